@@ -1,0 +1,76 @@
+//! Where results go: standard output, standard error, and the files of `-o`.
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::PathBuf,
+};
+
+use macrodyn_plot::Figure;
+use macrodyn_runtime::{check_writable, write_whole};
+
+use crate::exit::Exit;
+
+/// Writes to standard output. A closed pipe is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Exit> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Exit::Failure(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error, if there still is one.
+pub fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Csv,
+    Json,
+    Svg,
+    Png,
+}
+
+impl Format {
+    fn extension(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// Writes a figure in this format, which is that of a picture.
+    pub fn draw(self, figure: &Figure, file: &mut dyn Write) -> io::Result<()> {
+        let bytes = if self == Self::Png { figure.png() } else { figure.svg().map(String::into_bytes) };
+        file.write_all(&bytes.map_err(io::Error::other)?)
+    }
+}
+
+/// Files that are known to be writable, each in the format that its extension picks.
+pub struct Outputs(Vec<(PathBuf, Format)>);
+
+impl Outputs {
+    pub fn new(paths: &[PathBuf], formats: &[Format]) -> Result<Self, Exit> {
+        let output = |path: &PathBuf| {
+            let extension = path.extension().unwrap_or_default();
+            let Some(&format) = formats.iter().find(|format| extension.eq_ignore_ascii_case(format.extension())) else {
+                let choices: Vec<_> = formats.iter().map(|format| format!(".{}", format.extension())).collect();
+                return Err(Exit::BadInput(format!(
+                    "{}: the extension picks the format; use {}",
+                    path.display(),
+                    choices.join(" or ")
+                )));
+            };
+            check_writable(path)?;
+            Ok((path.clone(), format))
+        };
+        paths.iter().map(output).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Writes every file that can be written, and then reports the first that could not.
+    pub fn write(&self, write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<(), Exit> {
+        let outcomes: Vec<_> =
+            self.0.iter().map(|(path, format)| write_whole(path, |file| write(*format, file))).collect();
+        outcomes.into_iter().collect::<Result<(), _>>().map_err(|error| Exit::Failure(error.to_string()))
+    }
+}

@@ -1,0 +1,325 @@
+//! The statements that give names their meaning.
+
+use itertools::Itertools;
+
+use super::{Checked, Checker, Declared, Progress, Reported, Scope, all, expression::BUILT_IN};
+use crate::{
+    Diagnostic, Rational, deep, limits,
+    syntax::ast::{self, Body, Statement},
+    tree::{
+        Activation, Definition, Expr, Family, Form, Head, IndexName, Kind, Noise, Parameter, Role, Shape, Size,
+        Subscript, Symbol, Tensor,
+    },
+};
+
+impl<'a> Checker<'a> {
+    /// Enters every name, and then checks what each is defined as.
+    pub(super) fn declare(&mut self, statements: &'a [Statement]) {
+        let (sizes, others): (Vec<_>, Vec<_>) =
+            statements.iter().partition(|statement| matches!(statement.body, Body::Size(_) | Body::Broken));
+        let mut counts = [0; 7];
+        sizes.iter().for_each(|statement| self.enter(statement, &mut counts));
+        others.iter().for_each(|statement| self.enter_index(statement));
+        others.iter().for_each(|statement| self.enter(statement, &mut counts));
+
+        let declared = self.names.values().filter_map(|name| Some((name.symbol.clone()?, name.statement)));
+        for ((symbol, head), statement) in declared.collect_vec() {
+            // The error is recorded, and the other statements are still checked.
+            let _ = self.define(symbol, head, statement);
+        }
+    }
+
+    fn enter_index(&mut self, statement: &'a Statement) {
+        let Body::Index { range } = &statement.body else { return };
+        let name = &statement.head.name.text;
+        let number = match self.names.get(range.text.as_str()).map(|declared| &declared.symbol) {
+            Some(&Some((Symbol::Size(size), _))) => {
+                self.model.indices.push(IndexName { name: name.clone(), size });
+                Some(self.model.indices.len() - 1)
+            }
+            Some(_) => None,
+            None => {
+                let error = Diagnostic::new(range.span, format!("`{}` is not a size", range.text));
+                self.errors.push(error.help(format!("declare it, as in `size {} = 2;`", range.text)));
+                None
+            }
+        };
+        self.index_names.insert(name, number);
+    }
+
+    fn enter(&mut self, statement: &'a Statement, counts: &mut [usize; 7]) {
+        let name = &statement.head.name;
+        let (count, make): (_, fn(usize) -> Symbol) = match statement.body {
+            Body::Size(_) => (0, Symbol::Size),
+            Body::Param { .. } => (1, Symbol::Parameter),
+            Body::Activation { .. } => (2, Symbol::Activation),
+            Body::Vector { .. } => (3, Symbol::Family),
+            Body::Noise { .. } => (4, Symbol::Noise),
+            Body::Tensor { .. } => (5, Symbol::Tensor),
+            Body::Let { .. } | Body::Solve(..) => (6, Symbol::Definition),
+            Body::Broken => {
+                self.names.insert(&name.text, Declared { symbol: None, statement });
+                return;
+            }
+            _ => return,
+        };
+        if let Some((_, meaning, ..)) = BUILT_IN.iter().find(|(built_in, ..)| *built_in == name.text) {
+            let error = Diagnostic::new(name.span, format!("`{}` is built in: it is {meaning}", name.text));
+            self.errors.push(error.help("choose another name"));
+            return;
+        }
+        let symbol = make(counts[count]);
+        let symbol = self.declared_head(symbol, &statement.head).ok().map(|head| {
+            counts[count] += 1;
+            match symbol {
+                Symbol::Size(_) => self.sizes.push((statement, Progress::Waiting)),
+                Symbol::Definition(_) => self.definitions.push((statement, Progress::Waiting)),
+                _ => {}
+            }
+            (symbol, head)
+        });
+        self.names.insert(&name.text, Declared { symbol, statement });
+    }
+
+    fn declared_head(&mut self, symbol: Symbol, head: &ast::Head) -> Checked<Head> {
+        let name = &head.name;
+        let single = matches!(symbol, Symbol::Size(_) | Symbol::Parameter(_) | Symbol::Activation(_));
+        self.require(!single || head.indices.is_empty(), || {
+            Diagnostic::new(name.span, "a size, a parameter or an activation takes no indices")
+                .help(format!("for a fixed number on each unit, write `const {0}[i]; init {0}[i] = …;`", name.text))
+        })?;
+        self.head(head)
+    }
+
+    fn define(&mut self, symbol: Symbol, head: Head, statement: &Statement) -> Checked<()> {
+        match (symbol, &statement.body) {
+            (Symbol::Size(size), _) => {
+                let value = self.size_value(size).unwrap_or(1);
+                self.model.sizes.push(Size { head, value });
+            }
+            (Symbol::Definition(definition), body) => {
+                let role = match body {
+                    Body::Let { output: false, .. } => Role::Let,
+                    Body::Let { output: true, .. } => Role::Output,
+                    _ => Role::Solve,
+                };
+                let value = self.definition(definition, head.span)?.clone();
+                self.model.definitions.push(Definition { head, role, value });
+            }
+            (_, Body::Param { value, range }) => self.parameter(head, value, range.as_ref())?,
+            (_, Body::Activation { argument, value }) => {
+                let shape = self.activation_shape(argument.as_ref(), value)?;
+                self.model.activations.push(Activation { head, shape });
+            }
+            (_, &Body::Vector { constant }) => self.model.families.push(Family { head, constant }),
+            (_, Body::Noise { distribution, argument }) => {
+                self.require(["variance", "bernoulli"].contains(&distribution.text.as_str()), || {
+                    Diagnostic::new(distribution.span, format!("there is no noise `{}`", distribution.text))
+                        .help("a noise is `variance(…)`, a centred Gaussian, or `bernoulli(…)`")
+                })?;
+                let argument = self.fixed_scalar(argument, &mut Scope::of(&head), "the argument of a noise")?;
+                self.model.noises.push(Noise { head, bernoulli: distribution.text == "bernoulli", argument });
+            }
+            (_, &Body::Tensor { constant, symmetric, ref overlap }) => {
+                let plain = Tensor { head, constant, symmetric, overlap: None, derivative: None, init: None };
+                self.model.tensors.push(plain.clone());
+                let tensor = self.tensor(plain, overlap.as_ref())?;
+                *self.model.tensors.last_mut().expect("it was just pushed") = tensor;
+            }
+            _ => unreachable!("only declarations have symbols"),
+        }
+        Ok(())
+    }
+
+    pub(super) fn size_value(&mut self, size: usize) -> Checked<usize> {
+        let (statement, progress) = self.sizes[size].clone();
+        let (name, Body::Size(value)) = (&statement.head.name, &statement.body) else { unreachable!("it is a size") };
+        match progress {
+            Progress::Done(value) => return Ok(value),
+            Progress::Failed => return Err(Reported),
+            Progress::Started => {
+                return self.fail(Diagnostic::new(name.span, format!("the size `{}` depends on itself", name.text)));
+            }
+            Progress::Waiting => self.sizes[size].1 = Progress::Started,
+        }
+        let result = deep(|| self.expression(value, &mut Scope::default())).and_then(|checked| {
+            let known = |symbol| match symbol {
+                Symbol::Size(other) => self.sizes[other].1.done().map(|&value| value as f64),
+                _ => None,
+            };
+            let message = match checked.evaluate(&known) {
+                Some(value) if value > limits::SIZE as f64 => format!("is above the limit of {}", limits::SIZE),
+                Some(value) if value >= 1.0 && value.fract() == 0.0 => return Ok(value as usize),
+                Some(value) => format!("must be a whole number from 1 up, not {value}"),
+                None => "must be made of numbers and other sizes".to_owned(),
+            };
+            self.fail(Diagnostic::new(value.span, format!("the size `{}` {message}", name.text)))
+        });
+        self.sizes[size].1 = result.as_ref().map_or(Progress::Failed, |&value| Progress::Done(value));
+        result
+    }
+
+    /// The checked value of a `let`, `output` or `solve` that is used at `used_at`.
+    pub(super) fn definition(&mut self, definition: usize, used_at: crate::Span) -> Checked<&Expr> {
+        let statement = self.definitions[definition].0;
+        let name = &statement.head.name;
+        match self.definitions[definition].1 {
+            Progress::Waiting => {
+                self.definitions[definition].1 = Progress::Started;
+                let result = deep(|| self.definition_value(statement));
+                self.definitions[definition].1 = result.map_or(Progress::Failed, Progress::Done);
+            }
+            Progress::Started => {
+                let error = Diagnostic::new(used_at, format!("`{}` is defined in terms of itself", name.text));
+                let help = "an equation that is linear in its unknown can be written with `solve`";
+                return self.fail(error.related(name.span, "defined here").help(help));
+            }
+            _ => {}
+        }
+        self.definitions[definition].1.done().ok_or(Reported)
+    }
+
+    fn definition_value(&mut self, statement: &Statement) -> Checked<Expr> {
+        let scope = &mut Scope::of(&self.head(&statement.head)?);
+        match &statement.body {
+            Body::Let { output: false, value } => self.expression(value, scope),
+            Body::Let { output: true, value } => self.fixed_scalar(value, scope, "an output"),
+            Body::Solve(left, right) => {
+                let sides = all([left, right].map(|side| self.fixed_scalar(side, scope, "each side of `solve`")))?;
+                let form = Form::Sum([false, true].into_iter().zip(sides).collect());
+                Ok(Expr { form, kind: Kind::Scalar, random: false, span: left.span.to(right.span) })
+            }
+            _ => unreachable!("it is a definition"),
+        }
+    }
+
+    fn parameter(&mut self, head: Head, value: &ast::Expr, range: Option<&(ast::Expr, ast::Expr)>) -> Checked<()> {
+        let value = self.fixed_scalar(value, &mut Scope::default(), "a parameter")?;
+        self.require(value.constant().is_none_or(f64::is_finite), || {
+            Diagnostic::new(value.span, format!("the value of `{}` is not a finite number", head.name))
+        })?;
+        let range = range.map(|(low, high)| {
+            let ends = all([low, high].map(|end| self.fixed_scalar(end, &mut Scope::default(), "the end of a range")))?;
+            match (ends[0].constant(), ends[1].constant()) {
+                (Some(low), Some(high)) if low <= high && (high - low).is_finite() => Ok((low, high)),
+                _ => self.fail(Diagnostic::new(low.span.to(high.span), "a range is two numbers, the lower first")),
+            }
+        });
+        self.model.parameters.push(Parameter { head, value, range: range.transpose()? });
+        Ok(())
+    }
+
+    fn activation_shape(&mut self, argument: Option<&ast::Name>, value: &ast::Expr) -> Checked<Shape> {
+        let choices = "an activation is `erf`, `relu`, `linear`, `square`, or a polynomial as in `h(u) = u^3 - 3*u`";
+        if let Some(argument) = argument {
+            let scope = &mut Scope { argument: Some(argument.text.clone()), ..Scope::default() };
+            let polynomial = self.fixed_scalar(value, scope, "an activation")?;
+            self.require(is_polynomial(&polynomial), || {
+                Diagnostic::new(value.span, format!("this is not a polynomial in `{}`", argument.text)).help(choices)
+            })?;
+            return Ok(Shape::Polynomial { argument: Some(argument.text.clone()), value: polynomial });
+        }
+        let scalar = |form| Box::new(Expr { form, kind: Kind::Scalar, random: false, span: value.span });
+        let power = |exponent: i32| {
+            let exponent = Form::Number(Rational::from_integer(exponent.into()));
+            Shape::Polynomial { argument: None, value: *scalar(Form::Power(scalar(Form::Argument), scalar(exponent))) }
+        };
+        match value.as_name().map(|name| name.text.as_str()) {
+            Some("erf") => Ok(Shape::Erf),
+            Some("relu") => Ok(Shape::Relu),
+            Some("linear") => Ok(power(1)),
+            Some("square") => Ok(power(2)),
+            _ => {
+                let message = format!("there is no activation `{}`", self.model.text(value.span));
+                self.fail(Diagnostic::new(value.span, message).help(choices))
+            }
+        }
+    }
+
+    fn tensor(&mut self, mut tensor: Tensor, overlap: Option<&ast::Expr>) -> Checked<Tensor> {
+        if let Some(overlap) = overlap {
+            let (rows, columns) = self.overlap_families(&tensor, overlap)?;
+            self.require(rows == columns || !tensor.symmetric, || {
+                Diagnostic::new(tensor.head.span, "the overlap of two different families is not symmetric")
+            })?;
+            let same = |other: &&Tensor| [Some((rows, columns)), Some((columns, rows))].contains(&other.overlap);
+            if let Some(first) = self.model.tensors.iter().find(same) {
+                let error = Diagnostic::new(overlap.span, format!("this overlap is `{}` already", first.head.name));
+                return self.fail(error.related(first.head.span, "declared here"));
+            }
+            tensor = Tensor { overlap: Some((rows, columns)), symmetric: rows == columns, ..tensor };
+        } else if tensor.symmetric {
+            self.require(matches!(self.model.ranges(&tensor.head)[..], [rows, columns] if rows == columns), || {
+                Diagnostic::new(tensor.head.span, "a symmetric tensor has two indices over the same size")
+            })?;
+        }
+        tensor.symmetric &= !tensor.head.indices.is_empty();
+        Ok(tensor)
+    }
+
+    fn overlap_families(&mut self, tensor: &Tensor, overlap: &ast::Expr) -> Checked<(usize, usize)> {
+        let checked = self.expression(overlap, &mut Scope::of(&tensor.head))?;
+        let family = |vector: &Expr| match &vector.form {
+            Form::Symbol(Symbol::Family(family), subscripts) => Some((*family, subscripts.clone())),
+            _ => None,
+        };
+        let vectors = if let Form::Dot(left, right) = &checked.form { family(left).zip(family(right)) } else { None };
+        let Some((mut first, mut second)) = vectors else {
+            let shown = self.model.show(&tensor.head);
+            let keyword = if tensor.constant { "const" } else { "state" };
+            let error = Diagnostic::new(overlap.span, "an overlap is `dot` of two declared vectors");
+            return self.fail(error.help(format!("for a plain tensor, write `{keyword} {shown}; init {shown} = …;`")));
+        };
+        let own = tensor.head.indices.iter().map(|&index| Subscript::Index(index)).collect_vec();
+        if own != [&first.1[..], &second.1].concat() {
+            std::mem::swap(&mut first, &mut second);
+        }
+        self.require(own == [first.1, second.1].concat(), || {
+            Diagnostic::new(overlap.span, "an overlap has the indices of one vector and then those of the other")
+                .help("give each vector indices of its own, as in `state Q[i,k] = dot(J[i], J[k]);`")
+        })?;
+        let fixed = [first.0, second.0].iter().all(|&family| self.is_constant(Symbol::Family(family)));
+        self.require(fixed == tensor.constant, || {
+            let (why, keyword) = if fixed { ("both vectors are fixed", "const") } else { ("a vector learns", "state") };
+            Diagnostic::new(tensor.head.span, format!("{why}, so `{}` must be a `{keyword}`", tensor.head.name))
+        })?;
+        Ok((first.0, second.0))
+    }
+
+    pub(super) fn statement_of(&self, symbol: Symbol) -> &'a Statement {
+        let declares = |declared: &&Declared| declared.symbol.as_ref().is_some_and(|known| known.0 == symbol);
+        self.names.values().find(declares).expect("every symbol was declared").statement
+    }
+
+    pub(super) fn is_constant(&self, symbol: Symbol) -> bool {
+        matches!(self.statement_of(symbol).body, Body::Vector { constant: true } | Body::Tensor { constant: true, .. })
+    }
+}
+
+impl<T> Progress<T> {
+    fn done(&self) -> Option<&T> {
+        if let Self::Done(value) = self { Some(value) } else { None }
+    }
+}
+
+impl Scope {
+    pub(super) fn of(head: &Head) -> Self {
+        Self { bound: head.indices.clone(), ..Self::default() }
+    }
+}
+
+fn is_polynomial(expr: &Expr) -> bool {
+    let is_coefficient = |expr: &Expr| expr.evaluate(&|_| Some(1.0)).is_some();
+    match &expr.form {
+        Form::Argument => true,
+        _ if is_coefficient(expr) => true,
+        Form::Sum(terms) => terms.iter().all(|(_, term)| is_polynomial(term)),
+        Form::Product(factors) => factors
+            .iter()
+            .all(|(divides, factor)| if *divides { is_coefficient(factor) } else { is_polynomial(factor) }),
+        Form::Power(base, exponent) => {
+            is_polynomial(base) && exponent.constant().is_some_and(|power| power >= 0.0 && power.fract() == 0.0)
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,112 @@
+//! From statements to the checked tree: names, index ranges, kinds, and fixed or random.
+
+mod call;
+mod declaration;
+mod equation;
+mod expression;
+mod replacement;
+mod subscript;
+
+use indexmap::IndexMap;
+
+use crate::{
+    Diagnostic, Errors, Source,
+    syntax::{self, ast},
+    tree::{Expr, Head, Model, Symbol},
+};
+
+/// What is given from outside a model's text.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Each is `NAME=VALUE`, for a size, a parameter or an activation.
+    pub assignments: Vec<String>,
+    /// A condition that ends a run.
+    pub stop: Option<String>,
+}
+
+/// Checking stopped, and the reason has been recorded.
+struct Reported;
+
+type Checked<T> = Result<T, Reported>;
+
+/// How far the checking of a size or a definition has come. They are checked on first use,
+/// because statements come in any order.
+#[derive(Clone)]
+enum Progress<T> {
+    Waiting,
+    Started,
+    Done(T),
+    Failed,
+}
+
+struct Declared<'a> {
+    /// `None` if the declaration had an error.
+    symbol: Option<(Symbol, Head)>,
+    statement: &'a ast::Statement,
+}
+
+/// What an expression may refer to.
+#[derive(Default)]
+struct Scope {
+    bound: Vec<usize>,
+    /// In a claim, the indices that are met unbound.
+    free: Option<Vec<usize>>,
+    may_draw: bool,
+    argument: Option<String>,
+}
+
+#[derive(Default)]
+struct Checker<'a> {
+    model: Model,
+    errors: Vec<Diagnostic>,
+    names: IndexMap<&'a str, Declared<'a>>,
+    /// Each index name and its number, unless its declaration had an error.
+    index_names: IndexMap<&'a str, Option<usize>>,
+    sizes: Vec<(&'a ast::Statement, Progress<usize>)>,
+    definitions: Vec<(&'a ast::Statement, Progress<Expr>)>,
+}
+
+/// Parses and checks a model with all that it takes in.
+pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
+    let mut errors = Vec::new();
+    let mut loaded = syntax::load(root, &mut errors);
+    if loaded.incomplete {
+        return Err(Errors::new(errors, &loaded.sources));
+    }
+    let mut statements = replacement::surviving(&loaded, &mut errors);
+    let mut earlier = Vec::new();
+    for assignment in &settings.assignments {
+        loaded.sources.push(Source { is_setting: true, ..Source::new("the settings", assignment) });
+        if let Some(setting) = syntax::parse_setting(&loaded.sources, loaded.sources.len() - 1, &mut errors) {
+            errors.extend(replacement::apply(setting, &mut statements, &mut earlier).err());
+        }
+    }
+    let stop = settings.stop.as_ref().and_then(|condition| {
+        loaded.sources.push(Source { is_setting: true, ..Source::new("the stop condition", condition) });
+        syntax::parse_condition(&loaded.sources, loaded.sources.len() - 1, &mut errors)
+    });
+
+    let model = Model { sources: loaded.sources, ..Model::default() };
+    let mut checker = Checker { model, errors, ..Checker::default() };
+    checker.declare(&statements);
+    checker.equations(&statements);
+    checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
+    if checker.errors.is_empty() { Ok(checker.model) } else { Err(Errors::new(checker.errors, &checker.model.sources)) }
+}
+
+impl Checker<'_> {
+    fn fail<T>(&mut self, error: Diagnostic) -> Checked<T> {
+        self.errors.push(error);
+        Err(Reported)
+    }
+
+    fn require(&mut self, holds: bool, error: impl FnOnce() -> Diagnostic) -> Checked<()> {
+        if holds { Ok(()) } else { self.fail(error()) }
+    }
+}
+
+/// Checks every item before giving up, so that all errors come at once.
+fn all<T>(results: impl IntoIterator<Item = Checked<T>>) -> Checked<Vec<T>> {
+    let results: Vec<_> = results.into_iter().collect();
+    results.into_iter().collect()
+}

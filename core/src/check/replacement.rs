@@ -1,0 +1,140 @@
+//! Which statement stands when several speak of one name.
+
+use indexmap::IndexMap;
+
+use crate::{
+    Diagnostic,
+    syntax::{
+        Loaded,
+        ast::{Body, Name, Setting, Statement},
+    },
+};
+
+/// Statements compete when they agree in this and in their name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Namespace {
+    Value,
+    Index,
+    Derivative,
+    Init,
+    Update,
+    Claim,
+}
+
+fn namespace(statement: &Statement) -> Namespace {
+    match statement.body {
+        Body::Index { .. } => Namespace::Index,
+        Body::Derivative(_) => Namespace::Derivative,
+        Body::Init(_) => Namespace::Init,
+        Body::Update(_) => Namespace::Update,
+        Body::Claim(..) => Namespace::Claim,
+        _ => Namespace::Value,
+    }
+}
+
+/// Whether `new` would replace `old`, had `old` come from `use`.
+fn may_replace(new: &Statement, old: &Statement) -> bool {
+    match (&new.body, &old.body) {
+        (Body::Size(_), Body::Size(_))
+        | (Body::Param { .. }, Body::Param { .. })
+        | (Body::Activation { .. }, Body::Activation { .. })
+        | (Body::Init(_), Body::Init(_))
+        | (Body::Broken, _)
+        | (_, Body::Broken) => true,
+        (Body::Let { .. }, Body::Let { .. })
+        | (Body::Derivative(_), Body::Derivative(_))
+        | (Body::Update(_), Body::Update(_)) => new.overrides,
+        _ => false,
+    }
+}
+
+/// The statements that are left when each file has replaced what it may of those it takes in.
+/// A replacement takes the place of what it replaces, so that the order of names is stable.
+pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement> {
+    let mut rivals: IndexMap<_, Vec<&Statement>> = IndexMap::new();
+    for statement in &loaded.statements {
+        let name = &statement.head.name;
+        let standing = rivals.entry((namespace(statement), &name.text)).or_default();
+        let before = standing.len();
+        if statement.overrides || !matches!(namespace(statement), Namespace::Update | Namespace::Claim) {
+            standing.retain(|old| !(loaded.takes_in(statement, old) && may_replace(statement, old)));
+        }
+        if statement.overrides && before == 0 {
+            let message = format!("`override` finds no such statement for `{}` that came from `use`", name.text);
+            errors.push(Diagnostic::new(name.span, message).help("check the name, or leave `override` out"));
+        }
+        standing.push(statement);
+    }
+    let rule_changes = rule_changes(loaded);
+    let mut survivors = Vec::new();
+    for ((namespace, _), mut standing) in rivals {
+        if namespace == Namespace::Derivative {
+            let outdated = |line: &Statement| rule_changes.iter().any(|change| loaded.takes_in(change, line));
+            standing.retain(|line| !outdated(line));
+        }
+        if !matches!(namespace, Namespace::Update | Namespace::Claim) && standing.len() > 1 {
+            errors.extend(standing[1..].iter().filter_map(|second| clash(loaded, standing[0], second)));
+            standing.truncate(1);
+        }
+        survivors.extend(standing.into_iter().cloned());
+    }
+    survivors
+}
+
+/// For each file that changes a rule that it took in, one of its updates.
+fn rule_changes(loaded: &Loaded) -> Vec<&Statement> {
+    let updates = loaded.statements.iter().filter(|statement| namespace(statement) == Namespace::Update);
+    let by_file: IndexMap<_, _> = updates.map(|update| (update.head.name.span.source, update)).collect();
+    by_file.values().filter(|new| by_file.values().any(|old| loaded.takes_in(new, old))).copied().collect()
+}
+
+fn clash(loaded: &Loaded, first: &Statement, second: &Statement) -> Option<Diagnostic> {
+    let name = &second.head.name;
+    let what = match (&first.body, &second.body) {
+        (Body::Index { range }, Body::Index { range: again }) if range.text == again.text => return None,
+        (_, Body::Index { .. }) => format!("the index `{}` is given two ranges", name.text),
+        (_, Body::Derivative(_)) => format!("`d {}` is given twice", name.text),
+        (_, Body::Init(_)) => format!("`init {}` is given twice", name.text),
+        _ => format!("`{}` is defined twice", name.text),
+    };
+    let error = Diagnostic::new(name.span, what).related(first.head.name.span, "first here");
+    let overriding = Statement { overrides: true, ..second.clone() };
+    if loaded.takes_in(second, first) && may_replace(&overriding, first) {
+        return Some(error.help("to replace the first, start this statement with `override`"));
+    }
+    Some(error)
+}
+
+/// Puts a setting in the place of the value that the model gives.
+pub fn apply(setting: Setting, statements: &mut [Statement], earlier: &mut Vec<Name>) -> Result<(), Diagnostic> {
+    let Setting { name, argument, value } = setting;
+    if let Some(first) = earlier.iter().find(|first| first.text == name.text) {
+        let error = Diagnostic::new(name.span, format!("`{}` is set twice", name.text));
+        return Err(error.related(first.span, "first here"));
+    }
+    earlier.push(name.clone());
+    let settable: Vec<_> = statements
+        .iter()
+        .filter(|statement| matches!(statement.body, Body::Size(_) | Body::Param { .. } | Body::Activation { .. }))
+        .map(|statement| statement.head.name.text.clone())
+        .collect();
+    let refusal = |message: String| {
+        let choices = if settable.is_empty() { "nothing".to_owned() } else { settable.join(", ") };
+        Diagnostic::new(name.span, message).help(format!("this model lets you set {choices}"))
+    };
+    let named =
+        |statement: &&mut Statement| namespace(statement) == Namespace::Value && statement.head.name.text == name.text;
+    let Some(statement) = statements.iter_mut().find(named) else {
+        let error = refusal(format!("the model has no size, parameter or activation `{}`", name.text));
+        return Err(error.suggest(&name.text, settable.iter().map(String::as_str)));
+    };
+    match (&mut statement.body, argument) {
+        (Body::Size(old) | Body::Param { value: old, .. }, None) => *old = value,
+        (body @ Body::Activation { .. }, argument) => *body = Body::Activation { argument, value },
+        (Body::Broken, _) => {}
+        (_, Some(_)) => return Err(refusal(format!("`{}` is not an activation", name.text))),
+        (_, None) => return Err(refusal(format!("`{}` is not a size, a parameter or an activation", name.text))),
+    }
+    statement.head.name.span = name.span;
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Errors in a model, and how they are shown.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::{Source, Span, limits};
+
+/// One fault in a model.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Diagnostic {
+    /// Where it is, if it has one place.
+    pub span: Option<Span>,
+    /// What is wrong.
+    pub message: String,
+    /// Another place that bears on it, and how.
+    pub related: Option<Box<(Span, String)>>,
+    /// What to write instead.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self { span: span.into(), message: message.into(), related: None, help: None }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn related(self, span: Span, label: impl Into<String>) -> Self {
+        Self { related: Some(Box::new((span, label.into()))), ..self }
+    }
+
+    /// Suggests the candidate nearest to a misspelt name, if one is near.
+    pub(crate) fn suggest<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match nearest(name, candidates) {
+            Some(candidate) => self.help(format!("did you mean `{candidate}`?")),
+            None => self,
+        }
+    }
+
+    /// The message with its lines of source and its carets.
+    pub fn render(&self, sources: &[Source]) -> String {
+        let snippet = |span: Span| Snippet::source(&sources[span.source].text).path(&sources[span.source].name);
+        let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
+        if let Some(span) = self.span {
+            group = group.element(snippet(span).annotation(AnnotationKind::Primary.span(span.bytes())));
+        }
+        if let Some((span, label)) = self.related.as_deref() {
+            group = group.element(snippet(*span).annotation(AnnotationKind::Context.span(span.bytes()).label(label)));
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(help));
+        }
+        Renderer::plain().render(&[group])
+    }
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let length = name.chars().count();
+    if length > 64 {
+        return None;
+    }
+    let distance = |candidate: &str| strsim::osa_distance(&name.to_lowercase(), &candidate.to_lowercase());
+    let best = candidates.into_iter().min_by_key(|candidate| distance(candidate))?;
+    (distance(best) <= (length + 1) / 3).then_some(best)
+}
+
+/// All the faults that were found in a model, with the texts that they point into.
+#[derive(Clone, Debug)]
+pub struct Errors {
+    /// The faults, in the order of the text.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The texts.
+    pub sources: Vec<Source>,
+}
+
+impl Errors {
+    pub(crate) fn new(mut diagnostics: Vec<Diagnostic>, sources: &[Source]) -> Self {
+        diagnostics.sort();
+        diagnostics.dedup();
+        if diagnostics.len() > limits::ERRORS {
+            let more = diagnostics.len() - limits::ERRORS;
+            diagnostics.truncate(limits::ERRORS);
+            diagnostics.push(Diagnostic::new(None, format!("{more} more errors are not shown")));
+        }
+        Self { diagnostics, sources: sources.to_vec() }
+    }
+}
+
+impl fmt::Display for Errors {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rendered: Vec<_> = self.diagnostics.iter().map(|fault| fault.render(&self.sources)).collect();
+        formatter.write_str(&rendered.join("\n\n"))
+    }
+}
+
+impl std::error::Error for Errors {}

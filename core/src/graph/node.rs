@@ -1,0 +1,145 @@
+//! What a shared tensor can be.
+
+use std::rc::Rc;
+
+use macrodyn_program::{Distribution, Function};
+
+use super::{Ref, Term};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub usize);
+
+/// An index of dimension N. A vector has slot 0 open, an operator slots 0 and 1, and higher
+/// slots exist only inside a contraction.
+pub type Slot = u8;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    Leaf(Leaf),
+    Sum(Vec<Term>),
+    Apply(Operation, Vec<Ref>),
+    /// Another tensor, with its indices in a chosen order or with a declared symmetry.
+    View(Ref),
+    /// The numbered part of a solution. Its indices are the probe's, then the batch's.
+    Solve(Rc<LinearSolve>, usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Leaf {
+    Size(usize),
+    Pi,
+    Kron,
+    Position,
+    Time,
+    Parameter(usize),
+    /// Whether a parameter has been given a value in place of its expression.
+    IsSet(usize),
+    State(usize),
+    Constant(usize),
+    /// A state's part of v in J·v.
+    Direction(usize),
+    Draw {
+        tensor: usize,
+        ordinal: usize,
+        distribution: Distribution,
+    },
+    /// A part of the vector that a linear map acts on.
+    Probe {
+        system: usize,
+        part: usize,
+    },
+    Dimension,
+    /// A declared vector.
+    Vector(Slot, usize),
+    Input(Slot),
+    Identity(Slot, Slot),
+    /// A declared vector times the input.
+    Field(usize),
+    Noise(usize),
+    /// The input times itself.
+    InputNorm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Operation {
+    Function(Function),
+    /// A factor that is 1 if its condition holds, and otherwise makes its term zero whatever
+    /// the other factors are. Sealing turns it into a selection.
+    Gate,
+    /// A derivative of an activation, at a field.
+    Activation {
+        activation: usize,
+        order: usize,
+    },
+}
+
+/// The unknowns for which `images` equal `sources`, at each value of the batch indices.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LinearSolve {
+    /// What the model calls it.
+    pub name: String,
+    pub probes: Vec<NodeId>,
+    /// The map applied to the probes, with their shapes.
+    pub images: Vec<NodeId>,
+    /// Each has its probe's indices, then the batch's.
+    pub sources: Vec<NodeId>,
+}
+
+bitflags::bitflags! {
+    /// What a tensor's value depends on.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Depends: u16 {
+        const SIZES = 1;
+        const CONSTANTS = 1 << 1;
+        const PARAMETERS = 1 << 2;
+        const TIME = 1 << 3;
+        const STATE = 1 << 4;
+        const DRAWS = 1 << 5;
+        const DIRECTION = 1 << 6;
+        const PROBE = 1 << 7;
+        const DIMENSION = 1 << 8;
+        const RANDOM = 1 << 9;
+        /// It is a vector or an operator.
+        const SLOTS = 1 << 10;
+    }
+}
+
+impl Leaf {
+    pub fn depends(self) -> Depends {
+        match self {
+            Self::Pi | Self::Kron | Self::Position => Depends::empty(),
+            Self::Size(_) => Depends::SIZES,
+            Self::Time => Depends::TIME,
+            Self::Parameter(_) | Self::IsSet(_) => Depends::PARAMETERS,
+            Self::State(_) => Depends::STATE,
+            Self::Constant(_) => Depends::CONSTANTS,
+            Self::Direction(_) => Depends::DIRECTION,
+            Self::Draw { .. } => Depends::DRAWS,
+            Self::Probe { .. } => Depends::PROBE,
+            Self::Dimension => Depends::DIMENSION,
+            Self::Vector(..) | Self::Identity(..) => Depends::SLOTS,
+            Self::Input(_) => Depends::SLOTS | Depends::RANDOM,
+            Self::Field(_) | Self::Noise(_) => Depends::RANDOM,
+            Self::InputNorm => Depends::RANDOM | Depends::DIMENSION,
+        }
+    }
+}
+
+impl Node {
+    /// The references in its definition, which a solve has none of.
+    pub fn refs(&self) -> Vec<&Ref> {
+        match self {
+            Self::Leaf(_) | Self::Solve(..) => Vec::new(),
+            Self::Sum(terms) => terms.iter().flat_map(|term| &term.factors).map(|factor| &factor.tensor).collect(),
+            Self::Apply(_, arguments) => arguments.iter().collect(),
+            Self::View(inner) => vec![inner],
+        }
+    }
+
+    pub fn children(&self) -> Vec<NodeId> {
+        match self {
+            Self::Solve(solve, _) => [&solve.probes[..], &solve.images, &solve.sources].concat(),
+            _ => self.refs().into_iter().map(|tensor| tensor.node).collect(),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The plain meaning of a graph, component by component: the oracle for every later step.
+
+use std::{
+    collections::HashMap,
+    ops::{Add, Div, Mul, Sub},
+};
+
+use itertools::Itertools;
+use macrodyn_program::{Function, components};
+
+use crate::{
+    deep,
+    graph::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Ref, Term},
+    tree::to_float,
+};
+
+/// What the interpreter computes with: a float, or a float that carries a derivative.
+pub trait Number:
+    Copy + From<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    /// The plain value.
+    fn value(self) -> f64;
+    /// A function of as many arguments as it takes.
+    fn apply(function: Function, arguments: &[Self]) -> Self;
+}
+
+impl Number for f64 {
+    fn value(self) -> f64 {
+        self
+    }
+
+    fn apply(function: Function, arguments: &[Self]) -> Self {
+        function.apply_to(arguments.iter().copied())
+    }
+}
+
+pub struct Interpreter<'a, T> {
+    graph: &'a Graph,
+    extents: Vec<usize>,
+    /// The value of a leaf, at the first of the components that its symmetry makes equal.
+    input: &'a dyn Fn(Leaf, &[usize]) -> T,
+    known: HashMap<(NodeId, Vec<usize>), T>,
+    /// The component of the probes that is 1, while a linear map is being tabulated.
+    unit: Option<(NodeId, Vec<usize>)>,
+}
+
+/// A reference's component, at these values of a node's indices and of a term's dummies.
+pub fn component_of(tensor: &Ref, at: &[usize], dummies: &[usize]) -> Vec<usize> {
+    let site = |arg: &Index| match *arg {
+        Index::Fixed(site) => site,
+        Index::Var(variable) => {
+            variable.dummy_position().map_or_else(|| at[variable.id as usize], |dummy| dummies[dummy])
+        }
+    };
+    tensor.args.iter().map(site).collect()
+}
+
+impl Graph {
+    /// The first of the components that a tensor's symmetry makes equal.
+    pub fn first_equal(&self, node: NodeId, at: &[usize]) -> Vec<usize> {
+        let images =
+            self.tensor(node).symmetry.iter().map(|permutation| permutation.iter().map(|&from| at[from]).collect());
+        images.fold(at.to_vec(), Vec::min)
+    }
+}
+
+impl<'a, T: Number> Interpreter<'a, T> {
+    pub fn new(graph: &'a Graph, extents: Vec<usize>, input: &'a dyn Fn(Leaf, &[usize]) -> T) -> Self {
+        Self { graph, extents, input, known: HashMap::new(), unit: None }
+    }
+
+    fn components(&self, sizes: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<T> {
+        components(&sizes.iter().map(|&size| self.extents[size]).collect_vec())
+    }
+
+    /// Symmetries that the compiler has found are not used here, so that a wrong one shows.
+    pub fn component(&mut self, node: NodeId, at: &[usize]) -> T {
+        let key = (node, at.to_vec());
+        if let Some(&known) = self.known.get(&key) {
+            return known;
+        }
+        let value = deep(|| match self.graph.node(node) {
+            Node::Leaf(Leaf::Size(size)) => T::from(self.extents[*size] as f64),
+            Node::Leaf(Leaf::Pi) => T::from(std::f64::consts::PI),
+            Node::Leaf(Leaf::Kron) => T::from(f64::from(at[0] == at[1])),
+            Node::Leaf(Leaf::Position) => T::from(at[0] as f64 + 1.0),
+            Node::Leaf(Leaf::Probe { .. }) => T::from(f64::from(self.unit.as_ref() == Some(&key))),
+            Node::Leaf(leaf) => (self.input)(*leaf, &self.graph.first_equal(node, at)),
+            Node::View(inner) => self.component(inner.node, &component_of(inner, at, &[])),
+            Node::Sum(terms) => terms.iter().fold(T::from(0.0), |total, term| total + self.term(term, at)),
+            Node::Apply(Operation::Function(function), arguments) => {
+                let values =
+                    arguments.iter().map(|argument| self.component(argument.node, &component_of(argument, at, &[])));
+                T::apply(*function, &values.collect_vec())
+            }
+            Node::Apply(..) => unreachable!("gates and activations do not outlive lowering"),
+            Node::Solve(solve, part) => self.solve(node, solve, *part, at),
+        });
+        self.known.insert(key, value);
+        value
+    }
+
+    fn term(&mut self, term: &Term, at: &[usize]) -> T {
+        let total = self.components(&term.dummies).fold(T::from(0.0), |total, dummies| {
+            let product = term.factors.iter().fold(T::from(1.0), |product, factor| {
+                let base = self.component(factor.tensor.node, &component_of(&factor.tensor, at, &dummies));
+                (0..factor.power.abs())
+                    .fold(product, |product, _| if factor.power > 0 { product * base } else { product / base })
+            });
+            total + product
+        });
+        total * T::from(to_float(&term.coefficient))
+    }
+
+    /// Tabulates the map, and eliminates with partial pivoting.
+    fn solve(&mut self, node: NodeId, solve: &LinearSolve, part: usize, at: &[usize]) -> T {
+        let graph = self.graph;
+        let of_part =
+            |(part, &probe): (usize, &NodeId)| self.components(&graph.tensor(probe).shape).map(move |at| (part, at));
+        let unknowns = solve.probes.iter().enumerate().flat_map(of_part).collect_vec();
+        let batch =
+            self.components(&graph.tensor(node).shape[graph.tensor(solve.probes[part]).shape.len()..]).collect_vec();
+        let outer_unit = self.unit.take();
+        let mut rows = vec![Vec::new(); unknowns.len()];
+        for (probed, probed_at) in &unknowns {
+            self.known.retain(|(node, _), _| !graph.depends(*node).contains(Depends::PROBE));
+            self.unit = Some((solve.probes[*probed], probed_at.clone()));
+            for (row, (part, at)) in rows.iter_mut().zip(&unknowns) {
+                row.push(self.component(solve.images[*part], at));
+            }
+        }
+        self.known.retain(|(node, _), _| !graph.depends(*node).contains(Depends::PROBE));
+        self.unit = outer_unit;
+        for (row, (part, at)) in rows.iter_mut().zip(&unknowns) {
+            row.extend(batch.iter().map(|column| self.component(solve.sources[*part], &[&at[..], column].concat())));
+        }
+        for column in 0..rows.len() {
+            let size = |row: &usize| rows[*row][column].value().abs();
+            let best = (column..rows.len()).max_by(|left, right| size(left).total_cmp(&size(right))).unwrap_or(column);
+            rows.swap(column, best);
+            let pivot = rows[column].iter().map(|&entry| entry / rows[column][column]).collect_vec();
+            for row in &mut rows {
+                let multiple = row[column];
+                row.iter_mut().zip(&pivot).for_each(|(entry, &above)| *entry = *entry - multiple * above);
+            }
+            rows[column] = pivot;
+        }
+        for (row, (_, own)) in rows.iter().zip(&unknowns).filter(|(_, unknown)| unknown.0 == part) {
+            for (column, &value) in batch.iter().zip(&row[unknowns.len()..]) {
+                self.known.insert((node, [&own[..], column].concat()), value);
+            }
+        }
+        self.known[&(node, at.to_vec())]
+    }
+}

@@ -1,0 +1,24 @@
+//! The limits past which a model is refused. `docs/language.md` states them.
+
+/// Bytes in one model file.
+pub const FILE_BYTES: usize = 1 << 20;
+/// Files in one model.
+pub const FILES: usize = 256;
+/// Brackets, signs and powers inside one another.
+pub const NESTING: usize = 200;
+/// The value of a size.
+pub const SIZE: usize = 1_000_000_000;
+/// Indices of one tensor.
+pub const RANK: usize = 8;
+/// Terms of one expanded expression.
+pub const TERMS: usize = 20_000;
+/// Factors handled in all the algebra of one model.
+pub const ALGEBRA: usize = 5_000_000;
+/// The degree, in fields and activations, of one averaged term.
+pub const DEGREE: i32 = 32;
+/// Numbers in the workspace.
+pub const WORKSPACE: usize = 50_000_000;
+/// Operations in one evaluation.
+pub const WORK: f64 = 1e12;
+/// Errors that are shown.
+pub const ERRORS: usize = 30;

@@ -1,0 +1,211 @@
+//! Averages over the input and the noise.
+//!
+//! Stein's lemma, ⟨u F⟩ = Σ_a ⟨u a⟩ ⟨∂F/∂a⟩, removes each bare field, noise and input. It goes
+//! first because its covariances are plain overlaps, which leaves matrix products. The product
+//! of activations that remains is closed by the activation's own rule.
+
+use itertools::Itertools;
+use macrodyn_program::Function;
+
+use super::{Lowered, Lowering, too_large};
+use crate::{
+    Diagnostic, Span, deep,
+    graph::{Depends, Factor, Index, Leaf, Node, NodeId, Operation, Poly, Ref, Term, integer},
+    limits,
+    print::eq,
+};
+
+impl Lowering<'_> {
+    fn is_random(&self, tensor: &Ref) -> bool {
+        self.graph.depends(tensor.node).contains(Depends::RANDOM)
+    }
+
+    pub(super) fn average(&mut self, poly: &Poly, span: Span) -> Lowered<Poly> {
+        let mut parts = Vec::new();
+        for term in &poly.terms {
+            let (opened, dummies) = self.graph.open(term);
+            let (random, factors): (Vec<_>, _) =
+                opened.factors.into_iter().partition(|factor| self.is_random(&factor.tensor));
+            if random.is_empty() {
+                parts.push(term.clone().into());
+                continue;
+            }
+            if random.iter().any(|factor| self.graph.is_gate(factor)) {
+                return Err(Diagnostic::new(span, "an `if` on a random condition has no average in closed form"));
+            }
+            // Interning the product finds its symmetries, and shares it among all its uses.
+            let product = self.graph.seal(&Term::product(random).into());
+            let closed = deep(|| self.closed_form(product.node, span))?;
+            let closed = self.graph.rename(&closed, Index::binding(&product.args));
+            let whole = self.graph.distribute(&Term { factors, ..opened }.into(), &closed);
+            parts.push(self.graph.sum_over(&dummies, &whole));
+        }
+        Ok(self.graph.sum(parts))
+    }
+
+    fn closed_form(&mut self, product: NodeId, span: Span) -> Lowered<Poly> {
+        if let Some(known) = self.averages.get(&product) {
+            return Ok(known.clone());
+        }
+        let expanded = self.graph.expand(&self.graph.whole(product));
+        if self.graph.exhausted() {
+            return Err(too_large(span));
+        }
+        let closed = match &expanded.terms[..] {
+            [term]
+                if *term == Term::product(term.factors.clone())
+                    && term.factors.iter().all(|factor| self.is_random(&factor.tensor)) =>
+            {
+                self.close_product(product, term, span)?
+            }
+            _ => self.average(&expanded, span)?,
+        };
+        self.averages.insert(product, closed.clone());
+        Ok(closed)
+    }
+
+    fn is_bare(&self, factor: &Factor) -> bool {
+        matches!(self.graph.as_leaf(&factor.tensor), Some(Leaf::Field(_) | Leaf::Noise(_) | Leaf::Input(_)))
+    }
+
+    /// The activation, the order of its derivative and its field.
+    pub(super) fn as_activation(&self, tensor: &Ref) -> Option<(usize, usize, Ref)> {
+        match self.graph.node(tensor.node) {
+            &Node::Apply(Operation::Activation { activation, order }, ref field) => {
+                Some((activation, order, field[0].at(&tensor.args)))
+            }
+            _ => None,
+        }
+    }
+
+    fn close_product(&mut self, product: NodeId, term: &Term, span: Span) -> Lowered<Poly> {
+        let closes = |factor: &Factor| {
+            factor.power > 0 && (self.is_bare(factor) || self.as_activation(&factor.tensor).is_some())
+        };
+        if !term.factors.iter().all(closes) {
+            return Err(self.no_closed_form(term, span, "an average takes products of fields, noises and activations"));
+        }
+        if term.factors.iter().map(|factor| factor.power).sum::<i32>() > limits::DEGREE {
+            let message =
+                format!("a term of this average has more than the limit of {} random factors", limits::DEGREE);
+            return Err(Diagnostic::new(span, message));
+        }
+        match term.factors.iter().position(|factor| self.is_bare(factor)) {
+            Some(bare) => self.stein(&term.factors[bare].tensor, &term.without(bare), span),
+            None => self.close_erf(product, term, span),
+        }
+    }
+
+    pub(super) fn no_closed_form(&self, term: &Term, span: Span, why: &str) -> Diagnostic {
+        let shown = eq::show_term(self.model, &self.graph, term);
+        Diagnostic::new(span, format!("the average of `{shown}` has no closed form")).help(why)
+    }
+
+    fn stein(&mut self, bare: &Ref, rest: &Term, span: Span) -> Lowered<Poly> {
+        let mut parts = Vec::new();
+        for (position, factor) in rest.factors.iter().enumerate() {
+            let mut derivative = rest.without(position);
+            let field = match self.as_activation(&factor.tensor) {
+                Some((activation, order, field)) => {
+                    let operation = Operation::Activation { activation, order: order + 1 };
+                    derivative.factors.push(self.graph.operation(operation, vec![field.clone()]).into());
+                    field
+                }
+                None => factor.tensor.clone(),
+            };
+            let covariance = self.covariance(bare, &field, span)?.scaled(&integer(factor.power.into()));
+            parts.push(self.graph.distribute(&covariance, &derivative.into()));
+        }
+        let differentiated = self.graph.sum(parts);
+        self.average(&differentiated, span)
+    }
+
+    /// A field as a sum in which each term has one bare factor.
+    pub(super) fn field_terms(&mut self, field: &Ref, span: Span) -> Lowered<Poly> {
+        let nonlinear = || {
+            Diagnostic::new(span, "the argument of an activation must be a field")
+                .help("a field is a linear combination of noises and of `dot(v, xi)` for fixed vectors v")
+        };
+        match self.graph.node(field.node).clone() {
+            Node::Leaf(_) if self.is_bare(&field.clone().into()) => Ok(field.clone().into()),
+            Node::Apply(Operation::Function(Function::Select), parts) if !self.is_random(&parts[0]) => {
+                let [condition, then, otherwise] = [0, 1, 2].map(|part| parts[part].at(&field.args));
+                let (then, otherwise) = (self.field_terms(&then, span)?, self.field_terms(&otherwise, span)?);
+                Ok(self.graph.gated(&condition.into(), &then, &otherwise))
+            }
+            Node::Sum(_) => {
+                let mut parts = Vec::new();
+                for term in self.graph.expand(field).terms {
+                    let (opened, dummies) = self.graph.open(&term);
+                    let random = opened.factors.iter().positions(|factor| self.is_random(&factor.tensor)).collect_vec();
+                    let inner = match random[..] {
+                        [] => return Err(bias(span)),
+                        [only] if opened.factors[only].power == 1 => {
+                            deep(|| self.field_terms(&opened.factors[only].tensor, span))?
+                        }
+                        _ => return Err(nonlinear()),
+                    };
+                    let part = self.graph.distribute(&opened.without(random[0]).into(), &inner);
+                    parts.push(self.graph.sum_over(&dummies, &part));
+                }
+                Ok(self.graph.sum(parts))
+            }
+            _ if !self.is_random(field) => Err(bias(span)),
+            _ => Err(nonlinear()),
+        }
+    }
+
+    /// ⟨a b⟩ for fields, noises and the input.
+    pub(super) fn covariance(&mut self, left: &Ref, right: &Ref, span: Span) -> Lowered<Poly> {
+        let (left, right) = (self.field_terms(left, span)?, self.field_terms(right, span)?);
+        let mut parts = Vec::new();
+        for term in self.graph.distribute(&left, &right).terms {
+            let (opened, dummies) = self.graph.open(&term);
+            let (pair, factors): (Vec<_>, _) = opened.factors.into_iter().partition(|factor| self.is_bare(factor));
+            let bare = self.bare_covariance(&pair[0].tensor, &pair[pair.len() - 1].tensor, span)?;
+            let part = self.graph.distribute(&Term { factors, ..opened }.into(), &bare);
+            parts.push(self.graph.sum_over(&dummies, &part));
+        }
+        let covariance = self.graph.sum(parts);
+        Ok(self.graph.compress(&covariance))
+    }
+
+    fn bare_covariance(&mut self, left: &Ref, right: &Ref, span: Span) -> Lowered<Poly> {
+        let leaves = [left, right].map(|tensor| self.graph.as_leaf(tensor).expect("bare factors are leaves"));
+        Ok(match leaves {
+            [Leaf::Field(first), Leaf::Field(second)] => {
+                self.overlap((first, &left.args), (second, &right.args), span)?.into()
+            }
+            [Leaf::Field(family), Leaf::Input(slot)] => self.graph.sibling(left, Leaf::Vector(slot, family)).into(),
+            [Leaf::Input(slot), Leaf::Field(family)] => self.graph.sibling(right, Leaf::Vector(slot, family)).into(),
+            [Leaf::Input(first), Leaf::Input(second)] => {
+                self.graph.scalar(Leaf::Identity(first.min(second), first.max(second)))
+            }
+            [Leaf::Noise(first), Leaf::Noise(second)] if first == second => {
+                let variance = self.variance(first, &left.args, span)?;
+                let same = self.graph.krons(&left.args, &right.args);
+                self.graph.multiply(&variance, &same)
+            }
+            _ => Poly::default(),
+        })
+    }
+
+    fn variance(&mut self, noise: usize, args: &[Index], span: Span) -> Lowered<Poly> {
+        let declared = &self.model.noises[noise];
+        let symbol = crate::tree::Symbol::Noise(noise);
+        if self.open.contains(&symbol) {
+            let error = Diagnostic::new(span, format!("the variance of `{}` depends on itself", declared.head.name));
+            return Err(error.related(declared.head.span, "declared here"));
+        }
+        self.value(symbol, span)?;
+        self.open.push(symbol);
+        let variance = self.expression(&declared.argument);
+        self.open.pop();
+        Ok(self.graph.rename(&variance?, Index::replacing(&self.variables(&declared.head), args)))
+    }
+}
+
+fn bias(span: Span) -> Diagnostic {
+    Diagnostic::new(span, "a bias inside an activation is not supported")
+        .help("the argument must be a field with zero mean, such as `beta * x[i] + z[i]`")
+}

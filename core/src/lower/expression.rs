@@ -1,0 +1,208 @@
+//! Each form of expression as a poly.
+
+use itertools::Itertools;
+use macrodyn_program::{Distribution, Function};
+use num_traits::{Signed, ToPrimitive};
+
+use super::{Lowered, Lowering, too_large};
+use crate::{
+    Diagnostic, Span, deep,
+    graph::{Depends, Index, Leaf, Operation, Poly, Ref, integer},
+    tree::{Expr, Form, Kind, Shape, Subscript},
+};
+
+/// The largest power that is written as a product.
+const PRODUCT_POWER: i32 = 64;
+
+impl Lowering<'_> {
+    pub(super) fn expression(&mut self, expr: &Expr) -> Lowered<Poly> {
+        let value = deep(|| self.form(expr))?;
+        if self.graph.exhausted() { Err(too_large(expr.span)) } else { Ok(value) }
+    }
+
+    fn expressions(&mut self, exprs: &[Expr]) -> Lowered<Vec<Poly>> {
+        exprs.iter().map(|expr| self.expression(expr)).collect()
+    }
+
+    pub(super) fn indices(&self, subscripts: &[Subscript]) -> Vec<Index> {
+        subscripts.iter().map(|&subscript| self.index(subscript)).collect()
+    }
+
+    fn form(&mut self, expr: &Expr) -> Lowered<Poly> {
+        Ok(match &expr.form {
+            Form::Number(number) => Poly::number(number.clone()),
+            Form::Time => self.graph.scalar(Leaf::Time),
+            Form::Dimension => self.graph.scalar(Leaf::Dimension),
+            Form::Input => self.graph.scalar(Leaf::Input(0)),
+            Form::Pi => self.graph.scalar(Leaf::Pi),
+            Form::Identity => self.graph.scalar(Leaf::Identity(0, 1)),
+            Form::Argument => self.argument.clone(),
+            Form::Symbol(symbol, subscripts) => self.symbol(*symbol, &self.indices(subscripts), expr.span)?,
+            Form::Sum(terms) => {
+                let mut signed = |(subtract, term): &(bool, Expr)| {
+                    self.expression(term).map(|term| if *subtract { term.negated() } else { term })
+                };
+                let terms: Vec<_> = terms.iter().map(&mut signed).try_collect()?;
+                self.graph.sum(terms)
+            }
+            Form::Product(factors) => self.product(factors)?,
+            Form::Power(base, exponent) => {
+                let (base, exponent) = (self.expression(base)?, self.expression(exponent)?);
+                self.power(&base, &exponent, expr.span)?
+            }
+            Form::SumOver(indices, term) => {
+                let term = self.expression(term)?;
+                self.graph.sum_over(&indices.iter().map(|&index| self.variable(index)).collect_vec(), &term)
+            }
+            Form::Kron(left, right) => self.graph.kron(self.index(*left), self.index(*right)),
+            Form::Position(subscript) => match self.index(*subscript) {
+                Index::Fixed(component) => Poly::integer(component as i64 + 1),
+                Index::Var(variable) => Ref::new(self.graph.leaf(Leaf::Position, &[variable.size]), &[variable]).into(),
+            },
+            Form::Dot(left, right) => {
+                let (left, right) = (self.expression(left)?, self.expression(right)?);
+                self.contract((&left, 0), &right, expr.span)?
+            }
+            Form::Outer(left, right) => {
+                let (left, right) = (self.expression(left)?, self.expression(right)?);
+                let right = self.graph.move_slots(&right, |_| 1);
+                self.graph.multiply(&left, &right)
+            }
+            Form::Average(inner) => {
+                let inner = self.expression(inner)?;
+                self.average(&inner, expr.span)?
+            }
+            Form::Limit(inner) => {
+                let inner = self.expression(inner)?;
+                if self.graph.poly_depends(&inner).contains(Depends::DIMENSION) {
+                    return Err(Diagnostic::new(expr.span, "limits of large N are not supported yet"));
+                }
+                inner
+            }
+            Form::Diff(function, symbol, subscripts) => {
+                self.diff(function, *symbol, &self.indices(subscripts), expr.span)?
+            }
+            Form::Inverse(symbol, row, column) => {
+                self.inverse(*symbol, [*row, *column].map(|at| self.index(at)), expr)?
+            }
+            Form::Function(function, arguments) => {
+                let arguments = self.expressions(arguments)?;
+                match &arguments[..] {
+                    [_] => self.graph.function(*function, &arguments),
+                    _ => self.fold(arguments, |left, right| (*function, vec![left, right])),
+                }
+            }
+            Form::Activation { activation, order, argument } => {
+                let argument = self.expression(argument)?;
+                self.activation(*activation, *order, &argument, expr.span)?
+            }
+            Form::If(parts) => {
+                let parts = self.expressions(&parts[..])?;
+                self.graph.select(&parts[0], &parts[1], &parts[2])
+            }
+            // As selections, so that a later condition cannot spoil one that has decided.
+            Form::All(parts) => {
+                let parts = self.expressions(parts)?;
+                self.fold(parts, |left, right| (Function::Select, vec![left, right, Poly::default()]))
+            }
+            Form::Any(parts) => {
+                let parts = self.expressions(parts)?;
+                self.fold(parts, |left, right| (Function::Select, vec![left, Poly::integer(1), right]))
+            }
+            Form::Not(inner) => {
+                let inner = self.expression(inner)?;
+                self.graph.not(&inner)
+            }
+            Form::Draw(distribution, arguments) => self.draw(*distribution, arguments)?,
+        })
+    }
+
+    fn fold(&mut self, parts: Vec<Poly>, join: impl Fn(Poly, Poly) -> (Function, Vec<Poly>)) -> Poly {
+        let joined = parts.into_iter().reduce(|left, right| {
+            let (function, arguments) = join(left, right);
+            self.graph.function(function, &arguments)
+        });
+        joined.unwrap_or_default()
+    }
+
+    fn product(&mut self, factors: &[(bool, Expr)]) -> Lowered<Poly> {
+        let (mut product, mut kind) = (self.expression(&factors[0].1)?, factors[0].1.kind);
+        for (divides, factor) in &factors[1..] {
+            let value = self.expression(factor)?;
+            product = if *divides {
+                self.quotient(product, value, kind, factor.span)?
+            } else if kind == Kind::Operator && factor.kind != Kind::Scalar {
+                self.contract((&product, 1), &value, factors[0].1.span.to(factor.span))?
+            } else {
+                self.graph.multiply(&product, &value)
+            };
+            if factor.kind != Kind::Scalar {
+                kind = factor.kind;
+            }
+        }
+        Ok(product)
+    }
+
+    fn quotient(&mut self, numerator: Poly, denominator: Poly, kind: Kind, span: Span) -> Lowered<Poly> {
+        if denominator.is_zero() {
+            return Err(Diagnostic::new(span, "this divides by zero"));
+        }
+        // 49 × (1/49) is not 1 in floating point, and `pos(i) / K < 1` must be exact.
+        let is_count = |poly: &Poly| (self.graph.poly_depends(poly) - Depends::SIZES).is_empty();
+        let has_kron = numerator.terms.iter().flat_map(|term| &term.factors).any(|factor| self.graph.is_kron(factor));
+        let exact = kind == Kind::Scalar && is_count(&numerator) && is_count(&denominator) && !has_kron;
+        if exact
+            && numerator.as_number().is_none_or(|number| !denominator.nodes().is_empty() && number.abs() > integer(2))
+        {
+            return Ok(self.graph.function(Function::Divide, &[numerator, denominator]));
+        }
+        let reciprocal = self.graph.power(&denominator, -1);
+        Ok(self.graph.multiply(&numerator, &reciprocal))
+    }
+
+    fn power(&mut self, base: &Poly, exponent: &Poly, span: Span) -> Lowered<Poly> {
+        let halves = exponent.as_number().map(|number| number * integer(2)).filter(|halves| halves.is_integer());
+        match halves.and_then(|halves| halves.to_i32()).filter(|halves| (halves / 2).abs() <= PRODUCT_POWER) {
+            Some(..0) if base.is_zero() => Err(Diagnostic::new(span, "this divides by zero")),
+            Some(halves) if halves % 2 == 0 => Ok(self.graph.power(base, halves / 2)),
+            Some(halves) => {
+                let root = self.graph.function(Function::Sqrt, std::slice::from_ref(base));
+                Ok(self.graph.power(&root, halves))
+            }
+            None => Ok(self.graph.function(Function::Power, &[base.clone(), exponent.clone()])),
+        }
+    }
+
+    fn activation(&mut self, activation: usize, order: usize, argument: &Poly, span: Span) -> Lowered<Poly> {
+        let declared = &self.model.activations[activation];
+        if !matches!(declared.shape, Shape::Erf) {
+            let message = format!("`{}` is not `erf`, and other activations are not supported yet", declared.head.name);
+            return Err(Diagnostic::new(declared.head.span, message));
+        }
+        let depends = self.graph.poly_depends(argument);
+        if !depends.contains(Depends::RANDOM) {
+            return Ok(self.erf_of_number(order, argument));
+        }
+        let argument = self.graph.seal(argument);
+        self.field_terms(&argument, span)?;
+        // Activations of one shape are one function, whatever their names.
+        let activation =
+            self.model.activations.iter().position(|first| matches!(first.shape, Shape::Erf)).unwrap_or(activation);
+        Ok(self.graph.operation(Operation::Activation { activation, order }, vec![argument]).into())
+    }
+
+    fn draw(&mut self, distribution: Distribution, arguments: &[Expr; 2]) -> Lowered<Poly> {
+        let (tensor, ordinal) = self.drawing;
+        self.drawing.1 += 1;
+        let (offset, second) = (self.expression(&arguments[0])?, self.expression(&arguments[1])?);
+        let scale = match distribution {
+            Distribution::Uniform => self.graph.sum([second, offset.clone().negated()]),
+            Distribution::Normal => second,
+        };
+        let head = &self.model.tensors[tensor].init.as_ref().expect("draws stand in an init").head;
+        let standard =
+            Ref::new(self.leaf_like(tensor, Leaf::Draw { tensor, ordinal, distribution }), &self.variables(head));
+        let spread = self.graph.multiply(&scale, &standard.into());
+        Ok(self.graph.sum([offset, spread]))
+    }
+}

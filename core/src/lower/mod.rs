@@ -1,0 +1,253 @@
+//! From the checked tree to the tensor graph.
+//!
+//! This is one memoised walk, because `avg`, `dot`, `diff` and `inverse` nest in any order.
+
+mod average;
+mod contraction;
+mod diff;
+mod erf;
+mod expression;
+mod solve;
+mod symmetry;
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use macrodyn_program::Function;
+
+use crate::{
+    Diagnostic, Errors, Span, deep,
+    graph::{Depends, Graph, Index, Leaf, Node, NodeId, Permutation, Poly, Ref, Tensor, Var},
+    limits,
+    tree::{Expr, Head, Model, Role, Subscript, Symbol},
+};
+
+/// A model as a graph. Each root is a view with the indices and the symmetry of what it gives.
+#[derive(Clone, Debug)]
+pub struct System<'m> {
+    pub(crate) model: &'m Model,
+    pub(crate) graph: Graph,
+    /// For each tensor of the model, its derivative if it has a `d` line.
+    pub(crate) derivatives: Vec<Option<NodeId>>,
+    /// For each tensor of the model, its starting value.
+    pub(crate) inits: Vec<NodeId>,
+    pub(crate) outputs: Vec<(&'m Head, NodeId)>,
+    pub(crate) stop: Option<NodeId>,
+}
+
+type Lowered<T> = Result<T, Diagnostic>;
+
+struct Lowering<'m> {
+    model: &'m Model,
+    graph: Graph,
+    /// The value of each symbol, in the variables of its head.
+    values: HashMap<Symbol, Lowered<Poly>>,
+    /// The symbols whose values are being found.
+    open: Vec<Symbol>,
+    /// The average of each product of random factors, in its formal indices.
+    averages: HashMap<NodeId, Poly>,
+    /// The shared vectors of the erf closing rule.
+    tilts: HashMap<(Vec<Ref>, Ref), Ref>,
+    /// The tensor whose `init` is being lowered, and how many draws it has made.
+    drawing: (usize, usize),
+    /// What a polynomial activation is being applied to.
+    argument: Poly,
+    /// The inverse of each matrix of scalars.
+    inverses: HashMap<NodeId, NodeId>,
+    linear_systems: usize,
+}
+
+/// Lowers all that a run of the model needs.
+pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
+    let mut lowering = Lowering::new(model);
+    let mut errors = Vec::new();
+    let mut keep = |root: Lowered<NodeId>| root.map_err(|error| errors.push(error)).ok();
+    let (mut derivatives, mut inits, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, tensor) in model.tensors.iter().enumerate() {
+        let symmetry = lowering.graph_symmetry(number);
+        let derivative = tensor.derivative.as_ref();
+        derivatives.push(derivative.and_then(|line| keep(lowering.root(&line.head, &line.value, symmetry.clone()))));
+        lowering.drawing = (number, 0);
+        inits.extend(keep(match &tensor.init {
+            Some(line) => lowering.root(&line.head, &line.value, symmetry),
+            None => Ok(lowering.graph.view(&Poly::default(), &lowering.variables(&tensor.head), symmetry)),
+        }));
+    }
+    for (number, output) in model.definitions.iter().enumerate().filter(|(_, output)| output.role == Role::Output) {
+        let value = lowering.value(Symbol::Definition(number), output.head.span);
+        let root = value.and_then(|value| lowering.close_root(&output.head, &value, output.value.span, Vec::new()));
+        outputs.extend(keep(root).map(|root| (&output.head, root)));
+    }
+    let stop = model.stop.as_ref().and_then(|condition| {
+        keep(lowering.root(
+            &Head { name: "stop".into(), span: condition.span, indices: Vec::new() },
+            condition,
+            Vec::new(),
+        ))
+    });
+    for (number, parameter) in model.parameters.iter().enumerate() {
+        let value = lowering.value(Symbol::Parameter(number), parameter.head.span);
+        errors.extend(value.and_then(|value| lowering.require_finite(&value, parameter.value.span)).err());
+    }
+    if lowering.graph.exhausted() {
+        // Whatever followed the first refusal was computed from zeros.
+        errors.truncate(1);
+    }
+    if !errors.is_empty() {
+        return Err(Errors::new(errors, &model.sources));
+    }
+    Ok(System { model, graph: lowering.graph, derivatives, inits, outputs, stop })
+}
+
+/// The refusal of a model whose algebra has passed its limits.
+pub fn too_large(span: impl Into<Option<Span>>) -> Diagnostic {
+    let (terms, factors, rank) = (limits::TERMS, limits::ALGEBRA, limits::RANK);
+    Diagnostic::new(span, "the expansion of this model is too large").help(format!(
+        "the limits are {terms} terms in a product, {factors} factors in all, and {rank} indices at once"
+    ))
+}
+
+impl<'m> Lowering<'m> {
+    fn new(model: &'m Model) -> Self {
+        Self {
+            model,
+            graph: Graph::new(model.sizes.iter().map(|size| size.value).collect()),
+            values: HashMap::new(),
+            open: Vec::new(),
+            averages: HashMap::new(),
+            tilts: HashMap::new(),
+            drawing: (0, 0),
+            argument: Poly::default(),
+            inverses: HashMap::new(),
+            linear_systems: 0,
+        }
+    }
+
+    fn variable(&self, index: usize) -> Var {
+        Var::named(index, self.model.indices[index].size)
+    }
+
+    fn variables(&self, head: &Head) -> Vec<Var> {
+        head.indices.iter().map(|&index| self.variable(index)).collect()
+    }
+
+    fn index(&self, subscript: Subscript) -> Index {
+        match subscript {
+            Subscript::Index(index) => self.variable(index).into(),
+            Subscript::Fixed(component) => Index::Fixed(component),
+        }
+    }
+
+    fn graph_symmetry(&self, tensor: usize) -> Vec<Permutation> {
+        let tensor = &self.model.tensors[tensor];
+        let rank = tensor.head.indices.len();
+        tensor.symmetric.then(|| (0..rank).map(|position| (position + rank / 2) % rank).collect()).into_iter().collect()
+    }
+
+    /// A leaf with the shape and the symmetry of one of the model's tensors.
+    fn leaf_like(&mut self, tensor: usize, leaf: Leaf) -> NodeId {
+        let shape = self.model.ranges(&self.model.tensors[tensor].head);
+        self.graph.intern(Tensor { node: Node::Leaf(leaf), shape, symmetry: self.graph_symmetry(tensor) })
+    }
+
+    fn tensor_leaf(&mut self, tensor: usize) -> NodeId {
+        let leaf = if self.model.tensors[tensor].constant { Leaf::Constant(tensor) } else { Leaf::State(tensor) };
+        self.leaf_like(tensor, leaf)
+    }
+
+    fn root(&mut self, head: &Head, value: &Expr, symmetry: Vec<Permutation>) -> Lowered<NodeId> {
+        let lowered = self.expression(value)?;
+        self.close_root(head, &lowered, value.span, symmetry)
+    }
+
+    fn close_root(&mut self, head: &Head, value: &Poly, span: Span, symmetry: Vec<Permutation>) -> Lowered<NodeId> {
+        self.require_finite(value, span)?;
+        let variables = self.variables(head);
+        let sealed = self.graph.seal(value);
+        if !self.graph.has_symmetry(&sealed, &variables, &symmetry) {
+            let unsymmetrised = self.graph.view(value, &variables, Vec::new());
+            self.require_symmetric(unsymmetrised, head, span)?;
+        }
+        if self.graph.exhausted() {
+            return Err(too_large(span));
+        }
+        Ok(self.graph.view(value, &variables, symmetry))
+    }
+
+    fn require_finite(&self, value: &Poly, span: Span) -> Lowered<()> {
+        if self.graph.poly_depends(value).contains(Depends::DIMENSION) {
+            let error = Diagnostic::new(span, "this depends on `N`, but the equations are those of infinite N");
+            return Err(error.help("`N` belongs in an `update`"));
+        }
+        Ok(())
+    }
+
+    /// A symbol at the given indices.
+    fn symbol(&mut self, symbol: Symbol, args: &[Index], used_at: Span) -> Lowered<Poly> {
+        let value = self.value(symbol, used_at)?;
+        let own = self.variables(self.model.head(symbol));
+        Ok(self.graph.rename(&value, Index::replacing(&own, args)))
+    }
+
+    fn value(&mut self, symbol: Symbol, used_at: Span) -> Lowered<Poly> {
+        if let Some(known) = self.values.get(&symbol) {
+            return known.clone();
+        }
+        let head = self.model.head(symbol);
+        // A `let` is met again inside a `solve` that it leads to. The checker has refused other cycles of them.
+        let is_let = matches!(symbol, Symbol::Definition(at) if self.model.definitions[at].role != Role::Solve);
+        if self.open.contains(&symbol) && !is_let {
+            let error = Diagnostic::new(used_at, format!("`{}` is defined in terms of itself", head.name));
+            return Err(error.related(head.span, "defined here"));
+        }
+        self.open.push(symbol);
+        let value = deep(|| self.find_value(symbol, &self.variables(head)));
+        self.open.pop();
+        self.values.insert(symbol, value.clone());
+        value
+    }
+
+    fn find_value(&mut self, symbol: Symbol, variables: &[Var]) -> Lowered<Poly> {
+        let head = self.model.head(symbol);
+        let shape = variables.iter().map(|variable| variable.size).collect_vec();
+        let node = match symbol {
+            Symbol::Size(size) => self.graph.size(size).node,
+            Symbol::Tensor(tensor) => self.tensor_leaf(tensor),
+            Symbol::Family(family) => self.graph.leaf(Leaf::Vector(0, family), &shape),
+            Symbol::Noise(noise) if self.model.noises[noise].bernoulli => {
+                return Err(Diagnostic::new(head.span, "`bernoulli` noise is not supported yet"));
+            }
+            Symbol::Noise(noise) => self.graph.leaf(Leaf::Noise(noise), &shape),
+            Symbol::Parameter(parameter) => {
+                let default = &self.model.parameters[parameter].value;
+                let mut value = self.graph.scalar(Leaf::Parameter(parameter));
+                if default.constant().is_none() {
+                    let choices = [self.graph.scalar(Leaf::IsSet(parameter)), value, self.expression(default)?];
+                    value = self.graph.function(Function::Select, &choices);
+                }
+                self.graph.seal(&value).node
+            }
+            Symbol::Definition(at) if self.model.definitions[at].role == Role::Solve => self.solve(at)?,
+            Symbol::Definition(at) => {
+                let value = self.expression(&self.model.definitions[at].value)?;
+                return Ok(self.share(&value, &head.name, variables));
+            }
+            Symbol::Activation(_) => unreachable!("the checker refuses an activation that is not applied"),
+        };
+        let tensor = Ref::new(node, variables);
+        self.graph.name(&tensor, &head.name, variables);
+        Ok(self.graph.poly(Poly::from(tensor).terms))
+    }
+
+    /// A definition's value as its uses get it: sums are sealed, and carry the user's name.
+    fn share(&mut self, value: &Poly, name: &str, variables: &[Var]) -> Poly {
+        let shared = self.graph.compress(value);
+        if !self.graph.poly_depends(&shared).contains(Depends::SLOTS) && shared.terms.len() == 1 {
+            let tensor = self.graph.seal(&shared);
+            if self.graph.as_leaf(&tensor).is_none_or(|leaf| matches!(leaf, Leaf::Field(_))) {
+                self.graph.name(&tensor, name, variables);
+            }
+        }
+        shared
+    }
+}

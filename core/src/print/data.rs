@@ -1,0 +1,154 @@
+//! A program's data as Rust expressions that rebuild it.
+
+use macrodyn_program::{
+    Distribution, Draw, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest, Operand, Parameter, Pass,
+    Routine, Size, Step, Storage, Tensor,
+};
+use proc_macro2::{Literal, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+
+pub trait ToRust {
+    fn to_rust(&self) -> TokenStream;
+}
+
+impl ToRust for usize {
+    fn to_rust(&self) -> TokenStream {
+        Literal::usize_unsuffixed(*self).into_token_stream()
+    }
+}
+
+impl ToRust for f64 {
+    fn to_rust(&self) -> TokenStream {
+        let sign = self.is_sign_negative().then(|| quote!(-));
+        let magnitude: TokenStream = match self.abs() {
+            Self::INFINITY => quote!(f64::INFINITY),
+            magnitude if magnitude.is_nan() => quote!(f64::NAN),
+            magnitude => format!("{magnitude:?}").parse().expect("a finite float prints as a literal"),
+        };
+        quote!(#sign #magnitude)
+    }
+}
+
+impl ToRust for bool {
+    fn to_rust(&self) -> TokenStream {
+        quote!(#self)
+    }
+}
+
+impl ToRust for String {
+    fn to_rust(&self) -> TokenStream {
+        quote!(#self.to_owned())
+    }
+}
+
+impl<T: ToRust> ToRust for Vec<T> {
+    fn to_rust(&self) -> TokenStream {
+        let items = self.iter().map(T::to_rust);
+        quote!(vec![#(#items),*])
+    }
+}
+
+impl<T: ToRust> ToRust for Option<T> {
+    fn to_rust(&self) -> TokenStream {
+        self.as_ref().map(T::to_rust).map_or_else(|| quote!(None), |value| quote!(Some(#value)))
+    }
+}
+
+impl<T: ToRust> ToRust for (T, T) {
+    fn to_rust(&self) -> TokenStream {
+        let (first, second) = (self.0.to_rust(), self.1.to_rust());
+        quote!((#first, #second))
+    }
+}
+
+/// `Name { field: value, … }` from variables that have the fields' names.
+macro_rules! fields {
+    ($name:ident { $($field:ident),* }) => {{
+        let fields = [$({
+            let value = $field.to_rust();
+            join(quote!($field), value)
+        }),*];
+        braced(quote!($name), &fields)
+    }};
+}
+
+fn join(field: TokenStream, value: TokenStream) -> TokenStream {
+    quote!(#field: #value)
+}
+
+fn braced(name: TokenStream, fields: &[TokenStream]) -> TokenStream {
+    quote!(#name { #(#fields),* })
+}
+
+fn called(name: TokenStream, arguments: &[TokenStream]) -> TokenStream {
+    quote!(#name(#(#arguments),*))
+}
+
+macro_rules! structs {
+    ($($name:ident { $($field:ident),* })*) => {$(
+        impl ToRust for $name {
+            fn to_rust(&self) -> TokenStream {
+                let Self { $($field),* } = self;
+                fields!($name { $($field),* })
+            }
+        }
+    )*};
+}
+
+/// The variants are written without their enum, so the generated code imports them.
+macro_rules! enums {
+    ($($name:ident: $($tuple:ident($($item:ident),*))* ; $($record:ident { $($field:ident),* })* ;)*) => {$(
+        impl ToRust for $name {
+            fn to_rust(&self) -> TokenStream {
+                match self {
+                    $(Self::$tuple($($item),*) => called(quote!($tuple), &[$($item.to_rust()),*]),)*
+                    $(Self::$record { $($field),* } => fields!($record { $($field),* }),)*
+                }
+            }
+        }
+    )*};
+}
+
+macro_rules! plain_enums {
+    ($($name:ident)*) => {$(
+        impl ToRust for $name {
+            fn to_rust(&self) -> TokenStream {
+                let (name, variant) = (quote!($name), format_ident!("{}", format!("{self:?}")));
+                [name, quote!(::), variant.into_token_stream()].into_iter().collect()
+            }
+        }
+    )*};
+}
+
+plain_enums!(Function Storage Distribution);
+
+structs! {
+    Layout { site_symmetric, sizes, parameters, states, constants, outputs, families }
+    Size { name, value }
+    Parameter { name, default, read_during_run }
+    Tensor { name, shape, storage, offset, overlap }
+    Init { tensor, draws, parameters, routine }
+    Draw { distribution, target }
+    Routine { steps, result, len }
+    LinearSystem { name, probe, image }
+    Matrix { start, row_stride, column_stride }
+    Nest { target, shape, symmetry, passes, result }
+    Pass { loops, triangular, code }
+}
+
+enums! {
+    Operand: Number(value) Value(source) Along(source, along); ;
+    Instruction: ;
+        Load { start, strides, loop_strides }
+        Combine { first, subtract, products, scales }
+        Apply { function, arguments }
+        Sum { arcsine, term, weight };
+    Step: Block(block) Fill(nest) Renew(system);
+        Arcsines { target, len }
+        Product { target, left, right, rows, inner, columns }
+        Count { target, len }
+        Move { source, target, len }
+        Unpack { source, target, side }
+        Pack { source, target, side }
+        Solve { system, source, target, columns };
+}

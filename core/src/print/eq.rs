@@ -1,0 +1,169 @@
+//! Formulas and whole models in the equation language.
+
+use std::fmt::{self, Display, Formatter};
+
+use itertools::Itertools;
+
+use super::{
+    formula::{Binding, Formula, Line},
+    listing::Listing,
+};
+use crate::{
+    Errors, Model, System,
+    graph::{Graph, Term, variables_of},
+    tree::{Head, Role, Shape, Tensor, to_float},
+};
+
+/// A line longer than this is broken between its terms.
+const WIDTH: usize = 110;
+
+/// The shortest text that reads back as the same float.
+pub(super) fn number(value: f64) -> String {
+    if value == 0.0 || (1e-4..1e15).contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") }
+}
+
+/// A formula in brackets, unless it binds at least as tightly as `needed`.
+fn bracketed(formula: &Formula, needed: Binding) -> String {
+    if formula.binding() >= needed { formula.to_string() } else { format!("({formula})") }
+}
+
+fn signed_terms(terms: &[(bool, Formula)]) -> impl Iterator<Item = String> {
+    terms.iter().enumerate().map(|(position, (subtract, term))| {
+        let sign = [["", "-"], ["+ ", "- "]][usize::from(position > 0)][usize::from(*subtract)];
+        format!("{sign}{}", bracketed(term, Binding::Product))
+    })
+}
+
+fn subscripted(name: &str, subscripts: &[String]) -> String {
+    if subscripts.is_empty() { name.to_owned() } else { format!("{name}[{}]", subscripts.join(",")) }
+}
+
+impl Display for Formula {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        let product = |factors: &[Self]| factors.iter().map(|factor| bracketed(factor, Binding::Power)).join(" * ");
+        formatter.write_str(&match self {
+            Self::Number(value) => number(to_float(value)),
+            Self::Symbol { name, subscripts } => subscripted(name, subscripts),
+            Self::Sum(terms) => signed_terms(terms).join(" "),
+            Self::Product { numerator, denominator } => match denominator.len() {
+                0 => product(numerator),
+                1 => format!("{} / {}", product(numerator), product(denominator)),
+                _ => format!("{} / ({})", product(numerator), product(denominator)),
+            },
+            Self::Power(base, exponent) => {
+                format!("{}^{}", bracketed(base, Binding::Atom), bracketed(exponent, Binding::Atom))
+            }
+            Self::SumOver(indices, term) => format!("sum({}, {term})", indices.join(", ")),
+            Self::Call(name, arguments) => format!("{name}({})", arguments.iter().join(", ")),
+            Self::Infix(symbol, sides) => {
+                sides.iter().map(|side| bracketed(side, Binding::Comparison)).join(&format!(" {symbol} "))
+            }
+            Self::Not(inner) => format!("not {}", bracketed(inner, Binding::Comparison)),
+        })
+    }
+}
+
+impl Display for Line {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        let image = self.image.as_ref().map(|image| format!(": {image}")).unwrap_or_default();
+        let start = format!("{} {}{image} = ", self.keyword, subscripted(&self.name, &self.indices));
+        let whole = self.value.to_string();
+        match &self.value {
+            Formula::Sum(terms) if start.len() + whole.len() > WIDTH => {
+                write!(formatter, "{start}{};", signed_terms(terms).join("\n    "))
+            }
+            _ => write!(formatter, "{start}{whole};"),
+        }
+    }
+}
+
+/// A term with no dummies, in the user's names, for a message.
+pub(crate) fn show_term(model: &Model, graph: &Graph, term: &Term) -> String {
+    let nodes = term.factors.iter().map(|factor| factor.tensor.node).collect_vec();
+    let mut listing = Listing::new(model, graph, &nodes, |_| false);
+    let (scope, _) = listing.extended(&Vec::new(), &variables_of(&term.factors));
+    listing.term(term, &[], Vec::new(), &scope).1.to_string()
+}
+
+/// The model with every average closed and every vector contracted, as a model that runs.
+pub fn expanded(system: &System) -> Result<String, Errors> {
+    let model = system.model;
+    // Starting values and parameters are given as they were written, so that draws stay the same.
+    let as_written = (model.tensors.iter().filter_map(|tensor| Some(&tensor.init.as_ref()?.value)))
+        .chain(model.parameters.iter().map(|parameter| &parameter.value))
+        .chain(model.noises.iter().map(|noise| &noise.argument));
+    let kept = model.definitions_read(as_written.collect());
+    let listing = system.listing(|at| kept.contains(&at) || model.definitions[at].role == Role::Output);
+    listing.finish().map_err(|error| Errors::new(vec![error], &model.sources))?;
+
+    let indices = model.indices.iter().map(|index| (&index.name, &index.size)).chain(&listing.new_indices);
+    let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, size.value));
+    let indices = (0..model.sizes.len()).filter_map(|size| {
+        let names = indices.clone().filter(|index| *index.1 == size).map(|index| index.0).join(", ");
+        (!names.is_empty()).then(|| format!("index {names}: {};", model.sizes[size].head.name))
+    });
+    let definitions = kept.iter().map(|&at| &model.definitions[at]).map(|definition| {
+        let (keyword, joint) = if definition.role == Role::Solve { ("solve", ":") } else { ("let", " =") };
+        format!("{keyword} {}{joint} {};", model.show(&definition.head), model.text(definition.value.span))
+    });
+    let inits = model.tensors.iter().filter_map(|tensor| tensor.init.as_ref());
+    let inits = inits.map(|init| format!("init {} = {};", model.show(&init.head), model.text(init.value.span)));
+    let paragraphs = [
+        sizes.chain(indices).join("\n"),
+        declarations(model).join("\n"),
+        model.tensors.iter().map(|tensor| tensor_declaration(model, tensor)).join("\n"),
+        definitions.chain(inits).join("\n"),
+        listing.lines.iter().join("\n"),
+    ];
+    Ok(paragraphs.iter().filter(|paragraph| !paragraph.is_empty()).join("\n\n") + "\n")
+}
+
+impl System<'_> {
+    /// The outputs and the equations of motion, with all that they need.
+    pub(super) fn listing(&self, kept: impl Fn(usize) -> bool) -> Listing<'_> {
+        let outputs = self.outputs.iter().map(|&(head, root)| ("output", head, root));
+        let lines = self.model.tensors.iter().zip(&self.derivatives);
+        let lines = lines.filter_map(|(tensor, root)| Some(("d", &tensor.derivative.as_ref()?.head, (*root)?)));
+        let roots: Vec<(_, &Head, _)> = outputs.chain(lines).collect();
+        let mut listing = Listing::new(self.model, &self.graph, &roots.iter().map(|root| root.2).collect_vec(), kept);
+        roots.into_iter().for_each(|(keyword, head, root)| listing.root(keyword, &head.name, &head.indices, root));
+        listing
+    }
+}
+
+fn declarations(model: &Model) -> Vec<String> {
+    let parameters = model.parameters.iter().map(|parameter| {
+        let range =
+            parameter.range.map(|(low, high)| format!(" in {}..{}", number(low), number(high))).unwrap_or_default();
+        format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
+    });
+    let activations = model.activations.iter().map(|activation| match &activation.shape {
+        Shape::Erf => format!("activation {} = erf;", activation.head.name),
+        Shape::Relu => format!("activation {} = relu;", activation.head.name),
+        Shape::Polynomial { argument, value } => {
+            let argument = argument.as_ref().map(|argument| format!("({argument})")).unwrap_or_default();
+            format!("activation {}{argument} = {};", activation.head.name, model.text(value.span))
+        }
+    });
+    let families = model
+        .families
+        .iter()
+        .map(|family| format!("{}vector {};", if family.constant { "const " } else { "" }, model.show(&family.head)));
+    let noises = model.noises.iter().map(|noise| {
+        let distribution = if noise.bernoulli { "bernoulli" } else { "variance" };
+        format!("noise {} ~ {distribution}({});", model.show(&noise.head), model.text(noise.argument.span))
+    });
+    parameters.chain(activations).chain(families).chain(noises).collect()
+}
+
+fn tensor_declaration(model: &Model, tensor: &Tensor) -> String {
+    let tail = match tensor.overlap.map(|(rows, columns)| [rows, columns].map(|family| &model.families[family].head)) {
+        Some([rows, columns]) => {
+            let (first, second) = tensor.head.indices.split_at(rows.indices.len());
+            format!(" = dot({}, {})", model.subscripted(&rows.name, first), model.subscripted(&columns.name, second))
+        }
+        None if tensor.symmetric => " symmetric".to_owned(),
+        None => String::new(),
+    };
+    format!("{} {}{tail};", if tensor.constant { "const" } else { "state" }, model.show(&tensor.head))
+}

@@ -1,0 +1,122 @@
+//! Mathematics as it is shown, whatever the notation.
+
+use crate::Rational;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Formula {
+    /// Never negative.
+    Number(Rational),
+    Symbol {
+        name: String,
+        subscripts: Vec<String>,
+    },
+    /// Each term, and whether it is subtracted.
+    Sum(Vec<(bool, Formula)>),
+    Product {
+        numerator: Vec<Formula>,
+        denominator: Vec<Formula>,
+    },
+    Power(Box<Formula>, Box<Formula>),
+    SumOver(Vec<String>, Box<Formula>),
+    /// A function, by its name in the language.
+    Call(String, Vec<Formula>),
+    /// A comparison, `and` or `or`.
+    Infix(&'static str, Box<[Formula; 2]>),
+    Not(Box<Formula>),
+}
+
+/// How tightly a formula holds together, loosest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Binding {
+    Logic,
+    Comparison,
+    Sum,
+    Product,
+    Power,
+    Atom,
+}
+
+/// One statement that gives a value.
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// `let`, `output`, `d` or `solve`.
+    pub keyword: &'static str,
+    pub name: String,
+    pub indices: Vec<String>,
+    /// For a `solve`, the left side of its equation.
+    pub image: Option<Formula>,
+    pub value: Formula,
+}
+
+impl Formula {
+    pub fn name(name: impl Into<String>) -> Self {
+        Self::Symbol { name: name.into(), subscripts: Vec::new() }
+    }
+
+    pub fn integer(value: i64) -> Self {
+        Self::Number(crate::graph::integer(value))
+    }
+
+    pub fn call(name: &str, arguments: Vec<Self>) -> Self {
+        Self::Call(name.to_owned(), arguments)
+    }
+
+    /// One fraction, whatever fractions its parts are.
+    pub fn fraction(above: Vec<Self>, below: Vec<Self>) -> Self {
+        let (mut numerator, mut denominator) = (Vec::new(), Vec::new());
+        for factor in above {
+            match factor {
+                Self::Product { numerator: own, denominator: own_below } => {
+                    numerator.extend(own);
+                    denominator.extend(own_below);
+                }
+                _ => numerator.push(factor),
+            }
+        }
+        denominator.extend(below);
+        numerator.retain(|factor| *factor != Self::integer(1));
+        for factors in [&mut numerator, &mut denominator] {
+            factors.sort_by_key(|factor| match factor {
+                Self::Number(_) => 0,
+                Self::SumOver(..) => 2,
+                _ => 1,
+            });
+        }
+        if numerator.is_empty() {
+            numerator.push(Self::integer(1));
+        }
+        if numerator.len() == 1 && denominator.is_empty() {
+            numerator.remove(0)
+        } else {
+            Self::Product { numerator, denominator }
+        }
+    }
+
+    /// One sum, whatever sums its terms are, starting with a positive term if it has one.
+    pub fn sum(terms: Vec<(bool, Self)>) -> Self {
+        let flatten = |(subtract, term)| match term {
+            Self::Sum(inner) => inner.into_iter().map(|(sign, term)| (sign != subtract, term)).collect(),
+            _ => vec![(subtract, term)],
+        };
+        let mut terms: Vec<(bool, Self)> = terms.into_iter().flat_map(flatten).collect();
+        if let Some(positive) = terms.iter().position(|term| !term.0) {
+            terms[..=positive].rotate_right(1);
+        }
+        match terms[..] {
+            [] => Self::integer(0),
+            [(false, _)] => terms.remove(0).1,
+            _ => Self::Sum(terms),
+        }
+    }
+
+    pub fn binding(&self) -> Binding {
+        match self {
+            Self::Infix("and" | "or", _) | Self::Not(_) => Binding::Logic,
+            Self::Infix(..) => Binding::Comparison,
+            Self::Sum(_) => Binding::Sum,
+            Self::Product { .. } => Binding::Product,
+            Self::Power(..) => Binding::Power,
+            _ => Binding::Atom,
+        }
+    }
+}

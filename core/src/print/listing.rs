@@ -1,0 +1,359 @@
+//! A graph as lines of formulas: a tensor that is shared or named gets a line of its own.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use macrodyn_program::Function;
+use num_traits::Signed;
+
+use super::formula::{Formula, Line};
+use crate::{
+    Diagnostic, Model, Rational, deep,
+    graph::{Graph, Index, Leaf, Node, NodeId, Operation, Ref, Rewrite, Term, Var, integer},
+    tree::{FUNCTIONS, Symbol},
+};
+
+/// A tensor that is nested deeper than this gets a line of its own.
+const INLINE_DEPTH: usize = 6;
+
+/// The name that each index variable goes by.
+type Scope = Vec<(Var, String)>;
+
+pub struct Listing<'a> {
+    model: &'a Model,
+    graph: Graph,
+    pub lines: Vec<Line>,
+    /// The index names that the model does not declare, with their sizes.
+    pub new_indices: IndexMap<String, usize>,
+    /// Whether a linear system had several unknown tensors, which `solve` cannot state.
+    coupled: Option<String>,
+    uses: HashMap<NodeId, usize>,
+    /// Each tensor that has a line, with the order in which the line takes its indices.
+    defined: HashMap<NodeId, (String, Vec<usize>)>,
+    taken: HashSet<String>,
+    temporaries: usize,
+    depth: usize,
+}
+
+impl<'a> Listing<'a> {
+    /// An empty listing of `roots`, which will not use the names of the `kept` definitions.
+    pub fn new(model: &'a Model, graph: &Graph, roots: &[NodeId], kept: impl Fn(usize) -> bool) -> Self {
+        let heads = (model.sizes.iter().map(|size| &size.head))
+            .chain(model.parameters.iter().map(|parameter| &parameter.head))
+            .chain(model.activations.iter().map(|activation| &activation.head))
+            .chain(model.families.iter().map(|family| &family.head))
+            .chain(model.noises.iter().map(|noise| &noise.head))
+            .chain(model.tensors.iter().map(|tensor| &tensor.head))
+            .chain(
+                model
+                    .definitions
+                    .iter()
+                    .enumerate()
+                    .filter(|(at, _)| kept(*at))
+                    .map(|(_, definition)| &definition.head),
+            );
+        Self {
+            model,
+            uses: graph.reachable(roots).into_iter().flat_map(|node| graph.node(node).children()).counts(),
+            graph: graph.clone(),
+            lines: Vec::new(),
+            new_indices: IndexMap::new(),
+            coupled: None,
+            defined: HashMap::new(),
+            taken: heads.map(|head| head.name.clone()).collect(),
+            temporaries: 0,
+            depth: 0,
+        }
+    }
+
+    pub fn finish(&self) -> Result<(), Diagnostic> {
+        self.coupled.as_ref().map_or(Ok(()), |name| {
+            let message = format!("`{name}` spans several families of vectors, so no `solve` statement can state it");
+            Err(Diagnostic::new(None, message))
+        })
+    }
+
+    /// Adds the line for a root, after the lines that it needs.
+    pub fn root(&mut self, keyword: &'static str, name: &str, indices: &[usize], root: NodeId) {
+        let indices = indices.iter().map(|&index| self.model.indices[index].name.clone()).collect_vec();
+        let scope = self.graph.formals(root).into_iter().zip(indices.clone()).collect();
+        let value = self.definition(&self.graph.whole(root), &scope);
+        self.lines.push(Line { keyword, name: name.to_owned(), indices, image: None, value });
+    }
+
+    /// Gives each variable the first name of its size that the scope has not used.
+    pub fn extended(&mut self, scope: &Scope, variables: &[Var]) -> (Scope, Vec<String>) {
+        let mut scope = scope.clone();
+        let mut names = Vec::new();
+        for &variable in variables {
+            let declared =
+                self.model.indices.iter().filter(|index| index.size == variable.size).map(|index| index.name.clone());
+            let stem = declared.clone().next().unwrap_or_default();
+            let is_free = |name: &String| {
+                let is_declared = self.model.indices.iter().any(|index| index.name == *name);
+                !is_declared && self.new_indices.get(name).is_none_or(|&size| size == variable.size)
+            };
+            let invented = (1..).map(|number| format!("{stem}{number}")).filter(is_free);
+            let name = declared
+                .chain(invented)
+                .find(|name| scope.iter().all(|used| used.1 != *name))
+                .expect("there is no last name");
+            if is_free(&name) {
+                self.new_indices.insert(name.clone(), variable.size);
+            }
+            scope.push((variable, name.clone()));
+            names.push(name);
+        }
+        (scope, names)
+    }
+
+    fn subscripts(args: &[Index], scope: &Scope) -> Vec<String> {
+        let name = |arg: &Index| match arg {
+            Index::Fixed(site) => (site + 1).to_string(),
+            Index::Var(variable) => scope.iter().rfind(|known| known.0 == *variable).expect("it is in scope").1.clone(),
+        };
+        args.iter().map(name).collect()
+    }
+
+    fn tensor(&mut self, tensor: &Ref, scope: &Scope) -> Formula {
+        let node = tensor.node;
+        let is_named = self.graph.names.get(&node).is_some_and(|(name, _)| !self.taken.contains(name));
+        let is_shared = self.uses.get(&node).is_none_or(|&uses| uses > 1) || self.depth > INLINE_DEPTH;
+        let has_line = match self.graph.node(node) {
+            _ if self.defined.contains_key(&node) => true,
+            _ if self.parameter(node).is_some() || self.graph.number(node).is_some() => false,
+            Node::Leaf(_) => false,
+            Node::Solve(..) => true,
+            _ if self.graph.depends(node).contains(crate::graph::Depends::RANDOM) => false,
+            _ => is_named || is_shared,
+        };
+        if !has_line {
+            self.depth += 1;
+            let formula = deep(|| self.definition(tensor, scope));
+            self.depth -= 1;
+            return formula;
+        }
+        if !self.defined.contains_key(&node) {
+            let depth = std::mem::take(&mut self.depth);
+            deep(|| self.define(node));
+            self.depth = depth;
+        }
+        let (name, order) = &self.defined[&node];
+        Formula::Symbol {
+            name: name.clone(),
+            subscripts: Self::subscripts(&order.iter().map(|&at| tensor.args[at]).collect_vec(), scope),
+        }
+    }
+
+    fn choose_name(&mut self, node: NodeId) -> (String, Vec<usize>) {
+        if let Some(own) = self.graph.names.get(&node).filter(|(name, _)| self.taken.insert(name.clone())) {
+            return own.clone();
+        }
+        loop {
+            self.temporaries += 1;
+            let name = format!("t{}", self.temporaries);
+            if self.model.definitions.iter().all(|definition| definition.head.name != name)
+                && self.taken.insert(name.clone())
+            {
+                return (name, (0..self.graph.tensor(node).shape.len()).collect());
+            }
+        }
+    }
+
+    fn define(&mut self, node: NodeId) {
+        let formals = self.graph.formals(node);
+        let own_order =
+            self.graph.names.get(&node).map_or_else(|| (0..formals.len()).collect(), |(_, order)| order.clone());
+        let (scope, _) = self.extended(&Vec::new(), &own_order.iter().map(|&at| formals[at]).collect_vec());
+        let (keyword, image, value) = match self.graph.node(node).clone() {
+            Node::Solve(solve, part) => {
+                if solve.probes.len() > 1 {
+                    self.coupled = Some(solve.name.clone());
+                }
+                let name = self.choose_name(node);
+                self.defined.insert(node, name);
+                let image = self.image_of_solution(node, solve.probes[part], solve.images[part]);
+                (
+                    "solve",
+                    Some(self.tensor(&image, &scope)),
+                    self.definition(&self.graph.whole(solve.sources[part]), &scope),
+                )
+            }
+            _ => {
+                let value = self.definition(&self.graph.whole(node), &scope);
+                let name = self.choose_name(node);
+                self.defined.insert(node, name);
+                ("let", None, value)
+            }
+        };
+        let (name, order) = self.defined[&node].clone();
+        let indices = Self::subscripts(&order.iter().map(|&at| formals[at].into()).collect_vec(), &scope);
+        self.lines.push(Line { keyword, name, indices, image, value });
+    }
+
+    /// The linear map applied to the solution itself, in the solution's formal indices.
+    fn image_of_solution(&mut self, solution: NodeId, probe: NodeId, image: NodeId) -> Ref {
+        let (formals, own) = (self.graph.formals(solution), self.graph.formals(probe));
+        let batch = self.graph.fresh_like(&self.graph.tensor(solution).shape[own.len()..].to_vec());
+        let mut rewrite =
+            Rewrite { replacements: HashMap::from([(probe, Ref::new(solution, &[&own[..], &batch].concat()))]) };
+        let whole = self.graph.whole(image);
+        let applied = rewrite.fill_probes(&mut self.graph, whole.into());
+        for (old, new) in &rewrite.replacements {
+            self.uses.entry(new.node).or_insert(1);
+            let uses = self.uses.get(old).copied().unwrap_or(1).max(self.uses[&new.node]);
+            self.uses.insert(new.node, uses);
+        }
+        self.graph.seal(&applied).renamed(Index::replacing(&batch, &Index::all(&formals[own.len()..])))
+    }
+
+    /// The parameter that a node stands for, if it is one that follows an expression unless set.
+    fn parameter(&self, node: NodeId) -> Option<usize> {
+        let Node::Apply(Operation::Function(Function::Select), parts) = self.graph.node(node) else { return None };
+        if let Some(Leaf::IsSet(parameter)) = self.graph.as_leaf(&parts[0]) { Some(parameter) } else { None }
+    }
+
+    fn definition(&mut self, tensor: &Ref, scope: &Scope) -> Formula {
+        if let Some(parameter) = self.parameter(tensor.node) {
+            return Formula::name(&self.model.parameters[parameter].head.name);
+        }
+        match self.graph.node(tensor.node).clone() {
+            Node::Leaf(leaf) => self.leaf(leaf, Self::subscripts(&tensor.args, scope)),
+            Node::View(inner) => self.tensor(&inner.at(&tensor.args), scope),
+            Node::Sum(terms) => {
+                let mut term = |term: &Term| {
+                    let (opened, dummies) = self.graph.open(term);
+                    let (scope, names) = self.extended(scope, &dummies);
+                    self.term(&opened.renamed(Index::binding(&tensor.args)), &dummies, names, &scope)
+                };
+                Formula::sum(terms.iter().map(&mut term).collect())
+            }
+            Node::Apply(operation, arguments) => self.operation(
+                operation,
+                &arguments.iter().map(|argument| argument.at(&tensor.args)).collect_vec(),
+                scope,
+            ),
+            Node::Solve(..) => self.tensor(tensor, scope),
+        }
+    }
+
+    /// An opened term, and whether it is negative.
+    pub fn term(&mut self, term: &Term, dummies: &[Var], names: Vec<String>, scope: &Scope) -> (bool, Formula) {
+        let magnitude = term.coefficient.abs();
+        let mut outside = if is_decimal(&magnitude) {
+            [vec![Formula::Number(magnitude)], Vec::new()]
+        } else {
+            [magnitude.numer(), magnitude.denom()].map(|part| vec![Formula::Number(part.clone().into())])
+        };
+        let mut inside = [Vec::new(), Vec::new()];
+        for factor in &term.factors {
+            let base = self.tensor(&factor.tensor, scope);
+            let power = Formula::integer(factor.power.abs().into());
+            let shown = if factor.power.abs() == 1 { base } else { Formula::Power(base.into(), power.into()) };
+            let side = if dummies.iter().any(|&dummy| factor.mentions(dummy)) { &mut inside } else { &mut outside };
+            side[usize::from(factor.power < 0)].push(shown);
+        }
+        let ([mut above, below], [summed_above, summed_below]) = (outside, inside);
+        if !names.is_empty() {
+            above.push(Formula::SumOver(names, Formula::fraction(summed_above, summed_below).into()));
+        }
+        (term.coefficient.is_negative(), Formula::fraction(above, below))
+    }
+
+    fn leaf(&self, leaf: Leaf, subscripts: Vec<String>) -> Formula {
+        let symbol =
+            |symbol| Formula::Symbol { name: self.model.head(symbol).name.clone(), subscripts: subscripts.clone() };
+        let of_indices = |name| Formula::call(name, subscripts.iter().map(Formula::name).collect());
+        match leaf {
+            Leaf::Size(size) => symbol(Symbol::Size(size)),
+            Leaf::Parameter(parameter) => symbol(Symbol::Parameter(parameter)),
+            Leaf::State(tensor) | Leaf::Constant(tensor) => symbol(Symbol::Tensor(tensor)),
+            Leaf::Vector(_, family) => symbol(Symbol::Family(family)),
+            Leaf::Noise(noise) => symbol(Symbol::Noise(noise)),
+            Leaf::Pi => Formula::name("pi"),
+            Leaf::Time => Formula::name("alpha"),
+            Leaf::Dimension => Formula::name("N"),
+            Leaf::Input(_) => Formula::name("xi"),
+            Leaf::Identity(..) => Formula::name("identity"),
+            Leaf::Kron => of_indices("kron"),
+            Leaf::Position => of_indices("pos"),
+            Leaf::InputNorm => Formula::call("dot", vec![Formula::name("xi"); 2]),
+            Leaf::Field(family) => {
+                let is_this = |node: &NodeId| *self.graph.node(*node) == Node::Leaf(leaf);
+                match self.graph.names.iter().find(|(node, _)| is_this(node)) {
+                    Some((_, (name, order))) => Formula::Symbol {
+                        name: name.clone(),
+                        subscripts: order.iter().map(|&at| subscripts[at].clone()).collect(),
+                    },
+                    None => Formula::call("dot", vec![symbol(Symbol::Family(family)), Formula::name("xi")]),
+                }
+            }
+            Leaf::IsSet(_) | Leaf::Direction(_) | Leaf::Draw { .. } | Leaf::Probe { .. } => Formula::name("…"),
+        }
+    }
+
+    fn operation(&mut self, operation: Operation, arguments: &[Ref], scope: &Scope) -> Formula {
+        let function = match operation {
+            Operation::Function(Function::Less | Function::LessOrEqual) | Operation::Gate => {
+                let condition = self.comparison(operation, arguments, scope);
+                return Formula::call("if", vec![condition, Formula::integer(1), Formula::integer(0)]);
+            }
+            Operation::Function(Function::Select) => {
+                let condition = self.condition(&arguments[0], scope);
+                return Formula::call(
+                    "if",
+                    vec![condition, self.tensor(&arguments[1], scope), self.tensor(&arguments[2], scope)],
+                );
+            }
+            Operation::Activation { activation, order } => {
+                let name = self.model.activations[activation].head.name.clone() + &"'".repeat(order);
+                return Formula::Call(name, vec![self.tensor(&arguments[0], scope)]);
+            }
+            Operation::Function(function) => function,
+        };
+        let mut shown = arguments.iter().map(|argument| self.tensor(argument, scope)).collect_vec();
+        match function {
+            Function::InverseSqrt => Formula::fraction(Vec::new(), vec![Formula::call("sqrt", shown)]),
+            Function::Divide => Formula::fraction(vec![shown.remove(0)], shown),
+            Function::Power => Formula::Power(shown.remove(0).into(), shown.remove(0).into()),
+            _ => Formula::call(FUNCTIONS.iter().find(|known| known.1 == function).expect("it has a name").0, shown),
+        }
+    }
+
+    fn comparison(&mut self, operation: Operation, arguments: &[Ref], scope: &Scope) -> Formula {
+        let symbol = match operation {
+            Operation::Gate => return self.condition(&arguments[0], scope),
+            Operation::Function(Function::Less) => "<",
+            _ => "<=",
+        };
+        Formula::Infix(symbol, [0, 1].map(|side| self.tensor(&arguments[side], scope)).into())
+    }
+
+    /// A truth value as the condition that it came from.
+    fn condition(&mut self, truth: &Ref, scope: &Scope) -> Formula {
+        let truth = self.graph.through_views(truth);
+        let definition = self.graph.node(truth.node).clone();
+        let parts = definition.refs().into_iter().map(|part| part.at(&truth.args)).collect_vec();
+        let is = |position: usize, value: i64| self.graph.number(parts[position].node) == Some(integer(value));
+        let (word, sides) = match &definition {
+            Node::Apply(operation @ Operation::Function(Function::Less | Function::LessOrEqual), _) => {
+                return self.comparison(*operation, &parts, scope);
+            }
+            Node::Sum(terms) if terms.len() == 2 && parts.len() == 1 => {
+                return Formula::Not(self.condition(&parts[0], scope).into());
+            }
+            Node::Apply(Operation::Function(Function::Select), _) if is(2, 0) => ("and", [0, 1]),
+            Node::Apply(Operation::Function(Function::Select), _) if is(1, 1) => ("or", [0, 2]),
+            _ => return Formula::Infix("<", [Formula::integer(0), self.tensor(&truth, scope)].into()),
+        };
+        Formula::Infix(word, sides.map(|side| deep(|| self.condition(&parts[side], scope))).into())
+    }
+}
+
+/// Whether a number reads better as `0.15` than as `3 / 20`.
+fn is_decimal(number: &Rational) -> bool {
+    let is_short = number.numer().bits() < 50 && number.denom().bits() < 50;
+    let terminates = (number * integer(10).pow(15)).is_integer();
+    number.is_integer() || !is_short || terminates && number.denom() % 5 == 0.into()
+}

@@ -1,0 +1,217 @@
+//! From the graph to the program: here, and only here, indices take their values.
+//!
+//! A small routine is unrolled into scalar values. In a large one each shared tensor is
+//! *placed* in the workspace by a nest or a matrix product. Either way the work goes into the
+//! section of the earliest stage at which it can be done, and `blocks` cuts the sections up.
+
+mod blocks;
+mod fusion;
+mod nest;
+mod order;
+mod place;
+mod unroll;
+
+use std::collections::HashMap;
+
+use macrodyn_program::{Layout, Step};
+pub use order::order;
+
+use crate::{
+    block::Scalar,
+    graph::{Depends, Graph, Leaf, Node, NodeId},
+};
+
+/// How often a value changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Run,
+    Call,
+    /// With v in J·v.
+    Direction,
+    /// With the vector that a linear map acts on.
+    Probe,
+}
+
+/// A place in [`Scheduler::values`].
+type ValueId = usize;
+
+struct Value {
+    scalar: Scalar<ValueId>,
+    stage: Stage,
+    name: Option<String>,
+}
+
+enum Item {
+    Compute(ValueId),
+    Store(usize, ValueId),
+    Step(Step),
+}
+
+/// The steps of a routine are those of `section`, once the sections have been cut into blocks.
+#[derive(Clone, Copy)]
+pub struct Pending {
+    pub section: usize,
+    pub result: usize,
+    pub len: usize,
+}
+
+pub struct PendingSystem {
+    pub name: String,
+    pub probe: usize,
+    pub image: Pending,
+}
+
+pub struct Scheduler<'a> {
+    graph: &'a Graph,
+    layout: &'a Layout,
+    /// The first slot of each state, constant, direction, draw and probe.
+    pub inputs: HashMap<Leaf, usize>,
+    pub workspace: usize,
+    pub systems: Vec<PendingSystem>,
+    unroll_limit: f64,
+    values: Vec<Value>,
+    sections: Vec<Vec<Item>>,
+    /// The section that each stage writes to now.
+    current: [usize; 4],
+    unrolled: bool,
+    /// How many references each tensor has in the current routine.
+    uses: HashMap<NodeId, usize>,
+    memo: Memo,
+}
+
+/// What has been computed, and is still valid.
+#[derive(Default)]
+struct Memo {
+    scalars: HashMap<Scalar<ValueId>, ValueId>,
+    components: HashMap<(NodeId, Vec<usize>), ValueId>,
+    stored: HashMap<ValueId, usize>,
+    placed: HashMap<NodeId, usize>,
+    /// The number of each linear map, by its images, and the first slot of each solution.
+    maps: HashMap<Vec<NodeId>, (Stage, usize)>,
+    solutions: HashMap<(Vec<NodeId>, Vec<NodeId>), (Stage, usize)>,
+}
+
+/// The section of what is done once for a run.
+pub const PREPARE: usize = 0;
+
+fn stage_of(depends: Depends) -> Stage {
+    if depends.contains(Depends::PROBE) {
+        Stage::Probe
+    } else if depends.contains(Depends::DIRECTION) {
+        Stage::Direction
+    } else if (depends - Depends::SIZES - Depends::CONSTANTS).is_empty() {
+        Stage::Run
+    } else {
+        Stage::Call
+    }
+}
+
+/// About how many scalar operations it takes to compute `roots`.
+pub fn work(graph: &Graph, roots: &[NodeId]) -> f64 {
+    let volume = |sizes: &[usize]| sizes.iter().map(|&size| graph.extents[size] as f64).product::<f64>();
+    let of_node = |node: NodeId| {
+        let tensor = graph.tensor(node);
+        let each = match &tensor.node {
+            Node::Sum(terms) => terms.iter().map(|term| volume(&term.dummies) * term.factors.len() as f64).sum(),
+            Node::Leaf(_) => 0.0,
+            _ => 1.0,
+        };
+        each * volume(&tensor.shape) / (1 + tensor.symmetry.len()) as f64
+    };
+    graph.reachable(roots).into_iter().map(of_node).sum()
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(graph: &'a Graph, layout: &'a Layout, unroll_limit: usize) -> Self {
+        Self {
+            graph,
+            layout,
+            inputs: HashMap::new(),
+            workspace: layout.sites_slot() + 1,
+            systems: Vec::new(),
+            unroll_limit: unroll_limit as f64,
+            values: Vec::new(),
+            sections: vec![Vec::new()],
+            current: [PREPARE; 4],
+            unrolled: true,
+            uses: HashMap::new(),
+            memo: Memo::default(),
+        }
+    }
+
+    pub fn allocate(&mut self, len: usize) -> usize {
+        let start = self.workspace;
+        // The caller refuses a workspace past the limit; this only keeps the count from wrapping.
+        self.workspace += len.min(crate::limits::WORKSPACE + 1);
+        start
+    }
+
+    /// Schedules a routine whose result is the stored components of `roots`, one after another.
+    pub fn routine(&mut self, roots: &[NodeId]) -> Pending {
+        let section = self.new_section();
+        self.in_sections([PREPARE, section, section, section], roots)
+    }
+
+    /// A routine that hoists nothing, because it runs while the constants are being set.
+    pub fn init(&mut self, roots: &[NodeId]) -> Pending {
+        let outer = std::mem::take(&mut self.memo);
+        let section = self.new_section();
+        let routine = self.in_sections([section; 4], roots);
+        self.memo = outer;
+        routine
+    }
+
+    /// J·v: the section of what all directions share, and the routine for one direction.
+    pub fn tangent(&mut self, roots: &[NodeId]) -> (usize, Pending) {
+        let (shared, own) = (self.new_section(), self.new_section());
+        (shared, self.in_sections([PREPARE, shared, own, own], roots))
+    }
+
+    fn in_sections(&mut self, sections: [usize; 4], roots: &[NodeId]) -> Pending {
+        self.current = sections;
+        self.unrolled = self.layout.site_symmetric || work(self.graph, roots) <= self.unroll_limit;
+        self.uses.clear();
+        let children = self.graph.reachable(roots).into_iter().flat_map(|node| self.graph.node(node).children());
+        children.chain(roots.iter().copied()).for_each(|node| *self.uses.entry(node).or_default() += 1);
+        let routine = self.gather(roots, Stage::Direction);
+        self.forget(Stage::Call);
+        routine
+    }
+
+    /// Puts the stored components of `roots` in consecutive slots, at the given stage.
+    fn gather(&mut self, roots: &[NodeId], stage: Stage) -> Pending {
+        let len = roots.iter().map(|&root| self.stored_len(root)).fold(0, usize::saturating_add);
+        let result = self.allocate(len);
+        let mut target = result;
+        for &root in roots {
+            self.store(root, target, stage);
+            target = target.saturating_add(self.stored_len(root));
+        }
+        Pending { section: self.current[stage as usize], result, len }
+    }
+
+    fn new_section(&mut self) -> usize {
+        self.sections.push(Vec::new());
+        self.sections.len() - 1
+    }
+
+    fn stage(&self, node: NodeId) -> Stage {
+        stage_of(self.graph.depends(node))
+    }
+
+    fn push(&mut self, stage: Stage, item: Item) {
+        self.sections[self.current[stage as usize]].push(item);
+    }
+
+    /// Drops what was computed at `stage` or later, which the next section cannot count on.
+    fn forget(&mut self, stage: Stage) {
+        let (graph, values, memo) = (self.graph, &self.values, &mut self.memo);
+        memo.scalars.retain(|_, value| values[*value].stage < stage);
+        memo.components
+            .retain(|(node, _), value| values[*value].stage < stage && stage_of(graph.depends(*node)) < stage);
+        memo.stored.retain(|value, _| values[*value].stage < stage);
+        memo.placed.retain(|node, _| stage_of(graph.depends(*node)) < stage);
+        memo.maps.retain(|_, map| map.0 < stage);
+        memo.solutions.retain(|_, solution| solution.0 < stage);
+    }
+}

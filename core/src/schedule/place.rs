@@ -1,0 +1,186 @@
+//! Whole tensors in the workspace: inputs, matrix products, solutions and the results of nests.
+
+use itertools::Itertools;
+use macrodyn_program::{Matrix, Step, Storage, Tensor, strides};
+
+use super::{Item, PendingSystem, Scheduler, Stage, stage_of};
+use crate::{
+    deep,
+    graph::{Depends, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var},
+};
+
+/// The slot of a reference is `start` plus each variable's value times its stride.
+pub struct Address {
+    pub start: usize,
+    steps: Vec<(Var, usize)>,
+}
+
+impl Address {
+    pub fn stride(&self, variable: Var) -> usize {
+        self.steps.iter().filter(|step| step.0 == variable).map(|step| step.1).sum()
+    }
+}
+
+impl Scheduler<'_> {
+    /// How an input or a root is stored. Its only symmetry can be that of its two halves.
+    pub(super) fn stored_form(&self, node: NodeId) -> Tensor {
+        let storage = if self.graph.tensor(node).symmetry.is_empty() { Storage::Dense } else { Storage::Triangle };
+        Tensor { name: String::new(), shape: self.graph.dimensions(node), storage, offset: 0, overlap: None }
+    }
+
+    pub(super) fn stored_len(&self, node: NodeId) -> usize {
+        if self.volume(node) > crate::limits::WORKSPACE {
+            self.volume(node)
+        } else {
+            self.stored_form(node).stored_len()
+        }
+    }
+
+    fn volume(&self, node: NodeId) -> usize {
+        self.graph.dimensions(node).into_iter().fold(1, usize::saturating_mul)
+    }
+
+    /// Writes the stored components of a root from `target` on.
+    pub(super) fn store(&mut self, root: NodeId, target: usize, stage: Stage) {
+        let form = self.stored_form(root);
+        if self.unrolled || form.shape.is_empty() {
+            for (slot, at) in (target..).zip(form.stored_components()) {
+                let value = self.component(root, &at);
+                self.push(stage, Item::Store(slot, value));
+            }
+            return;
+        }
+        let source = self.place(root);
+        let step = match form.storage {
+            Storage::Triangle => Step::Pack { source, target, side: form.side() },
+            _ => Step::Move { source, target, len: self.volume(root) },
+        };
+        self.push(stage, Item::Step(step));
+    }
+
+    pub(super) fn address(&mut self, tensor: &Ref) -> Address {
+        let mut address = Address { start: self.place(tensor.node), steps: Vec::new() };
+        for (arg, stride) in tensor.args.iter().zip(strides(&self.graph.dimensions(tensor.node))) {
+            match *arg {
+                Index::Fixed(site) => address.start += site * stride,
+                Index::Var(variable) => address.steps.push((variable, stride)),
+            }
+        }
+        address
+    }
+
+    /// The first slot of a tensor, with all its components in order.
+    pub(super) fn place(&mut self, node: NodeId) -> usize {
+        if let Some(&known) = self.memo.placed.get(&node) {
+            return known;
+        }
+        let start = deep(|| self.find_place(node));
+        self.memo.placed.insert(node, start);
+        start
+    }
+
+    fn find_place(&mut self, node: NodeId) -> usize {
+        let graph = self.graph;
+        match graph.node(node) {
+            Node::Leaf(leaf) if *leaf != Leaf::Position && graph.tensor(node).symmetry.is_empty() => {
+                return self.inputs[leaf];
+            }
+            Node::View(inner)
+                if *inner == graph.whole(inner.node)
+                    && graph.formals(node) == graph.formals(inner.node)
+                    && !self.adds_symmetry(node) =>
+            {
+                return self.place(inner.node);
+            }
+            Node::Solve(solve, part) => {
+                let before: usize = solve.sources[..*part].iter().map(|&source| self.volume(source)).sum();
+                return self.solution(solve, self.stage(node)) + before;
+            }
+            _ => {}
+        }
+        let target = self.allocate(self.volume(node));
+        let step = match (graph.node(node), self.as_product(node)) {
+            (Node::Leaf(Leaf::Position), _) => Step::Count { target, len: self.volume(node) },
+            (Node::Leaf(leaf), _) => {
+                Step::Unpack { source: self.inputs[leaf], target, side: self.stored_form(node).side() }
+            }
+            (_, Some((factors, [row, inner, column]))) => {
+                let [left, right] =
+                    [(factors[0], row, inner), (factors[1], inner, column)].map(|(tensor, row, column)| {
+                        let address = self.address(&graph.through_views(tensor));
+                        Matrix {
+                            start: address.start,
+                            row_stride: address.stride(row),
+                            column_stride: address.stride(column),
+                        }
+                    });
+                let [rows, inner, columns] = [row, inner, column].map(|variable| graph.extents[variable.size]);
+                Step::Product { target, left, right, rows, inner, columns }
+            }
+            _ => Step::Fill(self.nest(node, target)),
+        };
+        self.push(self.stage(node), Item::Step(step));
+        target
+    }
+
+    /// Whether a view knows a symmetry that would save work in placing what it shows.
+    pub(super) fn adds_symmetry(&self, view: NodeId) -> bool {
+        let inner = self.graph.through_views(&self.graph.whole(view)).node;
+        let is_nest =
+            matches!(self.graph.node(inner), Node::Sum(_) | Node::Apply(..)) && self.as_product(inner).is_none();
+        is_nest && self.graph.tensor(view).symmetry.len() > self.graph.tensor(inner).symmetry.len()
+    }
+}
+
+impl<'a> Scheduler<'a> {
+    /// The factors of a matrix product, and its row, inner and column index.
+    pub(super) fn as_product(&self, node: NodeId) -> Option<([&'a Ref; 2], [Var; 3])> {
+        let Node::Sum(terms) = self.graph.node(node) else { return None };
+        let (term, (row, column)) =
+            (terms.iter().exactly_one().ok()?, self.graph.formals(node).into_iter().collect_tuple()?);
+        let inner = term.dummy_variables().into_iter().exactly_one().ok()?;
+        let (first, second) = term.factors.iter().collect_tuple()?;
+        let (left, right) = if first.mentions(row) { (first, second) } else { (second, first) };
+        let is_product = !left.mentions(column) && !right.mentions(row) && left.power == 1 && right.power == 1;
+        is_product.then_some(([&left.tensor, &right.tensor], [row, inner, column]))
+    }
+
+    /// The first slot of all parts of a solution.
+    fn solution(&mut self, solve: &LinearSolve, stage: Stage) -> usize {
+        let key = (solve.images.clone(), solve.sources.clone());
+        if !self.memo.solutions.contains_key(&key) {
+            let system = self.linear_map(solve);
+            let sources = self.gather(&solve.sources, stage);
+            let target = self.allocate(sources.len);
+            let columns = sources.len / self.systems[system].image.len;
+            self.push(stage, Item::Step(Step::Solve { system, source: sources.result, target, columns }));
+            self.memo.solutions.insert(key.clone(), (stage, target));
+        }
+        self.memo.solutions[&key].1
+    }
+
+    fn linear_map(&mut self, solve: &LinearSolve) -> usize {
+        if let Some(&(_, known)) = self.memo.maps.get(&solve.images) {
+            return known;
+        }
+        let probe = self.workspace;
+        for &part in &solve.probes {
+            let Node::Leaf(leaf) = *self.graph.node(part) else { unreachable!("a probe is a leaf") };
+            let start = self.allocate(self.volume(part));
+            self.inputs.insert(leaf, start);
+        }
+        let section = self.new_section();
+        let outer = std::mem::replace(&mut self.current[Stage::Probe as usize], section);
+        let image = self.gather(&solve.images, Stage::Probe);
+        self.current[Stage::Probe as usize] = outer;
+        self.forget(Stage::Probe);
+
+        let system = self.systems.len();
+        self.systems.push(PendingSystem { name: solve.name.clone(), probe, image });
+        let stage =
+            stage_of(solve.images.iter().map(|&image| self.graph.depends(image)).collect::<Depends>() - Depends::PROBE);
+        self.push(stage, Item::Step(Step::Renew(system)));
+        self.memo.maps.insert(solve.images.clone(), (stage, system));
+        system
+    }
+}

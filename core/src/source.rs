@@ -1,0 +1,80 @@
+//! The texts of a model, and places in them.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use crate::limits;
+
+/// One text: a file, a built-in model, a setting or the body of a macro.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// What messages call it.
+    pub name: String,
+    /// The text, with `\n` for every line end.
+    pub text: String,
+    /// The file that it was read from, as an absolute path.
+    pub path: Option<PathBuf>,
+    /// What `use "path.eq"` is relative to.
+    pub folder: PathBuf,
+    /// Whether it was given from outside the model.
+    pub is_setting: bool,
+}
+
+/// A range of bytes in one of a model's sources.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    /// The source's number; the model's own text is 0.
+    pub source: usize,
+    /// The first byte.
+    pub start: usize,
+    /// One past the last byte.
+    pub end: usize,
+}
+
+impl Span {
+    pub(crate) fn to(self, last: Self) -> Self {
+        Self { end: last.end, ..self }
+    }
+
+    pub(crate) fn bytes(self) -> Range<usize> {
+        self.start..self.end
+    }
+}
+
+/// Reads a text file of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+impl Source {
+    /// A text that is in no file. Its `use` paths are relative to the current folder.
+    pub fn new(name: impl Into<String>, text: &str) -> Self {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Self { name: name.into(), text, path: None, folder: PathBuf::new(), is_setting: false }
+    }
+
+    /// The built-in model of this name.
+    pub fn built_in(name: &str) -> Option<Self> {
+        let (_, text) = macrodyn_equations::MODELS.iter().find(|model| model.0 == name)?;
+        Some(Self::new(format!("{name}.eq (built in)"), text))
+    }
+
+    /// Reads a model file.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let text = read_text(path, limits::FILE_BYTES)?;
+        Ok(Self {
+            path: Some(path.canonicalize().unwrap_or_else(|_| path.to_owned())),
+            folder: path.parent().map(Path::to_owned).unwrap_or_default(),
+            ..Self::new(path.display().to_string(), &text)
+        })
+    }
+}

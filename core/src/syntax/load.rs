@@ -1,0 +1,96 @@
+//! Follows `use` from one text to all that it takes in.
+
+use std::collections::BTreeSet;
+
+use super::{
+    ast::{Body, Name, Statement},
+    statement,
+};
+use crate::{Diagnostic, Source, limits};
+
+/// The statements of a model and of everything that it takes in.
+#[derive(Default)]
+pub struct Loaded {
+    pub sources: Vec<Source>,
+    /// Those of a used file come before those of its user.
+    pub statements: Vec<Statement>,
+    /// For each source, all that it takes in, directly or not.
+    taken_in: Vec<BTreeSet<usize>>,
+    /// The sources being read, outermost first.
+    open: Vec<usize>,
+    /// Whether a `use` failed, so that unknown names are to be expected.
+    pub incomplete: bool,
+}
+
+pub fn load(root: Source, errors: &mut Vec<Diagnostic>) -> Loaded {
+    let mut loaded = Loaded::default();
+    loaded.add(root, errors);
+    loaded
+}
+
+impl Loaded {
+    /// Whether `used` came to the file of `user` through `use`.
+    pub fn takes_in(&self, user: &Statement, used: &Statement) -> bool {
+        self.taken_in[user.head.name.span.source].contains(&used.head.name.span.source)
+    }
+
+    fn add(&mut self, source: Source, errors: &mut Vec<Diagnostic>) -> usize {
+        let number = self.sources.len();
+        let oversized = source.text.len() > limits::FILE_BYTES;
+        self.sources.push(source);
+        self.taken_in.push(BTreeSet::new());
+        if oversized {
+            let limit = limits::FILE_BYTES >> 20;
+            errors.push(Diagnostic::new(None, format!("the model is larger than the limit of {limit} MiB")));
+            return number;
+        }
+        self.open.push(number);
+        let mut own = Vec::new();
+        for statement in statement::parse(&self.sources, number, errors) {
+            let Body::Use { is_path } = statement.body else {
+                own.push(statement);
+                continue;
+            };
+            match self.take_in(&statement.head.name, is_path, errors) {
+                Ok(used) => {
+                    let indirect = self.taken_in[used].clone();
+                    self.taken_in[number].extend(indirect.into_iter().chain([used]));
+                }
+                Err(error) => {
+                    self.incomplete = true;
+                    errors.push(error);
+                }
+            }
+        }
+        self.statements.extend(own);
+        self.open.pop();
+        number
+    }
+
+    fn take_in(&mut self, name: &Name, is_path: bool, errors: &mut Vec<Diagnostic>) -> Result<usize, Diagnostic> {
+        let error = |message: String| Diagnostic::new(name.span, message);
+        let source = if is_path {
+            let path = self.sources[name.span.source].folder.join(&name.text);
+            Source::read(&path).map_err(|cause| error(format!("cannot read `{}`: {cause}", path.display())))?
+        } else {
+            Source::built_in(&name.text).ok_or_else(|| {
+                error(format!("there is no built-in model `{}`", name.text))
+                    .help(format!("for a file, write `use \"{}.eq\";`", name.text))
+                    .suggest(&name.text, macrodyn_equations::MODELS.iter().map(|model| model.0))
+            })?
+        };
+        let same = |known: &Source| known.path == source.path && (is_path || known.name == source.name);
+        match self.sources.iter().position(same) {
+            Some(known) if self.open.contains(&known) => {
+                let cycle = self.open.iter().skip_while(|&&open| open != known).chain([&known]);
+                let names: Vec<_> = cycle.map(|&open| self.sources[open].name.as_str()).collect();
+                Err(error(format!("these files use each other in a cycle: {}", names.join(" → "))))
+            }
+            Some(known) => Ok(known),
+            None if self.sources.len() >= limits::FILES => {
+                Err(error(format!("the model uses more than the limit of {} files", limits::FILES)))
+            }
+            None => Ok(self.add(source, errors)),
+        }
+    }
+}

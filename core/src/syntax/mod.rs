@@ -1,0 +1,11 @@
+//! From text to statements, with no knowledge of what the names mean.
+
+pub mod ast;
+mod cursor;
+mod expression;
+mod lexer;
+mod load;
+mod statement;
+
+pub use load::{Loaded, load};
+pub use statement::{parse_condition, parse_setting};

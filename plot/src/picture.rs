@@ -1,0 +1,78 @@
+//! A figure as SVG or PNG.
+
+use std::sync::Arc;
+
+use kuva::{
+    TickFormat,
+    plot::{LinePlot, ScatterPlot},
+    render::{layout::Layout, plots::Plot},
+};
+
+use crate::{Axis, Error, Figure};
+
+/// Okabe and Ito's colours, which stay apart for colour-blind readers.
+const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+const PIXELS_PER_POINT: f32 = 2.0;
+
+/// Text that the library shows as it is: `$` would start mathematics, and XML has no control characters.
+fn literal(text: &str) -> String {
+    text.replace('$', r"\$").replace(char::is_control, " ")
+}
+
+impl Figure {
+    fn plots(&self) -> Result<(Vec<Plot>, Layout), Error> {
+        let (strokes, [x, y]) = self.lay_out()?;
+        let mut plots: Vec<Plot> = Vec::new();
+        for (number, (series, strokes)) in self.series.iter().zip(strokes).enumerate() {
+            let colour = COLOURS[number % COLOURS.len()];
+            for (position, stroke) in strokes.iter().enumerate() {
+                let points = stroke.iter().map(|point| (x.place(point.0), y.place(point.1)));
+                if stroke.len() == 1 {
+                    plots.push(ScatterPlot::new().with_data(points.clone()).with_color(colour).into());
+                }
+                let line = LinePlot::new().with_data(points).with_color(colour).with_stroke_width(2.0);
+                let line = match number / COLOURS.len() % 3 {
+                    0 => line,
+                    1 => line.with_dashed(),
+                    _ => line.with_dotted(),
+                };
+                plots.push(
+                    if position == 0 && self.series.len() > 1 {
+                        line.with_legend(literal(&series.label))
+                    } else {
+                        line
+                    }
+                    .into(),
+                );
+            }
+        }
+        let ticks = |axis: Axis| TickFormat::Custom(Arc::new(move |tick| axis.label(tick)));
+        let layout = Layout::auto_from_plots(&plots)
+            .with_x_label(literal(&self.labels[0]))
+            .with_y_label(literal(&self.labels[1]))
+            .with_x_axis_min(0.0)
+            .with_y_axis_min(0.0)
+            .with_x_axis_max(x.last_tick)
+            .with_y_axis_max(y.last_tick)
+            .with_x_tick_step(1.0)
+            .with_y_tick_step(1.0)
+            .with_x_tick_format(ticks(x))
+            .with_y_tick_format(ticks(y));
+        Ok((
+            plots,
+            if self.title.is_empty() { layout } else { layout.with_title(literal(&self.title)).with_title_wrap(60) },
+        ))
+    }
+
+    /// The text of an SVG file.
+    pub fn svg(&self) -> Result<String, Error> {
+        let (plots, layout) = self.plots()?;
+        Ok(kuva::render_to_svg(plots, layout))
+    }
+
+    /// The bytes of a PNG file.
+    pub fn png(&self) -> Result<Vec<u8>, Error> {
+        let (plots, layout) = self.plots()?;
+        kuva::render_to_png(plots, layout, PIXELS_PER_POINT).map_err(Error::Render)
+    }
+}

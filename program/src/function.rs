@@ -1,0 +1,81 @@
+//! The scalar functions that a program may call, and their one definition.
+
+/// How far past ±1 rounding may push the argument of an arcsine, which is then clamped.
+pub const ARCSINE_SLACK: f64 = 1e-9;
+
+/// A function of one, two or three numbers. A NaN argument gives NaN, unless it is the branch
+/// of a [`Select`](Self::Select) that is not taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "the usual functions need no description")]
+pub enum Function {
+    Sqrt,
+    /// 1 / √x.
+    InverseSqrt,
+    Exp,
+    Ln,
+    Sin,
+    Cos,
+    Tanh,
+    Asin,
+    Acos,
+    Atan,
+    Erf,
+    Abs,
+    Divide,
+    Power,
+    Min,
+    Max,
+    /// A truth value is 1 or 0.
+    Less,
+    LessOrEqual,
+    Equal,
+    /// The second argument where the first is true, and otherwise the third.
+    Select,
+}
+
+impl Function {
+    /// The value at `[x, y, z]`, of which the function reads as many as it takes.
+    #[inline]
+    pub fn apply(self, [x, y, z]: [f64; 3]) -> f64 {
+        let unless_nan = |value: f64| if x.is_nan() || y.is_nan() { f64::NAN } else { value };
+        let clamped = || if x.abs() <= 1.0 + ARCSINE_SLACK { x.clamp(-1.0, 1.0) } else { x };
+        match self {
+            Self::Sqrt => x.sqrt(),
+            Self::InverseSqrt => 1.0 / x.sqrt(),
+            Self::Exp => x.exp(),
+            Self::Ln => x.ln(),
+            Self::Sin => x.sin(),
+            Self::Cos => x.cos(),
+            Self::Tanh => x.tanh(),
+            Self::Asin => clamped().asin(),
+            Self::Acos => clamped().acos(),
+            Self::Atan => x.atan(),
+            Self::Erf => libm::erf(x),
+            Self::Abs => x.abs(),
+            Self::Divide => x / y,
+            Self::Power => unless_nan(x.powf(y)),
+            Self::Min => unless_nan(x.min(y)),
+            Self::Max => unless_nan(x.max(y)),
+            Self::Less => unless_nan(f64::from(x < y)),
+            Self::LessOrEqual => unless_nan(f64::from(x <= y)),
+            Self::Equal => unless_nan(f64::from(x == y)),
+            // A false condition adds zero, and one that is NaN spoils the result.
+            Self::Select => {
+                if x == 1.0 {
+                    y
+                } else {
+                    z + x
+                }
+            }
+        }
+    }
+
+    /// The value at as many arguments as the function takes.
+    pub fn apply_to(self, arguments: impl IntoIterator<Item = f64>) -> f64 {
+        let mut padded = [0.0; 3];
+        for (slot, argument) in padded.iter_mut().zip(arguments) {
+            *slot = argument;
+        }
+        self.apply(padded)
+    }
+}

@@ -1,0 +1,201 @@
+//! The names and shapes of a model's numbers, and where each is kept.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+/// What a model takes and gives.
+///
+/// The workspace starts with the states, the constants, α, the parameters' values, a 1 for
+/// each parameter that is set, and the number of sites, in that order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layout {
+    /// Whether this is the site-symmetric form.
+    pub site_symmetric: bool,
+    /// The sizes.
+    pub sizes: Vec<Size>,
+    /// The parameters.
+    pub parameters: Vec<Parameter>,
+    /// The tensors that evolve.
+    pub states: Vec<Tensor>,
+    /// The tensors that are fixed during a run.
+    pub constants: Vec<Tensor>,
+    /// The reported values.
+    pub outputs: Vec<Tensor>,
+    /// How many vectors each declared family has.
+    pub families: Vec<usize>,
+}
+
+/// A size, and the value that the program was compiled for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Size {
+    /// The name in the model.
+    pub name: String,
+    /// The value.
+    pub value: usize,
+}
+
+/// A number that can change without recompiling.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    /// The name in the model.
+    pub name: String,
+    /// The default, or `None` where it follows an expression unless it is set.
+    pub default: Option<f64>,
+    /// Whether anything but a starting value reads it.
+    pub read_during_run: bool,
+}
+
+/// Which components of a tensor are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// All, with the last index running fastest.
+    Dense,
+    /// The upper triangle by rows, with the first half of the indices as the row.
+    Triangle,
+    /// One value for each pattern of equal indices.
+    Patterns,
+}
+
+/// A state, a constant or an output.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tensor {
+    /// The name in the model.
+    pub name: String,
+    /// The extent of each index.
+    pub shape: Vec<usize>,
+    /// Which components are kept.
+    pub storage: Storage,
+    /// The first slot; for an output, its position among the outputs.
+    pub offset: usize,
+    /// For an overlap, the families of vectors along its rows and its columns.
+    pub overlap: Option<(usize, usize)>,
+}
+
+/// Every index tuple of a shape, with the last index running fastest.
+pub fn components(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<> {
+    shape.iter().map(|&extent| 0..extent).collect_vec().into_iter().multi_cartesian_product()
+}
+
+/// The step in memory for each index of a dense tensor.
+pub fn strides(shape: &[usize]) -> Vec<usize> {
+    (1..=shape.len()).map(|next| shape[next..].iter().product()).collect()
+}
+
+/// The patterns of equal indices, each as its first tuple: `[0, 0]` and `[0, 1]` at rank 2.
+pub fn patterns(rank: usize) -> Vec<Vec<usize>> {
+    (0..rank).fold(vec![Vec::new()], |shorter, _| {
+        let extend = |pattern: Vec<usize>| {
+            let sites = pattern.iter().max().map_or(0, |last| last + 1);
+            (0..=sites).map(move |site| [&pattern[..], &[site]].concat())
+        };
+        shorter.into_iter().flat_map(extend).collect()
+    })
+}
+
+impl Tensor {
+    /// The number of rows of a [`Storage::Triangle`].
+    pub fn side(&self) -> usize {
+        self.shape[..self.shape.len() / 2].iter().product()
+    }
+
+    /// How many numbers are kept.
+    pub fn stored_len(&self) -> usize {
+        match self.storage {
+            Storage::Dense => self.shape.iter().product(),
+            Storage::Triangle => self.side() * (self.side() + 1) / 2,
+            Storage::Patterns => patterns(self.shape.len()).len(),
+        }
+    }
+
+    /// The slots of the kept numbers.
+    pub fn slots(&self) -> Range<usize> {
+        self.offset..self.offset + self.stored_len()
+    }
+
+    /// The indices of the kept numbers, in order, counted from 0.
+    pub fn stored_components(&self) -> Vec<Vec<usize>> {
+        let half = self.shape.len() / 2;
+        match self.storage {
+            Storage::Dense => components(&self.shape).collect(),
+            Storage::Triangle => components(&self.shape).filter(|at| at[..half] <= at[half..]).collect(),
+            Storage::Patterns => patterns(self.shape.len()),
+        }
+    }
+
+    /// Where, among the kept numbers, any component is found.
+    pub fn position(&self, component: &[usize]) -> usize {
+        let flat = || component.iter().zip(&self.shape).fold(0, |flat, (at, extent)| flat * extent + at);
+        match self.storage {
+            Storage::Dense => flat(),
+            Storage::Triangle => {
+                let side = self.side();
+                let (row, column) = (flat() / side, flat() % side);
+                let (row, column) = (row.min(column), row.max(column));
+                row * side - row * (row + 1) / 2 + column
+            }
+            Storage::Patterns => {
+                let alike = |pattern: &Vec<usize>| {
+                    let mut pairs = (0..component.len()).tuple_combinations();
+                    pairs.all(|(a, b)| (pattern[a] == pattern[b]) == (component[a] == component[b]))
+                };
+                patterns(component.len()).iter().position(alike).expect("every tuple has a pattern")
+            }
+        }
+    }
+
+    /// What tells a kept component from the others: `1_2`, `diag`, or nothing if it is alone.
+    pub fn suffix(&self, component: &[usize]) -> String {
+        match (self.storage, component) {
+            (Storage::Patterns, [_]) => String::new(),
+            (Storage::Patterns, [row, column]) => if row == column { "diag" } else { "off" }.to_owned(),
+            _ => component.iter().map(|at| at + 1).join("_"),
+        }
+    }
+
+    /// The names of the kept numbers, such as `Q_1_2`.
+    pub fn column_names(&self) -> Vec<String> {
+        let name = |component: &Vec<usize>| match self.suffix(component) {
+            suffix if suffix.is_empty() => self.name.clone(),
+            suffix => format!("{}_{suffix}", self.name),
+        };
+        self.stored_components().iter().map(name).collect()
+    }
+}
+
+impl Layout {
+    /// The states, then the constants.
+    pub fn tensors(&self) -> impl Iterator<Item = &Tensor> + Clone {
+        self.states.iter().chain(&self.constants)
+    }
+
+    /// The number of equations.
+    pub fn state_len(&self) -> usize {
+        self.states.last().map_or(0, |tensor| tensor.slots().end)
+    }
+
+    /// How many numbers the outputs have together.
+    pub fn output_len(&self) -> usize {
+        self.outputs.last().map_or(0, |tensor| tensor.slots().end)
+    }
+
+    /// The slot of α, which follows all tensors.
+    pub fn time_slot(&self) -> usize {
+        self.tensors().last().map_or(0, |tensor| tensor.slots().end)
+    }
+
+    /// The slot of a parameter's value.
+    pub fn parameter_slot(&self, parameter: usize) -> usize {
+        self.time_slot() + 1 + parameter
+    }
+
+    /// The slot that is 1 if a parameter is set, and 0 if it follows its expression.
+    pub fn is_set_slot(&self, parameter: usize) -> usize {
+        self.parameter_slot(self.parameters.len() + parameter)
+    }
+
+    /// The slot of the number of sites, which the site-symmetric form reads at run time.
+    pub fn sites_slot(&self) -> usize {
+        self.is_set_slot(self.parameters.len())
+    }
+}

@@ -1,0 +1,16 @@
+//! The compiled form of a model: what the compiler hands to the solver.
+//!
+//! Internal to macrodyn; depend on the `macrodyn` crate instead.
+//!
+//! A [`Program`] is plain data. Its routines are lists of steps over one workspace of `f64`,
+//! and every `usize` that is called a slot is a position in that workspace.
+
+mod function;
+mod layout;
+mod nest;
+mod step;
+
+pub use function::{ARCSINE_SLACK, Function};
+pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
+pub use nest::{Instruction, Nest, Operand, Pass};
+pub use step::{Distribution, Draw, Init, LinearSystem, Matrix, Program, Routine, Step};

@@ -1,0 +1,124 @@
+//! A program and its steps.
+
+use crate::{Layout, Nest};
+
+/// Everything that is computed for one model at given sizes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Program {
+    /// What the model takes and gives.
+    pub layout: Layout,
+    /// The length of the workspace.
+    pub workspace: usize,
+    /// About how many operations one right-hand side takes, to weigh one method against another.
+    pub work: usize,
+    /// The starting values, each after those that it reads.
+    pub inits: Vec<Init>,
+    /// What depends on the constants alone, and so is done once for a run.
+    pub prepare: Vec<Step>,
+    /// The derivative of the state by α.
+    pub rhs: Routine,
+    /// The outputs.
+    pub outputs: Routine,
+    /// The truth value of the stop condition, if one was compiled in.
+    pub stop: Routine,
+    /// Functions of α and not of the state, which change sign at each jump or kink.
+    pub switches: Routine,
+    /// What all Jacobian products at one state share.
+    pub linearise: Vec<Step>,
+    /// The first slot of v in J·v.
+    pub direction: usize,
+    /// J·v, after `linearise`.
+    pub tangent: Routine,
+    /// The linear systems that the steps solve.
+    pub systems: Vec<LinearSystem>,
+}
+
+/// Steps that leave a result in consecutive slots.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Routine {
+    /// The steps, in order.
+    pub steps: Vec<Step>,
+    /// The first slot of the result.
+    pub result: usize,
+    /// The length of the result.
+    pub len: usize,
+}
+
+/// The starting value of one tensor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Init {
+    /// The tensor's place in [`Layout::tensors`].
+    pub tensor: usize,
+    /// The random numbers that the routine reads.
+    pub draws: Vec<Draw>,
+    /// The parameters that the routine reads.
+    pub parameters: Vec<usize>,
+    /// Computes the stored components.
+    pub routine: Routine,
+}
+
+/// One random number for each stored component of a tensor.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draw {
+    /// What is drawn.
+    pub distribution: Distribution,
+    /// The first slot.
+    pub target: usize,
+}
+
+/// A standard distribution, which the program shifts and scales.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Distribution {
+    /// Uniform from 0 to 1.
+    Uniform,
+    /// Gaussian with mean 0 and variance 1.
+    Normal,
+}
+
+/// A matrix in the workspace.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Matrix {
+    /// The slot of the first entry.
+    pub start: usize,
+    /// The step from row to row.
+    pub row_stride: usize,
+    /// The step from column to column.
+    pub column_stride: usize,
+}
+
+/// A linear map, known by its action.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LinearSystem {
+    /// What the model calls it, for the message when it is singular.
+    pub name: String,
+    /// The first slot of the vector to which `image` applies the map.
+    pub probe: usize,
+    /// Applies the map.
+    pub image: Routine,
+}
+
+/// One piece of work. `source` and `target` are first slots.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Step {
+    /// Runs the numbered piece of straight-line code, which a back end supplies.
+    Block(usize),
+    /// Replaces `len` numbers by their arcsines. The slots are padded to a multiple of 8.
+    Arcsines { target: usize, len: usize },
+    /// Fills one tensor.
+    Fill(Nest),
+    /// Writes the dense `rows` × `columns` product of two matrices.
+    Product { target: usize, left: Matrix, right: Matrix, rows: usize, inner: usize, columns: usize },
+    /// Writes 1, 2, …, `len`.
+    Count { target: usize, len: usize },
+    /// Copies `len` numbers.
+    Move { source: usize, target: usize, len: usize },
+    /// Spreads an upper triangle over a square.
+    Unpack { source: usize, target: usize, side: usize },
+    /// Keeps the upper triangle of a square.
+    Pack { source: usize, target: usize, side: usize },
+    /// Marks the numbered linear system as changed since it was last solved.
+    Renew(usize),
+    /// Solves a linear system for each column of a dense matrix.
+    Solve { system: usize, source: usize, target: usize, columns: usize },
+}

@@ -1,0 +1,203 @@
+//! A model's text with its settings, on the way to being compiled.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use macrodyn_core::{self as compiler, Options, Settings, Source, print};
+use macrodyn_program::Program;
+use macrodyn_solver::{self as solver, Schedule, Start, System, Values};
+
+use crate::{Error, Model, jit, schedule_file};
+
+/// What a model can be printed as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notation {
+    /// The items that the macro would expand to.
+    Rust,
+    /// A model with every average closed and every vector contracted.
+    Eq,
+}
+
+/// The name of each built-in model, and the first line of its comment.
+pub fn built_in_models() -> impl Iterator<Item = (&'static str, &'static str)> {
+    macrodyn_equations::MODELS
+        .iter()
+        .map(|(name, text)| (*name, text.lines().next().unwrap_or_default().trim_start_matches(['/', ' '])))
+}
+
+/// A model's text, to be given settings and compiled.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ModelBuilder {
+    pub(crate) name: String,
+    source: Source,
+    pub(crate) assignments: Vec<String>,
+    pub(crate) stop: Option<String>,
+    pub(crate) start: Start,
+    pub(crate) options: Options,
+}
+
+/// A parameter, and the file of its schedule.
+type ScheduleFile<'a> = (&'a str, PathBuf);
+
+impl ModelBuilder {
+    /// A built-in model by its name, or a `.eq` file by its path.
+    pub fn open(model: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = model.as_ref();
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let source =
+            path.to_str().and_then(Source::built_in).map_or_else(|| Source::read(path), Ok).map_err(|cause| {
+                if path.exists() {
+                    return Error::file(path, format!("cannot read it: {cause}"));
+                }
+                let with_extension = path.with_added_extension("eq");
+                let near = with_extension.to_str().filter(|_| with_extension.exists());
+                let hint = match near.or_else(|| compiler::nearest(&name, built_in_models().map(|model| model.0))) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("the built-in ones are {}", built_in_models().map(|model| model.0).join(", ")),
+                };
+                Error::Setting(format!("`{}` is neither a file nor a built-in model; {hint}", path.display()))
+            })?;
+        Ok(Self::new(name, source))
+    }
+
+    /// A model from its text.
+    pub fn parse(text: &str) -> Self {
+        Self::new("model".to_owned(), Source::new("the model", text))
+    }
+
+    fn new(name: String, source: Source) -> Self {
+        Self { name, source, assignments: Vec::new(), stop: None, start: Start::default(), options: Options::default() }
+    }
+
+    /// Sets a size, a parameter or an activation: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`.
+    pub fn set(mut self, assignment: impl Into<String>) -> Self {
+        self.assignments.push(assignment.into());
+        self
+    }
+
+    /// Compiles in a condition that ends a run, such as `eps_g < 1e-4 * K`.
+    pub fn stop(self, condition: impl Into<String>) -> Self {
+        Self { stop: Some(condition.into()), ..self }
+    }
+
+    /// Starts from given values. Sizes that are not set follow from their shapes.
+    pub fn start(self, start: impl Into<Start>) -> Self {
+        Self { start: start.into(), ..self }
+    }
+
+    /// Unrolls routines of up to about this many operations, and no larger ones.
+    #[doc(hidden)]
+    pub fn unroll_limit(mut self, operations: usize) -> Self {
+        self.options.unroll_limit = operations;
+        self
+    }
+
+    fn names_set(&self) -> impl Iterator<Item = &str> {
+        self.assignments.iter().filter_map(|assignment| Some(assignment.split_once('=')?.0.trim()))
+    }
+
+    fn schedule_file(assignment: &str) -> Option<ScheduleFile<'_>> {
+        let (name, value) = assignment.split_once('=')?;
+        Some((name.trim(), value.trim().strip_prefix('@')?.into()))
+    }
+
+    fn checked(&self) -> Result<compiler::Model, Error> {
+        if let Some(stray) = self.assignments.iter().find(|assignment| !assignment.contains('=')) {
+            return Err(Error::Setting(format!(
+                "`{stray}` is not a setting; write NAME=VALUE with no spaces, such as eta=0.15"
+            )));
+        }
+        // A scheduled parameter is a plain number to the compiler.
+        let plain = |assignment: &String| {
+            Self::schedule_file(assignment).map_or_else(|| assignment.clone(), |(name, _)| format!("{name}=1"))
+        };
+        let mut settings = Settings { assignments: self.assignments.iter().map(plain).collect(), stop: None };
+        if !self.start.tensors().is_empty() {
+            settings.assignments.extend(self.sizes_from_shapes(&compiler::check(self.source.clone(), &settings)?));
+        }
+        Ok(compiler::check(self.source.clone(), &Settings { stop: self.stop.clone(), ..settings })?)
+    }
+
+    fn sizes_from_shapes(&self, model: &compiler::Model) -> Vec<String> {
+        let extents = self.start.tensors().iter().filter_map(|(name, values)| match (model.sizes_of(name)?, values) {
+            (sizes, Values::Full(shape, _)) if sizes.len() == shape.len() => Some(sizes.into_iter().zip(shape)),
+            _ => None,
+        });
+        let unset = extents.flatten().filter(|(size, _)| !self.names_set().contains(size));
+        unset.unique_by(|(size, _)| *size).map(|(size, extent)| format!("{size}={extent}")).collect()
+    }
+
+    /// Checks the model, and lists what it declares. One with no equations of motion passes.
+    pub fn describe(&self) -> Result<String, Error> {
+        let model = self.checked()?;
+        let system = compiler::lower(&model)?;
+        let equations = if system.require_equations().is_ok() {
+            self.compile()?.problem().evaluator()?.components().len().to_string()
+        } else {
+            format!("none for {}, so it cannot run by itself", model.states_without_equations().join(", "))
+        };
+        Ok(format!("{}{:<12} {equations}\n", print::summary(&system), "equations"))
+    }
+
+    /// The specialised model as text.
+    pub fn expand(&self, notation: Notation) -> Result<String, Error> {
+        if let Some((name, _)) = self.assignments.iter().find_map(|assignment| Self::schedule_file(assignment)) {
+            return Err(Error::Setting(format!(
+                "a schedule file is read at run time, so `{name}` cannot be printed with one"
+            )));
+        }
+        let model = self.checked()?;
+        let system = compiler::lower(&model)?;
+        Ok(match notation {
+            Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
+            Notation::Eq => print::eq::expanded(&system)?,
+        })
+    }
+
+    /// Compiles the model to machine code.
+    pub fn compile(&self) -> Result<Model, Error> {
+        let checked = self.checked()?;
+        let compiled = compiler::compile(&compiler::lower(&checked)?, &self.options)?;
+        self.require_effect(&compiled.program)?;
+        let code = jit::compile(&compiled).map_err(|cause| Error::Jit(cause.to_string()))?;
+        let system = System::new(compiled.program, code);
+        let parameters = &system.layout().parameters;
+        let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
+        let mut problem = solver::problem(&system, &defaults, None).start(self.start.clone());
+        let mut schedules = Vec::new();
+        for (name, path) in self.assignments.iter().filter_map(|assignment| Self::schedule_file(assignment)) {
+            if parameters.iter().all(|parameter| parameter.name != name) {
+                return Err(Error::Setting(format!("`{name}` is not a parameter, so it cannot follow a schedule")));
+            }
+            let rows = schedule_file::read(&path, name)?;
+            problem = problem.schedule(name, Schedule::table(rows.clone())?);
+            schedules.push((name.to_owned(), rows));
+        }
+        Ok(Model { builder: self.clone(), sources: checked.sources, schedules, system, problem })
+    }
+
+    /// Refuses a setting that only the `init`s of given tensors would have read.
+    fn require_effect(&self, program: &Program) -> Result<(), Error> {
+        let tensors = program.layout.tensors().collect_vec();
+        for (number, parameter) in program.layout.parameters.iter().enumerate() {
+            let readers = program
+                .inits
+                .iter()
+                .filter(|init| init.parameters.contains(&number))
+                .map(|init| &tensors[init.tensor].name)
+                .collect_vec();
+            let is_replaced = !readers.is_empty() && readers.iter().all(|tensor| self.start.get(tensor).is_some());
+            if is_replaced && !parameter.read_during_run && self.names_set().contains(parameter.name.as_str()) {
+                let (name, readers) =
+                    (&parameter.name, readers.iter().map(|tensor| format!("`{tensor}`")).join(" and "));
+                let advice = format!("leave the setting out, or take {readers} out of the state");
+                return Err(Error::Setting(format!(
+                    "`{name}` has no effect: it only sets the start of {readers}, which the state gives; {advice}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! A curve's files: CSV, and JSON with all that is needed to repeat the run.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use macrodyn_solver::Curve;
+use serde_json::{Map, Value, json};
+
+use crate::{Error, Model, Table, files, report};
+
+/// The version of the JSON format.
+const FORMAT: u64 = 1;
+
+/// Writes the header and the rows. Each number is the shortest that reads back the same.
+pub fn write_csv(file: &mut dyn Write, curve: &Curve) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(file);
+    // The reader of a closed pipe must see the cause, which the writer's own conversion hides.
+    let cause = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    writer.write_record(curve.columns()).map_err(cause)?;
+    curve.rows().iter().try_for_each(|row| writer.serialize(row)).map_err(cause)?;
+    writer.flush()
+}
+
+/// Writes the curve after the model, its settings and `options`, which describe the run.
+pub fn write_json(file: &mut dyn Write, model: &Model, options: Map<String, Value>, curve: &Curve) -> io::Result<()> {
+    let statistics = curve.statistics();
+    let mut record = Map::from_iter([
+        ("format".to_owned(), json!(FORMAT)),
+        ("version".to_owned(), json!(env!("CARGO_PKG_VERSION"))),
+    ]);
+    record.extend(model.record().into_iter().chain(options));
+    let counts = json!({
+        "tsit45_steps": statistics.explicit_steps,
+        "bdf_steps": statistics.implicit_steps,
+        "evaluations": statistics.evaluations,
+        "jacobian_products": statistics.jacobian_products,
+        "restarts": statistics.restarts,
+    });
+    record.extend(
+        [("counts", counts), ("columns", json!(curve.columns())), ("rows", json!(curve.rows()))]
+            .map(|(key, value)| (key.to_owned(), value)),
+    );
+    report::write_json(file, &record.into())
+}
+
+/// Reads a curve of either format, as its extension says. A CSV must have the column `key`.
+pub fn read(path: &Path, key: &str) -> Result<Table, Error> {
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        return Table::read_csv(path, key);
+    }
+    let record: Value = serde_json::from_str(&files::read(path)?).map_err(|cause| Error::file(path, cause))?;
+    if let Some(format) = record["format"].as_u64().filter(|&format| format > FORMAT) {
+        return Err(Error::file(
+            path,
+            format!("it has format {format}, and this version of macrodyn reads up to {FORMAT}"),
+        ));
+    }
+    let names = serde_json::from_value(record["columns"].clone()).ok();
+    let rows = record["rows"].as_array().and_then(|rows| {
+        rows.iter().map(|row| Some(row.as_array()?.iter().map(Value::to_string).collect())).collect::<Option<Vec<_>>>()
+    });
+    let (names, rows) =
+        names.zip(rows).ok_or_else(|| Error::file(path, "it is not a curve: it needs \"columns\" and \"rows\""))?;
+    Ok(Table::new(path, names, rows))
+}

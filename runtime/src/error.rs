@@ -1,0 +1,35 @@
+//! What can go wrong between a model's text and its results.
+
+use std::path::{Path, PathBuf};
+
+/// Why a model could not be loaded or run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The model or a setting has faults, which are shown with their places.
+    #[error(transparent)]
+    Model(#[from] macrodyn_core::Errors),
+    /// A model's name or a setting is wrong.
+    #[error("{0}")]
+    Setting(String),
+    /// A file cannot be read or written, or holds something else than it should.
+    #[error("{}: {reason}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, and where in it.
+        reason: String,
+    },
+    /// Machine code cannot be made on this system.
+    #[error("cannot compile to machine code: {0}")]
+    Jit(String),
+    /// The compiled model cannot be set up, evaluated or integrated.
+    #[error(transparent)]
+    Solver(#[from] macrodyn_solver::Error),
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
+        Self::File { path: path.to_owned(), reason: reason.to_string() }
+    }
+}

@@ -1,0 +1,167 @@
+//! The Cranelift back end: each block becomes a function of the workspace.
+
+#![allow(unsafe_code, reason = "generated machine code is called through a raw pointer")]
+
+use std::{error::Error, sync::Mutex};
+
+use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, SigRef, Value, condcodes::FloatCC, types::F64};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Module, default_libcall_names};
+use itertools::Itertools;
+use macrodyn_core::{Block, Compiled, Scalar};
+use macrodyn_program::Function;
+use macrodyn_solver::Blocks;
+
+pub struct MachineCode {
+    entries: Vec<unsafe extern "C" fn(*mut f64)>,
+    /// The length of the workspace that the code was made for.
+    workspace: usize,
+    /// What the code passes to [`call`], by address.
+    _functions: Box<[Function]>,
+    /// Owns the code. The lock is only there to make it `Sync`.
+    module: Mutex<Option<JITModule>>,
+}
+
+impl Blocks for MachineCode {
+    fn run(&self, block: usize, workspace: &mut [f64]) {
+        assert!(workspace.len() >= self.workspace);
+        // SAFETY: `translate` checked every slot against `self.workspace`, and `self` keeps the code alive.
+        unsafe { self.entries[block](workspace.as_mut_ptr()) }
+    }
+}
+
+impl Drop for MachineCode {
+    fn drop(&mut self) {
+        if let Some(module) = self.module.get_mut().ok().and_then(Option::take) {
+            // SAFETY: the code is reached only through `self.entries`.
+            unsafe { module.free_memory() }
+        }
+    }
+}
+
+extern "C" fn call(function: &Function, x: f64, y: f64, z: f64) -> f64 {
+    function.apply([x, y, z])
+}
+
+pub fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn Error>> {
+    let scalars = compiled.blocks.iter().flat_map(|block| &block.values);
+    let functions: Box<[Function]> = scalars
+        .filter_map(|(scalar, _)| if let Scalar::Call(function, _) = scalar { Some(*function) } else { None })
+        .unique()
+        .collect();
+    let mut module = JITModule::new(JITBuilder::with_flags(&[("enable_verifier", "false")], default_libcall_names())?);
+    let (mut context, mut builder_context) = (module.make_context(), FunctionBuilderContext::new());
+    let pointer = module.target_config().pointer_type();
+    let mut ids = Vec::new();
+    for block in &compiled.blocks {
+        context.func.signature.params.push(AbiParam::new(pointer));
+        let mut signature = module.make_signature();
+        signature.params.extend([pointer, F64, F64, F64].map(AbiParam::new));
+        signature.returns.push(AbiParam::new(F64));
+
+        let mut builder = FunctionBuilder::new(&mut context.func, &mut builder_context);
+        let entry = builder.create_block();
+        builder.append_block_params_for_function_params(entry);
+        builder.switch_to_block(entry);
+        builder.seal_block(entry);
+        let (base, signature) = (builder.block_params(entry)[0], builder.import_signature(signature));
+        Translation {
+            builder: &mut builder,
+            base,
+            signature,
+            functions: &functions,
+            workspace: compiled.program.workspace,
+        }
+        .block(block);
+        builder.finalize(module.target_config());
+
+        let id = module.declare_anonymous_function(&context.func.signature)?;
+        module.define_function(id, &mut context)?;
+        module.clear_context(&mut context);
+        ids.push(id);
+    }
+    module.finalize_definitions()?;
+    // SAFETY: each function was given this signature, in the platform's C convention.
+    let entry = |id| unsafe {
+        std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut f64)>(module.get_finalized_function(id))
+    };
+    let entries = ids.into_iter().map(entry).collect();
+    Ok(MachineCode {
+        entries,
+        workspace: compiled.program.workspace,
+        _functions: functions,
+        module: Mutex::new(Some(module)),
+    })
+}
+
+struct Translation<'b, 'f> {
+    builder: &'b mut FunctionBuilder<'f>,
+    base: Value,
+    /// That of [`call`].
+    signature: SigRef,
+    functions: &'b [Function],
+    workspace: usize,
+}
+
+impl Translation<'_, '_> {
+    fn offset(&self, slot: usize) -> i32 {
+        assert!(slot < self.workspace, "the machine code has no bounds checks");
+        i32::try_from(slot * size_of::<f64>()).expect("the workspace has a limit")
+    }
+
+    fn block(&mut self, block: &Block) {
+        // Storing a value as soon as it is made frees its register.
+        let stores = block.stores.iter().map(|&(slot, value)| (value, slot)).into_group_map();
+        let mut values: Vec<Value> = Vec::new();
+        for (position, (scalar, _)) in block.values.iter().enumerate() {
+            let value = match *scalar {
+                Scalar::Number(bits) => self.builder.ins().f64const(f64::from_bits(bits)),
+                Scalar::Load(slot) => {
+                    let offset = self.offset(slot);
+                    self.builder.ins().load(F64, MemFlagsData::trusted(), self.base, offset)
+                }
+                Scalar::Negate(only) => self.builder.ins().fneg(values[only]),
+                Scalar::Add(left, right) => self.builder.ins().fadd(values[left], values[right]),
+                Scalar::Subtract(left, right) => self.builder.ins().fsub(values[left], values[right]),
+                Scalar::Multiply(left, right) => self.builder.ins().fmul(values[left], values[right]),
+                Scalar::Call(function, ref arguments) => {
+                    self.function(function, &arguments.iter().map(|&argument| values[argument]).collect_vec())
+                }
+            };
+            for &slot in stores.get(&position).into_iter().flatten() {
+                let offset = self.offset(slot);
+                self.builder.ins().store(MemFlagsData::trusted(), value, self.base, offset);
+            }
+            values.push(value);
+        }
+        self.builder.ins().return_(&[]);
+    }
+
+    fn function(&mut self, function: Function, arguments: &[Value]) -> Value {
+        let builder = &mut *self.builder;
+        match (function, arguments) {
+            (Function::Sqrt, &[x]) => builder.ins().sqrt(x),
+            (Function::Divide, &[x, y]) => builder.ins().fdiv(x, y),
+            (Function::InverseSqrt, &[x]) => {
+                let (one, root) = (builder.ins().f64const(1.0), builder.ins().sqrt(x));
+                builder.ins().fdiv(one, root)
+            }
+            (Function::Select, &[condition, then, otherwise]) => {
+                let (one, otherwise) = (builder.ins().f64const(1.0), builder.ins().fadd(otherwise, condition));
+                let holds = builder.ins().fcmp(FloatCC::Equal, condition, one);
+                builder.ins().select(holds, then, otherwise)
+            }
+            _ => {
+                let pointer = builder.func.dfg.value_type(self.base);
+                let own = self.functions.iter().find(|known| **known == function).expect("all were listed");
+                let [callee, own] = [call as *const (), std::ptr::from_ref(own).cast()]
+                    .map(|address| builder.ins().iconst(pointer, address as i64));
+                let padded =
+                    std::iter::once(own).chain(arguments.iter().copied()).pad_using(4, |_| arguments[0]).collect_vec();
+                let instruction = builder.ins().call_indirect(self.signature, callee, &padded);
+                builder.inst_results(instruction)[0]
+            }
+        }
+    }
+}

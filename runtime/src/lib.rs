@@ -1,0 +1,21 @@
+//! Models without rustc: loading, settings, Cranelift, and the files of states, schedules and curves.
+//!
+//! Internal to macrodyn; depend on the `macrodyn` crate with its `runtime` feature instead.
+
+mod builder;
+pub mod curve_file;
+mod error;
+mod files;
+mod jit;
+mod model;
+pub mod report;
+mod schedule_file;
+pub mod state_file;
+mod table;
+
+pub use builder::{ModelBuilder, Notation, built_in_models};
+pub use error::Error;
+pub use files::{check_writable, write_whole};
+pub use macrodyn_solver as solver;
+pub use model::Model;
+pub use table::Table;

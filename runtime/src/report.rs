@@ -1,0 +1,96 @@
+//! One evaluation of a model, as JSON.
+
+use std::{
+    hint::black_box,
+    io::{self, Write},
+    time::{Duration, Instant},
+};
+
+use macrodyn_solver::{Error as SolverError, Evaluator, Problem, limits};
+use serde_json::{Map, Value, json};
+
+use crate::{Error, state_file::tensors_to_json};
+
+const BATCH: Duration = Duration::from_millis(20);
+const BATCHES: usize = 9;
+
+/// What to report beside the outputs and the right-hand side.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extras {
+    /// The names of the components, and the Jacobian by rows.
+    pub jacobian: bool,
+    /// The time that a right-hand side takes.
+    pub time: bool,
+}
+
+/// Evaluates a problem at its start.
+pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
+    let mut evaluator = problem.evaluator()?;
+    let (layout, (alpha, state)) = (evaluator.layout().clone(), evaluator.start());
+    let state = state.to_vec();
+    if extras.jacobian && state.len() > limits::DENSE_EQUATIONS {
+        let limit = limits::DENSE_EQUATIONS;
+        return Err(Error::Setting(format!(
+            "a dense Jacobian is limited to {limit} equations, and this model has {}",
+            state.len()
+        )));
+    }
+    let mut report = Map::new();
+    report.insert("outputs".into(), tensors_to_json(&layout.outputs, evaluator.outputs(alpha, &state)?).into());
+    report.insert("rhs".into(), tensors_to_json(&layout.states, evaluator.finite_rhs(alpha, &state)?).into());
+    if extras.jacobian {
+        let (names, jacobian) = (evaluator.components(), evaluator.jacobian(alpha, &state)?);
+        if let Some(entry) = jacobian.iter().position(|entry| !entry.is_finite()) {
+            let name =
+                format!("the derivative of `d {}` by `{}`", names[entry % names.len()], names[entry / names.len()]);
+            return Err(SolverError::NotFinite { name, value: jacobian[entry] }.into());
+        }
+        report.insert("components".into(), json!(names));
+        report
+            .insert("jacobian".into(), jacobian.row_iter().map(|row| row.iter().copied().collect::<Value>()).collect());
+    }
+    if extras.time {
+        report.insert("ns_per_call".into(), nanoseconds_per_call(&mut evaluator, alpha, &state)?.into());
+    }
+    Ok(report.into())
+}
+
+/// The best of several batches, each long enough for the clock.
+fn nanoseconds_per_call(evaluator: &mut Evaluator, alpha: f64, state: &[f64]) -> Result<f64, SolverError> {
+    let mut batch = |calls: u32| {
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| evaluator.rhs(alpha, black_box(state)).map(|rhs| _ = black_box(rhs)))?;
+        Ok(start.elapsed())
+    };
+    let mut calls = 1;
+    while batch(calls)? < BATCH {
+        calls *= 2;
+    }
+    let best = (0..BATCHES).try_fold(Duration::MAX, |best, _| Ok::<_, SolverError>(best.min(batch(calls)?)))?;
+    Ok(best.as_secs_f64() * 1e9 / f64::from(calls))
+}
+
+/// Writes an object with each of its entries on a line, and each row of a long matrix too.
+pub fn write_json(file: &mut dyn Write, object: &Value) -> io::Result<()> {
+    write_indented(file, object, 0)?;
+    writeln!(file)
+}
+
+fn write_indented(file: &mut dyn Write, value: &Value, depth: usize) -> io::Result<()> {
+    let is_nested = |item: &Value| item.is_array() || item.is_object();
+    let (brackets, items): (_, Vec<_>) = match value {
+        Value::Object(entries) if depth == 0 || entries.values().any(is_nested) => {
+            (["{", "}"], entries.iter().map(|(key, item)| (format!("{}: ", json!(key)), item)).collect())
+        }
+        Value::Array(items) if items.iter().any(is_nested) => {
+            (["[", "]"], items.iter().map(|item| (String::new(), item)).collect())
+        }
+        _ => return write!(file, "{value}"),
+    };
+    write!(file, "{}", brackets[0])?;
+    for (position, (key, item)) in items.into_iter().enumerate() {
+        write!(file, "{}\n{}{key}", if position > 0 { "," } else { "" }, "  ".repeat(depth + 1))?;
+        write_indented(file, item, depth + 1)?;
+    }
+    write!(file, "\n{}{}", "  ".repeat(depth), brackets[1])
+}

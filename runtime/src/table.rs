@@ -1,0 +1,140 @@
+//! Tables of numbers, as spreadsheets and scripts save them.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use crate::{Error, files};
+
+const SEPARATORS: [u8; 3] = *b",;\t";
+
+/// Named columns of text. A cell is read as a number only if its column is asked for.
+#[derive(Clone, Debug)]
+pub struct Table {
+    path: PathBuf,
+    names: Vec<String>,
+    /// Each with its line in the file.
+    rows: Vec<(u64, csv::StringRecord)>,
+    separator: u8,
+}
+
+fn reader(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
+    csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(text.as_bytes())
+        .into_records()
+}
+
+/// A line's cells as the names of columns. NumPy starts its header with `#`.
+fn names(line: &str, separator: u8) -> Vec<String> {
+    let record = reader(line.trim_start_matches(['#', ' ']), separator).next().and_then(Result::ok).unwrap_or_default();
+    record.iter().map(|name| name.trim_matches('"').to_owned()).collect()
+}
+
+impl Table {
+    pub(crate) fn new(path: &Path, names: Vec<String>, rows: impl IntoIterator<Item = csv::StringRecord>) -> Self {
+        Self { path: path.to_owned(), names, rows: (1..).zip(rows).collect(), separator: b',' }
+    }
+
+    /// Reads a CSV file. Its header is the first line that has the column `key`, which also
+    /// shows what separates the cells. Lines above it, empty ones and comments are passed over.
+    pub(crate) fn read_csv(path: &Path, key: &str) -> Result<Self, Error> {
+        let text = files::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
+        let candidates = text.split_inclusive('\n').enumerate().take(100).cartesian_product(SEPARATORS);
+        let mut headers = candidates.map(|((number, line), separator)| (number, separator, names(line, separator)));
+        let Some((header, separator, mut names)) =
+            headers.find(|(.., names)| names.len() > 1 && names.iter().any(|name| name.eq_ignore_ascii_case(key)))
+        else {
+            let reason = format!(
+                "it needs a header that names its columns, `{key}` among them, with commas, semicolons or tabs between"
+            );
+            return Err(Error::file(path, reason));
+        };
+        while names.last().is_some_and(String::is_empty) {
+            names.pop();
+        }
+        let mut table = Self { path: path.to_owned(), names, rows: Vec::new(), separator };
+        let lines = text.lines().zip(1..).skip(header + 1).filter(|(line, _)| !line.trim_start().starts_with('#'));
+        // The reader miscounts empty lines, so it gets none, and the true numbers are kept here.
+        let (kept, numbers): (Vec<_>, Vec<u64>) = lines.filter(|(line, _)| !line.is_empty()).unzip();
+        for record in reader(&kept.join("\n"), separator) {
+            let record = record.map_err(|cause| Error::file(path, cause))?;
+            let line = numbers[record.position().map_or(0, |position| position.line() as usize - 1)];
+            if record.iter().skip(table.names.len()).any(|cell| !cell.is_empty()) {
+                let hint = if separator == b',' { "; between commas, decimals take a point" } else { "" };
+                return Err(Error::file(
+                    path,
+                    format!("line {line} has more cells than the header's {}{hint}", table.names.len()),
+                ));
+            }
+            if record.iter().any(|cell| !cell.is_empty()) {
+                table.rows.push((line, record));
+            }
+        }
+        Ok(table)
+    }
+
+    /// The names of the columns.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub(crate) fn line(&self, row: usize) -> u64 {
+        self.rows[row].0
+    }
+
+    fn position(&self, name: &str) -> Result<usize, Error> {
+        let exact = self.names.iter().positions(|known| known == name).collect_vec();
+        let found = if exact.is_empty() {
+            self.names.iter().positions(|known| known.eq_ignore_ascii_case(name)).collect()
+        } else {
+            exact
+        };
+        match found[..] {
+            [only] => Ok(only),
+            [] => {
+                let more = if self.names.len() > 12 { ", …" } else { "" };
+                let known = self.names.iter().take(12).map(|known| known.escape_debug()).join(", ");
+                Err(Error::file(&self.path, format!("it has no column `{name}`; its columns are {known}{more}")))
+            }
+            _ => Err(Error::file(&self.path, format!("it has two columns named `{name}`"))),
+        }
+    }
+
+    /// The numbers of some columns. Decimal commas are read where they cannot be thousands separators.
+    pub fn columns(&self, names: &[&str]) -> Result<Vec<Vec<f64>>, Error> {
+        let positions: Vec<_> = names.iter().map(|name| self.position(name)).try_collect()?;
+        if self.rows.is_empty() {
+            return Err(Error::file(&self.path, "it has no rows below its header"));
+        }
+        let cells = || self.rows.iter().flat_map(|(_, row)| positions.iter().filter_map(|&position| row.get(position)));
+        let is_grouped = |cell: &str, mark| {
+            cell.split_once(mark)
+                .is_some_and(|(whole, rest)| rest.len() == 3 && (1..=3).contains(&whole.len()) && whole != "0")
+        };
+        let shows_decimal = |mark| cells().any(|cell| cell.contains(mark) && !is_grouped(cell, mark));
+        let has_decimal_commas = !shows_decimal('.') && (shows_decimal(',') || self.separator == b';');
+        let has_commas = cells().any(|cell| cell.contains(','));
+        let column = |position: usize| {
+            let number = |(line, row): &(u64, csv::StringRecord)| {
+                let cell = row.get(position).unwrap_or_default();
+                let is_ambiguous =
+                    if has_decimal_commas { has_commas && cell.contains('.') } else { cell.contains(',') };
+                let fault = match cell.replace(',', ".").replace('−', "-").parse() {
+                    Ok(value) if !is_ambiguous => return Ok(value),
+                    _ if cell.is_empty() => "the value is missing".to_owned(),
+                    Ok(_) => {
+                        format!("`{cell}` is ambiguous; use one decimal mark throughout, and no thousands separator")
+                    }
+                    Err(_) => format!("`{}` is not a number", cell.chars().take(40).collect::<String>().escape_debug()),
+                };
+                Err(Error::file(&self.path, format!("line {line}, column `{}`: {fault}", self.names[position])))
+            };
+            self.rows.iter().map(number).collect()
+        };
+        positions.iter().copied().map(column).collect()
+    }
+}

@@ -1,0 +1,69 @@
+//! What can go wrong once a model has compiled.
+
+use std::fmt;
+
+use crate::Curve;
+
+/// Why a model could not be set up, evaluated or integrated.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A parameter, a schedule or an option of the run is wrong.
+    #[error("{0}")]
+    Setting(String),
+    /// The starting state is wrong.
+    #[error("{0}")]
+    Start(String),
+    /// The linear system of this name has no unique solution.
+    #[error("the linear system of `{0}` is singular, as it is where two vectors coincide")]
+    Singular(String),
+    /// The linear system of this name is too large to eliminate, and iteration did not solve it.
+    #[error("the linear system of `{0}` is singular or nearly so: iteration does not converge")]
+    NoConvergence(String),
+    /// A value is infinite or NaN.
+    #[error("{name} is {value}")]
+    NotFinite {
+        /// What it is, such as "`d Q_1_2`".
+        name: String,
+        /// The value.
+        value: f64,
+    },
+    /// A run ended before its time.
+    #[error("{0}")]
+    Failed(Box<Failure>),
+}
+
+/// A run that ended before its time, with what it had computed.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Failure {
+    /// How far it came.
+    pub alpha: f64,
+    /// Why it went no further.
+    pub reason: String,
+    /// The rows up to there.
+    pub curve: Curve,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the run failed at alpha = {}: {}", short(self.alpha), self.reason)
+    }
+}
+
+/// Without the rows, which would bury the reason in the message of an `unwrap`.
+impl fmt::Debug for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Failure")
+            .field("alpha", &self.alpha)
+            .field("reason", &self.reason)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A number to six digits, for people to read.
+pub fn short(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) { format!("{rounded}") } else { format!("{rounded:e}") }
+}

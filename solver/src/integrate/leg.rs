@@ -1,0 +1,180 @@
+//! Drives diffsol. A *leg* is a stretch with one method and no jump or kink.
+
+use diffsol::{DiffsolError, NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod, OdeSolverStopReason};
+
+use super::{Method, breaks, limits, recorder::Recorder, stiffness::Stiffness};
+use crate::{Ode, ode::Clock, short};
+
+/// A state beyond this has diverged. Its square is still a float.
+const DIVERGED: f64 = 1e100;
+
+/// Why a leg ended.
+enum Ending {
+    Reached,
+    ChangeMethod,
+    /// The method can take no further step.
+    Stuck,
+}
+
+pub struct Integrator {
+    ode: Ode,
+    rtol: f64,
+    atol: f64,
+    is_implicit: bool,
+    /// Only if the method is to be chosen along the way.
+    stiffness: Option<Stiffness>,
+}
+
+impl Integrator {
+    pub fn new(ode: Ode, method: Method, rtol: f64, atol: f64) -> Self {
+        let system = ode.evaluator().system().clone();
+        let stiffness =
+            (method == Method::Auto).then(|| Stiffness::new(system.layout().state_len(), system.program().work));
+        Self { ode, rtol, atol, is_implicit: method == Method::Bdf, stiffness }
+    }
+
+    /// Runs to `end` or to the stop condition, or gives the reason why it cannot.
+    pub fn integrate(&mut self, recorder: &mut Recorder, end: f64) -> Result<(), String> {
+        recorder.hold(recorder.alpha)?;
+        while !recorder.stopped && recorder.alpha < end {
+            let start = recorder.alpha;
+            let next = breaks::next(&mut self.ode.evaluator(), start, end).map_err(|error| error.to_string())?;
+            let latest = next.map_or(end, |next| next.before);
+            self.stretch(recorder, start, latest)?;
+            if let Some(next) = next.filter(|_| !recorder.stopped) {
+                self.ode.evaluator().statistics.restarts += usize::from(latest > start);
+                self.require_budget()?;
+                recorder.hold(next.after.min(end))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn require_budget(&self) -> Result<(), String> {
+        let statistics = self.ode.evaluator().statistics;
+        if statistics.steps() + statistics.restarts < limits::STEPS {
+            return Ok(());
+        }
+        let advice = if self.stiffness.is_none() && !self.is_implicit {
+            "; if the model is stiff, let the solver be auto or bdf"
+        } else {
+            ""
+        };
+        Err(format!("it has taken the limit of {} steps{advice}", limits::STEPS))
+    }
+
+    /// Integrates over times in which the right-hand side is smooth.
+    fn stretch(&mut self, recorder: &mut Recorder, earliest: f64, latest: f64) -> Result<(), String> {
+        let mut was_stuck_at = None;
+        while !recorder.stopped && recorder.alpha < latest {
+            let clock = Clock { origin: recorder.alpha, earliest, latest };
+            self.ode.evaluator().finite_rhs(clock.origin, &recorder.state).map_err(|error| error.to_string())?;
+            match (self.leg(recorder, clock)?, &mut self.stiffness) {
+                (Ending::Reached, _) => break,
+                (Ending::ChangeMethod, Some(stiffness)) if self.is_implicit => stiffness.discourage(),
+                (Ending::ChangeMethod, _) => {}
+                // The other method gets one try, unless the two are stuck at the same place.
+                (Ending::Stuck, Some(stiffness))
+                    if stiffness.allows_implicit()
+                        && was_stuck_at.is_none_or(|alpha: f64| recorder.alpha - alpha > 1e-6 * alpha.abs()) =>
+                {
+                    stiffness.discourage();
+                    was_stuck_at = Some(recorder.alpha);
+                }
+                (Ending::Stuck, _) => return Err(self.diagnosis(recorder.alpha, &recorder.state)),
+            }
+            self.is_implicit = !self.is_implicit;
+        }
+        Ok(())
+    }
+
+    fn leg(&mut self, recorder: &mut Recorder, clock: Clock) -> Result<Ending, String> {
+        self.ode.restart(clock, &recorder.state);
+        let builder = OdeBuilder::<NalgebraMat<f64>>::new().rtol(self.rtol).atol([self.atol]);
+        let mut problem = builder.build_from_eqn(self.ode.clone()).map_err(|error| error.to_string())?;
+        problem.ode_options.max_number_timesteps = usize::MAX;
+        problem.ode_options.max_nonlinear_solver_failures = 40;
+        problem.ode_options.min_timestep = 1e-100;
+        if self.is_implicit {
+            self.steps(problem.bdf::<NalgebraLU<f64>>(), recorder, clock)
+        } else {
+            self.steps(problem.tsit45(), recorder, clock)
+        }
+    }
+
+    fn steps<'p>(
+        &mut self,
+        solver: Result<impl OdeSolverMethod<'p, Ode>, DiffsolError>,
+        recorder: &mut Recorder,
+        clock: Clock,
+    ) -> Result<Ending, String> {
+        let Ok(mut solver) = solver else { return Ok(Ending::Stuck) };
+        if solver.set_stop_time(clock.latest - clock.origin).is_err() {
+            // The stretch is shorter than the rounding of one step.
+            return recorder.hold(clock.latest).map(|()| Ending::Reached);
+        }
+        let mut interpolated = solver.state().y.clone();
+        loop {
+            let before = solver.state().t;
+            self.ode.take_fault();
+            let Ok(reason) = solver.step() else { return Ok(Ending::Stuck) };
+            let (time, state) = (solver.state().t, solver.state().y.batch_as_slice(0));
+            if time <= before || state.iter().any(|value| !value.is_finite()) {
+                return Ok(Ending::Stuck);
+            }
+            let is_last = matches!(reason, OdeSolverStopReason::TstopReached);
+            let alpha = if is_last { clock.latest } else { clock.alpha(time) };
+            {
+                let statistics = &mut self.ode.evaluator().statistics;
+                *(if self.is_implicit { &mut statistics.implicit_steps } else { &mut statistics.explicit_steps }) += 1;
+            }
+            recorder.advance(alpha, &mut |wanted, target| {
+                let is_inside = wanted < alpha
+                    && solver
+                        .interpolate_inplace((wanted - clock.origin).clamp(before, time), &mut interpolated)
+                        .is_ok();
+                target.copy_from_slice(if is_inside { interpolated.batch_as_slice(0) } else { state });
+            })?;
+            if state.iter().any(|value| value.abs() > DIVERGED) {
+                return Err(self.diagnosis(alpha, state));
+            }
+            if is_last || recorder.stopped {
+                return Ok(Ending::Reached);
+            }
+            self.require_budget()?;
+            let (is_implicit, evaluator) = (self.is_implicit, &mut self.ode.evaluator());
+            if self
+                .stiffness
+                .as_mut()
+                .is_some_and(|own| own.should_change(is_implicit, evaluator, alpha, state, time - before))
+            {
+                return Ok(Ending::ChangeMethod);
+            }
+        }
+    }
+
+    /// Why no step can be taken from a state: what failed in the last try, or what changes fastest.
+    fn diagnosis(&self, alpha: f64, state: &[f64]) -> String {
+        let mut evaluator = self.ode.evaluator();
+        let names = evaluator.components();
+        let (largest, size) = state
+            .iter()
+            .map(|value| value.abs())
+            .enumerate()
+            .max_by(|left, right| left.1.total_cmp(&right.1))
+            .unwrap_or_default();
+        let start_size = evaluator.start().1.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
+        if size > 1e6 * start_size {
+            return format!("`{}` diverges: it has reached {}", names[largest], short(state[largest]));
+        }
+        let rhs = match (self.ode.take_fault(), evaluator.finite_rhs(alpha, state)) {
+            (_, Err(error)) => return error.to_string(),
+            (Some(error), _) => return format!("just past there, {error}"),
+            (None, Ok(rhs)) => rhs,
+        };
+        let rate = |component: &usize| rhs[*component].abs() / (self.atol + self.rtol * state[*component].abs());
+        let fastest = (0..state.len()).max_by(|left, right| rate(left).total_cmp(&rate(right))).unwrap_or_default();
+        let (value, slope) = (short(state[fastest]), short(rhs[fastest]));
+        format!("no step is small enough: `{}` is {value} and its derivative is {slope}", names[fastest])
+    }
+}

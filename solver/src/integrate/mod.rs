@@ -1,0 +1,241 @@
+//! Integration: the options of a run, and the loop over its smooth stretches.
+
+mod breaks;
+mod leg;
+mod recorder;
+mod rows;
+mod stiffness;
+
+use std::{fmt, ops::ControlFlow, str::FromStr};
+
+use self::{leg::Integrator, recorder::Recorder, rows::Rows};
+use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, short};
+
+/// The defaults and the limits of a run.
+pub mod limits {
+    /// The relative tolerance of a step.
+    pub const RTOL: f64 = 1e-8;
+    /// The absolute tolerance of a step.
+    pub const ATOL: f64 = 1e-10;
+    /// The least relative tolerance that 64-bit floats can meet.
+    pub const LEAST_RTOL: f64 = 1e-14;
+    /// Where a run ends if it is told nothing.
+    pub const END: f64 = 200.0;
+    /// The rows of a run that is told nothing.
+    pub const POINTS: usize = 201;
+    /// Where a run gives up on a stop condition, if it has no other end.
+    pub const HORIZON: f64 = 1e15;
+    /// Steps in one run.
+    pub const STEPS: usize = 2_000_000;
+    /// Numbers in one curve.
+    pub const CURVE_NUMBERS: usize = 100_000_000;
+    /// Equations for which a dense Jacobian is ever formed.
+    pub const DENSE_EQUATIONS: usize = 6000;
+}
+
+/// How to integrate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Moves between the other two as the stiffness and their costs require.
+    #[default]
+    Auto,
+    /// Tsitouras's explicit Runge–Kutta pair.
+    Tsit45,
+    /// Backward differences of variable order, on the exact Jacobian.
+    Bdf,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Method {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let known = [Self::Auto, Self::Tsit45, Self::Bdf].into_iter().find(|method| method.to_string() == name);
+        known.ok_or_else(|| Error::Setting(format!("there is no solver `{name}`; choose auto, tsit45 or bdf")))
+    }
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The time that it has reached.
+    pub alpha: f64,
+    /// The part of its span that it has covered, if its end is known.
+    pub fraction: Option<f64>,
+    /// The steps that it has taken.
+    pub steps: usize,
+}
+
+type Condition<'a> = Box<dyn FnMut(Point) -> bool + 'a>;
+type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
+
+/// An integration that is being set up. [`Self::solve`] does it.
+#[must_use]
+pub struct Run<'a, P = Point> {
+    problem: Problem<P>,
+    until: Option<f64>,
+    at: Option<Vec<f64>>,
+    points: Option<usize>,
+    logarithmic: bool,
+    rtol: f64,
+    atol: f64,
+    method: Method,
+    condition: Option<Condition<'a>>,
+    watcher: Option<Watcher<'a>>,
+}
+
+impl<'a, P: From<Point>> Run<'a, P> {
+    pub(crate) fn new(problem: Problem<P>) -> Self {
+        let (rtol, atol, method) = (limits::RTOL, limits::ATOL, Method::Auto);
+        Self {
+            problem,
+            until: None,
+            at: None,
+            points: None,
+            logarithmic: false,
+            rtol,
+            atol,
+            method,
+            condition: None,
+            watcher: None,
+        }
+    }
+
+    /// Ends at this absolute time. With no end of any kind, a run goes to α = 200.
+    pub fn until(self, alpha: f64) -> Self {
+        Self { until: Some(alpha), ..self }
+    }
+
+    /// Records rows at exactly these times.
+    pub fn at(self, times: impl IntoIterator<Item = f64>) -> Self {
+        Self { at: Some(times.into_iter().collect()), ..self }
+    }
+
+    /// Records this many rows, from the start to the end.
+    pub fn points(self, points: usize) -> Self {
+        Self { points: Some(points), ..self }
+    }
+
+    /// Spaces the rows after the first logarithmically.
+    pub fn logarithmic(self) -> Self {
+        Self { logarithmic: true, ..self }
+    }
+
+    /// The relative tolerance of a step, by default 1e-8.
+    pub fn rtol(self, rtol: f64) -> Self {
+        Self { rtol, ..self }
+    }
+
+    /// The absolute tolerance of a step, by default 1e-10.
+    pub fn atol(self, atol: f64) -> Self {
+        Self { atol, ..self }
+    }
+
+    /// Chooses the integrator.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Ends where a condition first holds. That crossing is the last row.
+    pub fn stop_when(self, mut condition: impl FnMut(&P) -> bool + 'a) -> Self {
+        Self { condition: Some(Box::new(move |point| condition(&point.into()))), ..self }
+    }
+
+    /// Calls a function after each step, which may break the run off.
+    pub fn watch(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self { watcher: Some(Box::new(watcher)), ..self }
+    }
+
+    /// Integrates. If the run fails on the way, [`Error::Failed`] holds the rows that it had.
+    pub fn solve(mut self) -> Result<Curve<P>, Error> {
+        let start = self.problem.start.alpha;
+        let end = self.checked_end(start)?;
+        let rows = match (self.at.take(), end, self.points) {
+            (Some(times), ..) => Rows::listed(times),
+            (None, Some(end), points) => Rows::spaced(start, end, points.unwrap_or(limits::POINTS), self.logarithmic),
+            (None, None, None) => Rows::open(start, self.logarithmic),
+            // A given number of rows can be placed only once the end is known.
+            (None, None, Some(points)) => {
+                let crossing = self.pass(Rows::open(start, self.logarithmic), None)?.end.alpha;
+                let mut times = Rows::times(start, crossing, points, self.logarithmic);
+                times.pop();
+                Rows::listed(times)
+            }
+        };
+        Ok(self.pass(rows, end)?.cast())
+    }
+
+    /// The end of the run, which is `None` if only its stop condition knows.
+    fn checked_end(&self, start: f64) -> Result<Option<f64>, Error> {
+        let refuse = |why: String| Err(Error::Setting(why));
+        let layout = &self.problem.layout;
+        if !(limits::LEAST_RTOL..1.0).contains(&self.rtol) {
+            return refuse(format!("rtol must be from {:e} to below 1, not {}", limits::LEAST_RTOL, short(self.rtol)));
+        }
+        if !(self.atol > 0.0 && self.atol.is_finite()) {
+            return refuse(format!("atol must be a positive number, not {}", short(self.atol)));
+        }
+        if self.method == Method::Bdf && layout.state_len() > limits::DENSE_EQUATIONS {
+            return refuse(format!(
+                "bdf takes up to {} equations, and this model has {}",
+                limits::DENSE_EQUATIONS,
+                layout.state_len()
+            ));
+        }
+        let times = self.at.as_deref().unwrap_or_default();
+        if let Some(&time) = times.iter().chain(&self.until).find(|time| !(start..f64::INFINITY).contains(time)) {
+            return refuse(format!(
+                "the time {} is not a finite one from the start on, which is at alpha = {}",
+                short(time),
+                short(start)
+            ));
+        }
+        let last = times.iter().copied().reduce(f64::max);
+        if let Some((last, until)) = last.zip(self.until).filter(|(last, until)| last > until) {
+            return refuse(format!(
+                "a row is asked for at alpha = {}, but the run ends at {}",
+                short(last),
+                short(until)
+            ));
+        }
+        if self.at.is_some() && (times.is_empty() || self.points.is_some() || self.logarithmic) {
+            return refuse("give either a list of times, or a number of points and their spacing".to_owned());
+        }
+        let rows = if self.at.is_some() { times.len() } else { self.points.unwrap_or(limits::POINTS) };
+        let most = limits::CURVE_NUMBERS / (1 + layout.output_len() + layout.state_len());
+        if !(1..=most).contains(&rows) {
+            return refuse(format!("a curve of this model has from 1 to {most} rows, not {rows}"));
+        }
+        let has_condition = self.condition.is_some() || self.problem.system.program().stop.len > 0;
+        match self.until {
+            None if has_condition => Ok(None),
+            None if last.is_none() && start >= limits::END => refuse(format!(
+                "the start is at alpha = {}, so give an end: the default is {}",
+                short(start),
+                limits::END
+            )),
+            until => Ok(until.or(last).or(Some(limits::END))),
+        }
+    }
+
+    fn pass(&mut self, rows: Rows, end: Option<f64>) -> Result<Curve, Error> {
+        let ode = Ode::new(Evaluator::new(&self.problem)?);
+        let mut recorder = Recorder::new(ode.clone(), rows, end, self.condition.as_mut(), self.watcher.as_mut());
+        let outcome = Integrator::new(ode, self.method, self.rtol, self.atol)
+            .integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
+        let curve = recorder.finish();
+        let reason = match outcome {
+            Ok(()) if end.is_some() || curve.stopped => return Ok(curve),
+            Ok(()) => "the stop condition has not held, and a run with no other end goes no further".to_owned(),
+            Err(reason) => reason,
+        };
+        Err(Error::Failed(Box::new(Failure { alpha: curve.end.alpha, reason, curve })))
+    }
+}

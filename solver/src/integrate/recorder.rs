@@ -1,0 +1,146 @@
+//! What happens after each step: rows, the stop condition, and progress.
+
+use std::marker::PhantomData;
+
+use super::{Condition, Progress, Watcher, limits, rows::Rows};
+use crate::{Curve, Error, Ode, Point};
+
+/// The stop condition is also tested inside a step, at its end and so many evenly spaced times
+/// before, so that one that holds only briefly is not stepped over.
+const TESTS_IN_A_STEP: u32 = 3;
+
+/// Writes the state at a time within the last step.
+pub type Interpolant<'a> = &'a mut dyn FnMut(f64, &mut [f64]);
+
+pub struct Recorder<'r, 'a> {
+    ode: Ode,
+    times: Rows,
+    rows: Vec<Vec<f64>>,
+    start: f64,
+    end: Option<f64>,
+    condition: Option<&'r mut Condition<'a>>,
+    watcher: Option<&'r mut Watcher<'a>>,
+    /// The latest time and state that are known to be good.
+    pub alpha: f64,
+    pub state: Vec<f64>,
+    trial: Vec<f64>,
+    pub stopped: bool,
+}
+
+impl<'r, 'a> Recorder<'r, 'a> {
+    pub fn new(
+        ode: Ode,
+        times: Rows,
+        end: Option<f64>,
+        condition: Option<&'r mut Condition<'a>>,
+        watcher: Option<&'r mut Watcher<'a>>,
+    ) -> Self {
+        let (start, state) = {
+            let evaluator = ode.evaluator();
+            (evaluator.start().0, evaluator.start().1.to_vec())
+        };
+        Self {
+            ode,
+            times,
+            rows: Vec::new(),
+            start,
+            end,
+            condition,
+            watcher,
+            alpha: start,
+            trial: state.clone(),
+            state,
+            stopped: false,
+        }
+    }
+
+    /// Moves on to `alpha` with the state unchanged: at the start, and across a jump.
+    pub fn hold(&mut self, alpha: f64) -> Result<(), String> {
+        let state = self.state.clone();
+        self.advance(alpha, &mut |_, target| target.copy_from_slice(&state))
+    }
+
+    /// Takes in a step that ends at `alpha`.
+    pub fn advance(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(), String> {
+        let crossing = self.crossing(alpha, interpolant).map_err(|error| error.to_string())?;
+        let reached = crossing.unwrap_or(alpha);
+        while let Some(time) = self.times.next().filter(|&time| time <= reached) {
+            self.record(time, interpolant)?;
+            self.times.advance();
+        }
+        self.alpha = reached;
+        interpolant(reached, &mut self.state);
+        if crossing.is_some() {
+            self.times.thin(&mut self.rows);
+            if self.rows.last().is_none_or(|last| last[0] < reached) {
+                self.record(reached, interpolant)?;
+            }
+            self.stopped = true;
+        }
+        let steps = self.ode.evaluator().statistics.steps();
+        let fraction =
+            self.end.map(|end| if end > self.start { (reached - self.start) / (end - self.start) } else { 1.0 });
+        match self.watcher.as_mut().map(|watcher| watcher(Progress { alpha: reached, fraction, steps })) {
+            Some(flow) if flow.is_break() => Err("it was interrupted".to_owned()),
+            _ => Ok(()),
+        }
+    }
+
+    fn record(&mut self, time: f64, interpolant: Interpolant) -> Result<(), String> {
+        if self.rows.len() * self.state.len() > limits::CURVE_NUMBERS {
+            return Err(format!("its curve has reached the limit of {} numbers", limits::CURVE_NUMBERS));
+        }
+        self.alpha = time;
+        interpolant(time, &mut self.state);
+        let mut evaluator = self.ode.evaluator();
+        let outputs = evaluator.outputs(time, &self.state).map_err(|error| error.to_string())?;
+        self.rows.push([&[time], outputs, &self.state].concat());
+        Ok(())
+    }
+
+    fn holds(&mut self, alpha: f64, interpolant: Interpolant) -> Result<bool, Error> {
+        interpolant(alpha, &mut self.trial);
+        let mut evaluator = self.ode.evaluator();
+        if let Some(condition) = &mut self.condition
+            && condition(evaluator.point(alpha, &self.trial)?)
+        {
+            return Ok(true);
+        }
+        evaluator.stop_holds(alpha, &self.trial)
+    }
+
+    /// The first time in the step up to `end` at which the stop condition holds.
+    fn crossing(&mut self, end: f64, interpolant: Interpolant) -> Result<Option<f64>, Error> {
+        if self.condition.is_none() && self.ode.evaluator().system().program().stop.len == 0 {
+            return Ok(None);
+        }
+        let (start, mut before) = (self.alpha, self.alpha);
+        for left in (0..=TESTS_IN_A_STEP).rev() {
+            let mut after = end - (end - start) * f64::from(left) / f64::from(TESTS_IN_A_STEP + 1);
+            if !self.holds(after, interpolant)? {
+                before = after;
+                continue;
+            }
+            loop {
+                let middle = before.midpoint(after);
+                if middle <= before || middle >= after {
+                    return Ok(Some(after));
+                }
+                *(if self.holds(middle, interpolant)? { &mut after } else { &mut before }) = middle;
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn finish(mut self) -> Curve {
+        if !self.stopped {
+            self.times.thin(&mut self.rows);
+        }
+        let mut evaluator = self.ode.evaluator();
+        // After a failure the outputs may not be finite, and the point shows them as they are.
+        let end: Point =
+            evaluator.point(self.alpha, &self.state).unwrap_or_else(|_| evaluator.last_point(self.alpha, &self.state));
+        let (statistics, warnings) = (evaluator.statistics, evaluator.warnings().to_vec());
+        Curve { rows: self.rows, end, stopped: self.stopped, statistics, warnings, view: PhantomData }
+    }
+}

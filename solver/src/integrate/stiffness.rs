@@ -1,0 +1,105 @@
+//! When to change between the explicit and the implicit method.
+//!
+//! The step size times the Jacobian's spectral radius tells whether stability or accuracy
+//! limits the step. The change to bdf waits until tsit45 has spent as much on stability as
+//! bdf's dense Jacobians would cost, so neither a short stiff stretch nor a large system pays
+//! for one in vain.
+
+use super::limits;
+use crate::Evaluator;
+
+/// tsit45 is stable up to about 3.5 on the real axis, and to less off it.
+const STIFF: f64 = 1.5;
+/// Below this, tsit45 could take several times bdf's step.
+const NOT_STIFF: f64 = 0.3;
+const STEPS_BETWEEN_TESTS: usize = 30;
+const POWER_ITERATIONS: usize = 6;
+/// About how many Jacobians bdf forms, and how often it factors each.
+const JACOBIANS: f64 = 6.0;
+const FACTORISATIONS: f64 = 10.0;
+/// The operations that diffsol spends on a step, whatever the model.
+const STEP_OVERHEAD: f64 = 2000.0;
+
+pub struct Stiffness {
+    /// The estimate of the dominant eigenvector, kept from test to test.
+    direction: Vec<f64>,
+    steps: usize,
+    /// The steps in a row that spoke for the other method.
+    evidence: usize,
+    /// The stiff explicit steps that cost as much as a stretch of bdf.
+    price: f64,
+}
+
+impl Stiffness {
+    pub fn new(equations: usize, work: usize) -> Self {
+        let (side, work) = (equations as f64, work as f64);
+        let jacobian = 3.0 * work * side + FACTORISATIONS * side.powi(3) / 3.0;
+        let price = if equations > limits::DENSE_EQUATIONS {
+            f64::INFINITY
+        } else {
+            JACOBIANS * jacobian / (6.0 * work + STEP_OVERHEAD)
+        };
+        // Unequal entries, so that modes that break a symmetry are seen too.
+        let direction = (1..=equations).map(|component| (component as f64).sin()).collect();
+        Self { direction, steps: 0, evidence: 0, price }
+    }
+
+    pub fn allows_implicit(&self) -> bool {
+        self.price.is_finite()
+    }
+
+    /// Makes the next change to bdf wait longer, after one that did not last.
+    pub fn discourage(&mut self) {
+        self.price = 2.0 * self.price.max(STEPS_BETWEEN_TESTS as f64);
+        self.evidence = 0;
+    }
+
+    /// Takes in one step, and says whether to change the method.
+    pub fn should_change(
+        &mut self,
+        is_implicit: bool,
+        evaluator: &mut Evaluator,
+        alpha: f64,
+        state: &[f64],
+        step: f64,
+    ) -> bool {
+        self.steps += 1;
+        if !self.steps.is_multiple_of(STEPS_BETWEEN_TESTS) || !self.allows_implicit() {
+            return false;
+        }
+        let Some(radius) = self.spectral_radius(evaluator, alpha, state) else { return false };
+        let speaks_for_other = if is_implicit { step * radius < NOT_STIFF } else { step * radius > STIFF };
+        self.evidence = if speaks_for_other {
+            self.evidence + STEPS_BETWEEN_TESTS
+        } else if is_implicit {
+            0
+        } else {
+            self.evidence
+        };
+        // bdf starts with small steps of low order, so it gets time to lengthen them.
+        let needed = if is_implicit { 4.0 * STEPS_BETWEEN_TESTS as f64 } else { self.price };
+        let changes = speaks_for_other && self.evidence as f64 >= needed;
+        if changes {
+            self.evidence = 0;
+        }
+        changes
+    }
+
+    /// By power iteration. The mean growth is also right where the largest eigenvalues are a complex pair.
+    fn spectral_radius(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64]) -> Option<f64> {
+        let norm = |vector: &[f64]| vector.iter().map(|entry| entry * entry).sum::<f64>().sqrt();
+        evaluator.linearise(alpha, state).ok()?;
+        let mut logarithm = 0.0;
+        for _ in 0..POWER_ITERATIONS {
+            let before = norm(&self.direction);
+            let image = evaluator.tangent(|slots| slots.copy_from_slice(&self.direction)).ok()?;
+            let after = norm(image);
+            if !after.is_normal() {
+                return (after == 0.0).then_some(0.0);
+            }
+            self.direction.iter_mut().zip(image).for_each(|(entry, image)| *entry = image / after);
+            logarithm += (after / before).ln();
+        }
+        Some((logarithm / POWER_ITERATIONS as f64).exp())
+    }
+}

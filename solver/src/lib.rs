@@ -1,0 +1,33 @@
+//! Runs compiled models: the vector executor, and integration on diffsol. It knows no syntax.
+//!
+//! Internal to macrodyn; depend on the `macrodyn` crate instead.
+
+mod curve;
+mod error;
+mod evaluator;
+mod integrate;
+mod linear;
+mod machine;
+mod ode;
+mod overlaps;
+mod point;
+mod problem;
+mod schedule;
+mod start;
+mod system;
+mod vector;
+
+pub use curve::{Curve, Statistics};
+pub use diffsol;
+pub use error::{Error, Failure, short};
+pub use evaluator::Evaluator;
+pub use integrate::{Method, Progress, Run, limits};
+pub use macrodyn_program as program;
+pub use nalgebra;
+pub use ode::Ode;
+pub use point::{Point, SiteMatrix};
+pub use problem::{Problem, problem};
+pub use schedule::Schedule;
+pub use start::{Start, Values};
+pub use system::{Blocks, System};
+pub use vector::{VectorLevel, arcsines};

@@ -1,0 +1,104 @@
+//! A program that is ready to run: its blocks are machine code, and its nests have plans.
+
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use macrodyn_program::{Layout, Program, Step};
+
+use crate::vector::Plan;
+
+/// A back end's translation of a program's blocks.
+pub trait Blocks: Send + Sync {
+    /// Runs the numbered block on a whole workspace.
+    fn run(&self, block: usize, workspace: &mut [f64]);
+}
+
+struct Functions(&'static [fn(&mut [f64])]);
+
+impl Blocks for Functions {
+    fn run(&self, block: usize, workspace: &mut [f64]) {
+        self.0[block](workspace);
+    }
+}
+
+/// Names one of a program's lists of steps.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    Prepare,
+    Rhs,
+    Outputs,
+    Stop,
+    Switches,
+    Linearise,
+    Tangent,
+    Init(usize),
+    Image(usize),
+}
+
+struct Inner {
+    program: Program,
+    blocks: Box<dyn Blocks>,
+    /// For each part, a plan for each of its nests. Planning waits for the first use.
+    plans: Vec<OnceLock<Vec<Plan>>>,
+}
+
+/// A compiled model. Clones share it.
+#[derive(Clone)]
+pub struct System(Arc<Inner>);
+
+impl System {
+    /// A program with the blocks that a back end made for it.
+    pub fn new(program: Program, blocks: impl Blocks + 'static) -> Self {
+        let parts = 7 + program.inits.len() + program.systems.len();
+        Self(Arc::new(Inner {
+            program,
+            blocks: Box::new(blocks),
+            plans: (0..parts).map(|_| OnceLock::new()).collect(),
+        }))
+    }
+
+    /// A program whose blocks are Rust functions.
+    pub fn with_functions(program: Program, blocks: &'static [fn(&mut [f64])]) -> Self {
+        Self::new(program, Functions(blocks))
+    }
+
+    /// The program.
+    pub fn program(&self) -> &Program {
+        &self.0.program
+    }
+
+    /// What the model takes and gives.
+    pub fn layout(&self) -> &Layout {
+        &self.0.program.layout
+    }
+
+    pub(crate) fn run_block(&self, block: usize, workspace: &mut [f64]) {
+        self.0.blocks.run(block, workspace);
+    }
+
+    /// The steps of a part, and the plans of its nests in order.
+    pub(crate) fn steps(&self, part: Part) -> (&[Step], &[Plan]) {
+        let program = self.program();
+        let (number, steps) = match part {
+            Part::Prepare => (0, &program.prepare),
+            Part::Rhs => (1, &program.rhs.steps),
+            Part::Outputs => (2, &program.outputs.steps),
+            Part::Stop => (3, &program.stop.steps),
+            Part::Switches => (4, &program.switches.steps),
+            Part::Linearise => (5, &program.linearise),
+            Part::Tangent => (6, &program.tangent.steps),
+            Part::Init(init) => (7 + init, &program.inits[init].routine.steps),
+            Part::Image(system) => (7 + program.inits.len() + system, &program.systems[system].image.steps),
+        };
+        let plan = |step: &Step| if let Step::Fill(nest) = step { Some(Plan::new(nest)) } else { None };
+        (steps, self.0.plans[number].get_or_init(|| steps.iter().filter_map(plan).collect()))
+    }
+}
+
+impl fmt::Debug for System {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("System").field("layout", self.layout()).finish_non_exhaustive()
+    }
+}

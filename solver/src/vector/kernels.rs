@@ -1,0 +1,267 @@
+//! Runs a plan.
+//!
+//! A bounds check on each operand would cost as much as the arithmetic, so the kernels use raw
+//! pointers. [`Plan::new`] has checked every address against the plan's `cells` and `reach`,
+//! and [`run_nest`] checks those two against the memory that it is given.
+
+#![allow(unsafe_code, reason = "see above")]
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use macrodyn_program::Function;
+use rayon::prelude::*;
+
+use super::{
+    Cell, LANES, Plan, VectorLevel,
+    arcsine::arcsine,
+    plan::{Kernel, Op, Weight},
+    strips::{Spread, Spreads},
+};
+
+/// The workspace, which threads share: each writes only the components of its own strips, and
+/// no nest reads the tensor that it writes.
+#[derive(Clone, Copy)]
+struct Shared(*mut f64);
+
+// SAFETY: see above.
+unsafe impl Sync for Shared {}
+
+/// Fills a nest's tensor. There is a scratch area for each thread that may take part.
+pub fn run_nest(
+    level: VectorLevel,
+    plan: &Plan,
+    workspace: &mut [f64],
+    scratch: &mut [Vec<Cell>],
+    threads: Option<&rayon::ThreadPool>,
+) {
+    assert!(plan.reach < workspace.len() && scratch.iter().all(|cells| plan.cells <= cells.len()));
+    let workspace = Shared(workspace.as_mut_ptr());
+    let run = |cells: &mut Vec<Cell>, next: &mut dyn FnMut() -> usize| {
+        cells.iter_mut().zip(&plan.numbers).for_each(|(cell, &number)| *cell = Cell([number; LANES]));
+        let workspace = &workspace;
+        dispatch!(level.0, simd => Memory { simd, cells: cells.as_mut_ptr(), slots: workspace.0 }.strips(plan, next));
+    };
+    match threads {
+        Some(threads) => {
+            let next = AtomicUsize::new(0);
+            threads.install(|| {
+                scratch.par_iter_mut().for_each(|cells| run(cells, &mut || next.fetch_add(1, Ordering::Relaxed)))
+            });
+        }
+        None => {
+            let mut strips = 0..;
+            run(&mut scratch[0], &mut || strips.next().unwrap_or(usize::MAX));
+        }
+    }
+}
+
+/// The scratch area and the workspace. Its methods take addresses from a checked plan only.
+#[derive(Clone, Copy)]
+struct Memory<S> {
+    simd: S,
+    cells: *mut Cell,
+    slots: *mut f64,
+}
+
+/// Calls a method with the first of its const parameters that equal the given values.
+macro_rules! specialised {
+    ($memory:ident.$method:ident $arguments:tt, [$($known:tt)*]) => {
+        $memory.$method::<$($known)*> $arguments
+    };
+    ($memory:ident.$method:ident $arguments:tt, [$($known:tt)*] $value:expr => [$($choice:literal),*] $($rest:tt)*) => {
+        specialised!(@choose ($memory.$method $arguments), [$($known)*], $value, [$($choice),*], ($($rest)*))
+    };
+    (@choose $call:tt, $known:tt, $value:expr, [$($choice:literal),*], $rest:tt) => {
+        match $value {
+            $($choice => specialised!(@next $call, $known, $choice, $rest),)*
+            #[allow(unreachable_patterns, reason = "two booleans leave nothing")]
+            _ => unreachable!("a nest has no such instruction"),
+        }
+    };
+    (@next ($($call:tt)*), [$($known:tt)*], $choice:literal, ($(, $($rest:tt)*)?)) => {
+        specialised!($($call)*, [$($known)* $choice,] $($($rest)*)?)
+    };
+}
+
+impl<S: Simd> Memory<S> {
+    #[inline(always)]
+    fn cell(self, address: u32) -> f64x8<S> {
+        // SAFETY: the address is that of a cell of the scratch area.
+        unsafe { self.cells.byte_add(address as usize).read() }.0.simd_into(self.simd)
+    }
+
+    #[inline(always)]
+    fn set_cell(self, address: u32, value: f64x8<S>) {
+        // SAFETY: the address is that of a cell of this thread's own scratch area.
+        unsafe { self.cells.byte_add(address as usize).write(Cell(value.into())) }
+    }
+
+    /// What is at `offset` slots past the address of a slot.
+    #[inline(always)]
+    fn read<T>(self, address: u32, offset: u32) -> T {
+        // SAFETY: all lanes of a load are within the plan's reach.
+        unsafe { self.slots.byte_add(address as usize).add(offset as usize).cast::<T>().read() }
+    }
+
+    #[inline(always)]
+    fn write<T>(self, slot: usize, value: T) {
+        // SAFETY: all targets are within the plan's reach, and belong to this thread's strip.
+        unsafe { self.slots.add(slot).cast::<T>().write(value) }
+    }
+
+    #[inline(always)]
+    fn cell_or_slot<const IS_SLOT: bool>(self, address: u32) -> f64x8<S> {
+        if IS_SLOT { f64x8::splat(self.simd, self.read(address, 0)) } else { self.cell(address) }
+    }
+
+    #[inline(always)]
+    fn strips(self, plan: &Plan, next: &mut dyn FnMut() -> usize) {
+        loop {
+            let strip = next();
+            if strip >= plan.strips {
+                return;
+            }
+            let first_vector = strip * plan.width;
+            for op in &plan.ops {
+                self.op(plan, op, first_vector);
+            }
+            for targets in &plan.targets {
+                self.store(plan, targets, first_vector);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn op(self, plan: &Plan, op: &Op, first_vector: usize) {
+        let (memory, stream) = (self, &plan.stream[op.addresses.clone()]);
+        match op.kernel {
+            Kernel::Load { spreads } => self.load(&plan.loads[spreads], op, first_vector, stream),
+            Kernel::Combine { products, scales, subtract, first_is_slot } => specialised!(memory.combine(stream), []
+                products => [0, 1, 2], scales => [0, 1, 2], subtract => [false, true], first_is_slot => [false, true]),
+            Kernel::Apply { function, arguments } => self.apply(function, arguments, stream),
+            Kernel::Sum { arcsine, weight, is_first_chunk } => {
+                specialised!(memory.sum(op.points, is_first_chunk, stream), []
+                arcsine => [false, true], weight != Weight::None => [false, true], weight == Weight::Slot => [false, true])
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn load(self, spreads: &Spreads, op: &Op, first_vector: usize, stream: &[u32]) {
+        let (points, _) = stream.as_chunks::<2>();
+        let vectors = &spreads.vectors[first_vector..][op.vectors.clone()];
+        for (spread, points) in vectors.iter().zip(points.chunks_exact(op.points.max(1))) {
+            match *spread {
+                Spread::Run(offset) => {
+                    for &[target, slot] in points {
+                        self.set_cell(target, self.read::<[f64; LANES]>(slot, offset).simd_into(self.simd));
+                    }
+                }
+                Spread::Same(offset) => {
+                    for &[target, slot] in points {
+                        self.set_cell(target, f64x8::splat(self.simd, self.read(slot, offset)));
+                    }
+                }
+                Spread::Scattered(entry) => {
+                    let offsets = spreads.scattered[entry as usize];
+                    for &[target, slot] in points {
+                        self.set_cell(
+                            target,
+                            offsets.map(|offset| self.read::<f64>(slot, offset)).simd_into(self.simd),
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn store(self, plan: &Plan, targets: &Spreads, first_vector: usize) {
+        for (&result, spread) in plan.results.iter().zip(&targets.vectors[first_vector..]) {
+            let values: [f64; LANES] = self.cell(result).into();
+            match *spread {
+                Spread::Run(offset) => self.write(plan.target + offset as usize, values),
+                Spread::Same(offset) => self.write(plan.target + offset as usize, values[0]),
+                Spread::Scattered(entry) => {
+                    for (offset, value) in targets.scattered[entry as usize].into_iter().zip(values) {
+                        self.write(plan.target + offset as usize, value);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn combine<const PRODUCTS: usize, const SCALES: usize, const SUBTRACT: bool, const FIRST_IS_SLOT: bool>(
+        self,
+        stream: &[u32],
+    ) {
+        for point in stream.chunks_exact(2 + 2 * PRODUCTS + SCALES) {
+            let mut value = self.cell_or_slot::<FIRST_IS_SLOT>(point[1]);
+            for product in 0..PRODUCTS {
+                let (left, right) = (self.cell(point[2 + 2 * product]), self.cell(point[3 + 2 * product]));
+                value = if SUBTRACT { -left } else { left }.mul_add(right, value);
+            }
+            for scale in 0..SCALES {
+                value *= self.cell(point[2 + 2 * PRODUCTS + scale]);
+            }
+            self.set_cell(point[0], value);
+        }
+    }
+
+    #[inline(always)]
+    fn sum<const ARCSINE: bool, const WEIGHTED: bool, const WEIGHT_IS_SLOT: bool>(
+        self,
+        points: usize,
+        is_first_chunk: bool,
+        stream: &[u32],
+    ) {
+        let each = 1 + usize::from(WEIGHTED);
+        for vector in stream.chunks_exact(1 + points * each) {
+            let mut total = if is_first_chunk { f64x8::splat(self.simd, 0.0) } else { self.cell(vector[0]) };
+            for point in vector[1..].chunks_exact(each) {
+                let term = if ARCSINE { arcsine(self.cell(point[0])) } else { self.cell(point[0]) };
+                total = if WEIGHTED {
+                    term.mul_add(self.cell_or_slot::<WEIGHT_IS_SLOT>(point[1]), total)
+                } else {
+                    total + term
+                };
+            }
+            self.set_cell(vector[0], total);
+        }
+    }
+
+    #[inline(always)]
+    fn apply(self, function: Function, arguments: usize, stream: &[u32]) {
+        macro_rules! each_point {
+            (|$($argument:ident),*| $value:expr) => {
+                for &[target, $($argument),*] in stream.as_chunks().0 {
+                    $(let $argument = self.cell($argument);)*
+                    self.set_cell(target, $value);
+                }
+            };
+        }
+        match function {
+            Function::Sqrt => each_point!(|x| x.sqrt()),
+            Function::InverseSqrt => each_point!(|x| f64x8::splat(self.simd, 1.0) / x.sqrt()),
+            Function::Asin => each_point!(|x| arcsine(x)),
+            Function::Abs => each_point!(|x| x.abs()),
+            Function::Divide => each_point!(|x, y| x / y),
+            Function::Select => {
+                each_point!(|condition, then, otherwise| condition.simd_eq(1.0).select(then, otherwise + condition))
+            }
+            _ => {
+                for point in stream.chunks_exact(1 + arguments) {
+                    let arguments = [1, 2, 3].map(|argument| self.cell(point[argument.min(arguments)]).into());
+                    self.set_cell(point[0], lane_by_lane(function, &arguments).simd_into(self.simd));
+                }
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn lane_by_lane(function: Function, arguments: &[[f64; LANES]; 3]) -> [f64; LANES] {
+    std::array::from_fn(|lane| function.apply([0, 1, 2].map(|argument| arguments[argument][lane])))
+}
