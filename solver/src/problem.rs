@@ -103,6 +103,12 @@ impl<P: From<Point>> Problem<P> {
         Self { level, ..self }
     }
 
+    /// The same problem with plain [`Point`]s, so that those of different models can share a list.
+    pub fn untyped(self) -> Problem {
+        let Self { system, layout, settings, start, seed, threads, level, mistake, .. } = self;
+        Problem { system, layout, settings, start, seed, threads, level, mistake, view: PhantomData }
+    }
+
     /// Evaluates the equations at any state.
     pub fn evaluator(&self) -> Result<Evaluator<P>, Error> {
         Evaluator::new(self)

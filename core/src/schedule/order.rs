@@ -131,6 +131,7 @@ fn factorise(graph: &mut Graph, terms: Vec<Term>) -> Poly {
     }
     terms.extend(done);
     let all = variables_of(terms.iter().flat_map(|term| &term.factors));
+    let terms = hoist_sums(graph, terms, &all);
     let terms = terms.into_iter().map(|term| hoist_term(graph, term, &all)).collect();
     graph.poly(terms)
 }
@@ -159,6 +160,28 @@ fn common_factors(graph: &mut Graph, mut quotients: Vec<Term>, common: Ref) -> T
     outside
 }
 
+/// Adds first the terms that make a matrix, where the whole sum has more indices.
+fn hoist_sums(graph: &mut Graph, mut terms: Vec<Term>, all: &[Var]) -> Vec<Term> {
+    let pairs = terms
+        .iter()
+        .map(|term| variables_of(&term.factors))
+        .filter(|own| own.len() == 2 && all.len() > 2)
+        .unique()
+        .collect_vec();
+    let mut hoisted = Vec::new();
+    for pair in pairs {
+        let group =
+            terms.extract_if(.., |term| variables_of(&term.factors).iter().all(|own| pair.contains(own))).collect_vec();
+        if group.len() > 1 {
+            let sum = factorise(graph, group);
+            hoisted.push(Term::product(vec![graph.seal(&sum).into()]));
+        } else {
+            hoisted.extend(group);
+        }
+    }
+    [terms, hoisted].concat()
+}
+
 fn hoist_term(graph: &mut Graph, mut term: Term, all: &[Var]) -> Term {
     if all.is_empty() {
         return term;
@@ -168,6 +191,10 @@ fn hoist_term(graph: &mut Graph, mut term: Term, all: &[Var]) -> Term {
         let scalar = Term { coefficient: term.coefficient.abs(), ..Term::product(scalars) };
         term.factors.push(sealed(graph, scalar));
         term.coefficient = term.coefficient.signum();
+    }
+    // A product of two is one fused operation, which is cheaper than loading it.
+    if term.factors.iter().map(|factor| factor.power).sum::<i32>() <= 2 {
+        return term;
     }
     Term { factors: hoist(graph, term.factors, all, &[]), ..term }
 }

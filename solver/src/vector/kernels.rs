@@ -6,7 +6,10 @@
 
 #![allow(unsafe_code, reason = "see above")]
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use macrodyn_program::Function;
@@ -14,10 +17,14 @@ use rayon::prelude::*;
 
 use super::{
     Cell, LANES, Plan, VectorLevel,
-    arcsine::arcsine,
+    arcsine::Arcsine,
+    inverse_sqrt::inverse_sqrt,
     plan::{Kernel, Op, Weight},
     strips::{Spread, Spreads},
 };
+
+/// Terms of a sum that are computed side by side.
+const GROUP: usize = 2;
 
 /// The workspace, which threads share: each writes only the components of its own strips, and
 /// no nest reads the tensor that it writes.
@@ -104,6 +111,18 @@ impl<S: Simd> Memory<S> {
         unsafe { self.slots.byte_add(address as usize).add(offset as usize).cast::<T>().read() }
     }
 
+    /// Volatile, so that the compiler keeps eight plain loads: a gather instruction is several
+    /// times slower on many processors.
+    #[inline(always)]
+    fn gather(self, address: u32, offsets: [u32; LANES]) -> f64x8<S> {
+        let mut lanes = [0.0; LANES];
+        for (lane, offset) in lanes.iter_mut().zip(offsets) {
+            // SAFETY: all lanes of a load are within the plan's reach.
+            *lane = unsafe { self.slots.byte_add(address as usize).add(offset as usize).read_volatile() };
+        }
+        lanes.simd_into(self.simd)
+    }
+
     #[inline(always)]
     fn write<T>(self, slot: usize, value: T) {
         // SAFETY: all targets are within the plan's reach, and belong to this thread's strip.
@@ -134,24 +153,31 @@ impl<S: Simd> Memory<S> {
 
     #[inline(always)]
     fn op(self, plan: &Plan, op: &Op, first_vector: usize) {
-        let (memory, stream) = (self, &plan.stream[op.addresses.clone()]);
+        let vectors =
+            plan.vectors.min(first_vector + op.vectors.start)..plan.vectors.min(first_vector + op.vectors.end);
+        let (memory, stream) = (self, &plan.stream[op.start..][..op.stride * vectors.len()]);
         match op.kernel {
-            Kernel::Load { spreads } => self.load(&plan.loads[spreads], op, first_vector, stream),
+            Kernel::Load { spreads } => self.load(&plan.loads[spreads], vectors, op.points, stream),
             Kernel::Combine { products, scales, subtract, first_is_slot } => specialised!(memory.combine(stream), []
                 products => [0, 1, 2], scales => [0, 1, 2], subtract => [false, true], first_is_slot => [false, true]),
             Kernel::Apply { function, arguments } => self.apply(function, arguments, stream),
             Kernel::Sum { arcsine, weight, is_first_chunk } => {
                 specialised!(memory.sum(op.points, is_first_chunk, stream), []
-                arcsine => [false, true], weight != Weight::None => [false, true], weight == Weight::Slot => [false, true])
+                arcsine => [false, true], 0 => [0], weight != Weight::None => [false, true], weight == Weight::Slot => [false, true])
+            }
+            Kernel::Correlations { products, weight, is_first_chunk } => {
+                specialised!(memory.sum(op.points, is_first_chunk, stream), []
+                true => [true], products => [1, 2], weight != Weight::None => [false, true], weight == Weight::Slot => [false, true])
             }
         }
     }
 
     #[inline(always)]
-    fn load(self, spreads: &Spreads, op: &Op, first_vector: usize, stream: &[u32]) {
-        let (points, _) = stream.as_chunks::<2>();
-        let vectors = &spreads.vectors[first_vector..][op.vectors.clone()];
-        for (spread, points) in vectors.iter().zip(points.chunks_exact(op.points.max(1))) {
+    fn load(self, spreads: &Spreads, vectors: Range<usize>, count: usize, stream: &[u32]) {
+        let (mut rest, _) = stream.as_chunks::<2>();
+        for spread in &spreads.vectors[vectors] {
+            let points;
+            (points, rest) = rest.split_at(count);
             match *spread {
                 Spread::Run(offset) => {
                     for &[target, slot] in points {
@@ -166,10 +192,7 @@ impl<S: Simd> Memory<S> {
                 Spread::Scattered(entry) => {
                     let offsets = spreads.scattered[entry as usize];
                     for &[target, slot] in points {
-                        self.set_cell(
-                            target,
-                            offsets.map(|offset| self.read::<f64>(slot, offset)).simd_into(self.simd),
-                        );
+                        self.set_cell(target, self.gather(slot, offsets));
                     }
                 }
             }
@@ -193,43 +216,97 @@ impl<S: Simd> Memory<S> {
     }
 
     #[inline(always)]
+    fn combination<const PRODUCTS: usize, const SCALES: usize, const SUBTRACT: bool, const FIRST_IS_SLOT: bool>(
+        self,
+        operands: &[u32],
+    ) -> f64x8<S> {
+        let mut value = self.cell_or_slot::<FIRST_IS_SLOT>(operands[0]);
+        for product in 0..PRODUCTS {
+            let (left, right) = (self.cell(operands[1 + 2 * product]), self.cell(operands[2 + 2 * product]));
+            value = if SUBTRACT { -left } else { left }.mul_add(right, value);
+        }
+        match SCALES {
+            0 => value,
+            1 => value * self.cell(operands[1 + 2 * PRODUCTS]),
+            _ => value * (self.cell(operands[1 + 2 * PRODUCTS]) * self.cell(operands[2 + 2 * PRODUCTS])),
+        }
+    }
+
+    #[inline(always)]
     fn combine<const PRODUCTS: usize, const SCALES: usize, const SUBTRACT: bool, const FIRST_IS_SLOT: bool>(
         self,
         stream: &[u32],
     ) {
         for point in stream.chunks_exact(2 + 2 * PRODUCTS + SCALES) {
-            let mut value = self.cell_or_slot::<FIRST_IS_SLOT>(point[1]);
-            for product in 0..PRODUCTS {
-                let (left, right) = (self.cell(point[2 + 2 * product]), self.cell(point[3 + 2 * product]));
-                value = if SUBTRACT { -left } else { left }.mul_add(right, value);
-            }
-            for scale in 0..SCALES {
-                value *= self.cell(point[2 + 2 * PRODUCTS + scale]);
-            }
-            self.set_cell(point[0], value);
+            self.set_cell(point[0], self.combination::<PRODUCTS, SCALES, SUBTRACT, FIRST_IS_SLOT>(&point[1..]));
         }
     }
 
+    /// With `PRODUCTS`, the terms are correlations.
     #[inline(always)]
-    fn sum<const ARCSINE: bool, const WEIGHTED: bool, const WEIGHT_IS_SLOT: bool>(
+    fn sum<const ARCSINE: bool, const PRODUCTS: usize, const WEIGHTED: bool, const WEIGHT_IS_SLOT: bool>(
         self,
         points: usize,
         is_first_chunk: bool,
-        stream: &[u32],
+        mut stream: &[u32],
     ) {
-        let each = 1 + usize::from(WEIGHTED);
-        for vector in stream.chunks_exact(1 + points * each) {
-            let mut total = if is_first_chunk { f64x8::splat(self.simd, 0.0) } else { self.cell(vector[0]) };
-            for point in vector[1..].chunks_exact(each) {
-                let term = if ARCSINE { arcsine(self.cell(point[0])) } else { self.cell(point[0]) };
-                total = if WEIGHTED {
-                    term.mul_add(self.cell_or_slot::<WEIGHT_IS_SLOT>(point[1]), total)
-                } else {
-                    total + term
-                };
+        let each = if PRODUCTS == 0 { 1 } else { 3 + 2 * PRODUCTS } + usize::from(WEIGHTED);
+        while let Some((&target, rest)) = stream.split_first() {
+            let own;
+            (own, stream) = rest.split_at(points * each);
+            let mut total = if is_first_chunk { f64x8::splat(self.simd, 0.0) } else { self.cell(target) };
+            let (mut groups, mut arcsine) = (own.chunks_exact(GROUP * each), Arcsine::new(points / GROUP));
+            let rest = groups.remainder().chunks_exact(each);
+            if let Some(mut group) = groups.next() {
+                // Each group is read one turn early, so that its arcsines need not wait for it.
+                let mut terms = self.terms::<GROUP, PRODUCTS>(group, each);
+                for next_group in groups {
+                    let next_terms = self.terms::<GROUP, PRODUCTS>(next_group, each);
+                    total += self.add_up::<GROUP, ARCSINE, WEIGHTED, WEIGHT_IS_SLOT>(terms, group, each, &mut arcsine);
+                    (group, terms) = (next_group, next_terms);
+                }
+                total += self.add_up::<GROUP, ARCSINE, WEIGHTED, WEIGHT_IS_SLOT>(terms, group, each, &mut arcsine);
             }
-            self.set_cell(vector[0], total);
+            for point in rest {
+                let term = self.terms::<1, PRODUCTS>(point, each);
+                total += self.add_up::<1, ARCSINE, WEIGHTED, WEIGHT_IS_SLOT>(term, point, each, &mut arcsine);
+            }
+            self.set_cell(target, total);
         }
+    }
+
+    /// The terms of `COUNT` points, which have `each` addresses.
+    #[inline(always)]
+    fn terms<const COUNT: usize, const PRODUCTS: usize>(self, points: &[u32], each: usize) -> [f64x8<S>; COUNT] {
+        let mut terms = [f64x8::splat(self.simd, 0.0); COUNT];
+        for (member, term) in terms.iter_mut().enumerate() {
+            let point = &points[member * each..];
+            *term =
+                if PRODUCTS == 0 { self.cell(point[0]) } else { self.combination::<PRODUCTS, 2, true, true>(point) };
+        }
+        terms
+    }
+
+    #[inline(always)]
+    fn add_up<const COUNT: usize, const ARCSINE: bool, const WEIGHTED: bool, const WEIGHT_IS_SLOT: bool>(
+        self,
+        terms: [f64x8<S>; COUNT],
+        points: &[u32],
+        each: usize,
+        arcsine: &mut Arcsine,
+    ) -> f64x8<S> {
+        let terms = if ARCSINE { arcsine.of(terms) } else { terms };
+        let mut total =
+            if WEIGHTED { terms[0] * self.cell_or_slot::<WEIGHT_IS_SLOT>(points[each - 1]) } else { terms[0] };
+        for member in 1..COUNT {
+            let weight = points[member * each + each - 1];
+            total = if WEIGHTED {
+                terms[member].mul_add(self.cell_or_slot::<WEIGHT_IS_SLOT>(weight), total)
+            } else {
+                total + terms[member]
+            };
+        }
+        total
     }
 
     #[inline(always)]
@@ -244,8 +321,11 @@ impl<S: Simd> Memory<S> {
         }
         match function {
             Function::Sqrt => each_point!(|x| x.sqrt()),
-            Function::InverseSqrt => each_point!(|x| f64x8::splat(self.simd, 1.0) / x.sqrt()),
-            Function::Asin => each_point!(|x| arcsine(x)),
+            Function::InverseSqrt => each_point!(|x| inverse_sqrt(x)),
+            Function::Asin => {
+                let mut arcsine = Arcsine::new(stream.len() / 2);
+                each_point!(|x| arcsine.of([x])[0]);
+            }
             Function::Abs => each_point!(|x| x.abs()),
             Function::Divide => each_point!(|x, y| x / y),
             Function::Select => {

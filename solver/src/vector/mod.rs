@@ -4,6 +4,7 @@
 //! that one plan serves every level.
 
 mod arcsine;
+mod inverse_sqrt;
 mod kernels;
 mod plan;
 mod product;

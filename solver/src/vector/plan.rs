@@ -18,9 +18,7 @@ use super::{
 /// The vectors that one op handles: enough to hide its dispatch, few enough to stay in cache.
 const CHUNK: usize = 64;
 /// A strip's scratch area should fit the first-level cache.
-const STRIP_CELLS: usize = 384;
-/// What the dispatch of an op costs, in vector operations.
-const DISPATCH: usize = 8;
+const STRIP_CELLS: usize = 352;
 /// Below this many vector operations, waking other threads costs more than it saves.
 const THREADED_WORK: usize = 60_000;
 
@@ -35,6 +33,9 @@ pub enum Kernel {
     Apply { function: Function, arguments: usize },
     /// For each vector: the total's cell, and then for each point the term and the weight.
     Sum { arcsine: bool, weight: Weight, is_first_chunk: bool },
+    /// A sum of arcsines of (slot − products) × two scales, which is how a correlation under a
+    /// tilted measure looks. It takes the addresses of that combination in place of the term's.
+    Correlations { products: usize, weight: Weight, is_first_chunk: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,15 +52,17 @@ pub struct Op {
     pub vectors: Range<usize>,
     /// The loop points for each vector.
     pub points: usize,
-    /// Its part of the stream.
-    pub addresses: Range<usize>,
+    /// Where its part of the stream starts, and how long that is for each vector.
+    pub start: usize,
+    pub stride: usize,
 }
 
 /// Only [`Plan::new`] makes one, so its addresses are within `cells` and `reach`.
 #[derive(Debug)]
 pub struct Plan {
     pub(super) strips: usize,
-    /// Vectors in a strip.
+    pub(super) vectors: usize,
+    /// Vectors in a strip. The last may have fewer.
     pub(super) width: usize,
     pub(super) ops: Vec<Op>,
     pub(super) stream: Vec<u32>,
@@ -87,6 +90,8 @@ enum Home {
     Chunk(usize),
     /// Nowhere: it is the same in all lanes, and its readers take it from the workspace.
     Slot,
+    /// Nowhere: the sum that reads it computes it in registers.
+    Registers,
 }
 
 /// A loop point, as the planner visits it.
@@ -139,6 +144,7 @@ impl Plan {
         let work: usize = nest.passes.iter().map(|pass| pass.points() * pass.code.len()).sum();
         let plan = Self {
             strips: 0,
+            vectors: lanes.vectors(),
             width: 1,
             ops: Vec::new(),
             stream: Vec::new(),
@@ -154,9 +160,7 @@ impl Plan {
         let mut planner = Planner { plan, code, homes: Vec::new() };
         let row_cells = planner.assign_homes(nest);
         let widest = (STRIP_CELLS / row_cells.max(1)).clamp(1, CHUNK.min(lanes.vectors()));
-        let cost =
-            |width: &usize| lanes.vectors().div_ceil(*width) * (width * work + DISPATCH * planner.code.len().max(1));
-        planner.plan.width = (1..=widest).min_by_key(cost).expect("there is a lane");
+        planner.plan.width = lanes.vectors().div_ceil(lanes.vectors().div_ceil(widest));
         planner.plan.strips = lanes.vectors().div_ceil(planner.plan.width);
         planner.assign_homes(nest);
         planner.write_ops(nest, &lanes);
@@ -165,6 +169,21 @@ impl Plan {
 }
 
 impl Planner<'_> {
+    fn is_slot(&self, source: usize, readers: &[(usize, usize)]) -> bool {
+        matches!(self.code[source].0, Instruction::Load { strides, .. } if strides.iter().all(|&stride| stride == 0))
+            && readers.iter().all(|&(reader, position)| slot_operand(self.code[reader].0) == Some(position))
+    }
+
+    fn is_correlation(&self, source: usize, readers: &[Vec<(usize, usize)>]) -> bool {
+        let (Instruction::Combine { first, subtract: true, products, scales }, pass) = self.code[source] else {
+            return false;
+        };
+        matches!(readers[source][..], [(reader, 0)] if matches!(self.code[reader], (Instruction::Sum { arcsine: true, .. }, own) if own == pass))
+            && !products.is_empty()
+            && scales.len() == 2
+            && first.source().is_some_and(|first| self.is_slot(first, &readers[first]))
+    }
+
     /// Gives each value its cells, and returns how many of them are rows.
     fn assign_homes(&mut self, nest: &Nest) -> usize {
         let mut readers = vec![Vec::new(); self.code.len()];
@@ -173,17 +192,18 @@ impl Planner<'_> {
                 operand.source().into_iter().for_each(|source| readers[source].push((reader, position)));
             }
         }
+        let in_registers = (0..self.code.len()).map(|source| self.is_correlation(source, &readers)).collect_vec();
+        let read_at = |&(reader, _): &(usize, usize)| if in_registers[reader] { readers[reader][0].0 } else { reader };
         let (mut cells, mut row_cells) = (self.plan.numbers.len(), 0);
         // The first cell of each chunk area, and the last instruction that reads what it holds.
         let mut chunks: Vec<(usize, usize)> = Vec::new();
         self.homes.clear();
         for (source, &(instruction, pass)) in self.code.iter().enumerate() {
             let (readers, is_result) = (&readers[source], nest.result.source() == Some(source));
-            let is_uniform =
-                matches!(instruction, Instruction::Load { strides, .. } if strides.iter().all(|&stride| stride == 0));
             let is_sum = matches!(instruction, Instruction::Sum { .. });
-            let takes_slot = |&(reader, position): &(usize, usize)| slot_operand(self.code[reader].0) == Some(position);
-            self.homes.push(if is_uniform && !is_result && readers.iter().all(takes_slot) {
+            self.homes.push(if in_registers[source] {
+                Home::Registers
+            } else if !is_result && self.is_slot(source, readers) {
                 Home::Slot
             } else if is_sum || is_result || readers.iter().any(|&(reader, _)| self.code[reader].1 != pass) {
                 let points = if is_sum { 1 } else { nest.passes[pass].points() };
@@ -198,7 +218,7 @@ impl Planner<'_> {
                     cells += CHUNK + 1;
                     chunks.len() - 1
                 });
-                chunks[free].1 = readers.last().map_or(source, |reader| reader.0);
+                chunks[free].1 = readers.iter().map(read_at).fold(source, usize::max);
                 Home::Chunk(chunks[free].0)
             });
         }
@@ -207,12 +227,12 @@ impl Planner<'_> {
     }
 
     fn write_ops(&mut self, nest: &Nest, lanes: &Lanes) {
-        let (width, vectors) = (self.plan.width, self.plan.strips * self.plan.width);
+        let width = self.plan.width;
         let mut spreads = HashMap::new();
         for (instruction, _) in &self.code {
             if let Instruction::Load { strides, .. } = instruction {
                 spreads.entry(strides.clone()).or_insert_with(|| {
-                    self.plan.loads.push(lanes.spreads(strides, vectors));
+                    self.plan.loads.push(lanes.spreads(strides));
                     self.plan.loads.len() - 1
                 });
             }
@@ -220,7 +240,11 @@ impl Planner<'_> {
         for (number, pass) in nest.passes.iter().enumerate() {
             let points = points(pass);
             let count = points.len();
-            let chunks = if count <= CHUNK {
+            let sources = self.code.iter().positions(|own| own.1 == number).collect_vec();
+            let has_chunks = sources.iter().any(|&source| matches!(self.homes[source], Home::Chunk(_)));
+            let chunks = if !has_chunks {
+                vec![(0..width, 0..count)]
+            } else if count <= CHUNK {
                 let together = CHUNK / count.max(1);
                 (0..width).step_by(together).map(|first| (first..width.min(first + together), 0..count)).collect_vec()
             } else {
@@ -228,14 +252,13 @@ impl Planner<'_> {
                 let parts = (0..width).cartesian_product((0..count).step_by(each));
                 parts.map(|(vector, first)| (vector..vector + 1, first..count.min(first + each))).collect_vec()
             };
-            let sources = self.code.iter().positions(|own| own.1 == number).collect_vec();
             for ((vectors, chunk), source) in chunks.into_iter().cartesian_product(sources) {
                 self.write_op(source, vectors, chunk, &points, &spreads);
             }
         }
         let place = |vector| Place { vector, point: 0, indices: [0; 2], in_chunk: 0 };
         self.plan.results = (0..width).map(|vector| self.address(nest.result, place(vector))).collect();
-        self.plan.targets = lanes.targets(nest, vectors);
+        self.plan.targets = lanes.targets(nest);
         self.plan.reach =
             self.plan.targets.iter().fold(self.plan.reach, |reach, own| reach.max(nest.target + own.reach));
     }
@@ -249,11 +272,11 @@ impl Planner<'_> {
         spreads: &HashMap<Vec<usize>, usize>,
     ) {
         let instruction = self.code[source].0;
-        let operands = instruction.operands();
+        let mut operands = instruction.operands();
         let is_slot =
             |operand: &Operand| operand.source().is_some_and(|source| matches!(self.homes[source], Home::Slot));
         let kernel = match instruction {
-            Instruction::Load { .. } if matches!(self.homes[source], Home::Slot) => return,
+            _ if matches!(self.homes[source], Home::Slot | Home::Registers) => return,
             Instruction::Load { strides, .. } => Kernel::Load { spreads: spreads[strides] },
             Instruction::Combine { first, subtract, products, scales } => Kernel::Combine {
                 products: products.len(),
@@ -264,15 +287,22 @@ impl Planner<'_> {
             Instruction::Apply { function, arguments } => {
                 Kernel::Apply { function: *function, arguments: arguments.len() }
             }
-            Instruction::Sum { arcsine, weight, .. } => {
+            Instruction::Sum { arcsine, term, weight } => {
                 let weight = weight
                     .as_ref()
                     .map_or(Weight::None, |weight| if is_slot(weight) { Weight::Slot } else { Weight::Cell });
-                Kernel::Sum { arcsine: *arcsine, weight, is_first_chunk: chunk.start == 0 }
+                let is_first_chunk = chunk.start == 0;
+                match term.source().map(|term| (self.code[term].0, self.homes[term])) {
+                    Some((combination @ Instruction::Combine { products, .. }, Home::Registers)) => {
+                        operands.splice(..1, combination.operands());
+                        Kernel::Correlations { products: products.len(), weight, is_first_chunk }
+                    }
+                    _ => Kernel::Sum { arcsine: *arcsine, weight, is_first_chunk },
+                }
             }
         };
         let mut addresses = Vec::new();
-        let is_sum = matches!(kernel, Kernel::Sum { .. });
+        let is_sum = matches!(instruction, Instruction::Sum { .. });
         for vector in vectors.clone() {
             let place = |point: usize, indices| Place {
                 vector,
@@ -293,9 +323,9 @@ impl Planner<'_> {
                 addresses.extend(operands.iter().map(|&operand| self.address(operand, place)));
             }
         }
-        let start = self.plan.stream.len();
+        let (start, stride) = (self.plan.stream.len(), addresses.len() / vectors.len());
         self.plan.stream.extend(addresses);
-        self.plan.ops.push(Op { kernel, vectors, points: chunk.len(), addresses: start..self.plan.stream.len() });
+        self.plan.ops.push(Op { kernel, vectors, points: chunk.len(), start, stride });
     }
 
     /// The first slot of a load at a loop point, from which its lanes reach `spread` further.
@@ -322,6 +352,7 @@ impl Planner<'_> {
             Home::Row(start, points) => self.cell(start + place.vector * points + point),
             Home::Chunk(start) => self.cell(start + place.in_chunk),
             Home::Slot => self.slot(source, indices, 0),
+            Home::Registers => unreachable!("its reader takes its operands"),
         }
     }
 

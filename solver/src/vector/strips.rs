@@ -46,14 +46,14 @@ impl Lanes {
         self.count.div_ceil(LANES)
     }
 
-    /// The slots at these strides, for `vectors` vectors. Spare lanes repeat the last one.
-    pub fn spreads(&self, strides: &[usize], vectors: usize) -> Spreads {
+    /// The slots at these strides. Spare lanes repeat the last one.
+    pub fn spreads(&self, strides: &[usize]) -> Spreads {
         let slot = |lane: usize| {
             let indices = &self.indices[lane.min(self.count - 1) * self.rank..];
             indices.iter().zip(strides).map(|(&index, stride)| index as usize * stride).sum::<usize>() as u32
         };
         let mut spreads = Spreads::default();
-        for vector in 0..vectors {
+        for vector in 0..self.vectors() {
             let slots: [u32; LANES] = std::array::from_fn(|lane| slot(vector * LANES + lane));
             spreads.reach = slots.iter().fold(spreads.reach, |reach, &slot| reach.max(slot as usize));
             spreads.vectors.push(if slots.iter().all_equal() {
@@ -69,13 +69,13 @@ impl Lanes {
     }
 
     /// Where the results go: to each lane's own component, and to each of its mirror images.
-    pub fn targets(&self, nest: &Nest, vectors: usize) -> Vec<Spreads> {
+    pub fn targets(&self, nest: &Nest) -> Vec<Spreads> {
         let own = strides(&nest.shape);
         let mirrored = nest.symmetry.iter().map(|permutation| {
             let mut mirrored = vec![0; self.rank];
             permutation.iter().zip(&own).for_each(|(&from, &stride)| mirrored[from] = stride);
             mirrored
         });
-        std::iter::once(own.clone()).chain(mirrored).map(|strides| self.spreads(&strides, vectors)).collect()
+        std::iter::once(own.clone()).chain(mirrored).map(|strides| self.spreads(&strides)).collect()
     }
 }

@@ -1,0 +1,109 @@
+//! The whole message for each kind of fault in a model or a setting.
+
+use itertools::Itertools;
+use macrodyn::runtime::ModelBuilder;
+
+fn message(model: &ModelBuilder, what: &str) -> String {
+    format!("=== {}\n{}\n", what.chars().take(100).join(""), model.compile().expect_err(what))
+}
+
+/// Each case is a line that follows `use gd;`.
+fn messages(cases: &[&str]) -> String {
+    cases.iter().map(|case| message(&ModelBuilder::parse(&format!("use gd;\n{case}")), case)).join("\n")
+}
+
+#[test]
+fn text() {
+    insta::assert_snapshot!(messages(&[
+        "let a = 2eta;",
+        "let a = J·B; let b = sigma²;",
+        "let a[i,k] = Q_ik;",
+        "param p = 0,5;",
+        "param p = 1e999;",
+        "let a = eta\nlet b = 2 a;\noutput c = a + b + missing;",
+        "let a = (eta + 1;",
+        "let a = <delta>;",
+        "dQ[i,k] = 0; parm p = 1;",
+        "let a = if(0 < eta < 1, 1, 0);",
+        "init Q[1,1] = 1;",
+        "input xi ~ uniform;",
+        "/* open",
+        "use mm_ngb; use \"absent.eq\";",
+    ]));
+}
+
+#[test]
+fn names_and_indices() {
+    insta::assert_snapshot!(messages(&[
+        "output a = ett + log(eta) + α;",
+        "let delta[i] = 0;",
+        "param p = 1; param p = 2; index n: K;",
+        "override let deltas[i] = 0;",
+        "param alpha = 1;",
+        "let a[i] = Q[i,j] + Q[i] + Q[ik] + Q(i,i);",
+        "let a[i,n] = Q[i,n] + R[3,n] + R[0,n] + i;",
+        "let a[i] = sum(i, Q[i,i]); let b[i,i] = 1;",
+        "let a = b; let b = a;",
+        "param p = q; param q = 2 * p;",
+        "init T[n,m] = sum(i, R[i,n] * R[i,m]); init R[i,n] = T[n,n];",
+        "size K = 2.5; size L = eta;",
+        "d T[n,m] = 0; d J[i] = 0; init eta = 1; update Q[i,k] += 1;",
+        "state v[i];",
+        "update J[i] -= J[i] / N;",
+    ]));
+}
+
+#[test]
+fn kinds_and_averages() {
+    insta::assert_snapshot!(messages(&[
+        "override d R[i,n] = eta * delta[i] * y[n];",
+        "let a[i] = J[i] * J[i]; let b[i] = J[i] + 1; let c[i] = 1 - outer(J[i], J[i]);",
+        "output a[i] = J[i]; output b = eta < 1; output c = uniform(0, 1);",
+        "state P[i,k] = dot(J[k], J[i]); const U[i] = 1;",
+        "override d Q[i,k] = eta * avg(delta[i] * x[k]);",
+        "init Q[i,k] = pos(i);",
+        "output a = avg(error^4);",
+        "output a[i] = avg(exp(x[i]));",
+        "output a[i] = avg(if(x[i] > 0, x[i], 0));",
+        "output a[i] = avg(g(x[i] + 1)); output b[i] = avg(g(x[i]^2));",
+        "vector V[i]; output a[i] = dot(V[i], J[i]);",
+        "output a = eta / N; output b = eta / (2 - 2);",
+        "activation g = tanh; activation h(u) = exp(u); noise z ~ normal(1);",
+        "claim J[i] == Q[i,i]; update J[i] += delta[i];",
+    ]));
+}
+
+#[test]
+fn limits() {
+    let nested = format!("let a = {}1{};", "(".repeat(5000), ")".repeat(5000));
+    assert!(
+        ModelBuilder::parse(&nested).compile().unwrap_err().to_string().contains("nested deeper than the limit of 200")
+    );
+    assert!(ModelBuilder::parse(&" ".repeat(2 << 20)).compile().unwrap_err().to_string().contains("limit of 1 MiB"));
+    insta::assert_snapshot!(messages(&[
+        "size K = 1e6;",
+        "size K = 3000;",
+        "size K = 1e10;",
+        "output a[i] = avg(x[i]^40);",
+        "output a = avg((error + rho + x[1] + y[1] + x[2] + y[2])^30);"
+    ]));
+}
+
+#[test]
+fn settings() {
+    let cases: [&[&str]; 9] = [
+        &["etta=1"],
+        &["eta=0,15"],
+        &["eta"],
+        &["eta="],
+        &["K=0"],
+        &["Q=1"],
+        &["eta=1", "eta=2"],
+        &["eta=1/0"],
+        &["eta=x[1]"],
+    ];
+    let gd = || ModelBuilder::open("gd").unwrap();
+    let settings = cases.map(|case| message(&case.iter().copied().fold(gd(), ModelBuilder::set), &case.join(" ")));
+    let stops = ["eps_g", "eps < 1", "eps_g = 0"].map(|condition| message(&gd().stop(condition), condition));
+    insta::assert_snapshot!(settings.iter().chain(&stops).join("\n"));
+}

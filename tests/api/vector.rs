@@ -1,0 +1,109 @@
+//! The vector executor: its arcsine, its threads, and its numbers at real sizes.
+
+use itertools::Itertools;
+use macrodyn::{
+    internal::{VectorLevel, arcsines},
+    runtime::ModelBuilder,
+};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::{
+    baseline::Baseline,
+    common::{assert_close, rhs},
+    states::Overlaps,
+    variants::VARIANTS,
+};
+
+/// A number as the unevaluated sum of two floats.
+type Double = (f64, f64);
+
+fn add((a, a_low): Double, (b, b_low): Double) -> Double {
+    let sum = a + b;
+    let low = (a - (sum - (sum - a))) + (b - (sum - a)) + a_low + b_low;
+    (sum + low, low - ((sum + low) - sum))
+}
+
+fn multiply((a, a_low): Double, (b, b_low): Double) -> Double {
+    add((a * b, 0.0), (a.mul_add(b, -a * b) + a * b_low + a_low * b, 0.0))
+}
+
+/// How far `angle` is from asin(x), in its own ulps: (sin(angle) − x) / cos(angle), with the sine in double length.
+fn error_in_ulps(x: f64, angle: f64) -> f64 {
+    let square = multiply((angle, 0.0), (-angle, 0.0));
+    let (mut term, mut sine) = ((angle, 0.0), (angle, 0.0));
+    for power in (3..40).step_by(2) {
+        let divisor = f64::from(power * (power - 1));
+        term = multiply(multiply(term, square), (1.0 / divisor, (1.0 / divisor).mul_add(-divisor, 1.0) / divisor));
+        sine = add(sine, term);
+    }
+    (add(sine, (-x, 0.0)).0 / angle.cos()).abs() / (angle.abs().next_up() - angle.abs())
+}
+
+#[test]
+fn the_arcsine_is_good_to_two_ulp() {
+    let mut generator = ChaCha8Rng::seed_from_u64(0);
+    // A whole vector in one range takes that range's polynomial.
+    let ranges = [
+        -1e-100..1e-100,
+        -0.01..0.01,
+        -0.125..0.125,
+        -0.25..0.25,
+        0.2..0.3,
+        -0.5..0.5,
+        0.49..0.55,
+        -1.0..1.0,
+        0.999_999..1.0,
+    ];
+    let arguments = ranges
+        .iter()
+        .flat_map(|range| (0..40_000).map(|_| generator.random_range(range.clone())).collect_vec())
+        .collect_vec();
+    for level in VectorLevel::available() {
+        let mut angles = arguments.clone();
+        arcsines(level, &mut angles);
+        for (&x, &angle) in arguments.iter().zip(&angles) {
+            assert!(error_in_ulps(x, angle) <= 2.0, "{level}: asin({x}) is off by {} ulp", error_in_ulps(x, angle));
+        }
+    }
+    assert!(error_in_ulps(0.3, 0.3_f64.asin().next_up().next_up().next_up()) > 2.0);
+}
+
+#[test]
+fn the_arcsine_clamps_rounding_and_nothing_else() {
+    let half_pi = std::f64::consts::FRAC_PI_2;
+    for level in VectorLevel::available() {
+        let mut values = [1.0, -1.0, 1.0 + 1e-12, 0.0, 1.001, f64::NAN, f64::NEG_INFINITY, -2.0];
+        arcsines(level, &mut values);
+        assert_eq!(values[..4], [half_pi, -half_pi, half_pi, 0.0], "{level}");
+        assert!(values[4..].iter().all(|value| value.is_nan()), "{level}: {values:?}");
+    }
+}
+
+#[test]
+fn large_sizes_match_hand_written_code_with_any_number_of_threads() {
+    for (students, teachers, overlaps) in [(16, 16, Overlaps::late(16)), (37, 70, Overlaps::random(37, 70))] {
+        let model = ModelBuilder::open("gd").unwrap().set("eta=0.5").set("sigma2=0.1").start(overlaps.start(false));
+        let problem = model.compile().unwrap().problem();
+        let mut baseline = Baseline::new(students, &overlaps.covariance(), 0.5, 0.1);
+        assert_eq!(
+            baseline.arcsines(),
+            students * (students + 1) * (students + teachers) * (students + teachers + 1) / 4
+        );
+        assert_close(&rhs(&problem), baseline.rhs(problem.evaluator().unwrap().start().1), 1e-12, "gd");
+        assert_eq!(rhs(&problem.clone().threads(2)), rhs(&problem));
+    }
+}
+
+#[test]
+fn reordered_sums_are_the_same_model() {
+    let at = |text| {
+        rhs(&ModelBuilder::parse(text)
+            .set("sigma2=0.2")
+            .start(Overlaps::random(9, 5).start(false))
+            .compile()
+            .unwrap()
+            .problem())
+    };
+    assert_close(&at(VARIANTS[0].1), &at("use gd;"), 1e-13, VARIANTS[0].0);
+}

@@ -1,0 +1,9 @@
+macrodyn::model! {
+    struct Open(K = 2);
+
+    use gd;
+    output fourth = avg(error^4);
+    override d Q[i,k] = eta * avg(delta[i] * x[k]);
+}
+
+fn main() {}

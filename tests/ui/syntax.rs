@@ -1,0 +1,10 @@
+macrodyn::model! {
+    struct Unfinished;
+
+    state s
+    param p = 1;
+    param p = 2;
+    d s = 2 p;
+}
+
+fn main() {}
