@@ -63,6 +63,8 @@ pub enum Target {
     Rust,
     /// A model with every average closed and every vector contracted
     Eq,
+    /// The same equations, for a paper
+    Latex,
 }
 
 #[derive(Args)]
@@ -72,6 +74,9 @@ pub struct ModelArguments {
     /// A size, a parameter or an activation: K=10, eta=0.15, 'eta=min(0.15, 1/alpha)', eta=@schedule.csv
     #[arg(value_name = "NAME=VALUE")]
     settings: Vec<String>,
+    /// Use the site-symmetric form, whose cost does not depend on K
+    #[arg(long)]
+    symmetric: bool,
     /// Start from a state file
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
@@ -154,6 +159,7 @@ fn number(text: &str) -> Result<f64, String> {
 impl ModelArguments {
     pub fn builder(&self) -> Result<ModelBuilder, Exit> {
         let builder = self.settings.iter().fold(ModelBuilder::open(&self.model)?, ModelBuilder::set);
+        let builder = if self.symmetric { builder.symmetric() } else { builder };
         Ok(builder.start(self.init.as_deref().map(state_file::read).transpose()?.unwrap_or_default()))
     }
 

@@ -44,6 +44,7 @@ fn execute(command: Command) -> Result<(), Exit> {
             let notation = match to {
                 Target::Rust => Notation::Rust,
                 Target::Eq => Notation::Eq,
+                Target::Latex => Notation::Latex,
             };
             let text = model.builder()?.expand(notation)?;
             output

@@ -8,6 +8,7 @@ use crate::{
     graph::{Depends, Graph, Leaf, Node, NodeId, Operation, Poly},
     limits,
     lower::too_large,
+    reduce::reduce,
     schedule::{self, PREPARE, Pending, Scheduler},
 };
 
@@ -48,7 +49,7 @@ pub struct Roots {
 }
 
 impl Roots {
-    fn lists(&mut self) -> impl Iterator<Item = &mut Vec<NodeId>> {
+    pub fn lists(&mut self) -> impl Iterator<Item = &mut Vec<NodeId>> {
         self.inits.iter_mut().chain([
             &mut self.rhs,
             &mut self.outputs,
@@ -62,13 +63,20 @@ impl Roots {
 /// Compiles a lowered model.
 pub fn compile(system: &System, options: &Options) -> Result<Compiled, Errors> {
     system.require_equations()?;
+    if options.site_symmetric {
+        system.require_site_symmetry()?;
+    }
     stages(system, options).map_err(|error| Errors::new(vec![error], &system.model.sources))
 }
 
 fn stages(system: &System, options: &Options) -> Result<Compiled, Diagnostic> {
     let layout = system.layout(options.site_symmetric)?;
     let init_order = init_order(system)?;
-    let (mut graph, mut roots) = (system.graph.clone(), system.roots());
+    let (mut graph, mut roots) = if options.site_symmetric {
+        reduce(&system.graph, &system.roots(), true)
+    } else {
+        (system.graph.clone(), system.roots())
+    };
 
     roots.switches = switches(&mut graph, &[&roots.rhs[..], &roots.stop].concat());
     roots.tangent = linearise(&mut graph, &roots.rhs);

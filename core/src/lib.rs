@@ -15,6 +15,7 @@ mod layout;
 pub mod limits;
 mod lower;
 pub mod print;
+mod reduce;
 mod schedule;
 mod source;
 mod syntax;

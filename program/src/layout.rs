@@ -93,6 +93,17 @@ pub fn patterns(rank: usize) -> Vec<Vec<usize>> {
     })
 }
 
+impl Storage {
+    /// What tells a kept component from the others: `1_2`, `diag`, or nothing if it is alone.
+    pub fn suffix(self, component: &[usize]) -> String {
+        match (self, component) {
+            (Self::Patterns, [_]) => String::new(),
+            (Self::Patterns, [row, column]) => if row == column { "diag" } else { "off" }.to_owned(),
+            _ => component.iter().map(|at| at + 1).join("_"),
+        }
+    }
+}
+
 impl Tensor {
     /// The number of rows of a [`Storage::Triangle`].
     pub fn side(&self) -> usize {
@@ -144,18 +155,9 @@ impl Tensor {
         }
     }
 
-    /// What tells a kept component from the others: `1_2`, `diag`, or nothing if it is alone.
-    pub fn suffix(&self, component: &[usize]) -> String {
-        match (self.storage, component) {
-            (Storage::Patterns, [_]) => String::new(),
-            (Storage::Patterns, [row, column]) => if row == column { "diag" } else { "off" }.to_owned(),
-            _ => component.iter().map(|at| at + 1).join("_"),
-        }
-    }
-
     /// The names of the kept numbers, such as `Q_1_2`.
     pub fn column_names(&self) -> Vec<String> {
-        let name = |component: &Vec<usize>| match self.suffix(component) {
+        let name = |component: &Vec<usize>| match self.storage.suffix(component) {
             suffix if suffix.is_empty() => self.name.clone(),
             suffix => format!("{}_{suffix}", self.name),
         };

@@ -17,6 +17,8 @@ pub enum Notation {
     Rust,
     /// A model with every average closed and every vector contracted.
     Eq,
+    /// The same equations as an `align` environment.
+    Latex,
 }
 
 /// The name of each built-in model, and the first line of its comment.
@@ -74,6 +76,12 @@ impl ModelBuilder {
     /// Sets a size, a parameter or an activation: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`.
     pub fn set(mut self, assignment: impl Into<String>) -> Self {
         self.assignments.push(assignment.into());
+        self
+    }
+
+    /// Makes the site-symmetric form, whose cost does not depend on the sizes.
+    pub fn symmetric(mut self) -> Self {
+        self.options.site_symmetric = true;
         self
     }
 
@@ -152,7 +160,8 @@ impl ModelBuilder {
         let system = compiler::lower(&model)?;
         Ok(match notation {
             Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
-            Notation::Eq => print::eq::expanded(&system)?,
+            Notation::Eq => print::eq::expanded(&system, self.options.site_symmetric)?,
+            Notation::Latex => print::latex::equations(&system, self.options.site_symmetric)?,
         })
     }
 

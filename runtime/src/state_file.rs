@@ -64,9 +64,7 @@ fn number(value: &Value, name: &str, at: &[usize]) -> Result<f64, String> {
 }
 
 fn pattern_names(rank: usize) -> Vec<String> {
-    let tensor =
-        Tensor { name: String::new(), shape: Vec::new(), storage: Storage::Patterns, offset: 0, overlap: None };
-    patterns(rank).iter().map(|pattern| tensor.suffix(pattern)).collect()
+    patterns(rank).iter().map(|pattern| Storage::Patterns.suffix(pattern)).collect()
 }
 
 fn values(value: &Value, name: &str) -> Result<Values, String> {

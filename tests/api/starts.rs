@@ -17,7 +17,7 @@ fn a_draw_depends_on_the_seed_the_name_and_the_component_alone() {
     assert_eq!(lengths("gd", "K=2", 1), lengths("mm_ngd", "K=40", 1));
     assert_ne!(lengths("gd", "K=2", 1), lengths("gd", "K=2", 2));
     // Stored curves name their seed, so its draws must never change.
-    insta::assert_snapshot!(format!("{:?}", lengths("gd", "K=2", 0)), @"");
+    insta::assert_snapshot!(format!("{:?}", lengths("gd", "K=2", 0)), @"[0.3839841864985115, 0.38351862308395335]");
 }
 
 #[test]

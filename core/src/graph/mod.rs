@@ -114,7 +114,7 @@ impl Graph {
         self.factors_handled > limits::ALGEBRA
     }
 
-    fn exhaust(&mut self) {
+    pub fn exhaust(&mut self) {
         self.factors_handled = limits::ALGEBRA + 1;
     }
 

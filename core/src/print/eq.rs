@@ -3,19 +3,23 @@
 use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
+use macrodyn_program::patterns;
 
 use super::{
     formula::{Binding, Formula, Line},
-    listing::Listing,
+    listing::{Listing, Style},
 };
 use crate::{
-    Errors, Model, System,
+    Diagnostic, Errors, Model, System,
     graph::{Graph, Term, variables_of},
-    tree::{Head, Role, Shape, Tensor, to_float},
+    reduce::pattern_name,
+    tree::{Parameter, Role, Shape, Tensor, to_float},
 };
 
 /// A line longer than this is broken between its terms.
 const WIDTH: usize = 110;
+
+const STYLE: Style = Style { inline_width: usize::MAX, states_parameters: false, runs: true };
 
 /// The shortest text that reads back as the same float.
 pub(super) fn number(value: f64) -> String {
@@ -65,10 +69,28 @@ impl Display for Formula {
 
 impl Display for Line {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        let image = self.image.as_ref().map(|image| format!(": {image}")).unwrap_or_default();
-        let start = format!("{} {}{image} = ", self.keyword, subscripted(&self.name, &self.indices));
-        let whole = self.value.to_string();
-        match &self.value {
+        let (start, value) = match self {
+            Self::Value { keyword, left, value } => (format!("{keyword} {left} = "), value),
+            Self::Solve { unknowns, equations } if unknowns.len() == 1 => {
+                (format!("solve {}: {} = ", unknowns[0], equations[0][0]), &equations[0][1])
+            }
+            // Several numbers are one unknown with an index of its own.
+            Self::Solve { unknowns, equations } => {
+                let (all, count) = (format!("{}_and_rest", unknowns[0]), unknowns.len());
+                writeln!(formatter, "size {all}_size = {count}; index {all}: {all}_size;")?;
+                unknowns
+                    .iter()
+                    .zip(1..)
+                    .try_for_each(|(unknown, row)| writeln!(formatter, "let {unknown} = {all}[{row}];"))?;
+                let mut rows = equations
+                    .iter()
+                    .zip(1..)
+                    .map(|([image, source], row)| format!("kron({all}, {row}) * ({image} - ({source}))"));
+                return write!(formatter, "solve {all}[{all}]: {} = 0;", rows.join("\n    + "));
+            }
+        };
+        let whole = value.to_string();
+        match value {
             Formula::Sum(terms) if start.len() + whole.len() > WIDTH => {
                 write!(formatter, "{start}{};", signed_terms(terms).join("\n    "))
             }
@@ -80,21 +102,30 @@ impl Display for Line {
 /// A term with no dummies, in the user's names, for a message.
 pub(crate) fn show_term(model: &Model, graph: &Graph, term: &Term) -> String {
     let nodes = term.factors.iter().map(|factor| factor.tensor.node).collect_vec();
-    let mut listing = Listing::new(model, graph, &nodes, |_| false);
+    let mut listing = Listing::new(model, graph, &nodes, STYLE, |_| false);
     let (scope, _) = listing.extended(&Vec::new(), &variables_of(&term.factors));
     listing.term(term, &[], Vec::new(), &scope).1.to_string()
 }
 
 /// The model with every average closed and every vector contracted, as a model that runs.
-pub fn expanded(system: &System) -> Result<String, Errors> {
+pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors> {
+    if site_symmetric {
+        return reduced(system);
+    }
     let model = system.model;
     // Starting values and parameters are given as they were written, so that draws stay the same.
     let as_written = (model.tensors.iter().filter_map(|tensor| Some(&tensor.init.as_ref()?.value)))
         .chain(model.parameters.iter().map(|parameter| &parameter.value))
         .chain(model.noises.iter().map(|noise| &noise.argument));
     let kept = model.definitions_read(as_written.collect());
-    let listing = system.listing(|at| kept.contains(&at) || model.definitions[at].role == Role::Output);
-    listing.finish().map_err(|error| Errors::new(vec![error], &model.sources))?;
+    let listing = system.listing(false, STYLE, |at| kept.contains(&at))?;
+    if listing.lines.iter().any(|line| matches!(line, Line::Solve { unknowns, .. } if unknowns.len() > 1)) {
+        let message = "the inverse of an operator over several families of vectors cannot be written with `solve`";
+        return Err(Errors::new(
+            vec![Diagnostic::new(None, message).help("it can be printed as Rust or as LaTeX")],
+            &model.sources,
+        ));
+    }
 
     let indices = model.indices.iter().map(|index| (&index.name, &index.size)).chain(&listing.new_indices);
     let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, size.value));
@@ -118,25 +149,31 @@ pub fn expanded(system: &System) -> Result<String, Errors> {
     Ok(paragraphs.iter().filter(|paragraph| !paragraph.is_empty()).join("\n\n") + "\n")
 }
 
-impl System<'_> {
-    /// The outputs and the equations of motion, with all that they need.
-    pub(super) fn listing(&self, kept: impl Fn(usize) -> bool) -> Listing<'_> {
-        let outputs = self.outputs.iter().map(|&(head, root)| ("output", head, root));
-        let lines = self.model.tensors.iter().zip(&self.derivatives);
-        let lines = lines.filter_map(|(tensor, root)| Some(("d", &tensor.derivative.as_ref()?.head, (*root)?)));
-        let roots: Vec<(_, &Head, _)> = outputs.chain(lines).collect();
-        let mut listing = Listing::new(self.model, &self.graph, &roots.iter().map(|root| root.2).collect_vec(), kept);
-        roots.into_iter().for_each(|(keyword, head, root)| listing.root(keyword, &head.name, &head.indices, root));
-        listing
-    }
+/// The site-symmetric form, as a system of scalar equations.
+fn reduced(system: &System) -> Result<String, Errors> {
+    let model = system.model;
+    let listing = system.listing(true, Style { states_parameters: true, ..STYLE }, |_| false)?;
+    let sites = model.sizes.iter().take(1).map(|size| format!("size {} = {};", size.head.name, size.value));
+    let parameters = model.parameters.iter().filter(|parameter| parameter.value.constant().is_some());
+    let tensors = model.tensors.iter().map(|tensor| {
+        let keyword = if tensor.constant { "const" } else { "state" };
+        patterns(tensor.head.indices.len())
+            .iter()
+            .map(|pattern| format!("{keyword} {};", pattern_name(&tensor.head.name, pattern)))
+            .join(" ")
+    });
+    let declarations =
+        sites.chain(parameters.map(|parameter| parameter_declaration(model, parameter))).chain(tensors).join("\n");
+    Ok(format!("{declarations}\n\n{}\n", listing.lines.iter().join("\n")))
+}
+
+fn parameter_declaration(model: &Model, parameter: &Parameter) -> String {
+    let range = parameter.range.map(|(low, high)| format!(" in {}..{}", number(low), number(high))).unwrap_or_default();
+    format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
 }
 
 fn declarations(model: &Model) -> Vec<String> {
-    let parameters = model.parameters.iter().map(|parameter| {
-        let range =
-            parameter.range.map(|(low, high)| format!(" in {}..{}", number(low), number(high))).unwrap_or_default();
-        format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
-    });
+    let parameters = model.parameters.iter().map(|parameter| parameter_declaration(model, parameter));
     let activations = model.activations.iter().map(|activation| match &activation.shape {
         Shape::Erf => format!("activation {} = erf;", activation.head.name),
         Shape::Relu => format!("activation {} = relu;", activation.head.name),

@@ -36,16 +36,13 @@ pub enum Binding {
     Atom,
 }
 
-/// One statement that gives a value.
+/// One statement that gives values.
 #[derive(Clone, Debug)]
-pub struct Line {
-    /// `let`, `output`, `d` or `solve`.
-    pub keyword: &'static str,
-    pub name: String,
-    pub indices: Vec<String>,
-    /// For a `solve`, the left side of its equation.
-    pub image: Option<Formula>,
-    pub value: Formula,
+pub enum Line {
+    /// A `let`, `output`, `d`, `init` or `param`.
+    Value { keyword: &'static str, left: Formula, value: Formula },
+    /// A linear system: both sides of an equation for each unknown.
+    Solve { unknowns: Vec<Formula>, equations: Vec<[Formula; 2]> },
 }
 
 impl Formula {
@@ -106,6 +103,25 @@ impl Formula {
             [] => Self::integer(0),
             [(false, _)] => terms.remove(0).1,
             _ => Self::Sum(terms),
+        }
+    }
+
+    /// About how many symbols wide it is in print, where a fraction is stacked.
+    pub fn width(&self) -> usize {
+        let row = |parts: &[Self]| {
+            parts.iter().map(|part| part.width() + if part.binding() < Binding::Product { 3 } else { 0 }).sum::<usize>()
+        };
+        match self {
+            Self::Number(value) => super::eq::number(crate::tree::to_float(value)).len(),
+            Self::Symbol { name, subscripts } => 1 + (name.len().min(9) / 2).max(subscripts.len()),
+            Self::Sum(terms) => terms.iter().map(|(_, term)| term.width() + 2).sum(),
+            Self::Product { numerator, denominator } => row(numerator).max(row(denominator)) + denominator.len().min(2),
+            Self::Power(base, exponent) => base.width() + exponent.width() + 1,
+            Self::SumOver(_, inner) | Self::Not(inner) => inner.width() + 3,
+            Self::Call(name, arguments) => {
+                name.len() + 1 + arguments.iter().map(|argument| argument.width() + 1).sum::<usize>()
+            }
+            Self::Infix(_, sides) => row(&sides[..]) + 2,
         }
     }
 

@@ -1,17 +1,23 @@
 //! A graph as lines of formulas: a tensor that is shared or named gets a line of its own.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use macrodyn_program::Function;
+use macrodyn_program::{Function, patterns};
 use num_traits::Signed;
 
 use super::formula::{Formula, Line};
 use crate::{
-    Diagnostic, Model, Rational, deep,
-    graph::{Graph, Index, Leaf, Node, NodeId, Operation, Ref, Rewrite, Term, Var, integer},
-    tree::{FUNCTIONS, Symbol},
+    Errors, Model, Rational, System, deep,
+    graph::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Ref, Rewrite, Term, Var, integer},
+    interpreter::component_of,
+    lower::too_large,
+    reduce::{pattern_name, reduce},
+    tree::{FUNCTIONS, Role, Symbol},
 };
 
 /// A tensor that is nested deeper than this gets a line of its own.
@@ -20,14 +26,25 @@ const INLINE_DEPTH: usize = 6;
 /// The name that each index variable goes by.
 type Scope = Vec<(Var, String)>;
 
+/// What a listing is for.
+#[derive(Clone, Copy)]
+pub struct Style {
+    /// A tensor that is wider than this gets a line of its own.
+    pub inline_width: usize,
+    /// Whether a parameter that follows an expression gets a line.
+    pub states_parameters: bool,
+    /// Whether it must run: then the site-symmetric form has its guards and its starting values.
+    pub runs: bool,
+}
+
 pub struct Listing<'a> {
     model: &'a Model,
+    style: Style,
+    is_reduced: bool,
     graph: Graph,
     pub lines: Vec<Line>,
     /// The index names that the model does not declare, with their sizes.
     pub new_indices: IndexMap<String, usize>,
-    /// Whether a linear system had several unknown tensors, which `solve` cannot state.
-    coupled: Option<String>,
     uses: HashMap<NodeId, usize>,
     /// Each tensor that has a line, with the order in which the line takes its indices.
     defined: HashMap<NodeId, (String, Vec<usize>)>,
@@ -36,9 +53,48 @@ pub struct Listing<'a> {
     depth: usize,
 }
 
+impl System<'_> {
+    /// The outputs and the equations of motion, with all that they need.
+    pub(super) fn listing(
+        &self,
+        site_symmetric: bool,
+        style: Style,
+        kept: impl Fn(usize) -> bool,
+    ) -> Result<Listing<'_>, Errors> {
+        let (model, mut graph, mut roots) = (self.model, self.graph.clone(), self.roots());
+        if site_symmetric {
+            self.require_site_symmetry()?;
+            (graph, roots) = reduce(&graph, &roots, style.runs);
+        }
+        let mut heads = self.outputs.iter().map(|output| ("output", output.0)).collect_vec();
+        heads.extend(model.tensors.iter().filter_map(|tensor| Some(("d", &tensor.derivative.as_ref()?.head))));
+        let mut roots_shown = [roots.outputs, roots.rhs].concat();
+        if site_symmetric && style.runs {
+            heads.extend(self.tensor_order().into_iter().map(|tensor| ("init", &model.tensors[tensor].head)));
+            roots_shown.extend(roots.inits.concat());
+        }
+        let mut listing =
+            Listing { is_reduced: site_symmetric, ..Listing::new(model, &graph, &roots_shown, style, kept) };
+        let lines = heads.into_iter().flat_map(|(keyword, head)| match site_symmetric {
+            true => patterns(head.indices.len())
+                .iter()
+                .map(|pattern| (keyword, pattern_name(&head.name, pattern), &[][..]))
+                .collect(),
+            false => vec![(keyword, head.name.clone(), &head.indices[..])],
+        });
+        let lines = lines.collect_vec();
+        listing.taken.extend(lines.iter().map(|line| line.1.clone()));
+        lines
+            .into_iter()
+            .zip(roots_shown)
+            .for_each(|((keyword, name, indices), root)| listing.root(keyword, name, indices, root));
+        if listing.graph.exhausted() { Err(Errors::new(vec![too_large(None)], &model.sources)) } else { Ok(listing) }
+    }
+}
+
 impl<'a> Listing<'a> {
-    /// An empty listing of `roots`, which will not use the names of the `kept` definitions.
-    pub fn new(model: &'a Model, graph: &Graph, roots: &[NodeId], kept: impl Fn(usize) -> bool) -> Self {
+    /// An empty listing of `roots`, which will not use the names of outputs or of the `kept` definitions.
+    pub fn new(model: &'a Model, graph: &Graph, roots: &[NodeId], style: Style, kept: impl Fn(usize) -> bool) -> Self {
         let heads = (model.sizes.iter().map(|size| &size.head))
             .chain(model.parameters.iter().map(|parameter| &parameter.head))
             .chain(model.activations.iter().map(|activation| &activation.head))
@@ -50,7 +106,7 @@ impl<'a> Listing<'a> {
                     .definitions
                     .iter()
                     .enumerate()
-                    .filter(|(at, _)| kept(*at))
+                    .filter(|(at, own)| kept(*at) || own.role == Role::Output)
                     .map(|(_, definition)| &definition.head),
             );
         Self {
@@ -59,7 +115,8 @@ impl<'a> Listing<'a> {
             graph: graph.clone(),
             lines: Vec::new(),
             new_indices: IndexMap::new(),
-            coupled: None,
+            style,
+            is_reduced: false,
             defined: HashMap::new(),
             taken: heads.map(|head| head.name.clone()).collect(),
             temporaries: 0,
@@ -67,19 +124,15 @@ impl<'a> Listing<'a> {
         }
     }
 
-    pub fn finish(&self) -> Result<(), Diagnostic> {
-        self.coupled.as_ref().map_or(Ok(()), |name| {
-            let message = format!("`{name}` spans several families of vectors, so no `solve` statement can state it");
-            Err(Diagnostic::new(None, message))
-        })
-    }
-
     /// Adds the line for a root, after the lines that it needs.
-    pub fn root(&mut self, keyword: &'static str, name: &str, indices: &[usize], root: NodeId) {
-        let indices = indices.iter().map(|&index| self.model.indices[index].name.clone()).collect_vec();
-        let scope = self.graph.formals(root).into_iter().zip(indices.clone()).collect();
-        let value = self.definition(&self.graph.whole(root), &scope);
-        self.lines.push(Line { keyword, name: name.to_owned(), indices, image: None, value });
+    fn root(&mut self, keyword: &'static str, name: String, indices: &[usize], root: NodeId) {
+        let subscripts = indices.iter().map(|&index| self.model.indices[index].name.clone()).collect_vec();
+        let scope = self.graph.formals(root).into_iter().zip(subscripts.clone()).collect();
+        let inner = self.graph.through_views(&self.graph.whole(root));
+        let is_own =
+            self.uses.get(&inner.node).is_none_or(|&uses| uses == 1) && !self.defined.contains_key(&inner.node);
+        let value = if is_own { self.definition(&inner, &scope) } else { self.tensor(&inner, &scope) };
+        self.lines.push(Line::Value { keyword, left: Formula::Symbol { name, subscripts }, value });
     }
 
     /// Gives each variable the first name of its size that the scope has not used.
@@ -125,21 +178,27 @@ impl<'a> Listing<'a> {
             _ if self.parameter(node).is_some() || self.graph.number(node).is_some() => false,
             Node::Leaf(_) => false,
             Node::Solve(..) => true,
-            _ if self.graph.depends(node).contains(crate::graph::Depends::RANDOM) => false,
+            _ if self.graph.depends(node).intersects(Depends::RANDOM | Depends::DRAWS) => false,
             _ => is_named || is_shared,
         };
         if !has_line {
             self.depth += 1;
             let formula = deep(|| self.definition(tensor, scope));
             self.depth -= 1;
-            return formula;
+            if formula.width() <= self.style.inline_width || matches!(self.graph.node(node), Node::Leaf(_)) {
+                return formula;
+            }
         }
         if !self.defined.contains_key(&node) {
             let depth = std::mem::take(&mut self.depth);
             deep(|| self.define(node));
             self.depth = depth;
         }
-        let (name, order) = &self.defined[&node];
+        self.defined_symbol(tensor, scope)
+    }
+
+    fn defined_symbol(&self, tensor: &Ref, scope: &Scope) -> Formula {
+        let (name, order) = &self.defined[&tensor.node];
         Formula::Symbol {
             name: name.clone(),
             subscripts: Self::subscripts(&order.iter().map(|&at| tensor.args[at]).collect_vec(), scope),
@@ -161,51 +220,57 @@ impl<'a> Listing<'a> {
         }
     }
 
-    fn define(&mut self, node: NodeId) {
+    /// Names for a tensor's own indices, in the order that the user gave them.
+    fn own_scope(&mut self, node: NodeId) -> Scope {
         let formals = self.graph.formals(node);
-        let own_order =
+        let order =
             self.graph.names.get(&node).map_or_else(|| (0..formals.len()).collect(), |(_, order)| order.clone());
-        let (scope, _) = self.extended(&Vec::new(), &own_order.iter().map(|&at| formals[at]).collect_vec());
-        let (keyword, image, value) = match self.graph.node(node).clone() {
-            Node::Solve(solve, part) => {
-                if solve.probes.len() > 1 {
-                    self.coupled = Some(solve.name.clone());
-                }
-                let name = self.choose_name(node);
-                self.defined.insert(node, name);
-                let image = self.image_of_solution(node, solve.probes[part], solve.images[part]);
-                (
-                    "solve",
-                    Some(self.tensor(&image, &scope)),
-                    self.definition(&self.graph.whole(solve.sources[part]), &scope),
-                )
-            }
-            _ => {
-                let value = self.definition(&self.graph.whole(node), &scope);
-                let name = self.choose_name(node);
-                self.defined.insert(node, name);
-                ("let", None, value)
-            }
-        };
-        let (name, order) = self.defined[&node].clone();
-        let indices = Self::subscripts(&order.iter().map(|&at| formals[at].into()).collect_vec(), &scope);
-        self.lines.push(Line { keyword, name, indices, image, value });
+        self.extended(&Vec::new(), &order.iter().map(|&at| formals[at]).collect_vec()).0
     }
 
-    /// The linear map applied to the solution itself, in the solution's formal indices.
-    fn image_of_solution(&mut self, solution: NodeId, probe: NodeId, image: NodeId) -> Ref {
-        let (formals, own) = (self.graph.formals(solution), self.graph.formals(probe));
-        let batch = self.graph.fresh_like(&self.graph.tensor(solution).shape[own.len()..].to_vec());
-        let mut rewrite =
-            Rewrite { replacements: HashMap::from([(probe, Ref::new(solution, &[&own[..], &batch].concat()))]) };
-        let whole = self.graph.whole(image);
-        let applied = rewrite.fill_probes(&mut self.graph, whole.into());
-        for (old, new) in &rewrite.replacements {
-            self.uses.entry(new.node).or_insert(1);
-            let uses = self.uses.get(old).copied().unwrap_or(1).max(self.uses[&new.node]);
-            self.uses.insert(new.node, uses);
+    fn define(&mut self, node: NodeId) {
+        let line = match self.graph.node(node).clone() {
+            Node::Solve(solve, _) => self.linear_system(&solve),
+            _ => {
+                let (whole, scope) = (self.graph.whole(node), self.own_scope(node));
+                let value = self.definition(&whole, &scope);
+                let name = self.choose_name(node);
+                self.defined.insert(node, name);
+                Line::Value { keyword: "let", left: self.defined_symbol(&whole, &scope), value }
+            }
+        };
+        self.lines.push(line);
+    }
+
+    /// The linear map is shown as it acts on the solution itself.
+    fn linear_system(&mut self, solve: &Rc<LinearSolve>) -> Line {
+        let parts = (0..solve.probes.len()).map(|part| self.graph.solution(solve.clone(), part)).collect_vec();
+        let batch = self.graph.tensor(parts[0]).shape[self.graph.tensor(solve.probes[0]).shape.len()..].to_vec();
+        let batch = self.graph.fresh_like(&batch);
+        let mut rewrite = Rewrite::default();
+        for (&part, &probe) in parts.iter().zip(&solve.probes) {
+            let name = self.choose_name(part);
+            self.defined.insert(part, name);
+            rewrite.replacements.insert(probe, Ref::new(part, &[self.graph.formals(probe), batch.clone()].concat()));
         }
-        self.graph.seal(&applied).renamed(Index::replacing(&batch, &Index::all(&formals[own.len()..])))
+        let images = solve.images.iter().map(|&image| {
+            let whole = self.graph.whole(image);
+            let applied = rewrite.fill_probes(&mut self.graph, whole.into());
+            self.graph.seal(&applied)
+        });
+        let images = images.collect_vec();
+        for (old, new) in &rewrite.replacements {
+            let uses = [old, &new.node].map(|node| self.uses.get(node).copied().unwrap_or(1));
+            self.uses.insert(new.node, uses[0].max(uses[1]));
+        }
+        let (mut unknowns, mut equations) = (Vec::new(), Vec::new());
+        for ((part, image), &source) in parts.into_iter().zip(images).zip(&solve.sources) {
+            let (whole, scope) = (self.graph.whole(part), self.own_scope(part));
+            let image = image.renamed(Index::replacing(&batch, &whole.args[whole.args.len() - batch.len()..]));
+            unknowns.push(self.defined_symbol(&whole, &scope));
+            equations.push([self.definition(&image, &scope), self.definition(&self.graph.whole(source), &scope)]);
+        }
+        Line::Solve { unknowns, equations }
     }
 
     /// The parameter that a node stands for, if it is one that follows an expression unless set.
@@ -216,9 +281,22 @@ impl<'a> Listing<'a> {
 
     fn definition(&mut self, tensor: &Ref, scope: &Scope) -> Formula {
         if let Some(parameter) = self.parameter(tensor.node) {
-            return Formula::name(&self.model.parameters[parameter].head.name);
+            let left = Formula::name(&self.model.parameters[parameter].head.name);
+            let is_stated =
+                self.lines.iter().any(|line| matches!(line, Line::Value { left: known, .. } if *known == left));
+            if self.style.states_parameters && !is_stated {
+                let expression = self.graph.node(tensor.node).refs()[2].clone();
+                let value = self.tensor(&expression, &Vec::new());
+                self.lines.push(Line::Value { keyword: "param", left: left.clone(), value });
+            }
+            return left;
         }
         match self.graph.node(tensor.node).clone() {
+            Node::Leaf(Leaf::State(own) | Leaf::Constant(own)) if self.is_reduced => {
+                let head = &self.model.tensors[own].head;
+                let position = component_of(tensor, &[], &[]).pop().unwrap_or(0);
+                Formula::name(pattern_name(&head.name, &patterns(head.indices.len())[position]))
+            }
             Node::Leaf(leaf) => self.leaf(leaf, Self::subscripts(&tensor.args, scope)),
             Node::View(inner) => self.tensor(&inner.at(&tensor.args), scope),
             Node::Sum(terms) => {
@@ -289,7 +367,11 @@ impl<'a> Listing<'a> {
                     None => Formula::call("dot", vec![symbol(Symbol::Family(family)), Formula::name("xi")]),
                 }
             }
-            Leaf::IsSet(_) | Leaf::Direction(_) | Leaf::Draw { .. } | Leaf::Probe { .. } => Formula::name("…"),
+            Leaf::Draw { distribution, .. } => Formula::call(
+                &format!("{distribution:?}").to_lowercase(),
+                vec![Formula::integer(0), Formula::integer(1)],
+            ),
+            Leaf::IsSet(_) | Leaf::Direction(_) | Leaf::Probe { .. } => Formula::name("…"),
         }
     }
 

@@ -3,6 +3,7 @@
 mod data;
 pub mod eq;
 mod formula;
+pub mod latex;
 mod listing;
 pub mod rust;
 mod rust_block;

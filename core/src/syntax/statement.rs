@@ -90,7 +90,7 @@ impl Cursor<'_> {
             }
             word if DECLARATIONS.contains(&word) || ["d", "update", "init"].contains(&word) => {
                 let name = self.name("a name")?;
-                match self.head_indices().and_then(|indices| Ok((indices, self.body(word, constant)?))) {
+                match self.head_indices().and_then(|indices| Ok((indices, self.whole_body(word, constant)?))) {
                     Ok((indices, body)) => push(name, indices, body),
                     Err(reported) => {
                         if DECLARATIONS.contains(&word) {
@@ -169,6 +169,13 @@ impl Cursor<'_> {
     fn after(&mut self, symbol: &str) -> Parsed<Expr> {
         self.expect(symbol)?;
         self.expression()
+    }
+
+    /// A body that is cut short by a stray token would raise errors of its own.
+    fn whole_body(&mut self, keyword: &str, constant: bool) -> Parsed<Body> {
+        let body = self.body(keyword, constant)?;
+        let is_whole = self.at(";") || self.at_next_statement() || *self.peek() == Token::End;
+        if is_whole { Ok(body) } else { self.fail(self.after_value("`;`")) }
     }
 
     fn body(&mut self, keyword: &str, constant: bool) -> Parsed<Body> {

@@ -1,0 +1,222 @@
+//! The closed equations as an `align` environment, which needs only the amsmath package.
+
+use itertools::Itertools;
+
+use super::{
+    eq,
+    formula::{Binding, Formula, Line},
+    listing::Style,
+};
+use crate::{Errors, System, tree::to_float};
+
+/// About how many symbols fit a line of one column, and how many a factor may have.
+const LINE: usize = 58;
+const INLINE: usize = 34;
+
+#[rustfmt::skip]
+const GREEK: [(&str, char); 34] = [
+    ("alpha", 'α'), ("beta", 'β'), ("gamma", 'γ'), ("delta", 'δ'), ("epsilon", 'ε'), ("zeta", 'ζ'), ("eta", 'η'),
+    ("theta", 'θ'), ("iota", 'ι'), ("kappa", 'κ'), ("lambda", 'λ'), ("mu", 'μ'), ("nu", 'ν'), ("xi", 'ξ'), ("pi", 'π'),
+    ("rho", 'ρ'), ("sigma", 'σ'), ("tau", 'τ'), ("upsilon", 'υ'), ("phi", 'φ'), ("chi", 'χ'), ("psi", 'ψ'),
+    ("omega", 'ω'), ("Gamma", 'Γ'), ("Delta", 'Δ'), ("Theta", 'Θ'), ("Lambda", 'Λ'), ("Xi", 'Ξ'), ("Pi", 'Π'),
+    ("Sigma", 'Σ'), ("Upsilon", 'Υ'), ("Phi", 'Φ'), ("Psi", 'Ψ'), ("Omega", 'Ω'),
+];
+
+/// The outputs and the equations of motion, and then what they are written in terms of.
+pub fn equations(system: &System, site_symmetric: bool) -> Result<String, Errors> {
+    let style = Style { inline_width: INLINE, states_parameters: true, runs: false };
+    let lines = system.listing(site_symmetric, style, |_| false)?.lines;
+    let (main, definitions): (Vec<_>, Vec<_>) =
+        lines.iter().partition(|line| matches!(line, Line::Value { keyword: "d" | "output", .. }));
+    let environment = |lines: &[&Line]| {
+        format!("\\begin{{align}}\n{}\n\\end{{align}}\n", lines.iter().flat_map(|line| rows(line)).join(" \\\\\n"))
+    };
+    let mut text = "% Needs \\usepackage{amsmath}; \\allowdisplaybreaks lets it run over pages.\n".to_owned();
+    if site_symmetric {
+        text += "% A term whose weight, such as K - 1, is zero or follows a zero one is to be left out.\n";
+    }
+    Ok(text
+        + &[main, definitions].iter().filter(|lines| !lines.is_empty()).map(|lines| environment(lines)).join("where\n"))
+}
+
+fn rows(line: &Line) -> Vec<String> {
+    match line {
+        Line::Value { keyword: "d", left, value } => {
+            vec![equation(&format!(r"\frac{{d{}}}{{d\alpha}}", show(left)), value)]
+        }
+        Line::Value { left, value, .. } => vec![equation(&show(left), value)],
+        // As one side, so that a long map breaks over lines as any sum does.
+        Line::Solve { unknowns, equations } => {
+            let each = unknowns.iter().zip(equations).map(|(unknown, [image, source])| {
+                let residual = Formula::sum(vec![(false, image.clone()), (true, source.clone())]);
+                equation(&format!(r"{}:\quad 0", show(unknown)), &residual)
+            });
+            each.collect()
+        }
+    }
+}
+
+fn equation(left: &str, right: &Formula) -> String {
+    let Formula::Sum(terms) = right else { return format!("  {left} &= {}", show(right)) };
+    let (mut text, mut used) = (format!("  {left} &="), 0);
+    for (signed, (_, term)) in signed_terms(terms).zip(terms) {
+        if used > 0 && used + term.width() > LINE {
+            text += " \\nonumber \\\\\n    &\\quad";
+            used = 0;
+        }
+        text += &format!(" {signed}");
+        used += term.width() + 2;
+    }
+    text
+}
+
+fn signed_terms(terms: &[(bool, Formula)]) -> impl Iterator<Item = String> {
+    terms.iter().enumerate().map(|(position, (subtract, term))| {
+        let sign = if *subtract {
+            "- "
+        } else if position > 0 {
+            "+ "
+        } else {
+            ""
+        };
+        format!("{sign}{}", bracketed(term, Binding::Product))
+    })
+}
+
+/// A word as a symbol. pdfLaTeX knows no other letters in mathematics, so they go by their codes.
+fn word(word: &str) -> String {
+    let letter = |letter: char| match GREEK.iter().find(|greek| greek.1 == letter) {
+        Some((name, _)) => format!(r"{{\{name}}}"),
+        None if letter.is_ascii_alphanumeric() => letter.to_string(),
+        None => format!("u{:04X}", u32::from(letter)),
+    };
+    let letters = word.chars().map(letter).join("");
+    match word {
+        "eps" => r"\epsilon".to_owned(),
+        _ if GREEK.iter().any(|greek| greek.0 == word) => format!(r"\{word}"),
+        _ if word.chars().count() == 1 || word.chars().all(|digit| digit.is_ascii_digit()) => letters,
+        _ => format!(r"\mathrm{{{letters}}}"),
+    }
+}
+
+/// A name's digits and what follows an underscore go below it, or above if indices are there.
+fn symbol(name: &str, subscripts: &[String]) -> String {
+    let (first, rest) = name.split_once('_').filter(|parts| !parts.0.is_empty()).unwrap_or((name, ""));
+    let stem = first.trim_end_matches(|digit: char| digit.is_ascii_digit());
+    let marks =
+        [&first[stem.len()..]].into_iter().chain(rest.split('_')).filter(|mark| !mark.is_empty()).map(word).join(",");
+    let is_short = subscripts.iter().all(|index| index.chars().count() == 1);
+    let indices =
+        subscripts.iter().map(|index| if index.parse::<usize>().is_ok() { index.clone() } else { symbol(index, &[]) });
+    let indices = indices.collect_vec().join(if is_short { " " } else { "," });
+    match (word(stem).as_str(), marks.as_str(), indices.as_str()) {
+        (stem, "", "") => stem.to_owned(),
+        // By universal custom a variance, and not the second of several sigmas.
+        (r"\sigma" | r"{\sigma}", "2", "") => r"\sigma^{2}".to_owned(),
+        (stem, below, "") | (stem, "", below) => format!("{stem}_{{{below}}}"),
+        (stem, above, below) => format!("{stem}^{{({above})}}_{{{below}}}"),
+    }
+}
+
+fn in_brackets(formula: &Formula) -> String {
+    format!(r"\left({}\right)", show(formula))
+}
+
+fn bracketed(formula: &Formula, needed: Binding) -> String {
+    if formula.binding() >= needed { show(formula) } else { in_brackets(formula) }
+}
+
+/// Factors side by side. A sum sign reaches to the right, so all but the last are closed off.
+fn product(factors: &[Formula]) -> String {
+    let factor = |(position, factor): (usize, &Formula)| match factor {
+        Formula::SumOver(..) if position + 1 < factors.len() => in_brackets(factor),
+        Formula::Number(_) if position > 0 => format!(r"\cdot {}", show(factor)),
+        _ => bracketed(factor, Binding::Power),
+    };
+    factors.iter().enumerate().map(factor).join(" ")
+}
+
+fn fraction(numerator: &[Formula], denominator: &[Formula]) -> String {
+    let side = |factors: &[Formula]| {
+        if let [only] = factors {
+            show(only)
+        } else if factors.is_empty() {
+            "1".to_owned()
+        } else {
+            product(factors)
+        }
+    };
+    // Under a number or a constant goes only the number above, and never a sum sign.
+    let is_constant = |factor: &Formula| match factor {
+        Formula::Power(base, _) => **base == Formula::name("pi"),
+        _ => matches!(factor, Formula::Number(_)) || *factor == Formula::name("pi"),
+    };
+    let is_above = |factor: &&Formula| {
+        if denominator.iter().all(is_constant) { is_constant(factor) } else { !matches!(factor, Formula::SumOver(..)) }
+    };
+    let (above, after) = numerator.split_at(numerator.iter().take_while(is_above).count());
+    format!(r"\frac{{{}}}{{{}}} {}", side(above), side(denominator), product(after)).trim_end().to_owned()
+}
+
+fn show(formula: &Formula) -> String {
+    match formula {
+        Formula::Number(value) => match eq::number(to_float(value)).split_once('e') {
+            Some(("1", exponent)) => format!("10^{{{exponent}}}"),
+            Some((digits, exponent)) => format!(r"{digits} \times 10^{{{exponent}}}"),
+            None => eq::number(to_float(value)),
+        },
+        Formula::Symbol { name, subscripts } => symbol(name, subscripts),
+        Formula::Sum(terms) => signed_terms(terms).join(" "),
+        Formula::Product { numerator, denominator } if denominator.is_empty() => product(numerator),
+        Formula::Product { numerator, denominator } => fraction(numerator, denominator),
+        Formula::Power(base, exponent) => {
+            let is_plain = matches!(**base, Formula::Symbol { .. } | Formula::Number(_)) && !show(base).contains('^');
+            let base = if is_plain {
+                show(base)
+            } else if matches!(**base, Formula::Symbol { .. }) {
+                format!(r"\bigl({}\bigr)", show(base))
+            } else {
+                in_brackets(base)
+            };
+            format!("{base}^{{{}}}", show(exponent))
+        }
+        Formula::SumOver(indices, term) => {
+            format!(
+                r"\sum_{{{}}} {}",
+                indices.iter().map(|index| symbol(index, &[])).join(","),
+                bracketed(term, Binding::Product)
+            )
+        }
+        Formula::Call(name, arguments) => call(name, arguments),
+        Formula::Infix(operator, sides) => {
+            let operator = match *operator {
+                "<=" => r"\le",
+                "and" => r"\land",
+                "or" => r"\lor",
+                other => other,
+            };
+            sides.iter().map(|side| bracketed(side, Binding::Comparison)).join(&format!(" {operator} "))
+        }
+        Formula::Not(inner) => format!(r"\lnot {}", in_brackets(inner)),
+    }
+}
+
+fn call(name: &str, arguments: &[Formula]) -> String {
+    let listed = arguments.iter().map(show).join(", ");
+    let function = match (name, arguments) {
+        ("sqrt", _) => return format!(r"\sqrt{{{listed}}}"),
+        ("abs", _) => return format!(r"\left|{listed}\right|"),
+        ("kron", _) => return format!(r"\delta_{{{}}}", listed.replace(", ", ",")),
+        ("pos", _) => return listed,
+        ("if", [condition, then, otherwise]) => {
+            let [condition, then, otherwise] = [condition, then, otherwise].map(show);
+            return format!(
+                r"\begin{{cases}} {then} & \text{{if }} {condition} \\ {otherwise} & \text{{otherwise}} \end{{cases}}"
+            );
+        }
+        ("asin" | "acos" | "atan", _) => format!(r"\arc{}", &name[1..]),
+        ("exp" | "ln" | "sin" | "cos" | "tanh" | "min" | "max", _) => format!(r"\{name}"),
+        _ => format!(r"\operatorname{{{name}}}"),
+    };
+    format!(r"{function}\left({listed}\right)")
+}
