@@ -60,3 +60,7 @@ pub mod runtime {
 pub mod internal {
     pub use macrodyn_solver::{System, VectorLevel, arcsines, problem, program};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

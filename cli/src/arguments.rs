@@ -134,7 +134,7 @@ pub struct PlotArguments {
     #[arg(long, value_name = "COLUMN", default_value = "alpha")]
     pub x: String,
     /// The columns to draw; a tensor's name draws all its components [default: the one after x]
-    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
+    #[arg(long, value_name = "COLUMN,…")]
     pub y: Vec<String>,
     /// Make the horizontal axis logarithmic
     #[arg(long)]
@@ -142,7 +142,7 @@ pub struct PlotArguments {
     /// Make the vertical axis logarithmic
     #[arg(long)]
     pub log_y: bool,
-    /// Save the picture as .svg or .png, instead of drawing the first line as text; repeatable
+    /// Save the picture as .svg or .png, instead of drawing it as text; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
 }
@@ -163,6 +163,16 @@ impl ModelArguments {
         Ok(builder.start(self.init.as_deref().map(state_file::read).transpose()?.unwrap_or_default()))
     }
 
+    /// Refuses files for the results that the model is read from. A final state may replace the first.
+    pub fn protect(&self, results: &[PathBuf], final_state: Option<&PathBuf>) -> Result<(), Exit> {
+        if results.is_empty() && final_state.is_none() {
+            return Ok(());
+        }
+        output::protect(results.iter().chain(final_state), &self.builder()?.files()?, "an input of the model")?;
+        output::protect(results, self.init.as_slice(), "the starting state")?;
+        output::protect(final_state, results, "named by -o too")
+    }
+
     /// Names the state file in an error about the start.
     pub fn blame(&self, error: Error) -> Exit {
         match (error, &self.init) {
@@ -173,12 +183,12 @@ impl ModelArguments {
         }
     }
 
-    /// The model's problem, once its start has been checked and any warning about it shown.
-    pub fn problem(&self, model: &Model) -> Result<Problem, Exit> {
+    /// The model's problem with its start checked, and how many warnings about that have been shown.
+    pub fn problem(&self, model: &Model) -> Result<(Problem, usize), Exit> {
         let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let problem = model.problem().seed(self.seed).threads(threads);
         let evaluator = problem.evaluator().map_err(|error| self.blame(error.into()))?;
         evaluator.warnings().iter().for_each(|warning| output::tell(&format!("warning: {warning}")));
-        Ok(problem)
+        Ok((problem, evaluator.warnings().len()))
     }
 }

@@ -35,7 +35,8 @@ fn execute(command: Command) -> Result<(), Exit> {
         Command::Run(arguments) => run::run(&arguments),
         Command::Eval { model, jacobian, time, output } => {
             let outputs = Outputs::new(&output, &[Format::Json])?;
-            let problem = model.problem(&model.builder()?.compile()?)?;
+            model.protect(&output, None)?;
+            let (problem, _) = model.problem(&model.builder()?.compile()?)?;
             let report = report::evaluate(&problem, report::Extras { jacobian, time })?;
             outputs.write(|_, file| report::write_json(file, &report))?;
             output::print(|out| report::write_json(out, &report))
@@ -46,6 +47,7 @@ fn execute(command: Command) -> Result<(), Exit> {
                 Target::Eq => Notation::Eq,
                 Target::Latex => Notation::Latex,
             };
+            model.protect(&output, None)?;
             let text = model.builder()?.expand(notation)?;
             output
                 .iter()

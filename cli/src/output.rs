@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, BufWriter, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use macrodyn_plot::Figure;
@@ -44,6 +44,28 @@ impl Format {
         let bytes = if self == Self::Png { figure.png() } else { figure.svg().map(String::into_bytes) };
         file.write_all(&bytes.map_err(io::Error::other)?)
     }
+}
+
+/// One name for a file, however it was reached, and whether or not it exists yet.
+fn identity(path: &Path) -> PathBuf {
+    let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let in_folder = || Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?));
+    whole.canonicalize().ok().or_else(in_folder).unwrap_or(whole)
+}
+
+/// Refuses to write over one of the `kept` files, which are `what`.
+pub fn protect<'p>(written: impl IntoIterator<Item = &'p PathBuf>, kept: &[PathBuf], what: &str) -> Result<(), Exit> {
+    match written.into_iter().find(|path| kept.iter().any(|other| identity(other) == identity(path))) {
+        Some(path) => {
+            Err(Exit::BadInput(format!("{} is {what}, and would be lost; choose another name", path.display())))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The columns of the terminal, or of a usual one.
+pub fn terminal_width() -> usize {
+    console::Term::stdout().size().1.into()
 }
 
 /// Files that are known to be writable, each in the format that its extension picks.

@@ -16,9 +16,10 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Svg, Format::Png])?;
     // Each line: its file, its column, and its points.
     let mut lines = Vec::new();
+    let asked: Vec<_> = arguments.y.iter().flat_map(|list| column_names(list)).collect();
     for path in &arguments.files {
         let table = curve_file::read(path, &arguments.x)?;
-        let wanted = wanted_columns(&table, arguments);
+        let wanted = wanted_columns(&table, &arguments.x, &asked);
         if lines.len() + wanted.len() > LINES {
             return Err(Exit::BadInput(format!("a plot has at most {LINES} lines; name single columns with --y")));
         }
@@ -42,19 +43,32 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
     });
     let bad_input = |error: macrodyn_plot::Error| Exit::BadInput(error.to_string());
     if arguments.output.is_empty() {
-        let text = figure.text().map_err(bad_input)?;
+        let text = figure.text(output::terminal_width()).map_err(bad_input)?;
         return output::print(|out| out.write_all(text.as_bytes()));
     }
     figure.svg().map_err(bad_input)?;
     outputs.write(|format, file| format.draw(&figure, file))
 }
 
-fn wanted_columns<'t>(table: &'t Table, arguments: &'t PlotArguments) -> Vec<&'t str> {
+/// The names in a list with commas, where `Q[1,2]` is one name and stands for `Q_1_2`.
+fn column_names(list: &str) -> Vec<String> {
+    let mut is_inside = false;
+    let spell = |character: char| {
+        is_inside = character == '[' || is_inside && character != ']';
+        match character {
+            ']' | ' ' if is_inside || character == ']' => None,
+            '[' | ',' if is_inside => Some('_'),
+            _ => Some(character),
+        }
+    };
+    list.chars().filter_map(spell).collect::<String>().split(',').map(|name| name.trim().to_owned()).collect()
+}
+
+fn wanted_columns<'t>(table: &'t Table, x: &str, asked: &'t [String]) -> Vec<&'t str> {
     let names = || table.names().iter().map(String::as_str);
-    if arguments.y.is_empty() {
-        let is_value = |name: &&str| {
-            !name.is_empty() && ![&arguments.x, "alpha"].iter().any(|axis| name.eq_ignore_ascii_case(axis))
-        };
+    if asked.is_empty() {
+        let is_value =
+            |name: &&str| !name.is_empty() && ![x, "alpha"].iter().any(|axis| name.eq_ignore_ascii_case(axis));
         return names().find(is_value).into_iter().collect();
     }
     let expand = |wanted: &'t String| {
@@ -62,5 +76,5 @@ fn wanted_columns<'t>(table: &'t Table, arguments: &'t PlotArguments) -> Vec<&'t
             names().filter(|name| name.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('_'))).collect();
         if components.is_empty() || table.names().contains(wanted) { vec![wanted.as_str()] } else { components }
     };
-    arguments.y.iter().flat_map(expand).collect()
+    asked.iter().flat_map(expand).collect()
 }

@@ -27,7 +27,7 @@ impl Bar {
         self.next_update = now + INTERVAL;
         let bar = self.bar.get_or_insert_with(|| {
             let template = if progress.fraction.is_some() {
-                "{bar:30} {percent:>3}%  {msg}  {elapsed}"
+                "{wide_bar} {percent:>3}%  {msg}  {elapsed}"
             } else {
                 "{spinner} {msg}  {elapsed}"
             };

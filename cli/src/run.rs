@@ -3,6 +3,7 @@
 use std::{
     io::{self, IsTerminal, Write},
     ops::ControlFlow,
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use macrodyn_plot::Figure;
@@ -27,23 +28,21 @@ const LOGARITHMIC_SPAN: f64 = 30.0;
 
 pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Csv, Format::Json, Format::Svg, Format::Png])?;
-    if let Some(path) = &arguments.final_state {
-        check_writable(path)?;
-        if arguments.output.contains(path) {
-            return Err(Exit::BadInput(format!("{} is named by both -o and --final", path.display())));
-        }
-    }
+    arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
+    arguments.model.protect(&arguments.output, arguments.final_state.as_ref())?;
     let model = arguments
         .stop
         .iter()
         .fold(arguments.model.builder()?, |builder, condition| builder.stop(condition))
         .compile()?;
-    let problem = arguments.model.problem(&model)?;
+    let (problem, told) = arguments.model.problem(&model)?;
     let (curve, failure) = match integrate(problem.clone(), arguments) {
         Ok(curve) => (curve, None),
         Err(solver::Error::Failed(failure)) => (failure.curve.clone(), Some(failure.to_string())),
         Err(error) => return Err(error.into()),
     };
+
+    curve.warnings()[told..].iter().for_each(|warning| output::tell(&format!("warning: {warning}")));
 
     let figure = figure(&model, &curve, arguments.log);
     let saved = outputs.write(|format, file| match format {
@@ -71,10 +70,17 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
 }
 
 fn integrate(problem: Problem, arguments: &RunArguments) -> Result<Curve, solver::Error> {
+    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    // The first Ctrl-C ends the run and keeps its rows, and a second ends the process. Without the handler the first does.
+    let _ = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    });
     let mut bar = Bar::new();
     let mut run = problem.run().rtol(arguments.rtol).atol(arguments.atol).method(arguments.solver).watch(|progress| {
         bar.show(progress);
-        ControlFlow::Continue(())
+        if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     if let Some(until) = arguments.until {
         run = run.until(until);
@@ -129,7 +135,7 @@ fn figure(model: &Model, curve: &Curve, log_x: bool) -> Figure {
 
 fn summarise(out: &mut dyn Write, model: &Model, curve: &Curve, figure: &Figure) -> io::Result<()> {
     let (Some(first), Some(last)) = (curve.rows().first(), curve.rows().last()) else { return Ok(()) };
-    writeln!(out, "{}\n\n{}", model.title(), figure.text().unwrap_or_default())?;
+    writeln!(out, "{}\n\n{}", model.title(), figure.text(output::terminal_width()).unwrap_or_default())?;
     let rows = [vec![("alpha".to_owned(), 0)], shown_columns(curve)].concat();
     let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
     for (name, column) in rows {

@@ -1,15 +1,17 @@
 //! The stages from the tensor graph to the program, in order.
 
 use itertools::Itertools;
-use macrodyn_program::{Draw, Function, Init, Layout, LinearSystem, Program, Routine};
+use macrodyn_program::{Draw, Init, Layout, LinearSystem, Program, Routine, Watched};
 
 use crate::{
     Block, Diagnostic, Errors, System,
-    graph::{Depends, Graph, Leaf, Node, NodeId, Operation, Poly},
+    graph::{Depends, Graph, Leaf, Node, NodeId},
     limits,
     lower::too_large,
     reduce::reduce,
     schedule::{self, PREPARE, Pending, Scheduler},
+    switches,
+    tree::Symbol,
 };
 
 /// How to compile.
@@ -41,6 +43,7 @@ pub struct Compiled {
 pub struct Roots {
     /// In the order of the layout.
     pub inits: Vec<Vec<NodeId>>,
+    pub watched: Vec<Vec<NodeId>>,
     pub rhs: Vec<NodeId>,
     pub outputs: Vec<NodeId>,
     pub stop: Vec<NodeId>,
@@ -50,7 +53,7 @@ pub struct Roots {
 
 impl Roots {
     pub fn lists(&mut self) -> impl Iterator<Item = &mut Vec<NodeId>> {
-        self.inits.iter_mut().chain([
+        self.inits.iter_mut().chain(&mut self.watched).chain([
             &mut self.rhs,
             &mut self.outputs,
             &mut self.stop,
@@ -78,7 +81,8 @@ fn stages(system: &System, options: &Options) -> Result<Compiled, Diagnostic> {
         (system.graph.clone(), system.roots())
     };
 
-    roots.switches = switches(&mut graph, &[&roots.rhs[..], &roots.stop].concat());
+    roots.switches = switches::in_time(&mut graph, &[&roots.rhs[..], &roots.stop].concat());
+    roots.stop.extend(switches::of_condition(&mut graph, &roots.stop));
     roots.tangent = linearise(&mut graph, &roots.rhs);
     let all = roots.lists().flatten().map(|root| *root).collect_vec();
     let ordered = schedule::order(&mut graph, &all);
@@ -135,6 +139,7 @@ impl System<'_> {
             rhs: self.derivatives.iter().flatten().copied().collect(),
             outputs: self.outputs.iter().map(|output| output.1).collect(),
             stop: self.stop.into_iter().collect(),
+            watched: self.watched.iter().map(|watched| vec![watched.1]).collect(),
             ..Roots::default()
         }
     }
@@ -168,28 +173,6 @@ fn init_order(system: &System) -> Result<Vec<usize>, Diagnostic> {
         order.push(next);
     }
     Ok(order)
-}
-
-/// What changes sign where a comparison, a `min`, a `max` or an `abs` of the time does.
-fn switches(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
-    let mut switches = Vec::new();
-    for node in graph.reachable(roots) {
-        let depends = graph.depends(node);
-        let is_timed = depends.intersects(Depends::TIME | Depends::PARAMETERS)
-            && !depends.intersects(Depends::STATE | Depends::PROBE);
-        if let Node::Apply(Operation::Function(function), arguments) = graph.node(node).clone()
-            && is_timed
-            && matches!(
-                function,
-                Function::Less | Function::LessOrEqual | Function::Min | Function::Max | Function::Abs
-            )
-        {
-            let mut sides = arguments.into_iter().map(Poly::from);
-            let difference = graph.sum(sides.next().into_iter().chain(sides.map(Poly::negated)));
-            switches.push(graph.view(&difference, &graph.formals(node), Vec::new()));
-        }
-    }
-    switches.into_iter().unique().collect()
 }
 
 fn linearise(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
@@ -240,6 +223,7 @@ fn assemble(
     }
     let [rhs, outputs, stop, switches] =
         [&roots.rhs, &roots.outputs, &roots.stop, &roots.switches].map(|list| scheduler.routine(list));
+    let watched = roots.watched.iter().map(|list| scheduler.routine(list)).collect_vec();
     let (linearise, tangent) = scheduler.tangent(&roots.tangent);
 
     let (sections, blocks) = scheduler.finish();
@@ -249,7 +233,14 @@ fn assemble(
         probe: system.probe,
         image: routine(system.image),
     });
+    let watched = system.watched.iter().zip(watched).map(|(&(symbol, _), pending)| Watched {
+        name: system.model.head(symbol).name.clone(),
+        is_variance: matches!(symbol, Symbol::Noise(_)),
+        routine: routine(pending),
+    });
     let program = Program {
+        is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
+        watched: watched.collect(),
         workspace: scheduler.workspace,
         work: schedule::work(graph, &roots.rhs) as usize,
         inits: inits

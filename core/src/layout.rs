@@ -58,6 +58,7 @@ impl System<'_> {
         for (head, _) in &self.outputs {
             layout.outputs.push(describe(head, Storage::Dense, None, &mut next)?);
         }
+        self.require_distinct_columns(site_symmetric)?;
         let read = self.parameters_read(&self.running_roots());
         let parameters = model.parameters.iter().enumerate().map(|(at, parameter)| Parameter {
             name: parameter.head.name.clone(),
@@ -73,6 +74,27 @@ impl System<'_> {
             .map(|family| model.shape(&family.head).into_iter().fold(1, usize::saturating_mul))
             .collect();
         Ok(layout)
+    }
+
+    /// Refuses a name such as `Q_1_2` beside `Q[i,k]`, which a curve could not tell from a component.
+    fn require_distinct_columns(&self, site_symmetric: bool) -> Result<(), Diagnostic> {
+        let states = self.model.tensors.iter().filter(|tensor| !tensor.constant).map(|state| &state.head);
+        let heads: HashMap<_, _> =
+            states.chain(self.outputs.iter().map(|output| output.0)).map(|head| (head.name.as_str(), head)).collect();
+        let clash = |head: &&Head| {
+            head.name.match_indices('_').find_map(|(cut, _)| {
+                let (tensor, marks) = (heads.get(&head.name[..cut])?, head.name[cut + 1..].split('_'));
+                let is_component = if site_symmetric && tensor.indices.len() == 2 {
+                    marks.eq(["diag"]) || head.name[cut..] == *"_off"
+                } else {
+                    marks.clone().all(|mark| mark.parse::<usize>().is_ok_and(|site| site > 0))
+                        && marks.count() + head.indices.len() == tensor.indices.len()
+                };
+                let message = format!("`{}` is also what a curve calls a component of `{}`", head.name, tensor.name);
+                is_component.then(|| Diagnostic::new(head.span, message).help("choose another name"))
+            })
+        };
+        heads.values().filter_map(clash).min().map_or(Ok(()), Err)
     }
 
     /// The place in the layout of each leaf that is a state or a constant.

@@ -18,6 +18,7 @@ pub mod print;
 mod reduce;
 mod schedule;
 mod source;
+mod switches;
 mod syntax;
 mod tree;
 

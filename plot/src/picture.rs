@@ -10,8 +10,13 @@ use kuva::{
 
 use crate::{Axis, Error, Figure};
 
-/// Okabe and Ito's colours, which stay apart for colour-blind readers.
-const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+/// First Okabe and Ito's colours, which stay apart for colour-blind readers.
+const COLOURS: [&str; 14] = [
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#7f3c8d", "#999933", "#882255",
+    "#888888", "#44ddbb", "#332288", "#ff6677",
+];
+/// In ticks. It keeps a curve that ends at a round value off the frame.
+const MARGIN: f64 = 0.1;
 const PIXELS_PER_POINT: f32 = 2.0;
 
 /// Text that the library shows as it is: `$` would start mathematics, and XML has no control characters.
@@ -31,11 +36,6 @@ impl Figure {
                     plots.push(ScatterPlot::new().with_data(points.clone()).with_color(colour).into());
                 }
                 let line = LinePlot::new().with_data(points).with_color(colour).with_stroke_width(2.0);
-                let line = match number / COLOURS.len() % 3 {
-                    0 => line,
-                    1 => line.with_dashed(),
-                    _ => line.with_dotted(),
-                };
                 plots.push(
                     if position == 0 && self.series.len() > 1 {
                         line.with_legend(literal(&series.label))
@@ -51,9 +51,9 @@ impl Figure {
             .with_x_label(literal(&self.labels[0]))
             .with_y_label(literal(&self.labels[1]))
             .with_x_axis_min(0.0)
-            .with_y_axis_min(0.0)
+            .with_y_axis_min(-MARGIN)
             .with_x_axis_max(x.last_tick)
-            .with_y_axis_max(y.last_tick)
+            .with_y_axis_max(y.last_tick + MARGIN)
             .with_x_tick_step(1.0)
             .with_y_tick_step(1.0)
             .with_x_tick_format(ticks(x))

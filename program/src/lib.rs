@@ -13,4 +13,4 @@ mod step;
 pub use function::{ARCSINE_SLACK, Function};
 pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
 pub use nest::{Instruction, Nest, Operand, Pass};
-pub use step::{Distribution, Draw, Init, LinearSystem, Matrix, Program, Routine, Step};
+pub use step::{Distribution, Draw, Init, LinearSystem, Matrix, Program, Routine, Step, Watched};

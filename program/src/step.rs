@@ -11,6 +11,8 @@ pub struct Program {
     pub workspace: usize,
     /// About how many operations one right-hand side takes, to weigh one method against another.
     pub work: usize,
+    /// Whether the right-hand side reads α.
+    pub is_timed: bool,
     /// The starting values, each after those that it reads.
     pub inits: Vec<Init>,
     /// What depends on the constants alone, and so is done once for a run.
@@ -19,7 +21,7 @@ pub struct Program {
     pub rhs: Routine,
     /// The outputs.
     pub outputs: Routine,
-    /// The truth value of the stop condition, if one was compiled in.
+    /// If a stop condition was compiled in, its truth value and then what changes sign at each of its branches.
     pub stop: Routine,
     /// Functions of α and not of the state, which change sign at each jump or kink.
     pub switches: Routine,
@@ -29,6 +31,8 @@ pub struct Program {
     pub direction: usize,
     /// J·v, after `linearise`.
     pub tangent: Routine,
+    /// The values that explain a failure, or that must not be negative.
+    pub watched: Vec<Watched>,
     /// The linear systems that the steps solve.
     pub systems: Vec<LinearSystem>,
 }
@@ -42,6 +46,17 @@ pub struct Routine {
     pub result: usize,
     /// The length of the result.
     pub len: usize,
+}
+
+/// A parameter that follows an expression, or the variance of a noise.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Watched {
+    /// The name of the parameter or of the noise.
+    pub name: String,
+    /// Whether it is a variance.
+    pub is_variance: bool,
+    /// Computes its components.
+    pub routine: Routine,
 }
 
 /// The starting value of one tensor.

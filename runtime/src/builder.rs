@@ -111,7 +111,15 @@ impl ModelBuilder {
         Some((name.trim(), value.trim().strip_prefix('@')?.into()))
     }
 
-    fn checked(&self) -> Result<compiler::Model, Error> {
+    /// The files that the model and its schedules are read from.
+    pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
+        let schedules = self.assignments.iter().filter_map(|assignment| Some(Self::schedule_file(assignment)?.1));
+        Ok(self.checked()?.sources.into_iter().filter_map(|source| source.path).chain(schedules).collect())
+    }
+
+    /// The compiler's checked tree.
+    #[doc(hidden)]
+    pub fn checked(&self) -> Result<compiler::Model, Error> {
         if let Some(stray) = self.assignments.iter().find(|assignment| !assignment.contains('=')) {
             return Err(Error::Setting(format!(
                 "`{stray}` is not a setting; write NAME=VALUE with no spaces, such as eta=0.15"

@@ -37,14 +37,9 @@ pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
     }
     let mut report = Map::new();
     report.insert("outputs".into(), tensors_to_json(&layout.outputs, evaluator.outputs(alpha, &state)?).into());
-    report.insert("rhs".into(), tensors_to_json(&layout.states, evaluator.finite_rhs(alpha, &state)?).into());
+    report.insert("rhs".into(), tensors_to_json(&layout.states, evaluator.rhs(alpha, &state)?).into());
     if extras.jacobian {
         let (names, jacobian) = (evaluator.components(), evaluator.jacobian(alpha, &state)?);
-        if let Some(entry) = jacobian.iter().position(|entry| !entry.is_finite()) {
-            let name =
-                format!("the derivative of `d {}` by `{}`", names[entry % names.len()], names[entry / names.len()]);
-            return Err(SolverError::NotFinite { name, value: jacobian[entry] }.into());
-        }
         report.insert("components".into(), json!(names));
         report
             .insert("jacobian".into(), jacobian.row_iter().map(|row| row.iter().copied().collect::<Value>()).collect());

@@ -36,6 +36,9 @@ pub fn parse(text: &str) -> Result<Start, String> {
     let entries = reader.deserialize_map(Entries).and_then(|entries| reader.end().map(|()| entries));
     let entries = entries
         .map_err(|cause| format!(r#"{cause}; a state is JSON, such as {{"Q": [[0.3, 0], [0, 0.2]], "alpha": 0}}"#))?;
+    if ["columns", "rows", "version"].iter().all(|key| entries.iter().any(|entry| entry.0 == *key)) {
+        return Err("this is a curve, not a state; `--final` saves a state".to_owned());
+    }
     if let Some(repeated) = entries.iter().map(|entry| &entry.0).duplicates().next() {
         return Err(format!("`{}` is given twice", repeated.escape_debug()));
     }

@@ -34,6 +34,13 @@ fn names(line: &str, separator: u8) -> Vec<String> {
     record.iter().map(|name| name.trim_matches('"').to_owned()).collect()
 }
 
+/// A spreadsheet's `#N/A` or `#DIV/0!` is a bad cell, and no comment.
+fn is_comment(line: &str, separator: u8) -> bool {
+    let Some(rest) = line.strip_prefix('#') else { return false };
+    let cell = rest.split_once(char::from(separator)).map_or("", |cells| cells.0);
+    !cell.starts_with(char::is_uppercase) || cell.contains(char::is_lowercase)
+}
+
 impl Table {
     pub(crate) fn new(path: &Path, names: Vec<String>, rows: impl IntoIterator<Item = csv::StringRecord>) -> Self {
         Self { path: path.to_owned(), names, rows: (1..).zip(rows).collect(), separator: b',' }
@@ -57,7 +64,8 @@ impl Table {
             names.pop();
         }
         let mut table = Self { path: path.to_owned(), names, rows: Vec::new(), separator };
-        let lines = text.lines().zip(1..).skip(header + 1).filter(|(line, _)| !line.trim_start().starts_with('#'));
+        let lines =
+            text.lines().zip(1..).skip(header + 1).filter(|(line, _)| !is_comment(line.trim_start(), separator));
         // The reader miscounts empty lines, so it gets none, and the true numbers are kept here.
         let (kept, numbers): (Vec<_>, Vec<u64>) = lines.filter(|(line, _)| !line.is_empty()).unzip();
         for record in reader(&kept.join("\n"), separator) {

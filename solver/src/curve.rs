@@ -88,7 +88,7 @@ impl<P: From<Point>> Curve<P> {
         self.statistics
     }
 
-    /// What was doubtful about the start, but not wrong enough to refuse.
+    /// What was doubtful about the start or the run, but not wrong enough to refuse.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -14,12 +14,9 @@ pub enum Error {
     /// The starting state is wrong.
     #[error("{0}")]
     Start(String),
-    /// The linear system of this name has no unique solution.
-    #[error("the linear system of `{0}` is singular, as it is where two vectors coincide")]
+    /// A linear system has no unique solution.
+    #[error("{0}")]
     Singular(String),
-    /// The linear system of this name is too large to eliminate, and iteration did not solve it.
-    #[error("the linear system of `{0}` is singular or nearly so: iteration does not converge")]
-    NoConvergence(String),
     /// A value is infinite or NaN.
     #[error("{name} is {value}")]
     NotFinite {
@@ -64,6 +61,8 @@ impl fmt::Debug for Failure {
 
 /// A number to six digits, for people to read.
 pub fn short(value: f64) -> String {
+    // The first time after a jump at zero is the least float.
+    let value = if value.abs() < 1e-320 { 0.0 } else { value };
     let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
     if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) { format!("{rounded}") } else { format!("{rounded:e}") }
 }

@@ -2,14 +2,12 @@
 
 use std::{marker::PhantomData, sync::Arc};
 
-use macrodyn_program::{Distribution, Layout, Tensor};
+use macrodyn_program::{Layout, Routine, Tensor};
 use nalgebra::DMatrix;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-use rand_distr::StandardNormal;
 
 use crate::{
-    Error, Point, Problem, Schedule, Statistics, System, machine::Machine, overlaps, problem::Setting, system::Part,
+    Error, Point, Problem, Schedule, Statistics, System, draw::draw, linear::Trouble, machine::Machine, overlaps,
+    problem::Setting, short, system::Part,
 };
 
 /// Evaluates a model's equations. After the first call of each kind, nothing is allocated.
@@ -25,32 +23,11 @@ pub struct Evaluator<P = Point> {
     state_len: usize,
     time_slot: usize,
     start: (f64, Vec<f64>),
+    /// A linear system of the constants alone that could not be solved.
+    lasting_trouble: Option<(usize, Trouble)>,
     warnings: Vec<String>,
     pub(crate) statistics: Statistics,
     view: PhantomData<fn() -> P>,
-}
-
-/// FNV-1a, which unlike the standard library's hash is the same in every release.
-fn stable_hash(bytes: impl IntoIterator<Item = u8>) -> u64 {
-    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
-}
-
-/// A number that depends on these arguments alone, so that two models start alike.
-fn draw(distribution: Distribution, seed: u64, tensor: &str, ordinal: usize, component: &[usize]) -> f64 {
-    let component = stable_hash(component.iter().flat_map(|&index| (index as u64).to_le_bytes()));
-    let key = [seed, stable_hash(tensor.bytes()), ordinal as u64, component].map(u64::to_le_bytes);
-    let mut generator = ChaCha8Rng::from_seed(key.as_flattened().try_into().expect("four words are 32 bytes"));
-    match distribution {
-        Distribution::Uniform => generator.random(),
-        Distribution::Normal => generator.sample(StandardNormal),
-    }
-}
-
-/// The error for the first of `values` that is not finite, which are the components of `tensors`.
-pub(crate) fn require_finite(what: &str, tensors: &[Tensor], values: &[f64]) -> Result<(), Error> {
-    let Some(position) = values.iter().position(|value| !value.is_finite()) else { return Ok(()) };
-    let name = tensors.iter().flat_map(Tensor::column_names).nth(position).unwrap_or_default();
-    Err(Error::NotFinite { name: format!("{what} `{name}`"), value: values[position] })
 }
 
 impl<P: From<Point>> Evaluator<P> {
@@ -83,6 +60,7 @@ impl<P: From<Point>> Evaluator<P> {
             machine,
             schedules,
             start: (problem.start.alpha, Vec::new()),
+            lasting_trouble: None,
             warnings: Vec::new(),
             statistics: Statistics::default(),
             view: PhantomData,
@@ -111,22 +89,77 @@ impl<P: From<Point>> Evaluator<P> {
                     *slot = draw(own.distribution, problem.seed, &tensor.name, ordinal, &component);
                 }
             }
-            let outcome = self.machine.run(&self.system, Part::Init(number));
-            let outcome = outcome.and_then(|()| {
-                require_finite(
-                    "the starting value of",
-                    std::slice::from_ref(tensor),
-                    self.machine.result(&init.routine),
-                )
-            });
-            outcome.map_err(|error| Error::Start(error.to_string()))?;
+            self.machine.run(&self.system, Part::Init(number));
+            if let Some(fault) = self.fault("the starting value of", std::slice::from_ref(tensor), &init.routine) {
+                return Err(Error::Start(fault.to_string()));
+            }
             self.machine
                 .workspace
                 .copy_within(init.routine.result..init.routine.result + init.routine.len, tensor.offset);
         }
         self.warnings.extend(overlaps::check(layout, &self.machine.workspace)?);
         self.start.1 = self.machine.workspace[..self.state_len].to_vec();
-        self.machine.run(&self.system, Part::Prepare)
+        self.machine.trouble = None;
+        self.machine.run(&self.system, Part::Prepare);
+        self.lasting_trouble = self.machine.trouble;
+        self.negative_variance(start.alpha, &self.start.1.clone()).map_or(Ok(()), |reason| Err(Error::Setting(reason)))
+    }
+
+    /// Why a routine's result is not finite, if it is not. Its values are the components of `tensors`.
+    fn fault(&self, what: &str, tensors: &[Tensor], routine: &Routine) -> Option<Error> {
+        let values = self.machine.result(routine);
+        let position = values.iter().position(|value| !value.is_finite())?;
+        let Some((number, trouble)) = self.machine.trouble else {
+            let name = tensors.iter().flat_map(Tensor::column_names).nth(position).unwrap_or_default();
+            return Some(Error::NotFinite { name: format!("{what} `{name}`"), value: values[position] });
+        };
+        let detail = match trouble {
+            Trouble::NoConvergence => " or nearly so: iteration does not converge",
+            Trouble::Singular if self.layout.families.is_empty() => "",
+            Trouble::Singular => ", as it is where two vectors coincide",
+        };
+        Some(Error::Singular(format!(
+            "the linear system of `{}` is singular{detail}",
+            self.system.program().systems[number].name
+        )))
+    }
+
+    /// The first watched variance, or parameter, with a value that `is_wrong`.
+    fn find_watched(&mut self, is_variance: bool, is_wrong: fn(f64) -> bool) -> Option<(String, f64)> {
+        let mut watched =
+            self.system.program().watched.iter().enumerate().filter(|(_, own)| own.is_variance == is_variance);
+        watched.find_map(|(number, own)| {
+            self.machine.run(&self.system, Part::Watched(number));
+            self.machine
+                .result(&own.routine)
+                .iter()
+                .find(|&&value| is_wrong(value))
+                .map(|&value| (own.name.clone(), value))
+        })
+    }
+
+    /// Puts a value that is not finite down to a parameter, if one is not finite either.
+    fn blame(&mut self, fault: Error) -> Error {
+        let mut inputs = self
+            .layout
+            .parameters
+            .iter()
+            .enumerate()
+            .map(|(at, own)| (own.name.clone(), self.machine.workspace[self.layout.parameter_slot(at)]));
+        let scheduled = inputs.find(|(_, value)| !value.is_finite());
+        match scheduled.or_else(|| self.find_watched(false, |value| !value.is_finite())) {
+            Some((name, value)) if matches!(fault, Error::NotFinite { .. }) => {
+                Error::NotFinite { name: format!("{fault}, and the parameter `{name}`"), value }
+            }
+            _ => fault,
+        }
+    }
+
+    pub(crate) fn negative_variance(&mut self, alpha: f64, state: &[f64]) -> Option<String> {
+        self.set_inputs(alpha, state);
+        // A variance that follows the state may dip below zero by the integrator's tolerance.
+        let (noise, value) = self.find_watched(true, |value| value < -1e-9)?;
+        Some(format!("the variance of `{noise}` is {}, and must not be negative", short(value)))
     }
 
     /// The starting time and state.
@@ -166,31 +199,34 @@ impl<P: From<Point>> Evaluator<P> {
         }
     }
 
-    fn run(&mut self, part: Part, alpha: f64, state: &[f64]) -> Result<(), Error> {
+    fn set_inputs(&mut self, alpha: f64, state: &[f64]) {
         self.set_time(alpha);
         self.machine.workspace[..self.state_len].copy_from_slice(state);
-        self.machine.run(&self.system, part)
+        self.machine.trouble = self.lasting_trouble;
     }
 
-    /// The derivative of the state by α. It may be NaN at a state that no vectors could have.
+    fn run(&mut self, part: Part, alpha: f64, state: &[f64]) {
+        self.set_inputs(alpha, state);
+        self.machine.run(&self.system, part);
+    }
+
+    /// The derivative of the state by α, or an error that names a component that is not finite.
     pub fn rhs(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
         self.statistics.evaluations += 1;
-        self.run(Part::Rhs, alpha, state)?;
+        self.run(Part::Rhs, alpha, state);
+        if let Some(fault) = self.fault("the derivative of", &self.layout.states, &self.system.program().rhs) {
+            return Err(self.blame(fault));
+        }
         Ok(self.machine.result(&self.system.program().rhs))
-    }
-
-    /// The derivative of the state, or an error that names a component that is not finite.
-    pub fn finite_rhs(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
-        self.rhs(alpha, state)?;
-        let rhs = self.machine.result(&self.system.program().rhs);
-        require_finite("the derivative of", &self.layout.states, rhs).map(|()| rhs)
     }
 
     /// The components of the outputs, or an error that names one that is not finite.
     pub fn outputs(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
-        self.run(Part::Outputs, alpha, state)?;
-        let outputs = self.machine.result(&self.system.program().outputs);
-        require_finite("the output", &self.layout.outputs, outputs).map(|()| outputs)
+        self.run(Part::Outputs, alpha, state);
+        if let Some(fault) = self.fault("the output", &self.layout.outputs, &self.system.program().outputs) {
+            return Err(self.blame(fault));
+        }
+        Ok(self.machine.result(&self.system.program().outputs))
     }
 
     /// A state and its outputs, with their values by name.
@@ -210,59 +246,85 @@ impl<P: From<Point>> Evaluator<P> {
         }
     }
 
-    /// The exact product of the Jacobian with a direction.
+    /// The exact product of the Jacobian with a direction, or an error that names a component that is not finite.
     pub fn jacobian_product(&mut self, alpha: f64, state: &[f64], direction: &[f64]) -> Result<&[f64], Error> {
-        self.linearise(alpha, state)?;
-        self.tangent(|slots| slots.copy_from_slice(direction))
+        self.linearise(alpha, state);
+        self.tangent(direction);
+        let tangent = &self.system.program().tangent;
+        self.fault("the slope of the derivative of", &self.layout.states, tangent)
+            .map_or(Ok(self.machine.result(tangent)), Err)
     }
 
     /// The exact Jacobian: row r, column c is the derivative of component r of the right-hand side by component c.
     pub fn jacobian(&mut self, alpha: f64, state: &[f64]) -> Result<DMatrix<f64>, Error> {
-        let mut jacobian = DMatrix::zeros(self.state_len, self.state_len);
-        self.jacobian_columns(alpha, state, jacobian.as_mut_slice())?;
+        let (mut jacobian, mut unit) = (DMatrix::zeros(self.state_len, self.state_len), vec![0.0; self.state_len]);
+        self.linearise(alpha, state);
+        for (position, mut column) in jacobian.column_iter_mut().enumerate() {
+            unit[position] = 1.0;
+            column.copy_from_slice(self.tangent(&unit));
+            unit[position] = 0.0;
+            self.fault("the slope of the derivative of", &self.layout.states, &self.system.program().tangent)
+                .map_or(Ok(()), Err)?;
+        }
         Ok(jacobian)
     }
 
-    pub(crate) fn jacobian_columns(&mut self, alpha: f64, state: &[f64], columns: &mut [f64]) -> Result<(), Error> {
-        self.linearise(alpha, state)?;
-        for (position, column) in columns.chunks_exact_mut(self.state_len).enumerate() {
-            column.copy_from_slice(self.tangent(|slots| {
-                slots.fill(0.0);
-                slots[position] = 1.0;
-            })?);
-        }
-        Ok(())
+    pub(crate) fn linearise(&mut self, alpha: f64, state: &[f64]) {
+        self.run(Part::Linearise, alpha, state);
     }
 
-    pub(crate) fn linearise(&mut self, alpha: f64, state: &[f64]) -> Result<(), Error> {
-        self.run(Part::Linearise, alpha, state)
-    }
-
-    /// J·v at the state of the last [`Self::linearise`], for the v that `fill` writes.
-    pub(crate) fn tangent(&mut self, fill: impl FnOnce(&mut [f64])) -> Result<&[f64], Error> {
+    /// J·v at the state of the last [`Self::linearise`].
+    fn tangent(&mut self, direction: &[f64]) -> &[f64] {
         self.statistics.jacobian_products += 1;
         let program = self.system.program();
-        fill(&mut self.machine.workspace[program.direction..][..self.state_len]);
-        self.machine.run(&self.system, Part::Tangent)?;
-        Ok(self.machine.result(&program.tangent))
+        self.machine.workspace[program.direction..][..self.state_len].copy_from_slice(direction);
+        self.machine.run(&self.system, Part::Tangent);
+        self.machine.result(&program.tangent)
     }
 
-    /// Whether the stop condition that was compiled in holds.
-    pub(crate) fn stop_holds(&mut self, alpha: f64, state: &[f64]) -> Result<bool, Error> {
-        self.run(Part::Stop, alpha, state)?;
-        match *self.machine.result(&self.system.program().stop) {
-            [value] if value.is_nan() => {
+    /// J·v for the integrator, which needs only an estimate. Where there is no slope, as at √0,
+    /// a difference quotient stands in, and where there is none of that either, zero.
+    pub(crate) fn usable_tangent(&mut self, alpha: f64, state: &[f64], direction: &[f64], product: &mut [f64]) {
+        product.copy_from_slice(self.tangent(direction));
+        if product.iter().all(|slope| slope.is_finite()) {
+            return;
+        }
+        let length = f64::EPSILON.sqrt() * state.iter().fold(1e-3, |size: f64, value| size.max(value.abs()));
+        let moved = [length, -length].into_iter().find_map(|step| {
+            let moved: Vec<_> = state.iter().zip(direction).map(|(value, slope)| value + step * slope).collect();
+            self.rhs(alpha, &moved).ok().map(|rhs| (step, rhs.to_vec()))
+        });
+        // Last, so that the workspace holds the state again.
+        let centre = self.rhs(alpha, state).ok();
+        for (component, slope) in product.iter_mut().enumerate().filter(|(_, slope)| !slope.is_finite()) {
+            *slope = moved
+                .as_ref()
+                .zip(centre)
+                .map_or(0.0, |((step, moved), centre)| (moved[component] - centre[component]) / step);
+        }
+    }
+
+    /// Nothing if no stop condition was compiled in; else its truth value, and the switches of its branches.
+    pub(crate) fn stop_values(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
+        self.run(Part::Stop, alpha, state);
+        match self.machine.result(&self.system.program().stop) {
+            &[value, ..] if value.is_nan() => {
                 Err(Error::NotFinite { name: "a side of the stop condition".to_owned(), value })
             }
-            ref truth => Ok(truth == [1.0]),
+            values => Ok(values),
         }
     }
 
     /// The functions of the time whose signs change at the model's jumps and kinks.
-    pub(crate) fn switches(&mut self, alpha: f64) -> Result<&[f64], Error> {
+    pub(crate) fn switches(&mut self, alpha: f64) -> &[f64] {
         self.set_time(alpha);
-        self.machine.run(&self.system, Part::Switches)?;
-        Ok(self.machine.result(&self.system.program().switches))
+        self.machine.run(&self.system, Part::Switches);
+        self.machine.result(&self.system.program().switches)
+    }
+
+    /// Whether the right-hand side depends on α.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.system.program().is_timed || !self.schedules.is_empty()
     }
 
     /// The first jump or kink of a schedule at `alpha` or later.

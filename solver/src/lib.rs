@@ -3,6 +3,7 @@
 //! Internal to macrodyn; depend on the `macrodyn` crate instead.
 
 mod curve;
+mod draw;
 mod error;
 mod evaluator;
 mod integrate;

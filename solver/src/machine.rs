@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use macrodyn_program::{Routine, Step};
 
 use crate::{
-    Error, System, VectorLevel,
+    System, VectorLevel,
     linear::{LinearSolver, Trouble},
     system::Part,
     vector::{self, Cell, Product},
@@ -19,6 +19,8 @@ pub struct Machine {
     /// Started when a nest is first worth sharing.
     pool: OnceLock<Option<rayon::ThreadPool>>,
     solvers: Vec<LinearSolver>,
+    /// The first linear system that could not be solved, since this was last cleared.
+    pub trouble: Option<(usize, Trouble)>,
 }
 
 impl Machine {
@@ -29,6 +31,7 @@ impl Machine {
             level,
             scratch: vec![Vec::new(); threads.max(1)],
             pool: OnceLock::new(),
+            trouble: None,
             solvers: program.systems.iter().map(|_| LinearSolver::default()).collect(),
         }
     }
@@ -43,7 +46,7 @@ impl Machine {
         }
     }
 
-    pub fn run(&mut self, system: &System, part: Part) -> Result<(), Error> {
+    pub fn run(&mut self, system: &System, part: Part) {
         let (steps, plans) = system.steps(part);
         let mut plans = plans.iter();
         for step in steps {
@@ -93,35 +96,28 @@ impl Machine {
                 }
                 Step::Renew(number) => self.solvers[number].renew(),
                 Step::Solve { system: number, source, target, columns } => {
-                    self.solve(system, number, source, target, columns)?
+                    self.solve(system, number, source, target, columns)
                 }
             }
         }
-        Ok(())
     }
 
-    fn solve(
-        &mut self,
-        system: &System,
-        number: usize,
-        source: usize,
-        target: usize,
-        columns: usize,
-    ) -> Result<(), Error> {
+    fn solve(&mut self, system: &System, number: usize, source: usize, target: usize, columns: usize) {
         let linear = &system.program().systems[number];
         let len = linear.image.len;
         let mut solver = std::mem::take(&mut self.solvers[number]);
         solver.set_sources(&self.workspace[source..][..len * columns]);
         let outcome = solver.solve(len, &mut |vector, image| {
             self.workspace[linear.probe..][..len].copy_from_slice(vector);
-            self.run(system, Part::Image(number)).expect("a linear map holds no solve");
+            self.run(system, Part::Image(number));
             image.copy_from_slice(self.result(&linear.image));
         });
         self.workspace[target..][..len * columns].copy_from_slice(solver.solutions());
         self.solvers[number] = solver;
-        outcome.map_err(|trouble| match trouble {
-            Trouble::Singular => Error::Singular(linear.name.clone()),
-            Trouble::NoConvergence => Error::NoConvergence(linear.name.clone()),
-        })
+        // NaN and no error, because the solution may be in a branch that is not taken.
+        if let Err(trouble) = outcome {
+            self.workspace[target..][..len * columns].fill(f64::NAN);
+            self.trouble.get_or_insert((number, trouble));
+        }
     }
 }

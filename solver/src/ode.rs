@@ -109,7 +109,7 @@ impl NonLinearOp for Ode {
         if state.iter().any(|value| !value.is_finite()) {
             return derivative.batch_as_mut_slice(0).fill(f64::NAN);
         }
-        self.deliver(self.evaluator().finite_rhs(self.0.clock.get().alpha(time), state), derivative);
+        self.deliver(self.evaluator().rhs(self.0.clock.get().alpha(time), state), derivative);
     }
 }
 
@@ -123,15 +123,14 @@ impl NonLinearOpJacobian for Ode {
     }
 
     fn jacobian_inplace(&self, state: &Self::V, time: f64, jacobian: &mut Self::M) {
-        let entries = jacobian.inner_mut().as_mut_slice();
-        if let Err(error) =
-            self.evaluator().jacobian_columns(self.0.clock.get().alpha(time), state.batch_as_slice(0), entries)
-        {
-            entries.fill(f64::NAN);
-            self.0.fault.replace(Some(error));
+        let (alpha, state) = (self.0.clock.get().alpha(time), state.batch_as_slice(0));
+        let (mut evaluator, mut unit) = (self.evaluator(), vec![0.0; state.len()]);
+        evaluator.linearise(alpha, state);
+        for (position, column) in jacobian.inner_mut().as_mut_slice().chunks_exact_mut(state.len()).enumerate() {
+            unit[position] = 1.0;
+            evaluator.usable_tangent(alpha, state, &unit, column);
+            unit[position] = 0.0;
         }
-        // Newton's method needs only an estimate, so it can pass a point such as √0 that has no slope.
-        entries.iter_mut().filter(|entry| !entry.is_finite()).for_each(|entry| *entry = 0.0);
     }
 }
 

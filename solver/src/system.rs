@@ -35,6 +35,7 @@ pub enum Part {
     Tangent,
     Init(usize),
     Image(usize),
+    Watched(usize),
 }
 
 struct Inner {
@@ -51,7 +52,7 @@ pub struct System(Arc<Inner>);
 impl System {
     /// A program with the blocks that a back end made for it.
     pub fn new(program: Program, blocks: impl Blocks + 'static) -> Self {
-        let parts = 7 + program.inits.len() + program.systems.len();
+        let parts = 7 + program.inits.len() + program.systems.len() + program.watched.len();
         Self(Arc::new(Inner {
             program,
             blocks: Box::new(blocks),
@@ -90,6 +91,9 @@ impl System {
             Part::Linearise => (5, &program.linearise),
             Part::Tangent => (6, &program.tangent.steps),
             Part::Init(init) => (7 + init, &program.inits[init].routine.steps),
+            Part::Watched(watched) => {
+                (7 + program.inits.len() + program.systems.len() + watched, &program.watched[watched].routine.steps)
+            }
             Part::Image(system) => (7 + program.inits.len() + system, &program.systems[system].image.steps),
         };
         let plan = |step: &Step| if let Step::Fill(nest) = step { Some(Plan::new(nest)) } else { None };

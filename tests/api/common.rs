@@ -2,7 +2,11 @@ use macrodyn::{
     Point, Problem,
     runtime::{Model, ModelBuilder},
 };
-use macrodyn_core::{Compiled, Options, Settings, Source};
+use macrodyn_core::{Compiled, Options};
+
+/// Each runnable built-in model, and whether it has momenta.
+pub const SYSTEMS: [(&str, bool); 5] =
+    [("gd", false), ("ngd", false), ("mm_ngd", true), ("mm_newton", true), ("mm_ngd_single", true)];
 
 #[track_caller]
 pub fn compile(text: &str) -> Model {
@@ -10,14 +14,8 @@ pub fn compile(text: &str) -> Model {
 }
 
 #[track_caller]
-pub fn check(text: &str, assignments: &[String]) -> macrodyn_core::Model {
-    let settings = Settings { assignments: assignments.to_vec(), stop: None };
-    macrodyn_core::check(Source::new("test", text), &settings).unwrap_or_else(|error| panic!("{error}"))
-}
-
-#[track_caller]
 pub fn program(text: &str, students: usize, teachers: usize) -> Compiled {
-    let model = check(text, &[format!("K={students}"), format!("M={teachers}")]);
+    let model = ModelBuilder::parse(text).set(format!("K={students}")).set(format!("M={teachers}")).checked().unwrap();
     macrodyn_core::compile(&macrodyn_core::lower(&model).unwrap(), &Options::default()).unwrap()
 }
 

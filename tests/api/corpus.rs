@@ -9,6 +9,7 @@ use itertools::Itertools;
 use macrodyn::{
     Problem,
     internal::{VectorLevel, program::Function},
+    nalgebra::DVector,
     runtime::{ModelBuilder, Notation},
 };
 use num_dual::Dual64;
@@ -78,7 +79,7 @@ impl macrodyn_core::Number for Dual {
     }
 }
 
-fn direction(len: usize) -> Vec<f64> {
+pub fn direction(len: usize) -> Vec<f64> {
     (0..len).map(|component| (1.7 * component as f64 + 0.3).sin()).collect()
 }
 
@@ -90,19 +91,23 @@ fn compiled(problem: &Problem) -> Vec<Dual64> {
     values.iter().zip(slopes).map(|(&value, &slope)| Dual64::new(value, slope)).collect()
 }
 
-/// The inputs at a problem's start, with v as the dual part of the state.
-fn dual_inputs(problem: &Problem) -> Vec<Dual64> {
-    let evaluator = problem.evaluator().unwrap();
-    let slopes = direction(evaluator.start().1.len()).into_iter().chain(std::iter::repeat(0.0));
-    evaluator.inputs().iter().zip(slopes).map(|(&value, slope)| Dual64::new(value, slope)).collect()
+/// The inputs at a problem's start, with a direction as the dual part of the state.
+fn dual_inputs(problem: &Problem, direction: &[f64]) -> Vec<Dual64> {
+    let slopes = direction.iter().copied().chain(std::iter::repeat(0.0));
+    problem.evaluator().unwrap().inputs().iter().zip(slopes).map(|(&value, slope)| Dual64::new(value, slope)).collect()
 }
 
-/// The same as [`compiled`], by the interpreter of the full form on dual numbers.
-pub fn interpreted(text: &str, settings: &[String], problem: &Problem) -> Vec<Dual64> {
-    let model = common::check(text, settings);
-    let inputs = dual_inputs(problem).into_iter().map(Dual).collect_vec();
+/// The right-hand side and its slope along a direction, by the interpreter on dual numbers.
+pub fn interpreted_along(model: &ModelBuilder, problem: &Problem, direction: &[f64]) -> Vec<Dual64> {
+    let (model, inputs) =
+        (model.checked().unwrap(), dual_inputs(problem, direction).into_iter().map(Dual).collect_vec());
     let (rhs, _) = macrodyn_core::lower(&model).unwrap().interpret(problem.evaluator().unwrap().layout(), &inputs);
     rhs.into_iter().map(|value| value.0).collect()
+}
+
+/// What [`compiled`] should give.
+pub fn interpreted(model: &ModelBuilder, problem: &Problem) -> Vec<Dual64> {
+    interpreted_along(model, problem, &direction(common::rhs(problem).len()))
 }
 
 /// Values agree to 1e-12 and derivatives to 1e-11, of the largest in their tensor or of 1.
@@ -123,10 +128,10 @@ fn assert_agree(problem: &Problem, actual: &[Dual64], expected: &[Dual64], what:
     }
 }
 
-/// The JIT, all unrolled and all in nests, at every vector level, and again from its printed form.
+/// The JIT, unrolled and all in nests, at every vector level.
 #[track_caller]
-fn assert_back_ends_agree(model: &ModelBuilder, expected: &[Dual64], unrolled: usize, what: &str) {
-    for limit in [unrolled, 0] {
+pub fn assert_machine_code_agrees(model: &ModelBuilder, expected: &[Dual64], what: &str) {
+    for limit in [30_000, 0] {
         let problem =
             model.clone().unroll_limit(limit).compile().unwrap_or_else(|error| panic!("{what}: {error}")).problem();
         for level in VectorLevel::available() {
@@ -134,6 +139,12 @@ fn assert_back_ends_agree(model: &ModelBuilder, expected: &[Dual64], unrolled: u
             assert_agree(&problem, &compiled(&problem), expected, &format!("{what}, unrolled up to {limit}, {level}"));
         }
     }
+}
+
+/// The machine code, of the model and of its printed form.
+#[track_caller]
+fn assert_back_ends_agree(model: &ModelBuilder, expected: &[Dual64], what: &str) {
+    assert_machine_code_agrees(model, expected, what);
     let printed = model.expand(Notation::Eq).unwrap();
     let start = common::first_point(&model.compile().unwrap().problem());
     let problem = common::compile(&printed).problem().start(&start);
@@ -144,15 +155,21 @@ fn assert_back_ends_agree(model: &ModelBuilder, expected: &[Dual64], unrolled: u
 fn check_random(model: &RandomModel, what: &str) -> Vec<Dual64> {
     let text = model.to_string();
     let problem = common::compile(&text).problem();
-    let (layout, inputs) = (problem.evaluator().unwrap().layout().clone(), dual_inputs(&problem));
+    let (layout, inputs) =
+        (problem.evaluator().unwrap().layout().clone(), dual_inputs(&problem, &direction(common::rhs(&problem).len())));
     let input = |name: &str, at: &[usize]| {
         let tensor = layout.tensors().find(|tensor| tensor.name == name).unwrap();
         inputs[tensor.offset + tensor.position(at)]
     };
     let mut expected = vec![Dual64::from(0.0); layout.states.iter().find(|state| state.name == "X0").unwrap().offset];
     expected.extend(model.derivatives.iter().flat_map(|line| model.evaluate(line, &input)));
-    assert_agree(&problem, &interpreted(&text, &[], &problem), &expected, &format!("{what}, interpreted"));
-    assert_back_ends_agree(&ModelBuilder::parse(&text), &expected, 30_000, what);
+    assert_agree(
+        &problem,
+        &interpreted(&ModelBuilder::parse(&text), &problem),
+        &expected,
+        &format!("{what}, interpreted"),
+    );
+    assert_back_ends_agree(&ModelBuilder::parse(&text), &expected, what);
     expected
 }
 
@@ -193,16 +210,20 @@ fn more_random_models_agree_without_the_macro() {
 
 #[test]
 fn built_in_models_agree_with_the_interpreter() {
-    for (name, momenta) in [("gd", false), ("mm_ngd", true)] {
-        for (students, teachers) in [(1, 2), (3, 2), (5, 9)] {
-            let (text, settings) =
-                (format!("use {name};"), [format!("K={students}"), format!("M={teachers}"), "sigma2=0.1".into()]);
-            let model = settings
-                .iter()
-                .fold(ModelBuilder::parse(&text), ModelBuilder::set)
-                .start(Overlaps::random(students, teachers).start(momenta));
-            let expected = interpreted(&text, &settings, &model.compile().unwrap().problem());
-            assert_back_ends_agree(&model, &expected, 30_000, &format!("{name} {settings:?}"));
-        }
+    for ((name, momenta), (students, teachers)) in
+        common::SYSTEMS.into_iter().cartesian_product([(1, 2), (3, 2), (5, 9)])
+    {
+        let model = ModelBuilder::open(name)
+            .unwrap()
+            .set("sigma2=0.1")
+            .start(Overlaps::random(students, teachers).start(momenta));
+        let problem = model.compile().unwrap().problem();
+        let expected = interpreted(&model, &problem);
+        assert_back_ends_agree(&model, &expected, &format!("{name} at {students}, {teachers}"));
+
+        let mut evaluator = problem.evaluator().unwrap();
+        let state = evaluator.start().1.to_vec();
+        let slopes = evaluator.jacobian(0.0, &state).unwrap() * DVector::from(direction(state.len()));
+        assert_close(slopes.as_slice(), &expected.iter().map(|value| value.eps).collect_vec(), 1e-11, name);
     }
 }

@@ -74,6 +74,26 @@ fn kinds_and_averages() {
 }
 
 #[test]
+fn derivatives_and_solves() {
+    insta::assert_snapshot!(messages(&[
+        "solve V: V^2 = 1; output a = V;",
+        "solve V: if(V > 0, 1, 2) * V = 1; output a = V;",
+        "solve V: eta = 1; output a = V;",
+        "solve V: V + W = 1; solve W: V - W = 0; output a = V;",
+        "output a = inverse(R)[1,1]; output b = diff(eps_g, x[1]);",
+        "let P[i,k] = outer(J[i], J[k]); output a = dot(B[1], inverse(P)[1,1] * B[1]);",
+        "state S[i,k] symmetric; d S[i,k] = if(alpha > 10 and alpha < 20, R[i,1], 0);",
+        "output Q_1_2 = 1;",
+    ]));
+}
+
+#[test]
+fn a_model_with_no_site_symmetry() {
+    let text = "use gd;\nlet first = Q[1,1]; output a = first; init T[n,m] = kron(n,m) * pos(n); size M = 3;";
+    insta::assert_snapshot!(message(&ModelBuilder::parse(text).symmetric(), text));
+}
+
+#[test]
 fn limits() {
     let nested = format!("let a = {}1{};", "(".repeat(5000), ")".repeat(5000));
     assert!(

@@ -56,6 +56,8 @@ fn a_short_pulse_is_never_stepped_over() {
         ("if((alpha - 700)^2 < 0.0005^2, 1000, 0)", 1.0),
         ("max(0, 1000 - 1e6 * abs(alpha - start))", 1.0),
         ("if(alpha < 1e-4, 1e4, 0)", 1.0),
+        ("exp(-(alpha - 800)^2) / sqrt(pi)", 1.0),
+        ("(tanh(100 * (alpha - 700)) - tanh(100 * (alpha - 701))) / 2", 1.0),
         ("sum(i, if(abs(alpha - 100 * pos(i)) < 0.001, 100, 0))", 1.0),
         ("if(sin(alpha) > cos(0.001), 1, 0)", 159.0 * 0.002),
     ];
@@ -106,6 +108,8 @@ fn the_last_row_is_the_crossing() {
     assert!(!compiled.run().until(10.0).solve().unwrap().stopped());
     assert_eq!(times(builder.clone().stop("s > 0").compile().unwrap().run()), [0.0]);
     assert_eq!(times(builder.clone().stop("alpha >= 7 and alpha < 7.001").compile().unwrap().run()).last(), Some(&7.0));
+    let window = times(builder.clone().stop("abs(s - 0.5) < 1e-9").compile().unwrap().run());
+    assert_close(&window[window.len() - 1..], &[1e4 * 2.0_f64.ln()], 1e-7, "a narrow window");
     assert!(builder.stop("s > 2").compile().unwrap().run().solve().unwrap_err().to_string().contains("has not held"));
 }
 

@@ -1,6 +1,7 @@
 //! The tests of the Rust interface and of the compiler behind it, in one program that links once.
 
 mod averages;
+mod calculus;
 mod common;
 mod corpus;
 mod cost;
@@ -12,6 +13,8 @@ mod random_models;
 mod reference;
 mod snapshots;
 mod starts;
+mod stiffness;
+mod symmetric;
 mod vector;
 
 #[path = "../../benches/support/baseline.rs"]

@@ -1,77 +1,96 @@
-//! The independently computed values in `tests/data`, through the macro.
+//! The independently computed values in `tests/data`, through the macro at default settings.
 
-use macrodyn::{Point, Problem};
+#[path = "../data/cases.rs"]
+mod cases;
+
+use cases::{CURVES, ESCAPES, assert_relative, numbers};
+use macrodyn::Problem;
 use macrodyn_runtime::{report, state_file};
 use serde_json::Value;
 
-use crate::common::assert_close;
+/// Expands each model at each size, and in the site-symmetric form.
+macro_rules! expansions {
+    ($($model:ident)*) => {
+        $(mod $model {
+            macrodyn::model! { struct At11(K = 1, M = 1); use $model; }
+            macrodyn::model! { struct At22(K = 2, M = 2); use $model; }
+            macrodyn::model! { struct At32(K = 3, M = 2); use $model; }
+            macrodyn::model! { struct At24(K = 2, M = 4); use $model; }
+            macrodyn::model! { struct At66(K = 6, M = 6); use $model; }
+            macrodyn::model! { struct Reduced(symmetric); use $model; }
 
-/// Expands each model at each size, and finds the problem for a case.
-macro_rules! problems {
-    ($($model:ident: $($name:ident($students:literal, $teachers:literal))*;)*) => {
-        $($(macrodyn::model! { struct $name(K = $students, M = $teachers); use $model; })*)*
+            pub fn problem(students: u64, teachers: Option<u64>) -> macrodyn::Problem {
+                match (students, teachers) {
+                    (sites, None) => Reduced { K: sites as usize, ..Default::default() }.problem().untyped(),
+                    (1, Some(1)) => At11::default().problem().untyped(),
+                    (2, Some(2)) => At22::default().problem().untyped(),
+                    (3, Some(2)) => At32::default().problem().untyped(),
+                    (2, Some(4)) => At24::default().problem().untyped(),
+                    (6, Some(6)) => At66::default().problem().untyped(),
+                    sizes => panic!("no expansion has the sizes {sizes:?}"),
+                }
+            }
+        })*
 
-        fn expanded(model: &str, students: u64, teachers: u64) -> Option<Problem> {
-            match (model, students, teachers) {
-                $($((stringify!($model), $students, $teachers) => Some($name::default().problem().untyped()),)*)*
-                _ => None,
+        fn expanded(model: &str, students: u64, teachers: Option<u64>) -> Problem {
+            match model {
+                $(stringify!($model) => $model::problem(students, teachers),)*
+                _ => panic!("{model} is not expanded"),
             }
         }
     };
 }
 
-problems! {
-    gd: Gd11(1, 1) Gd22(2, 2) Gd32(3, 2) Gd24(2, 4) Gd66(6, 6);
-    mm_ngd: MmNgd11(1, 1) MmNgd22(2, 2) MmNgd32(3, 2) MmNgd24(2, 4) MmNgd66(6, 6);
-}
+expansions!(gd ngd mm_newton mm_ngd mm_ngd_single);
 
-fn cases(lines: &str) -> Vec<(Value, Problem<Point>)> {
-    let case = |line| {
-        let case: Value = serde_json::from_str(line).unwrap();
-        let size = |name| case["set"][name].as_u64().unwrap();
-        let problem = expanded(case["model"].as_str().unwrap(), size("K"), size("M"))?;
-        let parameters =
-            case["set"].as_object().unwrap().iter().filter(|(name, _)| !["K", "M"].contains(&name.as_str()));
-        let problem = parameters.fold(problem, |problem, (name, value)| problem.set(name, value.as_f64().unwrap()));
-        let start = state_file::parse(&case["state"].to_string()).unwrap();
-        Some((case, problem.start(start)))
-    };
-    lines.lines().filter_map(case).collect()
-}
-
-fn numbers(value: &Value) -> Vec<f64> {
-    match value {
-        Value::Array(items) => items.iter().flat_map(numbers).collect(),
-        Value::Object(entries) => entries.values().flat_map(numbers).collect(),
-        _ => vec![value.as_f64().unwrap()],
-    }
+fn problem(case: &Value) -> Problem {
+    let teachers = case["set"]["M"].as_u64().filter(|_| case["symmetric"] == false);
+    let problem = expanded(case["model"].as_str().unwrap(), case["set"]["K"].as_u64().unwrap(), teachers);
+    let parameters = case["set"].as_object().unwrap().iter().filter(|(name, _)| !["K", "M"].contains(&name.as_str()));
+    let problem = parameters.fold(problem, |problem, (name, value)| problem.set(name, value.as_f64().unwrap()));
+    problem.start(state_file::parse(&case["state"].to_string()).unwrap())
 }
 
 #[test]
 fn right_hand_sides() {
-    let cases = cases(include_str!("../data/rhs.jsonl"));
-    assert_eq!(cases.len(), 10);
-    for (case, problem) in cases {
-        let (report, what) = (
-            report::evaluate(&problem, report::Extras::default()).unwrap(),
-            format!("{} {}", case["model"], case["set"]),
-        );
-        assert_close(&numbers(&report["outputs"]["eps_g"]), &numbers(&case["eps_g"]), 1e-10, &what);
-        for (name, expected) in case["rhs"].as_object().unwrap() {
-            assert_close(&numbers(&report["rhs"][name]), &numbers(expected), 1e-10, &format!("{what} {name}"));
-        }
+    for case in cases::right_hand_sides() {
+        cases::assert_evaluation(&case, &report::evaluate(&problem(&case), report::Extras::default()).unwrap());
     }
 }
 
 #[test]
 fn curves() {
-    let cases = cases(include_str!("../data/curves.jsonl"));
-    assert_eq!(cases.len(), 2);
-    for (case, problem) in cases {
-        let curve = problem.run().at(numbers(&case["alpha"])).solve().unwrap();
-        assert_eq!(curve.column("alpha").unwrap(), numbers(&case["alpha"]));
-        for (actual, expected) in curve.column("eps_g").unwrap().into_iter().zip(numbers(&case["eps_g"])) {
-            assert_close(&[actual], &[expected], 1e-5, &case["model"].to_string());
+    for case in cases::read(CURVES, 5) {
+        let curve = problem(&case).run().at(numbers(&case["alpha"])).solve().unwrap();
+        assert_relative(&curve.column("eps_g").unwrap(), &case, "eps_g", 1e-5);
+    }
+}
+
+/// The time of the escape, and the steps that it took.
+fn escape(case: &Value, rtol: f64, atol: f64) -> (f64, usize) {
+    assert_eq!(case["stop"], "eps_g < 1e-4*K");
+    let threshold = 1e-4 * case["set"]["K"].as_f64().unwrap();
+    let run = problem(case).run().rtol(rtol).atol(atol);
+    let curve = run.stop_when(|point| point.scalar("eps_g").unwrap() < threshold).solve().unwrap();
+    (curve.last().alpha(), curve.statistics().steps())
+}
+
+#[test]
+fn escapes() {
+    for case in cases::read(ESCAPES, 6) {
+        let (alpha, steps) = escape(&case, macrodyn::limits::RTOL, macrodyn::limits::ATOL);
+        assert_relative(&[alpha], &case, "alpha", 1e-4);
+        assert!(steps < 1000);
+    }
+}
+
+#[test]
+fn tighter_tolerances_do_not_stall_an_escape() {
+    for case in cases::read(ESCAPES, 6) {
+        for (rtol, atol) in [(1e-9, 1e-11), (1e-11, 1e-13), (1e-14, 1e-20)] {
+            let (alpha, steps) = escape(&case, rtol, atol);
+            assert_relative(&[alpha], &case, "alpha", 1e-6);
+            assert!(steps < 30_000, "{steps} steps at {rtol:e} for {}", case["set"]);
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use macrodyn::runtime::{ModelBuilder, Notation};
 
+use crate::common::SYSTEMS;
+
 fn expand(model: &str, settings: &[&str], notation: Notation) -> String {
     settings.iter().copied().fold(ModelBuilder::open(model).unwrap(), ModelBuilder::set).expand(notation).unwrap()
 }
@@ -17,6 +19,33 @@ fn generated_rust() {
 #[test]
 fn expanded_equations() {
     insta::assert_snapshot!("gd_eq", expand("gd", &["eta=min(0.15, 1/alpha)"], Notation::Eq));
+}
+
+#[test]
+fn the_site_symmetric_form() {
+    let reduced = |model, notation| ModelBuilder::open(model).unwrap().symmetric().expand(notation).unwrap();
+    insta::assert_snapshot!("gd_symmetric", reduced("gd", Notation::Rust));
+    insta::assert_snapshot!("gd_symmetric_latex", reduced("gd", Notation::Latex));
+    insta::assert_snapshot!("ngd_symmetric_eq", reduced("ngd", Notation::Eq));
+}
+
+#[test]
+fn latex() {
+    insta::assert_snapshot!("ngd_latex", expand("ngd", &[], Notation::Latex));
+}
+
+#[test]
+fn operation_counts() {
+    let counts = |model: ModelBuilder| model.expand(Notation::Rust).unwrap().split_once("\n\n").unwrap().0.to_owned();
+    let forms = SYSTEMS.map(|(name, _)| {
+        let model = ModelBuilder::open(name).unwrap();
+        format!(
+            "{name}, K = 16\n{}\n{name}, symmetric\n{}\n",
+            counts(model.clone().set("K=16")),
+            counts(model.symmetric())
+        )
+    });
+    insta::assert_snapshot!(forms.concat());
 }
 
 #[test]

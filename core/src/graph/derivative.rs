@@ -56,8 +56,18 @@ impl Derivative {
         for term in &poly.terms {
             let (opened, dummies) = graph.open(term);
             for (position, factor) in opened.factors.iter().enumerate() {
-                let inner = self.of_tensor(graph, &factor.tensor);
-                let rest = Poly::from(opened.without(position)).scaled(&integer(factor.power.into()));
+                let mut rest = Poly::from(opened.without(position)).scaled(&integer(factor.power.into()));
+                let inner = match graph.node(factor.tensor.node) {
+                    // The root cancels at once, so that x^1.5 has its slope at zero.
+                    Node::Apply(Operation::Function(Function::Sqrt), radicand)
+                        if factor.power > 1 && !self.known[&factor.tensor.node].is_zero() =>
+                    {
+                        let radicand = radicand[0].at(&factor.tensor.args);
+                        rest = Poly::from(rest.terms[0].without(position)).scaled(&Rational::new(1.into(), 2.into()));
+                        self.of_tensor(graph, &radicand)
+                    }
+                    _ => self.of_tensor(graph, &factor.tensor),
+                };
                 let product = graph.distribute(&rest, &inner);
                 parts.push(graph.sum_over(&dummies, &product));
             }
@@ -192,7 +202,11 @@ fn chain_rule(graph: &mut Graph, function: Function, value: Poly, arguments: &[P
         Function::Power => {
             let lower = graph.sum([arguments[1].clone(), Poly::integer(-1)]);
             let lower = graph.function(Function::Power, &[x.clone(), lower]);
+            // At x = 0 the power is zero for every positive exponent, and its logarithm is −∞.
+            let size = graph.function(Function::Abs, std::slice::from_ref(&value));
+            let is_nonzero = graph.function(Function::Less, &[Poly::default(), size]);
             let logarithm = graph.function(Function::Ln, &arguments[..1]);
+            let logarithm = graph.select(&is_nonzero, &logarithm, &Poly::default());
             vec![graph.multiply(&arguments[1], &lower), graph.multiply(&value, &logarithm)]
         }
     };

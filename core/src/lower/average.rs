@@ -82,6 +82,12 @@ impl Lowering<'_> {
         let closes = |factor: &Factor| {
             factor.power > 0 && (self.is_bare(factor) || self.as_activation(&factor.tensor).is_some())
         };
+        if term.factors.iter().any(|factor| self.graph.as_leaf(&factor.tensor) == Some(Leaf::InputNorm)) {
+            return Err(Diagnostic::new(
+                span,
+                "`dot(xi, xi)` grows with N, and limits of large N are not supported yet",
+            ));
+        }
         if !term.factors.iter().all(closes) {
             return Err(self.no_closed_form(term, span, "an average takes products of fields, noises and activations"));
         }

@@ -33,6 +33,8 @@ pub struct System<'m> {
     pub(crate) inits: Vec<NodeId>,
     pub(crate) outputs: Vec<(&'m Head, NodeId)>,
     pub(crate) stop: Option<NodeId>,
+    /// Each parameter that follows an expression, and each noise's variance.
+    pub(crate) watched: Vec<(Symbol, NodeId)>,
 }
 
 type Lowered<T> = Result<T, Diagnostic>;
@@ -85,9 +87,17 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
             Vec::new(),
         ))
     });
-    for (number, parameter) in model.parameters.iter().enumerate() {
+    let mut watched = Vec::new();
+    for (number, parameter) in model.parameters.iter().enumerate().filter(|(_, own)| own.value.constant().is_none()) {
         let value = lowering.value(Symbol::Parameter(number), parameter.head.span);
-        errors.extend(value.and_then(|value| lowering.require_finite(&value, parameter.value.span)).err());
+        let root =
+            value.and_then(|value| lowering.close_root(&parameter.head, &value, parameter.value.span, Vec::new()));
+        watched.extend(keep(root).map(|root| (Symbol::Parameter(number), root)));
+    }
+    for (number, noise) in model.noises.iter().enumerate().filter(|(_, noise)| !noise.bernoulli) {
+        watched.extend(
+            keep(lowering.root(&noise.head, &noise.argument, Vec::new())).map(|root| (Symbol::Noise(number), root)),
+        );
     }
     if lowering.graph.exhausted() {
         // Whatever followed the first refusal was computed from zeros.
@@ -96,7 +106,7 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
     if !errors.is_empty() {
         return Err(Errors::new(errors, &model.sources));
     }
-    Ok(System { model, graph: lowering.graph, derivatives, inits, outputs, stop })
+    Ok(System { model, graph: lowering.graph, derivatives, inits, outputs, stop, watched })
 }
 
 /// The refusal of a model whose algebra has passed its limits.

@@ -3,14 +3,14 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use itertools::Itertools;
-use macrodyn_program::components;
+use macrodyn_program::{Function, components};
 
 use super::{Lowered, Lowering};
 use crate::{
     Diagnostic, Span,
-    graph::{Index, Leaf, Node, NodeId},
+    graph::{Index, Leaf, Node, NodeId, Operation},
     interpreter::Interpreter,
-    tree::Head,
+    tree::{Head, to_float},
 };
 
 /// A trial for each, so that a condition on the time is seen from both sides.
@@ -18,6 +18,7 @@ const TIMES: [f64; 4] = [0.01, 3.0, 300.0, 1e7];
 /// Enough sites for three indices to differ, and for a condition on `pos` to change.
 const SITES: usize = 3;
 const SITES_WITH_POSITIONS: usize = 12;
+const THRESHOLDS: usize = 8;
 const TOLERANCE: f64 = 1e-9;
 
 /// A number from 0 to 1 that looks random.
@@ -41,7 +42,18 @@ impl Lowering<'_> {
         let half = shape.len() / 2;
         let spread = 0.5 / (extents.iter().sum::<usize>() * self.model.families.len().max(1)) as f64;
 
-        for (trial, time) in TIMES.into_iter().enumerate() {
+        // Just to either side of each number that something is compared with.
+        let compared = nodes.iter().filter_map(|&node| match graph.node(node) {
+            Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), sides) => Some(sides),
+            _ => None,
+        });
+        let thresholds = compared.flatten().filter_map(|side| graph.number(side.node)).unique().take(THRESHOLDS);
+        let near = thresholds.flat_map(|number| {
+            [-1e-3, 1e-3].map(|shift| to_float(&number) + shift * to_float(&number).abs().max(1e-3))
+        });
+        let trials = TIMES.map(|time| (time, None)).into_iter().chain(near.map(|value| (value, Some(value))));
+
+        for (trial, (time, level)) in trials.enumerate() {
             let input = |leaf: Leaf, at: &[usize]| match leaf {
                 Leaf::Time => time,
                 Leaf::IsSet(_) => (trial % 2) as f64,
@@ -52,7 +64,9 @@ impl Lowering<'_> {
                         && rows == columns;
                     f64::from(is_length) + spread * scatter((trial, leaf, at))
                 }
-                _ => 0.2 + 0.6 * scatter((trial, leaf, at)),
+                _ => level.map_or(0.2 + 0.6 * scatter((trial, leaf, at)), |level| {
+                    level * (1.0 + 1e-4 * scatter((trial, leaf, at)))
+                }),
             };
             let mut interpreter = Interpreter::new(graph, extents.clone(), &input);
             let tested = components(&shape).filter(|at| at.iter().all(|site| *site < sites || fixed.contains(site)));

@@ -2,7 +2,7 @@
 
 use macrodyn_program::{
     Distribution, Draw, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest, Operand, Parameter, Pass,
-    Routine, Size, Step, Storage, Tensor,
+    Routine, Size, Step, Storage, Tensor, Watched,
 };
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -129,6 +129,7 @@ structs! {
     Tensor { name, shape, storage, offset, overlap }
     Init { tensor, draws, parameters, routine }
     Draw { distribution, target }
+    Watched { name, is_variance, routine }
     Routine { steps, result, len }
     LinearSystem { name, probe, image }
     Matrix { start, row_stride, column_stride }

@@ -178,6 +178,12 @@ impl<'a> Listing<'a> {
             _ if self.parameter(node).is_some() || self.graph.number(node).is_some() => false,
             Node::Leaf(_) => false,
             Node::Solve(..) => true,
+            // Such as K − 1, which is clearer than any name.
+            definition @ Node::Sum(_)
+                if self.graph.depends(node) == Depends::SIZES && definition.children().len() == 1 && !is_named =>
+            {
+                false
+            }
             _ if self.graph.depends(node).intersects(Depends::RANDOM | Depends::DRAWS) => false,
             _ => is_named || is_shared,
         };

@@ -199,10 +199,12 @@ fn system(compiled: &Compiled) -> TokenStream {
         (quote!(switches), quote!(Routine), program.switches.to_rust()),
         (quote!(linearise), quote!(Vec<Step>), program.linearise.to_rust()),
         (quote!(tangent), quote!(Routine), program.tangent.to_rust()),
+        (quote!(watched), quote!(Vec<Watched>), program.watched.to_rust()),
         (quote!(systems), quote!(Vec<LinearSystem>), program.systems.to_rust()),
     ];
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));
     let functions = parts.iter().map(|(name, kind, value)| quote!(fn #name() -> #kind { #value }));
+    let is_timed = program.is_timed;
     let [workspace, work, direction] =
         [program.workspace, program.work, program.direction].map(|count| count.to_rust());
     quote! {
@@ -210,7 +212,7 @@ fn system(compiled: &Compiled) -> TokenStream {
         use ::macrodyn::internal::program::{Instruction::*, Operand::*, Step::*, *};
 
         pub fn system() -> ::macrodyn::internal::System {
-            let program = Program { workspace: #workspace, work: #work, direction: #direction, #(#fields),* };
+            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, direction: #direction, #(#fields),* };
             ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
         }
 

@@ -7,7 +7,7 @@
 
 use std::cmp::Ordering;
 
-use crate::{Error, Evaluator};
+use crate::Evaluator;
 
 /// The first distance, relative to the time, and the ratio of each to the one before.
 const FIRST_DISTANCE: f64 = 1e-7;
@@ -26,30 +26,25 @@ struct Search<'e> {
 }
 
 /// The first break between `start` and `end`.
-pub fn next(evaluator: &mut Evaluator, start: f64, end: f64) -> Result<Option<Break>, Error> {
+pub fn next(evaluator: &mut Evaluator, start: f64, end: f64) -> Option<Break> {
     // A function may take either side's value at the time of its jump.
     let scheduled = evaluator.next_scheduled_break(start).filter(|&time| time <= end);
     let scheduled = scheduled.map(|time| Break { before: time.next_down(), after: time.next_up() });
-    let signs: Vec<_> = evaluator.switches(start)?.iter().map(|value| value.partial_cmp(&0.0)).collect();
+    let signs: Vec<_> = evaluator.switches(start).iter().map(|value| value.partial_cmp(&0.0)).collect();
     if signs.is_empty() {
-        return Ok(scheduled);
+        return scheduled;
     }
-    Ok(Search { evaluator, signs }.scan(start, scheduled.map_or(end, |own| own.before))?.or(scheduled))
+    Search { evaluator, signs }.scan(start, scheduled.map_or(end, |own| own.before)).or(scheduled)
 }
 
 impl Search<'_> {
-    fn has_changed(&mut self, alpha: f64) -> Result<bool, Error> {
-        Ok(self
-            .evaluator
-            .switches(alpha)?
-            .iter()
-            .zip(&self.signs)
-            .any(|(value, sign)| value.partial_cmp(&0.0) != *sign))
+    fn has_changed(&mut self, alpha: f64) -> bool {
+        self.evaluator.switches(alpha).iter().zip(&self.signs).any(|(value, sign)| value.partial_cmp(&0.0) != *sign)
     }
 
-    fn scan(&mut self, start: f64, end: f64) -> Result<Option<Break>, Error> {
+    fn scan(&mut self, start: f64, end: f64) -> Option<Break> {
         // The last three samples: each a time, and how far each switch is from zero.
-        let first: Vec<_> = self.evaluator.switches(start)?.iter().map(|value| value.abs()).collect();
+        let first: Vec<_> = self.evaluator.switches(start).iter().map(|value| value.abs()).collect();
         let mut samples = [(); 3].map(|()| (start, first.clone()));
         let mut distance = FIRST_DISTANCE * start.abs().max(1.0);
         // One sample past the end shows a turn in the last interval.
@@ -58,12 +53,12 @@ impl Search<'_> {
             distance *= GROWTH;
             samples.rotate_left(1);
             samples[2].0 = alpha;
-            samples[2].1.iter_mut().zip(self.evaluator.switches(alpha)?).for_each(|(size, value)| *size = value.abs());
-            let mut changed = self.has_changed(alpha)?.then_some((samples[1].0, alpha));
+            samples[2].1.iter_mut().zip(self.evaluator.switches(alpha)).for_each(|(size, value)| *size = value.abs());
+            let mut changed = self.has_changed(alpha).then_some((samples[1].0, alpha));
             for switch in 0..self.signs.len() {
                 let [earlier, middle, later] = [0, 1, 2].map(|sample| samples[sample].1[switch]);
                 if middle < earlier && middle <= later {
-                    let turn = self.turn(switch, samples[0].0, alpha)?;
+                    let turn = self.turn(switch, samples[0].0, alpha);
                     changed = turn
                         .filter(|&turn| changed.is_none_or(|known| turn < known.1))
                         .map(|turn| (samples[0].0, turn))
@@ -71,37 +66,37 @@ impl Search<'_> {
                 }
             }
             if let Some((before, after)) = changed {
-                return Ok(Some(self.bisect(before, after)?).filter(|found| found.after <= end));
+                return Some(self.bisect(before, after)).filter(|found| found.after <= end);
             }
         }
-        Ok(None)
+        None
     }
 
     /// A time at which a sign has changed, sought where a switch is nearest to zero.
-    fn turn(&mut self, switch: usize, mut low: f64, mut high: f64) -> Result<Option<f64>, Error> {
+    fn turn(&mut self, switch: usize, mut low: f64, mut high: f64) -> Option<f64> {
         loop {
             let inner = [low + (high - low) / 3.0, high - (high - low) / 3.0];
             if !(low < inner[0] && inner[0] < inner[1] && inner[1] < high) {
-                return Ok(None);
+                return None;
             }
             let mut sizes = [0.0; 2];
             for (size, alpha) in sizes.iter_mut().zip(inner) {
-                if self.has_changed(alpha)? {
-                    return Ok(Some(alpha));
+                if self.has_changed(alpha) {
+                    return Some(alpha);
                 }
-                *size = self.evaluator.switches(alpha)?[switch].abs();
+                *size = self.evaluator.switches(alpha)[switch].abs();
             }
             (low, high) = if sizes[0] < sizes[1] { (low, inner[1]) } else { (inner[0], high) };
         }
     }
 
-    fn bisect(&mut self, mut before: f64, mut after: f64) -> Result<Break, Error> {
+    fn bisect(&mut self, mut before: f64, mut after: f64) -> Break {
         loop {
             let middle = before.midpoint(after);
             if middle <= before || middle >= after {
-                return Ok(Break { before, after });
+                return Break { before, after };
             }
-            *(if self.has_changed(middle)? { &mut after } else { &mut before }) = middle;
+            *(if self.has_changed(middle) { &mut after } else { &mut before }) = middle;
         }
     }
 }

@@ -2,16 +2,22 @@
 
 use diffsol::{DiffsolError, NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod, OdeSolverStopReason};
 
-use super::{Method, breaks, limits, recorder::Recorder, stiffness::Stiffness};
+use super::{Method, breaks, limits, noise::NoiseFloor, recorder::Recorder, stiffness::Stiffness};
 use crate::{Ode, ode::Clock, short};
 
 /// A state beyond this has diverged. Its square is still a float.
 const DIVERGED: f64 = 1e100;
 
+/// An annealed tail is far smaller than the tolerance on the state, and changes on the scale of
+/// α itself. So where the model reads α, no step is longer than this part of it, or of `FIRST_HALTS`.
+const HALT_RATIO: f64 = 0.2;
+const FIRST_HALTS: f64 = 50.0;
+
 /// Why a leg ended.
 enum Ending {
     Reached,
     ChangeMethod,
+    ChangeTolerances,
     /// The method can take no further step.
     Stuck,
 }
@@ -19,7 +25,7 @@ enum Ending {
 pub struct Integrator {
     ode: Ode,
     rtol: f64,
-    atol: f64,
+    floor: NoiseFloor,
     is_implicit: bool,
     /// Only if the method is to be chosen along the way.
     stiffness: Option<Stiffness>,
@@ -30,7 +36,18 @@ impl Integrator {
         let system = ode.evaluator().system().clone();
         let stiffness =
             (method == Method::Auto).then(|| Stiffness::new(system.layout().state_len(), system.program().work));
-        Self { ode, rtol, atol, is_implicit: method == Method::Bdf, stiffness }
+        Self {
+            ode,
+            rtol,
+            floor: NoiseFloor::new(system.layout().state_len(), rtol, atol),
+            is_implicit: method == Method::Bdf,
+            stiffness,
+        }
+    }
+
+    /// The largest absolute tolerance that any component has had.
+    pub fn highest_atol(&self) -> f64 {
+        self.floor.highest
     }
 
     /// Runs to `end` or to the stop condition, or gives the reason why it cannot.
@@ -38,7 +55,7 @@ impl Integrator {
         recorder.hold(recorder.alpha)?;
         while !recorder.stopped && recorder.alpha < end {
             let start = recorder.alpha;
-            let next = breaks::next(&mut self.ode.evaluator(), start, end).map_err(|error| error.to_string())?;
+            let next = breaks::next(&mut self.ode.evaluator(), start, end);
             let latest = next.map_or(end, |next| next.before);
             self.stretch(recorder, start, latest)?;
             if let Some(next) = next.filter(|_| !recorder.stopped) {
@@ -68,9 +85,13 @@ impl Integrator {
         let mut was_stuck_at = None;
         while !recorder.stopped && recorder.alpha < latest {
             let clock = Clock { origin: recorder.alpha, earliest, latest };
-            self.ode.evaluator().finite_rhs(clock.origin, &recorder.state).map_err(|error| error.to_string())?;
+            self.ode.evaluator().rhs(clock.origin, &recorder.state).map_err(|error| error.to_string())?;
             match (self.leg(recorder, clock)?, &mut self.stiffness) {
                 (Ending::Reached, _) => break,
+                (Ending::ChangeTolerances, stiffness) => {
+                    stiffness.iter_mut().for_each(Stiffness::forgive);
+                    continue;
+                }
                 (Ending::ChangeMethod, Some(stiffness)) if self.is_implicit => stiffness.discourage(),
                 (Ending::ChangeMethod, _) => {}
                 // The other method gets one try, unless the two are stuck at the same place.
@@ -90,7 +111,7 @@ impl Integrator {
 
     fn leg(&mut self, recorder: &mut Recorder, clock: Clock) -> Result<Ending, String> {
         self.ode.restart(clock, &recorder.state);
-        let builder = OdeBuilder::<NalgebraMat<f64>>::new().rtol(self.rtol).atol([self.atol]);
+        let builder = OdeBuilder::<NalgebraMat<f64>>::new().rtol(self.rtol).atol(self.floor.atol.clone());
         let mut problem = builder.build_from_eqn(self.ode.clone()).map_err(|error| error.to_string())?;
         problem.ode_options.max_number_timesteps = usize::MAX;
         problem.ode_options.max_nonlinear_solver_failures = 40;
@@ -109,7 +130,13 @@ impl Integrator {
         clock: Clock,
     ) -> Result<Ending, String> {
         let Ok(mut solver) = solver else { return Ok(Ending::Stuck) };
-        if solver.set_stop_time(clock.latest - clock.origin).is_err() {
+        let (length, is_timed) = (clock.latest - clock.origin, self.ode.evaluator().is_timed());
+        let next_halt = |time: f64| {
+            let halt = time + HALT_RATIO * (clock.origin + time).abs().max(FIRST_HALTS);
+            if is_timed && halt < 0.99 * length { halt } else { length }
+        };
+        let mut halt = next_halt(0.0);
+        if solver.set_stop_time(halt).is_err() {
             // The stretch is shorter than the rounding of one step.
             return recorder.hold(clock.latest).map(|()| Ending::Reached);
         }
@@ -122,7 +149,8 @@ impl Integrator {
             if time <= before || state.iter().any(|value| !value.is_finite()) {
                 return Ok(Ending::Stuck);
             }
-            let is_last = matches!(reason, OdeSolverStopReason::TstopReached);
+            let has_halted = matches!(reason, OdeSolverStopReason::TstopReached);
+            let is_last = has_halted && halt == length;
             let alpha = if is_last { clock.latest } else { clock.alpha(time) };
             {
                 let statistics = &mut self.ode.evaluator().statistics;
@@ -150,6 +178,15 @@ impl Integrator {
             {
                 return Ok(Ending::ChangeMethod);
             }
+            if self.floor.adapt(evaluator, alpha, state, time - before) {
+                return Ok(Ending::ChangeTolerances);
+            }
+            if has_halted {
+                halt = next_halt(time);
+                if solver.set_stop_time(halt).is_err() {
+                    return Ok(Ending::Stuck);
+                }
+            }
         }
     }
 
@@ -167,12 +204,14 @@ impl Integrator {
         if size > 1e6 * start_size {
             return format!("`{}` diverges: it has reached {}", names[largest], short(state[largest]));
         }
-        let rhs = match (self.ode.take_fault(), evaluator.finite_rhs(alpha, state)) {
+        let rhs = match (self.ode.take_fault(), evaluator.rhs(alpha, state)) {
             (_, Err(error)) => return error.to_string(),
             (Some(error), _) => return format!("just past there, {error}"),
             (None, Ok(rhs)) => rhs,
         };
-        let rate = |component: &usize| rhs[*component].abs() / (self.atol + self.rtol * state[*component].abs());
+        let rate = |component: &usize| {
+            rhs[*component].abs() / (self.floor.atol[*component] + self.rtol * state[*component].abs())
+        };
         let fastest = (0..state.len()).max_by(|left, right| rate(left).total_cmp(&rate(right))).unwrap_or_default();
         let (value, slope) = (short(state[fastest]), short(rhs[fastest]));
         format!("no step is small enough: `{}` is {value} and its derivative is {slope}", names[fastest])

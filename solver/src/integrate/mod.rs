@@ -2,6 +2,7 @@
 
 mod breaks;
 mod leg;
+mod noise;
 mod recorder;
 mod rows;
 mod stiffness;
@@ -24,7 +25,7 @@ pub mod limits {
     /// The rows of a run that is told nothing.
     pub const POINTS: usize = 201;
     /// Where a run gives up on a stop condition, if it has no other end.
-    pub const HORIZON: f64 = 1e15;
+    pub const HORIZON: f64 = 1e20;
     /// Steps in one run.
     pub const STEPS: usize = 2_000_000;
     /// Numbers in one curve.
@@ -228,9 +229,15 @@ impl<'a, P: From<Point>> Run<'a, P> {
     fn pass(&mut self, rows: Rows, end: Option<f64>) -> Result<Curve, Error> {
         let ode = Ode::new(Evaluator::new(&self.problem)?);
         let mut recorder = Recorder::new(ode.clone(), rows, end, self.condition.as_mut(), self.watcher.as_mut());
-        let outcome = Integrator::new(ode, self.method, self.rtol, self.atol)
-            .integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
-        let curve = recorder.finish();
+        let mut integrator = Integrator::new(ode, self.method, self.rtol, self.atol);
+        let outcome = integrator.integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
+        let mut curve = recorder.finish();
+        if integrator.highest_atol() > self.atol {
+            let highest = integrator.highest_atol();
+            curve.warnings.push(format!(
+                "rounding in the right-hand side is above the tolerance, so atol was raised, at most to {highest:.0e}"
+            ));
+        }
         let reason = match outcome {
             Ok(()) if end.is_some() || curve.stopped => return Ok(curve),
             Ok(()) => "the stop condition has not held, and a run with no other end goes no further".to_owned(),

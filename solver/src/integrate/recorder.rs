@@ -9,6 +9,9 @@ use crate::{Curve, Error, Ode, Point};
 /// before, so that one that holds only briefly is not stepped over.
 const TESTS_IN_A_STEP: u32 = 3;
 
+/// More than this is rounding that flickers around zero.
+const CHANGES_BETWEEN_TESTS: usize = 16;
+
 /// Writes the state at a time within the last step.
 pub type Interpolant<'a> = &'a mut dyn FnMut(f64, &mut [f64]);
 
@@ -64,12 +67,15 @@ impl<'r, 'a> Recorder<'r, 'a> {
     pub fn advance(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(), String> {
         let crossing = self.crossing(alpha, interpolant).map_err(|error| error.to_string())?;
         let reached = crossing.unwrap_or(alpha);
+        interpolant(reached, &mut self.trial);
+        let negative = self.ode.evaluator().negative_variance(reached, &self.trial);
         while let Some(time) = self.times.next().filter(|&time| time <= reached) {
             self.record(time, interpolant)?;
             self.times.advance();
         }
         self.alpha = reached;
-        interpolant(reached, &mut self.state);
+        self.state.copy_from_slice(&self.trial);
+        negative.map_or(Ok(()), Err)?;
         if crossing.is_some() {
             self.times.thin(&mut self.rows);
             if self.rows.last().is_none_or(|last| last[0] < reached) {
@@ -93,41 +99,48 @@ impl<'r, 'a> Recorder<'r, 'a> {
         self.alpha = time;
         interpolant(time, &mut self.state);
         let mut evaluator = self.ode.evaluator();
+        evaluator.negative_variance(time, &self.state).map_or(Ok(()), Err)?;
         let outputs = evaluator.outputs(time, &self.state).map_err(|error| error.to_string())?;
         self.rows.push([&[time], outputs, &self.state].concat());
         Ok(())
     }
 
-    fn holds(&mut self, alpha: f64, interpolant: Interpolant) -> Result<bool, Error> {
+    /// Whether the stop condition holds, and the sign at each of its branches.
+    fn test(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(bool, Vec<bool>), Error> {
         interpolant(alpha, &mut self.trial);
         let mut evaluator = self.ode.evaluator();
-        if let Some(condition) = &mut self.condition
-            && condition(evaluator.point(alpha, &self.trial)?)
-        {
-            return Ok(true);
-        }
-        evaluator.stop_holds(alpha, &self.trial)
+        let given =
+            self.condition.as_mut().map(|condition| evaluator.point(alpha, &self.trial).map(condition)).transpose()?;
+        let values = evaluator.stop_values(alpha, &self.trial)?;
+        Ok((given == Some(true) || values.first() == Some(&1.0), values.iter().map(|value| *value > 0.0).collect()))
     }
 
-    /// The first time in the step up to `end` at which the stop condition holds.
+    /// The first time in the step up to `end` at which the stop condition holds. It is tested
+    /// after each change of a branch, so that a narrow window is found by its edges.
     fn crossing(&mut self, end: f64, interpolant: Interpolant) -> Result<Option<f64>, Error> {
         if self.condition.is_none() && self.ode.evaluator().system().program().stop.len == 0 {
             return Ok(None);
         }
         let (start, mut before) = (self.alpha, self.alpha);
+        let mut known = self.test(start, interpolant)?;
         for left in (0..=TESTS_IN_A_STEP).rev() {
-            let mut after = end - (end - start) * f64::from(left) / f64::from(TESTS_IN_A_STEP + 1);
-            if !self.holds(after, interpolant)? {
-                before = after;
-                continue;
-            }
-            loop {
-                let middle = before.midpoint(after);
-                if middle <= before || middle >= after {
-                    return Ok(Some(after));
+            let next = end - (end - start) * f64::from(left) / f64::from(TESTS_IN_A_STEP + 1);
+            let at_next = self.test(next, interpolant)?;
+            for _ in 0..CHANGES_BETWEEN_TESTS {
+                if known.0 || known == at_next {
+                    break;
                 }
-                *(if self.holds(middle, interpolant)? { &mut after } else { &mut before }) = middle;
+                let mut after = next;
+                while before < before.midpoint(after) && before.midpoint(after) < after {
+                    let middle = before.midpoint(after);
+                    *(if self.test(middle, interpolant)? == known { &mut before } else { &mut after }) = middle;
+                }
+                (before, known) = (after, self.test(after, interpolant)?);
             }
+            if known.0 || at_next.0 {
+                return Ok(Some(if known.0 { before } else { next }));
+            }
+            (before, known) = (next, at_next);
         }
         Ok(None)
     }

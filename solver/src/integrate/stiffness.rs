@@ -28,6 +28,8 @@ pub struct Stiffness {
     evidence: usize,
     /// The stiff explicit steps that cost as much as a stretch of bdf.
     price: f64,
+    /// What that is multiplied by, after changes to bdf that did not last.
+    reluctance: f64,
 }
 
 impl Stiffness {
@@ -41,7 +43,7 @@ impl Stiffness {
         };
         // Unequal entries, so that modes that break a symmetry are seen too.
         let direction = (1..=equations).map(|component| (component as f64).sin()).collect();
-        Self { direction, steps: 0, evidence: 0, price }
+        Self { direction, steps: 0, evidence: 0, price, reluctance: 1.0 }
     }
 
     pub fn allows_implicit(&self) -> bool {
@@ -50,8 +52,13 @@ impl Stiffness {
 
     /// Makes the next change to bdf wait longer, after one that did not last.
     pub fn discourage(&mut self) {
-        self.price = 2.0 * self.price.max(STEPS_BETWEEN_TESTS as f64);
+        self.reluctance *= 2.0;
         self.evidence = 0;
+    }
+
+    /// Forgets those changes, since the tolerance that defeated them is gone.
+    pub fn forgive(&mut self) {
+        self.reluctance = 1.0;
     }
 
     /// Takes in one step, and says whether to change the method.
@@ -77,7 +84,11 @@ impl Stiffness {
             self.evidence
         };
         // bdf starts with small steps of low order, so it gets time to lengthen them.
-        let needed = if is_implicit { 4.0 * STEPS_BETWEEN_TESTS as f64 } else { self.price };
+        let needed = if is_implicit {
+            4.0 * STEPS_BETWEEN_TESTS as f64
+        } else {
+            self.reluctance * self.price.max(STEPS_BETWEEN_TESTS as f64)
+        };
         let changes = speaks_for_other && self.evidence as f64 >= needed;
         if changes {
             self.evidence = 0;
@@ -88,16 +99,16 @@ impl Stiffness {
     /// By power iteration. The mean growth is also right where the largest eigenvalues are a complex pair.
     fn spectral_radius(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64]) -> Option<f64> {
         let norm = |vector: &[f64]| vector.iter().map(|entry| entry * entry).sum::<f64>().sqrt();
-        evaluator.linearise(alpha, state).ok()?;
-        let mut logarithm = 0.0;
+        evaluator.linearise(alpha, state);
+        let (mut logarithm, mut image) = (0.0, vec![0.0; state.len()]);
         for _ in 0..POWER_ITERATIONS {
             let before = norm(&self.direction);
-            let image = evaluator.tangent(|slots| slots.copy_from_slice(&self.direction)).ok()?;
-            let after = norm(image);
+            evaluator.usable_tangent(alpha, state, &self.direction, &mut image);
+            let after = norm(&image);
             if !after.is_normal() {
                 return (after == 0.0).then_some(0.0);
             }
-            self.direction.iter_mut().zip(image).for_each(|(entry, image)| *entry = image / after);
+            self.direction.iter_mut().zip(&image).for_each(|(entry, image)| *entry = image / after);
             logarithm += (after / before).ln();
         }
         Some((logarithm / POWER_ITERATIONS as f64).exp())

@@ -16,6 +16,7 @@ const DENSE_UNKNOWNS: usize = 4096;
 /// Writes the map's value at its first argument to its second.
 type Map<'a> = &'a mut dyn FnMut(&[f64], &mut [f64]);
 
+#[derive(Clone, Copy)]
 pub enum Trouble {
     Singular,
     NoConvergence,

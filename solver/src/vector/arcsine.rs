@@ -76,8 +76,14 @@ fn series<S: Simd, const GROUP: usize, const TERMS: usize>(
     x
 }
 
-#[inline(always)]
+/// Out of line, since it is long and every kernel has several calls of it.
+#[inline(never)]
 fn at_any_size<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+    vectorised!(x.simd, reflected_or_not(x))
+}
+
+#[inline(always)]
+fn reflected_or_not<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let size = x.abs();
     let is_large = size.simd_gt(0.5);
     // Past the slack this stays negative, and its root is NaN.
@@ -133,6 +139,7 @@ impl Arcsine {
         } else if !largest.simd_gt(0.25).any_true() {
             series(x, squares, &UP_TO_A_HALF)
         } else {
+            std::hint::cold_path();
             const { assert!(GROUP <= 2) };
             // Written out, because a loop would keep the group in memory on the fast paths too.
             x[0] = at_any_size(x[0]);

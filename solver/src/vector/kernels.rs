@@ -3,6 +3,8 @@
 //! A bounds check on each operand would cost as much as the arithmetic, so the kernels use raw
 //! pointers. [`Plan::new`] has checked every address against the plan's `cells` and `reach`,
 //! and [`run_nest`] checks those two against the memory that it is given.
+//!
+//! Each specialised kernel is a function of its own: in one function they take minutes to compile.
 
 #![allow(unsafe_code, reason = "see above")]
 
@@ -11,7 +13,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use fearless_simd::{Simd, f64x8, prelude::*};
 use macrodyn_program::Function;
 use rayon::prelude::*;
 
@@ -163,11 +165,11 @@ impl<S: Simd> Memory<S> {
             Kernel::Apply { function, arguments } => self.apply(function, arguments, stream),
             Kernel::Sum { arcsine, weight, is_first_chunk } => {
                 specialised!(memory.sum(op.points, is_first_chunk, stream), []
-                arcsine => [false, true], 0 => [0], weight != Weight::None => [false, true], weight == Weight::Slot => [false, true])
+                    arcsine => [false, true], 0 => [0], weight as usize => [0, 1, 2]);
             }
             Kernel::Correlations { products, weight, is_first_chunk } => {
                 specialised!(memory.sum(op.points, is_first_chunk, stream), []
-                true => [true], products => [1, 2], weight != Weight::None => [false, true], weight == Weight::Slot => [false, true])
+                    true => [true], products => [1, 2], weight as usize => [0, 1, 2]);
             }
         }
     }
@@ -232,25 +234,37 @@ impl<S: Simd> Memory<S> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn combine<const PRODUCTS: usize, const SCALES: usize, const SUBTRACT: bool, const FIRST_IS_SLOT: bool>(
         self,
         stream: &[u32],
     ) {
-        for point in stream.chunks_exact(2 + 2 * PRODUCTS + SCALES) {
-            self.set_cell(point[0], self.combination::<PRODUCTS, SCALES, SUBTRACT, FIRST_IS_SLOT>(&point[1..]));
-        }
+        vectorised!(self.simd, {
+            for point in stream.chunks_exact(2 + 2 * PRODUCTS + SCALES) {
+                self.set_cell(point[0], self.combination::<PRODUCTS, SCALES, SUBTRACT, FIRST_IS_SLOT>(&point[1..]));
+            }
+        });
     }
 
     /// With `PRODUCTS`, the terms are correlations.
+    #[inline(never)]
+    fn sum<const ARCSINE: bool, const PRODUCTS: usize, const WEIGHT: usize>(
+        self,
+        points: usize,
+        is_first_chunk: bool,
+        stream: &[u32],
+    ) {
+        vectorised!(self.simd, self.sum_inline::<ARCSINE, PRODUCTS, WEIGHT>(points, is_first_chunk, stream));
+    }
+
     #[inline(always)]
-    fn sum<const ARCSINE: bool, const PRODUCTS: usize, const WEIGHTED: bool, const WEIGHT_IS_SLOT: bool>(
+    fn sum_inline<const ARCSINE: bool, const PRODUCTS: usize, const WEIGHT: usize>(
         self,
         points: usize,
         is_first_chunk: bool,
         mut stream: &[u32],
     ) {
-        let each = if PRODUCTS == 0 { 1 } else { 3 + 2 * PRODUCTS } + usize::from(WEIGHTED);
+        let each = if PRODUCTS == 0 { 1 } else { 3 + 2 * PRODUCTS } + usize::from(WEIGHT != Weight::None as usize);
         while let Some((&target, rest)) = stream.split_first() {
             let own;
             (own, stream) = rest.split_at(points * each);
@@ -262,14 +276,14 @@ impl<S: Simd> Memory<S> {
                 let mut terms = self.terms::<GROUP, PRODUCTS>(group, each);
                 for next_group in groups {
                     let next_terms = self.terms::<GROUP, PRODUCTS>(next_group, each);
-                    total += self.add_up::<GROUP, ARCSINE, WEIGHTED, WEIGHT_IS_SLOT>(terms, group, each, &mut arcsine);
+                    total += self.add_up::<GROUP, ARCSINE, WEIGHT>(terms, group, each, &mut arcsine);
                     (group, terms) = (next_group, next_terms);
                 }
-                total += self.add_up::<GROUP, ARCSINE, WEIGHTED, WEIGHT_IS_SLOT>(terms, group, each, &mut arcsine);
+                total += self.add_up::<GROUP, ARCSINE, WEIGHT>(terms, group, each, &mut arcsine);
             }
             for point in rest {
                 let term = self.terms::<1, PRODUCTS>(point, each);
-                total += self.add_up::<1, ARCSINE, WEIGHTED, WEIGHT_IS_SLOT>(term, point, each, &mut arcsine);
+                total += self.add_up::<1, ARCSINE, WEIGHT>(term, point, each, &mut arcsine);
             }
             self.set_cell(target, total);
         }
@@ -288,7 +302,7 @@ impl<S: Simd> Memory<S> {
     }
 
     #[inline(always)]
-    fn add_up<const COUNT: usize, const ARCSINE: bool, const WEIGHTED: bool, const WEIGHT_IS_SLOT: bool>(
+    fn add_up<const COUNT: usize, const ARCSINE: bool, const WEIGHT: usize>(
         self,
         terms: [f64x8<S>; COUNT],
         points: &[u32],
@@ -296,14 +310,18 @@ impl<S: Simd> Memory<S> {
         arcsine: &mut Arcsine,
     ) -> f64x8<S> {
         let terms = if ARCSINE { arcsine.of(terms) } else { terms };
-        let mut total =
-            if WEIGHTED { terms[0] * self.cell_or_slot::<WEIGHT_IS_SLOT>(points[each - 1]) } else { terms[0] };
-        for member in 1..COUNT {
-            let weight = points[member * each + each - 1];
-            total = if WEIGHTED {
-                terms[member].mul_add(self.cell_or_slot::<WEIGHT_IS_SLOT>(weight), total)
+        let mut total = terms[0];
+        for (member, &term) in terms.iter().enumerate() {
+            let address = points[member * each + each - 1];
+            total = if WEIGHT == Weight::None as usize {
+                if member == 0 { term } else { total + term }
             } else {
-                total + terms[member]
+                let weight = if WEIGHT == Weight::Slot as usize {
+                    self.cell_or_slot::<true>(address)
+                } else {
+                    self.cell(address)
+                };
+                if member == 0 { term * weight } else { term.mul_add(weight, total) }
             };
         }
         total

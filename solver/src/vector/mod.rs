@@ -3,6 +3,36 @@
 //! All code works on logical vectors of eight lanes, whatever the width of the processor's, so
 //! that one plan serves every level.
 
+/// Evaluates an expression with `$simd` as the token of a level. The library's own `dispatch!`
+/// would compile every kernel twice more, for processors that have no AVX2.
+macro_rules! dispatch {
+    ($level:expr, $simd:ident => $call:expr) => {
+        match $level {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            fearless_simd::Level::Avx512($simd) => vectorised!($simd, $call),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            fearless_simd::Level::Avx2($simd) => vectorised!($simd, $call),
+            #[cfg(target_arch = "aarch64")]
+            fearless_simd::Level::Neon($simd) => vectorised!($simd, $call),
+            _ => {
+                let $simd = fearless_simd::Fallback::new();
+                $call
+            }
+        }
+    };
+}
+
+/// Compiles an expression, and all that is inlined into it, for the instructions of a token.
+macro_rules! vectorised {
+    ($simd:expr, $body:expr) => {
+        fearless_simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
 mod arcsine;
 mod inverse_sqrt;
 mod kernels;
@@ -12,7 +42,8 @@ mod strips;
 
 use std::fmt;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
+use itertools::Itertools;
 pub use kernels::run_nest;
 pub use plan::Plan;
 pub use product::{Product, multiply};
@@ -39,10 +70,9 @@ impl VectorLevel {
         let best = Level::new();
         let mut levels = vec![best];
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        levels.extend(best.as_avx2().map(Level::Avx2).into_iter().chain(best.as_sse4_2().map(Level::Sse4_2)));
+        levels.extend(best.as_avx2().map(Level::Avx2));
         levels.push(Level::fallback());
-        levels.dedup_by_key(|level| std::mem::discriminant(level));
-        levels.into_iter().map(Self).collect()
+        levels.into_iter().map(Self).unique_by(Self::to_string).collect()
     }
 }
 
@@ -53,8 +83,6 @@ impl fmt::Display for VectorLevel {
             Level::Avx512(_) => "AVX-512",
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
             Level::Avx2(_) => "AVX2",
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Level::Sse4_2(_) | Level::Sse2(_) => "SSE",
             #[cfg(target_arch = "aarch64")]
             Level::Neon(_) => "NEON",
             _ => "scalar",

@@ -3,7 +3,7 @@
 //! The tuned crates allocate their packing buffers on every call, and at these sizes that
 //! would cost more than the product.
 
-use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use fearless_simd::{Simd, f64x8, prelude::*};
 use macrodyn_program::Matrix;
 
 use super::{Cell, LANES, VectorLevel};

@@ -1,0 +1,27 @@
+//! Whole runs of the command, from the start of the process to its end.
+
+use std::{process::Command, time::Duration};
+
+use criterion::Criterion;
+
+const PLATEAU_START: &str = r#"{"Q": {"diag": 0.25, "off": 0}, "R": {"diag": 0.001, "off": 0}}"#;
+
+fn main() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("start.json"), PLATEAU_START).unwrap();
+    let mut criterion = Criterion::default()
+        .sample_size(20)
+        .warm_up_time(Duration::from_millis(500))
+        .measurement_time(Duration::from_secs(2))
+        .configure_from_args();
+    let runs = [
+        ("nothing", "list"),
+        ("mm_ngd to 100", "run mm_ngd K=2 eta=0.15 k=10 --until 100"),
+        ("ngd escape at K = 1000", "run ngd --symmetric K=1000 eta=1.5e-7 --init start.json --stop eps_g<1e-4*K"),
+    ];
+    for (name, line) in runs {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_macrodyn"));
+        command.args(line.split(' ')).current_dir(folder.path());
+        criterion.bench_function(name, |bencher| bencher.iter(|| assert!(command.output().unwrap().status.success())));
+    }
+}

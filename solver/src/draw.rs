@@ -1,0 +1,22 @@
+//! The random numbers of starting values.
+
+use macrodyn_program::Distribution;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+
+/// FNV-1a, which unlike the standard library's hash is the same in every release.
+fn stable_hash(bytes: impl IntoIterator<Item = u8>) -> u64 {
+    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+}
+
+/// A number that depends on these arguments alone, so that two models start alike.
+pub fn draw(distribution: Distribution, seed: u64, tensor: &str, ordinal: usize, component: &[usize]) -> f64 {
+    let component = stable_hash(component.iter().flat_map(|&index| (index as u64).to_le_bytes()));
+    let key = [seed, stable_hash(tensor.bytes()), ordinal as u64, component].map(u64::to_le_bytes);
+    let mut generator = ChaCha8Rng::from_seed(key.as_flattened().try_into().expect("four words are 32 bytes"));
+    match distribution {
+        Distribution::Uniform => generator.random(),
+        Distribution::Normal => generator.sample(StandardNormal),
+    }
+}

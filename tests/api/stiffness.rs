@@ -1,0 +1,82 @@
+//! Stiff runs and long tails, at default settings and by counts of steps.
+
+use macrodyn::{Method, Start, runtime::ModelBuilder};
+
+use crate::common::{assert_close, compile};
+
+#[test]
+fn a_fast_momentum_costs_few_more_steps() {
+    let problem = ModelBuilder::open("mm_ngd").unwrap().set("eta=0.15").compile().unwrap().problem();
+    let solve = |k, method| problem.clone().set("k", k).run().until(100.0).method(method).solve().unwrap().statistics();
+    let (slow, fast) = (solve(10.0, Method::Bdf), solve(1e4, Method::Auto));
+    assert!(fast.steps() <= 3 * slow.steps() && fast.implicit_steps > 0, "{fast:?} against {slow:?}");
+}
+
+#[test]
+fn the_method_follows_the_stiffness_both_ways() {
+    let model = compile(
+        "state s; state u; state v; init u = 1; d s = -1e6 * exp(-alpha) * (s - u); d u = 5 * v; d v = -5 * u;",
+    );
+    let curve = model.run().until(100.0).solve().unwrap();
+    let statistics = curve.statistics();
+    assert!(
+        statistics.implicit_steps > 100
+            && statistics.explicit_steps > 2 * statistics.implicit_steps
+            && statistics.steps() < 20_000,
+        "{statistics:?}"
+    );
+    assert_close(&[curve.last().scalar("u").unwrap()], &[500.0_f64.cos()], 1e-4, "the oscillator");
+    assert_eq!(compile("use gd; param eta = 1;").run().until(50.0).solve().unwrap().statistics().implicit_steps, 0);
+}
+
+#[test]
+fn a_point_with_no_slope_does_not_hide_the_stiffness() {
+    let curve = compile("state x; state y; d x = 0; d y = -1e5 * (y - 1) + sqrt(x);").run().solve().unwrap();
+    assert!(curve.statistics().steps() < 1000);
+}
+
+#[test]
+fn an_annealed_tail_reaches_the_bound() {
+    for (model, settings) in [("ngd", "eta=0.15"), ("mm_ngd", "k=0.3"), ("mm_ngd", "k=10")] {
+        let builder = ModelBuilder::open(model).unwrap().set("sigma2=0.01").set("T0=0.5");
+        let escaped = builder
+            .clone()
+            .set(settings)
+            .compile()
+            .unwrap()
+            .problem()
+            .set("eta", 0.15)
+            .run()
+            .until(600.0)
+            .solve()
+            .unwrap();
+        let annealed = ModelBuilder::open(model)
+            .unwrap()
+            .set("sigma2=0.01")
+            .set("eta=min(0.15, 1/alpha)")
+            .start(Start::from(&escaped.last()).alpha(0.0));
+        let annealed = if model == "ngd" { annealed } else { annealed.set(settings) };
+        for point in annealed.compile().unwrap().run().at([1e6, 1e7, 1e8]).solve().unwrap().points() {
+            // K σ² / 2, at K = 2.
+            assert_close(
+                &[point.alpha() * point.scalar("eps_g").unwrap()],
+                &[0.01],
+                0.01,
+                &format!("{model} {settings} at {}", point.alpha()),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_tolerance_below_the_rounding_is_raised_with_a_warning() {
+    let model = ModelBuilder::open("mm_ngd").unwrap().set("eta=0.15").set("k=1e4").compile().unwrap();
+    let [usual, tight] = [(1e-8, 1e-10), (1e-14, 1e-20)]
+        .map(|(rtol, atol)| model.run().until(40.0).rtol(rtol).atol(atol).solve().unwrap());
+    assert!(
+        usual.warnings().is_empty()
+            && tight.warnings()[0].contains("atol was raised")
+            && tight.statistics().steps() < 30_000
+    );
+    assert_close(&tight.column("eps_g").unwrap(), &usual.column("eps_g").unwrap(), 1e-6, "the curve");
+}
