@@ -71,9 +71,11 @@ fn wanted_columns<'t>(table: &'t Table, x: &str, asked: &'t [String]) -> Vec<&'t
             |name: &&str| !name.is_empty() && ![x, "alpha"].iter().any(|axis| name.eq_ignore_ascii_case(axis));
         return names().find(is_value).into_iter().collect();
     }
+    let is_component =
+        |marks: &str| marks.split('_').all(|mark| ["diag", "off"].contains(&mark) || mark.parse::<usize>().is_ok());
     let expand = |wanted: &'t String| {
         let components: Vec<_> =
-            names().filter(|name| name.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('_'))).collect();
+            names().filter(|name| name.strip_prefix(&format!("{wanted}_")).is_some_and(is_component)).collect();
         if components.is_empty() || table.names().contains(wanted) { vec![wanted.as_str()] } else { components }
     };
     asked.iter().flat_map(expand).collect()

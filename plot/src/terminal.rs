@@ -5,7 +5,6 @@ use textplots::{Chart, Plot, Shape};
 use crate::{Error, Figure};
 
 /// In dots, of which a character has two by four.
-
 const HEIGHT: u32 = 48;
 
 impl Figure {

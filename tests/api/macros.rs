@@ -69,8 +69,3 @@ fn a_model_can_be_handed_to_diffsol() {
     let ours = model.run().until(10.0).solve().unwrap().last();
     assert_close(solver.interpolate(10.0).unwrap().batch_as_slice(0), ours.as_ref().state(), 1e-6, "the state");
 }
-
-#[test]
-fn compile_errors_point_at_the_users_tokens() {
-    trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
-}

@@ -4,11 +4,10 @@ use itertools::Itertools;
 
 use super::{Checked, Checker, Declared, Progress, Reported, Scope, all, expression::BUILT_IN};
 use crate::{
-    Diagnostic, Rational, deep, limits,
+    Diagnostic, deep, limits,
     syntax::ast::{self, Body, Statement},
     tree::{
-        Activation, Definition, Expr, Family, Form, Head, IndexName, Kind, Noise, Parameter, Role, Shape, Size,
-        Subscript, Symbol, Tensor,
+        Activation, Definition, Expr, Family, Form, Head, IndexName, Kind, Noise, Parameter, Role, Size, Symbol, Tensor,
     },
 };
 
@@ -209,83 +208,6 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn activation_shape(&mut self, argument: Option<&ast::Name>, value: &ast::Expr) -> Checked<Shape> {
-        let choices = "an activation is `erf`, `relu`, `linear`, `square`, or a polynomial as in `h(u) = u^3 - 3*u`";
-        if let Some(argument) = argument {
-            let scope = &mut Scope { argument: Some(argument.text.clone()), ..Scope::default() };
-            let polynomial = self.fixed_scalar(value, scope, "an activation")?;
-            self.require(is_polynomial(&polynomial), || {
-                Diagnostic::new(value.span, format!("this is not a polynomial in `{}`", argument.text)).help(choices)
-            })?;
-            return Ok(Shape::Polynomial { argument: Some(argument.text.clone()), value: polynomial });
-        }
-        let scalar = |form| Box::new(Expr { form, kind: Kind::Scalar, random: false, span: value.span });
-        let power = |exponent: i32| {
-            let exponent = Form::Number(Rational::from_integer(exponent.into()));
-            Shape::Polynomial { argument: None, value: *scalar(Form::Power(scalar(Form::Argument), scalar(exponent))) }
-        };
-        match value.as_name().map(|name| name.text.as_str()) {
-            Some("erf") => Ok(Shape::Erf),
-            Some("relu") => Ok(Shape::Relu),
-            Some("linear") => Ok(power(1)),
-            Some("square") => Ok(power(2)),
-            _ => {
-                let message = format!("there is no activation `{}`", self.model.text(value.span));
-                self.fail(Diagnostic::new(value.span, message).help(choices))
-            }
-        }
-    }
-
-    fn tensor(&mut self, mut tensor: Tensor, overlap: Option<&ast::Expr>) -> Checked<Tensor> {
-        if let Some(overlap) = overlap {
-            let (rows, columns) = self.overlap_families(&tensor, overlap)?;
-            self.require(rows == columns || !tensor.symmetric, || {
-                Diagnostic::new(tensor.head.span, "the overlap of two different families is not symmetric")
-            })?;
-            let same = |other: &&Tensor| [Some((rows, columns)), Some((columns, rows))].contains(&other.overlap);
-            if let Some(first) = self.model.tensors.iter().find(same) {
-                let error = Diagnostic::new(overlap.span, format!("this overlap is `{}` already", first.head.name));
-                return self.fail(error.related(first.head.span, "declared here"));
-            }
-            tensor = Tensor { overlap: Some((rows, columns)), symmetric: rows == columns, ..tensor };
-        } else if tensor.symmetric {
-            self.require(matches!(self.model.ranges(&tensor.head)[..], [rows, columns] if rows == columns), || {
-                Diagnostic::new(tensor.head.span, "a symmetric tensor has two indices over the same size")
-            })?;
-        }
-        tensor.symmetric &= !tensor.head.indices.is_empty();
-        Ok(tensor)
-    }
-
-    fn overlap_families(&mut self, tensor: &Tensor, overlap: &ast::Expr) -> Checked<(usize, usize)> {
-        let checked = self.expression(overlap, &mut Scope::of(&tensor.head))?;
-        let family = |vector: &Expr| match &vector.form {
-            Form::Symbol(Symbol::Family(family), subscripts) => Some((*family, subscripts.clone())),
-            _ => None,
-        };
-        let vectors = if let Form::Dot(left, right) = &checked.form { family(left).zip(family(right)) } else { None };
-        let Some((mut first, mut second)) = vectors else {
-            let shown = self.model.show(&tensor.head);
-            let keyword = if tensor.constant { "const" } else { "state" };
-            let error = Diagnostic::new(overlap.span, "an overlap is `dot` of two declared vectors");
-            return self.fail(error.help(format!("for a plain tensor, write `{keyword} {shown}; init {shown} = …;`")));
-        };
-        let own = tensor.head.indices.iter().map(|&index| Subscript::Index(index)).collect_vec();
-        if own != [&first.1[..], &second.1].concat() {
-            std::mem::swap(&mut first, &mut second);
-        }
-        self.require(own == [first.1, second.1].concat(), || {
-            Diagnostic::new(overlap.span, "an overlap has the indices of one vector and then those of the other")
-                .help("give each vector indices of its own, as in `state Q[i,k] = dot(J[i], J[k]);`")
-        })?;
-        let fixed = [first.0, second.0].iter().all(|&family| self.is_constant(Symbol::Family(family)));
-        self.require(fixed == tensor.constant, || {
-            let (why, keyword) = if fixed { ("both vectors are fixed", "const") } else { ("a vector learns", "state") };
-            Diagnostic::new(tensor.head.span, format!("{why}, so `{}` must be a `{keyword}`", tensor.head.name))
-        })?;
-        Ok((first.0, second.0))
-    }
-
     pub(super) fn statement_of(&self, symbol: Symbol) -> &'a Statement {
         let declares = |declared: &&Declared| declared.symbol.as_ref().is_some_and(|known| known.0 == symbol);
         self.names.values().find(declares).expect("every symbol was declared").statement
@@ -305,21 +227,5 @@ impl<T> Progress<T> {
 impl Scope {
     pub(super) fn of(head: &Head) -> Self {
         Self { bound: head.indices.clone(), ..Self::default() }
-    }
-}
-
-fn is_polynomial(expr: &Expr) -> bool {
-    let is_coefficient = |expr: &Expr| expr.evaluate(&|_| Some(1.0)).is_some();
-    match &expr.form {
-        Form::Argument => true,
-        _ if is_coefficient(expr) => true,
-        Form::Sum(terms) => terms.iter().all(|(_, term)| is_polynomial(term)),
-        Form::Product(factors) => factors
-            .iter()
-            .all(|(divides, factor)| if *divides { is_coefficient(factor) } else { is_polynomial(factor) }),
-        Form::Power(base, exponent) => {
-            is_polynomial(base) && exponent.constant().is_some_and(|power| power >= 0.0 && power.fract() == 0.0)
-        }
-        _ => false,
     }
 }

@@ -1,11 +1,13 @@
 //! From statements to the checked tree: names, index ranges, kinds, and fixed or random.
 
+mod activation;
 mod call;
 mod declaration;
 mod equation;
 mod expression;
 mod replacement;
 mod subscript;
+mod tensor;
 
 use indexmap::IndexMap;
 

@@ -23,6 +23,9 @@ const STRUCTURES: usize = 64;
 /// Past this many bits, arithmetic on a number is left to floating point.
 const EXACT_BITS: u64 = 4096;
 
+/// What shares one structure: variables for the structure's dummies, and each term with its coefficient.
+type Group<'p> = (Vec<Var>, Vec<(&'p Term, Term)>);
+
 impl Graph {
     pub fn is_gate(&self, factor: &Factor) -> bool {
         matches!(self.node(factor.tensor.node), Node::Apply(Operation::Gate, _))
@@ -191,8 +194,7 @@ impl Graph {
         if poly.terms.len() < 2 && !poly.terms.iter().any(is_large) {
             return poly.clone();
         }
-        // For each structure: variables for the dummies in it, and each term with its coefficient.
-        let mut groups: IndexMap<Term, (Vec<Var>, Vec<(&Term, Term)>)> = IndexMap::new();
+        let mut groups: IndexMap<Term, Group> = IndexMap::new();
         for term in &poly.terms {
             let (kept, rest) = term.factors.iter().cloned().partition(|factor| is_kept(self, factor));
             let (kept, rest) = (Term::product(kept), Term::product(rest));

@@ -146,15 +146,16 @@ impl Graph {
     }
 
     fn normal_terms(&self, terms: impl IntoIterator<Item = Term>) -> Vec<Term> {
-        let sorted = terms.into_iter().filter_map(|term| self.normal_term(term)).sorted();
-        let merged = sorted.coalesce(|left, right| {
-            if (&left.factors, &left.dummies) == (&right.factors, &right.dummies) {
-                Ok(Term { coefficient: left.coefficient + right.coefficient, ..left })
-            } else {
-                Err((left, right))
+        let mut merged = terms.into_iter().filter_map(|term| self.normal_term(term)).sorted().collect_vec();
+        merged.dedup_by(|later, first| {
+            let is_alike = (&later.factors, &later.dummies) == (&first.factors, &first.dummies);
+            if is_alike {
+                first.coefficient += &later.coefficient;
             }
+            is_alike
         });
-        merged.filter(|term| !term.coefficient.is_zero()).collect()
+        merged.retain(|term| !term.coefficient.is_zero());
+        merged
     }
 
     /// The sum of some terms, with like terms merged.

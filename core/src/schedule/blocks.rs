@@ -11,6 +11,9 @@ use crate::block::{Block, Scalar};
 /// rustc slows down on longer functions, and with debug information crashes near 2,500.
 const BLOCK_ITEMS: usize = 400;
 
+/// Scalar work, and the arcsines that follow it, each with its argument.
+type Round = (Vec<Item>, Vec<(ValueId, ValueId)>);
+
 impl Scheduler<'_> {
     /// The steps of each section, and the blocks that they run.
     pub fn finish(&mut self) -> (Vec<Vec<Step>>, Vec<Block>) {
@@ -72,7 +75,7 @@ impl Scheduler<'_> {
     /// Does all that needs no arcsine, then the arcsines that are ready, and so on.
     fn cut(&mut self, items: Vec<Item>, steps: &mut Vec<Step>, cuts: &mut Vec<Vec<Item>>) {
         let mut ready: HashMap<ValueId, usize> = HashMap::new();
-        let mut rounds: Vec<(Vec<Item>, Vec<(ValueId, ValueId)>)> = Vec::new();
+        let mut rounds: Vec<Round> = Vec::new();
         for item in items {
             let round = self.reads(&item).iter().filter_map(|value| ready.get(value).copied()).max().unwrap_or(0);
             rounds.resize_with(rounds.len().max(round + 1), Default::default);

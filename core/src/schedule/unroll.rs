@@ -84,10 +84,13 @@ impl Scheduler<'_> {
                 let (mut weight, mut factors) = (to_float(&term.coefficient), Vec::new());
                 for factor in &term.factors {
                     let value = self.component(factor.tensor.node, &component_of(&factor.tensor, at, &dummies));
-                    match self.as_number(value) {
-                        Some(number) => weight *= number.powi(factor.power),
-                        None => factors.extend(std::iter::repeat_n(value, factor.power as usize)),
-                    }
+                    let (number, rest) = match self.values[value].scalar {
+                        Scalar::Number(bits) => (f64::from_bits(bits), None),
+                        Scalar::Negate(magnitude) => (-1.0, Some(magnitude)),
+                        _ => (1.0, Some(value)),
+                    };
+                    weight *= number.powi(factor.power);
+                    factors.extend(rest.into_iter().cycle().take(factor.power as usize));
                 }
                 factors.sort_by_key(|&value| (self.values[value].stage, value));
                 *products.entry(factors).or_default() += weight;

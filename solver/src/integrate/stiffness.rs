@@ -10,6 +10,8 @@ use crate::Evaluator;
 
 /// tsit45 is stable up to about 3.5 on the real axis, and to less off it.
 const STIFF: f64 = 1.5;
+/// At tight tolerances a stiff problem holds it well inside that bound. Steps above this count a tenth.
+const MAYBE_STIFF: f64 = 0.2;
 /// Below this, tsit45 could take several times bdf's step.
 const NOT_STIFF: f64 = 0.3;
 const STEPS_BETWEEN_TESTS: usize = 30;
@@ -24,7 +26,7 @@ pub struct Stiffness {
     /// The estimate of the dominant eigenvector, kept from test to test.
     direction: Vec<f64>,
     steps: usize,
-    /// The steps in a row that spoke for the other method.
+    /// The steps that spoke for the other method; under bdf, those in a row.
     evidence: usize,
     /// The stiff explicit steps that cost as much as a stretch of bdf.
     price: f64,
@@ -75,21 +77,19 @@ impl Stiffness {
             return false;
         }
         let Some(radius) = self.spectral_radius(evaluator, alpha, state) else { return false };
-        let speaks_for_other = if is_implicit { step * radius < NOT_STIFF } else { step * radius > STIFF };
-        self.evidence = if speaks_for_other {
-            self.evidence + STEPS_BETWEEN_TESTS
-        } else if is_implicit {
-            0
-        } else {
-            self.evidence
+        let weight = match (is_implicit, step * radius) {
+            (true, ..NOT_STIFF) | (false, STIFF..) => STEPS_BETWEEN_TESTS,
+            (false, MAYBE_STIFF..) => STEPS_BETWEEN_TESTS / 10,
+            _ => 0,
         };
+        self.evidence = if is_implicit && weight == 0 { 0 } else { self.evidence + weight };
         // bdf starts with small steps of low order, so it gets time to lengthen them.
         let needed = if is_implicit {
             4.0 * STEPS_BETWEEN_TESTS as f64
         } else {
             self.reluctance * self.price.max(STEPS_BETWEEN_TESTS as f64)
         };
-        let changes = speaks_for_other && self.evidence as f64 >= needed;
+        let changes = weight > 0 && self.evidence as f64 >= needed;
         if changes {
             self.evidence = 0;
         }

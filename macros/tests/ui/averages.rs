@@ -1,4 +1,4 @@
-macrodyn::model! {
+macrodyn_macros::model! {
     struct Open(K = 2);
 
     use gd;

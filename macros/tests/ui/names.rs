@@ -1,4 +1,4 @@
-macrodyn::model! {
+macrodyn_macros::model! {
     struct Misspelt(K = 2);
 
     use committee;

@@ -1,4 +1,4 @@
-macrodyn::model! {
+macrodyn_macros::model! {
     struct Unfinished;
 
     state s
