@@ -1,5 +1,5 @@
 //! One right-hand side against the scalar baseline. After criterion's report comes a table of
-//! ratios, each between the best times of this run.
+//! ratios. For those the contestants take turns, so that a busy machine slows all of them alike.
 
 #[path = "support/baseline.rs"]
 mod baseline;
@@ -15,7 +15,7 @@ use std::{
 
 use baseline::Baseline;
 use criterion::Criterion;
-use macrodyn::{Evaluator, Point, Problem, internal::VectorLevel, runtime::ModelBuilder};
+use macrodyn::{Evaluator, Problem, internal::VectorLevel, runtime::ModelBuilder};
 use states::Overlaps;
 
 macrodyn::model! { struct Gd2(K = 2); use gd; }
@@ -28,15 +28,26 @@ macrodyn::model! { struct Gd64(K = 64); use gd; }
 const ETA: f64 = 0.5;
 const SIGMA2: f64 = 0.01;
 
+const TURNS: usize = 150;
+const TURN: Duration = Duration::from_millis(2);
+
+/// A name, and one call that gives a number which must be computed.
+type Contestant = (String, Box<dyn FnMut() -> f64>);
+
 struct Bench {
     criterion: Criterion,
     report: Vec<String>,
 }
 
-fn evaluator<P: From<Point>>(problem: Problem<P>) -> (Evaluator<P>, Vec<f64>) {
+fn evaluator(problem: Problem) -> (Evaluator, Vec<f64>) {
     let evaluator = problem.set("eta", ETA).set("sigma2", SIGMA2).evaluator().unwrap();
     let state = evaluator.start().1.to_vec();
     (evaluator, state)
+}
+
+fn contestant(name: impl ToString, problem: Problem) -> Contestant {
+    let (mut evaluator, state) = evaluator(problem);
+    (name.to_string(), Box::new(move || evaluator.rhs(0.0, black_box(&state)).unwrap()[0]))
 }
 
 fn loaded(model: ModelBuilder, overlaps: &Overlaps) -> Problem {
@@ -44,56 +55,57 @@ fn loaded(model: ModelBuilder, overlaps: &Overlaps) -> Problem {
 }
 
 impl Bench {
-    /// The best time of a call in nanoseconds, which is NaN if a filter leaves the benchmark out.
-    fn time(&mut self, name: &str, mut call: impl FnMut() -> f64) -> f64 {
-        let mut best = f64::NAN;
-        self.criterion.bench_function(name, |bencher| {
-            bencher.iter_custom(|calls| {
-                let start = Instant::now();
-                (0..calls).for_each(|_| _ = black_box(call()));
-                let elapsed = start.elapsed();
-                if elapsed > Duration::from_millis(2) {
-                    best = best.min(elapsed.as_secs_f64() * 1e9 / calls as f64);
-                }
-                elapsed
+    /// The best time of each in nanoseconds, unless a filter leaves them all out.
+    fn compare(&mut self, group: &str, mut contestants: Vec<Contestant>) -> Option<Vec<(String, f64)>> {
+        let mut has_run = false;
+        for (name, call) in &mut contestants {
+            self.criterion.bench_function(&format!("{group}/{name}"), |bencher| {
+                has_run = true;
+                bencher.iter(&mut *call);
             });
-        });
-        best
+        }
+        let mut best = has_run.then(|| vec![(1, f64::INFINITY); contestants.len()])?;
+        let start = Instant::now();
+        for _ in (0..TURNS).take_while(|_| start.elapsed() < Duration::from_secs(4)) {
+            for ((_, call), (calls, best)) in contestants.iter_mut().zip(&mut best) {
+                let turn = Instant::now();
+                (0..*calls).for_each(|_| _ = black_box(call()));
+                let each = turn.elapsed().as_secs_f64() / f64::from(*calls);
+                (*calls, *best) = ((TURN.as_secs_f64() / each).ceil() as u32, best.min(each * 1e9));
+            }
+        }
+        Some(contestants.into_iter().zip(best).map(|(contestant, best)| (contestant.0, best.1)).collect())
     }
 
-    fn rhs<P: From<Point>>(&mut self, name: &str, problem: Problem<P>) -> f64 {
-        let (mut evaluator, state) = evaluator(problem);
-        self.time(name, || evaluator.rhs(0.0, black_box(&state)).unwrap()[0])
-    }
-
-    fn gd<P: From<Point> + Clone>(&mut self, units: usize, by_macro: &Problem<P>) {
+    fn gd(&mut self, units: usize, by_macro: &Problem) {
         for (kind, overlaps) in [("random", Overlaps::random(units, units)), ("late", Overlaps::late(units))] {
-            let name = format!("gd/{units}/{kind}");
-            let problem = by_macro.clone().start(overlaps.start(false));
+            let (name, problem) = (format!("gd/{units}/{kind}"), by_macro.clone().start(overlaps.start(false)));
             let (mut ours, state) = evaluator(problem.clone());
             let mut baseline = Baseline::new(units, &overlaps.covariance(), ETA, SIGMA2);
             for (theirs, ours) in baseline.rhs(&state).iter().zip(ours.rhs(0.0, &state).unwrap()) {
                 assert!((theirs - ours).abs() < 1e-11, "the baseline must compute the same: {theirs} and {ours}");
             }
             let arcsines = baseline.arcsines() as f64;
-            let scalar = self.time(&format!("{name}/baseline"), || baseline.rhs(black_box(&state))[0]);
-            let mut line =
-                format!("{name:<13} baseline {:>9.2} µs ({:.2} ns an arcsine)", scalar / 1e3, scalar / arcsines);
-            for level in VectorLevel::available().into_iter().take(2) {
-                let time = self.rhs(&format!("{name}/macro/{level}"), problem.clone().vector_level(level));
-                line += &format!(" | {level} {:>5.2}× ({:.2} ns)", scalar / time, time / arcsines);
-            }
-            let jit = self.rhs(&format!("{name}/jit"), loaded(ModelBuilder::open("gd").unwrap(), &overlaps));
-            self.report.push(format!("{line} | JIT {:>5.2}×", scalar / jit));
+            let mut contestants: Vec<Contestant> =
+                vec![("baseline".into(), Box::new(move || baseline.rhs(black_box(&state))[0]))];
+            let levels = VectorLevel::available().into_iter().take(2);
+            contestants.extend(levels.map(|level| contestant(level, problem.clone().vector_level(level))));
+            contestants.push(contestant("JIT", loaded(ModelBuilder::open("gd").unwrap(), &overlaps)));
+            let Some(times) = self.compare(&name, contestants) else { continue };
+            let cell = |(name, time): &(String, f64)| {
+                format!(" | {name} {:.2}× ({:.2} ns)", times[0].1 / time, time / arcsines)
+            };
+            self.report.push(format!("{name:<13}{}", times.iter().map(cell).collect::<String>()));
         }
     }
 
     fn variants(&mut self, units: usize) {
         let overlaps = Overlaps::random(units, units);
-        let plain = self.rhs(&format!("variant/{units}/gd"), loaded(ModelBuilder::open("gd").unwrap(), &overlaps));
-        for (name, text) in variants::VARIANTS {
-            let time = self.rhs(&format!("variant/{units}/{name}"), loaded(ModelBuilder::parse(text), &overlaps));
-            self.report.push(format!("K = {units}, {name}: {:.2} times the cost of gd", time / plain));
+        let models = [("gd", "use gd;")].into_iter().chain(variants::VARIANTS);
+        let contestants = models.map(|(name, text)| contestant(name, loaded(ModelBuilder::parse(text), &overlaps)));
+        let Some(times) = self.compare(&format!("variant/{units}"), contestants.collect()) else { return };
+        for (name, time) in &times[1..] {
+            self.report.push(format!("K = {units}, {name}: {:.2} times the cost of gd", time / times[0].1));
         }
     }
 }
@@ -104,12 +116,13 @@ fn main() {
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_millis(800));
     let mut bench = Bench { criterion: criterion.configure_from_args(), report: Vec::new() };
-    bench.gd(2, &Gd2::default().problem());
-    bench.gd(4, &Gd4::default().problem());
-    bench.gd(8, &Gd8::default().problem());
-    bench.gd(16, &Gd16::default().problem());
-    bench.gd(32, &Gd32::default().problem());
-    bench.gd(64, &Gd64::default().problem());
+    bench.gd(2, &Gd2::default().problem().untyped());
+    bench.gd(4, &Gd4::default().problem().untyped());
+    bench.gd(8, &Gd8::default().problem().untyped());
+    bench.gd(16, &Gd16::default().problem().untyped());
+    bench.gd(32, &Gd32::default().problem().untyped());
+    bench.gd(64, &Gd64::default().problem().untyped());
     bench.variants(16);
-    bench.report.iter().filter(|line| !line.contains("NaN")).for_each(|line| println!("{line}"));
+    println!("\nSpeed beside the baseline, and the time for each arcsine:");
+    bench.report.iter().for_each(|line| println!("{line}"));
 }

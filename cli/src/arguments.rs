@@ -188,7 +188,11 @@ impl ModelArguments {
         let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let problem = model.problem().seed(self.seed).threads(threads);
         let evaluator = problem.evaluator().map_err(|error| self.blame(error.into()))?;
-        evaluator.warnings().iter().for_each(|warning| output::tell(&format!("warning: {warning}")));
+        model
+            .warnings()
+            .iter()
+            .chain(evaluator.warnings())
+            .for_each(|warning| output::tell(&format!("warning: {warning}")));
         Ok((problem, evaluator.warnings().len()))
     }
 }

@@ -83,10 +83,8 @@ impl System<'_> {
                 _ => false,
             };
             if singles_out {
-                let message = format!(
-                    "`{}` tells the sites apart, so the model has no site-symmetric form",
-                    model.text(expr.span)
-                );
+                let message =
+                    format!("`{}` tells the sites apart, which the site-symmetric form cannot", model.text(expr.span));
                 errors.push(Diagnostic::new(expr.span, message));
             }
         }

@@ -192,7 +192,19 @@ impl ModelBuilder {
             problem = problem.schedule(name, Schedule::table(rows.clone())?);
             schedules.push((name.to_owned(), rows));
         }
-        Ok(Model { builder: self.clone(), sources: checked.sources, schedules, system, problem })
+        let warnings = self.unstated_size(&checked).into_iter().collect();
+        Ok(Model { warnings, builder: self.clone(), sources: checked.sources, schedules, system, problem })
+    }
+
+    /// A site-symmetric state has no shapes, so a later stage would fall back to the default size.
+    fn unstated_size(&self, model: &compiler::Model) -> Option<String> {
+        let tensors = self.start.tensors();
+        let size = tensors.iter().find_map(|(name, _)| model.sizes_of(name)?.first().copied())?;
+        let is_stated =
+            self.names_set().contains(size) || tensors.iter().any(|(_, values)| matches!(values, Values::Full(..)));
+        (!is_stated).then(|| {
+            format!("the state does not give {size}, so the model's default is used; set it, as in {size}=100")
+        })
     }
 
     /// Refuses a setting that only the `init`s of given tensors would have read.

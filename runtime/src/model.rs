@@ -13,6 +13,7 @@ pub struct Model {
     pub(crate) sources: Vec<Source>,
     /// The rows of each schedule that came from a file.
     pub(crate) schedules: Vec<(String, Vec<(f64, f64)>)>,
+    pub(crate) warnings: Vec<String>,
     pub(crate) system: System,
     pub(crate) problem: Problem,
 }
@@ -26,6 +27,11 @@ impl Model {
     /// An integration, to be given an end and solved.
     pub fn run<'a>(&self) -> Run<'a> {
         self.problem().run()
+    }
+
+    /// What is doubtful about its settings, but not wrong enough to refuse.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// The model's name and its settings: `gd K=3 eta=0.5`.

@@ -322,6 +322,13 @@ impl<P: From<Point>> Evaluator<P> {
         self.machine.result(&self.system.program().switches)
     }
 
+    /// The name of the linear system that was last nearest to singular, and how near: from 1 down to 0.
+    pub(crate) fn least_margin(&self) -> Option<(&str, f64)> {
+        self.machine
+            .least_margin()
+            .map(|(number, margin)| (self.system.program().systems[number].name.as_str(), margin))
+    }
+
     /// Whether the right-hand side depends on α.
     pub(crate) fn is_timed(&self) -> bool {
         self.system.program().is_timed || !self.schedules.is_empty()

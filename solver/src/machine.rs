@@ -40,6 +40,12 @@ impl Machine {
         &self.workspace[routine.result..][..routine.len]
     }
 
+    /// The number of the linear system that is nearest to singular, and its margin.
+    pub fn least_margin(&self) -> Option<(usize, f64)> {
+        let margins = self.solvers.iter().enumerate().filter_map(|(number, solver)| Some((number, solver.margin()?)));
+        margins.min_by(|left, right| left.1.total_cmp(&right.1))
+    }
+
     fn reserve(&mut self, cells: usize) {
         if self.scratch[0].len() < cells {
             self.scratch.iter_mut().for_each(|area| area.resize(cells, Cell::default()));

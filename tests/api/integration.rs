@@ -118,6 +118,7 @@ fn a_failure_says_where_and_keeps_its_rows() {
     let cases = [
         ("init s = 1; d s = s^2;", 1.0, "`s` diverges"),
         ("init s = 1; d s = 100 * s;", 2.31, "`s` diverges"),
+        ("state u; d u = 1; init u = 0.2; d s = acos(u / 1.2);", 1.0, "the derivative of `s` is NaN"),
         ("d s = sqrt(1 - alpha);", 1.0, "the derivative of `s` is NaN"),
         ("d s = 1; output o = ln(0.95 - s);", 1.0, "the output `o` is NaN"),
     ];

@@ -32,6 +32,9 @@ fn the_site_symmetric_form() {
 #[test]
 fn latex() {
     insta::assert_snapshot!("ngd_latex", expand("ngd", &[], Notation::Latex));
+    let text = "state s; let U = V + sin(s); solve V: 3 * V = U * s; d s = 2 * 3^s - U; output u = U;";
+    let latex = ModelBuilder::parse(text).expand(Notation::Latex).unwrap();
+    assert!(latex.contains(r"2 \cdot 3^{s}") && !latex.contains(r"U &= \sin\left(s\right) \\"), "{latex}");
 }
 
 #[test]

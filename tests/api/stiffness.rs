@@ -1,6 +1,6 @@
 //! Stiff runs and long tails, at default settings and by counts of steps.
 
-use macrodyn::{Method, Start, runtime::ModelBuilder};
+use macrodyn::{Error, Method, SiteMatrix, Start, runtime::ModelBuilder};
 
 use crate::common::{assert_close, compile};
 
@@ -66,6 +66,31 @@ fn an_annealed_tail_reaches_the_bound() {
             );
         }
     }
+}
+
+#[test]
+fn a_run_into_a_singular_system_ends_promptly_at_a_valid_state() {
+    let twins =
+        Start::default().with("T", SiteMatrix { diag: 1.0, off: 1.0 }).with("R", SiteMatrix { diag: 0.01, off: 0.01 });
+    let ngd = || ModelBuilder::open("ngd").unwrap();
+    for model in [ngd().set("K=3").set("M=1"), ngd().start(twins.clone()), ngd().start(twins).symmetric()] {
+        let model = model.compile().unwrap();
+        let Err(Error::Failed(failure)) = model.run().until(1e7).solve() else { panic!("it ran on") };
+        assert!(failure.reason.contains("singular") && failure.curve.statistics().steps() < 5000, "{failure}");
+        assert!(model.problem().start(&failure.curve.last()).evaluator().is_ok());
+    }
+}
+
+#[test]
+fn a_million_sites_are_no_singularity() {
+    let start =
+        Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 }).with("R", SiteMatrix { diag: 0.001, off: 0.0 });
+    let escape = |sites: f64| {
+        let model = ModelBuilder::open("ngd").unwrap().symmetric().start(start.clone()).stop("eps_g < 1e-4 * K");
+        let model = model.set(format!("K={sites}")).set("eta=5 / K^2.5").compile().unwrap();
+        model.run().solve().unwrap().last().alpha() / sites.powf(2.5)
+    };
+    assert_close(&[escape(1e6)], &[escape(1e4)], 0.03, "the escape time grows as K^2.5");
 }
 
 #[test]

@@ -22,6 +22,11 @@ fn one_stage_hands_over_to_the_next() {
             .succeed("run gd K=3 --init stage.json --at 2 --symmetric")
             .starts_with("alpha,eps_g,Q_diag,Q_off,R_diag,R_off\n")
     );
+    folder.fail("run ngd --init stage.json --at 2 --symmetric", 0, "the state does not give K");
+    for (form, name) in [("--symmetric", "R_diag"), ("--symmetric", "Q_off"), ("", "R_1_2")] {
+        let values = column(&folder.succeed(&format!("run gd K=3 eta=0.5 {form} --stop {name}>0.1")), name);
+        assert!((values.last().unwrap() - 0.1).abs() < 1e-12, "{name}");
+    }
     folder.succeed("run gd --until 1 --final full.json -o curve.json");
     folder.fail("run gd --init full.json --symmetric", 2, "`Q` must be site-symmetric, but Q[1,1] is");
     folder.fail("run gd --init curve.json", 2, "this is a curve, not a state");

@@ -22,7 +22,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn stop_condition(&mut self, condition: &ast::Expr) -> Checked<Expr> {
-        let checked = self.expression(condition, &mut Scope::default())?;
+        let checked = self.expression(condition, &mut Scope { may_name_columns: true, ..Scope::default() })?;
         self.require(checked.kind == Kind::Condition && !checked.random, || {
             Diagnostic::new(condition.span, "a stop condition compares fixed values")
                 .help("for example, `eps_g < 1e-4`")

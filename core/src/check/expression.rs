@@ -165,6 +165,9 @@ impl Checker<'_> {
             let random = matches!(form, Form::Input);
             return Ok((form, kind, random));
         }
+        if let Some(column) = self.column(name).filter(|_| scope.may_name_columns && subscripts.is_empty()) {
+            return Ok((column, Kind::Scalar, false));
+        }
         let (symbol, head) = self.symbol(name)?;
         let subscripts = self.subscripts(&head, subscripts, span, scope);
         let (kind, random) = self.symbol_kind(symbol, name)?;

@@ -2,6 +2,7 @@
 
 mod activation;
 mod call;
+mod column;
 mod declaration;
 mod equation;
 mod expression;
@@ -54,6 +55,7 @@ struct Scope {
     /// In a claim, the indices that are met unbound.
     free: Option<Vec<usize>>,
     may_draw: bool,
+    may_name_columns: bool,
     argument: Option<String>,
 }
 

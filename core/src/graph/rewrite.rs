@@ -72,7 +72,9 @@ impl Rewrite {
             };
             let formals = graph.formals(node);
             let new = graph.seal_symmetric(&rebuilt, &formals, &symmetry);
-            if let Some((name, order)) = graph.names.get(&node).cloned() {
+            // With something else in the place of its unknown, a tensor is not what the user named.
+            let keeps_name = !graph.depends(node).contains(Depends::PROBE);
+            if let Some((name, order)) = graph.names.get(&node).filter(|_| keeps_name).cloned() {
                 graph.name(&new, &name, &order.iter().map(|&at| formals[at]).collect::<Vec<_>>());
             }
             self.replacements.insert(node, new);

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{
     eq,
     formula::{Binding, Formula, Line},
-    listing::Style,
+    listing::{Listing, Style},
 };
 use crate::{Errors, System, tree::to_float};
 
@@ -25,7 +25,7 @@ const GREEK: [(&str, char); 34] = [
 /// The outputs and the equations of motion, and then what they are written in terms of.
 pub fn equations(system: &System, site_symmetric: bool) -> Result<String, Errors> {
     let style = Style { inline_width: INLINE, states_parameters: true, runs: false };
-    let lines = system.listing(site_symmetric, style, |_| false)?.lines;
+    let Listing { lines, new_indices, .. } = system.listing(site_symmetric, style, |_| false)?;
     let (main, definitions): (Vec<_>, Vec<_>) =
         lines.iter().partition(|line| matches!(line, Line::Value { keyword: "d" | "output", .. }));
     let environment = |lines: &[&Line]| {
@@ -35,8 +35,27 @@ pub fn equations(system: &System, site_symmetric: bool) -> Result<String, Errors
     if site_symmetric {
         text += "% A term whose weight, such as K - 1, is zero or follows a zero one is to be left out.\n";
     }
-    Ok(text
-        + &[main, definitions].iter().filter(|lines| !lines.is_empty()).map(|lines| environment(lines)).join("where\n"))
+    text +=
+        &[main, definitions].iter().filter(|lines| !lines.is_empty()).map(|lines| environment(lines)).join("where\n");
+    let model = system.model;
+    let indices = model
+        .indices
+        .iter()
+        .map(|index| (&index.name, index.size))
+        .chain(new_indices.iter().map(|(name, size)| (name, *size)));
+    let ranges = indices.sorted_by_key(|index| index.1).chunk_by(|index| index.1);
+    let mut ranges = ranges.into_iter().map(|(size, names)| {
+        format!(
+            r"${} = 1, \dots, {}$",
+            names.map(|index| symbol(index.0, &[])).join(", "),
+            symbol(&model.sizes[size].head.name, &[])
+        )
+    });
+    Ok(if site_symmetric || model.indices.is_empty() {
+        text
+    } else {
+        format!("{text}with {}.\n", ranges.join(" and "))
+    })
 }
 
 fn rows(line: &Line) -> Vec<String> {
@@ -48,7 +67,8 @@ fn rows(line: &Line) -> Vec<String> {
         // As one side, so that a long map breaks over lines as any sum does.
         Line::Solve { unknowns, equations } => {
             let each = unknowns.iter().zip(equations).map(|(unknown, [image, source])| {
-                let residual = Formula::sum(vec![(false, image.clone()), (true, source.clone())]);
+                let sides = [(false, image.clone()), (true, source.clone())];
+                let residual = Formula::sum(sides.into_iter().filter(|side| side.1 != Formula::integer(0)).collect());
                 equation(&format!(r"{}:\quad 0", show(unknown)), &residual)
             });
             each.collect()
@@ -130,7 +150,11 @@ fn bracketed(formula: &Formula, needed: Binding) -> String {
 fn product(factors: &[Formula]) -> String {
     let factor = |(position, factor): (usize, &Formula)| match factor {
         Formula::SumOver(..) if position + 1 < factors.len() => in_brackets(factor),
-        Formula::Number(_) if position > 0 => format!(r"\cdot {}", show(factor)),
+        Formula::Number(_) | Formula::Power(..)
+            if position > 0 && show(factor).starts_with(|first: char| first.is_ascii_digit()) =>
+        {
+            format!(r"\cdot {}", show(factor))
+        }
         _ => bracketed(factor, Binding::Power),
     };
     factors.iter().enumerate().map(factor).join(" ")

@@ -13,6 +13,10 @@ const DIVERGED: f64 = 1e100;
 const HALT_RATIO: f64 = 0.2;
 const FIRST_HALTS: f64 = 50.0;
 
+/// So many steps in a row, each shorter than this part of α, lead nowhere.
+const IDLE: f64 = 1e-14;
+const IDLE_STEPS: usize = 5000;
+
 /// Why a leg ended.
 enum Ending {
     Reached,
@@ -140,10 +144,12 @@ impl Integrator {
             // The stretch is shorter than the rounding of one step.
             return recorder.hold(clock.latest).map(|()| Ending::Reached);
         }
-        let mut interpolated = solver.state().y.clone();
+        let (mut interpolated, mut idle_steps) = (solver.state().y.clone(), 0);
         loop {
             let before = solver.state().t;
-            self.ode.take_fault();
+            if idle_steps == 0 {
+                self.ode.take_fault();
+            }
             let Ok(reason) = solver.step() else { return Ok(Ending::Stuck) };
             let (time, state) = (solver.state().t, solver.state().y.batch_as_slice(0));
             if time <= before || state.iter().any(|value| !value.is_finite()) {
@@ -178,8 +184,13 @@ impl Integrator {
             {
                 return Ok(Ending::ChangeMethod);
             }
-            if self.floor.adapt(evaluator, alpha, state, time - before) {
+            if self.floor.adapt(evaluator, alpha, state, time - before)? {
                 return Ok(Ending::ChangeTolerances);
+            }
+            // At the edge of a function's domain, steps too short to change the state succeed for ever.
+            idle_steps = if time - before < IDLE * alpha.abs() { idle_steps + 1 } else { 0 };
+            if idle_steps > IDLE_STEPS {
+                return Ok(Ending::Stuck);
             }
             if has_halted {
                 halt = next_halt(time);

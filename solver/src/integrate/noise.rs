@@ -17,6 +17,9 @@ const SAMPLES: usize = 4;
 const GROWTH: f64 = 10.0;
 const MARGIN: f64 = 30.0;
 
+/// Noise that first shows where elimination cancels this many digits is put down to that.
+const NEARLY_SINGULAR: f64 = 1e-5;
+
 pub struct NoiseFloor {
     rtol: f64,
     asked: f64,
@@ -32,14 +35,14 @@ impl NoiseFloor {
         Self { rtol, asked: atol, atol: vec![atol; equations], highest: atol, steps: 0 }
     }
 
-    /// Takes in one step, and says whether the tolerances have changed.
-    pub fn adapt(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64], step: f64) -> bool {
+    /// Takes in one step, and says whether the tolerances have changed, or why the run must end.
+    pub fn adapt(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64], step: f64) -> Result<bool, String> {
         self.steps += 1;
         if self.steps < FIRST_TEST || !self.steps.is_multiple_of(STEPS_BETWEEN_TESTS) {
-            return false;
+            return Ok(false);
         }
-        let Some(noise) = noise(evaluator, alpha, state) else { return false };
-        let mut has_changed = false;
+        let Some(noise) = noise(evaluator, alpha, state) else { return Ok(false) };
+        let (mut has_changed, was_raised) = (false, self.highest > self.asked);
         for ((atol, noise), value) in self.atol.iter_mut().zip(noise).zip(state) {
             let relative = self.rtol * value.abs();
             let (now, wanted) = (*atol + relative, (MARGIN * step * noise).max(self.asked + relative));
@@ -49,7 +52,15 @@ impl NoiseFloor {
                 has_changed = true;
             }
         }
-        has_changed
+        // A looser tolerance would carry the run through the singularity, to states that cannot be.
+        let least_margin = if has_changed && !was_raised { NEARLY_SINGULAR } else { self.highest };
+        match evaluator.least_margin() {
+            Some((name, margin)) if margin < least_margin && self.highest > self.asked => Err(format!(
+                "the linear system of `{name}` is so nearly singular that rounding swamps its solution, \
+                 as where two vectors come to coincide or to be opposite"
+            )),
+            _ => Ok(has_changed),
+        }
     }
 }
 

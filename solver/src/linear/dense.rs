@@ -16,6 +16,8 @@ pub struct Factors {
     /// A unit vector while the map is tabulated, and then the size of each row.
     scales: Vec<f64>,
     image: Vec<f64>,
+    /// The least pivot, as a part of the terms that were subtracted to make it: near 0 if the map is nearly singular.
+    pub margin: f64,
 }
 
 impl Factors {
@@ -38,7 +40,8 @@ impl Factors {
     pub fn factor(&mut self, side: usize, map: Map) -> Result<(), Trouble> {
         self.tabulate(side, map);
         self.exchanges.clear();
-        let Self { matrix, exchanges, scales, .. } = self;
+        self.margin = 1.0;
+        let Self { matrix, exchanges, scales, margin, .. } = self;
         for step in 0..side {
             let size = |row: &usize| matrix[row * side + step].abs() / scales[*row];
             let best = (step..side).max_by(|left, right| size(left).total_cmp(&size(right))).unwrap_or(step);
@@ -47,6 +50,7 @@ impl Factors {
             exchange_rows(matrix, side, 0..side, step, best);
             let pivot = matrix[step * side + step];
             let subtracted: f64 = (0..step).map(|at| (matrix[step * side + at] * matrix[at * side + step]).abs()).sum();
+            *margin = margin.min((pivot / subtracted).abs());
             if pivot.abs() <= CANCELLED * subtracted && subtracted.is_finite() {
                 return Err(Trouble::Singular);
             }

@@ -39,6 +39,11 @@ impl LinearSolver {
         (self.is_factored, self.sources_seen) = (false, 0);
     }
 
+    /// How far from singular the map is, from 1 down to 0, if it has been factored.
+    pub fn margin(&self) -> Option<f64> {
+        self.is_factored.then_some(self.factors.margin)
+    }
+
     pub fn set_sources(&mut self, sources: &[f64]) {
         self.columns.clear();
         self.columns.extend(sources);
