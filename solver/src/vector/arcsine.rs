@@ -76,14 +76,9 @@ fn series<S: Simd, const GROUP: usize, const TERMS: usize>(
     x
 }
 
-/// Out of line, since it is long and every kernel has several calls of it.
-#[inline(never)]
-fn at_any_size<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    vectorised!(x.simd, reflected_or_not(x))
-}
-
+/// Long, but inlined: around a call, the callers would keep their vectors in memory.
 #[inline(always)]
-fn reflected_or_not<S: Simd>(x: f64x8<S>) -> f64x8<S> {
+fn at_any_size<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let size = x.abs();
     let is_large = size.simd_gt(0.5);
     // Past the slack this stays negative, and its root is NaN.

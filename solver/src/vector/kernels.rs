@@ -271,19 +271,18 @@ impl<S: Simd> Memory<S> {
             let mut total = if is_first_chunk { f64x8::splat(self.simd, 0.0) } else { self.cell(target) };
             let (mut groups, mut arcsine) = (own.chunks_exact(GROUP * each), Arcsine::new(points / GROUP));
             let rest = groups.remainder().chunks_exact(each);
-            if let Some(mut group) = groups.next() {
+            if let Some(group) = groups.next() {
                 // Each group is read one turn early, so that its arcsines need not wait for it.
-                let mut terms = self.terms::<GROUP, PRODUCTS>(group, each);
-                for next_group in groups {
-                    let next_terms = self.terms::<GROUP, PRODUCTS>(next_group, each);
-                    total += self.add_up::<GROUP, ARCSINE, WEIGHT>(terms, group, each, &mut arcsine);
-                    (group, terms) = (next_group, next_terms);
+                let mut terms = self.terms::<GROUP, PRODUCTS, WEIGHT>(group, each);
+                for group in groups {
+                    let next = self.terms::<GROUP, PRODUCTS, WEIGHT>(group, each);
+                    total = terms.add_to::<ARCSINE, WEIGHT>(total, &mut arcsine);
+                    terms = next;
                 }
-                total += self.add_up::<GROUP, ARCSINE, WEIGHT>(terms, group, each, &mut arcsine);
+                total = terms.add_to::<ARCSINE, WEIGHT>(total, &mut arcsine);
             }
             for point in rest {
-                let term = self.terms::<1, PRODUCTS>(point, each);
-                total += self.add_up::<1, ARCSINE, WEIGHT>(term, point, each, &mut arcsine);
+                total = self.terms::<1, PRODUCTS, WEIGHT>(point, each).add_to::<ARCSINE, WEIGHT>(total, &mut arcsine);
             }
             self.set_cell(target, total);
         }
@@ -291,40 +290,24 @@ impl<S: Simd> Memory<S> {
 
     /// The terms of `COUNT` points, which have `each` addresses.
     #[inline(always)]
-    fn terms<const COUNT: usize, const PRODUCTS: usize>(self, points: &[u32], each: usize) -> [f64x8<S>; COUNT] {
-        let mut terms = [f64x8::splat(self.simd, 0.0); COUNT];
-        for (member, term) in terms.iter_mut().enumerate() {
-            let point = &points[member * each..];
-            *term =
-                if PRODUCTS == 0 { self.cell(point[0]) } else { self.combination::<PRODUCTS, 2, true, true>(point) };
-        }
-        terms
-    }
-
-    #[inline(always)]
-    fn add_up<const COUNT: usize, const ARCSINE: bool, const WEIGHT: usize>(
+    fn terms<const COUNT: usize, const PRODUCTS: usize, const WEIGHT: usize>(
         self,
-        terms: [f64x8<S>; COUNT],
         points: &[u32],
         each: usize,
-        arcsine: &mut Arcsine,
-    ) -> f64x8<S> {
-        let terms = if ARCSINE { arcsine.of(terms) } else { terms };
-        let mut total = terms[0];
-        for (member, &term) in terms.iter().enumerate() {
-            let address = points[member * each + each - 1];
-            total = if WEIGHT == Weight::None as usize {
-                if member == 0 { term } else { total + term }
-            } else {
-                let weight = if WEIGHT == Weight::Slot as usize {
-                    self.cell_or_slot::<true>(address)
-                } else {
-                    self.cell(address)
-                };
-                if member == 0 { term * weight } else { term.mul_add(weight, total) }
-            };
+    ) -> Terms<S, COUNT> {
+        let zeros = [f64x8::splat(self.simd, 0.0); COUNT];
+        let mut terms = Terms { values: zeros, weights: zeros };
+        for member in 0..COUNT {
+            let point = &points[member * each..][..each];
+            terms.values[member] =
+                if PRODUCTS == 0 { self.cell(point[0]) } else { self.combination::<PRODUCTS, 2, true, true>(point) };
+            if WEIGHT == Weight::Slot as usize {
+                terms.weights[member] = self.cell_or_slot::<true>(point[each - 1]);
+            } else if WEIGHT == Weight::Cell as usize {
+                terms.weights[member] = self.cell(point[each - 1]);
+            }
         }
-        total
+        terms
     }
 
     #[inline(always)]
@@ -356,6 +339,24 @@ impl<S: Simd> Memory<S> {
                 }
             }
         }
+    }
+}
+
+/// Some terms of a sum, in registers.
+#[derive(Clone, Copy)]
+struct Terms<S: Simd, const COUNT: usize> {
+    values: [f64x8<S>; COUNT],
+    weights: [f64x8<S>; COUNT],
+}
+
+impl<S: Simd, const COUNT: usize> Terms<S, COUNT> {
+    #[inline(always)]
+    fn add_to<const ARCSINE: bool, const WEIGHT: usize>(self, mut total: f64x8<S>, arcsine: &mut Arcsine) -> f64x8<S> {
+        let values = if ARCSINE { arcsine.of(self.values) } else { self.values };
+        for (&value, &weight) in values.iter().zip(&self.weights) {
+            total = if WEIGHT == Weight::None as usize { total + value } else { value.mul_add(weight, total) };
+        }
+        total
     }
 }
 
