@@ -164,11 +164,16 @@ impl ModelArguments {
     }
 
     /// Refuses files for the results that the model is read from. A final state may replace the first.
-    pub fn protect(&self, results: &[PathBuf], final_state: Option<&PathBuf>) -> Result<(), Exit> {
+    pub fn protect(
+        &self,
+        builder: &ModelBuilder,
+        results: &[PathBuf],
+        final_state: Option<&PathBuf>,
+    ) -> Result<(), Exit> {
         if results.is_empty() && final_state.is_none() {
             return Ok(());
         }
-        output::protect(results.iter().chain(final_state), &self.builder()?.files()?, "an input of the model")?;
+        output::protect(results.iter().chain(final_state), &builder.files()?, "an input of the model")?;
         output::protect(results, self.init.as_slice(), "the starting state")?;
         output::protect(final_state, results, "named by -o too")
     }

@@ -35,8 +35,9 @@ fn execute(command: Command) -> Result<(), Exit> {
         Command::Run(arguments) => run::run(&arguments),
         Command::Eval { model, jacobian, time, output } => {
             let outputs = Outputs::new(&output, &[Format::Json])?;
-            model.protect(&output, None)?;
-            let (problem, _) = model.problem(&model.builder()?.compile()?)?;
+            let builder = model.builder()?;
+            model.protect(&builder, &output, None)?;
+            let (problem, _) = model.problem(&builder.compile()?)?;
             let report = report::evaluate(&problem, report::Extras { jacobian, time })?;
             outputs.write(|_, file| report::write_json(file, &report))?;
             output::print(|out| report::write_json(out, &report))
@@ -47,8 +48,9 @@ fn execute(command: Command) -> Result<(), Exit> {
                 Target::Eq => Notation::Eq,
                 Target::Latex => Notation::Latex,
             };
-            model.protect(&output, None)?;
-            let text = model.builder()?.expand(notation)?;
+            let builder = model.builder()?;
+            model.protect(&builder, &output, None)?;
+            let text = builder.expand(notation)?;
             output
                 .iter()
                 .try_for_each(|path| macrodyn_runtime::write_whole(path, |file| file.write_all(text.as_bytes())))?;

@@ -29,12 +29,9 @@ const LOGARITHMIC_SPAN: f64 = 30.0;
 pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Csv, Format::Json, Format::Svg, Format::Png])?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
-    arguments.model.protect(&arguments.output, arguments.final_state.as_ref())?;
-    let model = arguments
-        .stop
-        .iter()
-        .fold(arguments.model.builder()?, |builder, condition| builder.stop(condition))
-        .compile()?;
+    let builder = arguments.model.builder()?;
+    arguments.model.protect(&builder, &arguments.output, arguments.final_state.as_ref())?;
+    let model = arguments.stop.iter().fold(builder, |builder, condition| builder.stop(condition)).compile()?;
     let (problem, told) = arguments.model.problem(&model)?;
     let (curve, failure) = match integrate(problem.clone(), arguments) {
         Ok(curve) => (curve, None),
