@@ -19,9 +19,15 @@ fn main() {
         ("mm_ngd to 100", "run mm_ngd K=2 eta=0.15 k=10 --until 100"),
         ("ngd escape at K = 1000", "run ngd --symmetric K=1000 eta=1.5e-7 --init start.json --stop eps_g<1e-4*K"),
     ];
-    for (name, line) in runs {
+    let runs = runs.map(|(name, line)| (name.to_owned(), line.to_owned()));
+    let models = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single", "appendix_b"];
+    let others = models
+        .map(|model| format!("verify {model}"))
+        .into_iter()
+        .chain(["gd", "mm_ngd"].map(|model| format!("simulate {model} --until 10 --runs 1")));
+    for (name, line) in runs.into_iter().chain(others.map(|line| (line.clone(), line))) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_macrodyn"));
         command.args(line.split(' ')).current_dir(folder.path());
-        criterion.bench_function(name, |bencher| bencher.iter(|| assert!(command.output().unwrap().status.success())));
+        criterion.bench_function(&name, |bencher| bencher.iter(|| assert!(command.output().unwrap().status.success())));
     }
 }

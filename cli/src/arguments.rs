@@ -53,6 +53,30 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Vec<PathBuf>,
     },
+    /// Print the equations that a model's rule gives, as a complete model
+    Derive {
+        #[command(flatten)]
+        model: ModelArguments,
+        /// What to print them as
+        #[arg(long, value_enum, default_value_t = DerivedTarget::Eq)]
+        to: DerivedTarget,
+        /// Show the way: the increments, the contractions, the terms kept and dropped, and the averages
+        #[arg(long)]
+        steps: bool,
+        /// Save it instead
+        #[arg(short, long, value_name = "FILE")]
+        output: Vec<PathBuf>,
+    },
+    /// Check a model's claims, its equations against its rule, and its averages
+    Verify {
+        #[command(flatten)]
+        model: ModelArguments,
+        /// Also hold the equations and the outputs against those of another model
+        #[arg(long, value_name = "OTHER_MODEL")]
+        against: Option<PathBuf>,
+    },
+    /// Run a model's rule on real weight vectors, whose dimension is a setting: N=1000
+    Simulate(SimulateArguments),
     /// Draw saved curves on one set of axes
     Plot(PlotArguments),
 }
@@ -67,20 +91,28 @@ pub enum Target {
     Latex,
 }
 
-#[derive(Args)]
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DerivedTarget {
+    /// A model that runs
+    Eq,
+    /// The same equations, for a paper
+    Latex,
+}
+
+#[derive(Args, Clone)]
 pub struct ModelArguments {
     /// A built-in model, or the path of a .eq file
     model: PathBuf,
     /// A size, a parameter or an activation: K=10, eta=0.15, 'eta=min(0.15, 1/alpha)', eta=@schedule.csv
     #[arg(value_name = "NAME=VALUE")]
-    settings: Vec<String>,
+    pub settings: Vec<String>,
     /// Use the site-symmetric form, whose cost does not depend on K
     #[arg(long)]
-    symmetric: bool,
+    pub symmetric: bool,
     /// Start from a state file
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
-    /// Choose the draws of the starting values
+    /// Choose the random draws
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// Use up to this many threads, which changes no number [default: all cores]
@@ -93,21 +125,11 @@ pub struct ModelArguments {
 pub struct RunArguments {
     #[command(flatten)]
     pub model: ModelArguments,
-    /// End at this absolute time [default: 200]
-    #[arg(long, value_name = "ALPHA", value_parser = number)]
-    pub until: Option<f64>,
+    #[command(flatten)]
+    pub times: TimeArguments,
     /// End where a condition first holds, such as 'eps_g < 1e-4*K'
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     pub stop: Option<String>,
-    /// Record rows at exactly these times
-    #[arg(long, value_name = "A,B,…", value_delimiter = ',', value_parser = number, conflicts_with_all = ["points", "log"])]
-    pub at: Vec<f64>,
-    /// Record this many rows [default: 201]
-    #[arg(long, value_name = "N")]
-    pub points: Option<usize>,
-    /// Space the rows logarithmically
-    #[arg(long)]
-    pub log: bool,
     /// The relative tolerance of a step
     #[arg(long, default_value_t = limits::RTOL, value_parser = number)]
     pub rtol: f64,
@@ -121,6 +143,37 @@ pub struct RunArguments {
     #[arg(long = "final", value_name = "FILE")]
     pub final_state: Option<PathBuf>,
     /// Save the curve as .csv or .json, or draw it as .svg or .png; repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct TimeArguments {
+    /// End at this absolute time [default: 200]
+    #[arg(long, value_name = "ALPHA", value_parser = number)]
+    pub until: Option<f64>,
+    /// Record rows at exactly these times
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', value_parser = number, conflicts_with_all = ["points", "log"])]
+    pub at: Vec<f64>,
+    /// Record this many rows [default: 201]
+    #[arg(long, value_name = "N")]
+    pub points: Option<usize>,
+    /// Space the rows logarithmically
+    #[arg(long)]
+    pub log: bool,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct SimulateArguments {
+    #[command(flatten)]
+    pub model: ModelArguments,
+    #[command(flatten)]
+    pub times: TimeArguments,
+    /// Average over this many runs, which start alike and see different examples
+    #[arg(long, value_name = "R", default_value_t = limits::RUNS)]
+    pub runs: usize,
+    /// Save the means as .csv or .json, or draw them over the equations' curve as .svg or .png; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
 }
@@ -147,7 +200,7 @@ pub struct PlotArguments {
     pub output: Vec<PathBuf>,
 }
 
-fn number(text: &str) -> Result<f64, String> {
+pub fn number(text: &str) -> Result<f64, String> {
     let advice = if text.contains(',') {
         "decimals take a point, and thousands no separator"
     } else {
@@ -188,10 +241,13 @@ impl ModelArguments {
         }
     }
 
+    pub fn threads(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
+
     /// The model's problem with its start checked, and how many warnings about that have been shown.
     pub fn problem(&self, model: &Model) -> Result<(Problem, usize), Exit> {
-        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        let problem = model.problem().seed(self.seed).threads(threads);
+        let problem = model.problem().seed(self.seed).threads(self.threads());
         let evaluator = problem.evaluator().map_err(|error| self.blame(error.into()))?;
         model
             .warnings()
@@ -201,3 +257,21 @@ impl ModelArguments {
         Ok((problem, evaluator.warnings().len()))
     }
 }
+
+/// Gives a run or a simulation the rows that were asked for. The two have the same methods for that.
+macro_rules! with_times {
+    ($builder:expr, $times:expr) => {{
+        let (mut builder, times) = ($builder, $times);
+        if let Some(until) = times.until {
+            builder = builder.until(until);
+        }
+        if let Some(points) = times.points {
+            builder = builder.points(points);
+        }
+        if !times.at.is_empty() {
+            builder = builder.at(times.at.iter().copied());
+        }
+        if times.log { builder.logarithmic() } else { builder }
+    }};
+}
+pub(crate) use with_times;

@@ -5,15 +5,17 @@ mod exit;
 mod output;
 mod plot;
 mod progress;
+mod results;
 mod run;
+mod simulate;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use macrodyn_runtime::{Notation, built_in_models, report};
+use macrodyn_runtime::{Error, ModelBuilder, Notation, Verifier, built_in_models, report};
 
 use crate::{
-    arguments::{Command, Target},
+    arguments::{Command, DerivedTarget, ModelArguments, Target},
     exit::Exit,
     output::{Format, Outputs},
 };
@@ -48,14 +50,43 @@ fn execute(command: Command) -> Result<(), Exit> {
                 Target::Eq => Notation::Eq,
                 Target::Latex => Notation::Latex,
             };
-            let builder = model.builder()?;
-            model.protect(&builder, &output, None)?;
-            let text = builder.expand(notation)?;
-            output
-                .iter()
-                .try_for_each(|path| macrodyn_runtime::write_whole(path, |file| file.write_all(text.as_bytes())))?;
-            if output.is_empty() { output::print(|out| out.write_all(text.as_bytes())) } else { Ok(()) }
+            print_model(&model, &output, |builder| builder.expand(notation))
         }
+        Command::Derive { model, to, steps, output } => {
+            let notation = match to {
+                DerivedTarget::Eq => Notation::Eq,
+                DerivedTarget::Latex => Notation::Latex,
+            };
+            print_model(&model, &output, |builder| {
+                if steps { builder.derive_with_steps(notation) } else { builder.derive(notation) }
+            })
+        }
+        Command::Verify { model, against } => {
+            let other = against.map(ModelBuilder::open).transpose()?;
+            let verifier = other.into_iter().fold(model.builder()?.verifier(), Verifier::against);
+            match verifier.seed(model.seed).verify() {
+                Ok(report) => output::print(|out| writeln!(out, "{}{}", report.details(), report.verdict())),
+                Err(Error::Refuted(report)) => {
+                    output::print(|out| write!(out, "{}", report.details()))?;
+                    Err(Exit::Failure(report.verdict()))
+                }
+                Err(error) => Err(error.into()),
+            }
+        }
+        Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
     }
+}
+
+/// Saves a text of the model to some files, or prints it if there are none.
+fn print_model(
+    model: &ModelArguments,
+    files: &[PathBuf],
+    text: impl FnOnce(&ModelBuilder) -> Result<String, Error>,
+) -> Result<(), Exit> {
+    let builder = model.builder()?;
+    model.protect(&builder, files, None)?;
+    let text = text(&builder)?;
+    files.iter().try_for_each(|path| macrodyn_runtime::write_whole(path, |file| file.write_all(text.as_bytes())))?;
+    if files.is_empty() { output::print(|out| out.write_all(text.as_bytes())) } else { Ok(()) }
 }

@@ -89,6 +89,10 @@ impl Outputs {
         paths.iter().map(output).collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn has_picture(&self) -> bool {
+        self.0.iter().any(|(_, format)| matches!(format, Format::Svg | Format::Png))
+    }
+
     /// Writes every file that can be written, and then reports the first that could not.
     pub fn write(&self, write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<(), Exit> {
         let outcomes: Vec<_> =

@@ -14,7 +14,7 @@ const LINES: usize = 200;
 
 pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Svg, Format::Png])?;
-    // Each line: its file, its column, and its points.
+    // Each line: its file, its column, its points, and their standard errors if it has them.
     let mut lines = Vec::new();
     let asked: Vec<_> = arguments.y.iter().flat_map(|list| column_names(list)).collect();
     for path in &arguments.files {
@@ -26,20 +26,27 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
         let columns = table.columns(&[vec![arguments.x.as_str()], wanted.clone()].concat())?;
         for (name, column) in wanted.into_iter().zip(&columns[1..]) {
             let points: Vec<_> = columns[0].iter().copied().zip(column.iter().copied()).collect();
-            lines.push((path, name.to_owned(), points));
+            let errors = table.names().iter().find(|other| other.strip_suffix("_se") == Some(name));
+            let errors = errors.map(|errors| table.columns(&[errors])).transpose()?.map(|mut only| only.remove(0));
+            lines.push((path, name.to_owned(), points, errors));
         }
     }
     let one_column = lines.first().map(|line| line.1.clone()).filter(|first| lines.iter().all(|line| line.1 == *first));
     let axes =
         Figure::new(&arguments.x, one_column.clone().unwrap_or_default()).logarithmic(arguments.log_x, arguments.log_y);
-    let figure = lines.into_iter().fold(axes, |figure, (path, column, points)| {
+    let figure = lines.into_iter().fold(axes, |figure, (path, column, points, errors)| {
         let file = path.with_extension("").display().to_string();
         let label = match (arguments.files.len(), &one_column) {
             (1, _) => column,
             (_, Some(_)) => file,
             _ => format!("{file}: {column}"),
         };
-        figure.line(label, points)
+        match errors {
+            Some(errors) => {
+                figure.measurements(label, points.into_iter().zip(errors).map(|((x, y), error)| (x, y, error)))
+            }
+            None => figure.line(label, points),
+        }
     });
     let bad_input = |error: macrodyn_plot::Error| Exit::BadInput(error.to_string());
     if arguments.output.is_empty() {

@@ -1,6 +1,10 @@
 //! The progress bar, which shows only on a terminal and only for a run that takes a while.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::ControlFlow,
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
+};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use macrodyn_runtime::solver::{Progress, short};
@@ -9,17 +13,29 @@ const FIRST_DELAY: Duration = Duration::from_millis(300);
 const INTERVAL: Duration = Duration::from_millis(100);
 const LENGTH: f64 = 1000.0;
 
-pub struct Bar {
+/// Shows progress. The first Ctrl-C ends the work and keeps its rows, and a second ends the process.
+pub fn watcher() -> impl FnMut(Progress) -> ControlFlow<()> {
+    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    // Without the handler, the first ends the process.
+    let _ = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(130);
+        }
+    });
+    let mut bar = Bar { bar: None, next_update: Instant::now() + FIRST_DELAY };
+    move |progress| {
+        bar.show(progress);
+        if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+struct Bar {
     bar: Option<ProgressBar>,
     next_update: Instant,
 }
 
 impl Bar {
-    pub fn new() -> Self {
-        Self { bar: None, next_update: Instant::now() + FIRST_DELAY }
-    }
-
-    pub fn show(&mut self, progress: Progress) {
+    fn show(&mut self, progress: Progress) {
         let now = Instant::now();
         if now < self.next_update {
             return;

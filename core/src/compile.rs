@@ -66,9 +66,12 @@ impl Roots {
 /// Compiles a lowered model.
 pub fn compile(system: &System, options: &Options) -> Result<Compiled, Errors> {
     system.require_equations()?;
-    if options.site_symmetric {
-        system.require_site_symmetry()?;
-    }
+    compile_routines(system, options)
+}
+
+/// Compiles a model that need not have equations of motion.
+pub(crate) fn compile_routines(system: &System, options: &Options) -> Result<Compiled, Errors> {
+    system.require_form(options)?;
     stages(system, options).map_err(|error| Errors::new(vec![error], &system.model.sources))
 }
 
@@ -112,6 +115,11 @@ fn too_costly(reason: String) -> Diagnostic {
 }
 
 impl System<'_> {
+    /// Checks that the model has the form that is asked for.
+    pub fn require_form(&self, options: &Options) -> Result<(), Errors> {
+        if options.site_symmetric { self.require_site_symmetry() } else { Ok(()) }
+    }
+
     /// Checks that every state has an equation of motion.
     pub fn require_equations(&self) -> Result<(), Errors> {
         let model = self.model;
@@ -119,12 +127,8 @@ impl System<'_> {
         let missing = states.iter().filter(|state| state.derivative.is_none()).map(|state| {
             let error =
                 Diagnostic::new(state.head.span, format!("the state `{}` has no equation of motion", state.head.name));
-            let write = format!("write `d {} = …;`", model.show(&state.head));
-            error.help(if model.updates.is_empty() {
-                write
-            } else {
-                format!("equations are not derived from `update` rules yet; {write}")
-            })
+            let how = if state.overlap.is_some() { "one of its vectors" } else { "it" };
+            error.help(format!("write `d {} = …;`, or give {how} an `update`", model.show(&state.head)))
         });
         let mut errors = missing.collect_vec();
         if states.is_empty() {

@@ -20,15 +20,18 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub(crate) fn new(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+    /// A fault at a place, or at `None`.
+    pub fn new(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
         Self { span: span.into(), message: message.into(), related: None, help: None }
     }
 
-    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+    /// Adds what to write instead.
+    pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 
-    pub(crate) fn related(self, span: Span, label: impl Into<String>) -> Self {
+    /// Adds another place that bears on it.
+    pub fn related(self, span: Span, label: impl Into<String>) -> Self {
         Self { related: Some(Box::new((span, label.into()))), ..self }
     }
 
@@ -44,12 +47,19 @@ impl Diagnostic {
     pub fn render(&self, sources: &[Source]) -> String {
         let snippet = |span: Span| Snippet::source(&sources[span.source].text).path(&sources[span.source].name);
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
+        let related = self
+            .related
+            .as_deref()
+            .map(|(span, label)| (*span, AnnotationKind::Context.span(span.bytes()).label(label)));
+        let is_inside = |inner: Span| {
+            self.span.is_some_and(|own| own.source == inner.source && own.start <= inner.start && inner.end <= own.end)
+        };
+        let (inside, apart): (Vec<_>, Vec<_>) = related.into_iter().partition(|(span, _)| is_inside(*span));
         if let Some(span) = self.span {
-            group = group.element(snippet(span).annotation(AnnotationKind::Primary.span(span.bytes())));
+            let own = snippet(span).annotation(AnnotationKind::Primary.span(span.bytes()));
+            group = group.element(own.annotations(inside.into_iter().map(|(_, annotation)| annotation)));
         }
-        if let Some((span, label)) = self.related.as_deref() {
-            group = group.element(snippet(*span).annotation(AnnotationKind::Context.span(span.bytes()).label(label)));
-        }
+        group = group.elements(apart.into_iter().map(|(span, annotation)| snippet(span).annotation(annotation)));
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help));
         }
@@ -78,7 +88,8 @@ pub struct Errors {
 }
 
 impl Errors {
-    pub(crate) fn new(mut diagnostics: Vec<Diagnostic>, sources: &[Source]) -> Self {
+    /// The first faults, each once.
+    pub fn new(mut diagnostics: Vec<Diagnostic>, sources: &[Source]) -> Self {
         diagnostics.sort();
         diagnostics.dedup();
         if diagnostics.len() > limits::ERRORS {

@@ -14,7 +14,11 @@ pub const RANK: usize = 8;
 pub const TERMS: usize = 20_000;
 /// Factors handled in all the algebra of one model.
 pub const ALGEBRA: usize = 5_000_000;
-/// The degree, in fields and activations, of one averaged term.
+/// Terms of one expansion in 1/N.
+pub const SERIES_TERMS: usize = 1000;
+/// Terms handled in all the expansions in 1/N of one model.
+pub const SERIES_WORK: usize = 500_000;
+/// The degree,, in fields and activations, of one averaged term.
 pub const DEGREE: i32 = 32;
 /// Numbers in the workspace.
 pub const WORKSPACE: usize = 50_000_000;

@@ -24,10 +24,12 @@ fn expand(header: &Header) -> TokenStream {
     let source = Source { folder: folder(header), ..Source::new("the macro", &text.text) };
     let assignments = header.sizes.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let options = Options { site_symmetric: header.site_symmetric, ..Options::default() };
-    let expansion = macrodyn_core::check(source, &Settings { assignments, stop: None }).and_then(|model| {
+    let settings = Settings { assignments, stop: None };
+    let expansion = macrodyn_core::check(source, &settings).and_then(|model| {
         let compiled = macrodyn_core::compile(&macrodyn_core::lower(&model)?, &options)?;
         let items = print::rust::items(&model, &compiled, &header.attributes, &header.visibility, &header.name);
-        Ok((items, model.sources))
+        let written = written(header, &model.sources, &settings.assignments);
+        Ok((quote!(#items #written), model.sources))
     });
     let (items, sources) = expansion.unwrap_or_else(|errors| {
         let messages = errors.diagnostics.iter().map(|diagnostic| compile_error(diagnostic, &errors, header, &text));
@@ -36,6 +38,23 @@ fn expand(header: &Header) -> TokenStream {
     // Including a file makes cargo rebuild when it changes.
     let files = sources.iter().filter_map(|source| source.path.as_deref()?.to_str());
     quote!(#items #(const _: &[u8] = include_bytes!(#files);)*)
+}
+
+/// The text as the struct keeps it. Only a model that uses files needs to know where it was built.
+fn written(header: &Header, sources: &[Source], sizes: &[String]) -> TokenStream {
+    let (name, text, site_symmetric) = (&header.name, &sources[0].text, header.site_symmetric);
+    let uses_files = sources.iter().any(|source| source.path.is_some());
+    let folder = std::path::absolute(sources[0].folder.join(".")).ok().filter(|_| uses_files).unwrap_or_default();
+    let (title, folder) = (name.to_string(), folder.to_string_lossy());
+    quote! {
+        impl ::macrodyn::Written for #name {
+            const NAME: &'static str = #title;
+            const TEXT: &'static str = #text;
+            const FOLDER: &'static str = #folder;
+            const SIZES: &'static [&'static str] = &[#(#sizes),*];
+            const SITE_SYMMETRIC: bool = #site_symmetric;
+        }
+    }
 }
 
 /// The folder of the file that holds the macro, or else of its crate.

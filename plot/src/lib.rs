@@ -11,6 +11,8 @@ use axis::Axis;
 struct Series {
     label: String,
     points: Vec<(f64, f64)>,
+    /// For measurements, the error of each.
+    errors: Option<Vec<f64>>,
 }
 
 /// Lines on one set of axes.
@@ -56,15 +58,26 @@ impl Figure {
 
     /// Adds a line. With several, a legend shows their labels.
     pub fn line(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        self.series.push(Series { label: label.into(), points: points.into_iter().collect() });
+        self.series.push(Series { label: label.into(), points: points.into_iter().collect(), errors: None });
         self
+    }
+
+    /// Adds dots with error bars, each from x, y and the error of y.
+    pub fn measurements(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
+        let (points, errors) = points.into_iter().map(|(x, y, error)| ((x, y), error.abs())).unzip();
+        self.series.push(Series { label: label.into(), points, errors: Some(errors) });
+        self
+    }
+
+    /// A value in the coordinates of an axis.
+    fn scaled(&self, value: f64, axis: usize) -> f64 {
+        if self.logarithmic[axis] { value.log10() } else { value }
     }
 
     /// The strokes of each series, and the axes that hold them. A point that cannot be shown leaves a gap.
     fn lay_out(&self) -> Result<(Vec<Strokes>, [Axis; 2]), Error> {
-        let place = |value: f64, axis: usize| if self.logarithmic[axis] { value.log10() } else { value };
         let strokes = self.series.iter().map(|series| {
-            let placed: Vec<_> = series.points.iter().map(|&(x, y)| (place(x, 0), place(y, 1))).collect();
+            let placed: Vec<_> = series.points.iter().map(|&(x, y)| (self.scaled(x, 0), self.scaled(y, 1))).collect();
             let runs = placed.split(|(x, y)| !x.is_finite() || !y.is_finite());
             runs.filter(|run| !run.is_empty()).map(<[_]>::to_vec).collect()
         });

@@ -25,11 +25,29 @@ fn literal(text: &str) -> String {
 }
 
 impl Figure {
+    /// A bar ends at the frame, also where a logarithmic axis cannot show its lower end.
+    fn dots(&self, points: &[(f64, f64)], errors: &[f64], [x, y]: [Axis; 2]) -> ScatterPlot {
+        let height = |value: f64| y.place(self.scaled(value, 1));
+        let dot = |(point, error): (&(f64, f64), &f64)| {
+            let (across, up) = (x.place(self.scaled(point.0, 0)), height(point.1));
+            let ends = [height(point.1 - error).max(-MARGIN), height(point.1 + error).min(y.last_tick + MARGIN)];
+            (across.is_finite() && up.is_finite()).then_some(((across, up), (up - ends[0], ends[1] - up)))
+        };
+        let (places, bars): (Vec<_>, Vec<_>) = points.iter().zip(errors).filter_map(dot).unzip();
+        ScatterPlot::new().with_data(places).with_y_err_asymmetric(bars).with_size(2.5)
+    }
+
     fn plots(&self) -> Result<(Vec<Plot>, Layout), Error> {
         let (strokes, [x, y]) = self.lay_out()?;
         let mut plots: Vec<Plot> = Vec::new();
         for (number, (series, strokes)) in self.series.iter().zip(strokes).enumerate() {
             let colour = COLOURS[number % COLOURS.len()];
+            if let Some(errors) = &series.errors {
+                let dots = self.dots(&series.points, errors, [x, y]).with_color(colour);
+                let dots = if self.series.len() > 1 { dots.with_legend(literal(&series.label)) } else { dots };
+                plots.extend((!strokes.is_empty()).then(|| dots.into()));
+                continue;
+            }
             for (position, stroke) in strokes.iter().enumerate() {
                 let points = stroke.iter().map(|point| (x.place(point.0), y.place(point.1)));
                 if stroke.len() == 1 {

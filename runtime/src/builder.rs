@@ -3,23 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, Options, Settings, Source, print};
+use macrodyn_core::{self as compiler, Options, Settings, Source};
 use macrodyn_program::Program;
-use macrodyn_solver::{self as solver, Schedule, Start, System, Values};
+use macrodyn_solver::{self as solver, Schedule, Start, Values, Written};
 
 use crate::{Error, Model, jit, schedule_file};
-
-/// What a model can be printed as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Notation {
-    /// The items that the macro would expand to.
-    Rust,
-    /// A model with every average closed and every vector contracted.
-    Eq,
-    /// The same equations as an `align` environment.
-    Latex,
-}
 
 /// The name of each built-in model, and the first line of its comment.
 pub fn built_in_models() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -35,6 +23,8 @@ pub struct ModelBuilder {
     pub(crate) name: String,
     source: Source,
     pub(crate) assignments: Vec<String>,
+    /// The sizes that stand unless they are set, each as a setting.
+    sizes: Vec<String>,
     pub(crate) stop: Option<String>,
     pub(crate) start: Start,
     pub(crate) options: Options,
@@ -70,7 +60,25 @@ impl ModelBuilder {
     }
 
     fn new(name: String, source: Source) -> Self {
-        Self { name, source, assignments: Vec::new(), stop: None, start: Start::default(), options: Options::default() }
+        Self {
+            name,
+            source,
+            assignments: Vec::new(),
+            sizes: Vec::new(),
+            stop: None,
+            start: Start::default(),
+            options: Options::default(),
+        }
+    }
+
+    /// The model of a struct that `model!` made, at its sizes, so that a test can verify or simulate it.
+    pub fn of<M: Written>() -> Self {
+        let source = Source { folder: M::FOLDER.into(), ..Source::new(M::NAME, M::TEXT) };
+        let builder = Self {
+            sizes: M::SIZES.iter().map(|&size| size.to_owned()).collect(),
+            ..Self::new(M::NAME.to_owned(), source)
+        };
+        if M::SITE_SYMMETRIC { builder.symmetric() } else { builder }
     }
 
     /// Sets a size, a parameter or an activation: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`.
@@ -102,11 +110,32 @@ impl ModelBuilder {
         self
     }
 
-    fn names_set(&self) -> impl Iterator<Item = &str> {
-        self.assignments.iter().filter_map(|assignment| Some(assignment.split_once('=')?.0.trim()))
+    /// The name that a setting is for.
+    fn name_in(assignment: &str) -> &str {
+        assignment.split(['=', '(']).next().unwrap_or_default().trim()
     }
 
-    fn schedule_file(assignment: &str) -> Option<ScheduleFile<'_>> {
+    fn names_set(&self) -> impl Iterator<Item = &str> {
+        self.assignments.iter().map(|assignment| Self::name_in(assignment))
+    }
+
+    /// The names that are set to a value or an expression, and not to a file.
+    pub(crate) fn names_held(&self) -> impl Iterator<Item = &str> {
+        self.assignments.iter().filter(|own| Self::schedule_file(own).is_none()).map(|own| Self::name_in(own))
+    }
+
+    pub(crate) fn without_settings(&self) -> Self {
+        Self { assignments: Vec::new(), ..self.clone() }
+    }
+
+    /// The model with those of some settings that it has a name for.
+    pub(crate) fn with_known(&self, assignments: &[String]) -> Self {
+        let names = compiler::settable_names(self.source.clone());
+        let known = assignments.iter().filter(|assignment| names.iter().any(|name| name == Self::name_in(assignment)));
+        known.fold(self.clone(), Self::set)
+    }
+
+    pub(crate) fn schedule_file(assignment: &str) -> Option<ScheduleFile<'_>> {
         let (name, value) = assignment.split_once('=')?;
         Some((name.trim(), value.trim().strip_prefix('@')?.into()))
     }
@@ -130,9 +159,17 @@ impl ModelBuilder {
             Self::schedule_file(assignment).map_or_else(|| assignment.clone(), |(name, _)| format!("{name}=1"))
         };
         let mut settings = Settings { assignments: self.assignments.iter().map(plain).collect(), stop: None };
+        let with_sizes = |settings: &Settings| {
+            let is_unset =
+                |size: &&String| settings.assignments.iter().all(|own| Self::name_in(own) != Self::name_in(size));
+            let assignments = settings.assignments.iter().chain(self.sizes.iter().filter(is_unset)).cloned().collect();
+            Settings { assignments, stop: None }
+        };
         if !self.start.tensors().is_empty() {
-            settings.assignments.extend(self.sizes_from_shapes(&compiler::check(self.source.clone(), &settings)?));
+            let model = compiler::check(self.source.clone(), &with_sizes(&settings))?;
+            settings.assignments.extend(self.sizes_from_shapes(&model));
         }
+        let settings = with_sizes(&settings);
         Ok(compiler::check(self.source.clone(), &Settings { stop: self.stop.clone(), ..settings })?)
     }
 
@@ -145,41 +182,15 @@ impl ModelBuilder {
         unset.unique_by(|(size, _)| *size).map(|(size, extent)| format!("{size}={extent}")).collect()
     }
 
-    /// Checks the model, and lists what it declares. One with no equations of motion passes.
-    pub fn describe(&self) -> Result<String, Error> {
-        let model = self.checked()?;
-        let system = compiler::lower(&model)?;
-        let equations = if system.require_equations().is_ok() {
-            self.compile()?.problem().evaluator()?.components().len().to_string()
-        } else {
-            format!("none for {}, so it cannot run by itself", model.states_without_equations().join(", "))
-        };
-        Ok(format!("{}{:<12} {equations}\n", print::summary(&system), "equations"))
-    }
-
-    /// The specialised model as text.
-    pub fn expand(&self, notation: Notation) -> Result<String, Error> {
-        if let Some((name, _)) = self.assignments.iter().find_map(|assignment| Self::schedule_file(assignment)) {
-            return Err(Error::Setting(format!(
-                "a schedule file is read at run time, so `{name}` cannot be printed with one"
-            )));
-        }
-        let model = self.checked()?;
-        let system = compiler::lower(&model)?;
-        Ok(match notation {
-            Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
-            Notation::Eq => print::eq::expanded(&system, self.options.site_symmetric)?,
-            Notation::Latex => print::latex::equations(&system, self.options.site_symmetric)?,
-        })
-    }
-
     /// Compiles the model to machine code.
     pub fn compile(&self) -> Result<Model, Error> {
         let checked = self.checked()?;
-        let compiled = compiler::compile(&compiler::lower(&checked)?, &self.options)?;
+        self.load(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
+    }
+
+    pub(crate) fn load(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
         self.require_effect(&compiled.program)?;
-        let code = jit::compile(&compiled).map_err(|cause| Error::Jit(cause.to_string()))?;
-        let system = System::new(compiled.program, code);
+        let system = jit::system(compiled)?;
         let parameters = &system.layout().parameters;
         let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
         let mut problem = solver::problem(&system, &defaults, None).start(self.start.clone());
@@ -192,8 +203,8 @@ impl ModelBuilder {
             problem = problem.schedule(name, Schedule::table(rows.clone())?);
             schedules.push((name.to_owned(), rows));
         }
-        let warnings = self.unstated_size(&checked).into_iter().collect();
-        Ok(Model { warnings, builder: self.clone(), sources: checked.sources, schedules, system, problem })
+        let warnings = self.unstated_size(checked).into_iter().collect();
+        Ok(Model { warnings, builder: self.clone(), sources: checked.sources.clone(), schedules, system, problem })
     }
 
     /// A site-symmetric state has no shapes, so a later stage would fall back to the default size.

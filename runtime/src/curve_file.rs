@@ -5,7 +5,6 @@ use std::{
     path::Path,
 };
 
-use macrodyn_solver::Curve;
 use serde_json::{Map, Value, json};
 
 use crate::{Error, Model, Table, files, report};
@@ -14,38 +13,32 @@ use crate::{Error, Model, Table, files, report};
 const FORMAT: u64 = 1;
 
 /// Writes the header and the rows. Each number is the shortest that reads back the same.
-pub fn write_csv(file: &mut dyn Write, curve: &Curve) -> io::Result<()> {
+pub fn write_csv(file: &mut dyn Write, columns: &[String], rows: &[Vec<f64>]) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(file);
     // The reader of a closed pipe must see the cause, which the writer's own conversion hides.
     let cause = |error: csv::Error| match error.into_kind() {
         csv::ErrorKind::Io(error) => error,
         other => io::Error::other(format!("{other:?}")),
     };
-    writer.write_record(curve.columns()).map_err(cause)?;
-    curve.rows().iter().try_for_each(|row| writer.serialize(row)).map_err(cause)?;
+    writer.write_record(columns).map_err(cause)?;
+    rows.iter().try_for_each(|row| writer.serialize(row)).map_err(cause)?;
     writer.flush()
 }
 
 /// Writes the curve after the model, its settings and `options`, which describe the run.
-pub fn write_json(file: &mut dyn Write, model: &Model, options: Map<String, Value>, curve: &Curve) -> io::Result<()> {
-    let statistics = curve.statistics();
-    let mut record = Map::from_iter([
-        ("format".to_owned(), json!(FORMAT)),
-        ("version".to_owned(), json!(env!("CARGO_PKG_VERSION"))),
-    ]);
-    record.extend(model.record().into_iter().chain(options));
-    let counts = json!({
-        "tsit45_steps": statistics.explicit_steps,
-        "bdf_steps": statistics.implicit_steps,
-        "evaluations": statistics.evaluations,
-        "jacobian_products": statistics.jacobian_products,
-        "restarts": statistics.restarts,
-    });
-    record.extend(
-        [("counts", counts), ("columns", json!(curve.columns())), ("rows", json!(curve.rows()))]
-            .map(|(key, value)| (key.to_owned(), value)),
-    );
-    report::write_json(file, &record.into())
+pub fn write_json(
+    file: &mut dyn Write,
+    model: &Model,
+    options: Map<String, Value>,
+    columns: &[String],
+    rows: &[Vec<f64>],
+) -> io::Result<()> {
+    let entries = |entries: [(&str, Value); 2]| entries.map(|(key, value)| (key.to_owned(), value));
+    let record = (entries([("format", json!(FORMAT)), ("version", json!(env!("CARGO_PKG_VERSION")))]).into_iter())
+        .chain(model.record())
+        .chain(options)
+        .chain(entries([("columns", json!(columns)), ("rows", json!(rows))]));
+    report::write_json(file, &Value::Object(record.collect()))
 }
 
 /// Reads a curve of either format, as its extension says. A CSV must have the column `key`.

@@ -23,6 +23,9 @@ pub enum Error {
     /// Machine code cannot be made on this system.
     #[error("cannot compile to machine code: {0}")]
     Jit(String),
+    /// A check of `verify` has failed, or there was nothing to check.
+    #[error("{0}")]
+    Refuted(Box<crate::Report>),
     /// The compiled model cannot be set up, evaluated or integrated.
     #[error(transparent)]
     Solver(#[from] macrodyn_solver::Error),

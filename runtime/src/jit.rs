@@ -11,9 +11,9 @@ use cranelift_module::{Module, default_libcall_names};
 use itertools::Itertools;
 use macrodyn_core::{Block, Compiled, Scalar};
 use macrodyn_program::Function;
-use macrodyn_solver::Blocks;
+use macrodyn_solver::{Blocks, System};
 
-pub struct MachineCode {
+struct MachineCode {
     entries: Vec<unsafe extern "C" fn(*mut f64)>,
     /// The length of the workspace that the code was made for.
     workspace: usize,
@@ -44,7 +44,13 @@ extern "C" fn call(function: &Function, x: f64, y: f64, z: f64) -> f64 {
     function.apply([x, y, z])
 }
 
-pub fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn Error>> {
+/// The program with its blocks in machine code.
+pub fn system(compiled: Compiled) -> Result<System, crate::Error> {
+    let code = compile(&compiled).map_err(|cause| crate::Error::Jit(cause.to_string()))?;
+    Ok(System::new(compiled.program, code))
+}
+
+fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn Error>> {
     let scalars = compiled.blocks.iter().flat_map(|block| &block.values);
     let functions: Box<[Function]> = scalars
         .filter_map(|(scalar, _)| if let Scalar::Call(function, _) = scalar { Some(*function) } else { None })

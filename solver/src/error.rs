@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Curve;
+use crate::{Curve, Means};
 
 /// Why a model could not be set up, evaluated or integrated.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -28,6 +28,9 @@ pub enum Error {
     /// A run ended before its time.
     #[error("{0}")]
     Failed(Box<Failure>),
+    /// A simulation ended before its time, with these rows.
+    #[error("{}", .0.failure().unwrap_or_default())]
+    Simulation(Box<Means>),
 }
 
 /// A run that ended before its time, with what it had computed.

@@ -235,6 +235,11 @@ impl<P: From<Point>> Evaluator<P> {
         Ok(self.last_point(alpha, state).into())
     }
 
+    /// The starting state and its outputs.
+    pub fn first_point(&mut self) -> Result<P, Error> {
+        self.point(self.start.0, &self.start.1.clone())
+    }
+
     /// A state with the outputs that were computed last.
     pub(crate) fn last_point(&self, alpha: f64, state: &[f64]) -> Point {
         let stored = [state, &self.machine.workspace[self.state_len..self.time_slot]].concat();

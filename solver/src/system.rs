@@ -106,3 +106,19 @@ impl fmt::Debug for System {
         formatter.debug_struct("System").field("layout", self.layout()).finish_non_exhaustive()
     }
 }
+
+/// A struct that `model!` made, which keeps the text that it was made from.
+pub trait Written {
+    #[doc(hidden)]
+    const NAME: &str;
+    #[doc(hidden)]
+    const TEXT: &str;
+    /// What the paths of its `use`s are relative to.
+    #[doc(hidden)]
+    const FOLDER: &str;
+    /// Each as a setting.
+    #[doc(hidden)]
+    const SIZES: &[&str];
+    #[doc(hidden)]
+    const SITE_SYMMETRIC: bool;
+}

@@ -1,3 +1,4 @@
+use itertools::Itertools;
 use macrodyn::{
     Point, Problem,
     runtime::{Model, ModelBuilder},
@@ -30,9 +31,21 @@ pub fn rhs<P: From<Point>>(problem: &Problem<P>) -> Vec<f64> {
 /// The values at the start.
 #[track_caller]
 pub fn first_point<P: From<Point>>(problem: &Problem<P>) -> P {
-    let mut evaluator = problem.evaluator().unwrap();
-    let (alpha, state) = (evaluator.start().0, evaluator.start().1.to_vec());
-    evaluator.point(alpha, &state).unwrap()
+    problem.evaluator().unwrap().first_point().unwrap()
+}
+
+/// The statements of a built-in model, without its comments.
+pub fn statements(model: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(format!("{}/equations/{model}.eq", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let text = text.lines().map(|line| line.split("//").next().unwrap()).join(" ");
+    text.split_terminator(';').map(|own| own.split_whitespace().join(" ") + ";").filter(|own| own.len() > 1).collect()
+}
+
+/// A built-in model with nothing of its equations of motion.
+pub fn rule_alone(model: &str) -> String {
+    let is_kept =
+        |own: &String| !["d ", "claim ", "solve ", "let W", "let U"].iter().any(|start| own.starts_with(start));
+    statements(model).into_iter().filter(is_kept).join("\n")
 }
 
 /// Each entry within `tolerance` times the largest that is expected.

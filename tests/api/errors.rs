@@ -49,7 +49,6 @@ fn names_and_indices() {
         "size K = 2.5; size L = eta;",
         "d T[n,m] = 0; d J[i] = 0; init eta = 1; update Q[i,k] += 1;",
         "state v[i];",
-        "update J[i] -= J[i] / N;",
     ]));
 }
 

@@ -5,17 +5,24 @@ mod calculus;
 mod common;
 mod corpus;
 mod cost;
+mod derivation;
 mod errors;
 mod integration;
 mod language;
 mod macros;
+mod mutants;
 mod random_models;
 mod reference;
+mod simulation;
 mod snapshots;
 mod starts;
 mod stiffness;
 mod symmetric;
 mod vector;
+mod verification;
+
+#[path = "../data/cases.rs"]
+mod cases;
 
 #[path = "../../benches/support/baseline.rs"]
 mod baseline;

@@ -1,9 +1,6 @@
 //! The independently computed values in `tests/data`, through the macro at default settings.
 
-#[path = "../data/cases.rs"]
-mod cases;
-
-use cases::{CURVES, ESCAPES, assert_relative, numbers};
+use crate::cases::{self, CURVES, ESCAPES, assert_relative, numbers};
 use macrodyn::Problem;
 use macrodyn_runtime::{report, state_file};
 use serde_json::Value;

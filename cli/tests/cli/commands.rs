@@ -14,7 +14,7 @@ fn json(text: &str) -> Value {
 fn every_listed_model_passes_check() {
     let folder = Folder::with(&[]);
     let list = folder.succeed("list");
-    assert_eq!(list.lines().count(), 7);
+    assert_eq!(list.lines().count(), 8);
     for name in list.lines().map(|line| line.split(' ').next().unwrap()) {
         let description = folder.succeed(&format!("check {name} K=3"));
         assert!(description.contains("K = 3, M = 3") && description.contains("R[i,n] (3×3)"), "{description}");
@@ -86,10 +86,9 @@ fn the_latex_compiles() {
     let systems = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single"]
         .into_iter()
         .flat_map(|model| [model.to_owned(), format!("{model} --symmetric")]);
-    let body: String = systems
-        .chain(["names.eq".to_owned()])
-        .map(|model| folder.succeed(&format!("expand {model} --to latex")))
-        .collect();
+    let derived = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single"].map(|model| format!("derive {model} --steps"));
+    let lines = systems.chain(["names.eq".to_owned()]).map(|model| format!("expand {model}")).chain(derived);
+    let body: String = lines.map(|line| folder.succeed(&format!("{line} --to latex"))).collect();
     let preamble = r"\documentclass{article}\usepackage{amsmath}\usepackage[margin=2.5cm]{geometry}\allowdisplaybreaks";
     folder.write("paper.tex", format!("{preamble}\\begin{{document}}\n{body}\\end{{document}}\n"));
     let latex = std::process::Command::new("pdflatex")

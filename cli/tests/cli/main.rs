@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod reference;
+mod rules;
 
 use std::path::PathBuf;
 

@@ -92,9 +92,9 @@ impl<'a> Checker<'a> {
 
     fn define(&mut self, symbol: Symbol, head: Head, statement: &Statement) -> Checked<()> {
         match (symbol, &statement.body) {
-            (Symbol::Size(size), _) => {
+            (Symbol::Size(size), Body::Size(written)) => {
                 let value = self.size_value(size).unwrap_or(1);
-                self.model.sizes.push(Size { head, value });
+                self.model.sizes.push(Size { head, value, written: written.span });
             }
             (Symbol::Definition(definition), body) => {
                 let role = match body {
@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
                     _ => Role::Solve,
                 };
                 let value = self.definition(definition, head.span)?.clone();
-                self.model.definitions.push(Definition { head, role, value });
+                self.model.definitions.push(Definition { head, role, is_derived: false, value });
             }
             (_, Body::Param { value, range }) => self.parameter(head, value, range.as_ref())?,
             (_, Body::Activation { argument, value }) => {
@@ -120,7 +120,7 @@ impl<'a> Checker<'a> {
                 self.model.noises.push(Noise { head, bernoulli: distribution.text == "bernoulli", argument });
             }
             (_, &Body::Tensor { constant, symmetric, ref overlap }) => {
-                let plain = Tensor { head, constant, symmetric, overlap: None, derivative: None, init: None };
+                let plain = Tensor { constant, symmetric, ..Tensor::plain(head) };
                 self.model.tensors.push(plain.clone());
                 let tensor = self.tensor(plain, overlap.as_ref())?;
                 *self.model.tensors.last_mut().expect("it was just pushed") = tensor;

@@ -6,6 +6,7 @@ mod column;
 mod declaration;
 mod equation;
 mod expression;
+mod outdated;
 mod replacement;
 mod subscript;
 mod tensor;
@@ -13,7 +14,7 @@ mod tensor;
 use indexmap::IndexMap;
 
 use crate::{
-    Diagnostic, Errors, Source,
+    Diagnostic, Errors, Source, derive,
     syntax::{self, ast},
     tree::{Expr, Head, Model, Symbol},
 };
@@ -70,7 +71,7 @@ struct Checker<'a> {
     definitions: Vec<(&'a ast::Statement, Progress<Expr>)>,
 }
 
-/// Parses and checks a model with all that it takes in.
+/// Parses and checks a model with all that it takes in, and derives the equations that it leaves to its rule.
 pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     let mut errors = Vec::new();
     let mut loaded = syntax::load(root, &mut errors);
@@ -95,7 +96,16 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     checker.declare(&statements);
     checker.equations(&statements);
     checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
-    if checker.errors.is_empty() { Ok(checker.model) } else { Err(Errors::new(checker.errors, &checker.model.sources)) }
+    if !checker.errors.is_empty() {
+        return Err(Errors::new(checker.errors, &checker.model.sources));
+    }
+    derive::complete(&mut checker.model);
+    Ok(checker.model)
+}
+
+/// The sizes, parameters and activations of a model, whether or not it has faults.
+pub fn settable_names(root: Source) -> Vec<String> {
+    replacement::settable(&syntax::load(root, &mut Vec::new()).statements)
 }
 
 impl Checker<'_> {

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::outdated::Rule;
 use crate::{
     Diagnostic,
     syntax::{
@@ -65,13 +66,10 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
         }
         standing.push(statement);
     }
-    let rule_changes = rule_changes(loaded);
+    let rule = Rule::of(loaded, rivals.values().flatten().copied());
     let mut survivors = Vec::new();
     for ((namespace, _), mut standing) in rivals {
-        if namespace == Namespace::Derivative {
-            let outdated = |line: &Statement| rule_changes.iter().any(|change| loaded.takes_in(change, line));
-            standing.retain(|line| !outdated(line));
-        }
+        standing.retain(|line| !rule.outdates(line));
         if !matches!(namespace, Namespace::Update | Namespace::Claim) && standing.len() > 1 {
             errors.extend(standing[1..].iter().filter_map(|second| clash(loaded, standing[0], second)));
             standing.truncate(1);
@@ -79,13 +77,6 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
         survivors.extend(standing.into_iter().cloned());
     }
     survivors
-}
-
-/// For each file that changes a rule that it took in, one of its updates.
-fn rule_changes(loaded: &Loaded) -> Vec<&Statement> {
-    let updates = loaded.statements.iter().filter(|statement| namespace(statement) == Namespace::Update);
-    let by_file: IndexMap<_, _> = updates.map(|update| (update.head.name.span.source, update)).collect();
-    by_file.values().filter(|new| by_file.values().any(|old| loaded.takes_in(new, old))).copied().collect()
 }
 
 fn clash(loaded: &Loaded, first: &Statement, second: &Statement) -> Option<Diagnostic> {
@@ -105,6 +96,12 @@ fn clash(loaded: &Loaded, first: &Statement, second: &Statement) -> Option<Diagn
     Some(error)
 }
 
+pub fn settable(statements: &[Statement]) -> Vec<String> {
+    let is_settable =
+        |own: &&Statement| matches!(own.body, Body::Size(_) | Body::Param { .. } | Body::Activation { .. });
+    statements.iter().filter(is_settable).map(|statement| statement.head.name.text.clone()).collect()
+}
+
 /// Puts a setting in the place of the value that the model gives.
 pub fn apply(setting: Setting, statements: &mut [Statement], earlier: &mut Vec<Name>) -> Result<(), Diagnostic> {
     let Setting { name, argument, value } = setting;
@@ -113,11 +110,7 @@ pub fn apply(setting: Setting, statements: &mut [Statement], earlier: &mut Vec<N
         return Err(error.related(first.span, "first here"));
     }
     earlier.push(name.clone());
-    let settable: Vec<_> = statements
-        .iter()
-        .filter(|statement| matches!(statement.body, Body::Size(_) | Body::Param { .. } | Body::Activation { .. }))
-        .map(|statement| statement.head.name.text.clone())
-        .collect();
+    let settable = settable(statements);
     let refusal = |message: String| {
         let choices = if settable.is_empty() { "nothing".to_owned() } else { settable.join(", ") };
         Diagnostic::new(name.span, message).help(format!("this model lets you set {choices}"))

@@ -10,7 +10,7 @@ use macrodyn_program::Function;
 use super::{Lowered, Lowering, too_large};
 use crate::{
     Diagnostic, Span, deep,
-    graph::{Depends, Factor, Index, Leaf, Node, NodeId, Operation, Poly, Ref, Term, integer},
+    graph::{Depends, Factor, Index, Leaf, Node, NodeId, Operation, Poly, Ref, Slot, Term, integer},
     limits,
     print::eq,
 };
@@ -79,15 +79,11 @@ impl Lowering<'_> {
     }
 
     fn close_product(&mut self, product: NodeId, term: &Term, span: Span) -> Lowered<Poly> {
+        let is_norm = |factor: &Factor| self.graph.as_leaf(&factor.tensor) == Some(Leaf::InputNorm);
         let closes = |factor: &Factor| {
-            factor.power > 0 && (self.is_bare(factor) || self.as_activation(&factor.tensor).is_some())
+            factor.power > 0
+                && (self.is_bare(factor) || is_norm(factor) || self.as_activation(&factor.tensor).is_some())
         };
-        if term.factors.iter().any(|factor| self.graph.as_leaf(&factor.tensor) == Some(Leaf::InputNorm)) {
-            return Err(Diagnostic::new(
-                span,
-                "`dot(xi, xi)` grows with N, and limits of large N are not supported yet",
-            ));
-        }
         if !term.factors.iter().all(closes) {
             return Err(self.no_closed_form(term, span, "an average takes products of fields, noises and activations"));
         }
@@ -95,6 +91,14 @@ impl Lowering<'_> {
             let message =
                 format!("a term of this average has more than the limit of {} random factors", limits::DEGREE);
             return Err(Diagnostic::new(span, message));
+        }
+        if let Some(norm) = term.factors.iter().position(is_norm) {
+            // ⟨ξ·ξ F⟩ is the trace of ⟨ξ ξ F⟩, over two slots that no other power of ξ·ξ uses.
+            let first = 2 * (term.factors[norm].power as Slot + 1);
+            let inputs = [first, first + 1].map(|slot| self.graph.scalar(Leaf::Input(slot)));
+            let opened = self.graph.product(inputs.into_iter().chain([term.without(norm).into()]));
+            let averaged = self.average(&opened, span)?;
+            return self.trace(&averaged, [first, first + 1], span);
         }
         match term.factors.iter().position(|factor| self.is_bare(factor)) {
             Some(bare) => self.stein(&term.factors[bare].tensor, &term.without(bare), span),
@@ -196,7 +200,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn variance(&mut self, noise: usize, args: &[Index], span: Span) -> Lowered<Poly> {
+    pub(super) fn variance(&mut self, noise: usize, args: &[Index], span: Span) -> Lowered<Poly> {
         let declared = &self.model.noises[noise];
         let symbol = crate::tree::Symbol::Noise(noise);
         if self.open.contains(&symbol) {

@@ -15,24 +15,35 @@ impl Lowering<'_> {
     pub(super) fn contract(&mut self, (left, last): (&Poly, Slot), right: &Poly, span: Span) -> Lowered<Poly> {
         let left = self.graph.move_slots(left, |slot| if slot == last { LEFT } else { slot });
         let right = self.graph.move_slots(right, |slot| if slot == 0 { RIGHT } else { slot });
-        let mut terms = self.graph.multiply(&left, &right).terms;
+        let product = self.graph.multiply(&left, &right);
+        self.trace(&product, [LEFT, RIGHT], span)
+    }
+
+    /// Contracts two slots of one poly.
+    pub(super) fn trace(&mut self, poly: &Poly, slots: [Slot; 2], span: Span) -> Lowered<Poly> {
+        let mut terms = poly.terms.clone();
         for term in &mut terms {
-            let [left, right] = [LEFT, RIGHT].map(|slot| {
+            let found = slots.map(|slot| {
                 let holds =
                     |factor: &Factor| self.graph.as_leaf(&factor.tensor).filter(|leaf| leaf.slots().contains(&slot));
-                let found = term.factors.iter().enumerate().find_map(|(at, factor)| Some((at, holds(factor)?)));
-                let (position, leaf) = found.expect("each term of a vector or an operator has its slots");
-                (leaf, term.factors.swap_remove(position).tensor)
+                let (position, leaf) = term.factors.iter().enumerate().find_map(|(at, own)| Some((at, holds(own)?)))?;
+                Some((leaf, term.factors.swap_remove(position).tensor))
             });
-            term.factors.push(self.meet(left, right, span)?.into());
+            term.factors.push(Factor::from(match found {
+                [Some(left), Some(right)] => self.meet(left, right, slots, span)?,
+                // One identity held both.
+                _ => Ref::new(self.graph.leaf(Leaf::Dimension, &[]), &[]),
+            }));
         }
         Ok(self.graph.poly(terms))
     }
 
-    fn meet(&mut self, left: (Leaf, Ref), right: (Leaf, Ref), span: Span) -> Lowered<Ref> {
+    fn meet(&mut self, left: (Leaf, Ref), right: (Leaf, Ref), slots: [Slot; 2], span: Span) -> Lowered<Ref> {
         match (left, right) {
-            ((Leaf::Identity(open, _), _), (leaf, tensor)) | ((leaf, tensor), (Leaf::Identity(open, _), _)) => {
-                Ok(self.graph.sibling(&tensor, leaf.with_slots(|slot| if slot >= LEFT { open } else { slot })))
+            ((Leaf::Identity(first, second), _), (leaf, tensor))
+            | ((leaf, tensor), (Leaf::Identity(first, second), _)) => {
+                let open = if slots.contains(&first) { second } else { first };
+                Ok(self.graph.sibling(&tensor, leaf.with_slots(|slot| if slots.contains(&slot) { open } else { slot })))
             }
             ((Leaf::Vector(_, first), left), (Leaf::Vector(_, second), right)) => {
                 self.overlap((first, &left.args), (second, &right.args), span)

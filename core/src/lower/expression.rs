@@ -1,5 +1,7 @@
 //! Each form of expression as a poly.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use macrodyn_program::{Distribution, Function};
 use num_traits::{Signed, ToPrimitive};
@@ -72,12 +74,11 @@ impl Lowering<'_> {
                 let inner = self.expression(inner)?;
                 self.average(&inner, expr.span)?
             }
-            Form::Limit(inner) => {
-                let inner = self.expression(inner)?;
-                if self.graph.poly_depends(&inner).contains(Depends::DIMENSION) {
-                    return Err(Diagnostic::new(expr.span, "limits of large N are not supported yet"));
-                }
-                inner
+            Form::Limit(_) => self.expression(self.model.limits[&expr.span].as_ref().map_err(Clone::clone)?)?,
+            Form::Isotropic(operator) => {
+                let (operator, identity) = (self.expression(operator)?, self.graph.scalar(Leaf::Identity(0, 1)));
+                let mut parts = self.graph.coefficients(&operator, &mut HashMap::new());
+                parts.swap_remove(&vec![self.graph.seal(&identity)]).unwrap_or_default()
             }
             Form::Diff(function, symbol, subscripts) => {
                 self.diff(function, *symbol, &self.indices(subscripts), expr.span)?

@@ -8,18 +8,24 @@ mod diff;
 mod erf;
 mod expression;
 mod solve;
-mod symmetry;
+mod table;
+mod trial;
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
 use macrodyn_program::Function;
 
+pub use self::{
+    table::{Basis, Input, Part, Table, Tables},
+    trial::cancels,
+};
 use crate::{
     Diagnostic, Errors, Span, deep,
     graph::{Depends, Graph, Index, Leaf, Node, NodeId, Permutation, Poly, Ref, Tensor, Var},
     limits,
-    tree::{Expr, Head, Model, Role, Subscript, Symbol},
+    print::eq,
+    tree::{Equation, Expr, Form, Head, Model, Role, Subscript, Symbol},
 };
 
 /// A model as a graph. Each root is a view with the indices and the symmetry of what it gives.
@@ -61,6 +67,7 @@ struct Lowering<'m> {
 
 /// Lowers all that a run of the model needs.
 pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
+    model.require_derived()?;
     let mut lowering = Lowering::new(model);
     let mut errors = Vec::new();
     let mut keep = |root: Lowered<NodeId>| root.map_err(|error| errors.push(error)).ok();
@@ -68,7 +75,10 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
     for (number, tensor) in model.tensors.iter().enumerate() {
         let symmetry = lowering.graph_symmetry(number);
         let derivative = tensor.derivative.as_ref();
-        derivatives.push(derivative.and_then(|line| keep(lowering.root(&line.head, &line.value, symmetry.clone()))));
+        derivatives.push(derivative.and_then(|line| {
+            let root = lowering.root(&line.head, &line.value, symmetry.clone());
+            keep(root.map_err(|error| if tensor.is_derived { lowering.in_derived(line, error) } else { error }))
+        }));
         lowering.drawing = (number, 0);
         inits.extend(keep(match &tensor.init {
             Some(line) => lowering.root(&line.head, &line.value, symmetry),
@@ -99,6 +109,8 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
             keep(lowering.root(&noise.head, &noise.argument, Vec::new())).map(|root| (Symbol::Noise(number), root)),
         );
     }
+    // The equations of several states may come from one faulty update.
+    let mut errors = errors.into_iter().unique_by(|error| (error.span, error.help.clone())).collect_vec();
     if lowering.graph.exhausted() {
         // Whatever followed the first refusal was computed from zeros.
         errors.truncate(1);
@@ -170,6 +182,18 @@ impl<'m> Lowering<'m> {
         self.close_root(head, &lowered, value.span, symmetry)
     }
 
+    /// Says which term of a derived equation an error comes from, since the user has not seen it.
+    fn in_derived(&mut self, line: &Equation, error: Diagnostic) -> Diagnostic {
+        let mut part = &line.value;
+        while let Form::Sum(inner) | Form::Product(inner) = &part.form
+            && let Some((_, faulty)) = inner.iter().find(|(_, own)| self.expression(own).is_err())
+        {
+            part = faulty;
+        }
+        let (state, term) = (self.model.show(&line.head), eq::show_expr(self.model, part));
+        Diagnostic { message: format!("the rule gives `d {state}` the term `{term}`: {}", error.message), ..error }
+    }
+
     fn close_root(&mut self, head: &Head, value: &Poly, span: Span, symmetry: Vec<Permutation>) -> Lowered<NodeId> {
         self.require_finite(value, span)?;
         let variables = self.variables(head);
@@ -187,7 +211,7 @@ impl<'m> Lowering<'m> {
     fn require_finite(&self, value: &Poly, span: Span) -> Lowered<()> {
         if self.graph.poly_depends(value).contains(Depends::DIMENSION) {
             let error = Diagnostic::new(span, "this depends on `N`, but the equations are those of infinite N");
-            return Err(error.help("`N` belongs in an `update`"));
+            return Err(error.help("`N` belongs in an `update` and the `let`s that it reads, or inside `limit(…)`"));
         }
         Ok(())
     }

@@ -6,14 +6,16 @@ use itertools::Itertools;
 use macrodyn_program::patterns;
 
 use super::{
+    declarations,
     formula::{Binding, Formula, Line},
     listing::{Listing, Style},
+    written,
 };
 use crate::{
     Diagnostic, Errors, Model, System,
     graph::{Graph, Term, variables_of},
     reduce::pattern_name,
-    tree::{Parameter, Role, Shape, Tensor, to_float},
+    tree::{Expr, to_float},
 };
 
 /// A line longer than this is broken between its terms.
@@ -58,6 +60,8 @@ impl Display for Formula {
                 format!("{}^{}", bracketed(base, Binding::Atom), bracketed(exponent, Binding::Atom))
             }
             Self::SumOver(indices, term) => format!("sum({}, {term})", indices.join(", ")),
+            Self::Activation { name, order, argument } => format!("{name}{}({argument})", "'".repeat(*order)),
+            Self::Inverse { name, subscripts } => subscripted(&format!("inverse({name})"), subscripts),
             Self::Call(name, arguments) => format!("{name}({})", arguments.iter().join(", ")),
             Self::Infix(symbol, sides) => {
                 sides.iter().map(|side| bracketed(side, Binding::Comparison)).join(&format!(" {symbol} "))
@@ -107,17 +111,18 @@ pub(crate) fn show_term(model: &Model, graph: &Graph, term: &Term) -> String {
     listing.term(term, &[], Vec::new(), &scope).1.to_string()
 }
 
+/// An expression in the user's names.
+pub(crate) fn show_expr(model: &Model, expr: &Expr) -> String {
+    written::formula(model, expr).to_string()
+}
+
 /// The model with every average closed and every vector contracted, as a model that runs.
 pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors> {
     if site_symmetric {
         return reduced(system);
     }
     let model = system.model;
-    // Starting values and parameters are given as they were written, so that draws stay the same.
-    let as_written = (model.tensors.iter().filter_map(|tensor| Some(&tensor.init.as_ref()?.value)))
-        .chain(model.parameters.iter().map(|parameter| &parameter.value))
-        .chain(model.noises.iter().map(|noise| &noise.argument));
-    let kept = model.definitions_read(as_written.collect());
+    let kept = model.definitions_read(declarations::as_written(model).collect());
     let listing = system.listing(false, STYLE, |at| kept.contains(&at))?;
     if listing.lines.iter().any(|line| matches!(line, Line::Solve { unknowns, .. } if unknowns.len() > 1)) {
         let message = "the inverse of an operator over several families of vectors cannot be written with `solve`";
@@ -127,26 +132,15 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
         ));
     }
 
-    let indices = model.indices.iter().map(|index| (&index.name, &index.size)).chain(&listing.new_indices);
     let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, size.value));
-    let indices = (0..model.sizes.len()).filter_map(|size| {
-        let names = indices.clone().filter(|index| *index.1 == size).map(|index| index.0).join(", ");
-        (!names.is_empty()).then(|| format!("index {names}: {};", model.sizes[size].head.name))
-    });
-    let definitions = kept.iter().map(|&at| &model.definitions[at]).map(|definition| {
-        let (keyword, joint) = if definition.role == Role::Solve { ("solve", ":") } else { ("let", " =") };
-        format!("{keyword} {}{joint} {};", model.show(&definition.head), model.text(definition.value.span))
-    });
-    let inits = model.tensors.iter().filter_map(|tensor| tensor.init.as_ref());
-    let inits = inits.map(|init| format!("init {} = {};", model.show(&init.head), model.text(init.value.span)));
-    let paragraphs = [
-        sizes.chain(indices).join("\n"),
-        declarations(model).join("\n"),
-        model.tensors.iter().map(|tensor| tensor_declaration(model, tensor)).join("\n"),
-        definitions.chain(inits).join("\n"),
-        listing.lines.iter().join("\n"),
-    ];
-    Ok(paragraphs.iter().filter(|paragraph| !paragraph.is_empty()).join("\n\n") + "\n")
+    let definitions = kept.iter().map(|&at| declarations::definition(model, &model.definitions[at]));
+    Ok(declarations::paragraphs([
+        sizes.chain(declarations::indices(model, &listing.new_indices)).collect(),
+        declarations::inputs(model),
+        declarations::tensors(model),
+        definitions.chain(declarations::inits(model)).collect(),
+        listing.lines.iter().map(Line::to_string).collect(),
+    ]))
 }
 
 /// The site-symmetric form, as a system of scalar equations.
@@ -163,44 +157,6 @@ fn reduced(system: &System) -> Result<String, Errors> {
             .join(" ")
     });
     let declarations =
-        sites.chain(parameters.map(|parameter| parameter_declaration(model, parameter))).chain(tensors).join("\n");
+        sites.chain(parameters.map(|parameter| declarations::parameter(model, parameter))).chain(tensors).join("\n");
     Ok(format!("{declarations}\n\n{}\n", listing.lines.iter().join("\n")))
-}
-
-fn parameter_declaration(model: &Model, parameter: &Parameter) -> String {
-    let range = parameter.range.map(|(low, high)| format!(" in {}..{}", number(low), number(high))).unwrap_or_default();
-    format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
-}
-
-fn declarations(model: &Model) -> Vec<String> {
-    let parameters = model.parameters.iter().map(|parameter| parameter_declaration(model, parameter));
-    let activations = model.activations.iter().map(|activation| match &activation.shape {
-        Shape::Erf => format!("activation {} = erf;", activation.head.name),
-        Shape::Relu => format!("activation {} = relu;", activation.head.name),
-        Shape::Polynomial { argument, value } => {
-            let argument = argument.as_ref().map(|argument| format!("({argument})")).unwrap_or_default();
-            format!("activation {}{argument} = {};", activation.head.name, model.text(value.span))
-        }
-    });
-    let families = model
-        .families
-        .iter()
-        .map(|family| format!("{}vector {};", if family.constant { "const " } else { "" }, model.show(&family.head)));
-    let noises = model.noises.iter().map(|noise| {
-        let distribution = if noise.bernoulli { "bernoulli" } else { "variance" };
-        format!("noise {} ~ {distribution}({});", model.show(&noise.head), model.text(noise.argument.span))
-    });
-    parameters.chain(activations).chain(families).chain(noises).collect()
-}
-
-fn tensor_declaration(model: &Model, tensor: &Tensor) -> String {
-    let tail = match tensor.overlap.map(|(rows, columns)| [rows, columns].map(|family| &model.families[family].head)) {
-        Some([rows, columns]) => {
-            let (first, second) = tensor.head.indices.split_at(rows.indices.len());
-            format!(" = dot({}, {})", model.subscripted(&rows.name, first), model.subscripted(&columns.name, second))
-        }
-        None if tensor.symmetric => " symmetric".to_owned(),
-        None => String::new(),
-    };
-    format!("{} {}{tail};", if tensor.constant { "const" } else { "state" }, model.show(&tensor.head))
 }

@@ -1,6 +1,6 @@
 //! Mathematics as it is shown, whatever the notation.
 
-use crate::Rational;
+use crate::{Rational, graph::integer};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Formula {
@@ -20,6 +20,17 @@ pub enum Formula {
     SumOver(Vec<String>, Box<Formula>),
     /// A function, by its name in the language.
     Call(String, Vec<Formula>),
+    /// A derivative of an activation.
+    Activation {
+        name: String,
+        order: usize,
+        argument: Box<Formula>,
+    },
+    /// An entry of the inverse of a tensor.
+    Inverse {
+        name: String,
+        subscripts: Vec<String>,
+    },
     /// A comparison, `and` or `or`.
     Infix(&'static str, Box<[Formula; 2]>),
     Not(Box<Formula>),
@@ -51,7 +62,7 @@ impl Formula {
     }
 
     pub fn integer(value: i64) -> Self {
-        Self::Number(crate::graph::integer(value))
+        Self::Number(integer(value))
     }
 
     pub fn call(name: &str, arguments: Vec<Self>) -> Self {
@@ -113,11 +124,13 @@ impl Formula {
         };
         match self {
             Self::Number(value) => super::eq::number(crate::tree::to_float(value)).len(),
-            Self::Symbol { name, subscripts } => 1 + (name.len().min(9) / 2).max(subscripts.len()),
+            Self::Symbol { name, subscripts } | Self::Inverse { name, subscripts } => {
+                1 + (name.len().min(9) / 2).max(subscripts.len())
+            }
             Self::Sum(terms) => terms.iter().map(|(_, term)| term.width() + 2).sum(),
             Self::Product { numerator, denominator } => row(numerator).max(row(denominator)) + denominator.len().min(2),
             Self::Power(base, exponent) => base.width() + exponent.width() + 1,
-            Self::SumOver(_, inner) | Self::Not(inner) => inner.width() + 3,
+            Self::SumOver(_, inner) | Self::Not(inner) | Self::Activation { argument: inner, .. } => inner.width() + 3,
             Self::Call(name, arguments) => {
                 name.len() + 1 + arguments.iter().map(|argument| argument.width() + 1).sum::<usize>()
             }
@@ -135,4 +148,11 @@ impl Formula {
             _ => Binding::Atom,
         }
     }
+}
+
+/// Whether a number reads better as `0.15` than as `3 / 20`.
+pub fn is_decimal(number: &Rational) -> bool {
+    let is_short = number.numer().bits() < 50 && number.denom().bits() < 50;
+    let terminates = (number * integer(10).pow(15)).is_integer();
+    number.is_integer() || !is_short || terminates && number.denom() % 5 == 0.into()
 }

@@ -1,5 +1,6 @@
 //! The closed equations as an `align` environment, which needs only the amsmath package.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{
@@ -7,11 +8,13 @@ use super::{
     formula::{Binding, Formula, Line},
     listing::{Listing, Style},
 };
-use crate::{Errors, System, tree::to_float};
+use crate::{Errors, Model, System, tree::to_float};
+
+pub(super) const PREAMBLE: &str = "% Needs \\usepackage{amsmath}; \\allowdisplaybreaks lets it run over pages.\n";
 
 /// About how many symbols fit a line of one column, and how many a factor may have.
 const LINE: usize = 58;
-const INLINE: usize = 34;
+pub(super) const INLINE: usize = 34;
 
 #[rustfmt::skip]
 const GREEK: [(&str, char); 34] = [
@@ -28,16 +31,26 @@ pub fn equations(system: &System, site_symmetric: bool) -> Result<String, Errors
     let Listing { lines, new_indices, .. } = system.listing(site_symmetric, style, |_| false)?;
     let (main, definitions): (Vec<_>, Vec<_>) =
         lines.iter().partition(|line| matches!(line, Line::Value { keyword: "d" | "output", .. }));
-    let environment = |lines: &[&Line]| {
-        format!("\\begin{{align}}\n{}\n\\end{{align}}\n", lines.iter().flat_map(|line| rows(line)).join(" \\\\\n"))
-    };
-    let mut text = "% Needs \\usepackage{amsmath}; \\allowdisplaybreaks lets it run over pages.\n".to_owned();
+    let mut text = PREAMBLE.to_owned();
     if site_symmetric {
         text += "% A term whose weight, such as K - 1, is zero or follows a zero one is to be left out.\n";
     }
-    text +=
-        &[main, definitions].iter().filter(|lines| !lines.is_empty()).map(|lines| environment(lines)).join("where\n");
-    let model = system.model;
+    text += &with_definitions(&main, &definitions);
+    Ok(if site_symmetric { text } else { text + &ranges(system.model, &new_indices) })
+}
+
+/// Rows of equations, each with its `&`, in one environment.
+pub(super) fn environment(name: &str, rows: impl IntoIterator<Item = String>) -> String {
+    format!("\\begin{{{name}}}\n{}\n\\end{{{name}}}\n", rows.into_iter().join(" \\\\\n"))
+}
+
+pub(super) fn with_definitions(main: &[&Line], definitions: &[&Line]) -> String {
+    let parts = [main, definitions].into_iter().filter(|lines| !lines.is_empty());
+    parts.map(|lines| environment("align", lines.iter().flat_map(|line| rows(line)))).join("where\n")
+}
+
+/// What each index runs over.
+pub(super) fn ranges(model: &Model, new_indices: &IndexMap<String, usize>) -> String {
     let indices = model
         .indices
         .iter()
@@ -51,14 +64,10 @@ pub fn equations(system: &System, site_symmetric: bool) -> Result<String, Errors
             symbol(&model.sizes[size].head.name, &[])
         )
     });
-    Ok(if site_symmetric || model.indices.is_empty() {
-        text
-    } else {
-        format!("{text}with {}.\n", ranges.join(" and "))
-    })
+    if model.indices.is_empty() { String::new() } else { format!("with {}.\n", ranges.join(" and ")) }
 }
 
-fn rows(line: &Line) -> Vec<String> {
+pub(super) fn rows(line: &Line) -> Vec<String> {
     match line {
         Line::Value { keyword: "d", left, value } => {
             vec![equation(&format!(r"\frac{{d{}}}{{d\alpha}}", show(left)), value)]
@@ -76,7 +85,7 @@ fn rows(line: &Line) -> Vec<String> {
     }
 }
 
-fn equation(left: &str, right: &Formula) -> String {
+pub(super) fn equation(left: &str, right: &Formula) -> String {
     let Formula::Sum(terms) = right else { return format!("  {left} &= {}", show(right)) };
     let (mut text, mut used) = (format!("  {left} &="), 0);
     for (signed, (_, term)) in signed_terms(terms).zip(terms) {
@@ -113,6 +122,7 @@ fn word(word: &str) -> String {
     let letters = word.chars().map(letter).join("");
     match word {
         "eps" => r"\epsilon".to_owned(),
+        "identity" => r"\mathrm{I}".to_owned(),
         _ if GREEK.iter().any(|greek| greek.0 == word) => format!(r"\{word}"),
         _ if word.chars().count() == 1 || word.chars().all(|digit| digit.is_ascii_digit()) => letters,
         _ => format!(r"\mathrm{{{letters}}}"),
@@ -176,13 +186,17 @@ fn fraction(numerator: &[Formula], denominator: &[Formula]) -> String {
         _ => matches!(factor, Formula::Number(_)) || *factor == Formula::name("pi"),
     };
     let is_above = |factor: &&Formula| {
-        if denominator.iter().all(is_constant) { is_constant(factor) } else { !matches!(factor, Formula::SumOver(..)) }
+        if denominator.iter().all(is_constant) {
+            is_constant(factor)
+        } else {
+            !matches!(factor, Formula::SumOver(..)) && factor.width() <= INLINE
+        }
     };
     let (above, after) = numerator.split_at(numerator.iter().take_while(is_above).count());
     format!(r"\frac{{{}}}{{{}}} {}", side(above), side(denominator), product(after)).trim_end().to_owned()
 }
 
-fn show(formula: &Formula) -> String {
+pub(super) fn show(formula: &Formula) -> String {
     match formula {
         Formula::Number(value) => match eq::number(to_float(value)).split_once('e') {
             Some(("1", exponent)) => format!("10^{{{exponent}}}"),
@@ -211,6 +225,13 @@ fn show(formula: &Formula) -> String {
                 bracketed(term, Binding::Product)
             )
         }
+        Formula::Activation { name, order, argument } => {
+            let marks = if *order > 3 { format!("^{{({order})}}") } else { "'".repeat(*order) };
+            format!("{{{}}}{marks}({})", symbol(name, &[]), show(argument))
+        }
+        Formula::Inverse { name, subscripts } => {
+            format!(r"({{{}}}^{{-1}}){}", symbol(name, &[]), &symbol("x", subscripts)[1..])
+        }
         Formula::Call(name, arguments) => call(name, arguments),
         Formula::Infix(operator, sides) => {
             let operator = match *operator {
@@ -232,6 +253,20 @@ fn call(name: &str, arguments: &[Formula]) -> String {
         ("abs", _) => return format!(r"\left|{listed}\right|"),
         ("kron", _) => return format!(r"\delta_{{{}}}", listed.replace(", ", ",")),
         ("pos", _) => return listed,
+        ("avg", _) => return format!(r"\left\langle {listed} \right\rangle"),
+        ("limit", _) => r"\lim_{N \to \infty}".to_owned(),
+        ("O", _) => name.to_owned(),
+        ("dot", [left, right]) => {
+            return format!(r"({} \cdot {})", bracketed(left, Binding::Product), bracketed(right, Binding::Product));
+        }
+        ("outer", [left, right]) => {
+            return format!(r"{} {{{}}}^{{\top}}", bracketed(left, Binding::Product), bracketed(right, Binding::Atom));
+        }
+        ("diff", [function, by]) => {
+            let function =
+                if matches!(function, Formula::Symbol { .. }) { show(function) } else { in_brackets(function) };
+            return format!(r"\frac{{\partial {function}}}{{\partial {}}}", show(by));
+        }
         ("if", [condition, then, otherwise]) => {
             let [condition, then, otherwise] = [condition, then, otherwise].map(show);
             return format!(

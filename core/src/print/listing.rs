@@ -10,14 +10,14 @@ use itertools::Itertools;
 use macrodyn_program::{Function, patterns};
 use num_traits::Signed;
 
-use super::formula::{Formula, Line};
+use super::formula::{Formula, Line, is_decimal};
 use crate::{
-    Errors, Model, Rational, System, deep,
+    Errors, Model, System, deep,
     graph::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Ref, Rewrite, Term, Var, integer},
     interpreter::component_of,
     lower::too_large,
     reduce::{pattern_name, reduce},
-    tree::{FUNCTIONS, Role, Symbol},
+    tree::{Definition, FUNCTIONS, Role, Symbol},
 };
 
 /// A tensor that is nested deeper than this gets a line of its own.
@@ -95,20 +95,9 @@ impl System<'_> {
 impl<'a> Listing<'a> {
     /// An empty listing of `roots`, which will not use the names of outputs or of the `kept` definitions.
     pub fn new(model: &'a Model, graph: &Graph, roots: &[NodeId], style: Style, kept: impl Fn(usize) -> bool) -> Self {
-        let heads = (model.sizes.iter().map(|size| &size.head))
-            .chain(model.parameters.iter().map(|parameter| &parameter.head))
-            .chain(model.activations.iter().map(|activation| &activation.head))
-            .chain(model.families.iter().map(|family| &family.head))
-            .chain(model.noises.iter().map(|noise| &noise.head))
-            .chain(model.tensors.iter().map(|tensor| &tensor.head))
-            .chain(
-                model
-                    .definitions
-                    .iter()
-                    .enumerate()
-                    .filter(|(at, own)| kept(*at) || own.role == Role::Output)
-                    .map(|(_, definition)| &definition.head),
-            );
+        let is_reserved = |(at, own): &(usize, &Definition)| kept(*at) || own.role == Role::Output;
+        let reserved = model.definitions.iter().enumerate().filter(is_reserved);
+        let heads = model.declared().chain(reserved.map(|(_, definition)| &definition.head));
         Self {
             model,
             uses: graph.reachable(roots).into_iter().flat_map(|node| graph.node(node).children()).counts(),
@@ -395,8 +384,8 @@ impl<'a> Listing<'a> {
                 );
             }
             Operation::Activation { activation, order } => {
-                let name = self.model.activations[activation].head.name.clone() + &"'".repeat(order);
-                return Formula::Call(name, vec![self.tensor(&arguments[0], scope)]);
+                let name = self.model.activations[activation].head.name.clone();
+                return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
             }
             Operation::Function(function) => function,
         };
@@ -437,11 +426,4 @@ impl<'a> Listing<'a> {
         };
         Formula::Infix(word, sides.map(|side| deep(|| self.condition(&parts[side], scope))).into())
     }
-}
-
-/// Whether a number reads better as `0.15` than as `3 / 20`.
-fn is_decimal(number: &Rational) -> bool {
-    let is_short = number.numer().bits() < 50 && number.denom().bits() < 50;
-    let terminates = (number * integer(10).pow(15)).is_integer();
-    number.is_integer() || !is_short || terminates && number.denom() % 5 == 0.into()
 }

@@ -1,6 +1,8 @@
 //! The back ends that write text. They hold no mathematics.
 
 mod data;
+mod declarations;
+pub mod derivation;
 pub mod eq;
 mod formula;
 pub mod latex;
@@ -8,5 +10,6 @@ mod listing;
 pub mod rust;
 mod rust_block;
 mod summary;
+mod written;
 
 pub use summary::summary;

@@ -109,6 +109,27 @@ pub struct Setting {
 }
 
 impl Expr {
+    /// The names of the values that it reads.
+    pub fn names(&self) -> Vec<&str> {
+        let (mut names, mut pending) = (Vec::new(), vec![self]);
+        while let Some(expr) = pending.pop() {
+            match &expr.form {
+                Form::Number(_) => {}
+                Form::Name(name, _) => names.push(name.text.as_str()),
+                Form::Call { name, arguments, .. } => match name.text.as_str() {
+                    "kron" | "pos" => {}
+                    "sum" => pending.extend(arguments.last()),
+                    _ => pending.extend(arguments),
+                },
+                Form::Sum(parts) | Form::Product(parts) => pending.extend(parts.iter().map(|(_, part)| part)),
+                Form::Power(left, right) | Form::Compare(_, left, right) => pending.extend([&**left, right]),
+                Form::All(parts) | Form::Any(parts) => pending.extend(parts),
+                Form::Not(inner) => pending.push(inner),
+            }
+        }
+        names
+    }
+
     /// The name, if the expression is nothing else.
     pub fn as_name(&self) -> Option<&Name> {
         match &self.form {

@@ -34,6 +34,12 @@ impl Loaded {
         self.taken_in[user.head.name.span.source].contains(&used.head.name.span.source)
     }
 
+    /// Whether a statement stands in a source, or in one that it takes in.
+    pub fn holds(&self, source: usize, statement: &Statement) -> bool {
+        let own = statement.head.name.span.source;
+        own == source || self.taken_in[source].contains(&own)
+    }
+
     fn add(&mut self, source: Source, errors: &mut Vec<Diagnostic>) -> usize {
         let number = self.sources.len();
         let oversized = source.text.len() > limits::FILE_BYTES;

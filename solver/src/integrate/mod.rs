@@ -9,6 +9,7 @@ mod stiffness;
 
 use std::{fmt, ops::ControlFlow, str::FromStr};
 
+pub(crate) use self::rows::Times;
 use self::{leg::Integrator, recorder::Recorder, rows::Rows};
 use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, short};
 
@@ -32,6 +33,16 @@ pub mod limits {
     pub const CURVE_NUMBERS: usize = 100_000_000;
     /// Equations for which a dense Jacobian is ever formed.
     pub const DENSE_EQUATIONS: usize = 6000;
+    /// The input dimension of a simulation that is told nothing.
+    pub const DIMENSION: usize = 1000;
+    /// The runs of a simulation that is told nothing.
+    pub const RUNS: usize = 8;
+    /// Runs in one simulation.
+    pub const MOST_RUNS: usize = 10_000;
+    /// Numbers in the weights of all runs of a simulation.
+    pub const WEIGHTS: usize = 100_000_000;
+    /// Weights times examples in a simulation.
+    pub const SIMULATED_WORK: f64 = 1e15;
 }
 
 /// How to integrate.
@@ -81,10 +92,7 @@ type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
 #[must_use]
 pub struct Run<'a, P = Point> {
     problem: Problem<P>,
-    until: Option<f64>,
-    at: Option<Vec<f64>>,
-    points: Option<usize>,
-    logarithmic: bool,
+    times: Times,
     rtol: f64,
     atol: f64,
     method: Method,
@@ -95,38 +103,27 @@ pub struct Run<'a, P = Point> {
 impl<'a, P: From<Point>> Run<'a, P> {
     pub(crate) fn new(problem: Problem<P>) -> Self {
         let (rtol, atol, method) = (limits::RTOL, limits::ATOL, Method::Auto);
-        Self {
-            problem,
-            until: None,
-            at: None,
-            points: None,
-            logarithmic: false,
-            rtol,
-            atol,
-            method,
-            condition: None,
-            watcher: None,
-        }
+        Self { problem, times: Times::default(), rtol, atol, method, condition: None, watcher: None }
     }
 
     /// Ends at this absolute time. With no end of any kind, a run goes to α = 200.
     pub fn until(self, alpha: f64) -> Self {
-        Self { until: Some(alpha), ..self }
+        Self { times: Times { until: Some(alpha), ..self.times }, ..self }
     }
 
     /// Records rows at exactly these times.
     pub fn at(self, times: impl IntoIterator<Item = f64>) -> Self {
-        Self { at: Some(times.into_iter().collect()), ..self }
+        Self { times: Times { at: Some(times.into_iter().collect()), ..self.times }, ..self }
     }
 
     /// Records this many rows, from the start to the end.
     pub fn points(self, points: usize) -> Self {
-        Self { points: Some(points), ..self }
+        Self { times: Times { points: Some(points), ..self.times }, ..self }
     }
 
     /// Spaces the rows after the first logarithmically.
     pub fn logarithmic(self) -> Self {
-        Self { logarithmic: true, ..self }
+        Self { times: Times { logarithmic: true, ..self.times }, ..self }
     }
 
     /// The relative tolerance of a step, by default 1e-8.
@@ -158,14 +155,13 @@ impl<'a, P: From<Point>> Run<'a, P> {
     pub fn solve(mut self) -> Result<Curve<P>, Error> {
         let start = self.problem.start.alpha;
         let end = self.checked_end(start)?;
-        let rows = match (self.at.take(), end, self.points) {
-            (Some(times), ..) => Rows::listed(times),
-            (None, Some(end), points) => Rows::spaced(start, end, points.unwrap_or(limits::POINTS), self.logarithmic),
-            (None, None, None) => Rows::open(start, self.logarithmic),
+        let rows = match self.times.rows(start, end) {
+            Some(rows) => rows,
             // A given number of rows can be placed only once the end is known.
-            (None, None, Some(points)) => {
-                let crossing = self.pass(Rows::open(start, self.logarithmic), None)?.end.alpha;
-                let mut times = Rows::times(start, crossing, points, self.logarithmic);
+            None => {
+                let Times { points, logarithmic, .. } = self.times;
+                let crossing = self.pass(Rows::open(start, logarithmic), None)?.end.alpha;
+                let mut times = Rows::times(start, crossing, points.unwrap_or(limits::POINTS), logarithmic);
                 times.pop();
                 Rows::listed(times)
             }
@@ -190,40 +186,8 @@ impl<'a, P: From<Point>> Run<'a, P> {
                 layout.state_len()
             ));
         }
-        let times = self.at.as_deref().unwrap_or_default();
-        if let Some(&time) = times.iter().chain(&self.until).find(|time| !(start..f64::INFINITY).contains(time)) {
-            return refuse(format!(
-                "the time {} is not a finite one from the start on, which is at alpha = {}",
-                short(time),
-                short(start)
-            ));
-        }
-        let last = times.iter().copied().reduce(f64::max);
-        if let Some((last, until)) = last.zip(self.until).filter(|(last, until)| last > until) {
-            return refuse(format!(
-                "a row is asked for at alpha = {}, but the run ends at {}",
-                short(last),
-                short(until)
-            ));
-        }
-        if self.at.is_some() && (times.is_empty() || self.points.is_some() || self.logarithmic) {
-            return refuse("give either a list of times, or a number of points and their spacing".to_owned());
-        }
-        let rows = if self.at.is_some() { times.len() } else { self.points.unwrap_or(limits::POINTS) };
-        let most = limits::CURVE_NUMBERS / (1 + layout.output_len() + layout.state_len());
-        if !(1..=most).contains(&rows) {
-            return refuse(format!("a curve of this model has from 1 to {most} rows, not {rows}"));
-        }
         let has_condition = self.condition.is_some() || self.problem.system.program().stop.len > 0;
-        match self.until {
-            None if has_condition => Ok(None),
-            None if last.is_none() && start >= limits::END => refuse(format!(
-                "the start is at alpha = {}, so give an end: the default is {}",
-                short(start),
-                limits::END
-            )),
-            until => Ok(until.or(last).or(Some(limits::END))),
-        }
+        self.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)
     }
 
     fn pass(&mut self, rows: Rows, end: Option<f64>) -> Result<Curve, Error> {

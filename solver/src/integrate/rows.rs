@@ -1,9 +1,70 @@
 //! The times at which a run records rows.
 
 use super::limits;
+use crate::{Error, short};
 
 /// Rows for each doubling of the time, when the end is not known.
 const OPEN_DENSITY: f64 = 64.0;
+
+/// The rows that were asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Times {
+    pub until: Option<f64>,
+    pub at: Option<Vec<f64>>,
+    pub points: Option<usize>,
+    pub logarithmic: bool,
+}
+
+impl Times {
+    /// The end, which is `None` if only a stop condition knows.
+    pub fn checked_end(&self, start: f64, columns: usize, has_condition: bool) -> Result<Option<f64>, Error> {
+        let refuse = |why: String| Err(Error::Setting(why));
+        let times = self.at.as_deref().unwrap_or_default();
+        if let Some(&time) = times.iter().chain(&self.until).find(|time| !(start..f64::INFINITY).contains(time)) {
+            return refuse(format!(
+                "the time {} is not a finite one from the start on, which is at alpha = {}",
+                short(time),
+                short(start)
+            ));
+        }
+        let last = times.iter().copied().reduce(f64::max);
+        if let Some((last, until)) = last.zip(self.until).filter(|(last, until)| last > until) {
+            return refuse(format!(
+                "a row is asked for at alpha = {}, but the run ends at {}",
+                short(last),
+                short(until)
+            ));
+        }
+        if self.at.is_some() && (times.is_empty() || self.points.is_some() || self.logarithmic) {
+            return refuse("give either a list of times, or a number of points and their spacing".to_owned());
+        }
+        let rows = if self.at.is_some() { times.len() } else { self.points.unwrap_or(limits::POINTS) };
+        let most = limits::CURVE_NUMBERS / columns;
+        if !(1..=most).contains(&rows) {
+            return refuse(format!("a curve of this model has from 1 to {most} rows, not {rows}"));
+        }
+        match self.until {
+            None if has_condition => Ok(None),
+            None if last.is_none() && start >= limits::END => refuse(format!(
+                "the start is at alpha = {}, so give an end: the default is {}",
+                short(start),
+                limits::END
+            )),
+            until => Ok(until.or(last).or(Some(limits::END))),
+        }
+    }
+
+    /// The rows, if the end is known or they do not depend on it.
+    pub fn rows(&self, start: f64, end: Option<f64>) -> Option<Rows> {
+        match (&self.at, end, self.points) {
+            (Some(times), ..) => Some(Rows::listed(times.clone())),
+            (None, Some(end), points) => {
+                Some(Rows::listed(Rows::times(start, end, points.unwrap_or(limits::POINTS), self.logarithmic)))
+            }
+            (None, None, points) => points.is_none().then(|| Rows::open(start, self.logarithmic)),
+        }
+    }
+}
 
 pub enum Rows {
     /// The times still to come, the next one last.
@@ -17,10 +78,6 @@ impl Rows {
         times.sort_by(|left, right| right.total_cmp(left));
         times.dedup();
         Self::Listed(times)
-    }
-
-    pub fn spaced(start: f64, end: f64, points: usize, logarithmic: bool) -> Self {
-        Self::listed(Self::times(start, end, points, logarithmic))
     }
 
     pub fn open(start: f64, logarithmic: bool) -> Self {

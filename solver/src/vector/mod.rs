@@ -39,6 +39,7 @@ mod kernels;
 mod plan;
 mod product;
 mod strips;
+pub mod weights;
 
 use std::fmt;
 

@@ -1,11 +1,12 @@
 //! The first form: a model whose names, indices and kinds have been checked.
 
-use std::{collections::BTreeSet, fmt};
+mod expr;
 
-use macrodyn_program::{Distribution, Function};
-use num_traits::ToPrimitive;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Rational, Source, Span};
+pub use expr::{Expr, FUNCTIONS, Form, Kind, Subscript, to_float};
+
+use crate::{Diagnostic, Source, Span};
 
 /// A checked model. Every `usize` in it is a place in one of its lists.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,10 @@ pub struct Model {
     pub(crate) updates: Vec<(Symbol, Equation)>,
     pub(crate) claims: Vec<Claim>,
     pub(crate) stop: Option<Expr>,
+    /// What each `limit(…)` comes to, by its place.
+    pub(crate) limits: BTreeMap<Span, Result<Expr, Diagnostic>>,
+    /// Why the rule gives no equation for some state. The rule itself can still be simulated.
+    pub(crate) underived: Vec<Diagnostic>,
 }
 
 /// A name with the indices that it was given on the left of its statement.
@@ -37,6 +42,7 @@ pub struct Head {
 pub struct Size {
     pub head: Head,
     pub value: usize,
+    pub written: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -94,14 +100,23 @@ pub struct Tensor {
     /// The families that own its first and its last indices.
     pub overlap: Option<(usize, usize)>,
     pub derivative: Option<Equation>,
+    /// Whether the derivative comes from the rule, and so stands in no text.
+    pub is_derived: bool,
     pub init: Option<Equation>,
 }
 
-/// A `d`, `init` or `update` line.
+impl Tensor {
+    /// A state that has no symmetry, no equation and no starting value.
+    pub fn plain(head: Head) -> Self {
+        Self { head, constant: false, symmetric: false, overlap: None, derivative: None, is_derived: false, init: None }
+    }
+}
+
+/// A value with the indices that it leaves free: a `d`, `init` or `update` line, or a part of a statement.
 #[derive(Clone, Debug)]
 pub struct Equation {
-    pub head: Head,
-    pub value: Expr,
+    pub(crate) head: Head,
+    pub(crate) value: Expr,
 }
 
 /// A `let`, an `output` or a `solve`.
@@ -109,6 +124,8 @@ pub struct Equation {
 pub struct Definition {
     pub head: Head,
     pub role: Role,
+    /// Whether derivation made it, so that it stands in no text.
+    pub is_derived: bool,
     /// For a `solve`, the left side less the right.
     pub value: Expr,
 }
@@ -121,7 +138,6 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug)]
-#[expect(dead_code, reason = "claims are checked for form, and nothing evaluates them yet")]
 pub struct Claim {
     /// Its indices are those that the claim leaves free.
     pub head: Head,
@@ -138,150 +154,6 @@ pub enum Symbol {
     Noise(usize),
     Tensor(usize),
     Definition(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subscript {
-    Index(usize),
-    /// Counted from 0.
-    Fixed(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Scalar,
-    Vector,
-    Operator,
-    Condition,
-}
-
-#[derive(Clone, Debug)]
-pub struct Expr {
-    pub form: Form,
-    pub kind: Kind,
-    /// Whether it depends on the input or a noise.
-    pub random: bool,
-    pub span: Span,
-}
-
-#[derive(Clone, Debug)]
-pub enum Form {
-    Number(Rational),
-    Time,
-    Dimension,
-    Input,
-    Pi,
-    Identity,
-    /// The argument of a polynomial activation.
-    Argument,
-    Symbol(Symbol, Vec<Subscript>),
-    /// Each term, and whether it is subtracted.
-    Sum(Vec<(bool, Expr)>),
-    /// Each factor, and whether it divides.
-    Product(Vec<(bool, Expr)>),
-    Power(Box<Expr>, Box<Expr>),
-    SumOver(Vec<usize>, Box<Expr>),
-    Kron(Subscript, Subscript),
-    Position(Subscript),
-    Dot(Box<Expr>, Box<Expr>),
-    Outer(Box<Expr>, Box<Expr>),
-    Average(Box<Expr>),
-    Limit(Box<Expr>),
-    Diff(Box<Expr>, Symbol, Vec<Subscript>),
-    Inverse(Symbol, Subscript, Subscript),
-    /// Comparisons are functions too. `Min` and `Max` take any number of arguments.
-    Function(Function, Vec<Expr>),
-    Activation {
-        activation: usize,
-        order: usize,
-        argument: Box<Expr>,
-    },
-    If(Box<[Expr; 3]>),
-    All(Vec<Expr>),
-    Any(Vec<Expr>),
-    Not(Box<Expr>),
-    Draw(Distribution, Box<[Expr; 2]>),
-}
-
-/// The functions of numbers, by their names in the language.
-pub const FUNCTIONS: [(&str, Function); 13] = [
-    ("sqrt", Function::Sqrt),
-    ("exp", Function::Exp),
-    ("ln", Function::Ln),
-    ("sin", Function::Sin),
-    ("cos", Function::Cos),
-    ("tanh", Function::Tanh),
-    ("asin", Function::Asin),
-    ("acos", Function::Acos),
-    ("atan", Function::Atan),
-    ("erf", Function::Erf),
-    ("abs", Function::Abs),
-    ("min", Function::Min),
-    ("max", Function::Max),
-];
-
-pub fn to_float(number: &Rational) -> f64 {
-    number.to_f64().unwrap_or(f64::NAN)
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Scalar => "a scalar",
-            Self::Vector => "a vector",
-            Self::Operator => "an operator",
-            Self::Condition => "a condition",
-        })
-    }
-}
-
-impl Expr {
-    /// The value, if it is made of numbers and of the symbols that `known` has a value for.
-    pub fn evaluate(&self, known: &dyn Fn(Symbol) -> Option<f64>) -> Option<f64> {
-        let value = |expr: &Self| crate::deep(|| expr.evaluate(known));
-        match &self.form {
-            Form::Number(number) => Some(to_float(number)),
-            Form::Pi => Some(std::f64::consts::PI),
-            Form::Symbol(symbol, _) => known(*symbol),
-            Form::Sum(terms) => terms.iter().try_fold(0.0, |total, (subtract, term)| {
-                Some(if *subtract { total - value(term)? } else { total + value(term)? })
-            }),
-            Form::Product(factors) => factors.iter().try_fold(1.0, |total, (divide, factor)| {
-                Some(if *divide { total / value(factor)? } else { total * value(factor)? })
-            }),
-            Form::Power(base, exponent) => Some(value(base)?.powf(value(exponent)?)),
-            Form::Function(function, arguments) => {
-                let values = arguments.iter().map(value).collect::<Option<Vec<_>>>()?;
-                match values[..] {
-                    [only] => Some(function.apply_to([only])),
-                    _ => values.into_iter().reduce(|left, right| function.apply_to([left, right])),
-                }
-            }
-            _ => None,
-        }
-    }
-
-    pub fn children(&self) -> Vec<&Self> {
-        match &self.form {
-            Form::Sum(parts) | Form::Product(parts) => parts.iter().map(|(_, part)| part).collect(),
-            Form::Power(left, right) | Form::Dot(left, right) | Form::Outer(left, right) => vec![left, right],
-            Form::SumOver(_, only)
-            | Form::Average(only)
-            | Form::Limit(only)
-            | Form::Diff(only, ..)
-            | Form::Activation { argument: only, .. }
-            | Form::Not(only) => vec![only],
-            Form::Function(_, parts) | Form::All(parts) | Form::Any(parts) => parts.iter().collect(),
-            Form::If(parts) => parts.iter().collect(),
-            Form::Draw(_, parts) => parts.iter().collect(),
-            _ => Vec::new(),
-        }
-    }
-
-    /// The value, if it is made of numbers alone.
-    pub fn constant(&self) -> Option<f64> {
-        self.evaluate(&|_| None)
-    }
 }
 
 impl Model {
@@ -330,6 +202,15 @@ impl Model {
         self.subscripted(&head.name, &head.indices)
     }
 
+    /// Whether an update moves a state, or one of the vectors that it is the overlap of.
+    pub(crate) fn has_rule(&self, tensor: usize) -> bool {
+        let moves = |target: &Symbol| match self.tensors[tensor].overlap {
+            Some((rows, columns)) => [Symbol::Family(rows), Symbol::Family(columns)].contains(target),
+            None => *target == Symbol::Tensor(tensor),
+        };
+        self.updates.iter().any(|(target, _)| moves(target))
+    }
+
     /// The definitions that some expressions read, directly or not. An output counts as given.
     pub(crate) fn definitions_read<'a>(&'a self, mut pending: Vec<&'a Expr>) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
@@ -343,6 +224,36 @@ impl Model {
             }
         }
         found
+    }
+
+    /// Adds an index name over a size, like the first that the size has.
+    pub(crate) fn new_index(&mut self, size: usize) -> usize {
+        let stem = self.indices.iter().find(|index| index.size == size).map_or("i", |index| &index.name);
+        let mut names = (1..).map(|number| format!("{stem}{number}"));
+        let name = names.find(|name| self.indices.iter().all(|index| index.name != *name));
+        self.indices.push(IndexName { name: name.expect("there is no last name"), size });
+        self.indices.len() - 1
+    }
+
+    /// The heads of all that has a name, but for the definitions.
+    pub(crate) fn declared(&self) -> impl Iterator<Item = &Head> {
+        (self.sizes.iter().map(|size| &size.head))
+            .chain(self.parameters.iter().map(|parameter| &parameter.head))
+            .chain(self.activations.iter().map(|activation| &activation.head))
+            .chain(self.families.iter().map(|family| &family.head))
+            .chain(self.noises.iter().map(|noise| &noise.head))
+            .chain(self.tensors.iter().map(|tensor| &tensor.head))
+    }
+
+    /// The right side of every statement.
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let lines = self.tensors.iter().flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init));
+        (lines.chain(self.updates.iter().map(|(_, update)| update)).map(|line| &line.value))
+            .chain(self.parameters.iter().map(|parameter| &parameter.value))
+            .chain(self.noises.iter().map(|noise| &noise.argument))
+            .chain(self.definitions.iter().map(|definition| &definition.value))
+            .chain(self.claims.iter().flat_map(|claim| [&claim.left, &claim.right]))
+            .chain(&self.stop)
     }
 
     pub(crate) fn text(&self, span: Span) -> &str {

@@ -1,0 +1,92 @@
+//! The rows of a run or a simulation, as files and on standard output.
+
+use std::io::{self, IsTerminal, Write};
+
+use macrodyn_plot::Figure;
+use macrodyn_runtime::{Model, curve_file, solver::short};
+use serde_json::Value;
+
+use crate::{
+    exit::Exit,
+    output::{self, Format, Outputs},
+};
+
+pub const FORMATS: [Format; 4] = [Format::Csv, Format::Json, Format::Svg, Format::Png];
+/// The most lines in a run's own figure and summary.
+const SHOWN: usize = 7;
+/// Outputs that span this ratio are drawn on a logarithmic axis.
+const LOGARITHMIC_SPAN: f64 = 30.0;
+
+pub struct Results<'a> {
+    pub model: &'a Model,
+    pub title: String,
+    pub columns: &'a [String],
+    pub rows: &'a [Vec<f64>],
+    /// How many columns after `alpha` are worth showing: the outputs, or the states of a model that has none.
+    pub shown: usize,
+    /// Why it ended before its time.
+    pub failure: Option<String>,
+}
+
+impl Results<'_> {
+    /// The names and the places of the columns that are drawn.
+    pub fn shown_columns(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.columns.iter().map(String::as_str).zip(0..).skip(1).take(self.shown.min(SHOWN))
+    }
+
+    /// Empty axes that suit the shown columns.
+    pub fn axes(&self, log_x: bool) -> Figure {
+        let values = |row: &Vec<f64>| self.shown_columns().map(|(_, column)| row[column]).collect::<Vec<_>>();
+        let all = || self.rows.iter().flat_map(values);
+        let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
+        // An error that has decayed to the tolerance may dip just below zero.
+        let is_positive =
+            least > -1e-6 * most && self.rows.first().is_some_and(|row| values(row).iter().all(|&value| value > 0.0));
+        let label = if self.shown == 1 { self.columns[1].as_str() } else { "" };
+        Figure::new("alpha", label)
+            .title(&self.title)
+            .logarithmic(log_x, is_positive && most > LOGARITHMIC_SPAN * least)
+    }
+
+    /// Writes the files. `record` describes the run, for JSON.
+    pub fn save(
+        &self,
+        outputs: &Outputs,
+        figure: &Figure,
+        record: impl Fn() -> Vec<(&'static str, Value)>,
+    ) -> Result<(), Exit> {
+        outputs.write(|format, file| match format {
+            Format::Csv => curve_file::write_csv(file, self.columns, self.rows),
+            Format::Json => {
+                let record = record().into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+                curve_file::write_json(file, self.model, record, self.columns, self.rows)
+            }
+            Format::Svg | Format::Png => format.draw(figure, file),
+        })
+    }
+
+    /// Prints the rows, or on a terminal a summary that ends with `effort`. Then reports what has failed.
+    pub fn finish(self, saved: Result<(), Exit>, figure: &Figure, effort: &str) -> Result<(), Exit> {
+        if io::stdout().is_terminal() {
+            output::print(|out| self.summarise(out, figure, effort))?;
+        } else {
+            output::print(|out| curve_file::write_csv(out, self.columns, self.rows))?;
+        }
+        let Some(failure) = self.failure else { return saved };
+        if let Err(unsaved) = saved {
+            unsaved.report();
+        }
+        Err(Exit::Failure(failure))
+    }
+
+    fn summarise(&self, out: &mut dyn Write, figure: &Figure, effort: &str) -> io::Result<()> {
+        let (Some(first), Some(last)) = (self.rows.first(), self.rows.last()) else { return Ok(()) };
+        writeln!(out, "{}\n\n{}", self.title, figure.text(output::terminal_width()).unwrap_or_default())?;
+        let lines: Vec<_> = [("alpha", 0)].into_iter().chain(self.shown_columns()).collect();
+        let width = lines.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
+        for (name, column) in lines {
+            writeln!(out, "{name:width$}  {} → {}", short(first[column]), short(last[column]))?;
+        }
+        writeln!(out, "{effort}; {} rows, which -o FILE.csv or a pipe gives", self.rows.len())
+    }
+}

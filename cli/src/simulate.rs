@@ -1,0 +1,94 @@
+//! `macrodyn simulate`.
+
+use macrodyn_plot::Figure;
+use macrodyn_runtime::{
+    ModelBuilder,
+    solver::{self, Curve, limits},
+    state_file,
+};
+use serde_json::json;
+
+use crate::{
+    arguments::{ModelArguments, SimulateArguments, number, with_times},
+    exit::Exit,
+    output::{self, Outputs},
+    progress,
+    results::{FORMATS, Results},
+};
+
+/// The input dimension, and the model's arguments without it.
+fn split_dimension(model: &ModelArguments) -> Result<(usize, ModelArguments), Exit> {
+    let value = |setting: &String| Some(setting.split_once('=').filter(|parts| parts.0.trim() == "N")?.1.to_owned());
+    let mut others = model.clone();
+    others.settings.retain(|setting| value(setting).is_none());
+    let dimension = match &model.settings.iter().filter_map(value).collect::<Vec<_>>()[..] {
+        [] => Ok(limits::DIMENSION),
+        [text] => number(text).and_then(|value| {
+            if value >= 1.0 && value.fract() == 0.0 {
+                Ok(value as usize)
+            } else {
+                Err("it must be a whole number from 1 up".to_owned())
+            }
+        }),
+        _ => Err("it is set twice".to_owned()),
+    };
+    Ok((dimension.map_err(|why| Exit::BadInput(format!("the input dimension `N` cannot be read: {why}")))?, others))
+}
+
+pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
+    let outputs = Outputs::new(&arguments.output, &FORMATS)?;
+    let (dimension, given) = split_dimension(&arguments.model)?;
+    let builder = given.builder()?;
+    given.protect(&builder, &arguments.output, None)?;
+    let (simulation, model) = builder.simulation_and_model()?;
+    let simulation = simulation.dimension(dimension).runs(arguments.runs).seed(given.seed).threads(given.threads());
+    let (start, warnings) = simulation.start().map_err(|error| given.blame(error.into()))?;
+    model.warnings().iter().chain(&warnings).for_each(|warning| output::tell(&format!("warning: {warning}")));
+    let means = match with_times!(simulation, &arguments.times).watch(progress::watcher()).solve() {
+        Ok(means) => means,
+        Err(solver::Error::Simulation(means)) => *means,
+        Err(error) => return Err(error.into()),
+    };
+
+    let values = (means.columns().len() - 1) / arguments.runs.min(2);
+    let results = Results {
+        model: &model,
+        title: format!("{} N={dimension}", model.title()),
+        columns: means.columns(),
+        rows: means.rows(),
+        shown: Some(means.output_len()).filter(|&outputs| outputs > 0).unwrap_or(values),
+        failure: means.failure().map(str::to_owned),
+    };
+    let curve =
+        means.rows().last().filter(|_| outputs.has_picture()).and_then(|last| solution(&builder, arguments, last[0]));
+    let figure = results.shown_columns().fold(results.axes(arguments.times.log), |figure: Figure, (name, column)| {
+        let dots =
+            means.rows().iter().map(|row| (row[0], row[column], row.get(column + values).copied().unwrap_or_default()));
+        let line = curve.as_ref().map(|curve| curve.rows().iter().map(|row| (row[0], row[column])));
+        line.into_iter()
+            .fold(figure, |figure, line| figure.line(format!("{name}, equations"), line))
+            .measurements(name, dots)
+    });
+    let record = || {
+        vec![
+            ("seed", json!(given.seed)),
+            ("start", state_file::to_json(&start)),
+            ("until", json!(arguments.times.until)),
+            ("symmetric", json!(given.symmetric)),
+            ("N", json!(dimension)),
+            ("runs", json!(arguments.runs)),
+            ("failure", json!(means.failure())),
+        ]
+    };
+    let saved = results.save(&outputs, &figure, record);
+    results.finish(saved, &figure, &format!("the means of {} runs", arguments.runs))
+}
+
+/// The curve of the equations from the same start, as far as there is one.
+fn solution(builder: &ModelBuilder, arguments: &SimulateArguments, end: f64) -> Option<Curve> {
+    let run = builder.compile().ok()?.problem().seed(arguments.model.seed).run().until(end).watch(progress::watcher());
+    match if arguments.times.log { run.logarithmic() } else { run }.solve() {
+        Err(solver::Error::Failed(failure)) => Some(failure.curve),
+        outcome => outcome.ok(),
+    }
+}

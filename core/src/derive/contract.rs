@@ -1,0 +1,173 @@
+//! Contractions over the input dimension, which is where N comes from without being written.
+//!
+//! A fixed operator is a multiple of the identity plus a few outer products. So (Aξ)·(Bξ) is the
+//! product of their multiples times ξ·ξ, up to order one, and every other contraction is of order one.
+
+use super::{
+    Derivation, Derived,
+    series::{Series, Term},
+};
+use crate::{
+    Rational,
+    graph::integer,
+    tree::{Definition, Expr, Form, Head, Kind, Role, Subscript, Symbol},
+};
+
+/// The links of a vector inside an outer product.
+fn links(vector: &Expr) -> Vec<Expr> {
+    match &vector.form {
+        Form::Product(factors) => factors.iter().map(|(_, factor)| factor.clone()).collect(),
+        _ => vec![vector.clone()],
+    }
+}
+
+/// What comes before a chain's outer product, with its left vector; its right vector; and what comes after.
+fn around_outer(chain: &[Expr]) -> Option<(Vec<Expr>, Vec<Expr>, &[Expr])> {
+    chain.iter().enumerate().find_map(|(position, link)| match &link.form {
+        Form::Outer(left, right) => {
+            Some(([&chain[..position], &links(left)].concat(), links(right), &chain[position + 1..]))
+        }
+        _ => None,
+    })
+}
+
+/// The operators that act on the input, if that is how the chain ends.
+fn on_input(chain: &[Expr]) -> Option<&[Expr]> {
+    chain.split_last().filter(|(last, _)| last.form == Form::Input).map(|(_, operators)| operators)
+}
+
+fn family_of(vector: &Expr) -> Option<(usize, &[Subscript])> {
+    if let Form::Symbol(Symbol::Family(family), subscripts) = &vector.form { Some((*family, subscripts)) } else { None }
+}
+
+impl Derivation<'_> {
+    pub(super) fn are_declared(&self, left: &Expr, right: &Expr) -> bool {
+        [left, right].into_iter().all(|vector| family_of(vector).is_some())
+    }
+
+    pub(super) fn outer(&mut self, left: &[Expr], right: &[Expr]) -> Derived<Series> {
+        let [left, right] = [left, right].map(|chain| self.spelt_chain(chain, Kind::Vector).into());
+        Ok(Series::chain(vec![Expr::new(Form::Outer(left, right), Kind::Operator, self.span)]))
+    }
+
+    /// One chain applied to another.
+    pub(super) fn apply(&mut self, left: &[Expr], right: &[Expr]) -> Derived<Series> {
+        let Some((column, row, after)) = around_outer(left) else { return Ok(Series::chain([left, right].concat())) };
+        let (met, chain) = match around_outer(right) {
+            Some((met, last_row, last)) => (met, [&self.outer(&column, &last_row)?.terms[0].chain[..], last].concat()),
+            None if right.last().is_some_and(|last| last.kind == Kind::Vector) => (right.to_vec(), column),
+            None => return Ok(Series::chain([left, right].concat())),
+        };
+        let mut product = self.dot(&row, &[after, &met].concat())?;
+        product.terms.iter_mut().for_each(|term| term.chain.clone_from(&chain));
+        Ok(product)
+    }
+
+    pub(super) fn dot(&mut self, left: &[Expr], right: &[Expr]) -> Derived<Series> {
+        let (left, right) =
+            if on_input(left).is_some() && on_input(right).is_none() { (right, left) } else { (left, right) };
+        let [first, second] = [left, right].map(|chain| self.spelt_chain(chain, Kind::Vector));
+        let written = self.scalar(Form::Dot(first.clone().into(), second.clone().into()));
+        let value = match on_input(left).zip(on_input(right)) {
+            Some((left, right)) => {
+                let multiple = self.isotropic_chain(&[left, right].concat())?.shifted(&integer(1));
+                let spread = if multiple.terms.is_empty() { integer(0) } else { Rational::new(1.into(), 2.into()) };
+                self.sum([multiple, Term::rest(spread).into()])?
+            }
+            None => match self.name_of_dot(&first, &second) {
+                Some(symbol) => self.atom(&Expr { form: symbol, ..written.clone() }),
+                None => return Ok(self.atom(&written)),
+            },
+        };
+        self.contractions.push((written, value.clone()));
+        Ok(value)
+    }
+
+    /// The user's name for the overlap of two declared vectors, or for the field of one.
+    fn name_of_dot(&self, left: &Expr, right: &Expr) -> Option<Form> {
+        let (family, subscripts) = family_of(left)?;
+        if let Some(other) = family_of(right) {
+            return [((family, subscripts), other), (other, (family, subscripts))].into_iter().find_map(
+                |(rows, columns)| {
+                    let tensor =
+                        self.model.tensors.iter().position(|tensor| tensor.overlap == Some((rows.0, columns.0)))?;
+                    Some(Form::Symbol(Symbol::Tensor(tensor), [rows.1, columns.1].concat()))
+                },
+            );
+        }
+        let is_field = |definition: &Definition| {
+            let Form::Dot(first, second) = &definition.value.form else { return false };
+            let own = Subscript::all(&definition.head.indices);
+            [(first, second), (second, first)]
+                .iter()
+                .any(|(vector, input)| family_of(vector) == Some((family, &own)) && input.form == Form::Input)
+        };
+        let field = self.model.definitions.iter().position(is_field).filter(|_| right.form == Form::Input)?;
+        Some(Form::Symbol(Symbol::Definition(field), subscripts.to_vec()))
+    }
+
+    fn isotropic_chain(&mut self, operators: &[Expr]) -> Derived<Series> {
+        let multiples = operators.iter().map(|operator| self.isotropic_link(operator)).collect::<Derived<Vec<_>>>()?;
+        self.product(multiples)
+    }
+
+    /// The multiple of the identity in the average of an operator.
+    fn isotropic(&mut self, operator: &Series) -> Derived<Series> {
+        self.termwise(operator, |derivation, term| {
+            let operators = match around_outer(&term.chain) {
+                None => term.chain.clone(),
+                Some((column, row, after)) => match on_input(&column).zip(on_input(&row)) {
+                    Some((left, right)) => [left, right, after].concat(),
+                    None => return Ok(Series::default()),
+                },
+            };
+            let scalar = derivation.average(Term { chain: Vec::new(), ..term }, Kind::Scalar);
+            let multiple = derivation.isotropic_chain(&operators)?;
+            derivation.multiply(&scalar.into(), &multiple)
+        })
+    }
+
+    fn isotropic_link(&mut self, operator: &Expr) -> Derived<Series> {
+        match &operator.form {
+            Form::Symbol(Symbol::Definition(at), subscripts) => {
+                let symbol = self.isotropic_symbol(*at)?;
+                Ok(self.atom(&self.scalar(Form::Symbol(symbol, subscripts.clone()))))
+            }
+            // Outer products do not reach the multiple in an inverse, as Woodbury's identity shows.
+            &Form::Inverse(Symbol::Definition(at), row, column) => {
+                let symbol = self.isotropic_symbol(at)?;
+                Ok(self.atom(&self.scalar(Form::Inverse(symbol, row, column))))
+            }
+            Form::Average(inner) => {
+                let inner = self.expand(inner)?;
+                self.isotropic(&inner)
+            }
+            _ => Ok(self.atom(&self.scalar(Form::Isotropic(operator.clone().into())))),
+        }
+    }
+
+    /// A name for the multiple of the identity in a defined operator: the user's, or a new one.
+    fn isotropic_symbol(&mut self, definition: usize) -> Derived<Symbol> {
+        let Definition { head, value, .. } = self.model.definitions[definition].clone();
+        let operator = self.expand(&value)?;
+        let multiple = self.isotropic(&operator)?;
+        let value = self.named(self.spelt(&multiple, Kind::Scalar), &head.indices);
+        let is_same = |other: &Definition| other.head.indices == head.indices && other.value == value;
+        match (&value.form, self.model.definitions.iter().position(is_same)) {
+            (Form::Symbol(symbol, subscripts), _) if *subscripts == Subscript::all(&head.indices) => Ok(*symbol),
+            (_, Some(known)) => Ok(Symbol::Definition(known)),
+            _ => {
+                let taken = || self.model.declared().chain(self.model.definitions.iter().map(|own| &own.head));
+                let mut names = (1..).map(|count| format!("{}{}", head.name, "_iso".repeat(count)));
+                let name = names.find(|name| taken().all(|head| head.name != *name)).expect("there is no last name");
+                self.model.definitions.push(Definition {
+                    head: Head { name, ..head },
+                    role: Role::Let,
+                    is_derived: true,
+                    value,
+                });
+                Ok(Symbol::Definition(self.model.definitions.len() - 1))
+            }
+        }
+    }
+}

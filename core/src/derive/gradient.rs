@@ -1,0 +1,181 @@
+//! `diff` of a series. It is carried out only as far as it must be to bring the input into sight,
+//! as in the gradient of one example's loss; of a fixed factor it stays a `diff`.
+
+use macrodyn_program::Function;
+
+use super::{
+    Derivation, Derived, Stop,
+    series::{Atom, Series, Term},
+    smooth::Smooth,
+};
+use crate::{
+    Diagnostic, Rational, deep,
+    graph::integer,
+    tree::{Expr, Form, Kind, Subscript, Symbol},
+};
+
+/// What a derivative is by.
+type By<'a> = (Symbol, &'a [Subscript]);
+
+impl Derivation<'_> {
+    /// The product rule.
+    pub(super) fn gradient(&mut self, value: &Series, kind: Kind, by: By, whole: &Expr) -> Derived<Series> {
+        let is_by_vector = matches!(by.0, Symbol::Family(_));
+        self.termwise(value, |derivation, term| {
+            let mut parts = Vec::new();
+            for (position, (atom, power)) in term.factors.iter().enumerate() {
+                let slope = match atom {
+                    Atom::Value(factor) => deep(|| derivation.gradient_of_scalar(factor, by, whole))?,
+                    Atom::Rest if is_by_vector => {
+                        Term { chain: vec![derivation.input()], ..Term::of(Atom::Rest) }.into()
+                    }
+                    Atom::Rest => Term::of(Atom::Rest).into(),
+                    Atom::Gate(..) => continue,
+                };
+                let mut others = Term { coefficient: &term.coefficient * power, ..term.clone() };
+                others.factors[position].1 -= integer(1);
+                let join = if is_by_vector && kind == Kind::Vector { Self::outer } else { Self::apply };
+                parts.push(derivation.bilinear([&others.into(), &slope], join)?);
+            }
+            let slope = derivation.gradient_of_chain(&term.chain, kind, by, whole)?;
+            parts.push(derivation.multiply(&Term { chain: Vec::new(), ..term }.into(), &slope)?);
+            derivation.sum(parts)
+        })
+    }
+
+    fn gradient_of_chain(&mut self, chain: &[Expr], kind: Kind, by: By, whole: &Expr) -> Derived<Series> {
+        let is_by_vector = matches!(by.0, Symbol::Family(_));
+        let vector = self.spelt_chain(chain, kind);
+        match (&vector.form, chain) {
+            (Form::Input, _) | (_, []) => Ok(Series::default()),
+            (Form::Symbol(family @ Symbol::Family(_), subscripts), _) if is_by_vector => {
+                self.same(*family, subscripts, by)
+            }
+            _ if !vector.random => Ok(self.kept_diff(&vector, if is_by_vector { Kind::Operator } else { kind }, by)),
+            (_, [operators @ .., input]) if !is_by_vector && input.form == Form::Input => {
+                let slope = self.kept_diff(&self.spelt_chain(operators, Kind::Operator), Kind::Operator, by);
+                self.multiply(&slope, &Series::chain(vec![input.clone()]))
+            }
+            _ => Err(self.hidden_input(&vector, whole)),
+        }
+    }
+
+    fn gradient_of_scalar(&mut self, factor: &Expr, by: By, whole: &Expr) -> Derived<Series> {
+        let is_by_vector = matches!(by.0, Symbol::Family(_));
+        let (function, argument) = match &factor.form {
+            Form::Time | Form::Pi | Form::Kron(..) | Form::Position(_) | Form::Number(_) => {
+                return Ok(Series::default());
+            }
+            Form::Symbol(Symbol::Size(_) | Symbol::Noise(_), _) => return Ok(Series::default()),
+            _ if !is_by_vector => return Ok(self.kept_diff(factor, Kind::Scalar, by)),
+            _ if !self.reads_family(factor, by.0) => return Ok(Series::default()),
+            _ if !factor.random => return Ok(self.kept_diff(factor, Kind::Vector, by)),
+            Form::Dot(left, right) => return self.gradient_of_field([left, right], by, whole),
+            Form::Activation { activation, order, argument } => {
+                (Smooth::Activation { activation: *activation, order: *order }, &**argument)
+            }
+            Form::Function(Function::Sqrt, arguments) => {
+                (Smooth::Power(Rational::new(1.into(), 2.into())), &arguments[0])
+            }
+            Form::Function(function, arguments) if arguments.len() == 1 && *function != Function::Abs => {
+                (Smooth::Function(*function), &arguments[0])
+            }
+            // The two derivatives commute, and the one by a vector must see the fields.
+            Form::Diff(function, symbol, subscripts) => {
+                let value = self.expand(function)?;
+                let gradient = self.gradient(&value, Kind::Scalar, by, whole)?;
+                return self.gradient(&gradient, Kind::Vector, (*symbol, subscripts), whole);
+            }
+            Form::Power(_, exponent) if exponent.constant().is_none() => return Err(self.hidden_input(factor, whole)),
+            _ => {
+                let is_product = matches!(factor.form, Form::Product(_) | Form::Power(..));
+                let opened = if is_product { self.expand(factor)? } else { self.expand_inside(factor)? };
+                if opened.terms.iter().any(|term| term.has(&Atom::Value(factor.clone()))) {
+                    return Err(self.hidden_input(factor, whole));
+                }
+                return self.gradient(&opened, Kind::Scalar, by, whole);
+            }
+        };
+        let argument = self.expand(argument)?;
+        let (slope, inner) =
+            (self.slope(&function, &argument, 0, whole)?, self.gradient(&argument, Kind::Scalar, by, whole)?);
+        self.multiply(&slope, &inner)
+    }
+
+    /// A field is a sum of scalars times the fields of declared vectors, unless a vector hides how it is made.
+    fn gradient_of_field(&mut self, vectors: [&Expr; 2], by: By, whole: &Expr) -> Derived<Series> {
+        match vectors.map(|vector| &vector.form) {
+            [Form::Symbol(family @ Symbol::Family(_), subscripts), Form::Input]
+            | [Form::Input, Form::Symbol(family @ Symbol::Family(_), subscripts)] => {
+                let same = self.same(*family, subscripts, by)?;
+                self.multiply(&same, &Series::chain(vec![self.input()]))
+            }
+            _ => {
+                let [left, right] = [self.opened_vector(vectors[0], whole)?, self.opened_vector(vectors[1], whole)?];
+                let field = self.bilinear([&left, &right], Self::dot)?;
+                self.gradient(&field, Kind::Scalar, by, whole)
+            }
+        }
+    }
+
+    /// A vector or an operator in terms of the declared vectors, the input and the identity.
+    fn opened_vector(&mut self, vector: &Expr, whole: &Expr) -> Derived<Series> {
+        let series = self.expand(vector)?;
+        self.termwise(&series, |derivation, term| {
+            let mut factors = vec![Term { chain: Vec::new(), ..term.clone() }.into()];
+            for link in &term.chain {
+                factors.push(match &link.form {
+                    Form::Symbol(Symbol::Family(_), _) | Form::Input => Series::chain(vec![link.clone()]),
+                    Form::Outer(left, right) => {
+                        let sides = [derivation.opened_vector(left, whole)?, derivation.opened_vector(right, whole)?];
+                        derivation.bilinear([&sides[0], &sides[1]], Self::outer)?
+                    }
+                    Form::Symbol(..) | Form::If(_) => {
+                        let opened = derivation.expand_inside(link)?;
+                        deep(|| derivation.opened_vector(&derivation.spelt(&opened, link.kind), whole))?
+                    }
+                    _ => return Err(derivation.hidden_input(link, whole)),
+                });
+            }
+            derivation.product(factors)
+        })
+    }
+
+    /// Whether a value can change with the vectors of a family.
+    fn reads_family(&self, value: &Expr, family: Symbol) -> bool {
+        let model = &*self.model;
+        let reads = |part: &Expr| match part.form {
+            Form::Symbol(Symbol::Tensor(at), _) | Form::Inverse(Symbol::Tensor(at), ..) => model.tensors[at]
+                .overlap
+                .is_some_and(|(rows, columns)| [rows, columns].map(Symbol::Family).contains(&family)),
+            Form::Symbol(Symbol::Parameter(at), _) => model.parameters[at].value.constant().is_none(),
+            Form::Symbol(Symbol::Definition(_), _) | Form::Inverse(..) | Form::Average(_) => true,
+            Form::Symbol(symbol, _) => symbol == family,
+            _ => false,
+        };
+        value.parts().any(reads)
+    }
+
+    /// 1 if a declared vector is the one that the derivative is by.
+    fn same(&mut self, family: Symbol, subscripts: &[Subscript], by: By) -> Derived<Series> {
+        if family != by.0 {
+            return Ok(Series::default());
+        }
+        let krons = subscripts.iter().zip(by.1).map(|(&own, &other)| self.atom(&self.scalar(Form::Kron(own, other))));
+        self.product(krons.collect::<Vec<_>>())
+    }
+
+    fn kept_diff(&self, value: &Expr, kind: Kind, by: By) -> Series {
+        let derivative = Expr::new(Form::Diff(value.clone().into(), by.0, by.1.to_vec()), kind, self.span);
+        if kind == Kind::Scalar { self.atom(&derivative) } else { Series::chain(vec![derivative]) }
+    }
+
+    fn input(&self) -> Expr {
+        Expr::new(Form::Input, Kind::Vector, self.span)
+    }
+
+    fn hidden_input(&mut self, part: &Expr, whole: &Expr) -> Stop {
+        let message = format!("a rule cannot hold this derivative of `{}`", self.shown(part.clone()));
+        Stop::Fault(Diagnostic::new(whole.span, message).help("write the derivative out, with `xi` in sight"))
+    }
+}

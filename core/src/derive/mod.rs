@@ -1,0 +1,274 @@
+//! From a rule to equations, tree to tree, so that the result is in the user's own names.
+//!
+//! For an overlap u·v, N Δ(u·v) = N (Δu·v + u·Δv + Δu·Δv). Fields and overlaps are of order one and
+//! ξ·ξ = N + O(√N). The terms of order one are averaged, lower ones dropped, and a higher one is an
+//! error even if its mean is zero, since the state would then diffuse.
+
+mod contract;
+mod expand;
+mod gradient;
+mod indices;
+mod series;
+mod smooth;
+mod spell;
+mod steps;
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use num_traits::Signed;
+use series::Series;
+pub use steps::{Expansion, Steps};
+
+use crate::{
+    Diagnostic, Errors, Model, Span,
+    graph::integer,
+    limits, lower, print,
+    tree::{Equation, Expr, Form, Head, Kind, Subscript, Symbol},
+};
+
+/// The most powers of a small part that a smooth function is expanded to.
+const DEPTH: usize = 6;
+/// The most terms that an error shows.
+const SHOWN: usize = 3;
+
+/// Why an expansion ended.
+enum Stop {
+    /// What is needed of this part lies in the terms that were left out.
+    Shallow(Span),
+    /// A term of positive order, and where it was found.
+    Grows(String, Span),
+    TooLarge,
+    Fault(Diagnostic),
+}
+
+type Derived<T> = Result<T, Stop>;
+
+struct Derivation<'m> {
+    /// It gains the index names and the definitions that the results need.
+    model: &'m mut Model,
+    /// The place that new expressions are given.
+    span: Span,
+    depth: usize,
+    /// Whether to keep the terms that are smaller than an unknown one, which only a reader has a use for.
+    keeps_hidden: bool,
+    /// The series of each definition, in the indices of its head.
+    expansions: HashMap<usize, Series>,
+    involve_dimension: HashMap<usize, bool>,
+    /// Each `dot` that was given a name or an order, and its value.
+    contractions: Vec<(Expr, Series)>,
+    fresh_indices: usize,
+    terms_handled: usize,
+}
+
+/// Finds each `limit`, and the equation of each state that has a rule and no `d` line.
+pub fn complete(model: &mut Model) {
+    let limits = model.expressions().flat_map(Expr::parts).filter(|part| matches!(part.form, Form::Limit(_)));
+    let limits = limits.cloned().collect_vec();
+    let mut derivation = Derivation::new(model);
+    for limit in limits {
+        derivation.span = limit.span;
+        let value = derivation
+            .deep_enough(|derivation| derivation.expand(&limit))
+            .map(|value| derivation.named(derivation.spelt(&value, limit.kind), &[]));
+        let value = value.map_err(|stop| derivation.explain(stop, None));
+        derivation.model.limits.insert(limit.span, value);
+    }
+    for tensor in 0..derivation.model.tensors.len() {
+        if derivation.model.tensors[tensor].derivative.is_none() && derivation.model.has_rule(tensor) {
+            match derivation.equation(tensor) {
+                Ok(equation) => {
+                    let state = &mut derivation.model.tensors[tensor];
+                    (state.derivative, state.is_derived) = (Some(equation), true);
+                }
+                Err(error) => derivation.model.underived.push(error),
+            }
+        }
+    }
+}
+
+impl Model {
+    /// Whether it has an `update`.
+    pub fn has_updates(&self) -> bool {
+        !self.updates.is_empty()
+    }
+
+    /// The same model, with no equations of motion.
+    pub fn without_equations(&self) -> Self {
+        let mut model = Self { underived: Vec::new(), ..self.clone() };
+        model.tensors.iter_mut().for_each(|tensor| tensor.derivative = None);
+        model
+    }
+
+    /// The same model, with the equations that its rule gives in place of those that were written.
+    pub fn rederived(&self) -> Result<Self, Errors> {
+        let mut model = self.clone();
+        model.underived.clear();
+        for tensor in (0..self.tensors.len()).filter(|&tensor| self.has_rule(tensor)) {
+            model.tensors[tensor].derivative = None;
+        }
+        complete(&mut model);
+        if !self.has_updates() {
+            let error = Diagnostic::new(None, "the model has no rule to derive equations from");
+            model.underived.push(error.help("write one, as in `update J[i] += eta / N * delta[i] * xi;`"));
+        }
+        model.require_derived()?;
+        Ok(model)
+    }
+
+    /// Refuses a rule that gives no equation. Many states suffer from one fault, so each place is shown once.
+    pub fn require_derived(&self) -> Result<(), Errors> {
+        let errors = self.underived.iter().unique_by(|error| error.span).cloned().collect_vec();
+        if errors.is_empty() { Ok(()) } else { Err(Errors::new(errors, &self.sources)) }
+    }
+}
+
+impl<'m> Derivation<'m> {
+    fn new(model: &'m mut Model) -> Self {
+        Self {
+            model,
+            span: Span::default(),
+            depth: 0,
+            keeps_hidden: false,
+            expansions: HashMap::new(),
+            involve_dimension: HashMap::new(),
+            contractions: Vec::new(),
+            fresh_indices: 0,
+            terms_handled: 0,
+        }
+    }
+
+    /// Repeats with longer expansions, until what they leave out no longer matters.
+    fn deep_enough<T>(&mut self, attempt: impl Fn(&mut Self) -> Derived<T>) -> Derived<T> {
+        let mut outcome = Err(Stop::Shallow(self.span));
+        for depth in 0..=DEPTH {
+            self.depth = depth;
+            self.expansions.clear();
+            self.contractions.clear();
+            outcome = attempt(self);
+            if !matches!(outcome, Err(Stop::Shallow(_))) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// The updates of one target, or of the vectors of an overlap.
+    fn updates_of(&self, targets: &[Symbol]) -> Vec<Equation> {
+        self.model.updates.iter().filter(|(target, _)| targets.contains(target)).map(|(_, own)| own.clone()).collect()
+    }
+
+    fn targets(&self, tensor: usize) -> Vec<Symbol> {
+        match self.model.tensors[tensor].overlap {
+            Some((rows, columns)) => vec![Symbol::Family(rows), Symbol::Family(columns)],
+            None => vec![Symbol::Tensor(tensor)],
+        }
+    }
+
+    /// The step of a vector or a plain state, for one example.
+    fn increment(&mut self, target: Symbol, indices: &[usize]) -> Derived<Series> {
+        let mut parts = Vec::new();
+        for update in self.updates_of(&[target]) {
+            let step = self.expand(&update.value)?;
+            parts.push(self.substituted(&step, &update.head.indices, &Subscript::all(indices))?);
+        }
+        self.sum(parts)
+    }
+
+    /// N times the step of a state.
+    fn change(&mut self, tensor: usize) -> Derived<Series> {
+        let indices = self.model.tensors[tensor].head.indices.clone();
+        let [rows, columns] = self.targets(tensor)[..] else {
+            return Ok(self.increment(Symbol::Tensor(tensor), &indices)?.shifted(&integer(1)));
+        };
+        let (row, column) = indices.split_at(self.model.head(rows).indices.len());
+        let [left, right] = [(rows, row), (columns, column)].map(|(family, indices)| {
+            Series::chain(vec![Expr::new(Form::Symbol(family, Subscript::all(indices)), Kind::Vector, self.span)])
+        });
+        let (left_step, right_step) = (self.increment(rows, row)?, self.increment(columns, column)?);
+        let pairs = [[&left, &right_step], [&left_step, &right], [&left_step, &right_step]];
+        let parts: Vec<_> = pairs.into_iter().map(|pair| self.bilinear(pair, Self::dot)).try_collect()?;
+        Ok(self.sum(parts)?.shifted(&integer(1)))
+    }
+
+    /// The terms of order one and the lower ones, if there are no higher ones.
+    fn at_infinity(&mut self, mut series: Series, kind: Kind, span: Span) -> Derived<(Series, Series)> {
+        while let Some(order) = series.order().filter(Signed::is_positive) {
+            let (mut leading, lower) = series.split(&order);
+            if !leading.is_known() {
+                return Err(Stop::Shallow(span));
+            }
+            if !self.cancels(&leading.clone().shifted(&-order), kind) {
+                let more =
+                    if leading.terms.drain(SHOWN.min(leading.terms.len())..).count() > 0 { " + …" } else { "" };
+                return Err(Stop::Grows(self.shown(self.spelt(&leading, kind)) + more, span));
+            }
+            series = lower;
+        }
+        let (kept, dropped) = series.split(&integer(0));
+        if kept.is_known() { Ok((kept, dropped)) } else { Err(Stop::Shallow(span)) }
+    }
+
+    /// Whether terms add up to zero although they are spelt differently.
+    fn cancels(&mut self, series: &Series, kind: Kind) -> bool {
+        let value = self.named(self.spelt_terms(series, kind), &[]);
+        lower::cancels(self.model, &value)
+    }
+
+    /// The terms of a state's change that are kept, and those that are dropped.
+    fn sorted_change(&mut self, tensor: usize) -> Result<(Series, Series), Diagnostic> {
+        self.span = self.updates_of(&self.targets(tensor))[0].value.span;
+        let sorted = self.deep_enough(|derivation| {
+            let change = derivation.change(tensor)?;
+            derivation.at_infinity(change, Kind::Scalar, derivation.span)
+        });
+        sorted.map_err(|stop| self.explain(stop, Some(tensor)))
+    }
+
+    fn equation(&mut self, tensor: usize) -> Result<Equation, Diagnostic> {
+        let (kept, _) = self.sorted_change(tensor)?;
+        let averaged = self.termwise(&kept, |derivation, term| Ok(derivation.average(term, Kind::Scalar).into()));
+        let averaged = averaged.map_err(|stop| self.explain(stop, Some(tensor)))?;
+        let head = Head { span: self.span, ..self.model.tensors[tensor].head.clone() };
+        Ok(Equation { value: self.named(self.spelt(&averaged, Kind::Scalar), &head.indices), head })
+    }
+
+    fn shown(&mut self, expr: Expr) -> String {
+        let expr = self.named(expr, &[]);
+        print::eq::show_expr(self.model, &expr)
+    }
+
+    fn explain(&mut self, stop: Stop, tensor: Option<usize>) -> Diagnostic {
+        match (stop, tensor) {
+            (Stop::Grows(term, span), Some(tensor)) if span == self.span => {
+                let state = self.model.show(&self.model.tensors[tensor].head);
+                let message =
+                    format!("the rule has no limit: N times the step of `{state}` holds `{term}`, which grows with N");
+                let updates = self.updates_of(&self.targets(tensor));
+                let mut is_long = |update: &&Equation| {
+                    self.expand(&update.value).is_ok_and(|step| step.order().is_some_and(|order| order > integer(-1)))
+                };
+                Diagnostic::new(updates.iter().find(&mut is_long).map_or(span, |update| update.value.span), message)
+                    .help(
+                        "a step must be of order 1/N, as in `eta / N * delta[i] * xi`; \
+                     one that is normalised must keep the length that the vector had",
+                    )
+            }
+            (Stop::Grows(term, span), _) => {
+                Diagnostic::new(span, format!("this has no limit: it holds `{term}`, which grows with N"))
+                    .help("`dot(xi, xi)` is of order N, and fields and overlaps are of order one")
+            }
+            (Stop::Shallow(span), _) => Diagnostic::new(span, "the limit of this cannot be found").help(format!(
+                "it depends on how `dot(xi, xi)` differs from N, or on more than {DEPTH} terms of an expansion"
+            )),
+            (Stop::TooLarge, _) => {
+                Diagnostic::new(self.span, "the expansion of this in 1/N is too large").help(format!(
+                    "the limits are {} terms at once and {} in all; name the parts that have no N with `let`",
+                    limits::SERIES_TERMS,
+                    limits::SERIES_WORK
+                ))
+            }
+            (Stop::Fault(error), _) => error,
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Powers and smooth functions of a series.
+//!
+//! D = N d/dN multiplies each term by its order, and D f(a) = f′(a) D a. So the expansion of f
+//! follows from that of f′, taken one term less far.
+
+use macrodyn_program::Function;
+use num_traits::{One, Pow, Signed, ToPrimitive, Zero};
+
+use super::{
+    Derivation, Derived, Stop,
+    series::{Atom, Series, Term},
+};
+use crate::{
+    Diagnostic, Rational, deep,
+    graph::integer,
+    tree::{Expr, Form, Kind, Symbol, to_float},
+};
+
+/// The largest power of a sum that is multiplied out.
+const MULTIPLIED_POWER: u32 = 2;
+/// The largest power of a number that is found exactly.
+const EXACT_POWER: i32 = 64;
+
+#[derive(Clone)]
+pub enum Smooth {
+    Power(Rational),
+    Function(Function),
+    Activation { activation: usize, order: usize },
+}
+
+/// A rational power of a number, if that is rational too.
+fn exact_power(number: &Rational, exponent: &Rational) -> Option<Rational> {
+    let (power, root) = (exponent.numer().to_i32()?, exponent.denom().to_u32()?);
+    if power.abs() > EXACT_POWER || root > 3 || root > 1 && number.is_negative() || number.numer().bits() > 256 {
+        return None;
+    }
+    let base = Rational::new(number.numer().nth_root(root), number.denom().nth_root(root));
+    (base.clone().pow(root) == *number).then(|| base.pow(power))
+}
+
+impl Derivation<'_> {
+    /// The coefficient of the highest order that does not cancel, and the series from that order down.
+    pub(super) fn leading(&mut self, series: &Series, whole: &Expr) -> Derived<(Series, Series)> {
+        let Some(order) = series.order() else { return Ok(Default::default()) };
+        let (leading, lower) = series.clone().split(&order);
+        if !leading.is_known() {
+            return Err(Stop::Shallow(whole.span));
+        }
+        let leading = leading.shifted(&-order);
+        if leading.terms.len() > 1 && !lower.terms.is_empty() && self.cancels(&leading, Kind::Scalar) {
+            return self.leading(&lower, whole);
+        }
+        Ok((leading, series.clone()))
+    }
+
+    /// Maps each branch apart, since the leading term of one says nothing of another.
+    pub(super) fn by_cases(
+        &mut self,
+        series: &Series,
+        map: &mut dyn FnMut(&mut Self, &Series) -> Derived<Series>,
+    ) -> Derived<Series> {
+        let condition = series.terms.iter().find_map(|term| {
+            term.factors.iter().find_map(|(atom, _)| match atom {
+                Atom::Gate(own, _) if own.free_indices().iter().all(|index| !term.dummies.contains(index)) => Some(own),
+                _ => None,
+            })
+        });
+        let Some(condition) = condition else { return map(self, series) };
+        let mut branch = |truth: bool| {
+            let [taken, left] = [truth, !truth].map(|truth| Atom::Gate(condition.clone(), truth));
+            let mut terms = series.terms.clone();
+            terms.retain(|term| !term.has(&left));
+            terms.iter_mut().for_each(|term| term.factors.retain(|(atom, _)| *atom != taken));
+            let branch = self.series(terms)?;
+            deep(|| self.by_cases(&branch, map))
+        };
+        let branches = [branch(true)?, branch(false)?];
+        self.select(self.gates(condition), branches)
+    }
+
+    pub(super) fn power(&mut self, base: &Series, exponent: &Rational, whole: &Expr) -> Derived<Series> {
+        let is_unknown = base.terms.iter().any(|term| !term.is_known() && Some(&term.order) == base.order().as_ref());
+        let most = if is_unknown { EXACT_POWER as u32 } else { MULTIPLIED_POWER };
+        if let Some(count) = exponent.to_u32().filter(|&count| exponent.is_integer() && count <= most) {
+            return self.product(vec![base.clone(); count as usize]);
+        }
+        self.by_cases(base, &mut |derivation, base| {
+            let base = derivation.leading(base, whole)?.1;
+            match base.order() {
+                Some(order) => {
+                    let scaled = base.shifted(&-&order);
+                    let power =
+                        derivation.taylor(&Smooth::Power(exponent.clone()), &scaled, derivation.depth, whole)?;
+                    Ok(power.shifted(&(order * exponent)))
+                }
+                None if exponent.is_positive() => Ok(Series::default()),
+                None => Err(Stop::Fault(Diagnostic::new(whole.span, "this divides by zero"))),
+            }
+        })
+    }
+
+    pub(super) fn smooth(&mut self, function: &Smooth, argument: &Series, whole: &Expr) -> Derived<Series> {
+        self.by_cases(argument, &mut |derivation, argument| {
+            let mut argument = argument.clone();
+            if argument.order().is_some_and(|order| order.is_positive()) {
+                argument = derivation.leading(&argument, whole)?.1;
+            }
+            let order = argument.order().unwrap_or_default();
+            let trouble = match function {
+                _ if order.is_positive() => "grows with N",
+                Smooth::Function(Function::Ln) if order.is_negative() => "tends to zero",
+                _ => return derivation.taylor(function, &argument, derivation.depth, whole),
+            };
+            let text = derivation.model.text(whole.span);
+            let message = format!("`{text}` cannot be expanded in 1/N, because its argument {trouble}");
+            Err(Stop::Fault(Diagnostic::new(whole.span, message).help("scale the argument so that it is of order one")))
+        })
+    }
+
+    /// The function at an argument of order one or less, to `depth` powers of the small part.
+    fn taylor(&mut self, function: &Smooth, argument: &Series, depth: usize, whole: &Expr) -> Derived<Series> {
+        let (centre, mut small) = argument.clone().split(&integer(0));
+        if !centre.is_known() {
+            return Ok(Term::rest(integer(0)).into());
+        }
+        let value = self.at_centre(function, &centre, whole)?;
+        let Some(order) = small.order() else { return Ok(value) };
+        if depth == 0 {
+            return self.sum([value, Term::rest(order).into()]);
+        }
+        small.terms.iter_mut().for_each(|term| term.coefficient *= &term.order);
+        let slope = self.slope(function, argument, depth - 1, whole)?;
+        let mut change = self.multiply(&slope, &small)?;
+        change.terms.iter_mut().for_each(|term| term.coefficient /= &term.order);
+        self.sum([value, change])
+    }
+
+    /// The function's derivative, at an argument of order one or less.
+    pub(super) fn slope(
+        &mut self,
+        function: &Smooth,
+        argument: &Series,
+        depth: usize,
+        whole: &Expr,
+    ) -> Derived<Series> {
+        let of = |derivation: &mut Self, function, argument: &Series| {
+            derivation.taylor(&Smooth::Function(function), argument, depth, whole)
+        };
+        // (1 ± u²)^exponent.
+        let quadratic = |derivation: &mut Self, sign: i64, base: &Series, exponent: Rational| {
+            let square = derivation.multiply(base, base)?.scaled(&integer(sign));
+            let sum = derivation.sum([Term::one().into(), square])?;
+            if exponent.is_one() { Ok(sum) } else { derivation.power(&sum, &exponent, whole) }
+        };
+        let minus_half = Rational::new((-1).into(), 2.into());
+        match *function {
+            Smooth::Power(ref exponent) if exponent.is_zero() => Ok(Series::default()),
+            Smooth::Power(ref exponent) => {
+                Ok(self.taylor(&Smooth::Power(exponent - integer(1)), argument, depth, whole)?.scaled(exponent))
+            }
+            Smooth::Activation { activation, order } => {
+                self.taylor(&Smooth::Activation { activation, order: order + 1 }, argument, depth, whole)
+            }
+            Smooth::Function(Function::Exp) => of(self, Function::Exp, argument),
+            Smooth::Function(Function::Ln) => self.taylor(&Smooth::Power(integer(-1)), argument, depth, whole),
+            Smooth::Function(Function::Sin) => of(self, Function::Cos, argument),
+            Smooth::Function(Function::Cos) => Ok(of(self, Function::Sin, argument)?.scaled(&integer(-1))),
+            Smooth::Function(Function::Tanh) => {
+                let value = of(self, Function::Tanh, argument)?;
+                quadratic(self, -1, &value, integer(1))
+            }
+            Smooth::Function(Function::Asin) => quadratic(self, -1, argument, minus_half),
+            Smooth::Function(Function::Acos) => Ok(quadratic(self, -1, argument, minus_half)?.scaled(&integer(-1))),
+            Smooth::Function(Function::Atan) => quadratic(self, 1, argument, integer(-1)),
+            Smooth::Function(Function::Erf) => {
+                let exponent = self.multiply(argument, argument)?.scaled(&integer(-1));
+                let root = Term { factors: vec![(Atom::Value(self.scalar(Form::Pi)), minus_half)], ..Term::one() };
+                let gaussian = of(self, Function::Exp, &exponent)?;
+                Ok(self.multiply(&root.into(), &gaussian)?.scaled(&integer(2)))
+            }
+            Smooth::Function(_) => unreachable!("the other functions are powers or selections"),
+        }
+    }
+
+    /// The function at a value that has no N in it.
+    fn at_centre(&mut self, function: &Smooth, centre: &Series, whole: &Expr) -> Derived<Series> {
+        let argument = self.spelt(centre, Kind::Scalar);
+        self.terms_handled += argument.parts().count();
+        let form = match *function {
+            Smooth::Power(ref exponent) => {
+                let whole_power = || Term {
+                    factors: vec![(Atom::Value(self.renamed(&argument, &Vec::new())), exponent.clone())],
+                    ..Term::one()
+                };
+                let term = if let [only] = &centre.terms[..] { self.power_of_term(only, exponent) } else { None };
+                return self.series(vec![term.unwrap_or_else(whole_power)]);
+            }
+            Smooth::Function(function) => {
+                // exp 0, ln 1 and their like, which later terms cancel.
+                let number = centre.as_number().filter(|number| number.is_zero() || number.is_one());
+                match number.map(|number| function.apply_to([to_float(&number)])) {
+                    Some(value @ (0.0 | 1.0)) => return Ok(Series::number(integer(value as i64))),
+                    _ => Form::Function(function, vec![argument]),
+                }
+            }
+            Smooth::Activation { activation, order } => {
+                Form::Activation { activation, order, argument: argument.into() }
+            }
+        };
+        Ok(self.atom(&Expr::new(form, Kind::Scalar, whole.span)))
+    }
+
+    /// The power of each factor, if that is the power of their product.
+    fn power_of_term(&self, term: &Term, exponent: &Rational) -> Option<Term> {
+        let may_be_negative = |(atom, power): &&(Atom, Rational)| power.is_integer() && !self.is_positive(atom);
+        let splits = exponent.is_integer()
+            || match term.factors.iter().filter(may_be_negative).collect::<Vec<_>>()[..] {
+                [] => true,
+                [(_, power)] => power.abs().is_one(),
+                _ => false,
+            };
+        if !splits || !term.dummies.is_empty() || term.factors.iter().any(|(atom, _)| matches!(atom, Atom::Gate(..))) {
+            return None;
+        }
+        let factors = term.factors.iter().map(|(atom, power)| (atom.clone(), power * exponent)).collect();
+        Some(Term { coefficient: exact_power(&term.coefficient, exponent)?, factors, ..Term::one() })
+    }
+
+    /// Whether it is a size or a squared length.
+    fn is_positive(&self, atom: &Atom) -> bool {
+        match atom.expr().map(|expr| &expr.form) {
+            Some(Form::Symbol(Symbol::Tensor(tensor), subscripts)) => {
+                let (rows, columns) = subscripts.split_at(subscripts.len() / 2);
+                rows == columns && self.model.tensors[*tensor].overlap.is_some_and(|(first, second)| first == second)
+            }
+            Some(form) => matches!(form, Form::Pi | Form::Symbol(Symbol::Size(_), _)),
+            None => false,
+        }
+    }
+}

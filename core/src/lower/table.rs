@@ -1,0 +1,242 @@
+//! Any value of a model, at finite N and for one example, as tables of plain numbers.
+//!
+//! The fields, the noises, ξ·ξ and N become further states. A vector or an operator becomes its
+//! coefficients on the declared vectors, the input and the identity. No limit is taken, so this is
+//! what `simulate` runs and what `verify` evaluates.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use macrodyn_program::{Function, components};
+
+use super::{Lowered, Lowering, System, too_large};
+use crate::{
+    Compiled, Errors, Model, Number, Options, Rational, Span,
+    compile::compile_routines,
+    graph::{Graph, Leaf, Node, NodeId, Operation, Poly, Rewrite, integer},
+    interpreter::Interpreter,
+    tree::{Equation, Head, Tensor},
+};
+
+/// One factor of what a coefficient multiplies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Basis {
+    /// The vectors of a family, whose indices follow the value's own.
+    Family(usize),
+    /// The input.
+    Input,
+    /// The unit operator.
+    Identity,
+}
+
+/// The coefficients of one product of families.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Nothing for a scalar, one factor for a vector, and two or the identity for an operator.
+    pub basis: Vec<Basis>,
+    /// The extent of each index.
+    pub shape: Vec<usize>,
+    pub(crate) head: Head,
+    pub(crate) node: NodeId,
+}
+
+/// One value. A part that it does not have is zero.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// Each with a basis of its own.
+    pub parts: Vec<Part>,
+}
+
+/// What tables are functions of.
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    /// α.
+    Time,
+    /// The value of a parameter.
+    Parameter(&'a str),
+    /// 1 if a parameter does not follow its expression.
+    IsSet(&'a str),
+    /// A state, a constant, or a part of the example.
+    Tensor(&'a str),
+}
+
+/// Some values of one model.
+pub struct Tables {
+    /// The model, with the example's states after its own.
+    pub(crate) model: Model,
+    pub(crate) graph: Graph,
+    /// In the order in which they were asked for.
+    pub tables: Vec<Table>,
+    zeros: Vec<NodeId>,
+}
+
+impl Model {
+    /// The states that one example adds: the field of each family, a standard draw for each noise, ξ·ξ and N.
+    pub(crate) fn example_heads(&self) -> Vec<Head> {
+        let field = |head: &Head| Head { name: format!("dot({}, xi)", head.name), ..head.clone() };
+        let scalar = |name: &str| Head { name: name.to_owned(), span: Span::default(), indices: Vec::new() };
+        (self.families.iter().map(|family| field(&family.head)))
+            .chain(self.noises.iter().map(|noise| noise.head.clone()))
+            .chain(["dot(xi, xi)", "N"].map(scalar))
+            .collect()
+    }
+}
+
+impl Tables {
+    /// Lowers some values of a model.
+    pub fn new(own: &Model, values: &[Equation]) -> Result<Self, Errors> {
+        let mut model = own.clone();
+        model.tensors.extend(own.example_heads().into_iter().map(Tensor::plain));
+        model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
+        let mut lowering = Lowering::new(&model);
+        let mut explicit = Rewrite::default();
+        let (tables, errors): (Vec<_>, Vec<_>) =
+            values.iter().map(|value| lowering.table(value, own.tensors.len(), &mut explicit)).partition_result();
+        if !errors.is_empty() {
+            return Err(Errors::new(errors, &model.sources));
+        }
+        let zero = |(number, tensor): (usize, &Tensor)| {
+            lowering.graph.view(&Poly::default(), &lowering.variables(&tensor.head), lowering.graph_symmetry(number))
+        };
+        let zeros = model.tensors.iter().enumerate().map(zero).collect();
+        Ok(Self { graph: lowering.graph, model, tables, zeros })
+    }
+
+    /// For each table and each of its parts, all components, with the last index running fastest.
+    pub fn values<T: Number>(&self, input: &dyn Fn(Input, &[usize]) -> T) -> Vec<Vec<Vec<T>>> {
+        let leaf = |leaf, at: &[usize]| {
+            let wanted = match leaf {
+                Leaf::Parameter(parameter) => Input::Parameter(&self.model.parameters[parameter].head.name),
+                Leaf::IsSet(parameter) => Input::IsSet(&self.model.parameters[parameter].head.name),
+                Leaf::State(tensor) | Leaf::Constant(tensor) => Input::Tensor(&self.model.tensors[tensor].head.name),
+                _ => Input::Time,
+            };
+            input(wanted, at)
+        };
+        let mut interpreter = Interpreter::new(&self.graph, self.graph.extents.clone(), &leaf);
+        let mut part = |part: &Part| components(&part.shape).map(|at| interpreter.component(part.node, &at)).collect();
+        self.tables.iter().map(|table| table.parts.iter().map(&mut part).collect()).collect()
+    }
+
+    /// About how many operations [`Self::values`] takes.
+    pub fn work(&self) -> f64 {
+        let count = |sizes: &[usize]| sizes.iter().map(|&size| self.graph.extents[size] as f64).product::<f64>();
+        let own = |node: NodeId| match self.graph.node(node) {
+            Node::Sum(terms) => terms.iter().map(|term| count(&term.dummies) * term.factors.len() as f64).sum(),
+            _ => 1.0,
+        };
+        let nodes = self.graph.reachable(&self.parts().map(|part| part.node).collect_vec());
+        nodes.into_iter().map(|node| count(&self.graph.tensor(node).shape) * own(node)).sum()
+    }
+
+    /// The parts of all tables.
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.tables.iter().flat_map(|table| &table.parts)
+    }
+
+    /// Whether any table depends on a state, a constant or a part of the example.
+    pub fn reads(&self, name: &str) -> bool {
+        let is_it = |node| match self.graph.node(node) {
+            Node::Leaf(Leaf::State(tensor) | Leaf::Constant(tensor)) => self.model.tensors[*tensor].head.name == name,
+            _ => false,
+        };
+        self.graph.reachable(&self.parts().map(|part| part.node).collect_vec()).into_iter().any(is_it)
+    }
+
+    /// A program whose outputs are the parts, and whose states are the model's and then the example's.
+    pub fn compile(&self) -> Result<Compiled, Errors> {
+        let system = System {
+            model: &self.model,
+            graph: self.graph.clone(),
+            derivatives: vec![None; self.zeros.len()],
+            inits: self.zeros.clone(),
+            outputs: self.parts().map(|part| (&part.head, part.node)).collect(),
+            stop: None,
+            watched: Vec::new(),
+        };
+        compile_routines(&system, &Options::default())
+    }
+}
+
+impl Lowering<'_> {
+    /// The example's states are the model's tensors from `example` on.
+    fn table(&mut self, quantity: &Equation, example: usize, explicit: &mut Rewrite) -> Lowered<Table> {
+        let (model, span) = (self.model, quantity.value.span);
+        let value = self.expression(&quantity.value)?;
+        let mut parts = Vec::new();
+        for (leaves, coefficient) in self.graph.coefficients(&value, &mut HashMap::new()) {
+            let leaves = leaves.iter().filter_map(|tensor| Some((self.graph.as_leaf(tensor)?, tensor)));
+            let (mut head, mut variables, mut basis) =
+                (quantity.head.clone(), self.variables(&quantity.head), Vec::new());
+            for (leaf, tensor) in leaves.sorted_by_key(|(leaf, _)| leaf.slots()) {
+                variables.extend(tensor.variables());
+                basis.push(match leaf {
+                    Leaf::Vector(_, family) => {
+                        head.indices.extend(&model.families[family].head.indices);
+                        Basis::Family(family)
+                    }
+                    Leaf::Input(_) => Basis::Input,
+                    _ => Basis::Identity,
+                });
+            }
+            let node = self.graph.view(&coefficient, &variables, Vec::new());
+            self.make_explicit(node, example, explicit, span)?;
+            parts.push(Part { basis, shape: model.shape(&head), head, node: explicit.exact(&mut self.graph, node) });
+        }
+        if self.graph.exhausted() { Err(too_large(span)) } else { Ok(Table { parts }) }
+    }
+
+    /// Puts the example's states in the place of what is random, and functions in that of activations.
+    fn make_explicit(&mut self, root: NodeId, example: usize, explicit: &mut Rewrite, span: Span) -> Lowered<()> {
+        let (noises, last) = (example + self.model.families.len(), self.model.tensors.len() - 1);
+        for node in self.graph.reachable(&[root]) {
+            let definition = self.graph.node(node).clone();
+            let mut state = |tensor: usize| {
+                let leaf = self.tensor_leaf(tensor);
+                Poly::from(self.graph.whole(leaf))
+            };
+            let value = match definition {
+                _ if explicit.replacements.contains_key(&node) => continue,
+                Node::Leaf(Leaf::Field(family)) => state(example + family),
+                Node::Leaf(Leaf::InputNorm) => state(last - 1),
+                Node::Leaf(Leaf::Dimension) => state(last),
+                Node::Leaf(Leaf::Noise(noise)) => {
+                    let draw = state(noises + noise);
+                    let variance = self.variance(noise, &self.graph.whole(node).args, span)?;
+                    let deviation = self.graph.function(Function::Sqrt, &[variance]);
+                    self.graph.multiply(&deviation, &draw)
+                }
+                Node::Apply(Operation::Activation { order, .. }, ref field) => {
+                    let field = explicit.tensor(&field[0]);
+                    self.explicit_erf(order, &field.into())
+                }
+                _ => {
+                    explicit.run(&mut self.graph, &[node], |_, poly| poly);
+                    continue;
+                }
+            };
+            explicit.replacements.insert(node, self.graph.seal(&value));
+        }
+        Ok(())
+    }
+
+    /// g⁽ⁿ⁺²⁾(u) = −u g⁽ⁿ⁺¹⁾(u) − n g⁽ⁿ⁾(u). It checks the closing rule, and so takes nothing from it.
+    fn explicit_erf(&mut self, order: usize, field: &Poly) -> Poly {
+        let (graph, half) = (&mut self.graph, Rational::new(1.into(), 2.into()));
+        let pi = graph.scalar(Leaf::Pi);
+        let scales =
+            [Poly::integer(2), pi.scaled(&half)].map(|square| graph.function(Function::InverseSqrt, &[square]));
+        let (scaled, exponent) = (graph.multiply(field, &scales[0]), graph.multiply(field, field).scaled(&-half));
+        let gaussian = graph.function(Function::Exp, &[exponent]);
+        let mut derivatives = vec![graph.function(Function::Erf, &[scaled]), graph.multiply(&scales[1], &gaussian)];
+        for lower in 0..order.saturating_sub(1) {
+            let terms = [
+                graph.multiply(field, &derivatives[lower + 1]),
+                graph.multiply(&Poly::number(integer(lower as i64)), &derivatives[lower]),
+            ];
+            let next = graph.sum(terms).negated();
+            derivatives.push(graph.seal(&next).into());
+        }
+        derivatives.swap_remove(order)
+    }
+}

@@ -1,0 +1,76 @@
+//! A model as text: described, expanded or derived.
+
+use itertools::Itertools;
+use macrodyn_core::{self as compiler, print};
+
+use crate::{Error, ModelBuilder};
+
+/// What a model can be printed as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notation {
+    /// The items that the macro would expand to.
+    Rust,
+    /// A model with every average closed and every vector contracted.
+    Eq,
+    /// The same equations as an `align` environment.
+    Latex,
+}
+
+impl ModelBuilder {
+    /// Checks the model, and lists what it declares. One with no equations of motion passes.
+    pub fn describe(&self) -> Result<String, Error> {
+        let model = self.checked()?;
+        let system = compiler::lower(&model)?;
+        let equations = if system.require_equations().is_ok() {
+            self.compile()?.problem().evaluator()?.components().len().to_string()
+        } else {
+            format!("none for {}, so it cannot run by itself", model.states_without_equations().join(", "))
+        };
+        Ok(format!("{}{:<12} {equations}\n", print::summary(&system), "equations"))
+    }
+
+    /// The checked tree of a model that is to be printed.
+    fn printable(&self) -> Result<compiler::Model, Error> {
+        if let Some((name, _)) = self.assignments.iter().find_map(|assignment| Self::schedule_file(assignment)) {
+            return Err(Error::Setting(format!(
+                "a schedule file is read at run time, so `{name}` cannot be printed with one"
+            )));
+        }
+        self.checked()
+    }
+
+    /// The equations that the rule gives, in the model's own names: as a complete model, or as LaTeX.
+    /// Those of the site-symmetric form have their averages closed.
+    pub fn derive(&self, notation: Notation) -> Result<String, Error> {
+        self.derivation(notation, false)
+    }
+
+    /// The same as [`Self::derive`], after the increments, the contractions, the terms kept and dropped, and the averages.
+    pub fn derive_with_steps(&self, notation: Notation) -> Result<String, Error> {
+        self.derivation(notation, true)
+    }
+
+    fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
+        let model = self.printable()?.rederived()?;
+        let system = compiler::lower(&model)?;
+        system.require_equations()?;
+        let reduced = self.options.site_symmetric.then_some(&system);
+        Ok(match notation {
+            Notation::Eq => print::derivation::model(&model, reduced, with_steps)?,
+            Notation::Latex => print::derivation::latex(&model, reduced, with_steps)?,
+            Notation::Rust => return Err(Error::Setting("a derivation is printed as a model or as LaTeX".to_owned())),
+        })
+    }
+
+    /// The specialised model as text.
+    pub fn expand(&self, notation: Notation) -> Result<String, Error> {
+        let model = self.printable()?;
+        let system = compiler::lower(&model)?;
+        Ok(match notation {
+            Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
+            Notation::Eq => print::eq::expanded(&system, self.options.site_symmetric)?,
+            Notation::Latex => print::latex::equations(&system, self.options.site_symmetric)?,
+        })
+    }
+}

@@ -1,0 +1,30 @@
+//! From a model's text to a simulation of its rule.
+
+use macrodyn_core::{self as compiler, Options};
+use macrodyn_solver::{self as solver, Simulation};
+
+use crate::{Error, Model, ModelBuilder, jit};
+
+impl ModelBuilder {
+    /// Compiles the rule itself, to be run on real weight vectors. It needs no limit and no closed form.
+    pub fn simulation<'a>(&self) -> Result<Simulation<'a>, Error> {
+        Ok(self.simulation_and_model()?.0)
+    }
+
+    /// A simulation, and the model of its start and its outputs, which has no equations.
+    #[doc(hidden)]
+    pub fn simulation_and_model<'a>(&self) -> Result<(Simulation<'a>, Model), Error> {
+        let checked = self.checked()?;
+        let full = compiler::compile_start(&checked, &Options::default())?;
+        let steps = compiler::compile_rule(&checked)?;
+        let symmetric =
+            self.options.site_symmetric.then(|| compiler::compile_start(&checked, &self.options)).transpose()?;
+        let load = |mut start: compiler::Compiled| {
+            let parameters = start.program.layout.parameters.iter_mut().zip(&steps.compiled.program.layout.parameters);
+            parameters.for_each(|(own, of_rule)| own.read_during_run |= of_rule.read_during_run);
+            self.load(&checked, start)
+        };
+        let (model, symmetric) = (load(full)?, symmetric.map(load).transpose()?.map(|model| model.problem));
+        Ok((solver::simulation(model.problem(), symmetric, jit::system(steps.compiled)?, steps.rule), model))
+    }
+}

@@ -1,0 +1,96 @@
+//! A number with an estimate of its rounding error, so that two values are told apart no more finely than they are known.
+
+use std::ops::{Add, Div, Mul, Sub};
+
+use macrodyn_core::Number;
+use macrodyn_program::Function;
+
+/// Values that differ by more than this many times their estimated errors are different.
+const MARGIN: f64 = 64.0;
+/// A constant that was typed with a dozen digits is taken as exact.
+const TYPED: f64 = 1e-12;
+
+/// Errors add in quadrature.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bounded {
+    pub value: f64,
+    pub error: f64,
+}
+
+impl Bounded {
+    fn rounded(value: f64, inherited: [f64; 2]) -> Self {
+        Self { value, error: inherited[0].hypot(inherited[1]).hypot(f64::EPSILON * value) }
+    }
+
+    pub fn is_finite(self) -> bool {
+        self.value.is_finite() && self.error.is_finite()
+    }
+
+    /// How far two equal values may be apart.
+    pub fn tolerance(self, other: Self) -> f64 {
+        MARGIN * (self.error + other.error) + TYPED * self.value.abs().max(other.value.abs()) + f64::MIN_POSITIVE
+    }
+}
+
+impl From<f64> for Bounded {
+    fn from(value: f64) -> Self {
+        Self { value, error: 0.0 }
+    }
+}
+
+impl Add for Bounded {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self::rounded(self.value + other.value, [self.error, other.error])
+    }
+}
+
+impl Sub for Bounded {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self::rounded(self.value - other.value, [self.error, other.error])
+    }
+}
+
+impl Mul for Bounded {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        Self::rounded(self.value * other.value, [self.error * other.value, other.error * self.value])
+    }
+}
+
+impl Div for Bounded {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        let value = self.value / other.value;
+        Self::rounded(value, [self.error / other.value, other.error * value / other.value])
+    }
+}
+
+impl Number for Bounded {
+    fn value(self) -> f64 {
+        self.value
+    }
+
+    fn apply(function: Function, arguments: &[Self]) -> Self {
+        let moved = |position: usize, step: f64| {
+            let values = arguments.iter().enumerate();
+            function.apply_to(values.map(|(at, own)| own.value + if at == position { step * own.error } else { 0.0 }))
+        };
+        let value = function.apply_to(arguments.iter().map(|argument| argument.value));
+        match function {
+            Function::Less | Function::LessOrEqual | Function::Equal => value.into(),
+            Function::Select => Self { value, error: arguments[if arguments[0].value == 1.0 { 1 } else { 2 }].error },
+            _ => {
+                // One side may lie outside the function's domain, and `max` passes over that NaN.
+                let change =
+                    |at: usize| [-1.0, 1.0].map(|step| (moved(at, step) - value).abs()).into_iter().fold(0.0, f64::max);
+                Self::rounded(value, [change(0), change(1)])
+            }
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Averages by Gauss–Hermite quadrature of the integrand as it is written.
+//!
+//! A closed form holds in any dimension, so the vectors are drawn in a space of so few that one can
+//! integrate over the input itself. Nothing here knows about fields' covariances, or how averages close.
+
+use itertools::Itertools;
+use macrodyn_core::{Basis, Equation, Input, Model, Part, Tables};
+use macrodyn_program::{Layout, components};
+use macrodyn_solver::{self as solver, Evaluator, Start, System, Values, nalgebra::DMatrix};
+
+use super::trial::{Setup, Trial};
+use crate::{Error, jit};
+
+/// Four fields at most are in an average that closes, so more dimensions would show no more.
+const DIMENSIONS: usize = 4;
+/// The numbers of nodes that are tried along each axis. The last is the standard for the others.
+const NODES: [usize; 12] = [1, 2, 3, 4, 6, 9, 12, 16, 20, 26, 34, 64];
+/// How closely one axis is integrated, and how closely a closed form must agree, as parts of the largest value.
+const AXIS_ACCURACY: f64 = 1e-11;
+const ACCURACY: f64 = 1e-9;
+/// Operations in one quadrature.
+const BUDGET: f64 = 1e8;
+
+/// The nodes and weights for a standard Gaussian: the eigenvalues of the Jacobi matrix, and Christoffel's numbers.
+fn rule(count: usize) -> Vec<(f64, f64)> {
+    let jacobi =
+        DMatrix::from_fn(
+            count,
+            count,
+            |row, column| if row.abs_diff(column) == 1 { (row.max(column) as f64).sqrt() } else { 0.0 },
+        );
+    let weight = |node: f64| {
+        let next = |&(degree, lower, own): &(f64, f64, f64)| {
+            Some((degree + 1.0, own, (node * own - degree.sqrt() * lower) / (degree + 1.0).sqrt()))
+        };
+        1.0 / std::iter::successors(Some((0.0, 0.0, 1.0)), next).take(count).map(|(.., own)| own * own).sum::<f64>()
+    };
+    jacobi.symmetric_eigenvalues().iter().map(|&node| (node, weight(node))).collect()
+}
+
+/// An average at one value of its free indices, as a number, a vector or a matrix.
+pub struct Outcome {
+    pub at: Vec<usize>,
+    /// The component in the input's space.
+    pub component: Vec<usize>,
+    pub closed: f64,
+    pub integrated: f64,
+    pub tolerance: f64,
+}
+
+/// The integrands as a function of the input and the noises, which are the axes.
+struct Integrand<'a> {
+    trial: &'a Trial<'a>,
+    evaluator: Evaluator,
+    inputs: Vec<f64>,
+    /// Where the fields start among the inputs. The noises follow, and then ξ·ξ and N.
+    fields: usize,
+    vectors: Vec<std::rc::Rc<[f64]>>,
+    /// For each part, the places of its coefficients and how many times it holds the input.
+    parts: Vec<(std::ops::Range<usize>, usize)>,
+}
+
+fn inputs_in(part: &Part) -> usize {
+    part.basis.iter().filter(|&&factor| factor == Basis::Input).count()
+}
+
+impl<'a> Integrand<'a> {
+    fn new(model: &Model, tables: &Tables, system: &System, trial: &'a Trial) -> Result<Self, solver::Error> {
+        let layout: &Layout = system.layout();
+        let start = layout.tensors().fold(Start::default().alpha(trial.alpha()), |start, tensor| {
+            let values = components(&tensor.shape).map(|at| trial.input(Input::Tensor(&tensor.name), &at));
+            start.with(&tensor.name, Values::Full(tensor.shape.clone(), values.collect()))
+        });
+        let parameters = layout.parameters.iter().map(|parameter| trial.parameter(&parameter.name)).collect_vec();
+        let evaluator = solver::problem(system, &parameters, None).start(start).evaluator()?;
+        let families = (0..layout.families.len()).map(|family| model.family(family));
+        let vectors =
+            families.flat_map(|(name, shape)| components(&shape).map(move |at| trial.vector(name, &at))).collect();
+        let parts =
+            tables.parts().zip(&layout.outputs).map(|(part, output)| (output.slots(), inputs_in(part))).collect();
+        let fields = layout.states[model.state_count()].offset;
+        Ok(Self { trial, inputs: evaluator.start().1.to_vec(), evaluator, fields, vectors, parts })
+    }
+
+    fn axes(&self) -> usize {
+        self.trial.dimension + self.inputs.len() - self.fields - self.vectors.len() - 2
+    }
+
+    /// For each coefficient and each product of the input's components, the weighted sum and that of the sizes.
+    fn integrate(&mut self, rules: &[&[(f64, f64)]]) -> Result<Vec<Vec<[f64; 2]>>, solver::Error> {
+        let (dimension, alpha) = (self.trial.dimension, self.trial.alpha());
+        let mut sums = self
+            .parts
+            .iter()
+            .map(|(places, inputs)| vec![[0.0; 2]; places.len() * dimension.pow(*inputs as u32)])
+            .collect_vec();
+        for nodes in rules.iter().map(|rule| rule.iter()).multi_cartesian_product() {
+            let (weight, point) =
+                (nodes.iter().map(|node| node.1).product::<f64>(), nodes.iter().map(|node| node.0).collect_vec());
+            let (input, noises) = point.split_at(dimension);
+            let dot = |vector: &[f64]| vector.iter().zip(input).map(|(left, right)| left * right).sum::<f64>();
+            let example =
+                self.vectors.iter().map(|vector| dot(vector)).chain(noises.iter().copied()).chain([dot(input)]);
+            self.inputs[self.fields..].iter_mut().zip(example).for_each(|(slot, value)| *slot = value);
+            let coefficients = self.evaluator.outputs(alpha, &self.inputs)?;
+            let squares = input.iter().cartesian_product(input).map(|(left, right)| left * right).collect_vec();
+            for ((places, inputs), sums) in self.parts.iter().zip(&mut sums) {
+                let products = [&[1.0], input, &squares][*inputs];
+                for (coefficient, sums) in coefficients[places.clone()].iter().zip(sums.chunks_mut(products.len())) {
+                    for (product, [sum, size]) in products.iter().zip(sums) {
+                        let term = weight * coefficient * product;
+                        (*sum, *size) = (*sum + term, *size + term.abs());
+                    }
+                }
+            }
+        }
+        Ok(sums)
+    }
+
+    /// The shortest rule that integrates along one axis, and its error as a part of the largest value.
+    fn rule_along<'r>(
+        &mut self,
+        axis: usize,
+        rules: &'r [Vec<(f64, f64)>],
+    ) -> Result<(&'r [(f64, f64)], f64), solver::Error> {
+        let elsewhere = (0..self.axes()).map(|other| [((other as f64 + 0.7).sin(), 1.0)]).collect_vec();
+        let mut along = |rule: &[(f64, f64)]| {
+            let all = elsewhere.iter().enumerate().map(|(other, node)| if other == axis { rule } else { node });
+            self.integrate(&all.collect_vec())
+        };
+        let (standard, shorter) = rules.split_last().expect("there are rules");
+        let exact = along(standard)?;
+        let mut error = 0.0;
+        for rule in shorter {
+            let of_part = |(sums, exact): (&Vec<[f64; 2]>, &Vec<[f64; 2]>)| {
+                let largest = exact.iter().map(|sums| sums[1]).fold(f64::MIN_POSITIVE, f64::max);
+                sums.iter().zip(exact).map(|(sums, exact)| (sums[0] - exact[0]).abs() / largest).fold(0.0, f64::max)
+            };
+            error = along(rule)?.iter().zip(&exact).map(of_part).fold(0.0, f64::max);
+            if error <= AXIS_ACCURACY {
+                return Ok((rule, error));
+            }
+        }
+        Ok((standard, error))
+    }
+}
+
+/// Adds a part to a dense value. `sums` has a number for each coefficient and each product of the input's components.
+fn add_part(dense: &mut [f64], model: &Model, trial: &Trial, part: &Part, sums: impl Iterator<Item = f64>) {
+    let slots = if part.basis == [Basis::Identity] { 2 } else { part.basis.len() };
+    let space = components(&vec![trial.dimension; slots]).collect_vec();
+    let inputs = vec![trial.dimension; inputs_in(part)];
+    let per_value = part.shape.iter().chain(&inputs).product::<usize>() / (dense.len() / space.len());
+    for (position, (at, sum)) in components(&[&part.shape[..], &inputs].concat()).zip(sums).enumerate() {
+        for (offset, component) in space.iter().enumerate() {
+            let (mut families, mut inputs) = at.split_at(part.shape.len());
+            let factors = part.basis.iter().enumerate().rev().map(|(slot, factor)| match *factor {
+                Basis::Identity => f64::from(component[0] == component[1]),
+                Basis::Input => f64::from(inputs.split_off_last() == Some(&component[slot])),
+                Basis::Family(family) => {
+                    let (name, shape) = model.family(family);
+                    let own = families.split_off(families.len() - shape.len()..).unwrap_or_default();
+                    trial.vector(name, own)[component[slot]]
+                }
+            });
+            dense[position / per_value * space.len() + offset] += sum * factors.product::<f64>();
+        }
+    }
+}
+
+/// Closed forms, and the compiled integrands of the same averages.
+pub struct Averages<'a> {
+    model: &'a Model,
+    averages: &'a [[Equation; 2]],
+    closed: Tables,
+    integrands: Tables,
+    system: System,
+}
+
+impl<'a> Averages<'a> {
+    pub fn new(model: &'a Model, averages: &'a [[Equation; 2]]) -> Result<Self, Error> {
+        let [closed, integrands] =
+            [0, 1].map(|side| Tables::new(model, &averages.iter().map(|pair| pair[side].clone()).collect_vec()));
+        let (closed, integrands) = (closed?, integrands?);
+        Ok(Self { model, averages, closed, system: jit::system(integrands.compile()?)?, integrands })
+    }
+
+    /// For each average its components, in as many dimensions as the budget allows; or why there are none.
+    pub fn compare<'s>(&self, setup: &'s Setup, number: usize) -> Result<(Trial<'s>, Vec<Vec<Outcome>>), String> {
+        let (rules, work) = (NODES.map(rule), self.integrands.work() + self.system.layout().output_len() as f64);
+        for dimension in (1..=DIMENSIONS).rev() {
+            let trial = Trial::flat(setup, number, dimension);
+            let attempt = || {
+                let mut integrand = Integrand::new(self.model, &self.integrands, &self.system, &trial)?;
+                let axes = (0..integrand.axes()).map(|axis| integrand.rule_along(axis, &rules));
+                let (chosen, errors): (Vec<_>, Vec<_>) = axes.collect::<Result<_, solver::Error>>()?;
+                if chosen.iter().map(|rule: &&[_]| rule.len() as f64).product::<f64>() * work > BUDGET {
+                    return Ok(None);
+                }
+                let accuracy = ACCURACY.max(10.0 * errors.iter().sum::<f64>());
+                Ok::<_, solver::Error>(Some(self.outcomes(&trial, integrand.integrate(&chosen)?, accuracy)))
+            };
+            if let Some(outcomes) = attempt().map_err(|error| error.to_string())? {
+                return Ok((trial, outcomes));
+            }
+        }
+        Err("there are too many noises to integrate over".to_owned())
+    }
+
+    fn outcomes(&self, trial: &Trial, sums: Vec<Vec<[f64; 2]>>, accuracy: f64) -> Vec<Vec<Outcome>> {
+        let (closed, mut sums) = (self.closed.values(&|input, at| trial.input(input, at)), sums.into_iter());
+        let of_average = |(number, [average, _]): (usize, &[Equation; 2])| {
+            let (free, space) = (self.model.extents(average), vec![trial.dimension; average.slots()]);
+            let mut dense = [0, 1].map(|_| vec![0.0; free.iter().chain(&space).product()]);
+            for (part, values) in self.closed.tables[number].parts.iter().zip(&closed[number]) {
+                add_part(&mut dense[0], self.model, trial, part, values.iter().copied());
+            }
+            let mut largest: f64 = 0.0;
+            for (part, sums) in self.integrands.tables[number].parts.iter().zip(sums.by_ref()) {
+                largest = sums.iter().fold(largest, |largest, sums| largest.max(sums[1]));
+                add_part(&mut dense[1], self.model, trial, part, sums.iter().map(|sums| sums[0]));
+            }
+            // An integrand may be zero up to rounding.
+            let tolerance = accuracy * largest + f64::EPSILON;
+            let outcome = |(position, (at, component))| Outcome {
+                at,
+                component,
+                closed: dense[0][position],
+                integrated: dense[1][position],
+                tolerance,
+            };
+            components(&free).cartesian_product(components(&space).collect_vec()).enumerate().map(outcome).collect()
+        };
+        self.averages.iter().enumerate().map(of_average).collect()
+    }
+}

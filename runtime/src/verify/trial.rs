@@ -1,0 +1,181 @@
+//! A state, a time, parameters and an example, drawn at random.
+//!
+//! Each number follows from its name, so two models get the same ones. Overlaps are those of real
+//! vectors, so they are valid.
+
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
+
+use itertools::Itertools;
+use macrodyn_core::{Input, Meaning, Model};
+use macrodyn_program::Distribution;
+use macrodyn_solver::{draw, short};
+
+/// The dimension of the vectors, which is more than their number at the sizes that are drawn.
+const DIMENSION: usize = 24;
+/// The trials before this one are tame. Later ones go to extremes, to reach the branches of conditions.
+pub const TAME: usize = 6;
+
+/// What all trials of one size share.
+pub struct Setup<'a> {
+    pub seed: u64,
+    pub models: Vec<&'a Model>,
+    /// The parameters that have been set, and are not drawn.
+    pub held: &'a [&'a str],
+    /// The numbers that stand in conditions.
+    pub thresholds: Vec<f64>,
+    /// The names that stand in them.
+    pub compared: Vec<String>,
+}
+
+type Vectors = HashMap<(String, Vec<usize>), Rc<[f64]>>;
+
+pub struct Trial<'a> {
+    setup: &'a Setup<'a>,
+    number: usize,
+    pub dimension: usize,
+    /// The typical length of a vector.
+    length: f64,
+    /// How far apart the vectors of different families are that have the same indices.
+    distance: f64,
+    vectors: RefCell<Vectors>,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(setup: &'a Setup, number: usize) -> Self {
+        let mut trial =
+            Self { setup, number, dimension: DIMENSION, length: 1.0, distance: 1.0, vectors: RefCell::default() };
+        (trial.length, trial.distance) = match number {
+            ..TAME => ([1.0, 0.5, 2.0][number % 3], [1.0, 0.3][number / 3]),
+            _ => (
+                trial.between_powers("the length", &[], [-1.5, 1.5]),
+                trial.between_powers("the distance", &[], [-4.0, 1.0]).min(1.0),
+            ),
+        };
+        trial
+    }
+
+    /// Short vectors in a space of few dimensions, over which one can integrate.
+    pub fn flat(setup: &'a Setup, number: usize, dimension: usize) -> Self {
+        Self { dimension, length: 0.6, distance: 1.0, ..Self::new(setup, number) }
+    }
+
+    fn uniform(&self, name: &str, at: &[usize]) -> f64 {
+        draw(Distribution::Uniform, self.setup.seed, name, self.number, at)
+    }
+
+    fn normal(&self, name: &str, at: &[usize]) -> f64 {
+        draw(Distribution::Normal, self.setup.seed, name, self.number, at)
+    }
+
+    fn between_powers(&self, name: &str, at: &[usize], [low, high]: [f64; 2]) -> f64 {
+        10_f64.powf(low + (high - low) * self.uniform(name, at))
+    }
+
+    /// Half of the time, a number close to one that a condition compares with.
+    fn near_threshold(&self, name: &str) -> Option<f64> {
+        let thresholds = &self.setup.thresholds;
+        let choice = (2.0 * self.uniform(name, &[0, 0, 0]) * thresholds.len() as f64) as usize;
+        let shift = self.between_powers(name, &[0, 0, 1], [-5.0, -1.0]).copysign(self.normal(name, &[0, 0, 2]));
+        let is_compared = name == "alpha" || self.setup.compared.iter().any(|compared| compared == name);
+        thresholds
+            .get(choice)
+            .filter(|_| self.number >= TAME && is_compared)
+            .map(|near| near + shift * near.abs().max(1e-3))
+    }
+
+    pub fn alpha(&self) -> f64 {
+        let powers = if self.number < TAME { [-1.0, 1.0] } else { [-3.0, 9.0] };
+        self.near_threshold("alpha").map_or_else(|| self.between_powers("alpha", &[], powers), f64::abs)
+    }
+
+    /// `None` if it follows its expression.
+    pub fn parameter(&self, name: &str) -> Option<f64> {
+        let views = self
+            .setup
+            .models
+            .iter()
+            .flat_map(|model| model.parameter_views())
+            .filter(|own| own.0 == name)
+            .collect_vec();
+        let (default, place) = (views[0].1, self.uniform(name, &[]));
+        // In one trial of three, parameters stay near what the model says.
+        let is_near = self.number % 3 == 2;
+        match (default, views.iter().find_map(|own| own.2)) {
+            _ if self.setup.held.contains(&name) => default,
+            (None, _) if is_near => None,
+            (_, Some((low, high))) => Some(low + (high - low) * place),
+            _ if let Some(near) = self.near_threshold(name) => Some(near),
+            (Some(default), _) if is_near && default != 0.0 => Some(default * (0.5 + 0.5 * place)),
+            _ => Some((0.2 + 0.7 * place).copysign(default.unwrap_or(1.0))),
+        }
+    }
+
+    pub fn vector(&self, family: &str, at: &[usize]) -> Rc<[f64]> {
+        let new = || {
+            let scale = self.length / (self.dimension as f64).sqrt();
+            let component = |component: usize| {
+                let at = [at, &[component]].concat();
+                let (shared, own) = (self.normal("all families", &at), self.normal(family, &at));
+                scale * ((1.0 - self.distance.powi(2)).sqrt() * shared + self.distance * own)
+            };
+            (0..self.dimension).map(component).collect()
+        };
+        self.vectors.borrow_mut().entry((family.to_owned(), at.to_vec())).or_insert_with(new).clone()
+    }
+
+    fn tensor(&self, name: &str, at: &[usize]) -> f64 {
+        let meanings = self.setup.models.iter().filter_map(|model| model.meaning(name));
+        let input = || (0..self.dimension).map(|component| self.normal("xi", &[component]));
+        match meanings.min_by_key(|meaning| !matches!(meaning, Meaning::Overlap(..))).expect("a model has read it") {
+            Meaning::Overlap([rows, columns], rank) => {
+                let (row, column) = (self.vector(rows, &at[..rank]), self.vector(columns, &at[rank..]));
+                row.iter().zip(&*column).map(|(left, right)| left * right).sum()
+            }
+            Meaning::Plain(is_symmetric) => {
+                let at = if is_symmetric { at.iter().copied().sorted().collect() } else { at.to_vec() };
+                let size = if self.number < TAME {
+                    0.2 + 0.7 * self.uniform(name, &at)
+                } else {
+                    self.between_powers(name, &at, [-3.0, 3.0])
+                };
+                // Every other trial keeps them positive, for the models that take roots.
+                let signed = if self.number % 2 == 1 {
+                    size.copysign(self.normal(&format!("the sign of {name}"), &at))
+                } else {
+                    size
+                };
+                self.near_threshold(name).map_or(signed, |near| near * (1.0 + 1e-6 * self.uniform(name, &at)))
+            }
+            Meaning::Field(family) => {
+                self.vector(family, at).iter().zip(input()).map(|(left, right)| left * right).sum()
+            }
+            Meaning::Noise => self.normal(name, at),
+            Meaning::InputNorm => input().map(|component| component * component).sum(),
+            Meaning::Dimension => self.dimension as f64,
+        }
+    }
+
+    pub fn input(&self, input: Input, at: &[usize]) -> f64 {
+        match input {
+            Input::Time => self.alpha(),
+            Input::Parameter(name) => self.parameter(name).unwrap_or_default(),
+            Input::IsSet(name) => f64::from(self.parameter(name).is_some()),
+            Input::Tensor(name) => self.tensor(name, at),
+        }
+    }
+
+    /// The name and the value of each parameter that does not follow its expression.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, f64)> {
+        let names = self.setup.models.iter().flat_map(|model| model.parameter_views()).map(|own| own.0).unique();
+        names.filter_map(|name| Some((name, self.parameter(name)?)))
+    }
+
+    /// The sizes, the time and the parameters.
+    pub fn describe(&self) -> String {
+        let sizes = self.setup.models.iter().flat_map(|model| model.size_values()).unique();
+        let numbers = [("alpha", self.alpha())].into_iter().chain(self.parameters());
+        (sizes.map(|(name, value)| format!("{name} = {value}")))
+            .chain(numbers.map(|(name, value)| format!("{name} = {}", short(value))))
+            .join(", ")
+    }
+}

@@ -1,0 +1,237 @@
+//! A rule on real weight vectors of finite dimension.
+//!
+//! All runs advance together, a stretch at a time, so that a simulation that ends early has whole rows.
+
+mod learner;
+mod means;
+mod vectors;
+
+use std::{ops::ControlFlow, sync::Arc};
+
+use itertools::Itertools;
+use macrodyn_program::Rule;
+use rayon::prelude::*;
+
+pub use self::means::Means;
+use self::{
+    learner::{Learner, Wiring},
+    means::Moments,
+};
+use crate::{Error, Evaluator, Point, Problem, Progress, Start, System, integrate::Times, limits, short};
+
+/// About how many numbers each thread handles between two reports of progress.
+const STRETCH: usize = 1 << 27;
+
+/// A simulation that is being set up. [`Self::solve`] does it.
+#[must_use]
+pub struct Simulation<'a> {
+    /// The start and the outputs, in the full form.
+    problem: Problem,
+    steps: System,
+    rule: Rule,
+    /// Gives the start in the site-symmetric form, and asks for the columns of that form.
+    symmetric: Option<Problem>,
+    dimension: usize,
+    runs: usize,
+    times: Times,
+    watcher: Option<Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>>,
+}
+
+/// A simulation of the rule that `steps` computes, from the start of `symmetric` if given, and else of `problem`.
+pub fn simulation<'a>(problem: Problem, symmetric: Option<Problem>, steps: System, rule: Rule) -> Simulation<'a> {
+    let (dimension, runs) = (limits::DIMENSION, limits::RUNS);
+    Simulation { problem, steps, rule, symmetric, dimension, runs, times: Times::default(), watcher: None }
+}
+
+impl<'a> Simulation<'a> {
+    /// The dimension N of the input, by default 1,000.
+    pub fn dimension(self, dimension: usize) -> Self {
+        Self { dimension, ..self }
+    }
+
+    /// The number of runs, by default 8. They start alike, and see different examples.
+    pub fn runs(self, runs: usize) -> Self {
+        Self { runs, ..self }
+    }
+
+    /// Chooses the start, which is that of a run with this seed, and the examples. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { problem: self.problem.seed(seed), symmetric: self.symmetric.map(|own| own.seed(seed)), ..self }
+    }
+
+    /// Shares the runs among up to this many threads, which changes no number. The default is 1.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { problem: self.problem.threads(threads), ..self }
+    }
+
+    /// Ends at this absolute time, by default α = 200.
+    pub fn until(self, alpha: f64) -> Self {
+        Self { times: Times { until: Some(alpha), ..self.times }, ..self }
+    }
+
+    /// Records rows at these times, each after the nearest whole number of examples.
+    pub fn at(self, times: impl IntoIterator<Item = f64>) -> Self {
+        Self { times: Times { at: Some(times.into_iter().collect()), ..self.times }, ..self }
+    }
+
+    /// Records this many rows, from the start to the end.
+    pub fn points(self, points: usize) -> Self {
+        Self { times: Times { points: Some(points), ..self.times }, ..self }
+    }
+
+    /// Spaces the rows after the first logarithmically.
+    pub fn logarithmic(self) -> Self {
+        Self { times: Times { logarithmic: true, ..self.times }, ..self }
+    }
+
+    /// Calls a function now and then, which may break the simulation off. Its steps are the examples of one run.
+    pub fn watch(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self { watcher: Some(Box::new(watcher)), ..self }
+    }
+
+    /// The values at the start, and what is doubtful about them.
+    #[doc(hidden)]
+    pub fn start(&self) -> Result<(Point, Vec<String>), Error> {
+        let mut problem = self.problem.clone();
+        if let Some(symmetric) = &self.symmetric {
+            problem = problem.start(&symmetric.evaluator()?.first_point()?);
+        }
+        let mut evaluator = problem.evaluator()?;
+        Ok((evaluator.first_point()?, evaluator.warnings().to_vec()))
+    }
+
+    fn learners(&self, start: &Point, runs: usize) -> Result<(Arc<Wiring>, Vec<Learner>), Error> {
+        let (layout, dimension) = (&self.problem.layout, self.dimension);
+        let vectors: usize = layout.families.iter().sum();
+        let refuse = |why: String| Err(Error::Setting(why));
+        if !(1..=limits::MOST_RUNS).contains(&runs) {
+            return refuse(format!("a simulation has from 1 to {} runs, not {runs}", limits::MOST_RUNS));
+        }
+        if dimension < vectors.max(1) {
+            return refuse(format!(
+                "N must be at least {}, to hold the model's vectors, but it is {dimension}",
+                vectors.max(1)
+            ));
+        }
+        if dimension.saturating_mul(runs).saturating_mul(vectors + 1) > limits::WEIGHTS {
+            return refuse(format!(
+                "the runs would hold more than the limit of {} weights; lower N or the runs",
+                limits::WEIGHTS
+            ));
+        }
+        let wiring = Arc::new(Wiring::new(layout, &self.rule, self.steps.layout(), dimension, self.problem.level));
+        let vectors = vectors::with_overlaps(layout, &start.stored)?;
+        let mut rule = self.problem.clone().threads(1).start(Start::from(start));
+        (rule.system, rule.layout) = (self.steps.clone(), Arc::new(self.steps.layout().clone()));
+        let seed = |run: usize| self.problem.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
+        let learners = (0..runs).map(|run| Ok(Learner::new(wiring.clone(), rule.evaluator()?, &vectors, seed(run))));
+        Ok((wiring.clone(), learners.collect::<Result<_, Error>>()?))
+    }
+
+    /// Holds the weights at the start, and averages N times the step of each stored component over some examples.
+    /// That tends to the right-hand side as N grows. Gives each mean with its standard error.
+    pub fn drift(&self, examples: usize) -> Result<Vec<(f64, f64)>, Error> {
+        if examples < 2 {
+            return Err(Error::Setting("a standard error needs at least 2 examples".to_owned()));
+        }
+        let start = self.start()?.0;
+        let mut learner = self.learners(&start, 1)?.1.remove(0);
+        let before = learner.state().to_vec();
+        let mut moments = Moments::new(before.len());
+        for _ in 0..examples {
+            learner.step(start.alpha)?;
+            moments.add(
+                learner.state().iter().zip(&before).map(|(after, before)| (after - before) * self.dimension as f64),
+            );
+            learner.undo(&before);
+        }
+        Ok(moments.means().zip(moments.standard_errors()).collect())
+    }
+
+    /// Simulates. If a run fails on the way, [`Error::Simulation`] holds the rows up to there.
+    pub fn solve(mut self) -> Result<Means, Error> {
+        let (start, layout) = (self.start()?.0, self.problem.layout.clone());
+        let columns = means::columns(&layout, self.symmetric.is_some());
+        let end = self.times.checked_end(start.alpha, 1 + 2 * columns.len(), false)?;
+        let (mut rows, end) = self.times.rows(start.alpha, end).zip(end).expect("there is no stop condition");
+        let (wiring, mut learners) = self.learners(&start, self.runs)?;
+        let (dimension, threads) = (self.dimension as f64, self.problem.threads.clamp(1, self.runs));
+        let work = (end - start.alpha) * dimension * (wiring.work() * self.runs) as f64;
+        if work > limits::SIMULATED_WORK {
+            let limit = limits::SIMULATED_WORK;
+            return Err(Error::Setting(format!(
+                "this would take {work:.0e} operations, and the limit is {limit:.0e}; lower N, the end or the runs"
+            )));
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool = pool.map_err(|cause| Error::Setting(format!("cannot start {threads} threads: {cause}")))?;
+        let stretch = (STRETCH * threads / (wiring.work() * self.runs)).max(1);
+        let time = |step: usize| start.alpha + step as f64 / dimension;
+
+        let names = columns.iter().map(|column| column.0.clone());
+        let errors = names.clone().filter(|_| self.runs > 1).map(|name| name + "_se");
+        let names = ["alpha".to_owned()].into_iter().chain(names).chain(errors).collect_vec();
+        if let Some(name) = names.iter().duplicates().next() {
+            return Err(Error::Setting(format!(
+                "`{name}` is also what a simulation calls a standard error; choose another name"
+            )));
+        }
+        let outputs =
+            columns.iter().take_while(|column| column.1.first().is_none_or(|&at| at < layout.output_len())).count();
+        let mut means = Means { columns: names, rows: Vec::new(), outputs, failure: None };
+        let mut evaluator = self.problem.clone().start(&start).evaluator()?;
+        let mut done = 0;
+        let mut advance = || {
+            while let Some(alpha) = rows.next() {
+                let wanted = ((alpha - start.alpha) * dimension).round() as usize;
+                while done < wanted {
+                    let steps = done..wanted.min(done + stretch);
+                    let run = |learner: &mut Learner| {
+                        steps.clone().find_map(|step| Some((step, learner.step(time(step)).err()?)))
+                    };
+                    let faults: Vec<_> = pool.install(|| learners.par_iter_mut().filter_map(run).collect());
+                    if let Some((step, fault)) = faults.into_iter().min_by_key(|fault| fault.0) {
+                        return Err((time(step), fault.to_string().replace("the output ", "")));
+                    }
+                    done = steps.end;
+                    let fraction = Some((time(done) - start.alpha) / (end - start.alpha));
+                    let progress = Progress { alpha: time(done), fraction, steps: done };
+                    if self.watcher.as_mut().is_some_and(|watcher| watcher(progress).is_break()) {
+                        return Err((time(done), "it was interrupted".to_owned()));
+                    }
+                }
+                means.rows.push(
+                    row(alpha, &mut learners, &mut evaluator, &columns).map_err(|fault| (alpha, fault.to_string()))?,
+                );
+                rows.advance();
+            }
+            Ok(())
+        };
+        let Err((alpha, reason)) = advance() else { return Ok(means) };
+        means.failure = Some(format!("the simulation failed at alpha = {}: {reason}", short(alpha)));
+        Err(Error::Simulation(means.into()))
+    }
+}
+
+fn row(
+    alpha: f64,
+    learners: &mut [Learner],
+    evaluator: &mut Evaluator,
+    columns: &[(String, Vec<usize>)],
+) -> Result<Vec<f64>, Error> {
+    let mut moments = Moments::new(columns.len());
+    for learner in learners {
+        let state = learner.state();
+        let values = [evaluator.outputs(alpha, state)?, state].concat();
+        // A pattern that needs more sites than there are has no component.
+        let mean = |places: &[usize]| places.iter().map(|&at| values[at]).sum::<f64>() / places.len().max(1) as f64;
+        moments.add(columns.iter().map(|column| mean(&column.1)));
+    }
+    let values = moments.means().chain(moments.standard_errors()).collect_vec();
+    match values.iter().zip(columns.iter().cycle()).find(|(value, _)| !value.is_finite()) {
+        Some((&value, (name, _))) => {
+            Err(Error::NotFinite { name: format!("the mean or the error of `{name}`"), value })
+        }
+        None => Ok([vec![alpha], values].concat()),
+    }
+}
