@@ -6,15 +6,23 @@ use crate::{
     Model, Place, Span, deep,
     graph::integer,
     print::eq::show_expr,
-    tree::{Expr, Form, Kind, Role, Subscript},
+    tree::{Definition, Expr, Form, Head, Kind, Role, Subscript},
 };
+
+/// The expression that a path starts from.
+#[derive(Clone, Debug, PartialEq)]
+enum Root {
+    Statement(Place),
+    Definition(usize),
+    /// What the `limit(…)` at this place comes to.
+    Limit(Span),
+}
 
 /// A term or a subscripted name, in a statement or in a definition that it reads.
 #[derive(Clone, Debug)]
 pub struct Site {
-    place: Place,
-    definition: Option<usize>,
-    /// Which child leads to it, from the statement's right side down.
+    root: Root,
+    /// Which child leads to it, from the root down.
     path: Vec<usize>,
     /// The indices that are in scope there.
     scope: Vec<usize>,
@@ -42,56 +50,71 @@ impl Site {
 
     /// Whether another site, perhaps of another model, is the same part of the same definition.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.definition == other.definition && self.path == other.path && self.part == other.part
+        self.root == other.root && self.path == other.path && self.part == other.part
     }
 
-    /// Whether it is in a definition, and not in the statement itself.
+    /// Whether it is in a definition or a limit, and not in the statement itself.
     pub fn is_in_definition(&self) -> bool {
-        self.definition.is_some()
+        !matches!(self.root, Root::Statement(_))
     }
 
     /// Whether it is a term of the sum that makes up the statement's right side.
     pub fn is_outermost(&self) -> bool {
-        self.is_term && self.definition.is_none() && self.path.len() == 1
+        self.is_term && !self.is_in_definition() && self.path.len() == 1
     }
-}
 
-fn collect(site: Site, sites: &mut Vec<Site>) {
-    let mut scope = site.scope.clone();
-    let (part, is_term) = (site.part.clone(), matches!(site.part.form, Form::Sum(_)));
-    if let Form::SumOver(bound, _) = &part.form {
-        scope.extend(bound);
-    }
-    // A limit has been taken already, so a change inside it has no effect.
-    let children = if matches!(part.form, Form::Limit(_)) { Vec::new() } else { part.children() };
-    for (position, child) in children.into_iter().enumerate() {
-        let (path, place) = ([&site.path[..], &[position]].concat(), site.place.clone());
-        deep(|| collect(Site { place, path, scope: scope.clone(), part: child.clone(), is_term, ..site }, sites));
-    }
-    if site.is_term || !part.subscripts().is_empty() {
-        sites.push(site);
+    /// Whether it is all of a right side.
+    pub fn is_whole(&self) -> bool {
+        self.path.is_empty()
     }
 }
 
 impl Model {
+    fn collect(&self, site: Site, sites: &mut Vec<Site>) {
+        let mut scope = site.scope.clone();
+        if let Form::SumOver(bound, _) = &site.part.form {
+            scope.extend(bound);
+        }
+        let mut inner = |root, path, part: &Expr, is_term, is_written| {
+            deep(|| {
+                self.collect(Site { root, path, scope: scope.clone(), part: part.clone(), is_term, is_written }, sites)
+            });
+        };
+        if let (Form::Limit(_), Some(Ok(limit))) = (&site.part.form, self.limits.get(&site.span())) {
+            inner(Root::Limit(site.span()), Vec::new(), limit, false, false);
+        } else {
+            for (position, child) in site.part.children().into_iter().enumerate() {
+                let is_term = matches!(site.part.form, Form::Sum(_));
+                inner(site.root.clone(), [&site.path[..], &[position]].concat(), child, is_term, site.is_written);
+            }
+        }
+        if site.is_term || !site.part.subscripts().is_empty() {
+            sites.push(site);
+        }
+    }
+
     /// The sites of a statement from the outside in, and then those of its definitions.
     pub fn sites(&self, place: &Place) -> Vec<Site> {
+        let site = |root, head: &Head, part: &Expr, is_term, is_written| Site {
+            root,
+            path: Vec::new(),
+            scope: head.indices.clone(),
+            part: part.clone(),
+            is_term,
+            is_written,
+        };
         let own = self.value_at(place);
         let definitions = self.definitions_read(vec![&own.value]).into_iter().rev().map(|at| {
-            let definition = &self.definitions[at];
-            (Some(at), &definition.head, &definition.value, !definition.is_derived)
+            let Definition { head, value, role, is_derived } = &self.definitions[at];
+            site(Root::Definition(at), head, value, *role != Role::Solve, !is_derived)
         });
-        let mut all = Vec::new();
-        for (definition, head, value, is_written) in
-            [(None, &own.head, &own.value, !self.is_derived(place))].into_iter().chain(definitions)
-        {
-            let (place, scope, part) = (place.clone(), head.indices.clone(), value.clone());
-            let is_term = definition.is_none_or(|at| self.definitions[at].role != Role::Solve);
+        let statement = site(Root::Statement(place.clone()), &own.head, &own.value, true, !self.is_derived(place));
+        let of_root = |root: Site| {
             let mut sites = Vec::new();
-            collect(Site { place, definition, path: Vec::new(), scope, part, is_term, is_written }, &mut sites);
-            all.extend(sites.into_iter().sorted_by_key(|site| site.path.len()));
-        }
-        all
+            self.collect(root, &mut sites);
+            sites.into_iter().sorted_by_key(|site| site.path.len())
+        };
+        std::iter::once(statement).chain(definitions).flat_map(of_root).collect()
     }
 
     /// The other subscripts that a site could have been meant to have: with one index changed, or reversed.
@@ -117,14 +140,15 @@ impl Model {
     /// The model with one change.
     pub fn edited(&self, site: &Site, change: &Change) -> Self {
         let mut model = self.clone();
-        let root = match (site.definition, &site.place) {
-            (Some(at), _) => Some(&mut model.definitions[at].value),
-            (_, Place::Output(name)) => {
+        let root = match &site.root {
+            Root::Definition(at) => Some(&mut model.definitions[*at].value),
+            Root::Limit(span) => model.limits.get_mut(span).and_then(|limit| limit.as_mut().ok()),
+            Root::Statement(Place::Output(name)) => {
                 model.definitions.iter_mut().find(|own| own.head.name == *name).map(|own| &mut own.value)
             }
-            (_, &Place::Claim(claim, false)) => Some(&mut model.claims[claim].left),
-            (_, &Place::Claim(claim, true)) => Some(&mut model.claims[claim].right),
-            (_, place) => {
+            Root::Statement(Place::Claim(claim, false)) => Some(&mut model.claims[*claim].left),
+            Root::Statement(Place::Claim(claim, true)) => Some(&mut model.claims[*claim].right),
+            Root::Statement(place) => {
                 self.state_at(place).and_then(|state| Some(&mut model.tensors[state].derivative.as_mut()?.value))
             }
         };

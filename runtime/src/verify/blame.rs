@@ -138,12 +138,15 @@ impl Inquiry<'_> {
             is_steady.then(|| (values[0] * 1e8).round() / 1e8)
         };
         let advice = match (constant(&|_| Some(1.0)), term.site.is_written) {
+            // That everything is zero is no explanation.
+            (Some(0.0), _) if term.site.is_whole() => return None,
             (Some(0.0), true) => "it holds without the term `@`".to_owned(),
-            (Some(0.0), false) => "it lacks the term `@`, which the rule gives".to_owned(),
+            (Some(0.0), false) => "the term `@` is missing".to_owned(),
             (Some(-1.0), true) => "it holds if `@` has the other sign".to_owned(),
             (Some(factor), true) => format!("it holds if `@` is multiplied by {factor}"),
-            (Some(factor), false) => format!("it has {factor} times the term `@` that the rule gives"),
-            (None, _) => {
+            (Some(factor), false) => format!("the term `@` has come out {factor} times too large"),
+            (None, false) => return None,
+            (None, true) => {
                 let names = self.trials[0].parameters().map(|parameter| parameter.0).cartesian_product([1, -1]);
                 let (name, power, number) = names.collect_vec().into_iter().find_map(|(name, power)| {
                     Some((name, power, constant(&|trial| Some(trial.parameter(name)?.powi(power)))?))

@@ -5,7 +5,7 @@ use macrodyn_core::{Diagnostic, Equation, Model, Place, Span, Tables};
 
 use super::{
     Check, Report,
-    blame::Inquiry,
+    blame::{BUDGET, Inquiry},
     compare::{self, Pair, Side},
     quadrature::Averages,
     trial::{Setup, TAME, Trial},
@@ -34,7 +34,8 @@ pub struct Findings {
     /// Each comparison in a condition, and whether it has been false and true.
     branches: Vec<(String, [bool; 2])>,
     /// What is left to spend on finding terms at fault.
-    pub budget: f64,
+    budget: f64,
+    is_quick: bool,
 }
 
 fn place(model: &Model, span: Span) -> String {
@@ -48,6 +49,10 @@ fn component(model: &Model, value: &Equation, at: &[usize]) -> String {
 }
 
 impl Findings {
+    pub fn new(is_quick: bool) -> Self {
+        Self { budget: if is_quick { 0.0 } else { BUDGET }, is_quick, ..Self::default() }
+    }
+
     fn check(&mut self, model: &Model, span: Span, subject: String, standard: &str) -> usize {
         let key = (span, subject.clone(), standard.to_owned());
         self.keys.iter().position(|known| known.0 == key).unwrap_or_else(|| {
@@ -104,6 +109,9 @@ impl Findings {
     ) {
         let trials = self.trials(setup, comparisons);
         for trial in &trials {
+            if self.is_quick && self.report.failures().next().is_some() {
+                return;
+            }
             let values = tables.iter().map(|tables| compare::evaluate(tables, trial)).collect_vec();
             for identity in identities {
                 let (model, place) = (setup.models[identity.sides[0].0], &identity.sides[0].1);
@@ -172,12 +180,14 @@ impl Findings {
     }
 
     /// Holds each average that some values need against quadrature.
-    pub fn integrate(&mut self, setup: &Setup, model: &Model, values: &[Equation], number: usize) -> Result<(), Error> {
+    pub fn integrate(&mut self, setup: &Setup, model: &Model, values: &[Equation]) -> Result<(), Error> {
         let averages = model.averages(values);
         if averages.is_empty() {
             return Ok(());
         }
-        let (trial, outcomes) = match Averages::new(model, &averages)?.compare(setup, number) {
+        let compiled =
+            Averages::new(model, &averages, super::WORK)?.ok_or_else(|| "the sizes are too large".to_owned());
+        let (trial, outcomes) = match compiled.and_then(|compiled| compiled.compare(setup)) {
             Ok(found) => found,
             Err(reason) => {
                 self.report.notes.push(format!("at one of the sizes the averages were not integrated: {reason}"));

@@ -9,7 +9,7 @@ mod report;
 mod trial;
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, Model, Place};
+use macrodyn_core::{self as compiler, Model, Place, Tables};
 
 pub use self::report::{Check, Report};
 use self::{
@@ -62,7 +62,7 @@ impl Verifier {
         Self { seed, ..self }
     }
 
-    /// Leaves out the averages and the search for terms at fault, and ends at the first size that fails.
+    /// Leaves out the averages and the search for terms at fault, and ends at the first failure.
     #[doc(hidden)]
     pub fn quickly(self) -> Self {
         Self { is_thorough: false, ..self }
@@ -87,10 +87,9 @@ impl Verifier {
             let values = pattern.iter().copied().cycle().take(sizes.len()).collect_vec();
             at(&values).or_else(|| at(&values.iter().zip(&sizes).map(|(value, size)| size.1 + value - 1).collect_vec()))
         });
-        let own = at(&sizes.iter().map(|size| size.1).collect_vec());
+        let own = std::iter::once_with(|| at(&sizes.iter().map(|size| size.1).collect_vec())).flatten();
 
-        let mut findings = Findings::default();
-        findings.budget = if self.is_thorough { blame::BUDGET } else { 0.0 };
+        let mut findings = Findings::new(!self.is_thorough);
         for models in drawn.chain(own) {
             let sizes = models
                 .iter()
@@ -153,9 +152,7 @@ impl Verifier {
         });
         let tables: Vec<_> = lowered.try_collect()?;
         let all_values = |model: &Model| model.places().iter().map(|place| model.value_at(place)).collect_vec();
-        if compiler::Tables::new(own, &all_values(own))?.work() + tables[1..].iter().map(|own| own.work()).sum::<f64>()
-            > WORK
-        {
+        if tables.iter().map(Tables::work).sum::<f64>() > WORK {
             return Ok(false);
         }
 
@@ -177,7 +174,7 @@ impl Verifier {
         findings.compare(&setup, &identities, &places, &tables, &comparisons);
         if self.is_thorough && number < INTEGRATED {
             let values = [own].into_iter().chain(&ruled).flat_map(all_values).collect_vec();
-            findings.integrate(&setup, ruled.as_ref().unwrap_or(own), &values, 0)?;
+            findings.integrate(&setup, ruled.as_ref().unwrap_or(own), &values)?;
         }
         Ok(true)
     }

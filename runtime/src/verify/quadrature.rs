@@ -178,18 +178,22 @@ pub struct Averages<'a> {
 }
 
 impl<'a> Averages<'a> {
-    pub fn new(model: &'a Model, averages: &'a [[Equation; 2]]) -> Result<Self, Error> {
+    /// Gives `None` if the closed forms take more than `work` operations.
+    pub fn new(model: &'a Model, averages: &'a [[Equation; 2]], work: f64) -> Result<Option<Self>, Error> {
         let [closed, integrands] =
             [0, 1].map(|side| Tables::new(model, &averages.iter().map(|pair| pair[side].clone()).collect_vec()));
         let (closed, integrands) = (closed?, integrands?);
-        Ok(Self { model, averages, closed, system: jit::system(integrands.compile()?)?, integrands })
+        if closed.work() > work {
+            return Ok(None);
+        }
+        Ok(Some(Self { model, averages, closed, system: jit::system(integrands.compile()?)?, integrands }))
     }
 
     /// For each average its components, in as many dimensions as the budget allows; or why there are none.
-    pub fn compare<'s>(&self, setup: &'s Setup, number: usize) -> Result<(Trial<'s>, Vec<Vec<Outcome>>), String> {
+    pub fn compare<'s>(&self, setup: &'s Setup) -> Result<(Trial<'s>, Vec<Vec<Outcome>>), String> {
         let (rules, work) = (NODES.map(rule), self.integrands.work() + self.system.layout().output_len() as f64);
         for dimension in (1..=DIMENSIONS).rev() {
-            let trial = Trial::flat(setup, number, dimension);
+            let trial = Trial::flat(setup, dimension);
             let attempt = || {
                 let mut integrand = Integrand::new(self.model, &self.integrands, &self.system, &trial)?;
                 let axes = (0..integrand.axes()).map(|axis| integrand.rule_along(axis, &rules));

@@ -55,8 +55,8 @@ impl<'a> Trial<'a> {
     }
 
     /// Short vectors in a space of few dimensions, over which one can integrate.
-    pub fn flat(setup: &'a Setup, number: usize, dimension: usize) -> Self {
-        Self { dimension, length: 0.6, distance: 1.0, ..Self::new(setup, number) }
+    pub fn flat(setup: &'a Setup, dimension: usize) -> Self {
+        Self { dimension, length: 0.6, distance: 1.0, ..Self::new(setup, 0) }
     }
 
     fn uniform(&self, name: &str, at: &[usize]) -> f64 {

@@ -11,7 +11,7 @@ use rand_distr::StandardNormal;
 use super::vectors::members;
 use crate::{
     Error, Evaluator, VectorLevel,
-    vector::weights::{BLOCK, combine, dot},
+    vector::weights::{BLOCK, Block, combine, dot, runs_mut},
 };
 
 /// A stored overlap: its slot, and its two vectors.
@@ -21,7 +21,7 @@ type Overlap = (usize, [usize; 2]);
 pub struct Wiring {
     level: VectorLevel,
     pub dimension: usize,
-    /// The numbers that a vector takes up.
+    /// The blocks that a vector takes up.
     stride: usize,
     /// The input is the vector after these.
     vectors: usize,
@@ -73,7 +73,7 @@ impl Wiring {
         Self {
             level,
             dimension,
-            stride: dimension.next_multiple_of(BLOCK),
+            stride: dimension.div_ceil(BLOCK),
             vectors,
             state_len: layout.state_len(),
             overlaps: (0..layout.states.len()).flat_map(overlaps_of).collect(),
@@ -86,10 +86,10 @@ impl Wiring {
     /// About how many numbers one example handles.
     pub fn work(&self) -> usize {
         let terms: usize = self.moves.iter().map(|(_, terms)| terms.len()).sum();
-        self.stride * (10 + self.vectors + self.overlaps_read.len() + terms)
+        BLOCK * self.stride * (10 + self.vectors + self.overlaps_read.len() + terms)
     }
 
-    fn measure(&self, overlaps: &[Overlap], weights: &[f64], state: &mut [f64]) {
+    fn measure(&self, overlaps: &[Overlap], weights: &[Block], state: &mut [f64]) {
         for &(slot, pair) in overlaps {
             let [left, right] = pair.map(|vector| &weights[vector * self.stride..][..self.stride]);
             state[slot] = dot(self.level, left, right);
@@ -102,7 +102,7 @@ pub struct Learner {
     rule: Evaluator,
     generator: Xoshiro256PlusPlus,
     /// The vectors and then the input, now and as they were before the last step.
-    weights: [Vec<f64>; 2],
+    weights: [Vec<Block>; 2],
     /// The states of the rule's program.
     inputs: Vec<f64>,
     multiples: Vec<(f64, usize)>,
@@ -110,9 +110,9 @@ pub struct Learner {
 
 impl Learner {
     pub fn new(wiring: Arc<Wiring>, rule: Evaluator, vectors: &DMatrix<f64>, seed: u64) -> Self {
-        let mut weights = vec![0.0; (wiring.vectors + 1) * wiring.stride];
+        let mut weights = vec![Block::default(); (wiring.vectors + 1) * wiring.stride];
         for (vector, row) in weights.chunks_mut(wiring.stride).zip(vectors.row_iter()) {
-            vector.iter_mut().zip(&row).for_each(|(weight, value)| *weight = *value);
+            runs_mut(vector, wiring.dimension).flatten().zip(&row).for_each(|(weight, value)| *weight = *value);
         }
         let mut inputs = rule.start().1.to_vec();
         *inputs.last_mut().expect("N is a state of the rule") = wiring.dimension as f64;
@@ -124,17 +124,16 @@ impl Learner {
     pub fn step(&mut self, alpha: f64) -> Result<(), Error> {
         let Wiring { level, dimension, stride, vectors, state_len, .. } = *self.wiring;
         let [now, next] = &mut self.weights;
-        let mut gaussian = |value: &mut f64| *value = self.generator.sample(StandardNormal);
-        now[vectors * stride..][..dimension].iter_mut().for_each(&mut gaussian);
-        let input = &now[vectors * stride..];
-
         let (state, example) = self.inputs.split_at_mut(state_len);
         let (fields, [noises @ .., norm, _]) = example.split_at_mut(vectors) else {
             unreachable!("ξ·ξ and N come last")
         };
+        let runs = runs_mut(&mut now[vectors * stride..], dimension);
+        runs.chain([noises]).flatten().for_each(|value| *value = self.generator.sample(StandardNormal));
+        let input = &now[vectors * stride..];
         self.wiring.measure(&self.wiring.overlaps_read, now, state);
         fields.iter_mut().zip(now.chunks(stride)).for_each(|(field, vector)| *field = dot(level, vector, input));
-        noises.iter_mut().for_each(gaussian);
+
         *norm = dot(level, input, input);
 
         let coefficients = self.rule.outputs(alpha, &self.inputs)?;
