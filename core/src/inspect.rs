@@ -77,6 +77,11 @@ impl Model {
         self.tensors.iter().map(|tensor| tensor.head.name.as_str())
     }
 
+    /// The names of the constant tensors.
+    pub fn constant_names(&self) -> impl Iterator<Item = &str> {
+        self.tensors.iter().filter(|tensor| tensor.constant).map(|tensor| tensor.head.name.as_str())
+    }
+
     /// The number of tensors that are states.
     pub fn state_count(&self) -> usize {
         self.tensors.iter().filter(|tensor| !tensor.constant).count()

@@ -76,12 +76,7 @@ impl System<'_> {
         while let Some(expr) = pending.pop() {
             pending.extend(expr.children());
             let is_fixed = |subscript: &Subscript| matches!(subscript, Subscript::Fixed(_));
-            let singles_out = match &expr.form {
-                Form::Position(subscript) => !is_fixed(subscript),
-                Form::Symbol(_, subscripts) | Form::Diff(_, _, subscripts) => subscripts.iter().any(is_fixed),
-                Form::Kron(first, second) | Form::Inverse(_, first, second) => is_fixed(first) || is_fixed(second),
-                _ => false,
-            };
+            let singles_out = expr.subscripts().iter().any(is_fixed) != matches!(expr.form, Form::Position(_));
             if singles_out {
                 let message =
                     format!("`{}` tells the sites apart, which the site-symmetric form cannot", model.text(expr.span));

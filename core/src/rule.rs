@@ -51,6 +51,14 @@ pub fn compile_rule(model: &Model) -> Result<CompiledRule, Errors> {
         value: step.value.clone(),
     };
     let tables = Tables::new(model, &steps.iter().map(named).collect_vec())?;
+    for (number, family) in model.families.iter().map(|family| &family.head).enumerate() {
+        let has_length = model.tensors.iter().any(|tensor| tensor.overlap == Some((number, number)));
+        if !has_length && tables.reads(&model.example_heads()[number].name) {
+            let message = format!("the rule reads the field of `{}`, but its length is not known", family.name);
+            let error = Diagnostic::new(family.span, message).help("declare its overlap with itself, and an `init`");
+            return Err(Errors::new(vec![error], &model.sources));
+        }
+    }
     let increments = steps.iter().zip(&tables.tables).flat_map(|((target, _), table)| {
         let target = match *target {
             Symbol::Family(family) => Target::Family(family),

@@ -52,12 +52,14 @@ impl ModelBuilder {
     }
 
     fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
-        let model = self.printable()?.rederived()?;
+        let model = self.printable()?;
+        compiler::lower(&model.without_equations())?;
+        let model = model.rederived()?;
         let system = compiler::lower(&model)?;
         system.require_equations()?;
         let reduced = self.options.site_symmetric.then_some(&system);
         Ok(match notation {
-            Notation::Eq => print::derivation::model(&model, reduced, with_steps)?,
+            Notation::Eq => readable(print::derivation::model(&model, reduced, with_steps)?)?,
             Notation::Latex => print::derivation::latex(&model, reduced, with_steps)?,
             Notation::Rust => return Err(Error::Setting("a derivation is printed as a model or as LaTeX".to_owned())),
         })
@@ -69,8 +71,18 @@ impl ModelBuilder {
         let system = compiler::lower(&model)?;
         Ok(match notation {
             Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
-            Notation::Eq => print::eq::expanded(&system, self.options.site_symmetric)?,
+            Notation::Eq => readable(print::eq::expanded(&system, self.options.site_symmetric)?)?,
             Notation::Latex => print::latex::equations(&system, self.options.site_symmetric)?,
         })
+    }
+}
+
+/// A printed model spells out functions and components, such as `asin` and `Q_diag`, which a user's name may hide.
+fn readable(text: String) -> Result<String, Error> {
+    match ModelBuilder::parse(&text).checked() {
+        Ok(_) => Ok(text),
+        Err(error) => Err(Error::Setting(format!(
+            "the printed model could not be read again; if one of your names is in its way, choose another\n{error}"
+        ))),
     }
 }

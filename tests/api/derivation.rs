@@ -86,7 +86,7 @@ const SPHERICAL: &str = "d Q[i,k] = dQ[i,k] - Q[i,k] * (dQ[i,i] / Q[i,i] + dQ[k,
 const SAME: &str = "d Q[i,k] = dQ[i,k]; d R[i,n] = dR[i,n];";
 
 /// Each is what both models declare, a rule, and its equations as they were found by hand.
-const BY_HAND: [(&str, &str, &str); 17] = [
+const BY_HAND: [(&str, &str, &str); 19] = [
     (
         "param gamma = 0.3;",
         "update J[i] += eta / N * delta[i] * xi; update J[k] -= gamma / N * J[k];",
@@ -161,6 +161,18 @@ const BY_HAND: [(&str, &str, &str); 17] = [
         "d Q[i,k] = avg(f[i] * x[k] + f[k] * x[i] + f[i] * f[k]); d R[i,n] = avg(f[i] * y[n]);",
     ),
     (
+        "let P = 2 * identity + sum(j, outer(J[j], J[j])); let c[i,k] = 2 * kron(i,k) + Q[i,k];
+         let F[i] = (avg(delta[i] * xi) - sum(j, l, J[j] * inverse(c)[j,l] * avg(delta[i] * x[l]))) / 2;",
+        "update J[i] += eta / N * delta[i] * inverse(P) * xi;",
+        "d Q[i,k] = eta * (dot(F[i], J[k]) + dot(F[k], J[i])) + eta^2 / 4 * avg(delta[i] * delta[k]);
+         d R[i,n] = eta * dot(F[i], B[n]);",
+    ),
+    (
+        "let s[i,n] = if(R[i,n] < 0, -1, 1);",
+        "update J[i] += sum(n, (abs(R[i,n] + 1 / N) - abs(R[i,n])) * B[n]);",
+        "d Q[i,k] = sum(n, s[i,n] * R[k,n] + s[k,n] * R[i,n]); d R[i,n] = sum(m, s[i,m] * T[m,n]);",
+    ),
+    (
         "let step[i] = eta / N * delta[i] * xi; update J[i] += step[i];",
         "",
         "d Q[i,k] = limit(N * avg(dot(J[i] + step[i], J[k] + step[k]) - Q[i,k])); d R[i,n] = avg(dot(limit(N * step[i]), B[n]));",
@@ -231,6 +243,18 @@ fn a_rule_needs_no_vectors() {
 }
 
 #[test]
+fn a_tie_in_a_condition_goes_to_the_next_order() {
+    let rule = "param c = 0; state s; state t; update s += max(c + 1 / N, 0) - max(c, 0); update t += if(c >= 1 / N, 1 / N, 0);";
+    assert_eq!(rhs(&compile(rule).problem()), [1.0, 0.0]);
+}
+
+#[test]
+fn a_model_that_would_not_read_back_is_not_printed() {
+    let error = ModelBuilder::parse("use gd; param asin = 1;").expand(Notation::Eq).unwrap_err().to_string();
+    assert!(error.contains("choose another") && error.contains("hides the function"), "{error}");
+}
+
+#[test]
 fn faults_of_a_rule() {
     let cases = [
         "update J[i] += eta * delta[i] * xi;",
@@ -239,6 +263,8 @@ fn faults_of_a_rule() {
         "state v; update J[i] += 0 * xi; update v += rho / sqrt(N);",
         "state v; update J[i] += 0 * xi; update v += (dot(xi, xi) - N)^2 / N^2;",
         "update J[i] += if(alpha > 1e12, J[i], 0) + if(alpha > 1e13, J[i], 0);",
+        "update J[i] = J[i] + xi / N;",
+        "update J[i] += sign(x[i]) * xi / N;",
         "vector W[i];\nupdate J[i] += W[i] / N;",
         "update J[i] += g(x[i])^2 * xi / N;",
         "update J[i] += exp(-dot(xi, xi)) * xi;",

@@ -157,3 +157,10 @@ fn a_simulation_that_diverges_keeps_its_rows() {
     };
     assert!((1..100).contains(&means.rows().len()) && means.rows().iter().flatten().all(|value| value.is_finite()));
 }
+
+#[test]
+fn a_field_needs_the_length_of_its_vector() {
+    let rule = "vector W; const vector B; state R = dot(W, B); update W += dot(B, xi) * xi / N;";
+    let error = ModelBuilder::parse(rule).simulation().err().unwrap().to_string();
+    assert!(error.contains("the field of `B`, but its length is not known"), "{error}");
+}

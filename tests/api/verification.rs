@@ -96,6 +96,9 @@ fn failures_name_the_term_at_fault() {
         "claim avg(g(x[i]) * xi) == sqrt(2 / pi) / sqrt(1 + Q[i,i]) * J[i] + B[1] / 1000;",
         "claim avg(outer(xi, xi)) == 0;",
         "claim sqrt(-1 - eta) == 0;",
+        "override d R[i,n] = eta * (1 - exp(-1e4 / alpha)) * avg(delta[i] * y[n]);",
+        "claim avg(dot(xi, xi)) == 24;",
+        "claim avg(g(y[n])^2) == 1 / 3;",
     ];
     let account = |case: &&str| {
         let report = refuted(ModelBuilder::parse(&format!("use gd;\n{case}")).verify());
@@ -118,7 +121,20 @@ fn true_claims_pass_however_they_cancel() {
         claim outer(J[i], xi) * B[n] == y[n] * J[i];";
     let report = ModelBuilder::parse(claims).verify().unwrap();
     assert_eq!(report.checks.iter().filter(|check| check.subject.starts_with("claim")).count(), 9);
-    assert_eq!(report.notes, ["there is no rule to hold `d v` against"]);
+    assert_eq!(report.notes[0], "there is no rule to hold `d v` against");
+    assert!(report.notes[1..].iter().exactly_one().unwrap().starts_with("at the model:5, one side alone"));
+    ModelBuilder::parse("use gd; claim if(eta < 0, -eta, eta) == eta;").verify().unwrap();
+}
+
+#[test]
+fn the_site_symmetric_form_is_checked_at_symmetric_states() {
+    let model = |claim: &str| ModelBuilder::parse(&format!("use gd; state v[i]; d v[i] = 0; claim {claim};"));
+    for claim in ["sum(j, R[j,n]) == sum(m, R[i,m])", "K * Q[i,i] * v[k] == sum(j, Q[j,j] * v[j])"] {
+        refuted(model(claim).verify());
+        assert!(model(claim).symmetric().verify().unwrap().sizes.contains(&"K=4 M=4".to_owned()));
+    }
+    refuted(model("Q[i,k] == Q[i,i]").symmetric().verify());
+    refuted(model("R[i,n] == kron(i,n) * R[i,n]").symmetric().verify());
 }
 
 #[test]

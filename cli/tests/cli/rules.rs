@@ -25,7 +25,7 @@ fn a_derived_model_runs_as_its_rule_does() {
 fn verify_exits_1_unless_something_is_checked_and_holds() {
     let wrong = "use gd;\noverride d R[i,n] = 2 * eta * avg(delta[i] * y[n]);\n";
     let folder = Folder::with(&[("decay.eq", DECAY), ("wrong.eq", wrong), ("plain.eq", "state s; d s = s;")]);
-    assert!(folder.succeed("verify gd --seed 3 --symmetric").contains("all 6 checks hold"));
+    assert!(folder.succeed("verify gd --seed 3 --symmetric").contains("all 7 checks hold"));
     assert!(folder.fail("verify wrong.eq", 1, "d R[i,n] at wrong.eq:2").stdout.contains("multiplied by 0.5"));
     folder.fail("verify plain.eq", 1, "nothing to verify");
     folder.fail("verify decay.eq --against gd", 1, "2 of");

@@ -138,7 +138,7 @@ impl Checker<'_> {
                 })
             }
             ("diff", [function, variable], _) => self.diff(function, variable, scope),
-            ("inverse", [matrix], [_, _]) if matrix.as_name().is_some() => self.inverse(call, scope),
+            ("inverse", [matrix], _) if matrix.as_name().is_some() => self.inverse(call, scope),
             ("if", [condition, then, otherwise], _) => {
                 let condition = self.of_kind(Kind::Condition, condition, scope, "the first argument of `if`");
                 let (then, otherwise) = (self.value(then, scope), self.value(otherwise, scope));
@@ -201,12 +201,13 @@ impl Checker<'_> {
         let name = call.arguments[0].as_name().expect("the caller has matched it");
         let (symbol, head) = self.symbol(name)?;
         let (kind, random) = self.symbol_kind(symbol, name)?;
-        let square = matches!(self.model.ranges(&head)[..], [rows, columns] if rows == columns);
+        let square =
+            matches!(self.model.ranges(&head)[..], [rows, columns] if rows == columns) || head.indices.is_empty();
         self.require(square && matches!(kind, Kind::Scalar | Kind::Operator) && !random, || {
             Diagnostic::new(name.span, format!("`{}` is not a fixed square tensor of scalars or operators", name.text))
-                .help("`inverse` takes a tensor with two indices over the same size")
+                .help("`inverse` takes a tensor with two indices over the same size, or with none")
         })?;
         let subscripts = self.subscripts(&head, call.subscripts, call.span, scope)?;
-        Ok((Form::Inverse(symbol, subscripts[0], subscripts[1]), kind, false))
+        Ok((Form::Inverse(symbol, subscripts), kind, false))
     }
 }

@@ -27,6 +27,10 @@ const OTHER_SPELLINGS: [(&str, &str); 16] = [
     ("Σ", "sum"), ("ρ", "rho"), ("Ω", "Omega"),
 ];
 
+/// Functions that people look for, and how each is written with the ones that there are.
+const WRITTEN_OUT: [(&[&str], &str); 2] =
+    [(&["sign", "sgn"], "if(u < 0, -1, 1)"), (&["heaviside", "Heaviside", "Theta", "Θ"], "if(u > 0, 1, 0)")];
+
 /// A checked expression, but for its place.
 pub type Typed = (Form, Kind, bool);
 
@@ -199,6 +203,9 @@ impl Checker<'_> {
         }
         if call::function_names().contains(&text) {
             return error.help(format!("`{text}` is a function: write `{text}(…)`"));
+        }
+        if let Some((_, written)) = WRITTEN_OUT.iter().find(|(names, _)| names.contains(&text)) {
+            return error.help(format!("as a function of `u`, it is written `{written}`"));
         }
         if let Some((tensor, tail)) = text.split_once('_').filter(|(tensor, _)| self.names.contains_key(tensor)) {
             let subscripts = tail.chars().filter(|&letter| letter != '_').map(String::from).collect_vec();

@@ -3,9 +3,11 @@
 //! A fixed operator is a multiple of the identity plus a few outer products. So (Aξ)·(Bξ) is the
 //! product of their multiples times ξ·ξ, up to order one, and every other contraction is of order one.
 
+use num_traits::One;
+
 use super::{
     Derivation, Derived,
-    series::{Series, Term},
+    series::{Atom, Series, Term},
 };
 use crate::{
     Rational,
@@ -38,6 +40,12 @@ fn on_input(chain: &[Expr]) -> Option<&[Expr]> {
 
 fn family_of(vector: &Expr) -> Option<(usize, &[Subscript])> {
     if let Form::Symbol(Symbol::Family(family), subscripts) = &vector.form { Some((*family, subscripts)) } else { None }
+}
+
+/// The vector of which a definition is the field.
+fn vector_of(definition: &Definition) -> Option<&Expr> {
+    let Form::Dot(first, second) = &definition.value.form else { return None };
+    [(first, second), (second, first)].into_iter().find(|pair| pair.1.form == Form::Input).map(|pair| &**pair.0)
 }
 
 impl Derivation<'_> {
@@ -96,14 +104,26 @@ impl Derivation<'_> {
             );
         }
         let is_field = |definition: &Definition| {
-            let Form::Dot(first, second) = &definition.value.form else { return false };
-            let own = Subscript::all(&definition.head.indices);
-            [(first, second), (second, first)]
-                .iter()
-                .any(|(vector, input)| family_of(vector) == Some((family, &own)) && input.form == Form::Input)
+            vector_of(definition).and_then(family_of) == Some((family, &Subscript::all(&definition.head.indices)))
         };
         let field = self.model.definitions.iter().position(is_field).filter(|_| right.form == Form::Input)?;
         Some(Form::Symbol(Symbol::Definition(field), subscripts.to_vec()))
+    }
+
+    /// The overlap that is the average of a product, if that is two named fields.
+    pub(super) fn covariance(&self, factors: &[(Atom, Rational)]) -> Option<Form> {
+        let fields = match factors {
+            [(only, power)] if *power == integer(2) => [only, only],
+            [(first, power), (second, other)] if power.is_one() && other.is_one() => [first, second],
+            _ => return None,
+        };
+        let [left, right] = fields.map(|field| {
+            let Form::Symbol(Symbol::Definition(at), subscripts) = &field.expr()?.form else { return None };
+            let definition = &self.model.definitions[*at];
+            let renaming = definition.head.indices.iter().copied().zip(subscripts.iter().copied()).collect();
+            Some(self.renamed(vector_of(definition)?, &renaming))
+        });
+        self.name_of_dot(&left?, &right?)
     }
 
     fn isotropic_chain(&mut self, operators: &[Expr]) -> Derived<Series> {
@@ -134,9 +154,9 @@ impl Derivation<'_> {
                 Ok(self.atom(&self.scalar(Form::Symbol(symbol, subscripts.clone()))))
             }
             // Outer products do not reach the multiple in an inverse, as Woodbury's identity shows.
-            &Form::Inverse(Symbol::Definition(at), row, column) => {
-                let symbol = self.isotropic_symbol(at)?;
-                Ok(self.atom(&self.scalar(Form::Inverse(symbol, row, column))))
+            Form::Inverse(Symbol::Definition(at), subscripts) => {
+                let symbol = self.isotropic_symbol(*at)?;
+                Ok(self.atom(&self.scalar(Form::Inverse(symbol, subscripts.clone()))))
             }
             Form::Average(inner) => {
                 let inner = self.expand(inner)?;

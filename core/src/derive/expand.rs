@@ -168,6 +168,8 @@ impl Derivation<'_> {
         if term.chain.iter().any(|link| link.random) {
             let inner = self.spelt_term(&Term { factors, chain: term.chain, ..Term::one() }, kind);
             term.chain = vec![Expr::new(Form::Average(inner.into()), kind, self.span)];
+        } else if let Some(overlap) = self.covariance(&factors) {
+            term.factors.push((Atom::Value(self.scalar(overlap)), integer(1)));
         } else if !factors.is_empty() {
             let inner = self.spelt_term(&Term { factors, ..Term::one() }, Kind::Scalar);
             term.factors.push((Atom::Value(self.scalar(Form::Average(inner.into()))), integer(1)));
@@ -204,16 +206,24 @@ impl Derivation<'_> {
         [true, false].map(|truth| Term::of(Atom::Gate(self.renamed(condition, &Vec::new()), truth)).into())
     }
 
-    /// At large N, the leading term of the difference decides a comparison.
+    /// At large N, the leading term of the difference decides a comparison. A number below it breaks a tie.
     fn compare(&mut self, comparison: Function, [left, right]: [Series; 2], whole: &Expr) -> Derived<[Series; 2]> {
         let difference = self.sum([right, left.scaled(&integer(-1))])?;
         let indicator = |derivation: &mut Self, truth: bool| {
             derivation.by_cases(&difference, &mut |derivation, difference| {
-                let (leading, _) = derivation.leading(difference, whole)?;
+                let (leading, all) = derivation.leading(difference, whole)?;
                 if let Some(number) = leading.as_number() {
                     let holds = number.is_positive() || number.is_zero() && comparison == Function::LessOrEqual;
                     return Ok(Series::number(integer((holds == truth).into())));
                 }
+                let order = all.order().unwrap_or_default();
+                let lower = all.split(&order).1;
+                let order = lower.order().unwrap_or_default();
+                let comparison = match lower.split(&order).0.shifted(&-order).as_number() {
+                    Some(next) if next.is_positive() => Function::LessOrEqual,
+                    Some(next) if next.is_negative() => Function::Less,
+                    _ => comparison,
+                };
                 let (below, above): (Vec<_>, _) =
                     leading.terms.into_iter().partition(|term| term.coefficient.is_negative());
                 let sides = [Series { terms: below }.scaled(&integer(-1)), Series { terms: above }];

@@ -251,7 +251,7 @@ impl<'m> Derivation<'m> {
                 Diagnostic::new(updates.iter().find(&mut is_long).map_or(span, |update| update.value.span), message)
                     .help(
                         "a step must be of order 1/N, as in `eta / N * delta[i] * xi`; \
-                     one that is normalised must keep the length that the vector had",
+                     one that is normalised keeps the length that the vector had, as in `u * sqrt(Q / dot(u, u)) - J`",
                     )
             }
             (Stop::Grows(term, span), _) => {

@@ -83,9 +83,7 @@ impl Lowering<'_> {
             Form::Diff(function, symbol, subscripts) => {
                 self.diff(function, *symbol, &self.indices(subscripts), expr.span)?
             }
-            Form::Inverse(symbol, row, column) => {
-                self.inverse(*symbol, [*row, *column].map(|at| self.index(at)), expr)?
-            }
+            Form::Inverse(symbol, subscripts) => self.inverse(*symbol, &self.indices(subscripts), expr)?,
             Form::Function(function, arguments) => {
                 let arguments = self.expressions(arguments)?;
                 match &arguments[..] {

@@ -70,24 +70,24 @@ impl Lowering<'_> {
         Ok(self.graph.solution(Rc::new(solve), 0))
     }
 
-    pub(super) fn inverse(&mut self, matrix: Symbol, at: [Index; 2], expr: &Expr) -> Lowered<Poly> {
+    pub(super) fn inverse(&mut self, matrix: Symbol, at: &[Index], expr: &Expr) -> Lowered<Poly> {
         let head = self.model.head(matrix);
         let name = format!("inverse({})", head.name);
         let variables = self.graph.fresh_like(&self.model.ranges(head));
         let value = self.symbol(matrix, &Index::all(&variables), expr.span)?;
         let inverse = match expr.kind {
-            Kind::Scalar => Ref::new(self.scalar_inverse(&name, &value, &variables), &variables).into(),
+            Kind::Scalar => self.scalar_inverse(&name, &value, &variables),
             _ => self.operator_inverse(&name, &value, &variables, expr.span)?,
         };
-        Ok(self.graph.rename(&inverse, Index::replacing(&variables, &at)))
+        Ok(self.graph.rename(&inverse, Index::replacing(&variables, at)))
     }
 
-    fn scalar_inverse(&mut self, name: &str, matrix: &Poly, variables: &[Var]) -> NodeId {
+    fn scalar_inverse(&mut self, name: &str, matrix: &Poly, variables: &[Var]) -> Poly {
+        let &[row, column] = variables else { return self.graph.power(matrix, -1) };
         let matrix = self.graph.view(matrix, variables, Vec::new());
         // One matrix is one system, however often it is inverted.
         let known = self.inverses.get(&matrix).copied();
-        known.unwrap_or_else(|| {
-            let (row, column) = (variables[0], variables[1]);
+        let inverse = known.unwrap_or_else(|| {
             let probes = self.new_probes(&[vec![row.size]]);
             let product =
                 self.graph.multiply(&Ref::new(matrix, variables).into(), &Ref::new(probes[0], &[column]).into());
@@ -99,14 +99,15 @@ impl Lowering<'_> {
                 self.graph.solution(Rc::new(LinearSolve { name: name.to_owned(), probes, images, sources }), 0);
             self.inverses.insert(matrix, inverse);
             inverse
-        })
+        });
+        Ref::new(inverse, variables).into()
     }
 
     /// With A = a·1 + M, where M is a sum of outer products, A⁻¹ = a⁻¹·1 + X and A X = −M a⁻¹.
     /// The columns of X lie in the span of M's, so their coefficients there are the unknowns.
     fn operator_inverse(&mut self, name: &str, operator: &Poly, variables: &[Var], span: Span) -> Lowered<Poly> {
-        let (row, column) = (variables[0], variables[1]);
-        let inner = self.graph.fresh(row.size);
+        let (row, column) = variables.split_at(variables.len() / 2);
+        let inner = &self.graph.fresh_like(&row.iter().map(|variable| variable.size).collect_vec())[..];
         let identity = self.graph.scalar(Leaf::Identity(0, 1));
         let mut leaf_variables = HashMap::new();
         let mut parts = self.graph.coefficients(operator, &mut leaf_variables);
@@ -115,13 +116,14 @@ impl Lowering<'_> {
             return Err(error.help("it needs a multiple of `identity`"));
         };
         let scalar = self.scalar_inverse(name, &multiple, variables);
-        let isotropic = self.graph.multiply(&Ref::new(scalar, variables).into(), &identity);
-        let operator = self.graph.rename(operator, Index::replacing(&[column], &[inner.into()]));
-        let multiple = self.graph.rename(&multiple, Index::replacing(&[column], &[inner.into()]));
+        let isotropic = self.graph.multiply(&scalar, &identity);
+        let operator = self.graph.rename(operator, Index::replacing(column, &Index::all(inner)));
+        let multiple = self.graph.rename(&multiple, Index::replacing(column, &Index::all(inner)));
         let multiple = self.graph.multiply(&multiple, &identity).negated();
         let outer_products = self.graph.sum([operator.clone(), multiple]);
-        let source = self.graph.distribute(&outer_products, &Ref::new(scalar, &[inner, column]).into());
-        let source = self.graph.sum_over(&[inner], &source).negated();
+        let scalar = self.graph.rename(&scalar, Index::replacing(row, &Index::all(inner)));
+        let source = self.graph.distribute(&outer_products, &scalar);
+        let source = self.graph.sum_over(inner, &source).negated();
         let sources = self.graph.coefficients(&source, &mut leaf_variables);
 
         let side = |slot| {
@@ -129,7 +131,7 @@ impl Lowering<'_> {
             parts.keys().flatten().filter(in_slot).unique().cloned().collect_vec()
         };
         let (lefts, rights) = (side(0), side(1));
-        let own = |first: Var, vector: &Ref| std::iter::once(first).chain(vector.variables()).collect_vec();
+        let own = |first: &[Var], vector: &Ref| first.iter().copied().chain(vector.variables()).collect_vec();
         let shapes =
             lefts.iter().map(|left| own(row, left).iter().map(|variable| variable.size).collect()).collect_vec();
         let probes = self.new_probes(&shapes);
@@ -139,7 +141,7 @@ impl Lowering<'_> {
         let unknown = unknown.collect_vec();
         let unknown = self.graph.sum(unknown);
         let image = self.contract((&operator, 1), &unknown, span)?;
-        let image = self.graph.sum_over(&[inner], &image);
+        let image = self.graph.sum_over(inner, &image);
         let image = self.graph.coefficients(&image, &mut leaf_variables);
         let mut view = |coefficient: Option<&Poly>, variables: Vec<Var>| {
             self.graph.view(&coefficient.cloned().unwrap_or_default(), &variables, Vec::new())

@@ -74,7 +74,7 @@ fn find_in_trials<T>(
                 let (rows, columns) = at.split_at(at.len() / 2);
                 let is_length =
                     model.tensors[tensor].overlap.is_some_and(|(first, second)| first == second) && rows == columns;
-                f64::from(is_length) + spread * scatter((trial, leaf, at))
+                f64::from(is_length) + spread * (scatter((trial, leaf, at)) - [0.0, 0.5, 1.0, 0.5][trial % 4])
             }
             _ => level.map_or(0.2 + 0.6 * scatter((trial, leaf, at)), |level| {
                 level * (1.0 + 1e-4 * scatter((trial, leaf, at)))

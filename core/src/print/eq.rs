@@ -15,7 +15,7 @@ use crate::{
     Diagnostic, Errors, Model, System,
     graph::{Graph, Term, variables_of},
     reduce::pattern_name,
-    tree::{Expr, to_float},
+    tree::{Expr, Form, to_float},
 };
 
 /// A line longer than this is broken between its terms.
@@ -158,5 +158,12 @@ fn reduced(system: &System) -> Result<String, Errors> {
     });
     let declarations =
         sites.chain(parameters.map(|parameter| declarations::parameter(model, parameter))).chain(tensors).join("\n");
-    Ok(format!("{declarations}\n\n{}\n", listing.lines.iter().join("\n")))
+    let parts = model.tensors.iter().flat_map(|tensor| &tensor.init).flat_map(|init| init.value.parts());
+    let note = match parts.into_iter().any(|part| matches!(part.form, Form::Draw(..))) {
+        true => {
+            "// A draw follows from the name of its state, so a seed gives another start here than in the original.\n"
+        }
+        false => "",
+    };
+    Ok(format!("{note}{declarations}\n\n{}\n", listing.lines.iter().join("\n")))
 }

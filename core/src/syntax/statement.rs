@@ -208,7 +208,11 @@ impl Cursor<'_> {
                 let step = self.after("-=")?;
                 Body::Update(Expr { span: step.span, form: Form::Sum(vec![(true, step)]) })
             }
-            _ => Body::Update(self.after("+=")?),
+            _ if self.at("+=") => Body::Update(self.after("+=")?),
+            _ => {
+                let help = "an update gives the step: to move `J[i]` to `u[i]`, write `update J[i] += u[i] - J[i];`";
+                return self.fail(self.expected("`+=` or `-=`").help(help));
+            }
         })
     }
 }

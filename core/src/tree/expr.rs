@@ -33,10 +33,14 @@ pub struct Expr {
     pub span: Span,
 }
 
-/// Equal wherever they were written.
+/// Equal wherever they were written, and whichever way round a `dot` is.
 impl PartialEq for Expr {
     fn eq(&self, other: &Self) -> bool {
-        deep(|| self.form == other.form)
+        deep(|| match (&self.form, &other.form) {
+            (Form::Dot(first, second), Form::Dot(left, right)) if first != left => first == right && second == left,
+            (Form::Dot(_, second), Form::Dot(_, right)) => second == right,
+            (own, other) => own == other,
+        })
     }
 }
 
@@ -66,7 +70,8 @@ pub enum Form {
     /// The multiple of the identity in a fixed operator. Only derivation makes it.
     Isotropic(Box<Expr>),
     Diff(Box<Expr>, Symbol, Vec<Subscript>),
-    Inverse(Symbol, Subscript, Subscript),
+    /// With a row and a column, or with no subscripts.
+    Inverse(Symbol, Vec<Subscript>),
     /// Comparisons are functions too. `Min` and `Max` take any number of arguments.
     Function(Function, Vec<Expr>),
     Activation {
@@ -195,8 +200,10 @@ impl Expr {
     /// Its own subscripts, without those of its children.
     pub fn subscripts_mut(&mut self) -> Vec<&mut Subscript> {
         match &mut self.form {
-            Form::Symbol(_, subscripts) | Form::Diff(_, _, subscripts) => subscripts.iter_mut().collect(),
-            Form::Kron(first, second) | Form::Inverse(_, first, second) => vec![first, second],
+            Form::Symbol(_, subscripts) | Form::Diff(_, _, subscripts) | Form::Inverse(_, subscripts) => {
+                subscripts.iter_mut().collect()
+            }
+            Form::Kron(first, second) => vec![first, second],
             Form::Position(only) => vec![only],
             _ => Vec::new(),
         }
@@ -204,8 +211,10 @@ impl Expr {
 
     pub fn subscripts(&self) -> Vec<Subscript> {
         match &self.form {
-            Form::Symbol(_, subscripts) | Form::Diff(_, _, subscripts) => subscripts.clone(),
-            Form::Kron(first, second) | Form::Inverse(_, first, second) => vec![*first, *second],
+            Form::Symbol(_, subscripts) | Form::Diff(_, _, subscripts) | Form::Inverse(_, subscripts) => {
+                subscripts.clone()
+            }
+            Form::Kron(first, second) => vec![*first, *second],
             Form::Position(only) => vec![*only],
             _ => Vec::new(),
         }

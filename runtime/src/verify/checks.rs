@@ -123,6 +123,12 @@ impl Findings {
                 // Sides that the algebra has found to be zero have no components.
                 self.report.checks[check].values +=
                     pairs.iter().filter(|pair| pair.is_finite()).count() + usize::from(pairs.is_empty());
+                if pairs.iter().any(|pair| pair.sides[0].value.is_nan() != pair.sides[1].value.is_nan()) {
+                    let place = &self.report.checks[check].place;
+                    let note =
+                        format!("at {place}, one side alone is not a number at some states, which were passed over");
+                    self.report.notes.push(note);
+                }
                 let worst = pairs
                     .iter()
                     .filter(|pair| pair.differs())
@@ -162,6 +168,11 @@ impl Findings {
                 error = error.related(part, blame.advice)
             }
             Some(blame) => help.push(blame.advice),
+            None if matches!(place, Place::Claim(..)) => {
+                let tables = compare::lower(model, &identity.sides.clone().map(|side| side.1));
+                let read = model.constant_names().find(|name| tables.as_ref().is_ok_and(|own| own.reads(name)));
+                help.extend(read.map(|name| format!("`{name}` is drawn too: its `init` plays no part")));
+            }
             None => {}
         }
         let (other, other_place) = (setup.models[identity.sides[1].0], &identity.sides[1].1);

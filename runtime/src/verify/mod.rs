@@ -84,6 +84,7 @@ impl Verifier {
         };
         // A fixed component may need a size to be at least what the model says.
         let drawn = SIZES.iter().filter_map(|pattern| {
+            let pattern = if self.own.options.site_symmetric { &pattern[..1] } else { pattern };
             let values = pattern.iter().copied().cycle().take(sizes.len()).collect_vec();
             at(&values).or_else(|| at(&values.iter().zip(&sizes).map(|(value, size)| size.1 + value - 1).collect_vec()))
         });
@@ -170,6 +171,8 @@ impl Verifier {
             held,
             thresholds,
             compared,
+            sites: own.size_values().iter().map(|size| size.1).max().filter(|_| self.own.options.site_symmetric),
+            reads_dimension: tables.iter().any(|tables| tables.reads("N") || tables.reads("dot(xi, xi)")),
         };
         findings.compare(&setup, &identities, &places, &tables, &comparisons);
         if self.is_thorough && number < INTEGRATED {

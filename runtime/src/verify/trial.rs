@@ -10,8 +10,10 @@ use macrodyn_core::{Input, Meaning, Model};
 use macrodyn_program::Distribution;
 use macrodyn_solver::{draw, short};
 
-/// The dimension of the vectors, which is more than their number at the sizes that are drawn.
+/// The least dimension of the vectors, which is more than their number at the sizes that are drawn.
 const DIMENSION: usize = 24;
+/// Site-symmetric vectors have this many components for each site, and as many that all sites share.
+const BLOCK: usize = 6;
 /// The trials before this one are tame. Later ones go to extremes, to reach the branches of conditions.
 pub const TAME: usize = 6;
 
@@ -25,6 +27,10 @@ pub struct Setup<'a> {
     pub thresholds: Vec<f64>,
     /// The names that stand in them.
     pub compared: Vec<String>,
+    /// The number of sites, if the states are to be site-symmetric.
+    pub sites: Option<usize>,
+    /// Whether anything that is compared depends on N.
+    pub reads_dimension: bool,
 }
 
 type Vectors = HashMap<(String, Vec<usize>), Rc<[f64]>>;
@@ -33,6 +39,7 @@ pub struct Trial<'a> {
     setup: &'a Setup<'a>,
     number: usize,
     pub dimension: usize,
+    sites: Option<usize>,
     /// The typical length of a vector.
     length: f64,
     /// How far apart the vectors of different families are that have the same indices.
@@ -42,8 +49,10 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     pub fn new(setup: &'a Setup, number: usize) -> Self {
+        let (sites, dimension) =
+            (setup.sites, setup.sites.map_or(DIMENSION, |sites| BLOCK * (sites + 1)) + number % TAME);
         let mut trial =
-            Self { setup, number, dimension: DIMENSION, length: 1.0, distance: 1.0, vectors: RefCell::default() };
+            Self { setup, number, dimension, sites, length: 1.0, distance: 1.0, vectors: RefCell::default() };
         (trial.length, trial.distance) = match number {
             ..TAME => ([1.0, 0.5, 2.0][number % 3], [1.0, 0.3][number / 3]),
             _ => (
@@ -56,7 +65,7 @@ impl<'a> Trial<'a> {
 
     /// Short vectors in a space of few dimensions, over which one can integrate.
     pub fn flat(setup: &'a Setup, dimension: usize) -> Self {
-        Self { dimension, length: 0.6, distance: 1.0, ..Self::new(setup, 0) }
+        Self { dimension, sites: None, length: 0.6, distance: 1.0, ..Self::new(setup, 0) }
     }
 
     fn uniform(&self, name: &str, at: &[usize]) -> f64 {
@@ -84,7 +93,12 @@ impl<'a> Trial<'a> {
     }
 
     pub fn alpha(&self) -> f64 {
-        let powers = if self.number < TAME { [-1.0, 1.0] } else { [-3.0, 9.0] };
+        let powers = match self.number {
+            ..3 => [-1.0, 1.0],
+            // A schedule may change late, and with no condition.
+            late @ ..TAME => [[1.0, 3.0], [3.0, 6.0], [6.0, 9.0]][late - 3],
+            _ => [-3.0, 9.0],
+        };
         self.near_threshold("alpha").map_or_else(|| self.between_powers("alpha", &[], powers), f64::abs)
     }
 
@@ -104,7 +118,9 @@ impl<'a> Trial<'a> {
             _ if self.setup.held.contains(&name) => default,
             (None, _) if is_near => None,
             (_, Some((low, high))) => Some(low + (high - low) * place),
-            _ if let Some(near) = self.near_threshold(name) => Some(near),
+            _ if let Some(near) = self.near_threshold(name).filter(|near| near * default.unwrap_or(0.0) >= 0.0) => {
+                Some(near)
+            }
             (Some(default), _) if is_near && default != 0.0 => Some(default * (0.5 + 0.5 * place)),
             _ => Some((0.2 + 0.7 * place).copysign(default.unwrap_or(1.0))),
         }
@@ -114,7 +130,16 @@ impl<'a> Trial<'a> {
         let new = || {
             let scale = self.length / (self.dimension as f64).sqrt();
             let component = |component: usize| {
-                let at = [at, &[component]].concat();
+                let at = match self.sites {
+                    None => [at, &[component]].concat(),
+                    // The block of a site has the same numbers in each vector that names the site in the same way.
+                    Some(sites) => {
+                        let site = component / BLOCK;
+                        let named = at.iter().map(|&own| usize::from(own == site));
+                        let place = if site < sites { component % BLOCK } else { BLOCK + component };
+                        [pattern(at), named.collect(), vec![place]].concat()
+                    }
+                };
                 let (shared, own) = (self.normal("all families", &at), self.normal(family, &at));
                 scale * ((1.0 - self.distance.powi(2)).sqrt() * shared + self.distance * own)
             };
@@ -133,6 +158,7 @@ impl<'a> Trial<'a> {
             }
             Meaning::Plain(is_symmetric) => {
                 let at = if is_symmetric { at.iter().copied().sorted().collect() } else { at.to_vec() };
+                let at = if self.sites.is_some() { pattern(&at) } else { at };
                 let size = if self.number < TAME {
                     0.2 + 0.7 * self.uniform(name, &at)
                 } else {
@@ -173,9 +199,15 @@ impl<'a> Trial<'a> {
     /// The sizes, the time and the parameters.
     pub fn describe(&self) -> String {
         let sizes = self.setup.models.iter().flat_map(|model| model.size_values()).unique();
+        let sizes = sizes.chain(self.setup.reads_dimension.then_some(("N", self.dimension)));
         let numbers = [("alpha", self.alpha())].into_iter().chain(self.parameters());
         (sizes.map(|(name, value)| format!("{name} = {value}")))
             .chain(numbers.map(|(name, value)| format!("{name} = {}", short(value))))
             .join(", ")
     }
+}
+
+/// Each index as the place where its value first stands.
+fn pattern(at: &[usize]) -> Vec<usize> {
+    at.iter().map(|site| at.iter().take_while(|other| *other != site).count()).collect()
 }
