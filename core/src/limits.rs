@@ -18,7 +18,7 @@ pub const ALGEBRA: usize = 5_000_000;
 pub const SERIES_TERMS: usize = 1000;
 /// Terms handled in all the expansions in 1/N of one model.
 pub const SERIES_WORK: usize = 500_000;
-/// The degree,, in fields and activations, of one averaged term.
+/// The degree, in fields and activations, of one averaged term.
 pub const DEGREE: i32 = 32;
 /// Numbers in the workspace.
 pub const WORKSPACE: usize = 50_000_000;
