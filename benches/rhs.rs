@@ -1,5 +1,5 @@
-//! One right-hand side against the scalar baseline. After criterion's report comes a table of
-//! ratios. For those the contestants take turns, so that a busy machine slows all of them alike.
+//! One right-hand side against the scalar baseline, and against other work. After criterion's report
+//! come the ratios. For those the contestants take turns, so that a busy machine slows all alike.
 
 #[path = "support/baseline.rs"]
 mod baseline;
@@ -15,7 +15,12 @@ use std::{
 
 use baseline::Baseline;
 use criterion::Criterion;
-use macrodyn::{Evaluator, Problem, internal::VectorLevel, runtime::ModelBuilder};
+use itertools::Itertools;
+use macrodyn::{
+    Evaluator, Problem, Start,
+    internal::{VectorLevel, arcsines},
+    runtime::ModelBuilder,
+};
 use states::Overlaps;
 
 macrodyn::model! { struct Gd2(K = 2); use gd; }
@@ -50,8 +55,19 @@ fn contestant(name: impl ToString, problem: Problem) -> Contestant {
     (name.to_string(), Box::new(move || evaluator.rhs(0.0, black_box(&state)).unwrap()[0]))
 }
 
-fn loaded(model: ModelBuilder, overlaps: &Overlaps) -> Problem {
-    model.start(overlaps.start(false)).compile().unwrap().problem()
+fn loaded(model: ModelBuilder, start: Start) -> Problem {
+    model.start(start).compile().unwrap().problem()
+}
+
+/// J·v, at a new state each time or always at the same one.
+fn product(name: &str, problem: Problem, moves: bool) -> Contestant {
+    let (mut evaluator, mut state) = evaluator(problem);
+    let direction = (0..state.len()).map(|component| (component as f64).sin()).collect_vec();
+    let call = move || {
+        state[0] = f64::from_bits(state[0].to_bits() ^ u64::from(moves));
+        evaluator.jacobian_product(0.0, black_box(&state), &direction).unwrap()[0]
+    };
+    (name.to_owned(), Box::new(call))
 }
 
 impl Bench {
@@ -90,7 +106,7 @@ impl Bench {
                 vec![("baseline".into(), Box::new(move || baseline.rhs(black_box(&state))[0]))];
             let levels = VectorLevel::available().into_iter().take(2);
             contestants.extend(levels.map(|level| contestant(level, problem.clone().vector_level(level))));
-            contestants.push(contestant("JIT", loaded(ModelBuilder::open("gd").unwrap(), &overlaps)));
+            contestants.push(contestant("JIT", loaded(ModelBuilder::open("gd").unwrap(), overlaps.start(false))));
             let Some(times) = self.compare(&name, contestants) else { continue };
             let cell = |(name, time): &(String, f64)| {
                 format!(" | {name} {:.2}× ({:.2} ns)", times[0].1 / time, time / arcsines)
@@ -99,14 +115,48 @@ impl Bench {
         }
     }
 
-    fn variants(&mut self, units: usize) {
+    /// The cost of each contestant over that of the first.
+    fn costs(&mut self, group: &str, contestants: Vec<Contestant>) {
+        let Some(times) = self.compare(group, contestants) else { return };
+        let cells = times[1..].iter().map(|(name, time)| format!(" | {name} {:.2}", time / times[0].1));
+        self.report.push(format!("{group:<13} cost over {}{}", times[0].0, cells.collect::<String>()));
+    }
+
+    fn other_work(&mut self, units: usize) {
         let overlaps = Overlaps::random(units, units);
+        let system = |name: &str| loaded(ModelBuilder::open(name).unwrap(), overlaps.start(name.starts_with("mm_")));
+        let gd = system("gd");
+        let products = [product("J·v", gd.clone(), true), product("a further J·v", gd.clone(), false)];
+        let systems = ["mm_ngd", "mm_newton", "ngd"].map(|name| contestant(name, system(name)));
+        let contestants = [contestant("gd", gd.clone())].into_iter().chain(products).chain(systems);
+        self.costs(&format!("work/{units}"), contestants.collect());
+        let threads = [2, 1].map(|threads| contestant(format!("{threads}"), gd.clone().threads(threads)));
+        self.costs(&format!("threads/{units}"), threads.into());
+    }
+
+    fn variants(&mut self, units: usize) {
+        let start = Overlaps::random(units, units).start(false);
         let models = [("gd", "use gd;")].into_iter().chain(variants::VARIANTS);
-        let contestants = models.map(|(name, text)| contestant(name, loaded(ModelBuilder::parse(text), &overlaps)));
-        let Some(times) = self.compare(&format!("variant/{units}"), contestants.collect()) else { return };
-        for (name, time) in &times[1..] {
-            self.report.push(format!("K = {units}, {name}: {:.2} times the cost of gd", time / times[0].1));
-        }
+        let contestants = models.map(|(name, text)| contestant(name, loaded(ModelBuilder::parse(text), start.clone())));
+        self.costs(&format!("variant/{units}"), contestants.collect());
+    }
+
+    /// Arcsines alone, from the first-level cache and back to it.
+    fn kernel(&mut self, level: VectorLevel) {
+        const COUNT: usize = 1024;
+        let contestants = [0.1, 0.25, 0.6, 1.0].map(|range| -> Contestant {
+            let arguments = (0..COUNT).map(|at| 0.99 * range * (at as f64).sin()).collect_vec();
+            let mut values = arguments.clone();
+            let call = move || {
+                values.copy_from_slice(black_box(&arguments));
+                arcsines(level, &mut values);
+                values[1]
+            };
+            (format!("up to {range}"), Box::new(call))
+        });
+        let Some(times) = self.compare(&format!("kernel/{level}"), contestants.into()) else { return };
+        let cells = times.iter().map(|(name, time)| format!(" | {name} ({:.2} ns)", time / COUNT as f64));
+        self.report.push(format!("kernel/{level}{}", cells.collect::<String>()));
     }
 }
 
@@ -122,7 +172,9 @@ fn main() {
     bench.gd(16, &Gd16::default().problem().untyped());
     bench.gd(32, &Gd32::default().problem().untyped());
     bench.gd(64, &Gd64::default().problem().untyped());
+    [2, 4, 8, 16, 32, 64].into_iter().for_each(|units| bench.other_work(units));
     bench.variants(16);
-    println!("\nSpeed beside the baseline, and the time for each arcsine:");
+    VectorLevel::available().into_iter().take(2).for_each(|level| bench.kernel(level));
+    println!("\nTimes as fast as the baseline (and the time for each arcsine), and costs:");
     bench.report.iter().for_each(|line| println!("{line}"));
 }

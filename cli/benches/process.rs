@@ -21,9 +21,11 @@ fn main() {
     ];
     let runs = runs.map(|(name, line)| (name.to_owned(), line.to_owned()));
     let models = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single", "appendix_b"];
-    let others = models
-        .map(|model| format!("verify {model}"))
-        .into_iter()
+    let first_steps = models[..5].iter().flat_map(|model| {
+        ["K=2", "K=3", "K=16", "--symmetric"].map(|form| format!("run {model} {form} --until 1e-9 --points 2"))
+    });
+    let others = first_steps
+        .chain(models.map(|model| format!("verify {model}")))
         .chain(["gd", "mm_ngd"].map(|model| format!("simulate {model} --until 10 --runs 1")));
     for (name, line) in runs.into_iter().chain(others.map(|line| (line.clone(), line))) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_macrodyn"));

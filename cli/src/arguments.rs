@@ -139,6 +139,9 @@ pub struct RunArguments {
     /// The integrator
     #[arg(long, value_name = "auto|tsit45|bdf", default_value_t)]
     pub solver: Method,
+    /// Tell the time that the integration takes, without the compilation, and record it in JSON
+    #[arg(long)]
+    pub time: bool,
     /// Save the state at the end, for --init
     #[arg(long = "final", value_name = "FILE")]
     pub final_state: Option<PathBuf>,

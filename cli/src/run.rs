@@ -1,5 +1,7 @@
 //! `macrodyn run`.
 
+use std::time::Instant;
+
 use macrodyn_runtime::{
     check_writable,
     solver::{self, Curve, Problem, short},
@@ -23,11 +25,13 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let model = arguments.stop.iter().fold(builder, |builder, condition| builder.stop(condition)).compile()?;
     let (problem, told) = arguments.model.problem(&model)?;
     let run = problem.clone().run().rtol(arguments.rtol).atol(arguments.atol).method(arguments.solver);
+    let began = Instant::now();
     let (curve, failure) = match with_times!(run, &arguments.times).watch(progress::watcher()).solve() {
         Ok(curve) => (curve, None),
         Err(solver::Error::Failed(failure)) => (failure.curve.clone(), Some(failure.to_string())),
         Err(error) => return Err(error.into()),
     };
+    let seconds = arguments.time.then(|| began.elapsed().as_secs_f64());
     curve.warnings()[told..].iter().for_each(|warning| output::tell(&format!("warning: {warning}")));
 
     let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
@@ -37,11 +41,18 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let figure = results.shown_columns().fold(results.axes(arguments.times.log), |figure, (name, column)| {
         figure.line(name, curve.rows().iter().map(|row| (row[0], row[column])))
     });
-    let saved = results.save(&outputs, &figure, || record(&problem, arguments, &curve, results.failure.as_deref()));
+    let saved = results.save(&outputs, &figure, || {
+        let mut record = record(&problem, arguments, &curve, results.failure.as_deref());
+        record.extend(seconds.map(|seconds| ("seconds", json!(seconds))));
+        record
+    });
     let final_state = arguments.final_state.as_ref().filter(|_| results.failure.is_none());
     let saved = saved.and(final_state.map_or(Ok(()), |path| Ok(state_file::write(path, &last)?)));
     let effort = format!("{} steps of tsit45 and {} of bdf", statistics.explicit_steps, statistics.implicit_steps);
     results.finish(saved, &figure, &effort)?;
+    if let Some(seconds) = seconds {
+        output::tell(&format!("the integration took {} s", short(seconds)));
+    }
     if arguments.stop.is_some() && !curve.stopped() {
         output::tell(&format!("note: the stop condition has not held by alpha = {}", short(last.alpha())));
     }

@@ -71,10 +71,16 @@ impl Cost {
             }
             Instruction::Apply { function: Function::Asin, .. } => self.arcsines += times,
             Instruction::Apply { .. } => self.other_functions += times,
-            Instruction::Sum { arcsine, weight, .. } => {
+            Instruction::Sum { weight, .. } => {
                 self.additions += times;
                 self.multiplications += times * usize::from(weight.is_some());
-                self.arcsines += times * usize::from(*arcsine);
+            }
+            Instruction::Correlations { slope, weights, .. } => {
+                let pairs = times * instruction.pairs();
+                let (additions, multiplications) = if slope.is_some() { (10, 12) } else { (3, 4) };
+                self.additions += pairs * additions;
+                self.multiplications += pairs * (multiplications + usize::from(weights.is_some()));
+                *(if slope.is_some() { &mut self.other_functions } else { &mut self.arcsines }) += pairs;
             }
         }
     }

@@ -13,6 +13,6 @@ mod step;
 
 pub use function::{ARCSINE_SLACK, Function};
 pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
-pub use nest::{Instruction, Nest, Operand, Pass};
+pub use nest::{Correlation, Instruction, LANES, Nest, Operand, Pass};
 pub use rule::{Along, Increment, Rule, Target};
 pub use step::{Distribution, Draw, Init, LinearSystem, Matrix, Program, Routine, Step, Watched};

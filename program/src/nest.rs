@@ -1,6 +1,10 @@
 //! Loop nests: data for the vector executor.
 
-use crate::Function;
+use crate::{Function, Matrix};
+
+/// The numbers in a vector. The tensor that a nest or a product fills starts at a multiple of
+/// this, and is followed by at least `LANES - 1` slots that may be overwritten.
+pub const LANES: usize = 8;
 
 /// The loops that fill one dense tensor. Vector lanes run over the tensor's components.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,8 +55,37 @@ pub enum Instruction {
     Combine { first: Operand, subtract: bool, products: Vec<(Operand, Operand)>, scales: Vec<Operand> },
     /// A function of its arguments.
     Apply { function: Function, arguments: Vec<Operand> },
-    /// The sum over the pass's points of `weight` × `term`, or of `weight` × asin(`term`).
-    Sum { arcsine: bool, term: Operand, weight: Option<Operand> },
+    /// The sum over the pass's points of `weight` × `term`.
+    Sum { term: Operand, weight: Option<Operand> },
+    /// The sum over pairs (a, b) of `weights` × asin(`value`), or with a `slope` of `weights` × that
+    /// arcsine's derivative. It has its own loops. If it is `symmetric`, (b, a) is taken to equal (a, b).
+    Correlations {
+        extents: (usize, usize),
+        symmetric: bool,
+        value: Correlation,
+        slope: Option<Correlation>,
+        weights: Option<Matrix>,
+    },
+}
+
+/// (c_ab − u_a u_b − v_a v_b) n_a n_b: the correlation of two fields in a tilted Gaussian measure.
+///
+/// Each operand is from a pass with one loop, the first of a pair along a and the second along b.
+/// As a slope it holds the derivatives of c, u and v, and of the logarithm of n.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Correlation {
+    /// c, which is the same in all lanes.
+    pub covariances: Matrix,
+    /// n.
+    pub norms: (Operand, Operand),
+    /// u and v.
+    pub tilts: ((Operand, Operand), (Operand, Operand)),
+}
+
+impl Correlation {
+    fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
+        [&mut self.norms, &mut self.tilts.0, &mut self.tilts.1].into_iter().flat_map(|(left, right)| [left, right])
+    }
 }
 
 impl Pass {
@@ -66,6 +99,11 @@ impl Pass {
 }
 
 impl Nest {
+    /// The instructions by their numbers, each with that of its pass.
+    pub fn code(&self) -> impl Iterator<Item = (usize, &Instruction)> {
+        self.passes.iter().enumerate().flat_map(|(number, pass)| pass.code.iter().map(move |own| (number, own)))
+    }
+
     /// The components that are computed: the first of each orbit.
     pub fn lanes(&self) -> impl Iterator<Item = Vec<usize>> {
         crate::components(&self.shape).filter(|at| {
@@ -84,7 +122,19 @@ impl Instruction {
                 std::iter::once(first).chain(factors).chain(scales).collect()
             }
             Self::Apply { arguments, .. } => arguments.iter_mut().collect(),
-            Self::Sum { term, weight, .. } => std::iter::once(term).chain(weight).collect(),
+            Self::Sum { term, weight } => std::iter::once(term).chain(weight).collect(),
+            Self::Correlations { value, slope, .. } => {
+                std::iter::once(value).chain(slope).flat_map(Correlation::operands_mut).collect()
+            }
+        }
+    }
+
+    /// How many pairs its own loops visit, if it has any.
+    pub fn pairs(&self) -> usize {
+        match *self {
+            Self::Correlations { extents: (side, _), symmetric: true, .. } => side * (side + 1) / 2,
+            Self::Correlations { extents: (rows, columns), .. } => rows * columns,
+            _ => 0,
         }
     }
 
@@ -95,6 +145,11 @@ impl Instruction {
 }
 
 impl Operand {
+    /// The number that it is, if it is one.
+    pub fn number(self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+
     /// The instruction that makes this operand, unless it is a number.
     pub fn source(self) -> Option<usize> {
         match self {

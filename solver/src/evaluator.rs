@@ -6,8 +6,8 @@ use macrodyn_program::{Layout, Routine, Tensor};
 use nalgebra::DMatrix;
 
 use crate::{
-    Error, Point, Problem, Schedule, Statistics, System, draw::draw, linear::Trouble, machine::Machine, overlaps,
-    problem::Setting, short, system::Part,
+    Error, Point, Problem, Schedule, Statistics, System, VectorLevel, draw::draw, linear::Trouble, machine::Machine,
+    overlaps, problem::Setting, short, system::Part,
 };
 
 /// Evaluates a model's equations. After the first call of each kind, nothing is allocated.
@@ -25,9 +25,18 @@ pub struct Evaluator<P = Point> {
     start: (f64, Vec<f64>),
     /// A linear system of the constants alone that could not be solved.
     lasting_trouble: Option<(usize, Trouble)>,
+    linearised: Linearised,
     warnings: Vec<String>,
     pub(crate) statistics: Statistics,
     view: PhantomData<fn() -> P>,
+}
+
+/// Where the work that Jacobian products share was last done. No other routine overwrites it.
+#[derive(Default)]
+struct Linearised {
+    alpha: f64,
+    state: Vec<f64>,
+    trouble: Option<(usize, Trouble)>,
 }
 
 impl<P: From<Point>> Evaluator<P> {
@@ -61,6 +70,7 @@ impl<P: From<Point>> Evaluator<P> {
             schedules,
             start: (problem.start.alpha, Vec::new()),
             lasting_trouble: None,
+            linearised: Linearised::default(),
             warnings: Vec::new(),
             statistics: Statistics::default(),
             view: PhantomData,
@@ -108,6 +118,10 @@ impl<P: From<Point>> Evaluator<P> {
     /// Why a routine's result is not finite, if it is not. Its values are the components of `tensors`.
     fn fault(&self, what: &str, tensors: &[Tensor], routine: &Routine) -> Option<Error> {
         let values = self.machine.result(routine);
+        // With no early exit, this is vector code.
+        if values.iter().fold(true, |all, value| all & value.is_finite()) {
+            return None;
+        }
         let position = values.iter().position(|value| !value.is_finite())?;
         let Some((number, trouble)) = self.machine.trouble else {
             let name = tensors.iter().flat_map(Tensor::column_names).nth(position).unwrap_or_default();
@@ -252,6 +266,7 @@ impl<P: From<Point>> Evaluator<P> {
     }
 
     /// The exact product of the Jacobian with a direction, or an error that names a component that is not finite.
+    /// Products in a row at one state share part of their work.
     pub fn jacobian_product(&mut self, alpha: f64, state: &[f64], direction: &[f64]) -> Result<&[f64], Error> {
         self.linearise(alpha, state);
         self.tangent(direction);
@@ -275,7 +290,25 @@ impl<P: From<Point>> Evaluator<P> {
     }
 
     pub(crate) fn linearise(&mut self, alpha: f64, state: &[f64]) {
-        self.run(Part::Linearise, alpha, state);
+        self.set_inputs(alpha, state);
+        let last = &mut self.linearised;
+        if (last.alpha, &last.state[..]) != (alpha, state) {
+            self.machine.run(&self.system, Part::Linearise);
+            (last.alpha, last.trouble) = (alpha, self.machine.trouble);
+            state.clone_into(&mut last.state);
+        }
+        self.machine.trouble = last.trouble;
+    }
+
+    /// Returns to the time and the state of the last [`Self::linearise`], and gives them.
+    pub(crate) fn linearise_again(&mut self) -> (f64, Vec<f64>) {
+        let (alpha, state) = (self.linearised.alpha, self.linearised.state.clone());
+        self.linearise(alpha, &state);
+        (alpha, state)
+    }
+
+    pub(crate) fn vector_level(&self) -> VectorLevel {
+        self.machine.level
     }
 
     /// J·v at the state of the last [`Self::linearise`].

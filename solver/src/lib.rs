@@ -2,6 +2,7 @@
 //!
 //! Internal to macrodyn; depend on the `macrodyn` crate instead.
 
+mod crew;
 mod curve;
 mod draw;
 mod error;

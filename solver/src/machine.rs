@@ -1,23 +1,19 @@
 //! The memory of one evaluation, and the loop that runs steps on it.
 
-use std::sync::OnceLock;
-
 use macrodyn_program::{Routine, Step};
 
 use crate::{
     System, VectorLevel,
+    crew::Crew,
     linear::{LinearSolver, Trouble},
     system::Part,
-    vector::{self, Cell, Product},
+    vector::{self, Arena, Shared},
 };
 
 pub struct Machine {
-    pub workspace: Vec<f64>,
-    level: VectorLevel,
-    /// One area for each thread. They grow to their full size in the first call.
-    scratch: Vec<Vec<Cell>>,
-    /// Started when a nest is first worth sharing.
-    pool: OnceLock<Option<rayon::ThreadPool>>,
+    pub workspace: Arena,
+    pub level: VectorLevel,
+    crew: Crew<Shared>,
     solvers: Vec<LinearSolver>,
     /// The first linear system that could not be solved, since this was last cleared.
     pub trouble: Option<(usize, Trouble)>,
@@ -27,10 +23,9 @@ impl Machine {
     pub fn new(system: &System, level: VectorLevel, threads: usize) -> Self {
         let program = system.program();
         Self {
-            workspace: vec![0.0; program.workspace],
+            workspace: Arena::new(program.workspace),
             level,
-            scratch: vec![Vec::new(); threads.max(1)],
-            pool: OnceLock::new(),
+            crew: Crew::new(threads),
             trouble: None,
             solvers: program.systems.iter().map(|_| LinearSolver::default()).collect(),
         }
@@ -46,60 +41,25 @@ impl Machine {
         margins.min_by(|left, right| left.1.total_cmp(&right.1))
     }
 
-    fn reserve(&mut self, cells: usize) {
-        if self.scratch[0].len() < cells {
-            self.scratch.iter_mut().for_each(|area| area.resize(cells, Cell::default()));
-        }
-    }
-
     pub fn run(&mut self, system: &System, part: Part) {
         let (steps, plans) = system.steps(part);
         let mut plans = plans.iter();
         for step in steps {
-            let workspace = &mut self.workspace[..];
+            let workspace = &mut self.workspace;
             match *step {
                 Step::Block(block) => system.run_block(block, workspace),
                 Step::Arcsines { target, len } => {
                     vector::arcsines(self.level, &mut workspace[target..][..len.next_multiple_of(8)])
                 }
-                Step::Fill(_) => {
-                    let plan = plans.next().expect("each nest has a plan");
-                    self.reserve(plan.cells);
-                    let threads = self.scratch.len();
-                    // Without threads the numbers are the same, so a pool that cannot start is no error.
-                    let start = || rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok();
-                    let pool = if threads > 1 && plan.is_worth_threads() {
-                        self.pool.get_or_init(start).as_ref()
-                    } else {
-                        None
-                    };
-                    vector::run_nest(self.level, plan, &mut self.workspace, &mut self.scratch, pool);
-                }
-                Step::Product { target, left, right, rows, inner, columns } => {
-                    self.reserve(inner);
-                    let product = Product { target, left, right, rows, inner, columns };
-                    vector::multiply(self.level, &product, &mut self.workspace, &mut self.scratch[0]);
+                Step::Fill(_) | Step::Product { .. } => {
+                    vector::run(self.level, plans.next().expect("each has a plan"), workspace, &mut self.crew)
                 }
                 Step::Count { target, len } => {
                     workspace[target..][..len].iter_mut().zip(1..).for_each(|(slot, count)| *slot = count.into())
                 }
                 Step::Move { source, target, len } => workspace.copy_within(source..source + len, target),
-                Step::Unpack { source, target, side } => {
-                    let mut next = source;
-                    for row in 0..side {
-                        for column in row..side {
-                            workspace[target + row * side + column] = workspace[next];
-                            workspace[target + column * side + row] = workspace[next];
-                            next += 1;
-                        }
-                    }
-                }
-                Step::Pack { source, mut target, side } => {
-                    for row in 0..side {
-                        workspace.copy_within(source + row * side + row..source + (row + 1) * side, target);
-                        target += side - row;
-                    }
-                }
+                Step::Unpack { source, target, side } => unpack(workspace, source, target, side),
+                Step::Pack { source, target, side } => pack(workspace, source, target, side),
                 Step::Renew(number) => self.solvers[number].renew(),
                 Step::Solve { system: number, source, target, columns } => {
                     self.solve(system, number, source, target, columns)
@@ -113,7 +73,7 @@ impl Machine {
         let len = linear.image.len;
         let mut solver = std::mem::take(&mut self.solvers[number]);
         solver.set_sources(&self.workspace[source..][..len * columns]);
-        let outcome = solver.solve(len, &mut |vector, image| {
+        let outcome = solver.solve(self.level, len, &mut |vector, image| {
             self.workspace[linear.probe..][..len].copy_from_slice(vector);
             self.run(system, Part::Image(number));
             image.copy_from_slice(self.result(&linear.image));
@@ -125,5 +85,23 @@ impl Machine {
             self.workspace[target..][..len * columns].fill(f64::NAN);
             self.trouble.get_or_insert((number, trouble));
         }
+    }
+}
+
+fn unpack(workspace: &mut [f64], source: usize, target: usize, side: usize) {
+    let ranges = [source..source + side * (side + 1) / 2, target..target + side * side];
+    let [triangle, square] = workspace.get_disjoint_mut(ranges).expect("tensors do not overlap");
+    let mut values = triangle.iter();
+    for row in 0..side {
+        for (column, &value) in (row..side).zip(&mut values) {
+            (square[row * side + column], square[column * side + row]) = (value, value);
+        }
+    }
+}
+
+fn pack(workspace: &mut [f64], source: usize, mut target: usize, side: usize) {
+    for row in 0..side {
+        workspace.copy_within(source + row * side + row..source + (row + 1) * side, target);
+        target += side - row;
     }
 }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use diffsol::{
-    ConstantOp, MatrixCommon, NalgebraContext, NalgebraMat, NalgebraVec, NonLinearOp, NonLinearOpJacobian,
-    OdeEquations, OdeEquationsRef, Op, UnitCallable, matrix::Matrix,
+    ConstantOp, NalgebraMat, NonLinearOp, NonLinearOpJacobian, OdeEquations, OdeEquationsRef, Op, UnitCallable,
+    matrix::Matrix,
 };
 
 use crate::{Error, Evaluator};
@@ -34,99 +34,33 @@ struct Shared {
     /// The last error of the right-hand side, which diffsol can only be told of as NaN.
     fault: RefCell<Option<Error>>,
     len: usize,
-    context: NalgebraContext,
 }
 
-/// A model as diffsol's `OdeEquations`, with an exact dense Jacobian. Its time is α.
-#[derive(Clone)]
-pub struct Ode(Rc<Shared>);
-
-impl Ode {
-    pub(crate) fn new(evaluator: Evaluator) -> Self {
-        let start = evaluator.start().1.to_vec();
-        Self(Rc::new(Shared {
-            len: start.len(),
-            start: start.into(),
-            evaluator: evaluator.into(),
-            clock: Clock { origin: 0.0, earliest: f64::NEG_INFINITY, latest: f64::INFINITY }.into(),
-            fault: None.into(),
-            context: NalgebraContext::default(),
-        }))
-    }
-
-    /// The evaluator behind the equations, for the outputs at a state. Release it before the next step.
-    pub fn evaluator(&self) -> RefMut<'_, Evaluator> {
-        self.0.evaluator.borrow_mut()
-    }
-
-    pub(crate) fn restart(&self, clock: Clock, state: &[f64]) {
-        self.0.clock.set(clock);
-        self.0.start.borrow_mut().copy_from_slice(state);
-    }
-
-    pub(crate) fn take_fault(&self) -> Option<Error> {
-        self.0.fault.take()
-    }
-
-    fn deliver(&self, result: Result<&[f64], Error>, target: &mut NalgebraVec<f64>) {
-        match result {
-            Ok(values) => target.batch_as_mut_slice(0).copy_from_slice(values),
-            Err(error) => {
-                target.batch_as_mut_slice(0).fill(f64::NAN);
-                self.0.fault.replace(Some(error));
-            }
-        }
-    }
+/// One of diffsol's kinds of matrix, and what a model gives it as its Jacobian.
+pub trait Form: Matrix<T = f64> {
+    fn numbers(vector: &Self::V) -> &[f64];
+    fn numbers_mut(vector: &mut Self::V) -> &mut [f64];
+    fn pattern(len: usize) -> Option<Self::Sparsity>;
+    fn set_jacobian(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64]);
 }
 
-impl Op for Ode {
-    type T = f64;
-    type V = NalgebraVec<f64>;
-    type M = NalgebraMat<f64>;
-    type C = <Self::M as MatrixCommon>::C;
-
-    fn context(&self) -> &Self::C {
-        &self.0.context
+impl Form for NalgebraMat<f64> {
+    fn numbers(vector: &Self::V) -> &[f64] {
+        vector.batch_as_slice(0)
     }
 
-    fn nstates(&self) -> usize {
-        self.0.len
+    fn numbers_mut(vector: &mut Self::V) -> &mut [f64] {
+        vector.batch_as_mut_slice(0)
     }
 
-    fn nout(&self) -> usize {
-        self.0.len
+    fn pattern(_len: usize) -> Option<Self::Sparsity> {
+        None
     }
 
-    fn nparams(&self) -> usize {
-        0
-    }
-}
-
-impl NonLinearOp for Ode {
-    fn call_inplace(&self, state: &Self::V, time: f64, derivative: &mut Self::V) {
-        let state = state.batch_as_slice(0);
-        // A NaN from an earlier stage of the step would hide the first cause.
-        if state.iter().any(|value| !value.is_finite()) {
-            return derivative.batch_as_mut_slice(0).fill(f64::NAN);
-        }
-        self.deliver(self.evaluator().rhs(self.0.clock.get().alpha(time), state), derivative);
-    }
-}
-
-impl NonLinearOpJacobian for Ode {
-    fn jac_mul_inplace(&self, state: &Self::V, time: f64, direction: &Self::V, product: &mut Self::V) {
-        let alpha = self.0.clock.get().alpha(time);
-        self.deliver(
-            self.evaluator().jacobian_product(alpha, state.batch_as_slice(0), direction.batch_as_slice(0)),
-            product,
-        );
-    }
-
-    fn jacobian_inplace(&self, state: &Self::V, time: f64, jacobian: &mut Self::M) {
-        let (alpha, state) = (self.0.clock.get().alpha(time), state.batch_as_slice(0));
-        let (mut evaluator, mut unit) = (self.evaluator(), vec![0.0; state.len()]);
+    fn set_jacobian(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64]) {
+        let mut unit = vec![0.0; state.len()];
         evaluator.linearise(alpha, state);
-        for (position, column) in jacobian.inner_mut().as_mut_slice().chunks_exact_mut(state.len()).enumerate() {
+        for (position, column) in self.inner_mut().as_mut_slice().chunks_exact_mut(state.len()).enumerate() {
             unit[position] = 1.0;
             evaluator.usable_tangent(alpha, state, &unit, column);
             unit[position] = 0.0;
@@ -134,27 +68,132 @@ impl NonLinearOpJacobian for Ode {
     }
 }
 
-impl ConstantOp for Ode {
-    fn call_inplace(&self, _time: f64, state: &mut Self::V) {
-        state.batch_as_mut_slice(0).copy_from_slice(&self.0.start.borrow());
+/// A model as diffsol's `OdeEquations`, with an exact dense Jacobian. Its time is α.
+#[derive(Clone)]
+pub struct Ode<M: Form = NalgebraMat<f64>> {
+    shared: Rc<Shared>,
+    context: M::C,
+}
+
+impl Ode {
+    pub(crate) fn new(evaluator: Evaluator) -> Self {
+        let start = evaluator.start().1.to_vec();
+        let shared = Shared {
+            len: start.len(),
+            start: start.into(),
+            evaluator: evaluator.into(),
+            clock: Clock { origin: 0.0, earliest: f64::NEG_INFINITY, latest: f64::INFINITY }.into(),
+            fault: None.into(),
+        };
+        Self { shared: shared.into(), context: Default::default() }
+    }
+
+    /// The same equations, for another kind of matrix.
+    pub(crate) fn in_form<M: Form>(&self) -> Ode<M> {
+        Ode { shared: self.shared.clone(), context: Default::default() }
+    }
+
+    pub(crate) fn restart(&self, clock: Clock, state: &[f64]) {
+        self.shared.clock.set(clock);
+        self.shared.start.borrow_mut().copy_from_slice(state);
+    }
+
+    pub(crate) fn take_fault(&self) -> Option<Error> {
+        self.shared.fault.take()
     }
 }
 
-impl<'a> OdeEquationsRef<'a> for Ode {
-    type Mass = &'a UnitCallable<Self::M>;
-    type Rhs = &'a Self;
-    type Root = &'a UnitCallable<Self::M>;
-    type Init = &'a Self;
-    type Out = &'a UnitCallable<Self::M>;
-    type Reset = &'a UnitCallable<Self::M>;
+impl<M: Form> Ode<M> {
+    /// The evaluator behind the equations, for the outputs at a state. Release it before the next step.
+    pub fn evaluator(&self) -> RefMut<'_, Evaluator> {
+        self.shared.evaluator.borrow_mut()
+    }
+
+    fn alpha(&self, time: f64) -> f64 {
+        self.shared.clock.get().alpha(time)
+    }
+
+    fn deliver(&self, result: Result<&[f64], Error>, target: &mut M::V) {
+        match result {
+            Ok(values) => M::numbers_mut(target).copy_from_slice(values),
+            Err(error) => {
+                M::numbers_mut(target).fill(f64::NAN);
+                self.shared.fault.replace(Some(error));
+            }
+        }
+    }
 }
 
-impl OdeEquations for Ode {
+impl<M: Form> Op for Ode<M> {
+    type T = f64;
+    type V = M::V;
+    type M = M;
+    type C = M::C;
+
+    fn context(&self) -> &Self::C {
+        &self.context
+    }
+
+    fn nstates(&self) -> usize {
+        self.shared.len
+    }
+
+    fn nout(&self) -> usize {
+        self.shared.len
+    }
+
+    fn nparams(&self) -> usize {
+        0
+    }
+}
+
+impl<M: Form> NonLinearOp for Ode<M> {
+    fn call_inplace(&self, state: &Self::V, time: f64, derivative: &mut Self::V) {
+        let state = M::numbers(state);
+        // A NaN from an earlier stage of the step would hide the first cause.
+        if state.iter().any(|value| !value.is_finite()) {
+            return M::numbers_mut(derivative).fill(f64::NAN);
+        }
+        self.deliver(self.evaluator().rhs(self.alpha(time), state), derivative);
+    }
+}
+
+impl<M: Form> NonLinearOpJacobian for Ode<M> {
+    fn jac_mul_inplace(&self, state: &Self::V, time: f64, direction: &Self::V, product: &mut Self::V) {
+        let (state, direction) = (M::numbers(state), M::numbers(direction));
+        self.deliver(self.evaluator().jacobian_product(self.alpha(time), state, direction), product);
+    }
+
+    fn jacobian_inplace(&self, state: &Self::V, time: f64, jacobian: &mut M) {
+        jacobian.set_jacobian(&mut self.evaluator(), self.alpha(time), M::numbers(state));
+    }
+
+    fn jacobian_sparsity(&self) -> Option<M::Sparsity> {
+        M::pattern(self.shared.len)
+    }
+}
+
+impl<M: Form> ConstantOp for Ode<M> {
+    fn call_inplace(&self, _time: f64, state: &mut Self::V) {
+        M::numbers_mut(state).copy_from_slice(&self.shared.start.borrow());
+    }
+}
+
+impl<'a, M: Form> OdeEquationsRef<'a> for Ode<M> {
+    type Mass = &'a UnitCallable<M>;
+    type Rhs = &'a Self;
+    type Root = &'a UnitCallable<M>;
+    type Init = &'a Self;
+    type Out = &'a UnitCallable<M>;
+    type Reset = &'a UnitCallable<M>;
+}
+
+impl<M: Form> OdeEquations for Ode<M> {
     fn rhs(&self) -> &Self {
         self
     }
 
-    fn mass(&self) -> Option<&UnitCallable<Self::M>> {
+    fn mass(&self) -> Option<&UnitCallable<M>> {
         None
     }
 

@@ -41,8 +41,8 @@ pub enum Part {
 struct Inner {
     program: Program,
     blocks: Box<dyn Blocks>,
-    /// For each part, a plan for each of its nests. Planning waits for the first use.
-    plans: Vec<OnceLock<Vec<Plan>>>,
+    /// For each part, a plan for each of its nests and products. Planning waits for the first use.
+    plans: Vec<OnceLock<Vec<Arc<Plan>>>>,
 }
 
 /// A compiled model. Clones share it.
@@ -79,8 +79,8 @@ impl System {
         self.0.blocks.run(block, workspace);
     }
 
-    /// The steps of a part, and the plans of its nests in order.
-    pub(crate) fn steps(&self, part: Part) -> (&[Step], &[Plan]) {
+    /// The steps of a part, and the plans of those that have one.
+    pub(crate) fn steps(&self, part: Part) -> (&[Step], &[Arc<Plan>]) {
         let program = self.program();
         let (number, steps) = match part {
             Part::Prepare => (0, &program.prepare),
@@ -96,7 +96,7 @@ impl System {
             }
             Part::Image(system) => (7 + program.inits.len() + system, &program.systems[system].image.steps),
         };
-        let plan = |step: &Step| if let Step::Fill(nest) = step { Some(Plan::new(nest)) } else { None };
+        let plan = |step: &Step| Plan::new(step, program.workspace).map(Arc::new);
         (steps, self.0.plans[number].get_or_init(|| steps.iter().filter_map(plan).collect()))
     }
 }

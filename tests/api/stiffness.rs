@@ -105,3 +105,36 @@ fn a_tolerance_below_the_rounding_is_raised_with_a_warning() {
     );
     assert_close(&tight.column("eps_g").unwrap(), &usual.column("eps_g").unwrap(), 1e-6, "the curve");
 }
+
+#[test]
+fn a_large_stiff_run_forms_no_matrix() {
+    let start =
+        Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 }).with("R", SiteMatrix { diag: 0.001, off: 0.0 });
+    let model = ModelBuilder::open("gd").unwrap().set("K=24").set("eta=0.05").start(start);
+    let solve = |model: ModelBuilder| model.stop("eps_g < 1e-4 * K").compile().unwrap().run().solve().unwrap();
+    let (full, reduced) = (solve(model.clone()), solve(model.symmetric()));
+    assert_close(&[full.last().alpha()], &[reduced.last().alpha()], 1e-5, "the escape time");
+    let statistics = full.statistics();
+    // One Jacobian would take 876 products.
+    assert!(statistics.jacobian_products < 3 * 876 && statistics.steps() < 700, "{statistics:?}");
+}
+
+#[test]
+fn bdf_solves_more_equations_than_a_matrix_could_hold() {
+    let text = "size K = 20000; index i, j: K; const rate[i]; state u[i];
+                init rate[i] = uniform(1e6, 2e6); init u[i] = uniform(0, 1);
+                d u[i] = -rate[i] * (u[i] - cos(alpha)) - sin(alpha); output mean = sum(j, u[j]) / K;";
+    let curve = compile(text).run().at([3.0]).solve().unwrap();
+    assert_close(&curve.column("mean").unwrap(), &[3.0_f64.cos()], 1e-7, "the mean");
+    assert!(curve.statistics().steps() < 1500, "{:?}", curve.statistics());
+}
+
+#[test]
+fn a_spectrum_too_wide_for_iteration_gets_a_matrix() {
+    let text = "size K = 200; index i, j: K; const r[i]; state u[i]; init r[i] = uniform(-5, 20); init u[i] = 0;
+                d u[i] = -exp(r[i]) * (u[i] - cos(1e-6 * alpha)) - 1e-6 * sin(1e-6 * alpha);
+                output mean = sum(j, u[j]) / K;";
+    let curve = compile(text).run().at([3e6]).solve().unwrap();
+    assert_close(&curve.column("mean").unwrap(), &[3.0_f64.cos()], 1e-7, "the mean");
+    assert!(curve.statistics().steps() < 5000, "{:?}", curve.statistics());
+}

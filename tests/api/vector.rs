@@ -11,6 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::{
     baseline::Baseline,
     common::{assert_close, rhs},
+    corpus::{assert_machine_code_agrees, direction, interpreted},
     states::Overlaps,
     variants::VARIANTS,
 };
@@ -47,11 +48,12 @@ fn the_arcsine_is_good_to_two_ulp() {
     let ranges = [
         -1e-100..1e-100,
         -0.01..0.01,
-        -0.125..0.125,
+        -0.1..0.1,
+        0.09..0.11,
         -0.25..0.25,
         0.2..0.3,
-        -0.5..0.5,
-        0.49..0.55,
+        -0.6..0.6,
+        0.59..0.65,
         -1.0..1.0,
         0.999_999..1.0,
     ];
@@ -106,4 +108,60 @@ fn reordered_sums_are_the_same_model() {
             .problem())
     };
     assert_close(&at(VARIANTS[0].1), &at("use gd;"), 1e-13, VARIANTS[0].0);
+}
+
+#[test]
+fn sums_over_pairs_of_fields_match_the_interpreter() {
+    let sums = [
+        ("one tilt", "use gd; state s[i]; d s[i] = avg(g'(x[i]) * error^2);"),
+        (
+            "unequal ranges",
+            "use gd; state s[i,n]; d s[i,n] = sum(j, sum(m, avg(g'(x[i]) * g'(y[n]) * g(x[j]) * g(y[m]))));",
+        ),
+        (
+            "weights that move",
+            "use gd; state s[i]; d s[i] = sum(j, sum(l, Q[j,l] * avg(g'(x[i]) * g(x[j]) * g(x[l]))));",
+        ),
+    ];
+    for ((name, text), overlaps) in
+        sums.into_iter().chain(VARIANTS).cartesian_product(&[Overlaps::random(7, 3), Overlaps::late(5)])
+    {
+        let model = ModelBuilder::parse(text).set("sigma2=0.1").start(overlaps.start(false));
+        assert_machine_code_agrees(&model, &interpreted(&model, &model.compile().unwrap().problem()), name);
+    }
+}
+
+#[test]
+fn large_jacobian_products_match_differences_with_any_number_of_threads() {
+    for overlaps in [Overlaps::late(16), Overlaps::random(21, 40)] {
+        let problem = ModelBuilder::open("gd").unwrap().start(overlaps.start(false)).compile().unwrap().problem();
+        let [mut alone, mut shared] = [1, 3].map(|threads| problem.clone().threads(threads).evaluator().unwrap());
+        let state = alone.start().1.to_vec();
+        let (direction, step) = (direction(state.len()), 1e-6);
+        let [above, below] = [step, -step].map(|step| {
+            let moved = state.iter().zip(&direction).map(|(value, slope)| value + step * slope).collect_vec();
+            alone.rhs(0.0, &moved).unwrap().to_vec()
+        });
+        let quotients = above.iter().zip(below).map(|(above, below)| (above - below) / (2.0 * step)).collect_vec();
+        let product = alone.jacobian_product(0.0, &state, &direction).unwrap();
+        assert_close(product, &quotients, 1e-7, "J·v");
+        assert_eq!(shared.jacobian_product(0.0, &state, &direction).unwrap(), product);
+    }
+}
+
+#[test]
+fn a_jacobian_product_does_not_depend_on_earlier_calls() {
+    for (name, size) in ["gd", "ngd"].into_iter().cartesian_product(["K=2", "K=6", "K=16"]) {
+        let problem = ModelBuilder::open(name).unwrap().set(size).set("eta=1/(1+alpha)").compile().unwrap().problem();
+        let mut evaluator = problem.evaluator().unwrap();
+        let start = evaluator.start().1.to_vec();
+        let (other, direction) = (start.iter().map(|value| 1.1 * value).collect_vec(), direction(start.len()));
+        for (alpha, state) in [(0.0, &start), (0.0, &start), (1.0, &start), (1.0, &other), (1.0, &other)] {
+            let fresh = problem.evaluator().unwrap().jacobian_product(alpha, state, &direction).unwrap().to_vec();
+            assert_eq!(evaluator.jacobian_product(alpha, state, &direction).unwrap(), fresh, "{name} at {size}");
+            let elsewhere = start.iter().map(|value| 0.5 * value).collect_vec();
+            evaluator.rhs(2.0, &elsewhere).unwrap();
+            evaluator.outputs(2.0, &elsewhere).unwrap();
+        }
+    }
 }

@@ -16,12 +16,14 @@ pub struct Derivative {
     known: HashMap<NodeId, Poly>,
     /// The indices of what the derivative is by.
     variables: Vec<Var>,
+    /// Whether the result goes straight to the scheduler, which alone knows [`Operation::ArcsineSlope`].
+    is_final: bool,
 }
 
 impl Derivative {
     /// The derivative that takes the values `seeds` on some tensors.
     pub fn new(seeds: HashMap<NodeId, Poly>, variables: Vec<Var>) -> Self {
-        Self { known: seeds, variables }
+        Self { known: seeds, variables, is_final: false }
     }
 
     pub fn of(&mut self, graph: &mut Graph, poly: &Poly) -> Poly {
@@ -91,12 +93,31 @@ impl Derivative {
             }
             Node::Apply(Operation::Function(function), arguments) => {
                 let inner = arguments.iter().map(|argument| self.of_tensor(graph, argument)).collect_vec();
-                let arguments =
-                    arguments.into_iter().map(|argument| graph.poly(Poly::from(argument).terms)).collect_vec();
-                chain_rule(graph, function, graph.whole(node).into(), &arguments, &inner)
+                let values =
+                    arguments.iter().map(|argument| graph.poly(Poly::from(argument.clone()).terms)).collect_vec();
+                let slope = chain_rule(graph, function, graph.whole(node).into(), &values, &inner);
+                let is_summed = self.is_final && function == Function::Asin && graph.formals(node).len() > 2;
+                is_summed.then(|| self.with_parts(graph, &arguments[0], &slope)).flatten().unwrap_or(slope)
             }
+            Node::Apply(Operation::ArcsineSlope, arguments) => self.of_tensor(graph, &arguments[0]),
             Node::Solve(solve, part) => self.of_solution(graph, node, &solve, part),
         }
+    }
+
+    /// The slope of an arcsine, marked with the parts of its argument if that is a correlation.
+    fn with_parts(&self, graph: &mut Graph, argument: &Ref, slope: &Poly) -> Option<Poly> {
+        let parts = graph.as_correlation(argument)?.into_list().collect_vec();
+        let mut slopes = parts.iter().map(|part| self.of_tensor(graph, part)).collect_vec();
+        for (norm, rate) in parts.iter().zip(&mut slopes).skip(1).take(2) {
+            // d ln n = −n² dr / 2 for n = 1/√r, with no division.
+            let moved = self.of_tensor(graph, &graph.radicand(norm)?);
+            let square = graph.power(&norm.clone().into(), 2).scaled(&Rational::new((-1).into(), 2.into()));
+            *rate = graph.multiply(&square, &moved);
+        }
+        let mut arguments = vec![graph.seal(slope)];
+        arguments.extend(parts);
+        arguments.extend(slopes.iter().map(|slope| graph.seal(slope)));
+        Some(graph.operation(Operation::ArcsineSlope, arguments).into())
     }
 
     /// From L x = b follows L dx = db − dL x: the same map, with other sources.
@@ -150,7 +171,7 @@ impl Graph {
                 seeds.insert(node, self.whole(direction).into());
             }
         }
-        Derivative::new(seeds, Vec::new())
+        Derivative { is_final: true, ..Derivative::new(seeds, Vec::new()) }
     }
 }
 

@@ -8,6 +8,7 @@
 
 mod algebra;
 mod canonical;
+mod correlation;
 mod derivative;
 mod node;
 mod rewrite;
@@ -16,6 +17,7 @@ mod term;
 
 use std::collections::HashMap;
 
+pub use correlation::CorrelationParts;
 pub use derivative::Derivative;
 use indexmap::IndexMap;
 pub use node::{Depends, Leaf, LinearSolve, Node, NodeId, Operation, Slot};

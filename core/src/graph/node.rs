@@ -66,6 +66,9 @@ pub enum Operation {
     /// A factor that is 1 if its condition holds, and otherwise makes its term zero whatever
     /// the other factors are. Sealing turns it into a selection.
     Gate,
+    /// Its first argument, which is the derivative of the arcsine of a correlation. The others are the
+    /// correlation's parts and then their slopes, from which a sum can compute it faster.
+    ArcsineSlope,
     /// A derivative of an activation, at a field.
     Activation {
         activation: usize,

@@ -1,8 +1,8 @@
 //! A program's data as Rust expressions that rebuild it.
 
 use macrodyn_program::{
-    Distribution, Draw, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest, Operand, Parameter, Pass,
-    Routine, Size, Step, Storage, Tensor, Watched,
+    Correlation, Distribution, Draw, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest, Operand,
+    Parameter, Pass, Routine, Size, Step, Storage, Tensor, Watched,
 };
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -135,6 +135,7 @@ structs! {
     Matrix { start, row_stride, column_stride }
     Nest { target, shape, symmetry, passes, result }
     Pass { loops, triangular, code }
+    Correlation { covariances, norms, tilts }
 }
 
 enums! {
@@ -143,7 +144,8 @@ enums! {
         Load { start, strides, loop_strides }
         Combine { first, subtract, products, scales }
         Apply { function, arguments }
-        Sum { arcsine, term, weight };
+        Sum { term, weight }
+        Correlations { extents, symmetric, value, slope, weights };
     Step: Block(block) Fill(nest) Renew(system);
         Arcsines { target, len }
         Product { target, left, right, rows, inner, columns }

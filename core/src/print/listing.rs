@@ -387,6 +387,7 @@ impl<'a> Listing<'a> {
                 let name = self.model.activations[activation].head.name.clone();
                 return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
             }
+            Operation::ArcsineSlope => return self.tensor(&arguments[0], scope),
             Operation::Function(function) => function,
         };
         let mut shown = arguments.iter().map(|argument| self.tensor(argument, scope)).collect_vec();

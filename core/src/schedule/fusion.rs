@@ -1,7 +1,7 @@
 //! A nest's instructions: arithmetic in the executor's fused forms, sorted into passes.
 
 use itertools::Itertools;
-use macrodyn_program::{Function, Instruction, Operand, Pass};
+use macrodyn_program::{Instruction, Operand, Pass};
 
 /// The inner loops that a value varies in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -144,17 +144,10 @@ fn fuse(reader: &Instruction, operand: Operand, maker: &Instruction) -> Option<I
                 scales,
             })
         }
-        (Instruction::Sum { arcsine: false, .. }, Instruction::Apply { function: Function::Asin, arguments }) => {
-            Some(Instruction::Sum { arcsine: true, term: arguments[0], weight: others().next() })
+        (Instruction::Sum { weight: None, .. }, Instruction::Combine { first, products, scales, .. }) => {
+            (products.is_empty() && scales.len() == 1)
+                .then(|| Instruction::Sum { term: *first, weight: Some(scales[0]) })
         }
-        (
-            Instruction::Sum { arcsine: false, weight: None, .. },
-            Instruction::Combine { first, products, scales, .. },
-        ) => (products.is_empty() && scales.len() == 1).then(|| Instruction::Sum {
-            arcsine: false,
-            term: *first,
-            weight: Some(scales[0]),
-        }),
         _ => None,
     }
 }

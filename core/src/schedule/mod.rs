@@ -5,6 +5,7 @@
 //! section of the earliest stage at which it can be done, and `blocks` cuts the sections up.
 
 mod blocks;
+mod correlations;
 mod fusion;
 mod nest;
 mod order;
@@ -13,7 +14,7 @@ mod unroll;
 
 use std::collections::HashMap;
 
-use macrodyn_program::{Layout, Step};
+use macrodyn_program::{LANES, Layout, Step};
 pub use order::order;
 
 use crate::{
@@ -144,6 +145,12 @@ impl<'a> Scheduler<'a> {
         // The caller refuses a workspace past the limit; this only keeps the count from wrapping.
         self.workspace += len.min(crate::limits::WORKSPACE + 1);
         start
+    }
+
+    /// Slots for a tensor that is written in whole vectors.
+    fn allocate_padded(&mut self, len: usize) -> usize {
+        self.workspace = self.workspace.next_multiple_of(LANES);
+        self.allocate(len.saturating_add(LANES - 1))
     }
 
     /// Schedules a routine whose result is the stored components of `roots`, one after another.

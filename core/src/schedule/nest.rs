@@ -20,11 +20,11 @@ use crate::{
     tree::to_float,
 };
 
-struct Builder<'s, 'a> {
-    scheduler: &'s mut Scheduler<'a>,
+pub(super) struct Builder<'s, 'a> {
+    pub scheduler: &'s mut Scheduler<'a>,
     stage: Stage,
-    lanes: Vec<Var>,
-    draft: Draft,
+    pub lanes: Vec<Var>,
+    pub draft: Draft,
     /// The instruction that makes each tensor. One that needs one loop is named by the first.
     known: HashMap<Ref, Operand>,
 }
@@ -38,7 +38,7 @@ impl Scheduler<'_> {
         let (passes, result) = builder.draft.finish(result);
         // Half the lanes come with scattered loads and stores, which only costly work repays.
         let is_costly = |instruction: &Instruction| match instruction {
-            Instruction::Sum { .. } => true,
+            Instruction::Sum { .. } | Instruction::Correlations { .. } => true,
             Instruction::Apply { function, .. } => {
                 !matches!(function, Function::Sqrt | Function::InverseSqrt | Function::Divide | Function::Select)
             }
@@ -50,7 +50,7 @@ impl Scheduler<'_> {
     }
 }
 
-fn loop_variables(tensor: &Ref) -> Vec<Var> {
+pub(super) fn loop_variables(tensor: &Ref) -> Vec<Var> {
     tensor.variables().filter(|variable| variable.dummy_position().is_some()).sorted().dedup().collect()
 }
 
@@ -63,7 +63,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn operand(&mut self, tensor: &Ref) -> Operand {
+    pub(super) fn operand(&mut self, tensor: &Ref) -> Operand {
         if tensor.variables().next().is_none() {
             let value = self.scheduler.component(tensor.node, &component_of(tensor, &[], &[]));
             if let Some(number) = self.scheduler.as_number(value) {
@@ -111,17 +111,13 @@ impl Builder<'_, '_> {
 
     fn load(&mut self, tensor: &Ref) -> Operand {
         let variables = loop_variables(tensor);
-        let instruction = if tensor.variables().next().is_none() {
-            let value = self.scheduler.component(tensor.node, &component_of(tensor, &[], &[]));
-            Instruction::Load {
-                start: self.scheduler.slot_of(value),
-                strides: vec![0; self.lanes.len()],
-                loop_strides: Vec::new(),
-            }
-        } else {
-            let address = self.scheduler.address(tensor);
-            let strides = |variables: &[Var]| variables.iter().map(|&variable| address.stride(variable)).collect();
-            Instruction::Load { start: address.start, strides: strides(&self.lanes), loop_strides: strides(&variables) }
+        let last_lane = self.lanes.iter().rfind(|&&lane| tensor.args.contains(&lane.into()));
+        let address = self.scheduler.address(tensor, last_lane.copied());
+        let strides = |variables: &[Var]| variables.iter().map(|&variable| address.stride(variable)).collect();
+        let instruction = Instruction::Load {
+            start: address.start,
+            strides: strides(&self.lanes),
+            loop_strides: strides(&variables),
         };
         self.draft.push(self.loops(&variables), instruction)
     }
@@ -135,6 +131,7 @@ impl Builder<'_, '_> {
                 let arguments = arguments.iter().map(|argument| self.operand(&argument.at(&tensor.args))).collect();
                 self.draft.push(loops, Instruction::Apply { function: *function, arguments })
             }
+            Node::Apply(Operation::ArcsineSlope, arguments) => self.operand(&arguments[0].at(&tensor.args)),
             Node::Sum(terms) if terms.len() == 1 && !terms[0].dummies.is_empty() => self.reduction(&bound(&terms[0])),
             Node::Sum(terms) => {
                 let terms =
@@ -156,6 +153,9 @@ impl Builder<'_, '_> {
     }
 
     fn reduction(&mut self, term: &Term) -> Operand {
+        if let Some(sum) = self.correlations(term) {
+            return sum;
+        }
         let graph = self.scheduler.graph;
         match term.dummy_variables()[..] {
             [first, second] if graph.symmetric_in(term, first, second) => {
@@ -173,7 +173,7 @@ impl Builder<'_, '_> {
         let mut factors = self.factors(term);
         let weight = (factors.len() > 1).then(|| factors.remove(0));
         let term = self.draft.product(loops, factors);
-        let sum = self.draft.push(loops, Instruction::Sum { arcsine: false, term, weight });
+        let sum = self.draft.push(loops, Instruction::Sum { term, weight });
         if loops == Loops::Two {
             self.draft.close_two_loops(
                 dummies.iter().map(|dummy| self.scheduler.graph.extents[dummy.size]).collect(),

@@ -11,7 +11,7 @@ use num_traits::{One, Signed};
 
 use crate::{
     Rational, deep,
-    graph::{Factor, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Term, Var, variables_of},
+    graph::{Depends, Factor, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Term, Var, variables_of},
 };
 
 /// Common factors are sought in sums of at most this many terms.
@@ -94,6 +94,14 @@ fn contract(graph: &mut Graph, term: &Term) -> Term {
 
 /// Multiplies first the factors that lack some of the indices `all`.
 fn hoist(graph: &mut Graph, mut factors: Vec<Factor>, all: &[Var], summed: &[Var]) -> Vec<Factor> {
+    // A linear map is applied many times, so what it keeps fixed is multiplied once.
+    let is_probed = |factor: &Factor| graph.depends(factor.tensor.node).contains(Depends::PROBE);
+    let (probed, fixed): (Vec<_>, Vec<_>) = factors.iter().cloned().partition(is_probed);
+    let spanned = variables_of(&fixed);
+    if !probed.is_empty() && fixed.len() > 1 && fixed.iter().any(|factor| variables_of([factor]) == spanned) {
+        let fixed = hoist(graph, fixed, &spanned, &[]);
+        factors = [probed, vec![sealed(graph, Term::product(fixed))]].concat();
+    }
     let subsets = factors.iter().map(|factor| variables_of([factor])).chain([summed.to_vec()]);
     let subsets = subsets.filter(|subset| subset.len() < all.len()).sorted_by_key(|subset| Reverse(subset.len()));
     let mut hoisted = Vec::new();

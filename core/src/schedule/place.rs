@@ -7,6 +7,7 @@ use super::{Item, PendingSystem, Scheduler, Stage, stage_of};
 use crate::{
     deep,
     graph::{Depends, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var},
+    interpreter::component_of,
 };
 
 /// The slot of a reference is `start` plus each variable's value times its stride.
@@ -18,6 +19,10 @@ pub struct Address {
 impl Address {
     pub fn stride(&self, variable: Var) -> usize {
         self.steps.iter().filter(|step| step.0 == variable).map(|step| step.1).sum()
+    }
+
+    pub fn matrix(&self, row: Var, column: Var) -> Matrix {
+        Matrix { start: self.start, row_stride: self.stride(row), column_stride: self.stride(column) }
     }
 }
 
@@ -58,9 +63,18 @@ impl Scheduler<'_> {
         self.push(stage, Item::Step(step));
     }
 
-    pub(super) fn address(&mut self, tensor: &Ref) -> Address {
+    /// If the tensor's symmetry allows it, `fastest` runs through consecutive slots.
+    pub(super) fn address(&mut self, tensor: &Ref, fastest: Option<Var>) -> Address {
+        if tensor.variables().next().is_none() {
+            let value = self.component(tensor.node, &component_of(tensor, &[], &[]));
+            return Address { start: self.slot_of(value), steps: Vec::new() };
+        }
         let mut address = Address { start: self.place(tensor.node), steps: Vec::new() };
-        for (arg, stride) in tensor.args.iter().zip(strides(&self.graph.dimensions(tensor.node))) {
+        let images = self.graph.tensor(tensor.node).symmetry.iter();
+        let mut images = images.map(|permutation| permutation.iter().map(|&from| tensor.args[from]).collect_vec());
+        let args =
+            images.find(|args| args.last().and_then(|last| last.var()) == fastest).unwrap_or(tensor.args.clone());
+        for (arg, stride) in args.iter().zip(strides(&self.graph.dimensions(tensor.node))) {
             match *arg {
                 Index::Fixed(site) => address.start += site * stride,
                 Index::Var(variable) => address.steps.push((variable, stride)),
@@ -98,7 +112,7 @@ impl Scheduler<'_> {
             }
             _ => {}
         }
-        let target = self.allocate(self.volume(node));
+        let target = self.allocate_padded(self.volume(node));
         let step = match (graph.node(node), self.as_product(node)) {
             (Node::Leaf(Leaf::Position), _) => Step::Count { target, len: self.volume(node) },
             (Node::Leaf(leaf), _) => {
@@ -107,12 +121,7 @@ impl Scheduler<'_> {
             (_, Some((factors, [row, inner, column]))) => {
                 let [left, right] =
                     [(factors[0], row, inner), (factors[1], inner, column)].map(|(tensor, row, column)| {
-                        let address = self.address(&graph.through_views(tensor));
-                        Matrix {
-                            start: address.start,
-                            row_stride: address.stride(row),
-                            column_stride: address.stride(column),
-                        }
+                        self.address(&graph.through_views(tensor), Some(column)).matrix(row, column)
                     });
                 let [rows, inner, columns] = [row, inner, column].map(|variable| graph.extents[variable.size]);
                 Step::Product { target, left, right, rows, inner, columns }

@@ -40,6 +40,9 @@ impl Scheduler<'_> {
         match graph.node(node) {
             Node::Leaf(leaf) => self.leaf(node, *leaf, at),
             Node::View(inner) => self.component(inner.node, &component_of(inner, at, &[])),
+            Node::Apply(Operation::ArcsineSlope, arguments) => {
+                self.component(arguments[0].node, &component_of(&arguments[0], at, &[]))
+            }
             Node::Sum(terms) if self.unrolled || unrolled && !terms.iter().any(is_long) => self.sum(terms, at),
             Node::Apply(Operation::Function(function), arguments) if unrolled => {
                 let mut argument = |position: usize| {
@@ -134,7 +137,7 @@ impl Scheduler<'_> {
         if let Scalar::Number(bits) = self.values[value].scalar { Some(f64::from_bits(bits)) } else { None }
     }
 
-    fn number(&mut self, number: f64) -> ValueId {
+    pub(super) fn number(&mut self, number: f64) -> ValueId {
         self.intern(Scalar::Number(number.to_bits()), Stage::Run)
     }
 

@@ -1,9 +1,23 @@
 //! Drives diffsol. A *leg* is a stretch with one method and no jump or kink.
 
-use diffsol::{DiffsolError, NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod, OdeSolverStopReason};
+use diffsol::{
+    Bdf, DiffsolError, NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod, OdeSolverProblem, OdeSolverStopReason,
+};
 
-use super::{Method, breaks, limits, noise::NoiseFloor, recorder::Recorder, stiffness::Stiffness};
-use crate::{Ode, ode::Clock, short};
+use super::{
+    Method, breaks,
+    krylov::{Krylov, MatrixFree},
+    limits,
+    noise::NoiseFloor,
+    prices::{Prices, Struggle},
+    recorder::Recorder,
+    stiffness::Stiffness,
+};
+use crate::{
+    Ode,
+    ode::{Clock, Form},
+    short,
+};
 
 /// A state beyond this has diverged. Its square is still a float.
 const DIVERGED: f64 = 1e100;
@@ -22,6 +36,7 @@ enum Ending {
     Reached,
     ChangeMethod,
     ChangeTolerances,
+    NeedsMatrix,
     /// The method can take no further step.
     Stuck,
 }
@@ -31,6 +46,9 @@ pub struct Integrator {
     rtol: f64,
     floor: NoiseFloor,
     is_implicit: bool,
+    prices: Prices,
+    /// Only while bdf is to form no matrix.
+    struggle: Option<Struggle>,
     /// Only if the method is to be chosen along the way.
     stiffness: Option<Stiffness>,
 }
@@ -38,13 +56,15 @@ pub struct Integrator {
 impl Integrator {
     pub fn new(ode: Ode, method: Method, rtol: f64, atol: f64) -> Self {
         let system = ode.evaluator().system().clone();
-        let stiffness =
-            (method == Method::Auto).then(|| Stiffness::new(system.layout().state_len(), system.program().work));
+        let prices = Prices::new(system.layout().state_len(), system.program().work);
+        let stiffness = (method == Method::Auto).then(|| Stiffness::new(system.layout().state_len(), prices));
         Self {
             ode,
             rtol,
             floor: NoiseFloor::new(system.layout().state_len(), rtol, atol),
             is_implicit: method == Method::Bdf,
+            prices,
+            struggle: prices.is_matrix_free.then(Struggle::default),
             stiffness,
         }
     }
@@ -96,12 +116,15 @@ impl Integrator {
                     stiffness.iter_mut().for_each(Stiffness::forgive);
                     continue;
                 }
+                (Ending::NeedsMatrix, _) => {
+                    self.struggle = None;
+                    continue;
+                }
                 (Ending::ChangeMethod, Some(stiffness)) if self.is_implicit => stiffness.discourage(),
                 (Ending::ChangeMethod, _) => {}
                 // The other method gets one try, unless the two are stuck at the same place.
                 (Ending::Stuck, Some(stiffness))
-                    if stiffness.allows_implicit()
-                        && was_stuck_at.is_none_or(|alpha: f64| recorder.alpha - alpha > 1e-6 * alpha.abs()) =>
+                    if was_stuck_at.is_none_or(|alpha: f64| recorder.alpha - alpha > 1e-6 * alpha.abs()) =>
                 {
                     stiffness.discourage();
                     was_stuck_at = Some(recorder.alpha);
@@ -115,11 +138,16 @@ impl Integrator {
 
     fn leg(&mut self, recorder: &mut Recorder, clock: Clock) -> Result<Ending, String> {
         self.ode.restart(clock, &recorder.state);
-        let builder = OdeBuilder::<NalgebraMat<f64>>::new().rtol(self.rtol).atol(self.floor.atol.clone());
-        let mut problem = builder.build_from_eqn(self.ode.clone()).map_err(|error| error.to_string())?;
-        problem.ode_options.max_number_timesteps = usize::MAX;
-        problem.ode_options.max_nonlinear_solver_failures = 40;
-        problem.ode_options.min_timestep = 1e-100;
+        if self.is_implicit && self.struggle.is_some() {
+            let mut problem = self.problem::<MatrixFree>()?;
+            // Nothing is factored, so the system can keep up with the step and the state.
+            problem.ode_options.threshold_to_update_jacobian = 0.01;
+            problem.ode_options.update_rhs_jacobian_after_steps = 10;
+            let krylov = Krylov::new(self.ode.clone(), self.rtol, self.floor.atol.clone());
+            let solver = problem.bdf_state::<Krylov>().and_then(|state| Bdf::<_, _>::new(&problem, state, krylov));
+            return self.steps(solver, recorder, clock);
+        }
+        let problem = self.problem::<NalgebraMat<f64>>()?;
         if self.is_implicit {
             self.steps(problem.bdf::<NalgebraLU<f64>>(), recorder, clock)
         } else {
@@ -127,9 +155,18 @@ impl Integrator {
         }
     }
 
-    fn steps<'p>(
+    fn problem<M: Form>(&self) -> Result<OdeSolverProblem<Ode<M>>, String> {
+        let builder = OdeBuilder::<M>::new().rtol(self.rtol).atol(self.floor.atol.clone());
+        let mut problem = builder.build_from_eqn(self.ode.in_form()).map_err(|error| error.to_string())?;
+        problem.ode_options.max_number_timesteps = usize::MAX;
+        problem.ode_options.max_nonlinear_solver_failures = 40;
+        problem.ode_options.min_timestep = 1e-100;
+        Ok(problem)
+    }
+
+    fn steps<'p, M: Form + 'p>(
         &mut self,
-        solver: Result<impl OdeSolverMethod<'p, Ode>, DiffsolError>,
+        solver: Result<impl OdeSolverMethod<'p, Ode<M>>, DiffsolError>,
         recorder: &mut Recorder,
         clock: Clock,
     ) -> Result<Ending, String> {
@@ -146,12 +183,12 @@ impl Integrator {
         }
         let (mut interpolated, mut idle_steps) = (solver.state().y.clone(), 0);
         loop {
-            let before = solver.state().t;
+            let (before, products) = (solver.state().t, self.ode.evaluator().statistics.jacobian_products);
             if idle_steps == 0 {
                 self.ode.take_fault();
             }
             let Ok(reason) = solver.step() else { return Ok(Ending::Stuck) };
-            let (time, state) = (solver.state().t, solver.state().y.batch_as_slice(0));
+            let (time, state) = (solver.state().t, M::numbers(solver.state().y));
             if time <= before || state.iter().any(|value| !value.is_finite()) {
                 return Ok(Ending::Stuck);
             }
@@ -167,7 +204,7 @@ impl Integrator {
                     && solver
                         .interpolate_inplace((wanted - clock.origin).clamp(before, time), &mut interpolated)
                         .is_ok();
-                target.copy_from_slice(if is_inside { interpolated.batch_as_slice(0) } else { state });
+                target.copy_from_slice(if is_inside { M::numbers(&interpolated) } else { state });
             })?;
             if state.iter().any(|value| value.abs() > DIVERGED) {
                 return Err(self.diagnosis(alpha, state));
@@ -177,6 +214,10 @@ impl Integrator {
             }
             self.require_budget()?;
             let (is_implicit, evaluator) = (self.is_implicit, &mut self.ode.evaluator());
+            let products = evaluator.statistics.jacobian_products - products;
+            if self.struggle.as_mut().is_some_and(|own| own.needs_matrix(products, self.prices)) {
+                return Ok(Ending::NeedsMatrix);
+            }
             if self
                 .stiffness
                 .as_mut()

@@ -1,8 +1,10 @@
 //! Integration: the options of a run, and the loop over its smooth stretches.
 
 mod breaks;
+mod krylov;
 mod leg;
 mod noise;
+mod prices;
 mod recorder;
 mod rows;
 mod stiffness;
@@ -31,7 +33,7 @@ pub mod limits {
     pub const STEPS: usize = 2_000_000;
     /// Numbers in one curve.
     pub const CURVE_NUMBERS: usize = 100_000_000;
-    /// Equations for which a dense Jacobian is ever formed.
+    /// Equations for which a whole Jacobian is formed.
     pub const DENSE_EQUATIONS: usize = 6000;
     /// The input dimension of a simulation that is told nothing.
     pub const DIMENSION: usize = 1000;
@@ -54,7 +56,7 @@ pub enum Method {
     Auto,
     /// Tsitouras's explicit Runge–Kutta pair.
     Tsit45,
-    /// Backward differences of variable order, on the exact Jacobian.
+    /// Backward differences of variable order, on the exact Jacobian: as a matrix, or for a large model by its products.
     Bdf,
 }
 
@@ -178,13 +180,6 @@ impl<'a, P: From<Point>> Run<'a, P> {
         }
         if !(self.atol > 0.0 && self.atol.is_finite()) {
             return refuse(format!("atol must be a positive number, not {}", short(self.atol)));
-        }
-        if self.method == Method::Bdf && layout.state_len() > limits::DENSE_EQUATIONS {
-            return refuse(format!(
-                "bdf takes up to {} equations, and this model has {}",
-                limits::DENSE_EQUATIONS,
-                layout.state_len()
-            ));
         }
         let has_condition = self.condition.is_some() || self.problem.system.program().stop.len > 0;
         self.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)

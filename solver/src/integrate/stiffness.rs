@@ -2,10 +2,9 @@
 //!
 //! The step size times the Jacobian's spectral radius tells whether stability or accuracy
 //! limits the step. The change to bdf waits until tsit45 has spent as much on stability as
-//! bdf's dense Jacobians would cost, so neither a short stiff stretch nor a large system pays
-//! for one in vain.
+//! bdf would cost to start, so a short stiff stretch does not pay for it in vain.
 
-use super::limits;
+use super::prices::Prices;
 use crate::Evaluator;
 
 /// tsit45 is stable up to about 3.5 on the real axis, and to less off it.
@@ -16,11 +15,6 @@ const MAYBE_STIFF: f64 = 0.2;
 const NOT_STIFF: f64 = 0.3;
 const STEPS_BETWEEN_TESTS: usize = 30;
 const POWER_ITERATIONS: usize = 6;
-/// About how many Jacobians bdf forms, and how often it factors each.
-const JACOBIANS: f64 = 6.0;
-const FACTORISATIONS: f64 = 10.0;
-/// The operations that diffsol spends on a step, whatever the model.
-const STEP_OVERHEAD: f64 = 2000.0;
 
 pub struct Stiffness {
     /// The estimate of the dominant eigenvector, kept from test to test.
@@ -35,21 +29,10 @@ pub struct Stiffness {
 }
 
 impl Stiffness {
-    pub fn new(equations: usize, work: usize) -> Self {
-        let (side, work) = (equations as f64, work as f64);
-        let jacobian = 3.0 * work * side + FACTORISATIONS * side.powi(3) / 3.0;
-        let price = if equations > limits::DENSE_EQUATIONS {
-            f64::INFINITY
-        } else {
-            JACOBIANS * jacobian / (6.0 * work + STEP_OVERHEAD)
-        };
+    pub fn new(equations: usize, prices: Prices) -> Self {
         // Unequal entries, so that modes that break a symmetry are seen too.
         let direction = (1..=equations).map(|component| (component as f64).sin()).collect();
-        Self { direction, steps: 0, evidence: 0, price, reluctance: 1.0 }
-    }
-
-    pub fn allows_implicit(&self) -> bool {
-        self.price.is_finite()
+        Self { direction, steps: 0, evidence: 0, price: prices.change, reluctance: 1.0 }
     }
 
     /// Makes the next change to bdf wait longer, after one that did not last.
@@ -73,7 +56,7 @@ impl Stiffness {
         step: f64,
     ) -> bool {
         self.steps += 1;
-        if !self.steps.is_multiple_of(STEPS_BETWEEN_TESTS) || !self.allows_implicit() {
+        if !self.steps.is_multiple_of(STEPS_BETWEEN_TESTS) {
             return false;
         }
         let Some(radius) = self.spectral_radius(evaluator, alpha, state) else { return false };

@@ -6,7 +6,9 @@ mod dense;
 mod gmres;
 
 use dense::Factors;
-use gmres::Gmres;
+pub use gmres::Gmres;
+
+use crate::VectorLevel;
 
 /// About how often GMRES applies the map for one source. Tabulating it takes one for each unknown.
 const KRYLOV_STEPS: usize = 48;
@@ -54,14 +56,14 @@ impl LinearSolver {
     }
 
     /// A map or a source that is not finite gives NaN and no error, so that the caller can name the cause.
-    pub fn solve(&mut self, unknowns: usize, map: Map) -> Result<(), Trouble> {
+    pub fn solve(&mut self, level: VectorLevel, unknowns: usize, map: Map) -> Result<(), Trouble> {
         let count = self.columns.len() / unknowns;
         self.sources_seen += count;
         // Elimination overtakes tabulation as the cost of the dense method near 256 unknowns.
         let dense_cost = unknowns + unknowns * unknowns / 256;
         let mut solved = 0;
         if !self.is_factored && (self.sources_seen * KRYLOV_STEPS < dense_cost || unknowns > DENSE_UNKNOWNS) {
-            while solved < count && self.gmres.solve(&mut self.columns[solved..], count, map) {
+            while solved < count && self.gmres.solve(level, &mut self.columns[solved..], count, map) {
                 solved += 1;
             }
             if solved == count {

@@ -17,9 +17,9 @@ pub fn inverse_sqrt<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     if let Some(avx512) = x.simd.level().as_avx512() {
         let own: f64x8<_> = <[f64; 8]>::from(x).simd_into(avx512);
         let root: f64x8<_> = estimate(avx512, own.into()).simd_into(avx512);
-        // With e = 1 − x r², which is below 2⁻¹³, the result is r (1 + e/2 + 3e²/8 + 5e³/16 + 35e⁴/128).
+        // With e = 1 − x r², which is below 2⁻¹³, the result is r (1 + e/2 + 3e²/8 + 5e³/16) to 0.3 ulp.
         let error = (-(own * root)).mul_add(root, 1.0);
-        let series = error.mul_add(35.0 / 128.0, 5.0 / 16.0).mul_add(error, 3.0 / 8.0).mul_add(error, 0.5);
+        let series = error.mul_add(5.0 / 16.0, 3.0 / 8.0).mul_add(error, 0.5);
         let refined = (root * error).mul_add(series, root);
         // At zero and at infinity the estimate is exact, and the error is NaN.
         return <[f64; 8]>::from(error.is_nan().select(root, refined)).simd_into(x.simd);

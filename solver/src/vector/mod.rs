@@ -34,22 +34,25 @@ macro_rules! vectorised {
 }
 
 mod arcsine;
+mod arena;
+mod basis;
+mod homes;
 mod inverse_sqrt;
 mod kernels;
 mod plan;
-mod product;
 mod strips;
 pub mod weights;
+mod writer;
 
 use std::fmt;
 
+pub use arena::Arena;
+pub use basis::Basis;
 use fearless_simd::Level;
 use itertools::Itertools;
-pub use kernels::run_nest;
+pub use kernels::{Shared, run};
+use macrodyn_program::LANES;
 pub use plan::Plan;
-pub use product::{Product, multiply};
-
-const LANES: usize = 8;
 
 /// One vector in memory, on a cache line of its own.
 #[derive(Clone, Copy, Debug, Default)]

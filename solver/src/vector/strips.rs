@@ -1,28 +1,51 @@
 //! A nest's lanes, cut into vectors, and where each vector's numbers lie in the workspace.
 
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
+
 use itertools::Itertools;
 use macrodyn_program::{Nest, strides};
 
 use super::LANES;
 
 /// Where the eight lanes of one vector are, from some first slot.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spread {
     /// Side by side, from this slot on.
     Run(u32),
     /// All in this slot.
     Same(u32),
-    /// In the slots that this entry of [`Spreads::scattered`] lists.
-    Scattered(u32),
+    Scattered([u32; LANES]),
 }
 
-/// One way to reach the workspace, for every vector of a nest.
-#[derive(Debug, Default)]
-pub struct Spreads {
-    pub vectors: Vec<Spread>,
-    pub scattered: Vec<[u32; LANES]>,
-    /// The highest slot that is reached.
-    pub reach: usize,
+impl Spread {
+    fn of(slots: [u32; LANES]) -> Self {
+        if slots.iter().all_equal() {
+            Self::Same(slots[0])
+        } else if slots.iter().tuple_windows().all(|(slot, next)| slot + 1 == *next) {
+            Self::Run(slots[0])
+        } else {
+            Self::Scattered(slots)
+        }
+    }
+
+    pub fn slots(&self) -> [u32; LANES] {
+        match *self {
+            Self::Run(first) => std::array::from_fn(|lane| first + lane as u32),
+            Self::Same(slot) => [slot; LANES],
+            Self::Scattered(slots) => slots,
+        }
+    }
+
+    /// The highest slot.
+    pub fn reach(&self) -> usize {
+        self.slots().into_iter().fold(0, u32::max) as usize
+    }
+
+    /// The lowest slot, and the spread from there.
+    pub fn anchored(&self) -> (usize, Self) {
+        let lowest = self.slots().into_iter().fold(u32::MAX, u32::min);
+        (lowest as usize, Self::of(self.slots().map(|slot| slot - lowest)))
+    }
 }
 
 pub struct Lanes {
@@ -30,11 +53,13 @@ pub struct Lanes {
     /// The indices of each lane's component, one after another.
     indices: Vec<u32>,
     count: usize,
+    /// By their strides.
+    spreads: RefCell<HashMap<Vec<usize>, Arc<[Spread]>>>,
 }
 
 impl Lanes {
     pub fn of(nest: &Nest) -> Self {
-        let mut lanes = Self { rank: nest.shape.len(), indices: Vec::new(), count: 0 };
+        let mut lanes = Self { rank: nest.shape.len(), indices: Vec::new(), count: 0, spreads: RefCell::default() };
         for lane in nest.lanes() {
             lanes.indices.extend(lane.into_iter().map(|index| index as u32));
             lanes.count += 1;
@@ -46,30 +71,19 @@ impl Lanes {
         self.count.div_ceil(LANES)
     }
 
-    /// The slots at these strides. Spare lanes repeat the last one.
-    pub fn spreads(&self, strides: &[usize]) -> Spreads {
+    /// The slots at these strides, for each vector. Spare lanes repeat the last one.
+    pub fn spreads(&self, strides: &[usize]) -> Arc<[Spread]> {
         let slot = |lane: usize| {
             let indices = &self.indices[lane.min(self.count - 1) * self.rank..];
             indices.iter().zip(strides).map(|(&index, stride)| index as usize * stride).sum::<usize>() as u32
         };
-        let mut spreads = Spreads::default();
-        for vector in 0..self.vectors() {
-            let slots: [u32; LANES] = std::array::from_fn(|lane| slot(vector * LANES + lane));
-            spreads.reach = slots.iter().fold(spreads.reach, |reach, &slot| reach.max(slot as usize));
-            spreads.vectors.push(if slots.iter().all_equal() {
-                Spread::Same(slots[0])
-            } else if slots.iter().tuple_windows().all(|(slot, next)| slot + 1 == *next) {
-                Spread::Run(slots[0])
-            } else {
-                spreads.scattered.push(slots);
-                Spread::Scattered(spreads.scattered.len() as u32 - 1)
-            });
-        }
-        spreads
+        let spread = |vector: usize| Spread::of(std::array::from_fn(|lane| slot(vector * LANES + lane)));
+        let mut known = self.spreads.borrow_mut();
+        known.entry(strides.to_vec()).or_insert_with(|| (0..self.vectors()).map(spread).collect()).clone()
     }
 
     /// Where the results go: to each lane's own component, and to each of its mirror images.
-    pub fn targets(&self, nest: &Nest) -> Vec<Spreads> {
+    pub fn images(&self, nest: &Nest) -> Vec<Arc<[Spread]>> {
         let own = strides(&nest.shape);
         let mirrored = nest.symmetry.iter().map(|permutation| {
             let mut mirrored = vec![0; self.rank];
