@@ -7,8 +7,8 @@ import numpy as np
 from task import ATOL_OVER_RTOL, ETA, SIGMA2, Array, Peer, Solve, Solver, scipy_solvers, signs, sources
 
 COMPILED = {"jit": True, "compiler": "shell", "jit_options": {"flags": ["-O2", "-march=native", "-fno-math-errno"]}}
-# CVODES has its dense Jacobian compiled too, again for each tolerance, and past this size is far behind SciPy.
-LARGEST_FOR_CVODES = 8
+# CVODES has its dense Jacobian compiled too, again for each tolerance, which past this size takes many minutes.
+LARGEST_FOR_CVODES = 4
 # Up to this size, one flat graph is faster than the map.
 LARGEST_FLAT = 4
 

@@ -18,6 +18,7 @@ fn main() {
         ("nothing", "list"),
         ("mm_ngd to 100", "run mm_ngd K=2 eta=0.15 k=10 --until 100"),
         ("ngd escape at K = 1000", "run ngd --symmetric K=1000 eta=1.5e-7 --init start.json --stop eps_g<1e-4*K"),
+        ("gd escape at K = 32", "run gd K=32 eta=0.05 --stop eps_g<1e-4*K"),
     ];
     let runs = runs.map(|(name, line)| (name.to_owned(), line.to_owned()));
     let models = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single", "appendix_b"];

@@ -154,3 +154,14 @@ fn a_closed_pipe_ends_quietly() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
 }
+
+#[test]
+fn run_reports_its_time_only_if_asked() {
+    let folder = Folder::with(&[]);
+    folder.succeed("run gd --until 5 --time -o timed.json");
+    folder.succeed("run gd --until 5 -o plain.json");
+    let [timed, plain] = ["timed.json", "plain.json"].map(|name| json(&folder.read(name)));
+    assert!(timed["seconds"].as_f64() > Some(0.0), "{timed}");
+    assert_eq!(plain.get("seconds"), None);
+    assert_eq!(timed["rows"], plain["rows"]);
+}
