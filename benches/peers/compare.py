@@ -3,7 +3,8 @@
     cargo build --release && pip install -r benches/peers/requirements.txt && python benches/peers/compare.py
 
 Every method gets the loosest tolerance at which its ε_g is within `ACCURACY` of a reference at all
-rows, and each contestant is shown with its fastest method. It exits 1 if macrodyn is behind anywhere.
+rows, and each contestant is shown with its fastest method. Then the contestants take turns, so that
+a busy machine slows all alike, and each keeps its best. It exits 1 if macrodyn is behind anywhere.
 """
 
 import argparse
@@ -33,9 +34,16 @@ TOLERANCES = [10.0 ** -(half / 2) for half in range(10, 23)]
 ROWS = 201
 # A method that is this many times slower than the best so far is not tried at tighter tolerances.
 HOPELESS = 2.0
+# The contestants take so many turns, or as many as begin within these seconds.
+TURNS = 20
+PATIENCE = 30.0
+# In one turn, and to rank the methods, short work is repeated for so many seconds. macrodyn does that itself.
+TURN = 0.1
 
 # From a tolerance to ε_g at each row, and the seconds that it took.
 Attempt = Callable[[float], tuple[Array, float]]
+# Takes one turn, and gives the best seconds in it.
+Timing = Callable[[], float]
 
 
 @dataclass
@@ -49,10 +57,10 @@ class Case:
 
 
 @dataclass
-class Seconds:
+class Contestant:
     compilation: float
-    rhs: float
-    curve: float
+    rhs: Timing
+    curve: Timing
     method: str
 
 
@@ -63,23 +71,41 @@ def draw_case(units: int) -> Case:
     return Case(units, (students @ students.T, students[:, :units]), start, np.linspace(0, 100 * units, ROWS))
 
 
-def fastest(methods: dict[str, Attempt], reference: Array) -> tuple[float, str]:
-    best = (np.inf, "none")
+def repeated(timing: Timing) -> float:
+    deadline, best = time.perf_counter() + TURN, timing()
+    while time.perf_counter() + best < deadline:
+        best = min(best, timing())
+    return best
+
+
+def take_turns(timings: list[Timing]) -> Array:
+    deadline, best = time.perf_counter() + PATIENCE, np.full(len(timings), np.inf)
+    for _ in range(TURNS):
+        best = np.minimum(best, [repeated(timing) for timing in timings])
+        if time.perf_counter() > deadline:
+            break
+    return best
+
+
+def fastest(methods: dict[str, Attempt], reference: Array) -> tuple[Timing, str]:
+    def seconds_of(name: str, rtol: float) -> float:
+        return methods[name](rtol)[1]
+
+    best = (np.inf, "none", np.nan)
     for name, attempt in methods.items():
         for rtol in TOLERANCES:
             curve, seconds = attempt(rtol)
             if np.max(np.abs(curve / reference - 1)) <= ACCURACY:
-                repeats = min(20, int(2 / seconds))
-                best = min(best, (min([seconds] + [attempt(rtol)[1] for _ in range(repeats)]), name))
+                best = min(best, (repeated(partial(seconds_of, name, rtol)) if seconds < TURN else seconds, name, rtol))
                 break
             if seconds > HOPELESS * best[0]:
                 break
     if best[0] == np.inf:
         sys.exit(f"none of {list(methods)} agrees with the reference curve")
-    return best
+    return partial(seconds_of, *best[1:]), best[1]
 
 
-def time_peer(build: Callable[[int], Peer], case: Case, rhs: Array, reference: Array) -> Seconds:
+def prepare_peer(build: Callable[[int], Peer], case: Case, rhs: Array, reference: Array) -> Contestant:
     began = time.perf_counter()
     peer = build(case.units)
     compilation = time.perf_counter() - began
@@ -96,7 +122,7 @@ def time_peer(build: Callable[[int], Peer], case: Case, rhs: Array, reference: A
         return errors(states, case.units), seconds
 
     curve = fastest({name: partial(attempt, solver) for name, solver in peer.solvers.items()}, reference)
-    return Seconds(compilation, min(timer.repeat(9, calls)) / calls, *curve)
+    return Contestant(compilation, lambda: timer.timeit(calls) / calls, *curve)
 
 
 def macrodyn(binary: Path, command: str, overlaps: tuple[Array, Array], *options: str) -> tuple[Any, float]:
@@ -104,25 +130,29 @@ def macrodyn(binary: Path, command: str, overlaps: tuple[Array, Array], *options
     Path("start.json").write_text(json.dumps({"Q": overlaps[0].tolist(), "R": overlaps[1].tolist()}))
     model = ["gd", f"eta={ETA}", f"sigma2={SIGMA2}", "--init", "start.json", "--threads", "1"]
     began = time.perf_counter()
-    subprocess.run([binary, command, *model, *options, "--time", "-o", "out.json"], check=True, capture_output=True)
+    subprocess.run([binary, command, *model, *options, "-o", "out.json"], check=True, capture_output=True)
     seconds = time.perf_counter() - began
     return json.loads(Path("out.json").read_text()), seconds
 
 
-def compare(binary: Path, case: Case) -> dict[str, Seconds]:
+def contestants(binary: Path, case: Case) -> dict[str, Contestant]:
     tightest = with_numba.build(case.units).solvers["DOP853"](case.times, 1e-12)
     reference = errors(tightest(pack(*case.start)), case.units)
 
     def attempt(rtol: float) -> tuple[Array, float]:
-        options = f"--until {case.times[-1]} --points {ROWS} --rtol {rtol} --atol {ATOL_OVER_RTOL * rtol}"
+        options = f"--until {case.times[-1]} --points {ROWS} --rtol {rtol} --atol {ATOL_OVER_RTOL * rtol} --time"
         record, _ = macrodyn(binary, "run", case.start, *options.split())
         return np.array(record["rows"])[:, record["columns"].index("eps_g")], record["seconds"]
 
+    def rhs_seconds() -> float:
+        return 1e-9 * float(macrodyn(binary, "eval", case.random, "--time")[0]["ns_per_call"])
+
     report, _ = macrodyn(binary, "eval", case.random)
     rhs = pack(np.array(report["rhs"]["Q"]), np.array(report["rhs"]["R"]))
-    start_up = min(macrodyn(binary, "run", case.start, "--until", "1e-9", "--points", "2")[1] for _ in range(5))
-    ours = Seconds(start_up, 1e-9 * report["ns_per_call"], *fastest({"auto": attempt}, reference))
-    return {"macrodyn": ours} | {name: time_peer(build, case, rhs, reference) for name, build in PEERS.items()}
+    first_step = ["--until", "1e-9", "--points", "2"]
+    start_up = min(macrodyn(binary, "run", case.start, *first_step)[1] for _ in range(5))
+    ours = Contestant(start_up, rhs_seconds, *fastest({"auto": attempt}, reference))
+    return {"macrodyn": ours} | {name: prepare_peer(build, case, rhs, reference) for name, build in PEERS.items()}
 
 
 def main() -> None:
@@ -135,13 +165,14 @@ def main() -> None:
     # CasADi compiles in the working folder.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), threadpool_limits(1):
         for units in arguments.sizes:
-            times = compare(binary, draw_case(units))
-            for name, own in times.items():
-                ratios = own.rhs / times["macrodyn"].rhs, own.curve / times["macrodyn"].curve
-                is_ahead &= min(ratios) >= 1
+            field = contestants(binary, draw_case(units))
+            calls = take_turns([own.rhs for own in field.values()])
+            curves = take_turns([own.curve for own in field.values()])
+            is_ahead &= bool(calls.argmin() == curves.argmin() == 0)
+            for (name, own), call, curve in zip(field.items(), calls, curves, strict=True):
                 print(
-                    f"{units:3} {name:8} {own.compilation:10.3f} {1e6 * own.rhs:10.2f} {ratios[0]:6.1f}"
-                    f" {1e3 * own.curve:10.2f} {ratios[1]:6.1f} {own.method}",
+                    f"{units:3} {name:8} {own.compilation:10.3f} {1e6 * call:10.2f} {call / calls[0]:6.1f}"
+                    f" {1e3 * curve:10.2f} {curve / curves[0]:6.1f} {own.method}",
                     flush=True,
                 )
     sys.exit(0 if is_ahead else "macrodyn is behind")

@@ -1,6 +1,6 @@
 //! `macrodyn run`.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use macrodyn_runtime::{
     check_writable,
@@ -17,6 +17,9 @@ use crate::{
     results::{FORMATS, Results},
 };
 
+/// A timed run is repeated for so long, since the first also plans its loops and fills the caches.
+const REPEATED_FOR: Duration = Duration::from_millis(100);
+
 pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
@@ -24,14 +27,23 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     arguments.model.protect(&builder, &arguments.output, arguments.final_state.as_ref())?;
     let model = arguments.stop.iter().fold(builder, |builder, condition| builder.stop(condition)).compile()?;
     let (problem, told) = arguments.model.problem(&model)?;
-    let run = problem.clone().run().rtol(arguments.rtol).atol(arguments.atol).method(arguments.solver);
+    let run = || {
+        let run = problem.clone().run().rtol(arguments.rtol).atol(arguments.atol).method(arguments.solver);
+        with_times!(run, &arguments.times)
+    };
     let began = Instant::now();
-    let (curve, failure) = match with_times!(run, &arguments.times).watch(progress::watcher()).solve() {
+    let (curve, failure) = match run().watch(progress::watcher()).solve() {
         Ok(curve) => (curve, None),
         Err(solver::Error::Failed(failure)) => (failure.curve.clone(), Some(failure.to_string())),
         Err(error) => return Err(error.into()),
     };
-    let seconds = arguments.time.then(|| began.elapsed().as_secs_f64());
+    let mut best = began.elapsed();
+    while arguments.time && failure.is_none() && began.elapsed() + best < REPEATED_FOR {
+        let repeat = Instant::now();
+        run().solve()?;
+        best = best.min(repeat.elapsed());
+    }
+    let seconds = arguments.time.then_some(best.as_secs_f64());
     curve.warnings()[told..].iter().for_each(|warning| output::tell(&format!("warning: {warning}")));
 
     let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
