@@ -23,6 +23,8 @@ pub mod limits {
     pub const ATOL: f64 = 1e-10;
     /// The least relative tolerance that 64-bit floats can meet.
     pub const LEAST_RTOL: f64 = 1e-14;
+    /// The least absolute tolerance. A component that starts at zero needs a first step about as short.
+    pub const LEAST_ATOL: f64 = 1e-100;
     /// Where a run ends if it is told nothing.
     pub const END: f64 = 200.0;
     /// The rows of a run that is told nothing.
@@ -178,8 +180,9 @@ impl<'a, P: From<Point>> Run<'a, P> {
         if !(limits::LEAST_RTOL..1.0).contains(&self.rtol) {
             return refuse(format!("rtol must be from {:e} to below 1, not {}", limits::LEAST_RTOL, short(self.rtol)));
         }
-        if !(self.atol > 0.0 && self.atol.is_finite()) {
-            return refuse(format!("atol must be a positive number, not {}", short(self.atol)));
+        if !(limits::LEAST_ATOL..f64::INFINITY).contains(&self.atol) {
+            let (least, given) = (limits::LEAST_ATOL, short(self.atol));
+            return refuse(format!("atol must be a number of at least {least:e}, not {given}"));
         }
         let has_condition = self.condition.is_some() || self.problem.system.program().stop.len > 0;
         self.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)
