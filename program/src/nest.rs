@@ -48,6 +48,7 @@ pub enum Operand {
 /// One operation on vectors of lanes.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
+#[expect(clippy::large_enum_variant, reason = "a nest has few, and only its planning reads them")]
 pub enum Instruction {
     /// Reads the slot `start` plus each index, of the tensor and of the loops, times its stride.
     Load { start: usize, strides: Vec<usize>, loop_strides: Vec<usize> },

@@ -21,8 +21,11 @@ const ACCURACY: f64 = 1e-9;
 /// Operations in one quadrature.
 const BUDGET: f64 = 1e8;
 
+/// A point of a rule, and its weight.
+type Node = (f64, f64);
+
 /// The nodes and weights for a standard Gaussian: the eigenvalues of the Jacobi matrix, and Christoffel's numbers.
-fn rule(count: usize) -> Vec<(f64, f64)> {
+fn rule(count: usize) -> Vec<Node> {
     let jacobi =
         DMatrix::from_fn(
             count,
@@ -87,7 +90,7 @@ impl<'a> Integrand<'a> {
     }
 
     /// For each coefficient and each product of the input's components, the weighted sum and that of the sizes.
-    fn integrate(&mut self, rules: &[&[(f64, f64)]]) -> Result<Vec<Vec<[f64; 2]>>, solver::Error> {
+    fn integrate(&mut self, rules: &[&[Node]]) -> Result<Vec<Vec<[f64; 2]>>, solver::Error> {
         let (dimension, alpha) = (self.trial.dimension, self.trial.alpha());
         let mut sums = self
             .parts
@@ -118,13 +121,9 @@ impl<'a> Integrand<'a> {
     }
 
     /// The shortest rule that integrates along one axis, and its error as a part of the largest value.
-    fn rule_along<'r>(
-        &mut self,
-        axis: usize,
-        rules: &'r [Vec<(f64, f64)>],
-    ) -> Result<(&'r [(f64, f64)], f64), solver::Error> {
+    fn rule_along<'r>(&mut self, axis: usize, rules: &'r [Vec<Node>]) -> Result<(&'r [Node], f64), solver::Error> {
         let elsewhere = (0..self.axes()).map(|other| [((other as f64 + 0.7).sin(), 1.0)]).collect_vec();
-        let mut along = |rule: &[(f64, f64)]| {
+        let mut along = |rule: &[Node]| {
             let all = elsewhere.iter().enumerate().map(|(other, node)| if other == axis { rule } else { node });
             self.integrate(&all.collect_vec())
         };

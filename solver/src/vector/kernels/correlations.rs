@@ -104,9 +104,8 @@ fn group<S: Simd, const W: usize, const SLOPE: bool, const WEIGHTED: bool>(
                 group.add(both, both..both + 1, &mut ranges);
             }
         }
-        let totals = group.total.finish();
-        for member in 0..W {
-            memory.set_cell_past(pairs.target, vector + member, totals[member]);
+        for (member, total) in group.total.finish().into_iter().enumerate() {
+            memory.set_cell_past(pairs.target, vector + member, total);
         }
     });
     W
@@ -126,10 +125,9 @@ impl<S: Simd, const W: usize, const SLOPE: bool, const WEIGHTED: bool> Group<'_,
     #[inline(always)]
     fn field(&self, rows: [Address; 3], point: usize) -> [[f64x8<S>; 3]; W] {
         let mut field = [[self.memory.splat(0.0); 3]; W];
-        for member in 0..W {
-            for part in 0..3 {
-                field[member][part] =
-                    self.memory.cell_past(rows[part], point * self.pairs.width + self.vector + member);
+        for (member, parts) in field.iter_mut().enumerate() {
+            for (part, row) in parts.iter_mut().zip(rows) {
+                *part = self.memory.cell_past(row, point * self.pairs.width + self.vector + member);
             }
         }
         field
