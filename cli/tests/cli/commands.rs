@@ -158,7 +158,8 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn run_reports_its_time_only_if_asked() {
     let folder = Folder::with(&[]);
-    folder.succeed("run gd --until 5 --time -o timed.json");
+    let outcome = folder.run("run gd --until 5 --time -o timed.json");
+    assert!(outcome.status == 0 && outcome.stderr.starts_with("the integration took "), "{}", outcome.stderr);
     folder.succeed("run gd --until 5 -o plain.json");
     let [timed, plain] = ["timed.json", "plain.json"].map(|name| json(&folder.read(name)));
     assert!(timed["seconds"].as_f64() > Some(0.0), "{timed}");
