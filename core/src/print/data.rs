@@ -7,6 +7,19 @@ use macrodyn_program::{
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
+/// What those expressions need. Thousands of `vec!`s, each an inlined allocation, are slow to compile.
+pub fn list_macro() -> TokenStream {
+    quote! {
+        macro_rules! list {
+            ($($item:expr),*) => { to_vec([$($item),*]) };
+        }
+        #[inline(never)]
+        fn to_vec<T, const N: usize>(items: [T; N]) -> Vec<T> {
+            items.into()
+        }
+    }
+}
+
 pub trait ToRust {
     fn to_rust(&self) -> TokenStream;
 }
@@ -44,7 +57,7 @@ impl ToRust for String {
 impl<T: ToRust> ToRust for Vec<T> {
     fn to_rust(&self) -> TokenStream {
         let items = self.iter().map(T::to_rust);
-        quote!(vec![#(#items),*])
+        quote!(list![#(#items),*])
     }
 }
 

@@ -5,7 +5,10 @@ use macrodyn_program::{Layout, Storage, Tensor};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
-use super::{data::ToRust, rust_block};
+use super::{
+    data::{ToRust, list_macro},
+    rust_block,
+};
 use crate::{Compiled, Model};
 
 /// A name from a model as a Rust identifier: raw if it is a keyword, or else with a `_`.
@@ -204,12 +207,13 @@ fn system(compiled: &Compiled) -> TokenStream {
     ];
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));
     let functions = parts.iter().map(|(name, kind, value)| quote!(fn #name() -> #kind { #value }));
-    let is_timed = program.is_timed;
+    let (is_timed, list_macro) = (program.is_timed, list_macro());
     let [workspace, work, direction] =
         [program.workspace, program.work, program.direction].map(|count| count.to_rust());
     quote! {
         #![allow(unused_imports)]
         use ::macrodyn::internal::program::{Instruction::*, Operand::*, Step::*, *};
+        #list_macro
 
         pub fn system() -> ::macrodyn::internal::System {
             let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, direction: #direction, #(#fields),* };
