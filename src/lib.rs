@@ -40,14 +40,17 @@ pub use macrodyn_macros::model;
 #[cfg(feature = "plot")]
 pub use macrodyn_plot as plot;
 pub use macrodyn_solver::{
-    Curve, Error, Evaluator, Failure, Means, Method, Ode, Point, Problem, Progress, Run, Schedule, Simulation,
-    SiteMatrix, Start, Statistics, Values, Written, diffsol, limits, nalgebra,
+    Curve, Error, Evaluator, Failure, FixedPoint, Integration, Means, Method, Ode, Optimisation, Optimum, Point,
+    Problem, Progress, Run, Schedule, Search, Simulation, SiteMatrix, Start, Statistics, Times, Values, Written,
+    diffsol, limits, nalgebra,
 };
 
 /// Models that are compiled from text while the program runs.
 #[cfg(feature = "runtime")]
 pub mod runtime {
-    pub use macrodyn_runtime::{Check, Error, Model, ModelBuilder, Notation, Report, Verifier, built_in_models};
+    pub use macrodyn_runtime::{
+        Check, Error, Model, ModelBuilder, Notation, Report, Sweep, SweepTable, Task, Verifier, built_in_models,
+    };
 
     /// The files that `--init` reads and `--final` writes.
     pub mod state_file {

@@ -1,6 +1,8 @@
 //! The `macrodyn` command: arguments and output, and no mathematics.
 
+mod analyse;
 mod arguments;
+mod drawing;
 mod exit;
 mod output;
 mod plot;
@@ -8,6 +10,7 @@ mod progress;
 mod results;
 mod run;
 mod simulate;
+mod sweep;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -30,21 +33,21 @@ fn execute(command: Command) -> Result<(), Exit> {
             let width = built_in_models().map(|model| model.0.len()).max().unwrap_or_default();
             output::print(|out| built_in_models().try_for_each(|(name, about)| writeln!(out, "{name:width$}  {about}")))
         }
-        Command::Check { model } => {
+        Command::Check { model, .. } => {
             let description = model.builder()?.describe().map_err(|error| model.blame(error))?;
             output::print(|out| out.write_all(description.as_bytes()))
         }
         Command::Run(arguments) => run::run(&arguments),
-        Command::Eval { model, jacobian, time, output } => {
+        Command::Eval { model, seed, jacobian, time, output } => {
             let outputs = Outputs::new(&output, &[Format::Json])?;
             let builder = model.builder()?;
-            model.protect(&builder, &output, None)?;
-            let (problem, _) = model.problem(&builder.compile()?)?;
+            model.protect(|| builder.files(), &output, None)?;
+            let (problem, _) = model.problem(&builder.compile()?, seed.seed)?;
             let report = report::evaluate(&problem, report::Extras { jacobian, time })?;
             outputs.write(|_, file| report::write_json(file, &report))?;
             output::print(|out| report::write_json(out, &report))
         }
-        Command::Expand { model, to, output } => {
+        Command::Expand { model, to, output, .. } => {
             let notation = match to {
                 Target::Rust => Notation::Rust,
                 Target::Eq => Notation::Eq,
@@ -52,7 +55,7 @@ fn execute(command: Command) -> Result<(), Exit> {
             };
             print_model(&model, &output, |builder| builder.expand(notation))
         }
-        Command::Derive { model, to, steps, output } => {
+        Command::Derive { model, to, steps, output, .. } => {
             let notation = match to {
                 DerivedTarget::Eq => Notation::Eq,
                 DerivedTarget::Latex => Notation::Latex,
@@ -61,10 +64,10 @@ fn execute(command: Command) -> Result<(), Exit> {
                 if steps { builder.derive_with_steps(notation) } else { builder.derive(notation) }
             })
         }
-        Command::Verify { model, against } => {
+        Command::Verify { model, seed, against } => {
             let other = against.map(ModelBuilder::open).transpose()?;
             let verifier = other.into_iter().fold(model.builder()?.verifier(), Verifier::against);
-            match verifier.seed(model.seed).verify() {
+            match verifier.seed(seed.seed).verify() {
                 Ok(report) => output::print(|out| writeln!(out, "{}{}", report.details(), report.verdict())),
                 Err(Error::Refuted(report)) => {
                     output::print(|out| write!(out, "{}", report.details()))?;
@@ -74,6 +77,9 @@ fn execute(command: Command) -> Result<(), Exit> {
             }
         }
         Command::Simulate(arguments) => simulate::simulate(&arguments),
+        Command::FixedPoint(arguments) => analyse::fixed_point(&arguments),
+        Command::Optimise(arguments) => analyse::optimise(&arguments),
+        Command::Sweep(arguments) => sweep::sweep(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
     }
 }
@@ -85,7 +91,7 @@ fn print_model(
     text: impl FnOnce(&ModelBuilder) -> Result<String, Error>,
 ) -> Result<(), Exit> {
     let builder = model.builder()?;
-    model.protect(&builder, files, None)?;
+    model.protect(|| builder.files(), files, None)?;
     let text = text(&builder)?;
     files.iter().try_for_each(|path| macrodyn_runtime::write_whole(path, |file| file.write_all(text.as_bytes())))?;
     if files.is_empty() { output::print(|out| out.write_all(text.as_bytes())) } else { Ok(()) }

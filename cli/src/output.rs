@@ -26,6 +26,10 @@ pub fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
+pub fn warn<'w>(warnings: impl IntoIterator<Item = &'w String>) {
+    warnings.into_iter().for_each(|warning| tell(&format!("warning: {warning}")));
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Csv,

@@ -1,4 +1,6 @@
-//! The progress bar, which shows only on a terminal and only for a run that takes a while.
+//! The progress bar, which shows only on a terminal and only for work that takes a while.
+//!
+//! The first Ctrl-C ends the work and keeps what it has, and a second ends the process.
 
 use std::{
     ops::ControlFlow,
@@ -13,20 +15,22 @@ const FIRST_DELAY: Duration = Duration::from_millis(300);
 const INTERVAL: Duration = Duration::from_millis(100);
 const LENGTH: f64 = 1000.0;
 
-/// Shows progress. The first Ctrl-C ends the work and keeps its rows, and a second ends the process.
-pub fn watcher() -> impl FnMut(Progress) -> ControlFlow<()> {
-    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-    // Without the handler, the first ends the process.
-    let _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(130);
-        }
-    });
-    let mut bar = Bar { bar: None, next_update: Instant::now() + FIRST_DELAY };
-    move |progress| {
-        bar.show(progress);
-        if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub fn steps(progress: Progress) -> String {
+    format!("alpha = {}, {} steps", short(progress.alpha), progress.steps)
+}
+
+/// Shows the progress of a run or a search.
+pub fn watcher(describe: impl Fn(Progress) -> String) -> impl FnMut(Progress) -> ControlFlow<()> {
+    let mut bar = Bar::new();
+    move |progress| bar.show(progress.fraction, || describe(progress))
+}
+
+/// Shows how many things of so many are done.
+pub fn counter(things: &str) -> impl FnMut(usize, usize) -> ControlFlow<()> {
+    let mut bar = Bar::new();
+    move |done, all| bar.show(Some(done as f64 / all as f64), || format!("{done} of {all} {things}"))
 }
 
 struct Bar {
@@ -35,23 +39,31 @@ struct Bar {
 }
 
 impl Bar {
-    fn show(&mut self, progress: Progress) {
+    fn new() -> Self {
+        // Without the handler, the first ends the process.
+        let _ = ctrlc::set_handler(|| {
+            if INTERRUPTED.swap(true, Ordering::Relaxed) {
+                std::process::exit(130);
+            }
+        });
+        Self { bar: None, next_update: Instant::now() + FIRST_DELAY }
+    }
+
+    fn show(&mut self, fraction: Option<f64>, message: impl FnOnce() -> String) -> ControlFlow<()> {
         let now = Instant::now();
-        if now < self.next_update {
-            return;
-        }
-        self.next_update = now + INTERVAL;
-        let bar = self.bar.get_or_insert_with(|| {
-            let template = if progress.fraction.is_some() {
+        if now >= self.next_update {
+            self.next_update = now + INTERVAL;
+            let bar = self.bar.get_or_insert_with(|| ProgressBar::new(LENGTH as u64));
+            let template = if fraction.is_some() {
                 "{wide_bar} {percent:>3}%  {msg}  {elapsed}"
             } else {
                 "{spinner} {msg}  {elapsed}"
             };
-            ProgressBar::new(LENGTH as u64)
-                .with_style(ProgressStyle::with_template(template).expect("the templates are valid"))
-        });
-        bar.set_message(format!("alpha = {}, {} steps", short(progress.alpha), progress.steps));
-        bar.set_position((progress.fraction.unwrap_or_default() * LENGTH) as u64);
+            bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+            bar.set_message(message());
+            bar.set_position((fraction.unwrap_or_default() * LENGTH) as u64);
+        }
+        if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }
 

@@ -17,6 +17,13 @@ const SHOWN: usize = 7;
 /// Outputs that span this ratio are drawn on a logarithmic axis.
 const LOGARITHMIC_SPAN: f64 = 30.0;
 
+/// Whether some values suit a logarithmic axis. An error that has decayed to the tolerance may dip just below zero.
+pub fn spans_orders(values: impl Iterator<Item = f64>) -> bool {
+    let (mut least, mut most, mut has_zero) = (f64::INFINITY, 0.0, false);
+    values.for_each(|value| (least, most, has_zero) = (value.min(least), value.max(most), has_zero || value == 0.0));
+    !has_zero && least > -1e-6 * most && most > LOGARITHMIC_SPAN * least
+}
+
 pub struct Results<'a> {
     pub model: &'a Model,
     pub title: String,
@@ -36,16 +43,9 @@ impl Results<'_> {
 
     /// Empty axes that suit the shown columns.
     pub fn axes(&self, log_x: bool) -> Figure {
-        let values = |row: &Vec<f64>| self.shown_columns().map(|(_, column)| row[column]).collect::<Vec<_>>();
-        let all = || self.rows.iter().flat_map(values);
-        let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(0.0, f64::max));
-        // An error that has decayed to the tolerance may dip just below zero.
-        let is_positive =
-            least > -1e-6 * most && self.rows.first().is_some_and(|row| values(row).iter().all(|&value| value > 0.0));
+        let values = self.rows.iter().flat_map(|row| self.shown_columns().map(|(_, column)| row[column]));
         let label = if self.shown == 1 { self.columns[1].as_str() } else { "" };
-        Figure::new("alpha", label)
-            .title(&self.title)
-            .logarithmic(log_x, is_positive && most > LOGARITHMIC_SPAN * least)
+        Figure::new("alpha", label).title(&self.title).logarithmic(log_x, spans_orders(values))
     }
 
     /// Writes the files. `record` describes the run, for JSON.
@@ -57,10 +57,7 @@ impl Results<'_> {
     ) -> Result<(), Exit> {
         outputs.write(|format, file| match format {
             Format::Csv => curve_file::write_csv(file, self.columns, self.rows),
-            Format::Json => {
-                let record = record().into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-                curve_file::write_json(file, self.model, record, self.columns, self.rows)
-            }
+            Format::Json => curve_file::write_json(file, self.model, record(), self.columns, self.rows),
             Format::Svg | Format::Png => format.draw(figure, file),
         })
     }

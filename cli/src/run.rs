@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use macrodyn_runtime::{
     check_writable,
-    solver::{self, Curve, Problem, short},
+    solver::{self, Integration, Problem, Statistics, short},
     state_file,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    arguments::{RunArguments, with_times},
+    arguments::RunArguments,
     exit::Exit,
     output::{self, Outputs},
     progress,
@@ -24,15 +24,13 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
     let builder = arguments.model.builder()?;
-    arguments.model.protect(&builder, &arguments.output, arguments.final_state.as_ref())?;
+    arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
     let model = arguments.stop.iter().fold(builder, |builder, condition| builder.stop(condition)).compile()?;
-    let (problem, told) = arguments.model.problem(&model)?;
-    let run = || {
-        let run = problem.clone().run().rtol(arguments.rtol).atol(arguments.atol).method(arguments.solver);
-        with_times!(run, &arguments.times)
-    };
+    let (problem, told) = arguments.model.problem(&model, arguments.seed.seed)?;
+    let integration = arguments.solver.integration(arguments.times.times());
+    let run = || problem.clone().run().options(integration.clone());
     let began = Instant::now();
-    let (curve, failure) = match run().watch(progress::watcher()).solve() {
+    let (curve, failure) = match run().watch(progress::watcher(progress::steps)).solve() {
         Ok(curve) => (curve, None),
         Err(solver::Error::Failed(failure)) => (failure.curve.clone(), Some(failure.to_string())),
         Err(error) => return Err(error.into()),
@@ -44,7 +42,7 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
         best = best.min(repeat.elapsed());
     }
     let seconds = arguments.time.then_some(best.as_secs_f64());
-    curve.warnings()[told..].iter().for_each(|warning| output::tell(&format!("warning: {warning}")));
+    output::warn(&curve.warnings()[told..]);
 
     let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
     let shown = Some(last.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(columns.len() - 1);
@@ -54,7 +52,8 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
         figure.line(name, curve.rows().iter().map(|row| (row[0], row[column])))
     });
     let saved = results.save(&outputs, &figure, || {
-        let mut record = record(&problem, arguments, &curve, results.failure.as_deref());
+        let mut record = record(&problem, arguments.seed.seed, &integration);
+        record.extend([("failure", json!(results.failure)), ("counts", counts(statistics))]);
         record.extend(seconds.map(|seconds| ("seconds", json!(seconds))));
         record
     });
@@ -71,30 +70,25 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     Ok(())
 }
 
-/// The options of the run and the solver's counts, for its JSON file.
-fn record(
-    problem: &Problem,
-    arguments: &RunArguments,
-    curve: &Curve,
-    failure: Option<&str>,
-) -> Vec<(&'static str, Value)> {
+/// The start and the options of a run, for a JSON file.
+pub fn record(problem: &Problem, seed: u64, integration: &Integration) -> Vec<(&'static str, Value)> {
     let start = problem.evaluator().and_then(|mut evaluator| evaluator.first_point());
-    let statistics = curve.statistics();
-    let counts = json!({
+    vec![
+        ("seed", json!(seed)),
+        ("start", json!(start.ok().map(|start| state_file::to_json(&start)))),
+        ("until", json!(integration.times.until)),
+        ("solver", json!(integration.method.to_string())),
+        ("rtol", json!(integration.rtol)),
+        ("atol", json!(integration.atol)),
+    ]
+}
+
+fn counts(statistics: Statistics) -> Value {
+    json!({
         "tsit45_steps": statistics.explicit_steps,
         "bdf_steps": statistics.implicit_steps,
         "evaluations": statistics.evaluations,
         "jacobian_products": statistics.jacobian_products,
         "restarts": statistics.restarts,
-    });
-    vec![
-        ("seed", json!(arguments.model.seed)),
-        ("start", json!(start.ok().map(|start| state_file::to_json(&start)))),
-        ("until", json!(arguments.times.until)),
-        ("solver", json!(arguments.solver.to_string())),
-        ("rtol", json!(arguments.rtol)),
-        ("atol", json!(arguments.atol)),
-        ("failure", json!(failure)),
-        ("counts", counts),
-    ]
+    })
 }

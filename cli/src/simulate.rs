@@ -9,7 +9,7 @@ use macrodyn_runtime::{
 use serde_json::json;
 
 use crate::{
-    arguments::{ModelArguments, SimulateArguments, number, with_times},
+    arguments::{ModelArguments, SimulateArguments, number},
     exit::Exit,
     output::{self, Outputs},
     progress,
@@ -39,12 +39,13 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     let (dimension, given) = split_dimension(&arguments.model)?;
     let builder = given.builder()?;
-    given.protect(&builder, &arguments.output, None)?;
+    given.protect(|| builder.files(), &arguments.output, None)?;
     let (simulation, model) = builder.simulation_and_model()?;
-    let simulation = simulation.dimension(dimension).runs(arguments.runs).seed(given.seed).threads(given.threads());
+    let simulation =
+        simulation.dimension(dimension).runs(arguments.runs).seed(arguments.seed.seed).threads(given.threads());
     let (start, warnings) = simulation.start().map_err(|error| given.blame(error.into()))?;
-    model.warnings().iter().chain(&warnings).for_each(|warning| output::tell(&format!("warning: {warning}")));
-    let means = match with_times!(simulation, &arguments.times).watch(progress::watcher()).solve() {
+    output::warn(model.warnings().iter().chain(&warnings));
+    let means = match simulation.times(arguments.times.times()).watch(progress::watcher(progress::steps)).solve() {
         Ok(means) => means,
         Err(solver::Error::Simulation(means)) => *means,
         Err(error) => return Err(error.into()),
@@ -71,7 +72,7 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
     });
     let record = || {
         vec![
-            ("seed", json!(given.seed)),
+            ("seed", json!(arguments.seed.seed)),
             ("start", state_file::to_json(&start)),
             ("until", json!(arguments.times.until)),
             ("symmetric", json!(given.symmetric)),
@@ -86,7 +87,14 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
 
 /// The curve of the equations from the same start, as far as there is one.
 fn solution(builder: &ModelBuilder, arguments: &SimulateArguments, end: f64) -> Option<Curve> {
-    let run = builder.compile().ok()?.problem().seed(arguments.model.seed).run().until(end).watch(progress::watcher());
+    let run = builder
+        .compile()
+        .ok()?
+        .problem()
+        .seed(arguments.seed.seed)
+        .run()
+        .until(end)
+        .watch(progress::watcher(progress::steps));
     match if arguments.times.log { run.logarithmic() } else { run }.solve() {
         Err(solver::Error::Failed(failure)) => Some(failure.curve),
         outcome => outcome.ok(),

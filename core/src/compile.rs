@@ -1,17 +1,17 @@
 //! The stages from the tensor graph to the program, in order.
 
 use itertools::Itertools;
-use macrodyn_program::{Draw, Init, Layout, LinearSystem, Program, Routine, Watched};
+use macrodyn_program::Program;
 
 use crate::{
     Block, Diagnostic, Errors, System,
-    graph::{Depends, Graph, Leaf, Node, NodeId},
+    adjoint::{self, Gradient},
+    assemble::assemble,
+    graph::{Graph, Leaf, Node, NodeId},
     limits,
     lower::too_large,
     reduce::reduce,
-    schedule::{self, PREPARE, Pending, Scheduler},
-    switches,
-    tree::Symbol,
+    schedule, switches,
 };
 
 /// How to compile.
@@ -21,11 +21,13 @@ pub struct Options {
     pub site_symmetric: bool,
     /// A routine of up to about this many operations is unrolled.
     pub unroll_limit: usize,
+    /// The parameters that the transposed routines give slopes by. With none, there are no such routines.
+    pub controls: Vec<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { site_symmetric: false, unroll_limit: 3000 }
+        Self { site_symmetric: false, unroll_limit: 3000, controls: Vec::new() }
     }
 }
 
@@ -48,16 +50,20 @@ pub struct Roots {
     pub outputs: Vec<NodeId>,
     pub stop: Vec<NodeId>,
     pub switches: Vec<NodeId>,
+    pub objective: Vec<NodeId>,
     pub tangent: Vec<NodeId>,
+    /// In the order of [`macrodyn_program::Adjoint::routines`].
+    pub transposed: Vec<Vec<NodeId>>,
 }
 
 impl Roots {
     pub fn lists(&mut self) -> impl Iterator<Item = &mut Vec<NodeId>> {
-        self.inits.iter_mut().chain(&mut self.watched).chain([
+        self.inits.iter_mut().chain(&mut self.watched).chain(&mut self.transposed).chain([
             &mut self.rhs,
             &mut self.outputs,
             &mut self.stop,
             &mut self.switches,
+            &mut self.objective,
             &mut self.tangent,
         ])
     }
@@ -87,6 +93,9 @@ fn stages(system: &System, options: &Options) -> Result<Compiled, Diagnostic> {
     roots.switches = switches::in_time(&mut graph, &[&roots.rhs[..], &roots.stop].concat());
     roots.stop.extend(switches::of_condition(&mut graph, &roots.stop));
     roots.tangent = linearise(&mut graph, &roots.rhs);
+    let controls = controls(system, options)?;
+    let gradients: Vec<_>;
+    (gradients, roots.transposed) = transpose(system, &mut graph, &roots, &controls).into_iter().unzip();
     let all = roots.lists().flatten().map(|root| *root).collect_vec();
     let ordered = schedule::order(&mut graph, &all);
     roots.lists().flatten().for_each(|root| *root = ordered.exact(&mut graph, *root));
@@ -100,7 +109,8 @@ fn stages(system: &System, options: &Options) -> Result<Compiled, Diagnostic> {
             limits::WORK
         )));
     }
-    let compiled = assemble(system, &graph, &roots, layout, &init_order, options);
+    let mut compiled = assemble(system, &graph, &roots, layout, &init_order, &gradients, options);
+    compiled.program.adjoint.controls = controls;
     if compiled.program.workspace > limits::WORKSPACE {
         return Err(too_costly(format!(
             "the model needs more than the limit of {} numbers in memory",
@@ -143,6 +153,7 @@ impl System<'_> {
             rhs: self.derivatives.iter().flatten().copied().collect(),
             outputs: self.outputs.iter().map(|output| output.1).collect(),
             stop: self.stop.into_iter().collect(),
+            objective: self.objective.into_iter().collect(),
             watched: self.watched.iter().map(|watched| vec![watched.1]).collect(),
             ..Roots::default()
         }
@@ -188,79 +199,36 @@ fn linearise(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
     roots.iter().map(tangent).collect()
 }
 
-fn assemble(
-    system: &System,
-    graph: &Graph,
-    roots: &Roots,
-    layout: Layout,
-    init_order: &[usize],
-    options: &Options,
-) -> Compiled {
-    let mut scheduler = Scheduler::new(graph, &layout, options.unroll_limit);
-    let direction = scheduler.allocate(layout.state_len());
-    for (leaf, tensor) in system.stored(&layout) {
-        scheduler.inputs.insert(leaf, tensor.offset);
-        if let Leaf::State(state) = leaf {
-            scheduler.inputs.insert(Leaf::Direction(state), direction + tensor.offset);
-        }
-    }
-    let (tensor_order, tensors) = (system.tensor_order(), layout.tensors().collect_vec());
-    let mut inits = Vec::new();
-    for &number in init_order {
-        let tensor = tensor_order.iter().position(|&other| other == number).expect("every tensor is laid out");
-        let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();
-        let draws = drawn.filter_map(|node| match *system.graph.node(node) {
-            Node::Leaf(leaf @ Leaf::Draw { distribution, .. }) => {
-                let target = scheduler.allocate(tensors[tensor].stored_len());
-                scheduler.inputs.insert(leaf, target);
-                Some(Draw { distribution, target })
-            }
-            _ => None,
-        });
-        let draws = draws.collect();
-        inits.push((
-            tensor,
-            draws,
-            system.parameters_read(&[system.inits[number]]),
-            scheduler.init(&roots.inits[tensor]),
-        ));
-    }
-    let [rhs, outputs, stop, switches] =
-        [&roots.rhs, &roots.outputs, &roots.stop, &roots.switches].map(|list| scheduler.routine(list));
-    let watched = roots.watched.iter().map(|list| scheduler.routine(list)).collect_vec();
-    let (linearise, tangent) = scheduler.tangent(&roots.tangent);
-
-    let (sections, blocks) = scheduler.finish();
-    let routine = |Pending { section, result, len }| Routine { steps: sections[section].clone(), result, len };
-    let systems = scheduler.systems.into_iter().map(|system| LinearSystem {
-        name: system.name,
-        probe: system.probe,
-        image: routine(system.image),
-    });
-    let watched = system.watched.iter().zip(watched).map(|(&(symbol, _), pending)| Watched {
-        name: system.model.head(symbol).name.clone(),
-        is_variance: matches!(symbol, Symbol::Noise(_)),
-        routine: routine(pending),
-    });
-    let program = Program {
-        is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
-        watched: watched.collect(),
-        workspace: scheduler.workspace,
-        work: schedule::work(graph, &roots.rhs) as usize,
-        inits: inits
-            .into_iter()
-            .map(|(tensor, draws, parameters, pending)| Init { tensor, draws, parameters, routine: routine(pending) })
-            .collect(),
-        prepare: sections[PREPARE].clone(),
-        rhs: routine(rhs),
-        outputs: routine(outputs),
-        stop: routine(stop),
-        switches: routine(switches),
-        linearise: sections[linearise].clone(),
-        direction,
-        tangent: routine(tangent),
-        systems: systems.collect(),
-        layout,
+/// The numbers of the parameters that are to be controlled.
+fn controls(system: &System, options: &Options) -> Result<Vec<usize>, Diagnostic> {
+    let names = || system.model.parameters.iter().map(|parameter| parameter.head.name.as_str());
+    let number = |name: &String| {
+        names().position(|known| known == name).ok_or_else(|| {
+            let error =
+                Diagnostic::new(None, format!("the model has no parameter `{}` to control", name.escape_debug()));
+            error.help(format!("its parameters are {}", names().join(", "))).suggest(name, names())
+        })
     };
-    Compiled { program, blocks }
+    options.controls.iter().map(number).collect()
+}
+
+/// The gradient of each of [`macrodyn_program::Adjoint::routines`], with its roots.
+fn transpose(system: &System, graph: &mut Graph, roots: &Roots, controls: &[usize]) -> Vec<(Gradient, Vec<NodeId>)> {
+    if controls.is_empty() {
+        return Vec::new();
+    }
+    let moves_start = system.parameters_read(&system.inits).iter().any(|parameter| controls.contains(parameter));
+    let wanted = |leaf| match leaf {
+        Leaf::State(_) => true,
+        Leaf::Constant(_) => moves_start,
+        Leaf::Parameter(parameter) => controls.contains(&parameter),
+        _ => false,
+    };
+    let mut gradients = vec![adjoint::gradient(graph, &roots.rhs, wanted, false)];
+    for list in [&roots.objective, &roots.stop, &roots.switches] {
+        gradients.push(adjoint::gradient(graph, list, |leaf| leaf == Leaf::Time || wanted(leaf), true));
+    }
+    let inits = roots.inits.iter().filter(|_| moves_start);
+    gradients.extend(inits.map(|list| adjoint::gradient(graph, list, wanted, true)));
+    gradients
 }

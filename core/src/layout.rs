@@ -16,7 +16,7 @@ impl System<'_> {
     /// The roots that are evaluated after the start.
     fn running_roots(&self) -> Vec<NodeId> {
         let outputs = self.outputs.iter().map(|output| output.1);
-        self.derivatives.iter().flatten().copied().chain(outputs).chain(self.stop).collect()
+        self.derivatives.iter().flatten().copied().chain(outputs).chain(self.stop).chain(self.objective).collect()
     }
 
     /// The parameters that `roots` read.
@@ -33,7 +33,8 @@ impl System<'_> {
         [states, constants].concat()
     }
 
-    pub(crate) fn layout(&self, site_symmetric: bool) -> Result<Layout, Diagnostic> {
+    /// What the compiled model would take and give.
+    pub fn layout(&self, site_symmetric: bool) -> Result<Layout, Diagnostic> {
         let model = self.model;
         let describe = |head: &Head, storage: Storage, overlap, next: &mut usize| {
             let storage = if site_symmetric { Storage::Patterns } else { storage };

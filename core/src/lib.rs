@@ -4,6 +4,8 @@
 //!
 //! [`check`] makes the checked tree, [`lower`] the tensor graph, and [`compile`] the program.
 
+mod adjoint;
+mod assemble;
 mod block;
 mod check;
 mod compile;
@@ -27,7 +29,7 @@ mod syntax;
 mod tree;
 
 pub use block::{Block, Scalar};
-pub use check::{Settings, check, settable_names};
+pub use check::{Settable, Settings, check, settable};
 pub use compile::{Compiled, Options, compile};
 pub use cost::Cost;
 pub use diagnostic::{Diagnostic, Errors, nearest};

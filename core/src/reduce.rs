@@ -71,7 +71,8 @@ impl System<'_> {
             .iter()
             .map(|parameter| &parameter.value)
             .chain(model.noises.iter().map(|noise| &noise.argument));
-        let mut pending: Vec<&Expr> = lines.chain(outputs).chain(numbers).chain(&model.stop).collect();
+        let mut pending: Vec<&Expr> =
+            lines.chain(outputs).chain(numbers).chain(&model.stop).chain(&model.objective).collect();
         pending.extend(model.definitions_read(pending.clone()).into_iter().map(|at| &model.definitions[at].value));
         while let Some(expr) = pending.pop() {
             pending.extend(expr.children());

@@ -24,7 +24,7 @@ fn expand(header: &Header) -> TokenStream {
     let source = Source { folder: folder(header), ..Source::new("the macro", &text.text) };
     let assignments = header.sizes.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let options = Options { site_symmetric: header.site_symmetric, ..Options::default() };
-    let settings = Settings { assignments, stop: None };
+    let settings = Settings { assignments, ..Settings::default() };
     let expansion = macrodyn_core::check(source, &settings).and_then(|model| {
         let compiled = macrodyn_core::compile(&macrodyn_core::lower(&model)?, &options)?;
         let items = print::rust::items(&model, &compiled, &header.attributes, &header.visibility, &header.name);

@@ -15,6 +15,8 @@ const COLOURS: [&str; 14] = [
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#7f3c8d", "#999933", "#882255",
     "#888888", "#44ddbb", "#332288", "#ff6677",
 ];
+/// A longer legend would not fit beside the frame.
+const LEGEND_ENTRIES: usize = 24;
 /// In ticks. It keeps a curve that ends at a round value off the frame.
 const MARGIN: f64 = 0.1;
 const PIXELS_PER_POINT: f32 = 2.0;
@@ -39,12 +41,13 @@ impl Figure {
 
     fn plots(&self) -> Result<(Vec<Plot>, Layout), Error> {
         let (strokes, [x, y]) = self.lay_out()?;
+        let has_legend = (2..=LEGEND_ENTRIES).contains(&self.series.len());
         let mut plots: Vec<Plot> = Vec::new();
         for (number, (series, strokes)) in self.series.iter().zip(strokes).enumerate() {
             let colour = COLOURS[number % COLOURS.len()];
             if let Some(errors) = &series.errors {
                 let dots = self.dots(&series.points, errors, [x, y]).with_color(colour);
-                let dots = if self.series.len() > 1 { dots.with_legend(literal(&series.label)) } else { dots };
+                let dots = if has_legend { dots.with_legend(literal(&series.label)) } else { dots };
                 plots.extend((!strokes.is_empty()).then(|| dots.into()));
                 continue;
             }
@@ -55,12 +58,7 @@ impl Figure {
                 }
                 let line = LinePlot::new().with_data(points).with_color(colour).with_stroke_width(2.0);
                 plots.push(
-                    if position == 0 && self.series.len() > 1 {
-                        line.with_legend(literal(&series.label))
-                    } else {
-                        line
-                    }
-                    .into(),
+                    if position == 0 && has_legend { line.with_legend(literal(&series.label)) } else { line }.into(),
                 );
             }
         }

@@ -6,6 +6,8 @@ use crate::{Error, Figure};
 
 /// In dots, of which a character has two by four.
 const HEIGHT: u32 = 48;
+/// More lines than this are only counted.
+const NAMED: usize = 8;
 
 impl Figure {
     /// A small plot of all lines alike, for a terminal with this many columns.
@@ -30,7 +32,8 @@ impl Figure {
 
         let last_row = frame.lines().count() - 1;
         let labels: Vec<_> = self.series.iter().map(|series| series.label.replace(char::is_control, " ")).collect();
-        let mut text = format!("{:margin$}  {}\n", "", labels.join(", "));
+        let heading = if labels.len() > NAMED { format!("{} lines", labels.len()) } else { labels.join(", ") };
+        let mut text = format!("{:margin$}  {heading}\n", "");
         for (row, dots) in frame.lines().enumerate() {
             let label = if row == 0 {
                 &top

@@ -5,12 +5,14 @@
 //! A [`Program`] is plain data. Its routines are lists of steps over one workspace of `f64`,
 //! and every `usize` that is called a slot is a position in that workspace.
 
+mod adjoint;
 mod function;
 mod layout;
 mod nest;
 mod rule;
 mod step;
 
+pub use adjoint::{Adjoint, Of, Transposed};
 pub use function::{ARCSINE_SLACK, Function};
 pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
 pub use nest::{Correlation, Instruction, LANES, Nest, Operand, Pass};

@@ -1,6 +1,6 @@
 //! A program and its steps.
 
-use crate::{Layout, Nest};
+use crate::{Adjoint, Layout, Nest};
 
 /// Everything that is computed for one model at given sizes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +31,8 @@ pub struct Program {
     pub direction: usize,
     /// J·v, after `linearise`.
     pub tangent: Routine,
+    /// What an optimisation needs, which is empty unless it was asked for.
+    pub adjoint: Adjoint,
     /// The values that explain a failure, or that must not be negative.
     pub watched: Vec<Watched>,
     /// The linear systems that the steps solve.

@@ -26,9 +26,13 @@ pub struct ModelBuilder {
     /// The sizes that stand unless they are set, each as a setting.
     sizes: Vec<String>,
     pub(crate) stop: Option<String>,
+    pub(crate) objective: Option<String>,
     pub(crate) start: Start,
     pub(crate) options: Options,
 }
+
+/// What is minimised unless something else is named.
+const OBJECTIVE: &str = "eps_g";
 
 /// A parameter, and the file of its schedule.
 type ScheduleFile<'a> = (&'a str, PathBuf);
@@ -66,6 +70,7 @@ impl ModelBuilder {
             assignments: Vec::new(),
             sizes: Vec::new(),
             stop: None,
+            objective: None,
             start: Start::default(),
             options: Options::default(),
         }
@@ -98,6 +103,17 @@ impl ModelBuilder {
         Self { stop: Some(condition.into()), ..self }
     }
 
+    /// Compiles in the gradients by a parameter, so that [`Model::optimise`] can choose it.
+    pub fn control(mut self, parameter: impl Into<String>) -> Self {
+        self.options.controls.push(parameter.into());
+        self
+    }
+
+    /// What an optimisation makes least at its horizon, by default `eps_g`.
+    pub fn minimise(self, expression: impl Into<String>) -> Self {
+        Self { objective: Some(expression.into()), ..self }
+    }
+
     /// Starts from given values. Sizes that are not set follow from their shapes.
     pub fn start(self, start: impl Into<Start>) -> Self {
         Self { start: start.into(), ..self }
@@ -111,7 +127,7 @@ impl ModelBuilder {
     }
 
     /// The name that a setting is for.
-    fn name_in(assignment: &str) -> &str {
+    pub(crate) fn name_in(assignment: &str) -> &str {
         assignment.split(['=', '(']).next().unwrap_or_default().trim()
     }
 
@@ -128,10 +144,19 @@ impl ModelBuilder {
         Self { assignments: Vec::new(), ..self.clone() }
     }
 
+    pub(crate) fn settable(&self) -> Vec<(String, compiler::Settable)> {
+        compiler::settable(self.source.clone())
+    }
+
+    /// The model's name and its settings: `gd K=3 eta=0.5`.
+    pub fn title(&self) -> String {
+        [std::slice::from_ref(&self.name), &self.assignments].concat().join(" ")
+    }
+
     /// The model with those of some settings that it has a name for.
     pub(crate) fn with_known(&self, assignments: &[String]) -> Self {
-        let names = compiler::settable_names(self.source.clone());
-        let known = assignments.iter().filter(|assignment| names.iter().any(|name| name == Self::name_in(assignment)));
+        let names = self.settable();
+        let known = assignments.iter().filter(|assignment| names.iter().any(|own| own.0 == Self::name_in(assignment)));
         known.fold(self.clone(), Self::set)
     }
 
@@ -158,19 +183,37 @@ impl ModelBuilder {
         let plain = |assignment: &String| {
             Self::schedule_file(assignment).map_or_else(|| assignment.clone(), |(name, _)| format!("{name}=1"))
         };
-        let mut settings = Settings { assignments: self.assignments.iter().map(plain).collect(), stop: None };
+        let mut settings =
+            Settings { assignments: self.assignments.iter().map(plain).collect(), ..Settings::default() };
         let with_sizes = |settings: &Settings| {
             let is_unset =
                 |size: &&String| settings.assignments.iter().all(|own| Self::name_in(own) != Self::name_in(size));
             let assignments = settings.assignments.iter().chain(self.sizes.iter().filter(is_unset)).cloned().collect();
-            Settings { assignments, stop: None }
+            Settings { assignments, ..Settings::default() }
         };
         if !self.start.tensors().is_empty() {
             let model = compiler::check(self.source.clone(), &with_sizes(&settings))?;
             settings.assignments.extend(self.sizes_from_shapes(&model));
         }
         let settings = with_sizes(&settings);
-        Ok(compiler::check(self.source.clone(), &Settings { stop: self.stop.clone(), ..settings })?)
+        let settings = Settings { stop: self.stop.clone(), objective: self.objective()?, ..settings };
+        compiler::check(self.source.clone(), &settings).map_err(|errors| {
+            let is_unasked = self.objective.is_none() && settings.objective.is_some();
+            if is_unasked && compiler::check(self.source.clone(), &Settings { objective: None, ..settings }).is_ok() {
+                return Error::Setting(format!("the model has no number `{OBJECTIVE}`, so say what to minimise"));
+            }
+            errors.into()
+        })
+    }
+
+    fn objective(&self) -> Result<Option<String>, Error> {
+        match (&self.objective, &self.stop) {
+            (Some(_), Some(_)) => Err(Error::Setting(
+                "with a stop condition it is the time that is minimised, so nothing else can be".to_owned(),
+            )),
+            (None, None) if !self.options.controls.is_empty() => Ok(Some(OBJECTIVE.to_owned())),
+            (given, _) => Ok(given.clone()),
+        }
     }
 
     fn sizes_from_shapes(&self, model: &compiler::Model) -> Vec<String> {

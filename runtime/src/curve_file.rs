@@ -5,6 +5,7 @@ use std::{
     path::Path,
 };
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::{Error, Model, Table, files, report};
@@ -13,7 +14,11 @@ use crate::{Error, Model, Table, files, report};
 const FORMAT: u64 = 1;
 
 /// Writes the header and the rows. Each number is the shortest that reads back the same.
-pub fn write_csv(file: &mut dyn Write, columns: &[String], rows: &[Vec<f64>]) -> io::Result<()> {
+pub fn write_csv(
+    file: &mut dyn Write,
+    columns: &[String],
+    rows: impl IntoIterator<Item = impl Serialize>,
+) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(file);
     // The reader of a closed pipe must see the cause, which the writer's own conversion hides.
     let cause = |error: csv::Error| match error.into_kind() {
@@ -21,7 +26,7 @@ pub fn write_csv(file: &mut dyn Write, columns: &[String], rows: &[Vec<f64>]) ->
         other => io::Error::other(format!("{other:?}")),
     };
     writer.write_record(columns).map_err(cause)?;
-    rows.iter().try_for_each(|row| writer.serialize(row)).map_err(cause)?;
+    rows.into_iter().try_for_each(|row| writer.serialize(row)).map_err(cause)?;
     writer.flush()
 }
 
@@ -29,16 +34,35 @@ pub fn write_csv(file: &mut dyn Write, columns: &[String], rows: &[Vec<f64>]) ->
 pub fn write_json(
     file: &mut dyn Write,
     model: &Model,
-    options: Map<String, Value>,
+    options: Vec<(&str, Value)>,
     columns: &[String],
     rows: &[Vec<f64>],
 ) -> io::Result<()> {
+    let options = options.into_iter().map(|(key, value)| (key.to_owned(), value));
+    write_record(file, model.record().into_iter().chain(options).collect(), columns, json!(rows))
+}
+
+/// Writes a table after the format, the version and a record of its making.
+pub(crate) fn write_record(
+    file: &mut dyn Write,
+    record: Map<String, Value>,
+    columns: &[String],
+    rows: Value,
+) -> io::Result<()> {
     let entries = |entries: [(&str, Value); 2]| entries.map(|(key, value)| (key.to_owned(), value));
-    let record = (entries([("format", json!(FORMAT)), ("version", json!(env!("CARGO_PKG_VERSION")))]).into_iter())
-        .chain(model.record())
-        .chain(options)
-        .chain(entries([("columns", json!(columns)), ("rows", json!(rows))]));
-    report::write_json(file, &Value::Object(record.collect()))
+    let whole = (entries([("format", json!(FORMAT)), ("version", json!(env!("CARGO_PKG_VERSION")))]).into_iter())
+        .chain(record)
+        .chain(entries([("columns", json!(columns)), ("rows", rows)]));
+    report::write_json(file, &Value::Object(whole.collect()))
+}
+
+/// A cell of a JSON table as a CSV would have it.
+pub(crate) fn text(cell: &Value) -> String {
+    match cell {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        _ => cell.to_string(),
+    }
 }
 
 /// Reads a curve of either format, as its extension says. A CSV must have the column `key`.
@@ -55,7 +79,7 @@ pub fn read(path: &Path, key: &str) -> Result<Table, Error> {
     }
     let names = serde_json::from_value(record["columns"].clone()).ok();
     let rows = record["rows"].as_array().and_then(|rows| {
-        rows.iter().map(|row| Some(row.as_array()?.iter().map(Value::to_string).collect())).collect::<Option<Vec<_>>>()
+        rows.iter().map(|row| Some(row.as_array()?.iter().map(text).collect())).collect::<Option<Vec<_>>>()
     });
     let (names, rows) =
         names.zip(rows).ok_or_else(|| Error::file(path, "it is not a curve: it needs \"columns\" and \"rows\""))?;

@@ -1,4 +1,4 @@
-//! Models without rustc: loading, settings, Cranelift, and the files of states, schedules and curves.
+//! Models without rustc: loading, settings, Cranelift, sweeps, and the files of states, schedules and curves.
 //!
 //! Internal to macrodyn; depend on the `macrodyn` crate with its `runtime` feature instead.
 
@@ -13,6 +13,7 @@ pub mod report;
 mod schedule_file;
 mod simulate;
 pub mod state_file;
+mod sweep;
 mod table;
 mod verify;
 
@@ -22,5 +23,6 @@ pub use files::{check_writable, write_whole};
 pub use macrodyn_solver as solver;
 pub use model::Model;
 pub use print::Notation;
+pub use sweep::{Sweep, SweepTable, Task, parse_seeds};
 pub use table::Table;
 pub use verify::{Check, Report, Verifier};

@@ -1,7 +1,7 @@
 //! A model that was compiled at run time.
 
 use macrodyn_core::Source;
-use macrodyn_solver::{Problem, Run, System};
+use macrodyn_solver::{Optimisation, Problem, Run, Search, System};
 use serde_json::{Map, Value, json};
 
 use crate::ModelBuilder;
@@ -29,6 +29,16 @@ impl Model {
         self.problem().run()
     }
 
+    /// A search for the fixed point near the start.
+    pub fn fixed_point<'a>(&self) -> Search<'a> {
+        self.problem().fixed_point()
+    }
+
+    /// A search for the best values of the parameters that were named by [`ModelBuilder::control`].
+    pub fn optimise<'a>(&self) -> Optimisation<'a> {
+        self.problem().optimise()
+    }
+
     /// What is doubtful about its settings, but not wrong enough to refuse.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -36,26 +46,34 @@ impl Model {
 
     /// The model's name and its settings: `gd K=3 eta=0.5`.
     pub fn title(&self) -> String {
-        [std::slice::from_ref(&self.builder.name), &self.builder.assignments].concat().join(" ")
+        self.builder.title()
     }
 
     /// All that went into this model, for a curve's file.
     pub(crate) fn record(&self) -> Map<String, Value> {
-        let (builder, layout) = (&self.builder, self.system.layout());
-        let texts = self
-            .sources
-            .iter()
-            .filter(|source| !source.is_setting)
-            .map(|source| json!({ "name": source.name, "text": source.text }));
+        let mut record = self.builder.record(&self.sources, &self.schedules);
+        let sizes = self.system.layout().sizes.iter().map(|size| (size.name.clone(), size.value));
+        record.insert("sizes".to_owned(), sizes.collect());
+        record
+    }
+}
+
+impl ModelBuilder {
+    /// The model's texts and settings, with the rows of each schedule, for a file of results.
+    pub(crate) fn record(&self, sources: &[Source], schedules: &[(String, Vec<(f64, f64)>)]) -> Map<String, Value> {
+        let texts =
+            sources.iter().filter(|source| !source.is_setting).map(|own| json!({ "name": own.name, "text": own.text }));
         let entries = [
-            ("model", json!(builder.name)),
+            ("model", json!(self.name)),
             ("sources", texts.collect()),
-            ("settings", json!(builder.assignments)),
-            ("sizes", layout.sizes.iter().map(|size| (size.name.clone(), size.value)).collect()),
-            ("schedules", self.schedules.iter().map(|(name, rows)| (name.clone(), json!(rows))).collect()),
-            ("symmetric", json!(layout.site_symmetric)),
-            ("stop", json!(builder.stop)),
+            ("settings", json!(self.assignments)),
+            ("schedules", schedules.iter().map(|(name, rows)| (name.clone(), json!(rows))).collect()),
+            ("symmetric", json!(self.options.site_symmetric)),
+            ("stop", json!(self.stop)),
         ];
-        entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        let controls = &self.options.controls;
+        let optimised = [("controls", json!(controls)), ("minimise", json!(self.objective))];
+        let entries = entries.into_iter().chain(optimised.into_iter().filter(|_| !controls.is_empty()));
+        entries.map(|(key, value)| (key.to_owned(), value)).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! One evaluation of a model, as JSON.
+//! What an evaluation or a search has found, as JSON.
 
 use std::{
     hint::black_box,
@@ -6,10 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use macrodyn_solver::{Error as SolverError, Evaluator, Problem, limits};
+use macrodyn_solver::{Error as SolverError, Evaluator, FixedPoint, Optimum, Point, Problem, limits};
 use serde_json::{Map, Value, json};
 
-use crate::{Error, state_file::tensors_to_json};
+use crate::{
+    Error,
+    state_file::{self, tensors_to_json},
+};
 
 const BATCH: Duration = Duration::from_millis(20);
 const BATCHES: usize = 9;
@@ -48,6 +51,40 @@ pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
         report.insert("ns_per_call".into(), nanoseconds_per_call(&mut evaluator, alpha, &state)?.into());
     }
     Ok(report.into())
+}
+
+fn outputs(point: &Point) -> Value {
+    tensors_to_json(&point.layout().outputs, point.outputs()).into()
+}
+
+/// A fixed point's state, outputs and spectrum, and the parameter that was chosen for it.
+pub fn fixed_point(found: &FixedPoint) -> Value {
+    let mut state = state_file::to_json(&found.point);
+    if let Some(entries) = state.as_object_mut().filter(|_| !found.is_timed) {
+        entries.shift_remove("alpha");
+    }
+    let mut report = json!({
+        "state": state,
+        "outputs": outputs(&found.point),
+        "eigenvalues": found.eigenvalues.iter().map(|value| [value.re, value.im]).collect::<Vec<_>>(),
+        "escape_rate": found.escape_rate,
+    });
+    if let Some((name, value)) = &found.parameter {
+        report["params"] = json!({ name: value });
+    }
+    report
+}
+
+/// The time, the outputs and the controls at the end of the best run, and the schedules unless they are constant.
+pub fn optimum(best: &Optimum) -> Value {
+    let end = best.curve.last();
+    let params: Value = best.controls.iter().map(|(name, values)| (name.clone(), values.last().copied())).collect();
+    let mut report = json!({ "alpha": end.alpha(), "outputs": outputs(&end), "params": params });
+    if best.times.len() > 1 {
+        report["schedule"] =
+            [("alpha".to_owned(), best.times.clone())].into_iter().chain(best.controls.clone()).collect();
+    }
+    report
 }
 
 /// The best of several batches, each long enough for the clock.

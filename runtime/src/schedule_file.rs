@@ -1,14 +1,14 @@
-//! A schedule's file: a CSV with the columns `alpha` and the parameter's name.
+//! A schedule's file: a table with the columns `alpha` and the parameter's name.
 
 use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::{Error, Table};
+use crate::{Error, curve_file};
 
 /// The rows, each a time and a value.
 pub fn read(path: &Path, parameter: &str) -> Result<Vec<(f64, f64)>, Error> {
-    let table = Table::read_csv(path, "alpha")?;
+    let table = curve_file::read(path, "alpha")?;
     let columns = table.columns(&["alpha", parameter])?;
     let rows = columns[0].iter().copied().zip(columns[1].iter().copied()).collect_vec();
     if let Some(row) = rows.iter().position(|(alpha, value)| !alpha.is_finite() || !value.is_finite()) {

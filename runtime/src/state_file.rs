@@ -136,6 +136,23 @@ pub fn to_json(point: &Point) -> Value {
     point.layout().tensors().filter_map(entry).chain([("alpha".to_owned(), point.alpha().into())]).collect()
 }
 
+/// The given part of a start.
+pub(crate) fn start_to_json(start: &Start) -> Value {
+    let entry = |(name, values): &(String, Values)| {
+        let (storage, shape, numbers) = match values {
+            Values::Full(shape, numbers) => (Storage::Dense, shape.clone(), numbers),
+            Values::Patterns(numbers) => {
+                let rank = (0..=macrodyn_core::limits::RANK).find(|&rank| patterns(rank).len() == numbers.len())?;
+                (Storage::Patterns, vec![1; rank], numbers)
+            }
+            _ => return None,
+        };
+        let tensor = Tensor { name: name.clone(), shape, storage, offset: 0, overlap: None };
+        (tensor.stored_len() == numbers.len()).then(|| (name.clone(), tensor_to_json(&tensor, numbers)))
+    };
+    start.tensors().iter().filter_map(entry).chain([("alpha".to_owned(), start.time().into())]).collect()
+}
+
 /// Writes a state file, from which a run can go on.
 pub fn write(path: &Path, point: &Point) -> Result<(), Error> {
     write_whole(path, |file| crate::report::write_json(file, &to_json(point)))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use crate::{Error, files};
+use crate::{Error, files, sweep::FAILURE};
 
 const SEPARATORS: [u8; 3] = *b",;\t";
 
@@ -112,8 +112,31 @@ impl Table {
         }
     }
 
+    /// If this is a sweep's table, the names of what was swept.
+    pub fn swept(&self) -> Option<&[String]> {
+        let keys = self.names.iter().position(|name| name == "alpha")?;
+        // A data frame's index has no name.
+        let first = self.names.iter().take_while(|name| name.is_empty()).count();
+        (self.names.last()? == FAILURE).then(|| &self.names[first..keys])
+    }
+
+    /// The cells of a column.
+    pub fn texts(&self, name: &str) -> Result<Vec<&str>, Error> {
+        let position = self.position(name)?;
+        Ok(self.rows.iter().map(|(_, row)| row.get(position).unwrap_or_default()).collect())
+    }
+
     /// The numbers of some columns. Decimal commas are read where they cannot be thousands separators.
     pub fn columns(&self, names: &[&str]) -> Result<Vec<Vec<f64>>, Error> {
+        self.numbers(names, false)
+    }
+
+    /// The same, but a sweep's table may have empty cells, which are NaN.
+    pub fn columns_with_gaps(&self, names: &[&str]) -> Result<Vec<Vec<f64>>, Error> {
+        self.numbers(names, self.swept().is_some())
+    }
+
+    fn numbers(&self, names: &[&str], may_have_gaps: bool) -> Result<Vec<Vec<f64>>, Error> {
         let positions: Vec<_> = names.iter().map(|name| self.position(name)).try_collect()?;
         if self.rows.is_empty() {
             return Err(Error::file(&self.path, "it has no rows below its header"));
@@ -133,6 +156,7 @@ impl Table {
                     if has_decimal_commas { has_commas && cell.contains('.') } else { cell.contains(',') };
                 let fault = match cell.replace(',', ".").replace('−', "-").parse() {
                     Ok(value) if !is_ambiguous => return Ok(value),
+                    _ if cell.is_empty() && may_have_gaps => return Ok(f64::NAN),
                     _ if cell.is_empty() => "the value is missing".to_owned(),
                     Ok(_) => {
                         format!("`{cell}` is ambiguous; use one decimal mark throughout, and no thousands separator")

@@ -25,6 +25,9 @@ pub enum Error {
         /// The value.
         value: f64,
     },
+    /// A search found no fixed point, or no optimum.
+    #[error("{0}")]
+    NotFound(String),
     /// A run ended before its time.
     #[error("{0}")]
     Failed(Box<Failure>),

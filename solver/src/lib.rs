@@ -1,4 +1,4 @@
-//! Runs compiled models: the vector executor, and integration on diffsol. It knows no syntax.
+//! Runs compiled models: the vector executor, integration on diffsol, and the analyses built on them. It knows no syntax.
 //!
 //! Internal to macrodyn; depend on the `macrodyn` crate instead.
 
@@ -7,13 +7,17 @@ mod curve;
 mod draw;
 mod error;
 mod evaluator;
+mod fixed_point;
 mod integrate;
+pub mod limits;
 mod linear;
 mod machine;
 mod ode;
+mod optimise;
 mod overlaps;
 mod point;
 mod problem;
+mod scale;
 mod schedule;
 mod simulate;
 mod start;
@@ -25,10 +29,12 @@ pub use diffsol;
 pub use draw::draw;
 pub use error::{Error, Failure, short};
 pub use evaluator::Evaluator;
-pub use integrate::{Method, Progress, Run, limits};
+pub use fixed_point::{FixedPoint, Search};
+pub use integrate::{Integration, Method, Progress, Run, Times};
 pub use macrodyn_program as program;
 pub use nalgebra;
 pub use ode::Ode;
+pub use optimise::{Optimisation, Optimum};
 pub use point::{Point, SiteMatrix};
 pub use problem::{Problem, problem};
 pub use schedule::Schedule;

@@ -35,6 +35,11 @@ impl Point {
         &self.stored[..self.layout.state_len()]
     }
 
+    /// The components of the outputs.
+    pub fn outputs(&self) -> &[f64] {
+        &self.outputs
+    }
+
     #[doc(hidden)]
     pub fn layout(&self) -> &Layout {
         &self.layout

@@ -5,7 +5,7 @@ use std::{marker::PhantomData, sync::Arc};
 use itertools::Itertools;
 use macrodyn_program::Layout;
 
-use crate::{Error, Evaluator, Ode, Point, Run, Schedule, Start, System, VectorLevel};
+use crate::{Error, Evaluator, Ode, Optimisation, Point, Run, Schedule, Search, Start, System, VectorLevel};
 
 /// What a parameter is during a run.
 #[derive(Clone, Debug)]
@@ -55,15 +55,19 @@ pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: Option<usi
 
 impl<P: From<Point>> Problem<P> {
     fn with_setting(mut self, name: &str, setting: Setting) -> Self {
-        let parameters = &self.layout.parameters;
-        match parameters.iter().position(|parameter| parameter.name == name) {
-            Some(parameter) => self.settings[parameter] = setting,
-            None => {
-                let known = parameters.iter().map(|parameter| &parameter.name).join(", ");
-                self.mistake = Some(Error::Setting(format!("the model has no parameter `{name}`; it has {known}")));
-            }
+        match self.parameter(name) {
+            Ok(parameter) => self.settings[parameter] = setting,
+            Err(mistake) => self.mistake = Some(mistake),
         }
         self
+    }
+
+    /// The number of a parameter.
+    pub(crate) fn parameter(&self, name: &str) -> Result<usize, Error> {
+        let mut names = self.layout.parameters.iter().map(|parameter| &parameter.name);
+        let position = names.clone().position(|known| known == name);
+        position
+            .ok_or_else(|| Error::Setting(format!("the model has no parameter `{name}`; it has {}", names.join(", "))))
     }
 
     /// Gives a parameter a value.
@@ -122,5 +126,15 @@ impl<P: From<Point>> Problem<P> {
     /// An integration, to be given an end and solved.
     pub fn run<'a>(self) -> Run<'a, P> {
         Run::new(self)
+    }
+
+    /// A search for the fixed point near the start.
+    pub fn fixed_point<'a>(self) -> Search<'a, P> {
+        Search::new(self)
+    }
+
+    /// A search for the best values of the controls that the model was compiled with.
+    pub fn optimise<'a>(self) -> Optimisation<'a> {
+        Optimisation::new(self.untyped())
     }
 }

@@ -41,6 +41,11 @@ impl Start {
         self
     }
 
+    /// The time at which it starts.
+    pub fn time(&self) -> f64 {
+        self.alpha
+    }
+
     /// The tensors that are given, with their values.
     pub fn tensors(&self) -> &[(String, Values)] {
         &self.tensors

@@ -33,9 +33,17 @@ pub enum Part {
     Switches,
     Linearise,
     Tangent,
+    Objective,
     Init(usize),
     Image(usize),
     Watched(usize),
+    Transposed(usize),
+}
+
+/// The number of the first part of each kind that a program has a list of, and then the count of all parts.
+fn first_numbers(program: &Program) -> [usize; 5] {
+    let counts = [8, program.inits.len(), program.systems.len(), program.watched.len(), program.adjoint.routines.len()];
+    std::array::from_fn(|kind| counts[..=kind].iter().sum())
 }
 
 struct Inner {
@@ -52,7 +60,7 @@ pub struct System(Arc<Inner>);
 impl System {
     /// A program with the blocks that a back end made for it.
     pub fn new(program: Program, blocks: impl Blocks + 'static) -> Self {
-        let parts = 7 + program.inits.len() + program.systems.len() + program.watched.len();
+        let parts = first_numbers(&program)[4];
         Self(Arc::new(Inner {
             program,
             blocks: Box::new(blocks),
@@ -82,6 +90,7 @@ impl System {
     /// The steps of a part, and the plans of those that have one.
     pub(crate) fn steps(&self, part: Part) -> (&[Step], &[Arc<Plan>]) {
         let program = self.program();
+        let [inits, images, watched, transposed, _] = first_numbers(program);
         let (number, steps) = match part {
             Part::Prepare => (0, &program.prepare),
             Part::Rhs => (1, &program.rhs.steps),
@@ -90,11 +99,11 @@ impl System {
             Part::Switches => (4, &program.switches.steps),
             Part::Linearise => (5, &program.linearise),
             Part::Tangent => (6, &program.tangent.steps),
-            Part::Init(init) => (7 + init, &program.inits[init].routine.steps),
-            Part::Watched(watched) => {
-                (7 + program.inits.len() + program.systems.len() + watched, &program.watched[watched].routine.steps)
-            }
-            Part::Image(system) => (7 + program.inits.len() + system, &program.systems[system].image.steps),
+            Part::Objective => (7, &program.adjoint.objective.steps),
+            Part::Init(at) => (inits + at, &program.inits[at].routine.steps),
+            Part::Image(at) => (images + at, &program.systems[at].image.steps),
+            Part::Watched(at) => (watched + at, &program.watched[at].routine.steps),
+            Part::Transposed(at) => (transposed + at, &program.adjoint.routines[at].routine.steps),
         };
         let plan = |step: &Step| Plan::new(step, program.workspace).map(Arc::new);
         (steps, self.0.plans[number].get_or_init(|| steps.iter().filter_map(plan).collect()))

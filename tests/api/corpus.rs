@@ -20,14 +20,14 @@ use crate::{
     states::Overlaps,
 };
 
-const EXPRESSIONS: usize = 22;
+pub const EXPRESSIONS: usize = 22;
 
 /// The macro can take only files that exist, so these models are kept in `tests/corpus`.
 macro_rules! corpus {
     ($($name:ident $file:literal $students:literal $teachers:literal)*) => {
         $(macrodyn::model! { struct $name; use $file; })*
 
-        fn corpus() -> Vec<(&'static str, [usize; 2], Problem)> {
+        pub fn corpus() -> Vec<(&'static str, [usize; 2], Problem)> {
             vec![$(($file, [$students, $teachers], $name::default().problem().untyped())),*]
         }
     };

@@ -1,5 +1,6 @@
 //! The tests of the Rust interface and of the compiler behind it, in one program that links once.
 
+mod adjoint;
 mod averages;
 mod calculus;
 mod common;
@@ -7,16 +8,19 @@ mod corpus;
 mod cost;
 mod derivation;
 mod errors;
+mod fixed_points;
 mod integration;
 mod language;
 mod macros;
 mod mutants;
+mod optimisation;
 mod random_models;
 mod reference;
 mod simulation;
 mod snapshots;
 mod starts;
 mod stiffness;
+mod sweeps;
 mod symmetric;
 mod vector;
 mod verification;

@@ -13,6 +13,7 @@ mod tensor;
 
 use indexmap::IndexMap;
 
+pub use self::replacement::Settable;
 use crate::{
     Diagnostic, Errors, Source, derive,
     syntax::{self, ast},
@@ -26,6 +27,8 @@ pub struct Settings {
     pub assignments: Vec<String>,
     /// A condition that ends a run.
     pub stop: Option<String>,
+    /// A number that is to be made least.
+    pub objective: Option<String>,
 }
 
 /// Checking stopped, and the reason has been recorded.
@@ -86,9 +89,10 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
             errors.extend(replacement::apply(setting, &mut statements, &mut earlier).err());
         }
     }
-    let stop = settings.stop.as_ref().and_then(|condition| {
-        loaded.sources.push(Source { is_setting: true, ..Source::new("the stop condition", condition) });
-        syntax::parse_condition(&loaded.sources, loaded.sources.len() - 1, &mut errors)
+    let given = [("the stop condition", &settings.stop), ("what is minimised", &settings.objective)];
+    let [stop, objective] = given.map(|(name, text)| {
+        loaded.sources.push(Source { is_setting: true, ..Source::new(name, text.as_ref()?) });
+        syntax::parse_expression(&loaded.sources, loaded.sources.len() - 1, &mut errors)
     });
 
     let model = Model { sources: loaded.sources, ..Model::default() };
@@ -96,6 +100,7 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     checker.declare(&statements);
     checker.equations(&statements);
     checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
+    checker.model.objective = objective.and_then(|value| checker.objective(&value).ok());
     if !checker.errors.is_empty() {
         return Err(Errors::new(checker.errors, &checker.model.sources));
     }
@@ -104,7 +109,7 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
 }
 
 /// The sizes, parameters and activations of a model, whether or not it has faults.
-pub fn settable_names(root: Source) -> Vec<String> {
+pub fn settable(root: Source) -> Vec<(String, Settable)> {
     replacement::settable(&syntax::load(root, &mut Vec::new()).statements)
 }
 

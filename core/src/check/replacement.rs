@@ -96,10 +96,26 @@ fn clash(loaded: &Loaded, first: &Statement, second: &Statement) -> Option<Diagn
     Some(error)
 }
 
-pub fn settable(statements: &[Statement]) -> Vec<String> {
-    let is_settable =
-        |own: &&Statement| matches!(own.body, Body::Size(_) | Body::Param { .. } | Body::Activation { .. });
-    statements.iter().filter(is_settable).map(|statement| statement.head.name.text.clone()).collect()
+/// What a setting can be for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the statement of that name")]
+pub enum Settable {
+    Size,
+    Parameter,
+    Activation,
+}
+
+pub fn settable(statements: &[Statement]) -> Vec<(String, Settable)> {
+    let entry = |statement: &Statement| {
+        let kind = match statement.body {
+            Body::Size(_) => Settable::Size,
+            Body::Param { .. } => Settable::Parameter,
+            Body::Activation { .. } => Settable::Activation,
+            _ => return None,
+        };
+        Some((statement.head.name.text.clone(), kind))
+    };
+    statements.iter().filter_map(entry).collect()
 }
 
 /// Puts a setting in the place of the value that the model gives.
@@ -110,7 +126,7 @@ pub fn apply(setting: Setting, statements: &mut [Statement], earlier: &mut Vec<N
         return Err(error.related(first.span, "first here"));
     }
     earlier.push(name.clone());
-    let settable = settable(statements);
+    let settable: Vec<_> = settable(statements).into_iter().map(|own| own.0).collect();
     let refusal = |message: String| {
         let choices = if settable.is_empty() { "nothing".to_owned() } else { settable.join(", ") };
         Diagnostic::new(name.span, message).help(format!("this model lets you set {choices}"))

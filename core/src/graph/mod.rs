@@ -14,6 +14,7 @@ mod node;
 mod rewrite;
 mod slots;
 mod term;
+mod transpose;
 
 use std::collections::HashMap;
 

@@ -38,6 +38,8 @@ pub enum Leaf {
     Constant(usize),
     /// A state's part of v in J·v.
     Direction(usize),
+    /// A root's part of w in Jᵀw.
+    Weight(usize),
     Draw {
         tensor: usize,
         ordinal: usize,
@@ -116,7 +118,7 @@ impl Leaf {
             Self::Parameter(_) | Self::IsSet(_) => Depends::PARAMETERS,
             Self::State(_) => Depends::STATE,
             Self::Constant(_) => Depends::CONSTANTS,
-            Self::Direction(_) => Depends::DIRECTION,
+            Self::Direction(_) | Self::Weight(_) => Depends::DIRECTION,
             Self::Draw { .. } => Depends::DRAWS,
             Self::Probe { .. } => Depends::PROBE,
             Self::Dimension => Depends::DIMENSION,

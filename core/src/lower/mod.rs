@@ -39,6 +39,7 @@ pub struct System<'m> {
     pub(crate) inits: Vec<NodeId>,
     pub(crate) outputs: Vec<(&'m Head, NodeId)>,
     pub(crate) stop: Option<NodeId>,
+    pub(crate) objective: Option<NodeId>,
     /// Each parameter that follows an expression, and each noise's variance.
     pub(crate) watched: Vec<(Symbol, NodeId)>,
 }
@@ -90,12 +91,9 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
         let root = value.and_then(|value| lowering.close_root(&output.head, &value, output.value.span, Vec::new()));
         outputs.extend(keep(root).map(|root| (&output.head, root)));
     }
-    let stop = model.stop.as_ref().and_then(|condition| {
-        keep(lowering.root(
-            &Head { name: "stop".into(), span: condition.span, indices: Vec::new() },
-            condition,
-            Vec::new(),
-        ))
+    let [stop, objective] = [model.stop.as_ref(), model.objective.as_ref()].map(|value| {
+        let head = Head { name: String::new(), span: value?.span, indices: Vec::new() };
+        keep(lowering.root(&head, value?, Vec::new()))
     });
     let mut watched = Vec::new();
     for (number, parameter) in model.parameters.iter().enumerate().filter(|(_, own)| own.value.constant().is_none()) {
@@ -118,7 +116,7 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
     if !errors.is_empty() {
         return Err(Errors::new(errors, &model.sources));
     }
-    Ok(System { model, graph: lowering.graph, derivatives, inits, outputs, stop, watched })
+    Ok(System { model, graph: lowering.graph, derivatives, inits, outputs, stop, objective, watched })
 }
 
 /// The refusal of a model whose algebra has passed its limits.

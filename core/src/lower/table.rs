@@ -146,6 +146,7 @@ impl Tables {
     /// A program whose outputs are the parts, and whose states are the model's and then the example's.
     pub fn compile(&self) -> Result<Compiled, Errors> {
         let system = System {
+            objective: None,
             model: &self.model,
             graph: self.graph.clone(),
             derivatives: vec![None; self.zeros.len()],

@@ -366,7 +366,7 @@ impl<'a> Listing<'a> {
                 &format!("{distribution:?}").to_lowercase(),
                 vec![Formula::integer(0), Formula::integer(1)],
             ),
-            Leaf::IsSet(_) | Leaf::Direction(_) | Leaf::Probe { .. } => Formula::name("…"),
+            Leaf::IsSet(_) | Leaf::Direction(_) | Leaf::Weight(_) | Leaf::Probe { .. } => Formula::name("…"),
         }
     }
 

@@ -216,7 +216,7 @@ fn system(compiled: &Compiled) -> TokenStream {
         #list_macro
 
         pub fn system() -> ::macrodyn::internal::System {
-            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, direction: #direction, #(#fields),* };
+            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, direction: #direction, #(#fields,)* adjoint: Adjoint::default() };
             ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
         }
 

@@ -45,6 +45,13 @@ impl Scheduler<'_> {
         self.graph.dimensions(node).into_iter().fold(1, usize::saturating_mul)
     }
 
+    /// Gives a leaf the next free slots.
+    pub fn place_input(&mut self, node: NodeId) {
+        let Node::Leaf(leaf) = *self.graph.node(node) else { unreachable!("an input is a leaf") };
+        let start = self.allocate(self.stored_len(node));
+        self.inputs.insert(leaf, start);
+    }
+
     /// Writes the stored components of a root from `target` on.
     pub(super) fn store(&mut self, root: NodeId, target: usize, stage: Stage) {
         let form = self.stored_form(root);
@@ -173,11 +180,7 @@ impl<'a> Scheduler<'a> {
             return known;
         }
         let probe = self.workspace;
-        for &part in &solve.probes {
-            let Node::Leaf(leaf) = *self.graph.node(part) else { unreachable!("a probe is a leaf") };
-            let start = self.allocate(self.volume(part));
-            self.inputs.insert(leaf, start);
-        }
+        solve.probes.iter().for_each(|&part| self.place_input(part));
         let section = self.new_section();
         let outer = std::mem::replace(&mut self.current[Stage::Probe as usize], section);
         let image = self.gather(&solve.images, Stage::Probe);

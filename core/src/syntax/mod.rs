@@ -8,4 +8,4 @@ mod load;
 mod statement;
 
 pub use load::{Loaded, load};
-pub use statement::{parse_condition, parse_setting};
+pub use statement::{parse_expression, parse_setting};

@@ -34,7 +34,7 @@ pub fn parse_setting(sources: &[Source], source: usize, errors: &mut Vec<Diagnos
 }
 
 /// Parses a source that is one condition.
-pub fn parse_condition(sources: &[Source], source: usize, errors: &mut Vec<Diagnostic>) -> Option<Expr> {
+pub fn parse_expression(sources: &[Source], source: usize, errors: &mut Vec<Diagnostic>) -> Option<Expr> {
     Cursor::new(sources, source, errors).whole_expression().ok()
 }
 

@@ -24,6 +24,7 @@ pub struct Model {
     pub(crate) updates: Vec<(Symbol, Equation)>,
     pub(crate) claims: Vec<Claim>,
     pub(crate) stop: Option<Expr>,
+    pub(crate) objective: Option<Expr>,
     /// What each `limit(…)` comes to, by its place.
     pub(crate) limits: BTreeMap<Span, Result<Expr, Diagnostic>>,
     /// Why the rule gives no equation for some state. The rule itself can still be simulated.
@@ -254,6 +255,7 @@ impl Model {
             .chain(self.definitions.iter().map(|definition| &definition.value))
             .chain(self.claims.iter().flat_map(|claim| [&claim.left, &claim.right]))
             .chain(&self.stop)
+            .chain(&self.objective)
     }
 
     pub(crate) fn text(&self, span: Span) -> &str {

@@ -8,46 +8,14 @@ mod prices;
 mod recorder;
 mod rows;
 mod stiffness;
+mod trajectory;
 
 use std::{fmt, ops::ControlFlow, str::FromStr};
 
-pub(crate) use self::rows::Times;
+pub use self::rows::Times;
 use self::{leg::Integrator, recorder::Recorder, rows::Rows};
-use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, short};
-
-/// The defaults and the limits of a run.
-pub mod limits {
-    /// The relative tolerance of a step.
-    pub const RTOL: f64 = 1e-8;
-    /// The absolute tolerance of a step.
-    pub const ATOL: f64 = 1e-10;
-    /// The least relative tolerance that 64-bit floats can meet.
-    pub const LEAST_RTOL: f64 = 1e-14;
-    /// The least absolute tolerance. A component that starts at zero needs a first step about as short.
-    pub const LEAST_ATOL: f64 = 1e-100;
-    /// Where a run ends if it is told nothing.
-    pub const END: f64 = 200.0;
-    /// The rows of a run that is told nothing.
-    pub const POINTS: usize = 201;
-    /// Where a run gives up on a stop condition, if it has no other end.
-    pub const HORIZON: f64 = 1e20;
-    /// Steps in one run.
-    pub const STEPS: usize = 2_000_000;
-    /// Numbers in one curve.
-    pub const CURVE_NUMBERS: usize = 100_000_000;
-    /// Equations for which a whole Jacobian is formed.
-    pub const DENSE_EQUATIONS: usize = 6000;
-    /// The input dimension of a simulation that is told nothing.
-    pub const DIMENSION: usize = 1000;
-    /// The runs of a simulation that is told nothing.
-    pub const RUNS: usize = 8;
-    /// Runs in one simulation.
-    pub const MOST_RUNS: usize = 10_000;
-    /// Numbers in the weights of all runs of a simulation.
-    pub const WEIGHTS: usize = 100_000_000;
-    /// Weights times examples in a simulation.
-    pub const SIMULATED_WORK: f64 = 1e15;
-}
+pub(crate) use self::{noise::noise, trajectory::Trajectory};
+use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, limits, short};
 
 /// How to integrate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,7 +45,34 @@ impl FromStr for Method {
     }
 }
 
-/// How far a run has come.
+/// The options of a run, as plain data.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Integration {
+    /// The end and the rows.
+    pub times: Times,
+    /// The relative tolerance of a step.
+    pub rtol: f64,
+    /// The absolute tolerance of a step.
+    pub atol: f64,
+    /// The integrator.
+    pub method: Method,
+}
+
+impl Default for Integration {
+    fn default() -> Self {
+        Self { times: Times::default(), rtol: limits::RTOL, atol: limits::ATOL, method: Method::Auto }
+    }
+}
+
+impl Integration {
+    /// The same tolerances, for a run whose only row is at this end.
+    pub(crate) fn ending_at(&self, alpha: f64) -> Self {
+        Self { times: Times { until: Some(alpha), points: Some(1), ..Times::default() }, ..*self }
+    }
+}
+
+/// How far a run, or work that is built on runs, has come.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
@@ -85,64 +80,74 @@ pub struct Progress {
     pub alpha: f64,
     /// The part of its span that it has covered, if its end is known.
     pub fraction: Option<f64>,
-    /// The steps that it has taken.
+    /// The steps that it has taken; for a search, its iterations or its trial runs.
     pub steps: usize,
+    /// For a search, the best value so far.
+    pub best: Option<f64>,
 }
 
 type Condition<'a> = Box<dyn FnMut(Point) -> bool + 'a>;
-type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
+pub(crate) type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
 
 /// An integration that is being set up. [`Self::solve`] does it.
 #[must_use]
 pub struct Run<'a, P = Point> {
     problem: Problem<P>,
-    times: Times,
-    rtol: f64,
-    atol: f64,
-    method: Method,
+    options: Integration,
     condition: Option<Condition<'a>>,
     watcher: Option<Watcher<'a>>,
 }
 
 impl<'a, P: From<Point>> Run<'a, P> {
     pub(crate) fn new(problem: Problem<P>) -> Self {
-        let (rtol, atol, method) = (limits::RTOL, limits::ATOL, Method::Auto);
-        Self { problem, times: Times::default(), rtol, atol, method, condition: None, watcher: None }
+        Self { problem, options: Integration::default(), condition: None, watcher: None }
+    }
+
+    /// Sets all that the next seven methods do.
+    pub fn options(self, options: Integration) -> Self {
+        Self { options, ..self }
     }
 
     /// Ends at this absolute time. With no end of any kind, a run goes to α = 200.
-    pub fn until(self, alpha: f64) -> Self {
-        Self { times: Times { until: Some(alpha), ..self.times }, ..self }
+    pub fn until(mut self, alpha: f64) -> Self {
+        self.options.times.until = Some(alpha);
+        self
     }
 
     /// Records rows at exactly these times.
-    pub fn at(self, times: impl IntoIterator<Item = f64>) -> Self {
-        Self { times: Times { at: Some(times.into_iter().collect()), ..self.times }, ..self }
+    pub fn at(mut self, times: impl IntoIterator<Item = f64>) -> Self {
+        self.options.times.at = Some(times.into_iter().collect());
+        self
     }
 
     /// Records this many rows, from the start to the end.
-    pub fn points(self, points: usize) -> Self {
-        Self { times: Times { points: Some(points), ..self.times }, ..self }
+    pub fn points(mut self, points: usize) -> Self {
+        self.options.times.points = Some(points);
+        self
     }
 
     /// Spaces the rows after the first logarithmically.
-    pub fn logarithmic(self) -> Self {
-        Self { times: Times { logarithmic: true, ..self.times }, ..self }
+    pub fn logarithmic(mut self) -> Self {
+        self.options.times.logarithmic = true;
+        self
     }
 
     /// The relative tolerance of a step, by default 1e-8.
-    pub fn rtol(self, rtol: f64) -> Self {
-        Self { rtol, ..self }
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.options.rtol = rtol;
+        self
     }
 
     /// The absolute tolerance of a step, by default 1e-10.
-    pub fn atol(self, atol: f64) -> Self {
-        Self { atol, ..self }
+    pub fn atol(mut self, atol: f64) -> Self {
+        self.options.atol = atol;
+        self
     }
 
     /// Chooses the integrator.
-    pub fn method(self, method: Method) -> Self {
-        Self { method, ..self }
+    pub fn method(mut self, method: Method) -> Self {
+        self.options.method = method;
+        self
     }
 
     /// Ends where a condition first holds. That crossing is the last row.
@@ -156,45 +161,55 @@ impl<'a, P: From<Point>> Run<'a, P> {
     }
 
     /// Integrates. If the run fails on the way, [`Error::Failed`] holds the rows that it had.
-    pub fn solve(mut self) -> Result<Curve<P>, Error> {
+    pub fn solve(self) -> Result<Curve<P>, Error> {
+        self.trace(None)
+    }
+
+    /// Integrates, and keeps the state at all times if there is a place for that.
+    pub(crate) fn trace(mut self, trajectory: Option<&mut Trajectory>) -> Result<Curve<P>, Error> {
         let start = self.problem.start.alpha;
         let end = self.checked_end(start)?;
-        let rows = match self.times.rows(start, end) {
+        let rows = match self.options.times.rows(start, end) {
             Some(rows) => rows,
             // A given number of rows can be placed only once the end is known.
             None => {
-                let Times { points, logarithmic, .. } = self.times;
-                let crossing = self.pass(Rows::open(start, logarithmic), None)?.end.alpha;
+                let Times { points, logarithmic, .. } = self.options.times;
+                let crossing = self.pass(Rows::open(start, logarithmic), None, None)?.end.alpha;
                 let mut times = Rows::times(start, crossing, points.unwrap_or(limits::POINTS), logarithmic);
                 times.pop();
                 Rows::listed(times)
             }
         };
-        Ok(self.pass(rows, end)?.cast())
+        Ok(self.pass(rows, end, trajectory)?.cast())
     }
 
     /// The end of the run, which is `None` if only its stop condition knows.
     fn checked_end(&self, start: f64) -> Result<Option<f64>, Error> {
         let refuse = |why: String| Err(Error::Setting(why));
         let layout = &self.problem.layout;
-        if !(limits::LEAST_RTOL..1.0).contains(&self.rtol) {
-            return refuse(format!("rtol must be from {:e} to below 1, not {}", limits::LEAST_RTOL, short(self.rtol)));
+        if !(limits::LEAST_RTOL..1.0).contains(&self.options.rtol) {
+            return refuse(format!(
+                "rtol must be from {:e} to below 1, not {}",
+                limits::LEAST_RTOL,
+                short(self.options.rtol)
+            ));
         }
-        if !(limits::LEAST_ATOL..f64::INFINITY).contains(&self.atol) {
-            let (least, given) = (limits::LEAST_ATOL, short(self.atol));
+        if !(limits::LEAST_ATOL..f64::INFINITY).contains(&self.options.atol) {
+            let (least, given) = (limits::LEAST_ATOL, short(self.options.atol));
             return refuse(format!("atol must be a number of at least {least:e}, not {given}"));
         }
         let has_condition = self.condition.is_some() || self.problem.system.program().stop.len > 0;
-        self.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)
+        self.options.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)
     }
 
-    fn pass(&mut self, rows: Rows, end: Option<f64>) -> Result<Curve, Error> {
+    fn pass(&mut self, rows: Rows, end: Option<f64>, trajectory: Option<&mut Trajectory>) -> Result<Curve, Error> {
         let ode = Ode::new(Evaluator::new(&self.problem)?);
         let mut recorder = Recorder::new(ode.clone(), rows, end, self.condition.as_mut(), self.watcher.as_mut());
-        let mut integrator = Integrator::new(ode, self.method, self.rtol, self.atol);
+        recorder.trajectory = trajectory;
+        let mut integrator = Integrator::new(ode, self.options.method, self.options.rtol, self.options.atol);
         let outcome = integrator.integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
         let mut curve = recorder.finish();
-        if integrator.highest_atol() > self.atol {
+        if integrator.highest_atol() > self.options.atol {
             let highest = integrator.highest_atol();
             curve.warnings.push(format!(
                 "rounding in the right-hand side is above the tolerance, so atol was raised, at most to {highest:.0e}"

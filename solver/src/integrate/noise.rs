@@ -65,7 +65,7 @@ impl NoiseFloor {
 }
 
 /// The rounding error of each component of the right-hand side, from second differences.
-fn noise(evaluator: &mut Evaluator, alpha: f64, state: &[f64]) -> Option<Vec<f64>> {
+pub fn noise(evaluator: &mut Evaluator, alpha: f64, state: &[f64]) -> Option<Vec<f64>> {
     let centre = evaluator.rhs(alpha, state).ok()?.to_vec();
     let mut noise = vec![0.0; state.len()];
     for sample in 1..=SAMPLES {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Condition, Progress, Watcher, limits, rows::Rows};
+use super::{Condition, Progress, Trajectory, Watcher, limits, rows::Rows};
 use crate::{Curve, Error, Ode, Point};
 
 /// The stop condition is also tested inside a step, at its end and so many evenly spaced times
@@ -23,6 +23,7 @@ pub struct Recorder<'r, 'a> {
     end: Option<f64>,
     condition: Option<&'r mut Condition<'a>>,
     watcher: Option<&'r mut Watcher<'a>>,
+    pub trajectory: Option<&'r mut Trajectory>,
     /// The latest time and state that are known to be good.
     pub alpha: f64,
     pub state: Vec<f64>,
@@ -50,6 +51,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             end,
             condition,
             watcher,
+            trajectory: None,
             alpha: start,
             trial: state.clone(),
             state,
@@ -60,11 +62,19 @@ impl<'r, 'a> Recorder<'r, 'a> {
     /// Moves on to `alpha` with the state unchanged: at the start, and across a jump.
     pub fn hold(&mut self, alpha: f64) -> Result<(), String> {
         let state = self.state.clone();
-        self.advance(alpha, &mut |_, target| target.copy_from_slice(&state))
+        self.trajectory.iter_mut().for_each(|own| own.gaps.push((self.alpha, alpha)));
+        self.take_in(alpha, &mut |_, target| target.copy_from_slice(&state))
     }
 
     /// Takes in a step that ends at `alpha`.
     pub fn advance(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(), String> {
+        if let Some(trajectory) = &mut self.trajectory {
+            trajectory.push(self.alpha, alpha, self.state.len(), interpolant)?;
+        }
+        self.take_in(alpha, interpolant)
+    }
+
+    fn take_in(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(), String> {
         let crossing = self.crossing(alpha, interpolant).map_err(|error| error.to_string())?;
         let reached = crossing.unwrap_or(alpha);
         interpolant(reached, &mut self.trial);
@@ -86,7 +96,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let steps = self.ode.evaluator().statistics.steps();
         let fraction =
             self.end.map(|end| if end > self.start { (reached - self.start) / (end - self.start) } else { 1.0 });
-        match self.watcher.as_mut().map(|watcher| watcher(Progress { alpha: reached, fraction, steps })) {
+        match self.watcher.as_mut().map(|watcher| watcher(Progress { alpha: reached, fraction, steps, best: None })) {
             Some(flow) if flow.is_break() => Err("it was interrupted".to_owned()),
             _ => Ok(()),
         }

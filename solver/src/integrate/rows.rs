@@ -6,18 +6,23 @@ use crate::{Error, short};
 /// Rows for each doubling of the time, when the end is not known.
 const OPEN_DENSITY: f64 = 64.0;
 
-/// The rows that were asked for.
-#[derive(Clone, Debug, Default)]
+/// The end and the rows that are asked of a run or a simulation.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Times {
+    /// The absolute time of the end.
     pub until: Option<f64>,
+    /// The times of the rows.
     pub at: Option<Vec<f64>>,
+    /// Or else their number.
     pub points: Option<usize>,
+    /// Whether those are spaced logarithmically.
     pub logarithmic: bool,
 }
 
 impl Times {
     /// The end, which is `None` if only a stop condition knows.
-    pub fn checked_end(&self, start: f64, columns: usize, has_condition: bool) -> Result<Option<f64>, Error> {
+    pub(crate) fn checked_end(&self, start: f64, columns: usize, has_condition: bool) -> Result<Option<f64>, Error> {
         let refuse = |why: String| Err(Error::Setting(why));
         let times = self.at.as_deref().unwrap_or_default();
         if let Some(&time) = times.iter().chain(&self.until).find(|time| !(start..f64::INFINITY).contains(time)) {
@@ -55,7 +60,7 @@ impl Times {
     }
 
     /// The rows, if the end is known or they do not depend on it.
-    pub fn rows(&self, start: f64, end: Option<f64>) -> Option<Rows> {
+    pub(crate) fn rows(&self, start: f64, end: Option<f64>) -> Option<Rows> {
         match (&self.at, end, self.points) {
             (Some(times), ..) => Some(Rows::listed(times.clone())),
             (None, Some(end), points) => {

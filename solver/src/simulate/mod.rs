@@ -17,7 +17,7 @@ use self::{
     learner::{Learner, Wiring},
     means::Moments,
 };
-use crate::{Error, Evaluator, Point, Problem, Progress, Start, System, integrate::Times, limits, short};
+use crate::{Error, Evaluator, Point, Problem, Progress, Start, System, Times, limits, short};
 
 /// About how many numbers each thread handles between two reports of progress.
 const STRETCH: usize = 1 << 27;
@@ -62,6 +62,11 @@ impl<'a> Simulation<'a> {
     /// Shares the runs among up to this many threads, which changes no number. The default is 1.
     pub fn threads(self, threads: usize) -> Self {
         Self { problem: self.problem.threads(threads), ..self }
+    }
+
+    /// Sets all that the next four methods do.
+    pub fn times(self, times: Times) -> Self {
+        Self { times, ..self }
     }
 
     /// Ends at this absolute time, by default α = 200.
@@ -195,7 +200,7 @@ impl<'a> Simulation<'a> {
                     }
                     done = steps.end;
                     let fraction = Some((time(done) - start.alpha) / (end - start.alpha));
-                    let progress = Progress { alpha: time(done), fraction, steps: done };
+                    let progress = Progress { alpha: time(done), fraction, steps: done, best: None };
                     if self.watcher.as_mut().is_some_and(|watcher| watcher(progress).is_break()) {
                         return Err((time(done), "it was interrupted".to_owned()));
                     }

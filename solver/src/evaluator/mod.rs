@@ -1,10 +1,12 @@
 //! A model's functions of the time and the state.
 
+mod slopes;
+
 use std::{marker::PhantomData, sync::Arc};
 
 use macrodyn_program::{Layout, Routine, Tensor};
-use nalgebra::DMatrix;
 
+use self::slopes::Linearised;
 use crate::{
     Error, Point, Problem, Schedule, Statistics, System, VectorLevel, draw::draw, linear::Trouble, machine::Machine,
     overlaps, problem::Setting, short, system::Part,
@@ -29,14 +31,6 @@ pub struct Evaluator<P = Point> {
     warnings: Vec<String>,
     pub(crate) statistics: Statistics,
     view: PhantomData<fn() -> P>,
-}
-
-/// Where the work that Jacobian products share was last done. No other routine overwrites it.
-#[derive(Default)]
-struct Linearised {
-    alpha: f64,
-    state: Vec<f64>,
-    trouble: Option<(usize, Trouble)>,
 }
 
 impl<P: From<Point>> Evaluator<P> {
@@ -202,6 +196,10 @@ impl<P: From<Point>> Evaluator<P> {
         &self.machine.workspace[..=self.layout.sites_slot()]
     }
 
+    pub(crate) fn vector_level(&self) -> VectorLevel {
+        self.machine.level
+    }
+
     pub(crate) fn system(&self) -> &System {
         &self.system
     }
@@ -265,83 +263,6 @@ impl<P: From<Point>> Evaluator<P> {
         }
     }
 
-    /// The exact product of the Jacobian with a direction, or an error that names a component that is not finite.
-    /// Products in a row at one state share part of their work.
-    pub fn jacobian_product(&mut self, alpha: f64, state: &[f64], direction: &[f64]) -> Result<&[f64], Error> {
-        self.linearise(alpha, state);
-        self.tangent(direction);
-        let tangent = &self.system.program().tangent;
-        self.fault("the slope of the derivative of", &self.layout.states, tangent)
-            .map_or(Ok(self.machine.result(tangent)), Err)
-    }
-
-    /// The exact Jacobian: row r, column c is the derivative of component r of the right-hand side by component c.
-    pub fn jacobian(&mut self, alpha: f64, state: &[f64]) -> Result<DMatrix<f64>, Error> {
-        let (mut jacobian, mut unit) = (DMatrix::zeros(self.state_len, self.state_len), vec![0.0; self.state_len]);
-        self.linearise(alpha, state);
-        for (position, mut column) in jacobian.column_iter_mut().enumerate() {
-            unit[position] = 1.0;
-            column.copy_from_slice(self.tangent(&unit));
-            unit[position] = 0.0;
-            self.fault("the slope of the derivative of", &self.layout.states, &self.system.program().tangent)
-                .map_or(Ok(()), Err)?;
-        }
-        Ok(jacobian)
-    }
-
-    pub(crate) fn linearise(&mut self, alpha: f64, state: &[f64]) {
-        self.set_inputs(alpha, state);
-        let last = &mut self.linearised;
-        if (last.alpha, &last.state[..]) != (alpha, state) {
-            self.machine.run(&self.system, Part::Linearise);
-            (last.alpha, last.trouble) = (alpha, self.machine.trouble);
-            state.clone_into(&mut last.state);
-        }
-        self.machine.trouble = last.trouble;
-    }
-
-    /// Returns to the time and the state of the last [`Self::linearise`], and gives them.
-    pub(crate) fn linearise_again(&mut self) -> (f64, Vec<f64>) {
-        let (alpha, state) = (self.linearised.alpha, self.linearised.state.clone());
-        self.linearise(alpha, &state);
-        (alpha, state)
-    }
-
-    pub(crate) fn vector_level(&self) -> VectorLevel {
-        self.machine.level
-    }
-
-    /// J·v at the state of the last [`Self::linearise`].
-    fn tangent(&mut self, direction: &[f64]) -> &[f64] {
-        self.statistics.jacobian_products += 1;
-        let program = self.system.program();
-        self.machine.workspace[program.direction..][..self.state_len].copy_from_slice(direction);
-        self.machine.run(&self.system, Part::Tangent);
-        self.machine.result(&program.tangent)
-    }
-
-    /// J·v for the integrator, which needs only an estimate. Where there is no slope, as at √0,
-    /// a difference quotient stands in, and where there is none of that either, zero.
-    pub(crate) fn usable_tangent(&mut self, alpha: f64, state: &[f64], direction: &[f64], product: &mut [f64]) {
-        product.copy_from_slice(self.tangent(direction));
-        if product.iter().all(|slope| slope.is_finite()) {
-            return;
-        }
-        let length = f64::EPSILON.sqrt() * state.iter().fold(1e-3, |size: f64, value| size.max(value.abs()));
-        let moved = [length, -length].into_iter().find_map(|step| {
-            let moved: Vec<_> = state.iter().zip(direction).map(|(value, slope)| value + step * slope).collect();
-            self.rhs(alpha, &moved).ok().map(|rhs| (step, rhs.to_vec()))
-        });
-        // Last, so that the workspace holds the state again.
-        let centre = self.rhs(alpha, state).ok();
-        for (component, slope) in product.iter_mut().enumerate().filter(|(_, slope)| !slope.is_finite()) {
-            *slope = moved
-                .as_ref()
-                .zip(centre)
-                .map_or(0.0, |((step, moved), centre)| (moved[component] - centre[component]) / step);
-        }
-    }
-
     /// Nothing if no stop condition was compiled in; else its truth value, and the switches of its branches.
     pub(crate) fn stop_values(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
         self.run(Part::Stop, alpha, state);
@@ -351,6 +272,28 @@ impl<P: From<Point>> Evaluator<P> {
             }
             values => Ok(values),
         }
+    }
+
+    /// The number that an optimisation makes least.
+    pub(crate) fn objective(&mut self, alpha: f64, state: &[f64]) -> Result<f64, Error> {
+        self.run(Part::Objective, alpha, state);
+        let value = self.machine.result(&self.system.program().adjoint.objective)[0];
+        if value.is_finite() {
+            Ok(value)
+        } else {
+            Err(Error::NotFinite { name: "what is minimised".to_owned(), value })
+        }
+    }
+
+    /// A parameter's value, whether it is set, scheduled, or follows its expression.
+    pub(crate) fn parameter(&mut self, parameter: usize, alpha: f64, state: &[f64]) -> f64 {
+        self.set_inputs(alpha, state);
+        let (name, watched) = (&self.layout.parameters[parameter].name, &self.system.program().watched);
+        let Some(number) = watched.iter().position(|own| own.name == *name) else {
+            return self.machine.workspace[self.layout.parameter_slot(parameter)];
+        };
+        self.machine.run(&self.system, Part::Watched(number));
+        self.machine.result(&watched[number].routine)[0]
     }
 
     /// The functions of the time whose signs change at the model's jumps and kinks.

@@ -1,0 +1,91 @@
+//! `macrodyn fixed-point` and `macrodyn optimise`.
+
+use macrodyn_plot::Figure;
+use macrodyn_runtime::{
+    check_writable, curve_file, report,
+    solver::{Progress, Times, short},
+    state_file,
+};
+use serde_json::json;
+
+use crate::{
+    arguments::{FixedPointArguments, OptimiseArguments},
+    exit::Exit,
+    output::{self, Format, Outputs},
+    progress,
+    results::{FORMATS, spans_orders},
+};
+
+pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
+    let outputs = Outputs::new(&arguments.output, &[Format::Json])?;
+    arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
+    let builder = arguments.model.builder()?;
+    arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
+    let (problem, _) = arguments.model.problem(&builder.compile()?, arguments.seed.seed)?;
+    let search = problem.fixed_point().options(arguments.solver.integration(Times::default()));
+    let search = arguments.search.after.iter().fold(search, |search, &alpha| search.after(alpha));
+    let search = arguments.search.maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
+    let found = search.watch(progress::watcher(progress::steps)).solve()?;
+    output::warn(&found.warnings);
+    let report = report::fixed_point(&found);
+    output::print(|out| report::write_json(out, &report))?;
+    outputs.write(|_, file| report::write_json(file, &report))?;
+    Ok(arguments.final_state.iter().try_for_each(|path| state_file::write(path, &found.point))?)
+}
+
+pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
+    let outputs = Outputs::new(&arguments.output, &FORMATS)?;
+    arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
+    let builder = arguments.stop.iter().fold(arguments.model.builder()?, |builder, condition| builder.stop(condition));
+    let builder = arguments.controls.applied(builder);
+    arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
+    let model = builder.compile()?;
+    let (problem, told) = arguments.model.problem(&model, arguments.seed.seed)?;
+    let mut times = Times::default();
+    times.until = arguments.until;
+    let integration = arguments.solver.integration(times);
+    let search = problem.optimise().options(integration.clone());
+    let search =
+        arguments.controls.bounds().into_iter().fold(search, |own, (name, low, high)| own.within(&name, low..high));
+    let describe = |progress: Progress| {
+        format!(
+            "{} runs{}",
+            progress.steps,
+            progress.best.map(|best| format!(", best {}", short(best))).unwrap_or_default()
+        )
+    };
+    let best = if arguments.controls.constant { search.constant() } else { search }
+        .watch(progress::watcher(describe))
+        .solve()?;
+    output::warn(best.curve.warnings()[told..].iter().chain(&best.warnings));
+
+    let names = best.controls.iter().map(|control| control.0.clone());
+    let columns: Vec<_> = ["alpha".to_owned()].into_iter().chain(names).collect();
+    let row =
+        |(knot, &time): (usize, &f64)| [time].into_iter().chain(best.controls.iter().map(|own| own.1[knot])).collect();
+    let rows: Vec<Vec<f64>> = best.times.iter().enumerate().map(row).collect();
+    let (end, values) = (best.curve.last(), best.controls.iter().flat_map(|own| own.1.iter().copied()));
+    let axes = Figure::new("alpha", if columns.len() == 2 { &columns[1] } else { "" }).title(model.title());
+    let figure = best.controls.iter().fold(axes.logarithmic(false, spans_orders(values)), |figure, (name, values)| {
+        let held = values.last().map(|&last| (end.alpha(), last));
+        figure.line(name, best.times.iter().copied().zip(values.iter().copied()).chain(held))
+    });
+    let report = report::optimum(&best);
+    output::print(|out| report::write_json(out, &report))?;
+    outputs.write(|format, file| match format {
+        Format::Csv => curve_file::write_csv(file, &columns, &rows),
+        Format::Json => {
+            let mut record =
+                crate::run::record(&model.problem().seed(arguments.seed.seed), arguments.seed.seed, &integration);
+            record.extend(["alpha", "outputs", "params"].map(|key| (key, json!(report[key]))));
+            curve_file::write_json(file, &model, record, &columns, &rows)
+        }
+        Format::Svg | Format::Png => format.draw(&figure, file),
+    })?;
+    arguments.final_state.iter().try_for_each(|path| state_file::write(path, &end))?;
+    if best.was_interrupted {
+        Err(Exit::Failure("the search was interrupted, so this is only the best so far".to_owned()))
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,272 @@
+//! The commands and their options.
+
+mod model;
+mod options;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use macrodyn_runtime::{parse_seeds, solver::limits};
+
+pub use self::{model::ModelArguments, options::number};
+use self::{
+    model::SeedArgument,
+    options::{ControlArguments, SearchArguments, SolverArguments, TimeArguments, shard},
+};
+
+/// A compiler for the order-parameter equations of on-line learning
+#[derive(Parser)]
+#[command(
+    name = "macrodyn",
+    version,
+    after_help = "Example: macrodyn run mm_ngd K=2 eta=0.15 k=10 --until 100 -o curve.png"
+)]
+pub enum Command {
+    /// List the built-in models
+    List,
+    /// Check a model, and show its sizes, parameters, states and outputs
+    Check {
+        #[command(flatten)]
+        model: ModelArguments,
+        #[command(flatten)]
+        seed: SeedArgument,
+    },
+    /// Integrate a model
+    Run(RunArguments),
+    /// Evaluate the outputs and the right-hand side once
+    Eval {
+        #[command(flatten)]
+        model: ModelArguments,
+        #[command(flatten)]
+        seed: SeedArgument,
+        /// Add the exact Jacobian
+        #[arg(long)]
+        jacobian: bool,
+        /// Add the time that one right-hand side takes
+        #[arg(long)]
+        time: bool,
+        /// Also save the result as .json
+        #[arg(short, long, value_name = "FILE")]
+        output: Vec<PathBuf>,
+    },
+    /// Print the specialised model
+    Expand {
+        #[command(flatten)]
+        model: ModelArguments,
+        #[command(flatten)]
+        seed: SeedArgument,
+        /// What to print it as
+        #[arg(long, value_enum, default_value_t = Target::Rust)]
+        to: Target,
+        /// Save it instead
+        #[arg(short, long, value_name = "FILE")]
+        output: Vec<PathBuf>,
+    },
+    /// Print the equations that a model's rule gives, as a complete model
+    Derive {
+        #[command(flatten)]
+        model: ModelArguments,
+        #[command(flatten)]
+        seed: SeedArgument,
+        /// What to print them as
+        #[arg(long, value_enum, default_value_t = DerivedTarget::Eq)]
+        to: DerivedTarget,
+        /// Show the way: the increments, the contractions, the terms kept and dropped, and the averages
+        #[arg(long)]
+        steps: bool,
+        /// Save it instead
+        #[arg(short, long, value_name = "FILE")]
+        output: Vec<PathBuf>,
+    },
+    /// Check a model's claims, its equations against its rule, and its averages
+    Verify {
+        #[command(flatten)]
+        model: ModelArguments,
+        #[command(flatten)]
+        seed: SeedArgument,
+        /// Also hold the equations and the outputs against those of another model
+        #[arg(long, value_name = "OTHER_MODEL")]
+        against: Option<PathBuf>,
+    },
+    /// Run a model's rule on real weight vectors, whose dimension is a setting: N=1000
+    Simulate(SimulateArguments),
+    /// Find the fixed point near the start, with its eigenvalues and its escape rate
+    FixedPoint(FixedPointArguments),
+    /// Find the schedule that gives the least error at a horizon, or the least time to a target
+    #[command(alias = "optimize")]
+    Optimise(OptimiseArguments),
+    /// Run a model over a grid of settings: k=0.5,1.4,10 eta=0.01..1:20 K=2..1000:12:log
+    Sweep(SweepArguments),
+    /// Draw saved curves and sweeps on one set of axes
+    Plot(PlotArguments),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Target {
+    /// The items that the macro expands to
+    Rust,
+    /// A model with every average closed and every vector contracted
+    Eq,
+    /// The same equations, for a paper
+    Latex,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DerivedTarget {
+    /// A model that runs
+    Eq,
+    /// The same equations, for a paper
+    Latex,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct RunArguments {
+    #[command(flatten)]
+    pub model: ModelArguments,
+    #[command(flatten)]
+    pub seed: SeedArgument,
+    #[command(flatten)]
+    pub times: TimeArguments,
+    /// End where a condition first holds, such as 'eps_g < 1e-4*K'
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    pub stop: Option<String>,
+    #[command(flatten)]
+    pub solver: SolverArguments,
+    /// Tell the time that the integration takes, without the compilation, and record it in JSON
+    #[arg(long)]
+    pub time: bool,
+    /// Save the state at the end, for --init
+    #[arg(long = "final", value_name = "FILE")]
+    pub final_state: Option<PathBuf>,
+    /// Save the curve as .csv or .json, or draw it as .svg or .png; repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct SimulateArguments {
+    #[command(flatten)]
+    pub model: ModelArguments,
+    #[command(flatten)]
+    pub seed: SeedArgument,
+    #[command(flatten)]
+    pub times: TimeArguments,
+    /// Average over this many runs, which start alike and see different examples
+    #[arg(long, value_name = "R", default_value_t = limits::RUNS)]
+    pub runs: usize,
+    /// Save the means as .csv or .json, or draw them over the equations' curve as .svg or .png; repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct FixedPointArguments {
+    #[command(flatten)]
+    pub model: ModelArguments,
+    #[command(flatten)]
+    pub seed: SeedArgument,
+    #[command(flatten)]
+    pub search: SearchArguments,
+    #[command(flatten)]
+    pub solver: SolverArguments,
+    /// Save the point as a state, for --init
+    #[arg(long = "final", value_name = "FILE")]
+    pub final_state: Option<PathBuf>,
+    /// Also save the result as .json
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct OptimiseArguments {
+    #[command(flatten)]
+    pub model: ModelArguments,
+    #[command(flatten)]
+    pub seed: SeedArgument,
+    #[command(flatten)]
+    pub controls: ControlArguments,
+    /// Minimise at this absolute time [default: 200]
+    #[arg(long, value_name = "ALPHA", value_parser = number)]
+    pub until: Option<f64>,
+    /// Minimise the time until a condition holds, such as 'eps_g < 1e-4*K'
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    pub stop: Option<String>,
+    #[command(flatten)]
+    pub solver: SolverArguments,
+    /// Save the state at the end, for --init
+    #[arg(long = "final", value_name = "FILE")]
+    pub final_state: Option<PathBuf>,
+    /// Save the schedule as .csv or .json, which NAME=@FILE replays, or draw it as .svg or .png; repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Action {
+    Run,
+    #[value(alias = "optimize")]
+    Optimise,
+    FixedPoint,
+}
+
+/// A name of its own, since clap would take a `Vec` for a repeated option.
+type Seeds = Vec<u64>;
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct SweepArguments {
+    #[command(flatten)]
+    pub model: ModelArguments,
+    /// Choose the random draws: 7, 1,2,5 or 1..20
+    #[arg(long, value_name = "SEEDS", default_value = "0", value_parser = parse_seeds)]
+    pub seed: Seeds,
+    /// What to do at each point
+    #[arg(long = "do", value_name = "COMMAND", value_enum, default_value_t = Action::Run)]
+    pub action: Action,
+    /// Keep one row for each point
+    #[arg(long)]
+    pub last: bool,
+    /// Do only the I-th of N consecutive parts of the grid, counted from 1; 0 is the last too
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
+    pub shard: (usize, usize),
+    /// Save the table as .csv or .json, or draw it as .svg or .png; repeatable. With one, the sweep can be resumed
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+    #[command(flatten)]
+    pub times: TimeArguments,
+    /// End where a condition first holds, such as 'eps_g < 1e-4*K'
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    pub stop: Option<String>,
+    #[command(flatten)]
+    pub solver: SolverArguments,
+    #[command(flatten, next_help_heading = "For --do fixed-point")]
+    pub search: SearchArguments,
+    #[command(flatten, next_help_heading = "For --do optimise")]
+    pub controls: ControlArguments,
+}
+
+#[derive(Args)]
+pub struct PlotArguments {
+    /// Curves or sweeps, as .csv or .json
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// The column along the horizontal axis [default: alpha, or what was swept if each point has one row]
+    #[arg(long, value_name = "COLUMN")]
+    pub x: Option<String>,
+    /// The columns to draw; a tensor's name draws all its components [default: the first result]
+    #[arg(long, value_name = "COLUMN,…")]
+    pub y: Vec<String>,
+    /// Make the horizontal axis logarithmic
+    #[arg(long)]
+    pub log_x: bool,
+    /// Make the vertical axis logarithmic
+    #[arg(long)]
+    pub log_y: bool,
+    /// Save the picture as .svg or .png, instead of drawing it as text; repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}

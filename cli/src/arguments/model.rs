@@ -1,0 +1,82 @@
+//! The arguments that choose a model, its settings and its start.
+
+use std::{num::NonZero, path::PathBuf};
+
+use clap::Args;
+use macrodyn_runtime::{
+    Error, Model, ModelBuilder,
+    solver::{self, Problem},
+    state_file,
+};
+
+use crate::{exit::Exit, output};
+
+#[derive(Args, Clone)]
+pub struct ModelArguments {
+    /// A built-in model, or the path of a .eq file
+    model: PathBuf,
+    /// A size, a parameter or an activation: K=10, eta=0.15, 'eta=min(0.15, 1/alpha)', eta=@schedule.csv
+    #[arg(value_name = "NAME=VALUE")]
+    pub settings: Vec<String>,
+    /// Use the site-symmetric form, whose cost does not depend on K
+    #[arg(long)]
+    pub symmetric: bool,
+    /// Start from a state file
+    #[arg(long, value_name = "FILE")]
+    init: Option<PathBuf>,
+    /// Use up to this many threads, which changes no number [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+}
+
+#[derive(Args)]
+pub struct SeedArgument {
+    /// Choose the random draws
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+impl ModelArguments {
+    pub fn builder(&self) -> Result<ModelBuilder, Exit> {
+        let builder = self.settings.iter().fold(ModelBuilder::open(&self.model)?, ModelBuilder::set);
+        let builder = if self.symmetric { builder.symmetric() } else { builder };
+        Ok(builder.start(self.init.as_deref().map(state_file::read).transpose()?.unwrap_or_default()))
+    }
+
+    /// Refuses files for the results that the model is read from. A final state may replace the first.
+    pub fn protect(
+        &self,
+        inputs: impl FnOnce() -> Result<Vec<PathBuf>, Error>,
+        results: &[PathBuf],
+        final_state: Option<&PathBuf>,
+    ) -> Result<(), Exit> {
+        if results.is_empty() && final_state.is_none() {
+            return Ok(());
+        }
+        output::protect(results.iter().chain(final_state), &inputs()?, "an input of the model")?;
+        output::protect(results, self.init.as_slice(), "the starting state")?;
+        output::protect(final_state, results, "named by -o too")
+    }
+
+    /// Names the state file in an error about the start.
+    pub fn blame(&self, error: Error) -> Exit {
+        match (error, &self.init) {
+            (Error::Solver(solver::Error::Start(reason)), Some(path)) => {
+                Error::File { path: path.clone(), reason }.into()
+            }
+            (error, _) => error.into(),
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    }
+
+    /// The model's problem with its start checked, and how many warnings about that have been shown.
+    pub fn problem(&self, model: &Model, seed: u64) -> Result<(Problem, usize), Exit> {
+        let problem = model.problem().seed(seed).threads(self.threads());
+        let evaluator = problem.evaluator().map_err(|error| self.blame(error.into()))?;
+        output::warn(model.warnings().iter().chain(evaluator.warnings()));
+        Ok((problem, evaluator.warnings().len()))
+    }
+}

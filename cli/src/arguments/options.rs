@@ -1,0 +1,124 @@
+//! The groups of options that several commands share.
+
+use clap::Args;
+use macrodyn_runtime::{
+    ModelBuilder,
+    solver::{Integration, Method, Times, limits},
+};
+
+/// What is controlled unless something else is named.
+const CONTROL: &str = "eta";
+
+#[derive(Args)]
+pub struct TimeArguments {
+    /// End at this absolute time [default: 200]
+    #[arg(long, value_name = "ALPHA", value_parser = number)]
+    pub until: Option<f64>,
+    /// Record rows at exactly these times
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', value_parser = number, conflicts_with_all = ["points", "log"])]
+    pub at: Vec<f64>,
+    /// Record this many rows [default: 201]
+    #[arg(long, value_name = "N")]
+    pub points: Option<usize>,
+    /// Space the rows logarithmically
+    #[arg(long)]
+    pub log: bool,
+}
+
+#[derive(Args)]
+pub struct SolverArguments {
+    /// The relative tolerance of a step
+    #[arg(long, default_value_t = limits::RTOL, value_parser = number)]
+    pub rtol: f64,
+    /// The absolute tolerance of a step
+    #[arg(long, default_value_t = limits::ATOL, value_parser = number)]
+    pub atol: f64,
+    /// The integrator
+    #[arg(long, value_name = "auto|tsit45|bdf", default_value_t)]
+    pub solver: Method,
+}
+
+#[derive(Args)]
+pub struct SearchArguments {
+    /// Integrate up to this absolute time before seeking the fixed point
+    #[arg(long, value_name = "ALPHA", value_parser = number)]
+    pub after: Option<f64>,
+    /// Choose the value of a parameter at which the fixed point is left fastest
+    #[arg(long, value_name = "PARAM", alias = "maximize-escape")]
+    pub maximise_escape: Option<String>,
+}
+
+#[derive(Args)]
+pub struct ControlArguments {
+    /// A parameter to choose, with bounds if it has any: eta, k=0.1..20, k=..20; repeatable [default: eta]
+    #[arg(long, value_name = "PARAM", value_parser = control)]
+    control: Vec<Control>,
+    /// What to make least at the horizon [default: eps_g]
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, alias = "minimize")]
+    minimise: Option<String>,
+    /// Choose constants, and no schedules
+    #[arg(long)]
+    pub constant: bool,
+}
+
+/// A parameter's name, and its bounds.
+#[derive(Clone)]
+struct Control(String, Option<(f64, f64)>);
+
+fn control(text: &str) -> Result<Control, String> {
+    let Some((name, bounds)) = text.split_once('=') else { return Ok(Control(text.trim().to_owned(), None)) };
+    let (low, high) = bounds.split_once("..").ok_or("bounds are written LOW..HIGH, as in k=0.1..20")?;
+    let bound = |text: &str, open: f64| if text.trim().is_empty() { Ok(open) } else { number(text) };
+    Ok(Control(name.trim().to_owned(), Some((bound(low, f64::NEG_INFINITY)?, bound(high, f64::INFINITY)?))))
+}
+
+pub fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let parts = text.split_once('/').and_then(|(part, count)| part.trim().parse().ok().zip(count.trim().parse().ok()));
+    parts.ok_or("write which part of how many, such as 3/8")
+}
+
+pub fn number(text: &str) -> Result<f64, String> {
+    let advice = if text.contains(',') {
+        "decimals take a point, and thousands no separator"
+    } else {
+        "write a number such as 100 or 1e8"
+    };
+    text.trim().replace('−', "-").parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| advice.to_owned())
+}
+
+impl TimeArguments {
+    pub fn times(&self) -> Times {
+        let mut times = Times::default();
+        (times.until, times.points, times.logarithmic) = (self.until, self.points, self.log);
+        times.at = Some(self.at.clone()).filter(|at| !at.is_empty());
+        times
+    }
+}
+
+impl SolverArguments {
+    pub fn integration(&self, times: Times) -> Integration {
+        let mut options = Integration::default();
+        (options.times, options.rtol, options.atol, options.method) = (times, self.rtol, self.atol, self.solver);
+        options
+    }
+}
+
+impl ControlArguments {
+    pub fn are_given(&self) -> bool {
+        !self.control.is_empty() || self.minimise.is_some() || self.constant
+    }
+
+    /// A model that is compiled with the gradients by these controls.
+    pub fn applied(&self, builder: ModelBuilder) -> ModelBuilder {
+        let builder = self.minimise.iter().fold(builder, ModelBuilder::minimise);
+        let names = self.control.iter().map(|control| control.0.as_str());
+        names.chain(self.control.is_empty().then_some(CONTROL)).fold(builder, ModelBuilder::control)
+    }
+
+    pub fn bounds(&self) -> Vec<(String, f64, f64)> {
+        self.control
+            .iter()
+            .filter_map(|Control(name, bounds)| bounds.map(|(low, high)| (name.clone(), low, high)))
+            .collect()
+    }
+}

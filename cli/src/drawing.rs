@@ -1,0 +1,152 @@
+//! The lines that show some tables: one for each column of a curve, and for each setting of a sweep.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use macrodyn_plot::Figure;
+use macrodyn_runtime::Table;
+
+use crate::{exit::Exit, results::spans_orders};
+
+/// More columns than this cannot be told apart.
+const COLUMNS: usize = 200;
+
+/// The columns to draw, as far as they were named.
+#[derive(Default)]
+pub struct Request {
+    pub x: Option<String>,
+    pub y: Vec<String>,
+}
+
+struct Line {
+    /// Its file and its point of a sweep, where there are several.
+    origin: String,
+    column: String,
+    points: Vec<(f64, f64)>,
+    /// The standard error of each.
+    errors: Option<Vec<f64>>,
+}
+
+pub struct Drawing {
+    pub x: String,
+    lines: Vec<Line>,
+}
+
+/// The numbers of the rows, by their values in the columns `keys`.
+fn groups(table: &Table, keys: &[&String], rows: usize) -> Result<IndexMap<String, Vec<usize>>, Exit> {
+    let cells: Vec<_> = keys.iter().map(|key| table.texts(key)).try_collect()?;
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    for row in 0..rows {
+        let setting = |(key, cells): (&&String, &Vec<&str>)| {
+            let cell = cells[row].trim_start_matches('\'');
+            format!("{key}={}", cell.strip_suffix(".0").unwrap_or(cell))
+        };
+        groups.entry(keys.iter().zip(&cells).map(setting).join(" ")).or_default().push(row);
+    }
+    Ok(groups)
+}
+
+/// `alpha`, unless each point of a sweep has one row: then what was swept over the most numbers, and the seed last.
+fn default_x(table: &Table) -> Result<String, Exit> {
+    let (keys, rows) = (table.swept().unwrap_or_default().iter().collect_vec(), table.texts("alpha")?.len());
+    let has_curves = groups(table, &keys, rows)?.len() < rows;
+    let numeric = keys.into_iter().filter(|key| !has_curves && table.columns(&[key]).is_ok());
+    let rank = |key: &&String| (*key != "seed", table.texts(key).map_or(0, |cells| cells.iter().unique().count()));
+    Ok(numeric.rev().max_by_key(rank).map_or("alpha", String::as_str).to_owned())
+}
+
+/// The first result. Where a sweep's points end at different times, that is the time.
+fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
+    let keys = table.swept().unwrap_or_default();
+    if keys.iter().any(|key| key == x) {
+        let ends = table.texts("alpha").ok()?.into_iter().zip(table.texts(table.names().last()?).ok()?);
+        let is_last_only = default_x(table).is_ok_and(|own| own != "alpha");
+        if is_last_only && !ends.filter(|(_, failure)| failure.is_empty()).map(|own| own.0).all_equal() {
+            return Some("alpha");
+        }
+    }
+    let is_result = |name: &&String| {
+        let is_flag = table.swept().is_some() && *name == "stopped";
+        !name.is_empty()
+            && !is_flag
+            && !keys.contains(name)
+            && ![x, "alpha"].iter().any(|axis| name.eq_ignore_ascii_case(axis))
+    };
+    table.names().iter().find(is_result).map(String::as_str)
+}
+
+/// The columns that were asked for, with a tensor's name standing for its components.
+fn wanted_columns<'t>(table: &'t Table, asked: &'t [String]) -> Vec<&'t str> {
+    let names = || table.names().iter().map(String::as_str);
+    let is_component =
+        |marks: &str| marks.split('_').all(|mark| ["diag", "off"].contains(&mark) || mark.parse::<usize>().is_ok());
+    let expand = |wanted: &'t String| {
+        let components: Vec<_> =
+            names().filter(|name| name.strip_prefix(&format!("{wanted}_")).is_some_and(is_component)).collect();
+        if components.is_empty() || table.names().contains(wanted) { vec![wanted.as_str()] } else { components }
+    };
+    asked.iter().flat_map(expand).collect()
+}
+
+impl Drawing {
+    /// Each table has a label, which may be empty.
+    pub fn of(tables: &[(String, Table)], request: &Request) -> Result<Self, Exit> {
+        let x = request.x.clone().map_or_else(|| default_x(&tables[0].1), Ok)?;
+        let (mut lines, mut count) = (Vec::new(), 0);
+        for (label, table) in tables {
+            let wanted = if request.y.is_empty() {
+                Vec::from_iter(default_y(table, &x))
+            } else {
+                wanted_columns(table, &request.y)
+            };
+            count += wanted.len();
+            if count > COLUMNS {
+                return Err(Exit::BadInput(format!(
+                    "a plot has at most {COLUMNS} lines; name single columns with --y"
+                )));
+            }
+            let columns = table.columns_with_gaps(&[vec![x.as_str()], wanted.clone()].concat())?;
+            let mut keys = table.swept().unwrap_or_default().iter().filter(|key| **key != x).collect_vec();
+            let alpha = "alpha".to_owned();
+            if table.swept().is_some_and(|swept| swept.contains(&x)) && default_x(table)? == alpha {
+                keys.push(&alpha);
+            }
+            for (setting, rows) in groups(table, &keys, columns[0].len())? {
+                for (&name, column) in wanted.iter().zip(&columns[1..]) {
+                    let errors = table.names().iter().find(|other| other.strip_suffix("_se") == Some(name));
+                    let errors = errors.map(|errors| table.columns_with_gaps(&[errors])).transpose()?;
+                    lines.push(Line {
+                        origin: [label, &setting].into_iter().filter(|part| !part.is_empty()).join(": "),
+                        column: name.to_owned(),
+                        points: rows.iter().map(|&row| (columns[0][row], column[row])).collect(),
+                        errors: errors.map(|only| rows.iter().map(|&row| only[0][row]).collect()),
+                    });
+                }
+            }
+        }
+        Ok(Self { x, lines })
+    }
+
+    /// The figure, with a logarithmic vertical axis if the values suit one.
+    pub fn fitted_figure(self, log_x: bool) -> Figure {
+        let log_y = spans_orders(self.lines.iter().flat_map(|line| &line.points).map(|point| point.1));
+        self.figure(log_x, log_y)
+    }
+
+    pub fn figure(self, log_x: bool, log_y: bool) -> Figure {
+        let only_column = self.lines.iter().map(|line| line.column.clone()).all_equal_value().ok();
+        let axes = Figure::new(self.x, only_column.clone().unwrap_or_default()).logarithmic(log_x, log_y);
+        self.lines.into_iter().fold(axes, |figure, Line { origin, column, points, errors }| {
+            let label = match only_column {
+                _ if origin.is_empty() => column,
+                Some(_) => origin,
+                None => format!("{origin}: {column}"),
+            };
+            match errors {
+                Some(errors) => {
+                    figure.measurements(label, points.into_iter().zip(errors).map(|((x, y), error)| (x, y, error)))
+                }
+                None => figure.line(label, points),
+            }
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! `macrodyn sweep`.
+
+use std::io::{self, IsTerminal, Write};
+
+use macrodyn_runtime::{SweepTable, Task};
+
+use crate::{
+    arguments::{Action, SweepArguments},
+    drawing::{Drawing, Request},
+    exit::Exit,
+    output::{self, Format, Outputs},
+    progress,
+    results::FORMATS,
+};
+
+/// The most warnings and failures that are told; the table has all the failures.
+const TOLD: usize = 5;
+
+fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
+    let (search, controls, times) = (&arguments.search, &arguments.controls, &arguments.times);
+    let for_run = times.until.is_some()
+        || !times.at.is_empty()
+        || times.points.is_some()
+        || times.log
+        || arguments.stop.is_some();
+    let strays = [
+        (
+            search.after.is_some() || search.maximise_escape.is_some(),
+            arguments.action == Action::FixedPoint,
+            "--after and --maximise-escape need `--do fixed-point`",
+        ),
+        (
+            controls.are_given(),
+            arguments.action == Action::Optimise,
+            "--control, --minimise and --constant need `--do optimise`",
+        ),
+        (
+            for_run,
+            arguments.action != Action::FixedPoint,
+            "a fixed point has no end and no rows; --after integrates first",
+        ),
+    ];
+    if let Some((.., advice)) = strays.iter().find(|(is_given, is_used, _)| *is_given && !is_used) {
+        return Err(Exit::BadInput((*advice).to_owned()));
+    }
+    Ok(match arguments.action {
+        Action::Run => Task::Run,
+        Action::FixedPoint => Task::FixedPoint { after: search.after, maximise_escape: search.maximise_escape.clone() },
+        Action::Optimise => Task::Optimise { constant: controls.constant, bounds: controls.bounds() },
+    })
+}
+
+pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
+    let (outputs, task) = (Outputs::new(&arguments.output, &FORMATS)?, task(arguments)?);
+    let builder = arguments.stop.iter().fold(arguments.model.builder()?, |builder, condition| builder.stop(condition));
+    let builder = if arguments.action == Action::Optimise { arguments.controls.applied(builder) } else { builder };
+    let title = builder.title();
+    let sweep = builder.sweep().task(task).seeds(arguments.seed.iter().copied()).threads(arguments.model.threads());
+    let sweep = sweep
+        .options(arguments.solver.integration(arguments.times.times()))
+        .shard(arguments.shard.0, arguments.shard.1);
+    arguments.model.protect(|| sweep.files(), &arguments.output, None)?;
+    let journal = arguments.output.first().map(|path| path.with_added_extension("partial"));
+    let sweep =
+        journal.iter().fold(if arguments.last { sweep.last() } else { sweep }, |sweep, path| sweep.journal(path));
+    let table = sweep.watch(progress::counter("points")).solve().map_err(|error| arguments.model.blame(error))?;
+
+    if table.resumed() > 0 {
+        output::tell(&format!("note: {} points were taken over from an interrupted sweep", table.resumed()));
+    }
+    output::warn(table.warnings().iter().take(TOLD));
+    let is_drawn = outputs.has_picture() || io::stdout().is_terminal();
+    let figure = is_drawn.then(|| {
+        let drawing = Drawing::of(&[(String::new(), table.as_read())], &Request::default())?;
+        let is_logarithmic = if drawing.x == "alpha" { arguments.times.log } else { table.is_logarithmic(&drawing.x) };
+        Ok(drawing.fitted_figure(is_logarithmic).title(&title))
+    });
+    let figure = figure.and_then(|figure: Result<_, Exit>| figure.ok()).unwrap_or_default();
+    if io::stdout().is_terminal() {
+        output::print(|out| {
+            summarise(out, &title, &table, &figure.text(output::terminal_width()).unwrap_or_default())
+        })?;
+    } else {
+        output::print(|out| table.write_csv(out))?;
+    }
+    if table.unfinished() > 0 {
+        let advice = if journal.is_some() {
+            "the same command goes on from here"
+        } else {
+            "only a sweep with -o can be resumed"
+        };
+        return Err(Exit::Failure(format!(
+            "the sweep was interrupted with {} points left; {advice}",
+            table.unfinished()
+        )));
+    }
+    let saved = outputs.write(|format, file| match format {
+        Format::Csv => table.write_csv(file),
+        Format::Json => table.write_json(file),
+        Format::Svg | Format::Png => format.draw(&figure, file),
+    });
+    if saved.is_ok() {
+        // What is left of it would only be taken over again.
+        journal.iter().for_each(|path| _ = std::fs::remove_file(path));
+    }
+    let failures = table.failures();
+    failures
+        .iter()
+        .take(TOLD)
+        .for_each(|(point, reason)| output::tell(format!("{point}: {reason}").trim_start_matches(": ")));
+    saved?;
+    match failures.len() {
+        0 => Ok(()),
+        count => {
+            Err(Exit::Failure(format!("{count} of {} points failed; the column `failure` says why", table.points())))
+        }
+    }
+}
+
+fn summarise(out: &mut dyn Write, title: &str, table: &SweepTable, picture: &str) -> io::Result<()> {
+    writeln!(out, "{title}\n\n{picture}")?;
+    writeln!(out, "{} points, whose table -o FILE.csv or a pipe gives", table.points())
+}

@@ -1,0 +1,104 @@
+//! The routines of a graph, scheduled into one program.
+
+use itertools::Itertools;
+use macrodyn_program::{Adjoint, Draw, Init, Layout, LinearSystem, Program, Routine, Transposed, Watched};
+
+use crate::{
+    Compiled, Options, System,
+    adjoint::Gradient,
+    compile::Roots,
+    graph::{Depends, Graph, Leaf, Node},
+    schedule::{self, PREPARE, Pending, Scheduler},
+    tree::Symbol,
+};
+
+pub fn assemble(
+    system: &System,
+    graph: &Graph,
+    roots: &Roots,
+    layout: Layout,
+    init_order: &[usize],
+    gradients: &[Gradient],
+    options: &Options,
+) -> Compiled {
+    let mut scheduler = Scheduler::new(graph, &layout, options.unroll_limit);
+    let direction = scheduler.allocate(layout.state_len());
+    for (leaf, tensor) in system.stored(&layout) {
+        scheduler.inputs.insert(leaf, tensor.offset);
+        if let Leaf::State(state) = leaf {
+            scheduler.inputs.insert(Leaf::Direction(state), direction + tensor.offset);
+        }
+    }
+    let (tensor_order, tensors) = (system.tensor_order(), layout.tensors().collect_vec());
+    let mut inits = Vec::new();
+    for &number in init_order {
+        let tensor = tensor_order.iter().position(|&other| other == number).expect("every tensor is laid out");
+        let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();
+        let draws = drawn.filter_map(|node| match *system.graph.node(node) {
+            Node::Leaf(leaf @ Leaf::Draw { distribution, .. }) => {
+                let target = scheduler.allocate(tensors[tensor].stored_len());
+                scheduler.inputs.insert(leaf, target);
+                Some(Draw { distribution, target })
+            }
+            _ => None,
+        });
+        let draws = draws.collect();
+        inits.push((
+            tensor,
+            draws,
+            system.parameters_read(&[system.inits[number]]),
+            scheduler.init(&roots.inits[tensor]),
+        ));
+    }
+    let [rhs, outputs, stop, switches] =
+        [&roots.rhs, &roots.outputs, &roots.stop, &roots.switches].map(|list| scheduler.routine(list));
+    let watched = roots.watched.iter().map(|list| scheduler.routine(list)).collect_vec();
+    let (linearise, tangent) = scheduler.tangent(&roots.tangent);
+    let objective = scheduler.routine(&roots.objective);
+    let transposed = gradients.iter().zip(&roots.transposed).map(|(gradient, list)| {
+        let weights = scheduler.workspace;
+        gradient.weights.iter().for_each(|&leaf| scheduler.place_input(leaf));
+        (weights, gradient.slots(&layout, &system.stored(&layout)), scheduler.routine(list))
+    });
+    let transposed = transposed.collect_vec();
+
+    let (sections, blocks) = scheduler.finish();
+    let routine = |Pending { section, result, len }| Routine { steps: sections[section].clone(), result, len };
+    let systems = scheduler.systems.into_iter().map(|system| LinearSystem {
+        name: system.name,
+        probe: system.probe,
+        image: routine(system.image),
+    });
+    let watched = system.watched.iter().zip(watched).map(|(&(symbol, _), pending)| Watched {
+        name: system.model.head(symbol).name.clone(),
+        is_variance: matches!(symbol, Symbol::Noise(_)),
+        routine: routine(pending),
+    });
+    let routines = transposed.into_iter().map(|(weights, slots, pending)| Transposed {
+        weights,
+        slots,
+        routine: routine(pending),
+    });
+    let program = Program {
+        adjoint: Adjoint { controls: Vec::new(), objective: routine(objective), routines: routines.collect() },
+        is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
+        watched: watched.collect(),
+        workspace: scheduler.workspace,
+        work: schedule::work(graph, &roots.rhs) as usize,
+        inits: inits
+            .into_iter()
+            .map(|(tensor, draws, parameters, pending)| Init { tensor, draws, parameters, routine: routine(pending) })
+            .collect(),
+        prepare: sections[PREPARE].clone(),
+        rhs: routine(rhs),
+        outputs: routine(outputs),
+        stop: routine(stop),
+        switches: routine(switches),
+        linearise: sections[linearise].clone(),
+        direction,
+        tangent: routine(tangent),
+        systems: systems.collect(),
+        layout,
+    };
+    Compiled { program, blocks }
+}

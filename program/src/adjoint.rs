@@ -1,0 +1,57 @@
+//! The transposed routines, from which the gradient of a whole run follows.
+
+use crate::Routine;
+
+/// What an optimisation needs beside the equations.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Adjoint {
+    /// The parameters that the routines give slopes by.
+    pub controls: Vec<usize>,
+    /// The number that is to be made least, if one was given.
+    pub objective: Routine,
+    /// In the order of [`Of`]. Those of the starting values are there only if one reads a control.
+    pub routines: Vec<Transposed>,
+}
+
+/// The gradient of a weighted sum of another routine's results.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transposed {
+    /// The first slot of the weights.
+    pub weights: usize,
+    /// For each number of the result, the slot of the input that it is the slope by.
+    pub slots: Vec<usize>,
+    /// Computes the slopes.
+    pub routine: Routine,
+}
+
+/// A routine that has a transpose.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "each names a routine of the program")]
+pub enum Of {
+    Rhs,
+    Objective,
+    Stop,
+    Switches,
+    /// The starting value of the tensor at this place in the layout.
+    Init(usize),
+}
+
+impl Of {
+    /// Its place in [`Adjoint::routines`].
+    pub fn place(self) -> usize {
+        match self {
+            Self::Rhs => 0,
+            Self::Objective => 1,
+            Self::Stop => 2,
+            Self::Switches => 3,
+            Self::Init(tensor) => 4 + tensor,
+        }
+    }
+}
+
+impl Adjoint {
+    /// Whether a starting value reads a control.
+    pub fn moves_start(&self) -> bool {
+        self.routines.len() > Of::Init(0).place()
+    }
+}

@@ -1,0 +1,56 @@
+//! The finished points of a sweep, a line each, from which it goes on after an interruption.
+
+use std::{
+    collections::HashMap,
+    fs::{File, TryLockError},
+    io::{BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+};
+
+use super::task::Outcome;
+use crate::Error;
+
+/// The mark of the sweep, the point, and the fields of its [`Outcome`].
+type Entry = (u64, String, Vec<String>, Vec<Vec<f64>>, Option<String>, Vec<String>);
+
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    /// Tells the entries of this model with these options from any others in the file.
+    mark: u64,
+    pub finished: HashMap<String, Outcome>,
+}
+
+impl Journal {
+    pub fn open(path: &Path, mark: u64) -> Result<Self, Error> {
+        let fault = |cause| Error::file(path, format!("cannot keep the sweep's progress there: {cause}"));
+        let mut file = File::options().read(true).append(true).create(true).open(path).map_err(fault)?;
+        // Some file systems of clusters have no locks, which is no reason to refuse.
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err(Error::file(
+                path,
+                "another sweep is using it; give each sweep and each shard a file of its own",
+            ));
+        }
+        let mut finished = HashMap::new();
+        for line in BufReader::new(&file).split(b'\n') {
+            // A line that was cut short is a point that is not finished.
+            match serde_json::from_slice::<Entry>(&line.map_err(fault)?) {
+                Ok((own, point, columns, rows, failure, warnings)) if own == mark => {
+                    finished.insert(point, Outcome { columns, rows, failure, warnings });
+                }
+                _ => {}
+            }
+        }
+        file.write_all(b"\n").map_err(fault)?;
+        Ok(Self { path: path.to_owned(), file, mark, finished })
+    }
+
+    pub fn add(&mut self, point: &str, outcome: &Outcome) -> Result<(), Error> {
+        let Outcome { columns, rows, failure, warnings } = outcome;
+        let line = serde_json::json!([self.mark, point, columns, rows, failure, warnings]).to_string() + "\n";
+        self.file
+            .write_all(line.as_bytes())
+            .map_err(|cause| Error::file(&self.path, format!("cannot write it: {cause}")))
+    }
+}

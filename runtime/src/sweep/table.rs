@@ -1,0 +1,170 @@
+//! The results of a sweep as one tidy table.
+
+use std::{
+    collections::HashMap,
+    io::{self, Write},
+    path::Path,
+};
+
+use itertools::Itertools;
+use macrodyn_program::Layout;
+use serde_json::{Map, Value};
+
+use super::task::{Outcome, model_columns};
+use crate::{Table, curve_file};
+
+/// The last column of every sweep, and of nothing else.
+pub const FAILURE: &str = "failure";
+
+/// The rows of all points of a sweep. The columns are what was swept, `alpha`, the task's own,
+/// the outputs, the states, and `failure`.
+#[derive(Clone, Debug)]
+pub struct SweepTable {
+    pub(super) header: Header,
+    /// Each finished point's value for each key, and its result.
+    pub(super) points: Vec<(Vec<Value>, Outcome)>,
+    pub(super) record: Map<String, Value>,
+    pub(super) warnings: Vec<String>,
+    pub(super) unfinished: usize,
+    pub(super) resumed: usize,
+    pub(super) compilations: usize,
+    pub(super) logarithmic: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub names: Vec<String>,
+    keys: usize,
+    /// The place of each of the model's columns.
+    places: HashMap<String, usize>,
+}
+
+/// A layout with the components that any of some have.
+pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
+    let widen = |mut widest: Layout, other: Layout| {
+        let pairs = widest.outputs.iter_mut().zip(other.outputs).chain(widest.states.iter_mut().zip(other.states));
+        for (own, other) in pairs {
+            own.shape.iter_mut().zip(other.shape).for_each(|(extent, other)| *extent = other.max(*extent));
+        }
+        widest
+    };
+    layouts.reduce(widen).unwrap_or_default()
+}
+
+impl Header {
+    /// Where two names clash, the later column's gets a `_`.
+    pub fn new(keys: Vec<String>, own: Vec<String>, layout: &Layout) -> Self {
+        let (count, first, of_model) = (keys.len(), keys.len() + 1 + own.len(), model_columns(layout));
+        let mut taken = std::collections::HashSet::from([FAILURE.to_owned()]);
+        let distinct = |mut name: String| {
+            while !taken.insert(name.clone()) {
+                name.push('_');
+            }
+            name
+        };
+        let names = keys.into_iter().chain(["alpha".to_owned()]).chain(own).chain(of_model.clone()).map(distinct);
+        Self {
+            names: names.chain([FAILURE.to_owned()]).collect(),
+            keys: count,
+            places: of_model.into_iter().zip(first..).collect(),
+        }
+    }
+
+    fn rows<'t>(&'t self, keys: &'t [Value], outcome: &'t Outcome) -> impl Iterator<Item = Vec<Value>> {
+        let before_model = self.keys..self.names.len() - 1 - self.places.len();
+        let places = before_model.chain(outcome.columns.iter().map(|name| self.places[name])).collect_vec();
+        outcome.rows.iter().enumerate().map(move |(number, row)| {
+            let mut cells = keys.to_vec();
+            cells.resize(self.names.len(), Value::Null);
+            places.iter().zip(row).for_each(|(&place, &value)| cells[place] = value.into());
+            if number + 1 == outcome.rows.len() {
+                cells[self.names.len() - 1] = outcome.failure.clone().into();
+            }
+            cells
+        })
+    }
+
+    /// A point as its settings: `K=3 eta=0.5`.
+    pub fn label(&self, keys: &[Value]) -> String {
+        self.names.iter().zip(keys).map(|(name, value)| format!("{name}={}", curve_file::text(value))).join(" ")
+    }
+}
+
+impl SweepTable {
+    /// The names of the columns.
+    pub fn columns(&self) -> &[String] {
+        &self.header.names
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Vec<Value>> {
+        self.points.iter().flat_map(|(keys, outcome)| self.header.rows(keys, outcome))
+    }
+
+    /// The column of this name, with `None` where a row has no number.
+    pub fn column(&self, name: &str) -> Option<Vec<Option<f64>>> {
+        let position = self.columns().iter().position(|column| column == name)?;
+        Some(self.rows().map(|row| row[position].as_f64()).collect())
+    }
+
+    /// How many points are in the table.
+    pub fn points(&self) -> usize {
+        self.points.len()
+    }
+
+    /// Each point that has failed, and why.
+    pub fn failures(&self) -> Vec<(String, &str)> {
+        self.points.iter().filter_map(|(keys, own)| Some((self.header.label(keys), own.failure.as_deref()?))).collect()
+    }
+
+    /// What is doubtful about the sweep or its points, each with the first point that it is about.
+    pub fn warnings(&self) -> Vec<String> {
+        let all = self.points.iter().flat_map(|(keys, own)| own.warnings.iter().map(move |warning| (keys, warning)));
+        let of_points = all.unique_by(|own| own.1).map(|(keys, warning)| match self.header.label(keys) {
+            label if label.is_empty() => warning.clone(),
+            label => format!("at {label}: {warning}"),
+        });
+        self.warnings.iter().cloned().chain(of_points).collect()
+    }
+
+    /// How many points are missing because the sweep was broken off.
+    pub fn unfinished(&self) -> usize {
+        self.unfinished
+    }
+
+    /// How many points came from the journal.
+    pub fn resumed(&self) -> usize {
+        self.resumed
+    }
+
+    /// How many models were compiled.
+    pub fn compilations(&self) -> usize {
+        self.compilations
+    }
+
+    /// Whether a name was swept over a logarithmic range.
+    #[doc(hidden)]
+    pub fn is_logarithmic(&self, name: &str) -> bool {
+        self.logarithmic.iter().any(|own| own == name)
+    }
+
+    /// The table as it would be read from a file.
+    #[doc(hidden)]
+    pub fn as_read(&self) -> Table {
+        let rows = self.rows().map(|row| row.iter().map(curve_file::text).collect());
+        Table::new(Path::new("the sweep"), self.columns().to_vec(), rows)
+    }
+
+    /// Writes the table as CSV. A text that a spreadsheet would take for a formula gets a `'` before it.
+    pub fn write_csv(&self, file: &mut dyn Write) -> io::Result<()> {
+        let cell = |value: &Value| match value {
+            Value::String(text) if text.starts_with(['=', '+', '-', '@']) => format!("'{text}"),
+            _ => curve_file::text(value),
+        };
+        curve_file::write_csv(file, self.columns(), self.rows().map(|row| row.iter().map(cell).collect_vec()))
+    }
+
+    /// Writes the table as JSON, after the model, its settings and the options.
+    pub fn write_json(&self, file: &mut dyn Write) -> io::Result<()> {
+        curve_file::write_record(file, self.record.clone(), self.columns(), self.rows().collect())
+    }
+}

@@ -1,0 +1,143 @@
+//! What is done at each point of a sweep, and the rows that it gives.
+
+use std::ops::ControlFlow;
+
+use macrodyn_program::{Layout, Tensor};
+use macrodyn_solver::{Curve, Error, Integration, Problem, Progress};
+
+/// What a sweep does at each point.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Task {
+    /// Integrates.
+    #[default]
+    Run,
+    /// Finds the fixed point near the start.
+    FixedPoint {
+        /// First integrates up to this time.
+        after: Option<f64>,
+        /// Chooses this parameter for the highest escape rate.
+        maximise_escape: Option<String>,
+    },
+    /// Finds the best controls, and gives the run under them.
+    Optimise {
+        /// Seeks constants, and no schedules.
+        constant: bool,
+        /// The least and the greatest value of some controls, which may be infinite.
+        bounds: Vec<(String, f64, f64)>,
+    },
+}
+
+/// The result of one point.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// The names of the model's own columns: the outputs and the states.
+    pub columns: Vec<String>,
+    /// Each has α, the task's own columns, and then the model's. One that shows a failure has at most α.
+    pub rows: Vec<Vec<f64>>,
+    pub failure: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+/// A task with its options.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub task: Task,
+    pub integration: Integration,
+    pub keeps_last: bool,
+    /// Whether a run may end before its stop condition holds, so that its rows must say.
+    pub tells_stop: bool,
+    pub controls: Vec<String>,
+}
+
+pub fn model_columns(layout: &Layout) -> Vec<String> {
+    layout.outputs.iter().chain(&layout.states).flat_map(Tensor::column_names).collect()
+}
+
+impl Outcome {
+    pub fn failed(reason: &str) -> Self {
+        let first_line = reason.trim_start_matches("error: ").lines().next().unwrap_or_default();
+        Self { rows: vec![Vec::new()], failure: Some(first_line.to_owned()), ..Self::default() }
+    }
+}
+
+impl Job {
+    /// The names of the task's own columns.
+    pub fn columns(&self) -> Vec<String> {
+        match &self.task {
+            Task::Run => self.tells_stop.then(|| "stopped".to_owned()).into_iter().collect(),
+            Task::FixedPoint { maximise_escape, .. } => {
+                ["escape_rate".to_owned()].into_iter().chain(maximise_escape.clone()).collect()
+            }
+            Task::Optimise { .. } => self.controls.clone(),
+        }
+    }
+
+    /// The rows of a point, or about as many if only its run will tell.
+    pub fn rows(&self) -> usize {
+        let times = &self.integration.times;
+        let of_curve = times.at.as_ref().map(Vec::len).or(times.points).unwrap_or(macrodyn_solver::limits::POINTS);
+        if self.keeps_last || matches!(self.task, Task::FixedPoint { .. }) { 1 } else { of_curve }
+    }
+
+    fn of_curve(&self, curve: &Curve, own: impl Fn(f64) -> Vec<f64>) -> Outcome {
+        let first = if self.keeps_last { curve.rows().len().saturating_sub(1) } else { 0 };
+        let rows = curve.rows()[first..].iter().map(|row| [&row[..1], &own(row[0]), &row[1..]].concat());
+        Outcome {
+            columns: curve.columns().split_off(1),
+            rows: rows.collect(),
+            failure: None,
+            warnings: curve.warnings().to_vec(),
+        }
+    }
+
+    pub fn perform(
+        &self,
+        problem: Problem,
+        watcher: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Outcome, Error> {
+        let integration = self.integration.clone();
+        match &self.task {
+            Task::Run => {
+                let stop = |has_held: bool| Vec::from_iter(self.tells_stop.then_some(f64::from(has_held)));
+                match problem.run().options(integration).watch(watcher).solve() {
+                    Ok(curve) => {
+                        Ok(self.of_curve(&curve, |alpha| stop(curve.stopped() && alpha == curve.last().alpha())))
+                    }
+                    Err(Error::Failed(failure)) => {
+                        let mut outcome = self.of_curve(&failure.curve, |_| stop(false));
+                        outcome.rows.retain(|_| !self.keeps_last);
+                        outcome.rows.push(vec![failure.alpha]);
+                        Ok(Outcome { failure: Some(failure.to_string()), ..outcome })
+                    }
+                    Err(error) => Err(error),
+                }
+            }
+            Task::FixedPoint { after, maximise_escape } => {
+                let search = after.iter().fold(problem.fixed_point(), |search, &alpha| search.after(alpha));
+                let search = maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
+                let found = search.options(integration).watch(watcher).solve()?;
+                let (point, best) = (&found.point, Vec::from_iter(found.parameter.map(|own| own.1)));
+                let row = [&[point.alpha(), found.escape_rate], &best[..], point.outputs(), point.state()].concat();
+                Ok(Outcome {
+                    columns: model_columns(point.layout()),
+                    rows: vec![row],
+                    failure: None,
+                    warnings: found.warnings,
+                })
+            }
+            Task::Optimise { constant, bounds } => {
+                let search = bounds
+                    .iter()
+                    .fold(problem.optimise(), |search, (name, low, high)| search.within(name, *low..*high));
+                let best =
+                    if *constant { search.constant() } else { search }.options(integration).watch(watcher).solve()?;
+                let schedules: Vec<_> = self.controls.iter().filter_map(|name| best.schedule(name)).collect();
+                let mut outcome =
+                    self.of_curve(&best.curve, |alpha| schedules.iter().map(|own| own.at(alpha)).collect());
+                outcome.warnings.extend(best.warnings);
+                Ok(outcome)
+            }
+        }
+    }
+}

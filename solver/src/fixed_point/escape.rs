@@ -1,0 +1,121 @@
+//! The value of a parameter at which a fixed point is left fastest.
+//!
+//! The point is followed as the parameter changes. The maximum is bracketed, narrowed by golden
+//! sections, and placed by a polynomial through rates that lie well apart: the top is flat, and at
+//! large K the rates have few digits.
+
+use super::newton::{self, Root};
+use crate::{Problem, overlaps, scale::Scale, short};
+
+/// In the parameter's coordinate: the longest and the shortest step along the branch.
+const STRIDE: f64 = 0.25;
+const LEAST_STRIDE: f64 = 1e-3;
+/// How far the maximum is sought.
+const REACH: f64 = 30.0;
+/// The spacing of the polynomial's points.
+const SPACING: f64 = 0.02;
+/// A rate that gains less than this part of itself in a unit of the coordinate has levelled off.
+const LEVEL: f64 = 1e-6;
+const GOLDEN: f64 = 0.381_966;
+
+pub struct Branch<'b> {
+    pub problem: &'b Problem,
+    pub name: &'b str,
+    pub scale: Scale,
+    pub alpha: f64,
+    pub tick: &'b mut dyn FnMut() -> Result<(), String>,
+    /// The points that have been found, each with its coordinate.
+    pub known: Vec<(f64, Root)>,
+}
+
+impl Branch<'_> {
+    fn solve(&mut self, coordinate: f64, guess: &[f64]) -> Option<Root> {
+        let mut evaluator = self.problem.clone().set(self.name, self.scale.value(coordinate)).evaluator().ok()?;
+        let root = newton::solve(&mut evaluator, self.alpha, guess, self.tick).ok()?;
+        let point = evaluator.point(self.alpha, &root.state).ok()?;
+        overlaps::check(&point.layout, &point.stored).is_ok().then_some(root)
+    }
+
+    /// Follows the branch from the nearest known point, unless it ends on the way.
+    fn root(&mut self, wanted: f64) -> Option<Root> {
+        let distance = |known: &&(f64, Root)| (known.0 - wanted).abs();
+        let (mut reached, mut root) =
+            self.known.iter().min_by(|left, right| distance(left).total_cmp(&distance(right)))?.clone();
+        let mut stride = STRIDE;
+        while reached != wanted {
+            let next = wanted.clamp(reached - stride, reached + stride);
+            match self.solve(next, &root.state) {
+                Some(found) => {
+                    (reached, root) = (next, found);
+                    self.known.push((reached, root.clone()));
+                }
+                None if stride > LEAST_STRIDE => stride /= 2.0,
+                None => return None,
+            }
+        }
+        Some(root)
+    }
+
+    fn rate(&mut self, coordinate: f64) -> f64 {
+        self.root(coordinate).map_or(f64::NEG_INFINITY, |root| root.eigenvalues[0].re)
+    }
+
+    fn no_maximum(&mut self, how: &str, coordinate: f64) -> String {
+        let (name, value, rate) = (self.name, short(self.scale.value(coordinate)), short(self.rate(coordinate)));
+        format!("the escape rate has no maximum in `{name}`: it {how} {name} = {value}, where it is {rate}")
+    }
+
+    /// The best value, and the fixed point there.
+    pub fn maximise(&mut self) -> Result<(f64, Root), String> {
+        let found = self.bracket().and_then(|bracket| self.narrow(bracket));
+        // An interruption would have passed for the end of the branch.
+        (self.tick)()?;
+        found
+    }
+
+    /// Three coordinates, of which the middle one has the highest rate.
+    fn bracket(&mut self) -> Result<[f64; 3], String> {
+        let first = self.known[0].0;
+        let mut step = if self.rate(first + STRIDE) > self.rate(first) { STRIDE } else { -STRIDE };
+        let (mut behind, mut best) = (first - step, first);
+        loop {
+            let [before, here, ahead] = [behind, best, best + step].map(|at| self.rate(at));
+            if (ahead - here).abs().max((here - before).abs()) <= LEVEL * (step * here).abs() {
+                return Err(self.no_maximum("is level at", best));
+            } else if ahead <= here {
+                return Ok([behind, best, best + step]);
+            } else if (best - first).abs() > REACH {
+                return Err(self.no_maximum("still rises at", best));
+            }
+            (behind, best, step) = (best, best + step, (1.5 * step).clamp(-1.0, 1.0));
+        }
+    }
+
+    fn narrow(&mut self, [mut near, mut best, mut far]: [f64; 3]) -> Result<(f64, Root), String> {
+        // A parameter that starts at zero has no scale, so the top's own width sets the spacing.
+        let is_sharp = |own: &mut Self, best, other| own.rate(best) - own.rate(other) > 0.01 * own.rate(best).abs();
+        while (far - near).abs() > 4.0 * SPACING
+            || (far - near).abs() > 1e-9 && [near, far].into_iter().any(|end| is_sharp(self, best, end))
+        {
+            if (far - best).abs() < (near - best).abs() {
+                (near, far) = (far, near);
+            }
+            let trial = best + GOLDEN * (far - best);
+            (near, best, far) =
+                if self.rate(trial) > self.rate(best) { (best, trial, far) } else { (near, best, trial) };
+        }
+        let spacing = (far - near).abs() / 2.0;
+        for _ in 0..2 {
+            let [a, b, c, d, e] = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|step| self.rate(best + step * spacing));
+            if !(a + b + d + e).is_finite() {
+                return Err(self.no_maximum("rises until the fixed point is lost, just past", best));
+            }
+            let (slope, curvature) = (a - e + 8.0 * (d - b), 16.0 * (b + d) - (a + e) - 30.0 * c);
+            if curvature < 0.0 {
+                best -= spacing * (slope / curvature).clamp(-2.0, 2.0);
+            }
+        }
+        let root = self.root(best).ok_or("the fixed point is lost at the best value")?;
+        Ok((self.scale.value(best), root))
+    }
+}

@@ -1,0 +1,145 @@
+//! Fixed points: where the state rests, and how fast it leaves.
+
+mod escape;
+mod newton;
+mod spectrum;
+
+use std::{marker::PhantomData, ops::ControlFlow};
+
+use nalgebra::Complex;
+
+use self::escape::Branch;
+use crate::{Error, Integration, Point, Problem, Progress, integrate::Watcher, limits, overlaps, scale::Scale, short};
+
+/// A search for a fixed point that is being set up. [`Self::solve`] does it.
+#[must_use]
+pub struct Search<'a, P = Point> {
+    problem: Problem,
+    after: Option<f64>,
+    integration: Integration,
+    maximised: Option<String>,
+    watcher: Watcher<'a>,
+    view: PhantomData<fn() -> P>,
+}
+
+/// A state at which every derivative is zero.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FixedPoint<P = Point> {
+    /// The state and the outputs.
+    pub point: P,
+    /// Those of the Jacobian, with the largest real part first.
+    pub eigenvalues: Vec<Complex<f64>>,
+    /// That largest real part. It is negative if the point is stable.
+    pub escape_rate: f64,
+    /// The parameter that was chosen to make the rate highest, and its value.
+    pub parameter: Option<(String, f64)>,
+    /// Whether the equations read α, so that the point is fixed only at its own time.
+    pub is_timed: bool,
+    /// What is doubtful about the point, but not wrong enough to refuse.
+    pub warnings: Vec<String>,
+}
+
+impl<'a, P: From<Point>> Search<'a, P> {
+    pub(crate) fn new(problem: Problem<P>) -> Self {
+        let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
+        Self { problem: problem.untyped(), after: None, integration, maximised: None, watcher, view: PhantomData }
+    }
+
+    /// First integrates up to this absolute time, to come near the point.
+    pub fn after(self, alpha: f64) -> Self {
+        Self { after: Some(alpha), ..self }
+    }
+
+    /// Gives that integration these tolerances and this method.
+    pub fn options(self, integration: Integration) -> Self {
+        Self { integration, ..self }
+    }
+
+    /// Follows the point to the value of a parameter at which its escape rate is highest.
+    pub fn maximise_escape(self, parameter: &str) -> Self {
+        Self { maximised: Some(parameter.to_owned()), ..self }
+    }
+
+    /// Calls a function after each step and each iteration, which may break the search off.
+    pub fn watch(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self { watcher: Box::new(watcher), ..self }
+    }
+
+    /// Finds the point. If there is none, or no vectors could have it, the error is [`Error::NotFound`].
+    pub fn solve(self) -> Result<FixedPoint<P>, Error> {
+        let Self { problem, after, integration, maximised, watcher, .. } = self;
+        let FixedPoint { point, eigenvalues, escape_rate, parameter, is_timed, warnings } =
+            Search::<Point> { problem, after, integration, maximised, watcher, view: PhantomData }.find()?;
+        Ok(FixedPoint { point: point.into(), eigenvalues, escape_rate, parameter, is_timed, warnings })
+    }
+}
+
+impl Search<'_> {
+    fn find(mut self) -> Result<FixedPoint, Error> {
+        let (equations, limit) = (self.problem.layout.state_len(), limits::FIXED_POINT_EQUATIONS);
+        if equations > limit {
+            return Err(Error::Setting(format!(
+                "a fixed point is sought for up to {limit} equations, and this model has {equations}; \
+                 the site-symmetric form takes any K"
+            )));
+        }
+        let maximised = self.maximised.as_deref().map(|name| self.problem.parameter(name)).transpose()?;
+        let mut evaluator = self.problem.evaluator()?;
+        let (mut alpha, mut guess) = (evaluator.start().0, evaluator.start().1.to_vec());
+        if let Some(after) = self.after {
+            let run = self.problem.clone().run().options(self.integration.ending_at(after));
+            (alpha, guess) = (after, run.watch(&mut self.watcher).solve()?.last().state().to_vec());
+        }
+        // A parameter that follows an expression is held from here on.
+        let maximised = self.maximised.zip(maximised.map(|number| evaluator.parameter(number, alpha, &guess)));
+        if let Some((name, value)) = &maximised {
+            evaluator = self.problem.clone().set(name, *value).evaluator()?;
+        }
+
+        let mut steps = 0;
+        let mut tick = || {
+            steps += 1;
+            let flow = (self.watcher)(Progress { alpha, fraction: None, steps, best: None });
+            if flow.is_break() { Err("it was interrupted".to_owned()) } else { Ok(()) }
+        };
+        let advice = "start nearer to one, or integrate first until the curve is flat";
+        let mut root = newton::solve(&mut evaluator, alpha, &guess, &mut tick)
+            .map_err(|reason| Error::NotFound(format!("no fixed point was found: {reason}; {advice}")))?;
+        let possible = |point: &Point| {
+            overlaps::check(&point.layout, &point.stored)
+                .map_err(|reason| Error::NotFound(format!("a fixed point was found, but {reason}; {advice}")))
+        };
+        possible(&evaluator.last_point(alpha, &root.state))?;
+
+        let mut parameter = None;
+        if let Some((name, value)) = maximised {
+            let scale = Scale::around(value);
+            let known = vec![(scale.coordinate(value), root)];
+            let mut branch = Branch { problem: &self.problem, name: &name, scale, alpha, tick: &mut tick, known };
+            let best;
+            (best, root) = branch.maximise().map_err(Error::NotFound)?;
+            evaluator = self.problem.set(&name, best).evaluator()?;
+            parameter = Some((name, best));
+        }
+        let point = evaluator.point(alpha, &root.state)?;
+        let mut warnings = Vec::from_iter(possible(&point)?);
+        let is_timed = evaluator.is_timed();
+        if is_timed {
+            warnings.push(format!("the equations may depend on the time, and are taken at alpha = {}", short(alpha)));
+        }
+        if let count @ 1.. = root.neutral_directions {
+            warnings.push(format!(
+                "the point is neutral in {count} of its directions, whose eigenvalues are zero up to rounding"
+            ));
+        }
+        Ok(FixedPoint {
+            point,
+            escape_rate: root.eigenvalues[0].re,
+            eigenvalues: root.eigenvalues,
+            parameter,
+            is_timed,
+            warnings,
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! The defaults and the limits of a run, and of what is built on runs.
+
+/// The relative tolerance of a step.
+pub const RTOL: f64 = 1e-8;
+/// The absolute tolerance of a step.
+pub const ATOL: f64 = 1e-10;
+/// The least relative tolerance that 64-bit floats can meet.
+pub const LEAST_RTOL: f64 = 1e-14;
+/// The least absolute tolerance. A component that starts at zero needs a first step about as short.
+pub const LEAST_ATOL: f64 = 1e-100;
+/// Where a run ends if it is told nothing.
+pub const END: f64 = 200.0;
+/// The rows of a run that is told nothing.
+pub const POINTS: usize = 201;
+/// Where a run gives up on a stop condition, if it has no other end.
+pub const HORIZON: f64 = 1e20;
+/// Steps in one run.
+pub const STEPS: usize = 2_000_000;
+/// Numbers in one curve.
+pub const CURVE_NUMBERS: usize = 100_000_000;
+/// Equations for which a whole Jacobian is formed.
+pub const DENSE_EQUATIONS: usize = 6000;
+/// The input dimension of a simulation that is told nothing.
+pub const DIMENSION: usize = 1000;
+/// The runs of a simulation that is told nothing.
+pub const RUNS: usize = 8;
+/// Runs in one simulation.
+pub const MOST_RUNS: usize = 10_000;
+/// Numbers in the weights of all runs of a simulation.
+pub const WEIGHTS: usize = 100_000_000;
+/// Weights times examples in a simulation.
+pub const SIMULATED_WORK: f64 = 1e15;
+/// Equations in a search for a fixed point.
+pub const FIXED_POINT_EQUATIONS: usize = 3000;
+/// Steps in one run of an optimisation's search for a first guess.
+pub const SCAN_STEPS: usize = 30_000;
+/// Points in one sweep.
+pub const SWEEP_POINTS: usize = 1_000_000;

@@ -1,0 +1,147 @@
+//! The quasi-Newton method of Broyden, Fletcher, Goldfarb and Shanno, on one set of knots.
+//!
+//! It is written here because a step that goes too far has no value at all: its run diverges or
+//! never stops. So the line search only backs off, and asks for a gradient once it has accepted.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::{
+    adjoint,
+    trial::{Runner, Trial},
+};
+
+/// The most that one coordinate changes in a step.
+const STRIDE: f64 = 1.0;
+const BACKTRACKS: usize = 14;
+/// The part of the expected gain that a step must realise.
+const SUFFICIENT: f64 = 1e-3;
+/// The descent ends once so many steps together have gained less than the tolerance.
+const PATIENCE: usize = 3;
+
+/// The function of a trial's value that is descended. A positive value may fall by orders, so it is its logarithm.
+#[derive(Clone, Copy)]
+pub enum Cost {
+    /// Below `floor`, the value is the integrator's error.
+    Logarithm {
+        floor: f64,
+    },
+    Multiple {
+        unit: f64,
+    },
+}
+
+impl Cost {
+    /// `None` for a value that cannot be told from zero.
+    pub fn suiting(runner: &Runner, value: f64) -> Option<Self> {
+        let floor = if runner.horizon.is_some() { runner.integration.atol } else { 0.0 };
+        match value {
+            _ if value > floor => Some(Self::Logarithm { floor }),
+            _ if value < -100.0 * floor => Some(Self::Multiple { unit: -value }),
+            _ => None,
+        }
+    }
+
+    pub fn of(self, value: f64) -> f64 {
+        match self {
+            Self::Logarithm { floor } => value.max(floor).ln(),
+            Self::Multiple { unit } => value / unit,
+        }
+    }
+
+    /// The change of a value that changes the cost by 1.
+    fn unit(self, value: f64) -> f64 {
+        if let Self::Multiple { unit } = self { unit } else { value }
+    }
+}
+
+/// Where a descent has ended.
+pub struct Descended {
+    pub trial: Trial,
+    /// The gain that a whole step of steepest descent still promises, or why there is no gradient.
+    pub promise: Result<f64, String>,
+}
+
+/// Improves a trial until the relative gain falls below `tolerance`, in at most so many steps.
+pub fn descend(runner: &mut Runner, mut trial: Trial, tolerance: f64, steps: usize) -> Descended {
+    let promise = improve(runner, &mut trial, tolerance, steps);
+    Descended { trial, promise }
+}
+
+fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize) -> Result<f64, String> {
+    let Some(cost) = Cost::suiting(runner, trial.value) else { return Ok(0.0) };
+    let gradient_of = |runner: &mut Runner, trial: &Trial| {
+        let unit = cost.unit(trial.value);
+        adjoint::gradient(runner, trial, unit).map(|slopes| DVector::from(slopes) / unit)
+    };
+    // The Hamiltonian is the same at all times, so the curvature at a knot goes as the time that it governs.
+    let metric = DVector::from(trial.plan.shares()).map(|share| 0.5 / share);
+    let mut gradient = gradient_of(runner, trial)?;
+    let mut inverse: Option<DMatrix<f64>> = None;
+    let mut costs = vec![cost.of(trial.value)];
+    for _ in 0..steps {
+        let direction =
+            -inverse.as_ref().map_or_else(|| metric.component_mul(&gradient), |inverse| inverse * &gradient);
+        let Some((next, step)) = search_line(runner, trial, cost, &gradient, direction) else {
+            if inverse.take().is_none() {
+                break;
+            }
+            continue;
+        };
+        *trial = next;
+        if cost.unit(trial.value) <= if let Cost::Logarithm { floor } = cost { floor } else { 0.0 } {
+            return Ok(0.0);
+        }
+        let change = -std::mem::replace(&mut gradient, gradient_of(runner, trial)?) + &gradient;
+        let curvature = step.dot(&change);
+        if curvature > 0.0 {
+            let scaled = || DMatrix::from_diagonal(&metric) * (curvature / metric.component_mul(&change).dot(&change));
+            let inverse = inverse.get_or_insert_with(scaled);
+            let image = &*inverse * &change;
+            inverse.ger((1.0 + image.dot(&change) / curvature) / curvature, &step, &step, 1.0);
+            inverse.ger(-1.0 / curvature, &step, &image, 1.0);
+            inverse.ger(-1.0 / curvature, &image, &step, 1.0);
+        }
+        costs.push(cost.of(trial.value));
+        if costs.len() > PATIENCE && costs[costs.len() - 1 - PATIENCE] - costs[costs.len() - 1] < tolerance {
+            break;
+        }
+    }
+    Ok(metric.component_mul(&gradient).dot(&gradient))
+}
+
+/// A better trial along a direction, and the step to it.
+fn search_line(
+    runner: &mut Runner,
+    trial: &Trial,
+    cost: Cost,
+    gradient: &DVector<f64>,
+    direction: DVector<f64>,
+) -> Option<(Trial, DVector<f64>)> {
+    let clamped = direction.map(|change| change.clamp(-STRIDE, STRIDE));
+    let mut step = if clamped.dot(gradient) < 0.0 { clamped } else { &direction * (STRIDE / direction.amax()) };
+    let attempt = |runner: &mut Runner, step: &DVector<f64>| {
+        let coordinates = trial.plan.coordinates.iter().zip(step).map(|(at, change)| at + change).collect();
+        let next = runner.run(trial.plan.with(coordinates), Some(trial)).ok()?;
+        Some((cost.of(next.value) - cost.of(trial.value), next))
+    };
+    for _ in 0..BACKTRACKS {
+        let expected = step.dot(gradient);
+        if runner.is_interrupted || expected.is_nan() || expected > -1e-13 {
+            return None;
+        }
+        match attempt(runner, &step) {
+            Some(mut best) if best.0 <= SUFFICIENT * expected => {
+                // Where the cost is still straight, a longer step gains more and shows the curvature.
+                while best.0 < 0.85 * step.dot(gradient) && 3.0 * step.amax() <= STRIDE {
+                    let Some(further) = attempt(runner, &(&step * 3.0)).filter(|own| own.0 < best.0) else { break };
+                    (best, step) = (further, step * 3.0);
+                }
+                return Some((best.1, step));
+            }
+            // The least of the parabola through what is known.
+            Some((change, _)) => step *= (0.5 * expected / (expected - change)).clamp(0.1, 0.5),
+            None => step *= 0.25,
+        }
+    }
+    None
+}

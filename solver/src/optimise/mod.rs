@@ -1,0 +1,198 @@
+//! The controls that give the least value at a horizon, or reach the stop condition soonest.
+//!
+//! The best constants come from a scan. A schedule is then refined in rounds, each of which places
+//! its knots anew along the best run so far, and descends on the adjoint's gradient.
+
+mod adjoint;
+mod descent;
+mod guess;
+mod plan;
+mod refine;
+mod trial;
+
+use std::ops::{Bound, ControlFlow, RangeBounds};
+
+use itertools::Itertools;
+
+use self::{
+    plan::{Control, Plan},
+    trial::{FEW_STEPS, Runner},
+};
+use crate::{Curve, Error, Integration, Problem, Progress, Schedule, integrate::Watcher, scale::Scale, short};
+
+/// An optimisation that is being set up. [`Self::solve`] does it.
+#[must_use]
+pub struct Optimisation<'a> {
+    problem: Problem,
+    integration: Integration,
+    is_constant: bool,
+    bounds: Vec<(String, [f64; 2])>,
+    watcher: Watcher<'a>,
+}
+
+/// The best controls that were found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Optimum {
+    /// The run under them.
+    pub curve: Curve,
+    /// The times of the schedules' rows. Constant controls have one, the start.
+    pub times: Vec<f64>,
+    /// Each control's name, and its value at those times.
+    pub controls: Vec<(String, Vec<f64>)>,
+    /// Whether the search was broken off, so that these are only the best so far.
+    pub was_interrupted: bool,
+    /// What is doubtful about them.
+    pub warnings: Vec<String>,
+}
+
+impl Optimum {
+    /// A control as a function of the time, which [`Problem::schedule`] replays.
+    pub fn schedule(&self, control: &str) -> Option<Schedule> {
+        let (_, values) = self.controls.iter().find(|own| own.0 == control)?;
+        Schedule::table(self.times.iter().copied().zip(values.iter().copied())).ok()
+    }
+}
+
+impl<'a> Optimisation<'a> {
+    pub(crate) fn new(problem: Problem) -> Self {
+        let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
+        Self { problem, integration, is_constant: false, bounds: Vec::new(), watcher }
+    }
+
+    /// Sets the horizon, the tolerances, and the rows of the optimum's curve.
+    pub fn options(self, integration: Integration) -> Self {
+        Self { integration, ..self }
+    }
+
+    /// Minimises at this absolute time, by default α = 200. A model with a stop condition takes none.
+    pub fn until(mut self, alpha: f64) -> Self {
+        self.integration.times.until = Some(alpha);
+        self
+    }
+
+    /// Seeks the best constants, and no schedules.
+    pub fn constant(self) -> Self {
+        Self { is_constant: true, ..self }
+    }
+
+    /// Keeps a control within bounds. Without them it keeps its sign, unless the best constant has the other.
+    pub fn within(mut self, control: &str, bounds: impl RangeBounds<f64>) -> Self {
+        let end = |bound: Bound<&f64>, open: f64| match bound {
+            Bound::Included(&value) | Bound::Excluded(&value) => value,
+            Bound::Unbounded => open,
+        };
+        let ends = [end(bounds.start_bound(), f64::NEG_INFINITY), end(bounds.end_bound(), f64::INFINITY)];
+        self.bounds.push((control.to_owned(), ends));
+        self
+    }
+
+    /// Calls a function now and then, which may break the search off. Its steps are the trial runs.
+    pub fn watch(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
+        Self { watcher: Box::new(watcher), ..self }
+    }
+
+    /// Searches. If no constant controls give a run that reaches the end, the error is [`Error::NotFound`].
+    pub fn solve(self) -> Result<Optimum, Error> {
+        let (first, is_constant) = (self.first_plan()?, self.is_constant);
+        let unbounded =
+            first.controls.iter().map(|control| self.bounds.iter().all(|own| own.0 != control.name)).collect_vec();
+        let mut runner = self.runner()?;
+        let (best, tried) = guess::scan(&mut runner, &first, &unbounded)?;
+        let (plan, warnings) = refine::refine(&mut runner, best, tried, is_constant, &unbounded);
+        let curve = plan.applied(&runner.problem)?.run().options(runner.integration).solve()?;
+        let controls = plan.controls.iter().enumerate().map(|(number, control)| {
+            (control.name.clone(), plan.times.iter().map(|&time| plan.value(number, time)).collect())
+        });
+        Ok(Optimum {
+            curve,
+            controls: controls.collect(),
+            times: plan.times,
+            was_interrupted: runner.is_interrupted,
+            warnings,
+        })
+    }
+
+    /// The value that is made least under the given schedules, and its slope by each of their numbers.
+    #[doc(hidden)]
+    pub fn gradient(self, times: &[f64], values: &[f64]) -> Result<(f64, Vec<f64>), Error> {
+        let mut plan = Plan { times: times.to_vec(), ..self.first_plan()? };
+        plan.coordinates = plan.scales().zip(values).map(|(scale, &value)| scale.coordinate(value)).collect();
+        let mut runner = self.runner()?;
+        let trial = runner.run(plan.clone(), None)?;
+        let slopes = adjoint::gradient(&mut runner, &trial, trial.value.abs()).map_err(Error::NotFound)?;
+        let by_value =
+            itertools::izip!(slopes, plan.scales(), &plan.coordinates).map(|(own, scale, &at)| own / scale.slope(at));
+        Ok((trial.value, by_value.collect()))
+    }
+
+    fn runner(self) -> Result<Runner<'a>, Error> {
+        let refuse = |why: String| Err(Error::Setting(why));
+        let (mut evaluator, times) = (self.problem.evaluator()?, &self.integration.times);
+        let (start, state) = (evaluator.start().0, evaluator.start().1.to_vec());
+        let holds = evaluator.stop_values(start, &state)?.first().map(|&truth| truth == 1.0);
+        let layout = &self.problem.layout;
+        let horizon = times.checked_end(start, 1 + layout.output_len() + layout.state_len(), holds.is_some())?;
+        match (holds, horizon) {
+            (Some(_), Some(_)) => {
+                return refuse(
+                    "give a horizon for the least value, or a stop condition for the least time, not both".to_owned(),
+                );
+            }
+            (Some(true), _) => {
+                return refuse("the stop condition holds at the start, so there is no time to shorten".to_owned());
+            }
+            (None, Some(end)) if end == start => {
+                return refuse(format!("the horizon is the start, at alpha = {}", short(start)));
+            }
+            _ => {}
+        }
+        let Self { problem, integration, watcher, .. } = self;
+        Ok(Runner {
+            problem,
+            integration,
+            horizon,
+            watcher,
+            budget: FEW_STEPS,
+            was_spent: false,
+            runs: 0,
+            best: None,
+            is_interrupted: false,
+        })
+    }
+
+    /// The controls at the values that the model gives them at the start, or just within their bounds.
+    fn first_plan(&self) -> Result<Plan, Error> {
+        let refuse = |why: String| Err(Error::Setting(why));
+        let (layout, adjoint) = (&self.problem.layout, &self.problem.system.program().adjoint);
+        let names = adjoint.controls.iter().map(|&control| &layout.parameters[control].name).collect_vec();
+        if names.is_empty() {
+            return refuse("nothing is controlled; compile the model with `ModelBuilder::control`".to_owned());
+        }
+        if let Some(name) = names.iter().duplicates().next() {
+            return refuse(format!("`{name}` is a control twice"));
+        }
+        if let Some((name, _)) = self.bounds.iter().find(|own| !names.contains(&&own.0)) {
+            return refuse(format!("`{name}` has bounds, but is no control"));
+        }
+        let mut evaluator = self.problem.evaluator()?;
+        let (start, state) = (evaluator.start().0, evaluator.start().1.to_vec());
+        let mut plan = Plan { controls: Vec::new(), times: vec![start], coordinates: Vec::new() };
+        for (&number, name) in adjoint.controls.iter().zip(names) {
+            if adjoint.routines.iter().all(|routine| !routine.slots.contains(&layout.parameter_slot(number))) {
+                return refuse(format!("`{name}` has no effect on the run, so it cannot be a control"));
+            }
+            let given = Some(evaluator.parameter(number, start, &state)).filter(|own| own.is_finite()).unwrap_or(1.0);
+            let scale = match self.bounds.iter().rfind(|own| own.0 == *name) {
+                Some(&(_, [low, high])) if low < high => Scale::within(low, high),
+                Some(&(_, [low, high])) => {
+                    return refuse(format!("the bounds of `{name}` must rise, but are {low} and {high}"));
+                }
+                None => Scale::around(given),
+            };
+            plan.coordinates.push(Some(scale.coordinate(given)).filter(|own| own.is_finite()).unwrap_or(0.0));
+            plan.controls.push(Control { name: name.clone(), scale });
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,161 @@
+//! From the scan's guesses to the optimum, and what is doubtful about it.
+
+use itertools::Itertools;
+
+use super::{
+    adjoint,
+    descent::{Cost, Descended, descend},
+    plan::Plan,
+    trial::{Runner, Trial},
+};
+use crate::{scale::Scale, short};
+
+/// The pieces of each round's schedule, the relative gain at which its descent ends, and its most steps.
+const LEVELS: [(usize, f64, usize); 4] = [(8, 3e-3, 12), (16, 1e-3, 20), (32, 1e-4, 30), (64, 2e-5, 40)];
+/// A round that gains this many times its tolerance is repeated, since its knots no longer fit.
+const REPEATED: f64 = 30.0;
+const MOST_REPEATS: usize = 12;
+const CONSTANT_TOLERANCE: f64 = 1e-9;
+const CONSTANT_STEPS: usize = 60;
+/// The guesses beside the best that get a first round.
+const OTHER_GUESSES: usize = 5;
+/// A descent that ends with more than this to gain has not converged.
+const PROMISE: f64 = 0.02;
+
+pub fn refine(
+    runner: &mut Runner,
+    best: Trial,
+    tried: Vec<(f64, Plan)>,
+    is_constant: bool,
+    unbounded: &[bool],
+) -> (Plan, Vec<String>) {
+    let others = other_guesses(runner, &best.plan, tried);
+    let lower = |left: Descended, right: Descended| if right.trial.value < left.trial.value { right } else { left };
+    let mut best = descend(runner, best, CONSTANT_TOLERANCE, CONSTANT_STEPS);
+    for plan in &others {
+        if let Ok(trial) = runner.run(plan.clone(), Some(&best.trial)) {
+            best = lower(best, descend(runner, trial, CONSTANT_TOLERANCE, CONSTANT_STEPS));
+        }
+    }
+    let mut warnings = Vec::new();
+    if is_constant {
+        warnings.extend(level_controls(runner, &best.trial));
+    } else {
+        let mut current = round(runner, &best.trial, LEVELS[0]);
+        for plan in others {
+            let other = runner.run(plan, Some(&best.trial)).ok().and_then(|trial| round(runner, &trial, LEVELS[0]));
+            current = current.into_iter().chain(other).reduce(lower);
+        }
+        best = current.into_iter().fold(best, lower);
+        for level in LEVELS {
+            for _ in 0..MOST_REPEATS {
+                let Some(next) = round(runner, &best.trial, level) else { break };
+                let gain = (best.trial.value - next.trial.value) / next.trial.value.abs();
+                best = lower(best, next);
+                if gain.is_nan() || gain < REPEATED * level.1 {
+                    break;
+                }
+            }
+        }
+        warnings.extend(
+            (0..unbounded.len())
+                .filter(|&own| unbounded[own])
+                .filter_map(|own| wants_other_sign(runner, &best.trial, own)),
+        );
+    }
+    if Cost::suiting(runner, best.trial.value).is_none() {
+        warnings = vec![format!(
+            "what is minimised has fallen to {}, which is within the integrator's error, so other controls do as well; \
+             choose an earlier horizon, a stop condition, or a lower atol",
+            short(best.trial.value)
+        )];
+    } else if !runner.is_interrupted {
+        match best.promise {
+            Err(reason) => warnings.push(format!("the search ended early, for want of a gradient: {reason}")),
+            Ok(promise) if promise > PROMISE => warnings.push(
+                "the search ended where the gradient is not small; the optimum may be at an edge, or there may be none"
+                    .to_owned(),
+            ),
+            Ok(_) => {}
+        }
+    }
+    (best.trial.plan.ending_at(best.trial.end.alpha), warnings)
+}
+
+/// At a horizon, staying on a plateau and escaping it are separate optima. So some of the
+/// constants that make any progress are followed up, from the largest down.
+fn other_guesses(runner: &Runner, best: &Plan, tried: Vec<(f64, Plan)>) -> Vec<Plan> {
+    let at_start = runner.horizon.and_then(|_| {
+        let mut evaluator = best.applied(&runner.problem).ok()?.evaluator().ok()?;
+        evaluator.objective(runner.start(), &evaluator.start().1.to_vec()).ok()
+    });
+    let height = |plan: &Plan| plan.coordinates.iter().sum::<f64>();
+    let is_useful = |(value, plan): &(f64, Plan)| {
+        at_start.is_some_and(|first| *value < first - 0.1 * first.abs()) && plan.coordinates != best.coordinates
+    };
+    let useful = tried.into_iter().filter(is_useful).map(|own| own.1);
+    let useful = useful.sorted_by(|left, right| height(right).total_cmp(&height(left))).collect_vec();
+    let spacing = useful.len().div_ceil(OTHER_GUESSES).clamp(1, 3);
+    useful.into_iter().step_by(spacing).take(OTHER_GUESSES).collect()
+}
+
+/// Places new knots along a trial's run, and descends from there.
+fn round(runner: &mut Runner, trial: &Trial, (pieces, tolerance, steps): (usize, f64, usize)) -> Option<Descended> {
+    if runner.is_interrupted || trial.trajectory.steps.is_empty() {
+        return None;
+    }
+    let plan =
+        trial.plan.remeshed(pieces, &trial.trajectory, trial.end.state().len(), [runner.start(), trial.end.alpha]);
+    let first = runner.run(plan, Some(trial)).ok()?;
+    let began = (first.value, runner.runs);
+    let descended = descend(runner, first, tolerance, steps);
+    if std::env::var_os("TRACE").is_some() {
+        eprintln!(
+            "pieces {pieces}: {} -> {} -> {} runs {} steps {} promise {:?}",
+            trial.value,
+            began.0,
+            descended.trial.value,
+            runner.runs - began.1,
+            descended.trial.trajectory.steps.len(),
+            descended.promise
+        );
+    }
+    Some(descended)
+}
+
+/// Warns of each constant that could as well be further out, as one is whose best value is at a bound or infinite.
+fn level_controls(runner: &mut Runner, best: &Trial) -> Vec<String> {
+    let mut is_level = |control: usize, step: f64| {
+        let mut plan = best.plan.clone();
+        plan.coordinates[control] += step;
+        runner.run(plan, Some(best)).is_ok_and(|trial| trial.value <= best.value + 1e-5 * best.value.abs())
+    };
+    let controls = best.plan.controls.iter().enumerate();
+    let level = controls.filter(|(number, control)| {
+        matches!(control.scale, Scale::OneSided { bound: 0.0, .. })
+            && (is_level(*number, 1.0) || is_level(*number, -1.0))
+    });
+    level
+        .map(|(_, control)| {
+            format!("the result hardly depends on `{}` there; its best value may be zero or infinite", control.name)
+        })
+        .collect()
+}
+
+/// Warns if a control that keeps its sign would do better with the other, where it is pressed towards zero.
+fn wants_other_sign(runner: &mut Runner, best: &Trial, control: usize) -> Option<String> {
+    let (mut plan, knots) = (best.plan.clone(), best.plan.times.len());
+    let Scale::OneSided { sign, .. } = plan.controls[control].scale else { return None };
+    let sizes = plan.times.iter().map(|&time| plan.value(control, time).abs()).collect_vec();
+    let small = 0.02 * sizes.iter().copied().fold(0.0, f64::max);
+    let slopes = adjoint::gradient(runner, best, best.value.abs()).ok()?;
+    let scale = Scale::Free { unit: small };
+    plan.controls[control].scale = scale;
+    for (at, size) in (control * knots..).zip(sizes) {
+        plan.coordinates[at] = scale.coordinate(sign * if size < small && slopes[at] > 0.0 { -small } else { size });
+    }
+    let (name, trial) = (&best.plan.controls[control].name, runner.run(plan, Some(best)).ok()?);
+    (trial.value < best.value - 1e-4 * best.value.abs()).then(|| {
+        format!("`{name}` has kept its sign, but would do better with the other for a while; bounds on both sides of zero allow that")
+    })
+}

@@ -1,0 +1,86 @@
+//! One run under a plan, and what it scores.
+
+use std::ops::ControlFlow;
+
+use super::plan::Plan;
+use crate::{
+    Error, Integration, Point, Problem, Progress,
+    integrate::{Trajectory, Watcher},
+    limits,
+};
+
+/// A trial may take this many times the steps of the best so far, and for least time, last this many times as long.
+const MORE_STEPS: usize = 8;
+const LONGER: f64 = 3.0;
+/// The steps that every trial may take.
+pub const FEW_STEPS: usize = 3000;
+
+pub struct Trial {
+    pub plan: Plan,
+    /// What is made least: the objective, or the time since the start.
+    pub value: f64,
+    pub end: Point,
+    pub trajectory: Trajectory,
+}
+
+pub struct Runner<'a> {
+    pub problem: Problem,
+    pub integration: Integration,
+    /// `None` if the time to the stop condition is made least.
+    pub horizon: Option<f64>,
+    pub watcher: Watcher<'a>,
+    /// The steps of a trial that has no other to beat.
+    pub budget: usize,
+    /// Whether a trial has been given up for its steps.
+    pub was_spent: bool,
+    pub runs: usize,
+    pub best: Option<f64>,
+    pub is_interrupted: bool,
+}
+
+impl Runner<'_> {
+    pub fn start(&self) -> f64 {
+        self.problem.start.alpha
+    }
+
+    /// Shows progress, and says whether to go on.
+    pub fn report(&mut self, alpha: f64) -> bool {
+        let offset = if self.horizon.is_some() { 0.0 } else { self.start() };
+        let progress = Progress { alpha, fraction: None, steps: self.runs, best: self.best.map(|best| best + offset) };
+        self.is_interrupted |= (self.watcher)(progress).is_break();
+        !self.is_interrupted
+    }
+
+    /// Runs a plan. One that takes far more steps or time than `rival` is given up, since a bad rate can take for ever.
+    pub fn run(&mut self, plan: Plan, rival: Option<&Trial>) -> Result<Trial, Error> {
+        let (start, problem) = (self.start(), plan.applied(&self.problem)?);
+        let budget = rival.map_or(self.budget, |rival| FEW_STEPS + MORE_STEPS * rival.trajectory.steps.len());
+        let end = self.horizon.unwrap_or(rival.map_or(limits::HORIZON, |rival| start + LONGER * rival.value));
+        let (mut trajectory, mut is_spent) = (Trajectory::default(), false);
+        self.runs += 1;
+        let run = problem.clone().run().options(self.integration.ending_at(end)).watch(|progress| {
+            is_spent = progress.steps > budget;
+            let is_due = progress.steps.is_multiple_of(16);
+            if is_spent || is_due && !self.report(progress.alpha) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
+        let curve = match run.trace(Some(&mut trajectory)) {
+            Err(_) if is_spent => {
+                self.was_spent = true;
+                return Err(Error::NotFound(format!("the run takes more than {budget} steps")));
+            }
+            outcome => outcome?,
+        };
+        let end = curve.last();
+        let value = match self.horizon {
+            Some(_) => problem.evaluator()?.objective(end.alpha, end.state())?,
+            None if curve.stopped() => end.alpha - start,
+            None => return Err(Error::NotFound("the stop condition never holds".to_owned())),
+        };
+        self.best = Some(self.best.map_or(value, |best| best.min(value)));
+        Ok(Trial { plan, value, end, trajectory })
+    }
+}

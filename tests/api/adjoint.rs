@@ -1,0 +1,116 @@
+//! The transposed routines against the forward ones, and the gradients of whole runs against finite differences.
+
+use itertools::Itertools;
+use macrodyn::{
+    Integration, Problem, SiteMatrix, Start,
+    internal::program::Of,
+    runtime::{Model, ModelBuilder},
+};
+
+use crate::{
+    common::{self, assert_close},
+    corpus::{self, direction},
+    random_models::RandomModel,
+    states::Overlaps,
+};
+
+fn dot(left: &[f64], right: &[f64]) -> f64 {
+    left.iter().zip(right).map(|(left, right)| left * right).sum()
+}
+
+/// w·(Jv) = v·(Jᵀw) at the start, and the slope by the control is that of the right-hand side.
+#[track_caller]
+fn assert_transposed(problem: &Problem, control: &str, what: &str) {
+    let mut evaluator = problem.evaluator().unwrap();
+    let state = evaluator.start().1.to_vec();
+    let (along, weights) = (direction(state.len()), direction(state.len() + 5).split_off(5));
+    let forward = evaluator.jacobian_product(0.0, &state, &along).unwrap().to_vec();
+    let mut slopes = vec![0.0; evaluator.inputs().len()];
+    evaluator.gradient(Of::Rhs, 0.0, &state, &weights, &mut slopes);
+    let (left, right) = (dot(&weights, &forward), dot(&along, &slopes));
+    assert!((left - right).abs() <= 1e-11 * left.abs(), "{what}: {left} and {right}");
+
+    let layout = evaluator.layout();
+    let slot = layout.parameter_slot(layout.parameters.iter().position(|own| own.name == control).unwrap());
+    let value = evaluator.inputs()[slot];
+    let [above, below] =
+        [1e-5, -1e-5].map(|step| dot(&weights, &common::rhs(&problem.clone().set(control, value + step))));
+    assert_close(&[slopes[slot], 1.0], &[(above - below) / 2e-5, 1.0], 1e-7, what);
+}
+
+#[test]
+fn the_corpus_has_exact_transposes() {
+    let kept = corpus::corpus().into_iter().enumerate();
+    let kept =
+        kept.map(|(seed, (_, sizes, _))| (RandomModel::new(seed as u64, sizes, corpus::EXPRESSIONS, false), false));
+    let symmetric = (0..12).map(|seed| (RandomModel::new(seed, [7, 7], 4, true), true));
+    for (model, is_symmetric) in kept.chain(symmetric) {
+        let builder = ModelBuilder::parse(&model.to_string()).control("a").minimise("s");
+        let builder = if is_symmetric { builder.symmetric() } else { builder };
+        for builder in [builder.clone(), builder.unroll_limit(0)] {
+            assert_transposed(&builder.compile().unwrap().problem(), "a", &model.to_string());
+        }
+    }
+}
+
+#[test]
+fn the_built_in_models_have_exact_transposes() {
+    for (name, momenta) in common::SYSTEMS.into_iter().chain([("mm_ngd_limit", false)]) {
+        let builder = ModelBuilder::open(name).unwrap().set("sigma2=0.1").control("eta");
+        for (students, teachers) in [(1, 2), (3, 2), (5, 9)] {
+            let model = builder.clone().start(Overlaps::random(students, teachers).start(momenta)).compile().unwrap();
+            assert_transposed(&model.problem(), "eta", &format!("{name} at {students}, {teachers}"));
+        }
+        let symmetric = builder.symmetric().set("K=7").compile().unwrap();
+        let under_way = symmetric.problem().set("eta", 0.01).run().until(5.0).solve().unwrap().last();
+        assert_transposed(&symmetric.problem().start(&under_way), "eta", &format!("symmetric {name}"));
+    }
+}
+
+/// Compares the slope by each number of some schedules with a central difference.
+#[track_caller]
+fn assert_gradient(model: &Model, until: Option<f64>, times: &[f64], values: &[f64]) {
+    let mut options = Integration::default();
+    (options.times.until, options.rtol, options.atol) = (until, 1e-11, 1e-13);
+    let at = |values: &[f64]| model.optimise().options(options.clone()).gradient(times, values).unwrap();
+    let difference = |number: usize| {
+        let step = 1e-4 * values[number];
+        let [above, below] = [step, -step].map(|step| {
+            let mut moved = values.to_vec();
+            moved[number] += step;
+            at(&moved).0
+        });
+        (above - below) / (2.0 * step)
+    };
+    assert_close(&at(values).1, &(0..values.len()).map(difference).collect_vec(), 1e-5, &model.title());
+}
+
+#[test]
+fn gradients_of_the_built_in_models_agree_with_finite_differences() {
+    for (name, _) in common::SYSTEMS {
+        let model = ModelBuilder::open(name).unwrap().set("sigma2=0.01").control("eta").compile().unwrap();
+        assert_gradient(&model, Some(30.0), &[0.0, 4.0, 11.0, 25.0], &[0.1, 0.2, 0.05, 0.15]);
+    }
+    let both = ModelBuilder::open("mm_ngd").unwrap().control("eta").control("k").minimise("Q[1,1] - R[1,2]^2");
+    assert_gradient(&both.compile().unwrap(), Some(10.0), &[0.0, 6.0], &[0.1, 0.2, 0.5, 2.0]);
+
+    let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
+    let soonest = ModelBuilder::open("ngd").unwrap().symmetric().set("K=10").start(start).stop("eps_g < 1e-4 * K");
+    assert_gradient(&soonest.control("eta").compile().unwrap(), None, &[0.0, 300.0, 1500.0], &[0.02, 0.005, 0.01]);
+}
+
+#[test]
+fn gradients_follow_a_control_into_starts_jumps_stops_and_stiff_equations() {
+    let text = |rest: &str| ModelBuilder::parse(&format!("param p = 1; state x; state y; {rest}")).control("p");
+    let (knots, values) = ([0.0, 1.0, 3.0], [0.8, 1.3, 0.6]);
+    let at_horizon = [
+        "param q = p^2; const c; init c = 2 * p; init x = c + p; init y = 1; d x = -q * c * x; d y = x * y;",
+        "init x = 1; init y = 0; d x = if(alpha < 2 * p, -x, 3); d y = x^2;",
+        "init x = 1; init y = 0; d x = -1e5 * (x - p * cos(alpha)); d y = x^2;",
+    ];
+    for rest in at_horizon {
+        assert_gradient(&text(rest).minimise("y + p * x").compile().unwrap(), Some(2.5), &knots, &values);
+    }
+    let moving = text("init x = 0; init y = 0; d x = p; d y = x;").stop("x > 50 or y + alpha > 4 * p");
+    assert_gradient(&moving.compile().unwrap(), None, &knots, &values);
+}
