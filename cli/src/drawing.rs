@@ -36,10 +36,7 @@ fn groups(table: &Table, keys: &[&String], rows: usize) -> Result<IndexMap<Strin
     let cells: Vec<_> = keys.iter().map(|key| table.texts(key)).try_collect()?;
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for row in 0..rows {
-        let setting = |(key, cells): (&&String, &Vec<&str>)| {
-            let cell = cells[row].trim_start_matches('\'');
-            format!("{key}={}", cell.strip_suffix(".0").unwrap_or(cell))
-        };
+        let setting = |(key, cells): (&&String, &Vec<&str>)| macrodyn_runtime::setting(key, cells[row]);
         groups.entry(keys.iter().zip(&cells).map(setting).join(" ")).or_default().push(row);
     }
     Ok(groups)

@@ -190,7 +190,7 @@ fn init_order(system: &System) -> Result<Vec<usize>, Diagnostic> {
     Ok(order)
 }
 
-fn linearise(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
+pub(crate) fn linearise(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
     let mut derivative = graph.linearisation(roots);
     let tangent = |&root: &NodeId| {
         let tangent = derivative.of(graph, &graph.whole(root).into());

@@ -7,6 +7,7 @@ use std::{
 
 use itertools::Itertools;
 use macrodyn_program::{Function, components};
+use num_traits::ToPrimitive;
 
 use crate::{
     deep,
@@ -14,7 +15,7 @@ use crate::{
     tree::to_float,
 };
 
-/// What the interpreter computes with: a float, or a float that carries a derivative.
+/// What the interpreter computes with: a float, a longer one, or one that carries a derivative.
 pub trait Number:
     Copy + From<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
@@ -93,6 +94,9 @@ impl<'a, T: Number> Interpreter<'a, T> {
                     arguments.iter().map(|argument| self.component(argument.node, &component_of(argument, at, &[])));
                 T::apply(*function, &values.collect_vec())
             }
+            Node::Apply(Operation::ArcsineSlope, parts) => {
+                self.component(parts[0].node, &component_of(&parts[0], at, &[]))
+            }
             Node::Apply(..) => unreachable!("gates and activations do not outlive lowering"),
             Node::Solve(solve, part) => self.solve(node, solve, *part, at),
         });
@@ -109,7 +113,11 @@ impl<'a, T: Number> Interpreter<'a, T> {
             });
             total + product
         });
-        total * T::from(to_float(&term.coefficient))
+        // Apart, the two are exact, as a number longer than a float needs.
+        match [term.coefficient.numer(), term.coefficient.denom()].map(|part| part.to_i32()) {
+            [Some(above), Some(below)] => total * T::from(above.into()) / T::from(below.into()),
+            _ => total * T::from(to_float(&term.coefficient)),
+        }
     }
 
     /// Tabulates the map, and eliminates with partial pivoting.

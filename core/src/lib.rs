@@ -22,6 +22,7 @@ mod lower;
 pub mod print;
 mod reduce;
 mod rule;
+mod scalars;
 mod schedule;
 mod source;
 mod switches;
@@ -38,6 +39,7 @@ pub use inspect::{Meaning, ParameterView, Place};
 pub use interpreter::Number;
 pub use lower::{Basis, Input, Part, System, Table, Tables, lower};
 pub use rule::{CompiledRule, compile_rule, compile_start};
+pub use scalars::Scalars;
 pub use source::{Source, Span, read_text};
 pub use tree::{Equation, Model};
 

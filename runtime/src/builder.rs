@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use macrodyn_core::{self as compiler, Options, Settings, Source};
 use macrodyn_program::Program;
-use macrodyn_solver::{self as solver, Schedule, Start, Values, Written};
+use macrodyn_solver::{self as solver, Schedule, Start, System, Values, Written};
 
-use crate::{Error, Model, jit, schedule_file};
+use crate::{Error, Model, jit, precise::WithPrecise, schedule_file};
 
 /// The name of each built-in model, and the first line of its comment.
 pub fn built_in_models() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -233,7 +233,12 @@ impl ModelBuilder {
 
     pub(crate) fn load(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
         self.require_effect(&compiled.program)?;
-        let system = jit::system(compiled)?;
+        let system = if compiled.program.layout.site_symmetric {
+            let (code, layout) = (jit::blocks(&compiled)?, compiled.program.layout.clone());
+            System::new(compiled.program, WithPrecise { code, model: checked.clone(), layout })
+        } else {
+            jit::system(compiled)?
+        };
         let parameters = &system.layout().parameters;
         let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
         let mut problem = solver::problem(&system, &defaults, None).start(self.start.clone());

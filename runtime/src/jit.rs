@@ -46,8 +46,12 @@ extern "C" fn call(function: &Function, x: f64, y: f64, z: f64) -> f64 {
 
 /// The program with its blocks in machine code.
 pub fn system(compiled: Compiled) -> Result<System, crate::Error> {
-    let code = compile(&compiled).map_err(|cause| crate::Error::Jit(cause.to_string()))?;
+    let code = blocks(&compiled)?;
     Ok(System::new(compiled.program, code))
+}
+
+pub fn blocks(compiled: &Compiled) -> Result<impl Blocks + use<>, crate::Error> {
+    compile(compiled).map_err(|cause| crate::Error::Jit(cause.to_string()))
 }
 
 fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn Error>> {

@@ -40,5 +40,5 @@ pub use problem::{Problem, problem};
 pub use schedule::Schedule;
 pub use simulate::{Means, Simulation, simulation};
 pub use start::{Start, Values};
-pub use system::{Blocks, System, Written};
+pub use system::{Blocks, Precise, System, Written};
 pub use vector::{VectorLevel, arcsines};

@@ -13,7 +13,15 @@ use crate::vector::Plan;
 pub trait Blocks: Send + Sync {
     /// Runs the numbered block on a whole workspace.
     fn run(&self, block: usize, workspace: &mut [f64]);
+
+    /// The equations in numbers of double length, if the back end has them.
+    fn precise(&self) -> Option<Precise> {
+        None
+    }
 }
+
+/// From the inputs, gives the right-hand side, or with a direction J·v, rounded only at the end.
+pub type Precise = Box<dyn Fn(&[f64], Option<&[f64]>) -> Vec<f64>>;
 
 struct Functions(&'static [fn(&mut [f64])]);
 
@@ -85,6 +93,10 @@ impl System {
 
     pub(crate) fn run_block(&self, block: usize, workspace: &mut [f64]) {
         self.0.blocks.run(block, workspace);
+    }
+
+    pub(crate) fn precise(&self) -> Option<Precise> {
+        self.0.blocks.precise()
     }
 
     /// The steps of a part, and the plans of those that have one.

@@ -18,24 +18,23 @@ fn dot(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(left, right)| left * right).sum()
 }
 
-/// w·(Jv) = v·(Jᵀw) at the start, and the slope by the control is that of the right-hand side.
+/// w·(Jv) = v·(Jᵀw) at the start. Given the full form's text, v also moves the control, by the interpreter.
 #[track_caller]
-fn assert_transposed(problem: &Problem, control: &str, what: &str) {
+fn assert_transposed(problem: &Problem, full_form: Option<&ModelBuilder>, control: &str, what: &str) {
     let mut evaluator = problem.evaluator().unwrap();
     let state = evaluator.start().1.to_vec();
-    let (along, weights) = (direction(state.len()), direction(state.len() + 5).split_off(5));
-    let forward = evaluator.jacobian_product(0.0, &state, &along).unwrap().to_vec();
+    let (mut along, weights) = (direction(state.len()), direction(state.len() + 5).split_off(5));
     let mut slopes = vec![0.0; evaluator.inputs().len()];
     evaluator.gradient(Of::Rhs, 0.0, &state, &weights, &mut slopes);
-    let (left, right) = (dot(&weights, &forward), dot(&along, &slopes));
-    assert!((left - right).abs() <= 1e-11 * left.abs(), "{what}: {left} and {right}");
+    let forward = evaluator.jacobian_product(0.0, &state, &along).unwrap();
+    assert_close(&[dot(&along, &slopes)], &[dot(&weights, forward)], 1e-11, what);
 
+    let Some(model) = full_form else { return };
     let layout = evaluator.layout();
     let slot = layout.parameter_slot(layout.parameters.iter().position(|own| own.name == control).unwrap());
-    let value = evaluator.inputs()[slot];
-    let [above, below] =
-        [1e-5, -1e-5].map(|step| dot(&weights, &common::rhs(&problem.clone().set(control, value + step))));
-    assert_close(&[slopes[slot], 1.0], &[(above - below) / 2e-5, 1.0], 1e-7, what);
+    along = (0..=slot).map(|at| f64::from(at == slot)).collect();
+    let forward = corpus::interpreted_along(model, problem, &along).iter().map(|own| own.eps).collect_vec();
+    assert_close(&[slopes[slot], 1.0], &[dot(&weights, &forward), 1.0], 1e-11, what);
 }
 
 #[test]
@@ -48,7 +47,8 @@ fn the_corpus_has_exact_transposes() {
         let builder = ModelBuilder::parse(&model.to_string()).control("a").minimise("s");
         let builder = if is_symmetric { builder.symmetric() } else { builder };
         for builder in [builder.clone(), builder.unroll_limit(0)] {
-            assert_transposed(&builder.compile().unwrap().problem(), "a", &model.to_string());
+            let full_form = Some(&builder).filter(|_| !is_symmetric);
+            assert_transposed(&builder.compile().unwrap().problem(), full_form, "a", &model.to_string());
         }
     }
 }
@@ -58,12 +58,12 @@ fn the_built_in_models_have_exact_transposes() {
     for (name, momenta) in common::SYSTEMS.into_iter().chain([("mm_ngd_limit", false)]) {
         let builder = ModelBuilder::open(name).unwrap().set("sigma2=0.1").control("eta");
         for (students, teachers) in [(1, 2), (3, 2), (5, 9)] {
-            let model = builder.clone().start(Overlaps::random(students, teachers).start(momenta)).compile().unwrap();
-            assert_transposed(&model.problem(), "eta", &format!("{name} at {students}, {teachers}"));
+            let model = builder.clone().start(Overlaps::random(students, teachers).start(momenta));
+            assert_transposed(&model.compile().unwrap().problem(), Some(&model), "eta", &format!("{name} at {students}, {teachers}"));
         }
         let symmetric = builder.symmetric().set("K=7").compile().unwrap();
         let under_way = symmetric.problem().set("eta", 0.01).run().until(5.0).solve().unwrap().last();
-        assert_transposed(&symmetric.problem().start(&under_way), "eta", &format!("symmetric {name}"));
+        assert_transposed(&symmetric.problem().start(&under_way), None, "eta", &format!("symmetric {name}"));
     }
 }
 

@@ -6,6 +6,7 @@ use macrodyn::{Error, FixedPoint, Problem, SiteMatrix, Start, runtime::ModelBuil
 use crate::common::{assert_close, compile};
 
 macrodyn::model! { struct Gd(symmetric); use gd; }
+macrodyn::model! { struct Ngd(symmetric); use ngd; }
 
 fn plateau(problem: Problem) -> FixedPoint {
     problem.set("eta", 0.15).fixed_point().after(25.0).solve().unwrap()
@@ -57,6 +58,18 @@ fn the_full_form_finds_the_plateau_of_the_symmetric_one() {
     for own in small.eigenvalues {
         assert!(full.eigenvalues.iter().any(|other| (own - other).norm_sqr() < 1e-16), "{own}");
     }
+}
+
+#[test]
+fn rounding_is_overcome_or_told() {
+    let model = ModelBuilder::open("ngd").unwrap().symmetric().set("K=10000").set("eta=4.93395e-10").compile().unwrap();
+    let [first, second] = [1, 2].map(|seed| model.problem().seed(seed).fixed_point().solve().unwrap());
+    assert_close(first.point.state(), second.point.state(), 1e-12, "from two starts");
+    assert_close(&[first.escape_rate], &[3.3133600859931374e-10], 1e-9, "the rate at 60 digits");
+    assert_eq!(first.warnings, [""; 0]);
+
+    let plain = Ngd { K: 10_000, eta: 4.93395e-10, ..Default::default() }.problem().fixed_point().solve().unwrap();
+    assert!(plain.warnings[0].contains("rounding in the equations"), "{:?}", plain.warnings);
 }
 
 #[test]

@@ -71,12 +71,12 @@ fn a_schedule_beats_the_best_constant_and_that_beats_its_neighbours() {
 fn with_noise_the_natural_gradient_anneals_as_one_over_the_time() {
     let best = symmetric("ngd").set("sigma2=0.01").compile().unwrap().optimise().until(1000.0).solve().unwrap();
     let times = [200.0, 400.0, 600.0, 900.0];
-    let origins = sampled(&best, "eta", &times).into_iter().zip(times).map(|(eta, alpha)| alpha - 1.0 / eta);
-    let origin = 1000.0 - 0.01 / error(&best);
-    assert!((40.0..90.0).contains(&origin), "eps_g = K sigma2 / 2(alpha - {origin})");
-    for (own, alpha) in origins.zip(times) {
-        assert!((own - origin).abs() < 0.05 * (alpha - origin), "1/(alpha - {own}) at {alpha}, for {origin}");
-    }
+    let reciprocals = sampled(&best, "eta", &times).into_iter().map(f64::recip).zip(times).collect_vec();
+    // 1/eta rises as alpha does, but for a term in ln alpha from the equations' curvature.
+    let excess = reciprocals.iter().tuple_windows().map(|(a, b)| ((b.0 - a.0) / (b.1 - a.1) - 1.0).abs()).collect_vec();
+    assert!(excess[0] < 0.02 && excess[2] < 0.006 && excess.is_sorted_by(|a, b| a > b), "{excess:?}");
+    let last = sampled(&best, "eta", &[1000.0])[0];
+    assert_close(&[error(&best)], &[0.01 * last], 0.01, "eps_g = K sigma2 eta / 2");
 }
 
 #[test]

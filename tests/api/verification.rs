@@ -22,8 +22,10 @@ fn every_built_in_model_passes() {
         let report = model.verify().unwrap();
         let against = |standard: &str| report.checks.iter().filter(|check| check.standard == standard).count();
         let states = model.compile().map_or(0, |model| model.problem().evaluator().unwrap().layout().states.len());
-        assert_eq!(against("the rule"), states, "{name}");
-        assert!(against("quadrature") > 0 && report.notes.is_empty(), "{report}");
+        // A limit of another model has no rule of its own.
+        let has_rule = name != "mm_ngd_limit";
+        assert_eq!(against("the rule"), if has_rule { states } else { 0 }, "{name}");
+        assert!(against("quadrature") > 0 && report.notes.is_empty() == has_rule, "{report}");
         assert!(report.checks.iter().all(|check| check.values > 0) && report.sizes.contains(&"K=3 M=2".to_owned()));
     }
 }

@@ -18,7 +18,7 @@ fn a_saved_fixed_point_is_at_rest() {
     let found = json(&folder.succeed("fixed-point ngd eta=0.15 --after 30 --final point.json -o report.json"));
     assert_eq!(found, json(&folder.read("report.json")));
     assert_eq!(found["eigenvalues"].as_array().unwrap().len(), 7);
-    let errors = column(&folder.succeed("run ngd eta=0.15 --init point.json --until 10"), "eps_g");
+    let errors = column(&folder.succeed("run ngd eta=0.15 --init point.json --until 40"), "eps_g");
     assert!(errors.iter().all(|error| (error - 0.0169092).abs() < 5e-8), "{errors:?}");
 
     folder.write("drift.eq", "state x; init x = 0; d x = 1;");

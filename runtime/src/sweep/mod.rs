@@ -24,7 +24,7 @@ use serde_json::{Map, Value, json};
 
 pub use self::{
     axis::parse_seeds,
-    table::{FAILURE, SweepTable},
+    table::{FAILURE, SweepTable, setting},
     task::Task,
 };
 use self::{

@@ -51,6 +51,12 @@ pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
     layouts.reduce(widen).unwrap_or_default()
 }
 
+/// A cell of a swept column as one would type it: `eta=1`.
+pub fn setting(name: &str, cell: &str) -> String {
+    let value = cell.trim_start_matches('\'');
+    format!("{name}={}", value.strip_suffix(".0").unwrap_or(value))
+}
+
 impl Header {
     /// Where two names clash, the later column's gets a `_`.
     pub fn new(keys: Vec<String>, own: Vec<String>, layout: &Layout) -> Self {
@@ -86,7 +92,7 @@ impl Header {
 
     /// A point as its settings: `K=3 eta=0.5`.
     pub fn label(&self, keys: &[Value]) -> String {
-        self.names.iter().zip(keys).map(|(name, value)| format!("{name}={}", curve_file::text(value))).join(" ")
+        self.names.iter().zip(keys).map(|(name, value)| setting(name, &curve_file::text(value))).join(" ")
     }
 }
 

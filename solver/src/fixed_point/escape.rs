@@ -4,7 +4,10 @@
 //! sections, and placed by a polynomial through rates that lie well apart: the top is flat, and at
 //! large K the rates have few digits.
 
-use super::newton::{self, Root};
+use super::{
+    newton::{self, Root},
+    precision::Precision,
+};
 use crate::{Problem, overlaps, scale::Scale, short};
 
 /// In the parameter's coordinate: the longest and the shortest step along the branch.
@@ -23,6 +26,7 @@ pub struct Branch<'b> {
     pub name: &'b str,
     pub scale: Scale,
     pub alpha: f64,
+    pub precision: Precision,
     pub tick: &'b mut dyn FnMut() -> Result<(), String>,
     /// The points that have been found, each with its coordinate.
     pub known: Vec<(f64, Root)>,
@@ -31,7 +35,7 @@ pub struct Branch<'b> {
 impl Branch<'_> {
     fn solve(&mut self, coordinate: f64, guess: &[f64]) -> Option<Root> {
         let mut evaluator = self.problem.clone().set(self.name, self.scale.value(coordinate)).evaluator().ok()?;
-        let root = newton::solve(&mut evaluator, self.alpha, guess, self.tick).ok()?;
+        let root = newton::solve(&mut evaluator, &mut self.precision, self.alpha, guess, self.tick).ok()?;
         let point = evaluator.point(self.alpha, &root.state).ok()?;
         overlaps::check(&point.layout, &point.stored).is_ok().then_some(root)
     }
@@ -61,8 +65,12 @@ impl Branch<'_> {
     }
 
     fn no_maximum(&mut self, how: &str, coordinate: f64) -> String {
-        let (name, value, rate) = (self.name, short(self.scale.value(coordinate)), short(self.rate(coordinate)));
-        format!("the escape rate has no maximum in `{name}`: it {how} {name} = {value}, where it is {rate}")
+        let (name, value, rate) = (self.name, short(self.scale.value(coordinate)), self.rate(coordinate));
+        let hint = if rate < 0.0 { "; this point is stable, so the start may be past the plateau" } else { "" };
+        format!(
+            "the escape rate has no maximum in `{name}`: it {how} {name} = {value}, where it is {}{hint}",
+            short(rate)
+        )
     }
 
     /// The best value, and the fixed point there.

@@ -2,14 +2,18 @@
 
 mod escape;
 mod newton;
+mod precision;
 mod spectrum;
 
 use std::{marker::PhantomData, ops::ControlFlow};
 
 use nalgebra::Complex;
 
-use self::escape::Branch;
+use self::{escape::Branch, precision::Precision};
 use crate::{Error, Integration, Point, Problem, Progress, integrate::Watcher, limits, overlaps, scale::Scale, short};
+
+/// A point that rounding may have moved by more than this part gets a warning.
+const TOLD_BLUR: f64 = 1e-6;
 
 /// A search for a fixed point that is being set up. [`Self::solve`] does it.
 #[must_use]
@@ -104,7 +108,8 @@ impl Search<'_> {
             if flow.is_break() { Err("it was interrupted".to_owned()) } else { Ok(()) }
         };
         let advice = "start nearer to one, or integrate first until the curve is flat";
-        let mut root = newton::solve(&mut evaluator, alpha, &guess, &mut tick)
+        let mut precision = Precision::default();
+        let mut root = newton::solve(&mut evaluator, &mut precision, alpha, &guess, &mut tick)
             .map_err(|reason| Error::NotFound(format!("no fixed point was found: {reason}; {advice}")))?;
         let possible = |point: &Point| {
             overlaps::check(&point.layout, &point.stored)
@@ -116,7 +121,8 @@ impl Search<'_> {
         if let Some((name, value)) = maximised {
             let scale = Scale::around(value);
             let known = vec![(scale.coordinate(value), root)];
-            let mut branch = Branch { problem: &self.problem, name: &name, scale, alpha, tick: &mut tick, known };
+            let mut branch =
+                Branch { problem: &self.problem, name: &name, scale, alpha, precision, tick: &mut tick, known };
             let best;
             (best, root) = branch.maximise().map_err(Error::NotFound)?;
             evaluator = self.problem.set(&name, best).evaluator()?;
@@ -131,6 +137,13 @@ impl Search<'_> {
         if let count @ 1.. = root.neutral_directions {
             warnings.push(format!(
                 "the point is neutral in {count} of its directions, whose eigenvalues are zero up to rounding"
+            ));
+        }
+        if root.blur > TOLD_BLUR {
+            warnings.push(format!(
+                "rounding in the equations may have moved the point by {:.0e} of itself, and its rates by more; \
+                 a site-symmetric form that is compiled at run time has more digits",
+                root.blur
             ));
         }
         Ok(FixedPoint {

@@ -7,8 +7,11 @@
 use itertools::Itertools;
 use nalgebra::{Complex, DMatrix, DVector};
 
-use super::spectrum::{self, Singular};
-use crate::{Evaluator, integrate::noise, short};
+use super::{
+    precision::Precision,
+    spectrum::{self, Singular},
+};
+use crate::{Evaluator, short};
 
 const ITERATIONS: usize = 200;
 /// No component is measured in less than this part of the largest.
@@ -21,6 +24,8 @@ const LEAST_DAMPING: f64 = 1e-6;
 /// A correction this short ends the search; and one of `NEAR` does if no part of it helps.
 const CONVERGED: f64 = 1e-14;
 const NEAR: f64 = 1e-9;
+/// Where rounding moves the point by more than this part, longer numbers are asked for.
+const BLUR: f64 = 1e-9;
 
 /// A fixed point, with the spectrum of the Jacobian there.
 #[derive(Clone)]
@@ -28,6 +33,8 @@ pub struct Root {
     pub state: Vec<f64>,
     pub eigenvalues: Vec<Complex<f64>>,
     pub neutral_directions: usize,
+    /// The part of itself by which rounding in the equations may have moved the state.
+    pub blur: f64,
 }
 
 /// The equations near one state, with each component in a unit of its own.
@@ -40,19 +47,20 @@ struct Linearised {
     rank: usize,
     /// The rounding of the residual along each left singular vector.
     rounding: DVector<f64>,
+    blur: f64,
 }
 
 impl Linearised {
-    fn new(evaluator: &mut Evaluator, alpha: f64, state: &[f64], units: Vec<(usize, f64)>) -> Result<Self, String> {
-        let whole = evaluator.jacobian(alpha, state).map_err(|error| error.to_string())?;
+    fn new(whole: &DMatrix<f64>, noise: &[f64], units: Vec<(usize, f64)>) -> Result<Self, String> {
         let entry =
             |row: usize, column: usize| whole[(units[row].0, units[column].0)] * (units[column].1 / units[row].1);
         let jacobian = DMatrix::from_fn(units.len(), units.len(), entry);
         let factors = spectrum::singular(&jacobian)?;
         let rank = factors.values.iter().filter(|&&value| value > NEUTRAL * factors.values[0]).count();
-        let measured = noise(evaluator, alpha, state).unwrap_or_else(|| vec![0.0; state.len()]);
-        let each = jacobian.abs().column_sum() * f64::EPSILON + in_units(&units, &measured);
-        Ok(Self { rounding: factors.left.abs().tr_mul(&each) * ROUNDING, units, jacobian, factors, rank })
+        let [of_state, of_equations] = [jacobian.abs().column_sum() * f64::EPSILON, in_units(&units, noise)]
+            .map(|each| factors.left.abs().tr_mul(&each));
+        let blur = (0..rank).map(|at| of_equations[at] / factors.values[at]).fold(0.0, f64::max);
+        Ok(Self { rounding: (of_state + of_equations) * ROUNDING, blur, units, jacobian, factors, rank })
     }
 
     /// The correction for a residual, and whether a part of the residual is beyond any correction.
@@ -88,7 +96,7 @@ impl Linearised {
 
     fn root(self, state: Vec<f64>) -> Result<Root, String> {
         let eigenvalues = spectrum::eigenvalues(&self.jacobian)?;
-        Ok(Root { state, neutral_directions: eigenvalues.len() - self.rank, eigenvalues })
+        Ok(Root { state, neutral_directions: eigenvalues.len() - self.rank, eigenvalues, blur: self.blur })
     }
 }
 
@@ -103,6 +111,7 @@ fn largest(values: &[f64]) -> f64 {
 /// The fixed point near `guess`, or why there is none. `tick` is called in each iteration, and may end the search.
 pub fn solve(
     evaluator: &mut Evaluator,
+    precision: &mut Precision,
     alpha: f64,
     guess: &[f64],
     tick: &mut dyn FnMut() -> Result<(), String>,
@@ -114,20 +123,25 @@ pub fn solve(
     });
     let components = exists.positions(|exists| exists).collect_vec();
     let (mut state, mut damping) = (guess.to_vec(), 1.0_f64);
-    let mut residual = evaluator.rhs(alpha, &state).map_err(|error| error.to_string())?.to_vec();
+    let mut residual = precision.rhs(evaluator, alpha, &state)?;
     for _ in 0..ITERATIONS {
         tick()?;
         let size = Some(largest(guess).max(largest(&state))).filter(|size| size.is_normal()).unwrap_or(1.0);
         let units = components.iter().map(|&at| (at, state[at].abs().max(LEAST_UNIT * size))).collect();
-        let near = Linearised::new(evaluator, alpha, &state, units)?;
+        let jacobian = precision.jacobian(evaluator, alpha, &state)?;
+        let near = Linearised::new(&jacobian, &precision.noise(evaluator, alpha, &state), units)?;
+        if near.blur > BLUR && precision.raise(evaluator) {
+            residual = precision.rhs(evaluator, alpha, &state)?;
+            continue;
+        }
         let (correction, is_stuck) = near.correction(&residual);
         let length = correction.norm();
         damping = (4.0 * damping).min(1.0);
         while length > CONVERGED && damping >= LEAST_DAMPING {
             let moved = near.moved(&state, &correction, damping);
-            match evaluator.rhs(alpha, &moved) {
-                Ok(there) if near.correction(there).0.norm() <= (1.0 - damping / 4.0) * length => {
-                    (state, residual) = (moved, there.to_vec());
+            match precision.rhs(evaluator, alpha, &moved) {
+                Ok(there) if near.correction(&there).0.norm() <= (1.0 - damping / 4.0) * length => {
+                    (state, residual) = (moved, there);
                     break;
                 }
                 _ => damping /= 2.0,

@@ -103,8 +103,8 @@ impl Scan<'_, '_> {
             return;
         }
         let (mut plan, given) = (best.plan.clone(), centre.value(control, 0.0));
-        if let Scale::OneSided { .. } = plan.controls[control].scale {
-            plan.controls[control].scale = Scale::Free { unit: given.abs() };
+        if plan.controls[control].scale.only_sign().is_some() {
+            plan.controls[control].scale = Scale::free(given.abs());
             for part in [1.0, 0.1, 0.01] {
                 plan.coordinates[control] = plan.controls[control].scale.coordinate(-part * given);
                 self.attempt(plan.clone());

@@ -184,7 +184,7 @@ impl<'a> Optimisation<'a> {
             }
             let given = Some(evaluator.parameter(number, start, &state)).filter(|own| own.is_finite()).unwrap_or(1.0);
             let scale = match self.bounds.iter().rfind(|own| own.0 == *name) {
-                Some(&(_, [low, high])) if low < high => Scale::within(low, high),
+                Some(&(_, [low, high])) if low < high => Scale::within([low, high], given),
                 Some(&(_, [low, high])) => {
                     return refuse(format!("the bounds of `{name}` must rise, but are {low} and {high}"));
                 }

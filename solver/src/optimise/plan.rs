@@ -6,8 +6,8 @@ use crate::{Error, Problem, Schedule, integrate::Trajectory, scale::Scale};
 
 /// The shares of the knots that follow the time, the motion of the state, and that of the controls.
 const SHARES: [f64; 3] = [0.25, 0.35, 0.4];
-/// Past this a control is on its bound, and would never come back.
-const FARTHEST: f64 = 30.0;
+/// Stands in for the coordinate of a value that has underflowed to zero.
+const FARTHEST: f64 = 700.0;
 
 #[derive(Clone)]
 pub struct Control {
@@ -89,11 +89,8 @@ impl Plan {
     }
 
     fn coordinate(&self, control: usize, alpha: f64) -> f64 {
-        let scale = self.controls[control].scale;
-        match scale {
-            Scale::Between(..) => scale.coordinate(self.value(control, alpha)).clamp(-FARTHEST, FARTHEST),
-            _ => Some(scale.coordinate(self.value(control, alpha))).filter(|own| own.is_finite()).unwrap_or(-FARTHEST),
-        }
+        let coordinate = self.controls[control].scale.coordinate(self.value(control, alpha));
+        coordinate.clamp(-FARTHEST, FARTHEST)
     }
 
     /// The same schedule up to a time, with no knots after it.
@@ -101,7 +98,10 @@ impl Plan {
         if self.times.last().is_some_and(|&last| last <= end) {
             return self.clone();
         }
-        self.on_knots(self.times.iter().copied().filter(|&time| time < end).chain([end]).collect())
+        let kept = self.times.partition_point(|&time| time < end);
+        let of_control = |(control, own): (usize, &[f64])| [&own[..kept], &[self.coordinate(control, end)]].concat();
+        let coordinates = self.coordinates.chunks(self.times.len()).enumerate().flat_map(of_control).collect();
+        Self { controls: self.controls.clone(), times: [&self.times[..kept], &[end]].concat(), coordinates }
     }
 
     fn on_knots(&self, times: Vec<f64>) -> Self {

@@ -107,23 +107,10 @@ fn round(runner: &mut Runner, trial: &Trial, (pieces, tolerance, steps): (usize,
     let plan =
         trial.plan.remeshed(pieces, &trial.trajectory, trial.end.state().len(), [runner.start(), trial.end.alpha]);
     let first = runner.run(plan, Some(trial)).ok()?;
-    let began = (first.value, runner.runs);
-    let descended = descend(runner, first, tolerance, steps);
-    if std::env::var_os("TRACE").is_some() {
-        eprintln!(
-            "pieces {pieces}: {} -> {} -> {} runs {} steps {} promise {:?}",
-            trial.value,
-            began.0,
-            descended.trial.value,
-            runner.runs - began.1,
-            descended.trial.trajectory.steps.len(),
-            descended.promise
-        );
-    }
-    Some(descended)
+    Some(descend(runner, first, tolerance, steps))
 }
 
-/// Warns of each constant that could as well be further out, as one is whose best value is at a bound or infinite.
+/// Warns of each constant that could as well be further out, as one is whose best value is zero or infinite.
 fn level_controls(runner: &mut Runner, best: &Trial) -> Vec<String> {
     let mut is_level = |control: usize, step: f64| {
         let mut plan = best.plan.clone();
@@ -132,8 +119,7 @@ fn level_controls(runner: &mut Runner, best: &Trial) -> Vec<String> {
     };
     let controls = best.plan.controls.iter().enumerate();
     let level = controls.filter(|(number, control)| {
-        matches!(control.scale, Scale::OneSided { bound: 0.0, .. })
-            && (is_level(*number, 1.0) || is_level(*number, -1.0))
+        control.scale.only_sign().is_some() && (is_level(*number, 1.0) || is_level(*number, -1.0))
     });
     level
         .map(|(_, control)| {
@@ -145,11 +131,11 @@ fn level_controls(runner: &mut Runner, best: &Trial) -> Vec<String> {
 /// Warns if a control that keeps its sign would do better with the other, where it is pressed towards zero.
 fn wants_other_sign(runner: &mut Runner, best: &Trial, control: usize) -> Option<String> {
     let (mut plan, knots) = (best.plan.clone(), best.plan.times.len());
-    let Scale::OneSided { sign, .. } = plan.controls[control].scale else { return None };
+    let sign = plan.controls[control].scale.only_sign()?;
     let sizes = plan.times.iter().map(|&time| plan.value(control, time).abs()).collect_vec();
     let small = 0.02 * sizes.iter().copied().fold(0.0, f64::max);
     let slopes = adjoint::gradient(runner, best, best.value.abs()).ok()?;
-    let scale = Scale::Free { unit: small };
+    let scale = Scale::free(small);
     plan.controls[control].scale = scale;
     for (at, size) in (control * knots..).zip(sizes) {
         plan.coordinates[at] = scale.coordinate(sign * if size < small && slopes[at] > 0.0 { -small } else { size });
