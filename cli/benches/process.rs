@@ -5,10 +5,12 @@ use std::{process::Command, time::Duration};
 use criterion::Criterion;
 
 const PLATEAU_START: &str = r#"{"Q": {"diag": 0.25, "off": 0}, "R": {"diag": 0.001, "off": 0}}"#;
+const BLANK_START: &str = r#"{"Q": {"diag": 0.25, "off": 0}, "R": {"diag": 0, "off": 0}}"#;
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("start.json"), PLATEAU_START).unwrap();
+    std::fs::write(folder.path().join("blank.json"), BLANK_START).unwrap();
     let mut criterion = Criterion::default()
         .sample_size(20)
         .warm_up_time(Duration::from_millis(500))
@@ -19,7 +21,10 @@ fn main() {
         ("mm_ngd to 100", "run mm_ngd K=2 eta=0.15 k=10 --until 100"),
         ("ngd escape at K = 1000", "run ngd --symmetric K=1000 eta=1.5e-7 --init start.json --stop eps_g<1e-4*K"),
         ("gd escape at K = 32", "run gd K=32 eta=0.05 --stop eps_g<1e-4*K"),
-        ("ngd plateau at K = 10000", "fixed-point ngd --symmetric K=10000 eta=3e-10 --maximise-escape eta"),
+        (
+            "ngd plateau at K = 10000",
+            "fixed-point ngd --symmetric K=10000 eta=3e-10 --init blank.json --maximise-escape eta",
+        ),
         ("optimal ngd at K = 10", "optimise ngd --symmetric K=10 --init start.json --stop eps_g<1e-4*K"),
         ("optimal gd at K = 10", "optimise gd --symmetric K=10 --init start.json --stop eps_g<1e-4*K"),
         ("sweep of 1000 runs", "sweep gd K=3 eta=0.1..1:50 --seed 1..20 --last"),

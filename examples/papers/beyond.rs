@@ -1,6 +1,7 @@
 //! What the papers leave open.
 
 use macrodyn::{
+    SiteMatrix, Start,
     plot::Figure,
     runtime::{ModelBuilder, Task},
 };
@@ -9,8 +10,10 @@ use crate::{Folder, Outcome, exponents};
 
 /// Two columns of a sweep of fixed points.
 fn sweep(model: ModelBuilder, maximised: Option<&str>, [x, y]: [&str; 2]) -> Outcome<[Vec<(f64, f64)>; 2]> {
+    let blank = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
+    let blank = blank.with("R", SiteMatrix { diag: 0.0, off: 0.0 });
     let task = Task::FixedPoint { after: Some(20.0), maximise_escape: maximised.map(str::to_owned) };
-    let table = model.symmetric().sweep().task(task).solve()?;
+    let table = model.symmetric().start(blank).sweep().task(task).solve()?;
     if let Some((point, reason)) = table.failures().first() {
         return Err(format!("{point}: {reason}").into());
     }

@@ -59,7 +59,12 @@ fn the_built_in_models_have_exact_transposes() {
         let builder = ModelBuilder::open(name).unwrap().set("sigma2=0.1").control("eta");
         for (students, teachers) in [(1, 2), (3, 2), (5, 9)] {
             let model = builder.clone().start(Overlaps::random(students, teachers).start(momenta));
-            assert_transposed(&model.compile().unwrap().problem(), Some(&model), "eta", &format!("{name} at {students}, {teachers}"));
+            assert_transposed(
+                &model.compile().unwrap().problem(),
+                Some(&model),
+                "eta",
+                &format!("{name} at {students}, {teachers}"),
+            );
         }
         let symmetric = builder.symmetric().set("K=7").compile().unwrap();
         let under_way = symmetric.problem().set("eta", 0.01).run().until(5.0).solve().unwrap().last();

@@ -12,10 +12,13 @@ fn plateau(problem: Problem) -> FixedPoint {
     problem.set("eta", 0.15).fixed_point().after(25.0).solve().unwrap()
 }
 
+/// Students that know nothing of any teacher.
+fn blank(length: f64) -> Start {
+    Start::default().with("Q", SiteMatrix { diag: length, off: 0.0 }).with("R", SiteMatrix { diag: 0.0, off: 0.0 })
+}
+
 fn symmetric(model: &str) -> Problem {
-    let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
-    let start = start.with("R", SiteMatrix { diag: 0.0, off: 0.0 });
-    ModelBuilder::open(model).unwrap().symmetric().compile().unwrap().problem().start(start)
+    ModelBuilder::open(model).unwrap().symmetric().compile().unwrap().problem().start(blank(0.25))
 }
 
 #[track_caller]
@@ -63,12 +66,14 @@ fn the_full_form_finds_the_plateau_of_the_symmetric_one() {
 #[test]
 fn rounding_is_overcome_or_told() {
     let model = ModelBuilder::open("ngd").unwrap().symmetric().set("K=10000").set("eta=4.93395e-10").compile().unwrap();
-    let [first, second] = [1, 2].map(|seed| model.problem().seed(seed).fixed_point().solve().unwrap());
+    let [first, second] =
+        [0.25, 0.01].map(|length| model.problem().start(blank(length)).fixed_point().solve().unwrap());
     assert_close(first.point.state(), second.point.state(), 1e-12, "from two starts");
     assert_close(&[first.escape_rate], &[3.3133600859931374e-10], 1e-9, "the rate at 60 digits");
     assert_eq!(first.warnings, [""; 0]);
 
-    let plain = Ngd { K: 10_000, eta: 4.93395e-10, ..Default::default() }.problem().fixed_point().solve().unwrap();
+    let plain = Ngd { K: 10_000, eta: 4.93395e-10, ..Default::default() }.problem();
+    let plain = plain.start(blank(0.25)).fixed_point().solve().unwrap();
     assert!(plain.warnings[0].contains("rounding in the equations"), "{:?}", plain.warnings);
 }
 
