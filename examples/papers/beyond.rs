@@ -1,37 +1,37 @@
 //! What the papers leave open.
 
 use macrodyn::{
-    SiteMatrix, Start,
     plot::Figure,
     runtime::{ModelBuilder, Task},
 };
 
-use crate::{Folder, Outcome, exponents};
+use crate::{Folder, Outcome, exponents, print_exponents, site_start};
 
-/// Two columns of a sweep of fixed points.
-fn sweep(model: ModelBuilder, maximised: Option<&str>, [x, y]: [&str; 2]) -> Outcome<[Vec<(f64, f64)>; 2]> {
-    let blank = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
-    let blank = blank.with("R", SiteMatrix { diag: 0.0, off: 0.0 });
-    let task = Task::FixedPoint { after: Some(20.0), maximise_escape: maximised.map(str::to_owned) };
-    let table = model.symmetric().start(blank).sweep().task(task).solve()?;
-    if let Some((point, reason)) = table.failures().first() {
-        return Err(format!("{point}: {reason}").into());
-    }
-    let column = |name| table.column(name).into_iter().flatten().flatten();
-    Ok([y, "escape_rate"].map(|name| column(x).zip(column(name)).collect()))
+const SIZES: [u32; 15] = [2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000];
+
+/// The time scale of the fastest escape from the plateau, and the constant rate that gives it.
+fn steady_optimum(model: &str, units: u32, guess: f64) -> Outcome<(f64, f64)> {
+    let problem = ModelBuilder::open(model)?.symmetric().set(format!("K={units}")).compile()?.problem();
+    let search = problem.set("eta", guess).start(site_start(0.0)).fixed_point().after(3.0 / guess);
+    let found = search.maximise_escape("eta").solve()?;
+    Ok((found.escape_rate.recip(), found.parameter.ok_or("no rate was chosen")?.1))
 }
 
 pub fn scaling(folder: &Folder) -> Outcome {
-    let sizes = "K=2,5,10,20,50,100,200,500,1000,2000,5000,10000,20000,50000,100000";
     let mut figure =
         Figure::new("K", "local exponent").title("The steady optimum's exponents").logarithmic(true, false);
-    for (name, model, guess) in [("GD", "gd", "eta=1/K^1.3"), ("NGD", "ngd", "eta=0.5/K^2.2")] {
-        let [rates, escapes] = sweep(ModelBuilder::open(model)?.set(sizes).set(guess), Some("eta"), ["K", "eta"])?;
-        let [of_time, of_rate] = [&escapes, &rates].map(|own| exponents(own).into_iter().map(|(x, y)| (x, -y)));
-        for ((&(units, eta), time), rate) in rates.iter().zip(of_time.clone()).zip(of_rate.clone()) {
-            println!("  {name}, K = {units}: eta = {eta:.4e}; exponents to the next, {:.3} and {:.3}", time.1, -rate.1);
+    for (name, model, factor, power) in [("GD", "gd", 2.0, -1.4), ("NGD", "ngd", 0.5, -2.2)] {
+        let (mut times, mut rates) = (Vec::new(), Vec::new());
+        for units in SIZES {
+            let size = f64::from(units);
+            let (time, eta) = steady_optimum(model, units, factor * size.powf(power))?;
+            times.push((size, time));
+            rates.push((size, eta));
         }
-        figure = figure.line(format!("{name}, escape time"), of_time).line(format!("{name}, 1 / eta"), of_rate);
+        println!("  {name}, K = 2: eta = {:.4}", rates[0].1);
+        print_exponents(name, &times, &rates);
+        let of_slowness = exponents(&rates).into_iter().map(|(units, power)| (units, -power));
+        figure = figure.line(format!("{name}, time"), exponents(&times)).line(format!("{name}, 1 / eta"), of_slowness);
     }
     folder.save("exponents", &figure)
 }
@@ -39,12 +39,17 @@ pub fn scaling(folder: &Folder) -> Outcome {
 pub fn plateau_heights(folder: &Folder) -> Outcome {
     let mut figure = Figure::new("eta", "eps_g").title("The plateau's height at K = 2");
     for (name, model) in [("NGD", "ngd"), ("MM-NGD, any k", "mm_ngd_limit")] {
-        let [heights, rates] = sweep(ModelBuilder::open(model)?.set("eta=0.01..0.3:30"), None, ["eta", "eps_g"])?;
-        for at in [0, 14] {
-            let ((eta, height), (_, rate)) = (heights[at], rates[at]);
-            println!("  {model}, eta = {eta}: plateau at {height:.7}, escape rate {rate:.5}");
+        let grid = ModelBuilder::open(model)?.symmetric().set("K=2").set("eta=0.01..0.3:30").start(site_start(0.0));
+        let table = grid.sweep().task(Task::FixedPoint { after: Some(60.0), maximise_escape: None }).solve()?;
+        if let Some((point, reason)) = table.failures().first() {
+            return Err(format!("{point}: {reason}").into());
         }
-        figure = figure.line(name, heights);
+        let [etas, heights, rates] = ["eta", "eps_g", "escape_rate"]
+            .map(|name| table.column(name).into_iter().flatten().flatten().collect::<Vec<_>>());
+        for at in [0, 14] {
+            println!("  {model}, eta = {}: plateau at {:.7}, escape rate {:.5}", etas[at], heights[at], rates[at]);
+        }
+        figure = figure.line(name, etas.into_iter().zip(heights));
     }
     folder.save("heights", &figure)
 }

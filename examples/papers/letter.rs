@@ -1,15 +1,13 @@
 //! M. Rattray, D. Saad and S. Amari, Phys. Rev. Lett. 81, 5461 (1998), in the site-symmetric form.
 
-use macrodyn::{Optimum, SiteMatrix, Start, plot::Figure, runtime::ModelBuilder};
+use macrodyn::{Optimum, plot::Figure, runtime::ModelBuilder};
 
-use crate::{Folder, Outcome, TARGET, annealing::Annealing, errors, exponents, plateau_rate};
+use crate::{Folder, Outcome, TARGET, annealing::Annealing, errors, plateau_rate, print_exponents, site_start};
 
 /// The soonest arrival at the target, after gradient descent at its best constant rate up to α = 1.
 fn optimum(model: &str, units: usize) -> Outcome<Optimum> {
     let sized = |name| Outcome::Ok(ModelBuilder::open(name)?.symmetric().set(format!("K={units}")).control("eta"));
-    let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
-    let start = start.with("R", SiteMatrix { diag: 1e-3, off: 0.0 });
-    let brief = sized("gd")?.start(start).compile()?.optimise().until(1.0).constant().solve()?;
+    let brief = sized("gd")?.start(site_start(1e-3)).compile()?.optimise().until(1.0).constant().solve()?;
     Ok(sized(model)?.start(&brief.curve.last()).stop(TARGET).compile()?.optimise().solve()?)
 }
 
@@ -25,14 +23,12 @@ pub fn optimal_schedules(folder: &Folder) -> Outcome {
     let (mut times, mut rates) = (Vec::new(), Vec::new());
     for units in [2, 3, 5, 10, 20, 50, 100, 200] {
         let best = optimum("ngd", units)?;
-        times.push((units as f64, best.curve.last().alpha()));
-        rates.push((units as f64, plateau_rate(&best)));
-        let [time, rate] = [&times, &rates].map(|own| exponents(own).last().map_or(f64::NAN, |own| own.1));
         let (alpha, eta) = (best.curve.last().alpha(), plateau_rate(&best));
-        println!(
-            "  NGD, K = {units}: alpha = {alpha:.1}, eta = {eta:.3e}; exponents from the last, {time:.2} and {rate:.2}"
-        );
+        println!("  NGD, K = {units}: alpha = {alpha:.1}, eta = {eta:.3e}");
+        times.push((units as f64, alpha));
+        rates.push((units as f64, eta));
     }
+    print_exponents("NGD", &times, &rates);
     let panels = [
         ("1b", "the time to eps_g = 1e-4 K", "alpha", times, 2),
         ("1b-inset", "the rate on the plateau", "eta", rates, -2),
@@ -55,15 +51,18 @@ pub fn prefactors(folder: &Folder) -> Outcome {
     let figure = Figure::new("K", "eps0").title("Letter 2a: the prefactor of the decay, T = 1");
     folder.save("letter-2a", &figure.line("optimal GD", descent).line("NGD, K/2", [(2.0, 1.0), (10.0, 5.0)]))?;
 
-    let (large, mut ratios) = (Annealing::new(LARGE)?, Vec::new());
-    for step in -8..=16 {
+    let (large, mut whole, mut outside) = (Annealing::new(LARGE)?, Vec::new(), Vec::new());
+    for step in -8..=24 {
         let length = 10_f64.powf(f64::from(step) / 8.0);
-        let ratio = large.least_prefactor(length)? / (LARGE as f64 / 2.0);
+        let prefactors = [large.least_prefactor(length)?, large.least_prefactor_outside_the_span(length)?];
+        let [all, some] = prefactors.map(|prefactor| prefactor / (LARGE as f64 / 2.0));
         if step % 8 == 0 {
-            println!("  GD, K = {LARGE}, T = {length}: eps0 = {ratio:.3} K/2");
+            println!("  GD, K = {LARGE}, T = {length}: eps0 = {all:.3} K/2, or {some:.3} K/2 outside the span");
         }
-        ratios.push((length, ratio));
+        whole.push((length, all));
+        outside.push((length, some));
     }
     let figure = Figure::new("T", "eps0 / (K/2)").title("Letter 2b: the prefactor at K = 1000").logarithmic(true, true);
-    folder.save("letter-2b", &figure.line("optimal GD", ratios).line("NGD", [(0.1, 1.0), (100.0, 1.0)]))
+    let figure = figure.line("optimal GD", whole).line("GD outside the span", outside);
+    folder.save("letter-2b", &figure.line("NGD", [(0.1, 1.0), (1000.0, 1.0)]))
 }

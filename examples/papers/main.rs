@@ -9,9 +9,10 @@ mod thesis;
 
 use std::{path::PathBuf, time::Instant};
 
-use macrodyn::{Curve, Optimum, plot::Figure};
+use macrodyn::{Curve, Optimum, SiteMatrix, Start, plot::Figure};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Part = fn(&Folder) -> Outcome;
 
 /// The error that both papers' networks are timed to.
 const TARGET: &str = "eps_g < 1e-4 * K";
@@ -22,6 +23,12 @@ impl Folder {
     fn save(&self, name: &str, figure: &Figure) -> Outcome {
         Ok(std::fs::write(self.0.join(name).with_added_extension("png"), figure.png()?)?)
     }
+}
+
+/// Orthogonal students, each with this overlap with its own teacher. At zero, a run stays on the plateau.
+fn site_start(overlap: f64) -> Start {
+    let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
+    start.with("R", SiteMatrix { diag: overlap, off: 0.0 })
 }
 
 fn errors(curve: &Curve) -> Vec<(f64, f64)> {
@@ -39,10 +46,16 @@ fn exponents(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
     points.array_windows().map(between).collect()
 }
 
+fn print_exponents(name: &str, times: &[(f64, f64)], rates: &[(f64, f64)]) {
+    for (([from, to], time), rate) in times.array_windows().zip(exponents(times)).zip(exponents(rates)) {
+        println!("  {name}, K = {} to {}: time as K^{:.3}, eta as K^{:.3}", from.0, to.0, time.1, rate.1);
+    }
+}
+
 fn main() -> Outcome {
     let folder = Folder(std::env::args_os().nth(1).unwrap_or("figures".into()).into());
     std::fs::create_dir_all(&folder.0)?;
-    let parts: [(&str, fn(&Folder) -> Outcome); 8] = [
+    let parts: [(&str, Part); 8] = [
         ("Thesis, figure 3.1", thesis::optimal_rates),
         ("Thesis, figure 3.2", thesis::momentum_scales),
         ("Thesis, figure 3.3", thesis::noisy_tails),

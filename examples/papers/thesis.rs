@@ -2,7 +2,7 @@
 
 use macrodyn::{Problem, Schedule, plot::Figure, runtime::ModelBuilder};
 
-use crate::{Folder, Outcome, TARGET, annealing::Annealing, errors, plateau_rate};
+use crate::{Folder, Outcome, TARGET, annealing::Annealing, errors, plateau_rate, site_start};
 
 const RATE: f64 = 0.15;
 const NOISE: f64 = 0.01;
@@ -23,7 +23,7 @@ fn contestants(scales: &[f64]) -> Outcome<Vec<(String, Problem)>> {
 }
 
 fn plateau(problem: &Problem) -> Outcome<String> {
-    let found = problem.clone().fixed_point().after(20.0).solve()?;
+    let found = problem.clone().start(site_start(0.0)).fixed_point().after(100.0).solve()?;
     Ok(format!("plateau at {:.7}, escape rate {:.5}", found.point.outputs()[0], found.escape_rate))
 }
 
@@ -76,7 +76,7 @@ pub fn other_rates(folder: &Folder) -> Outcome {
         for eta in rates {
             let problem = momentum.clone().set("eta", eta);
             let curve = problem.clone().run().until(end).points(800).solve()?;
-            let (last, plateau) = (curve.last().outputs()[0], plateau(&problem).unwrap_or_else(|own| own.to_string()));
+            let (last, plateau) = (curve.last().outputs()[0], plateau(&problem).unwrap_or("no plateau found".into()));
             println!("  eta = {eta}: {plateau}; eps_g = {last:.5} at alpha = {end}");
             figure = figure.line(format!("eta = {eta}"), errors(&curve));
         }
