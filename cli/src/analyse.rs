@@ -28,9 +28,9 @@ pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
     let found = search.watch(progress::watcher(progress::steps)).solve()?;
     output::warn(&found.warnings);
     let report = report::fixed_point(&found);
-    output::print(|out| report::write_json(out, &report))?;
-    outputs.write(|_, file| report::write_json(file, &report))?;
-    Ok(arguments.final_state.iter().try_for_each(|path| state_file::write(path, &found.point))?)
+    let saved = outputs.write(|_, file| report::write_json(file, &report));
+    let kept = arguments.final_state.iter().try_for_each(|path| state_file::write(path, &found.point));
+    output::print(|out| report::write_json(out, &report)).and(saved).and(kept.map_err(Exit::from))
 }
 
 pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
@@ -71,8 +71,7 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
         figure.line(name, best.times.iter().copied().zip(values.iter().copied()).chain(held))
     });
     let report = report::optimum(&best);
-    output::print(|out| report::write_json(out, &report))?;
-    outputs.write(|format, file| match format {
+    let saved = outputs.write(|format, file| match format {
         Format::Csv => curve_file::write_csv(file, &columns, &rows),
         Format::Json => {
             let mut record =
@@ -81,8 +80,9 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
             curve_file::write_json(file, &model, record, &columns, &rows)
         }
         Format::Svg | Format::Png => format.draw(&figure, file),
-    })?;
-    arguments.final_state.iter().try_for_each(|path| state_file::write(path, &end))?;
+    });
+    let kept = arguments.final_state.iter().try_for_each(|path| state_file::write(path, &end));
+    output::print(|out| report::write_json(out, &report)).and(saved).and(kept.map_err(Exit::from))?;
     if best.was_interrupted {
         Err(Exit::Failure("the search was interrupted, so this is only the best so far".to_owned()))
     } else {

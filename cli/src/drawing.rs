@@ -55,7 +55,7 @@ fn default_x(table: &Table) -> Result<String, Exit> {
 fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
     let keys = table.swept().unwrap_or_default();
     if keys.iter().any(|key| key == x) {
-        let ends = table.texts("alpha").ok()?.into_iter().zip(table.texts(table.names().last()?).ok()?);
+        let ends = table.texts("alpha").ok()?.into_iter().zip(table.texts("failure").ok()?);
         let is_last_only = default_x(table).is_ok_and(|own| own != "alpha");
         if is_last_only && !ends.filter(|(_, failure)| failure.is_empty()).map(|own| own.0).all_equal() {
             return Some("alpha");

@@ -43,6 +43,10 @@ impl Format {
         format!("{self:?}").to_lowercase()
     }
 
+    fn is_picture(self) -> bool {
+        matches!(self, Self::Svg | Self::Png)
+    }
+
     /// Writes a figure in this format, which is that of a picture.
     pub fn draw(self, figure: &Figure, file: &mut dyn Write) -> io::Result<()> {
         let bytes = if self == Self::Png { figure.png() } else { figure.svg().map(String::into_bytes) };
@@ -94,7 +98,11 @@ impl Outputs {
     }
 
     pub fn has_picture(&self) -> bool {
-        self.0.iter().any(|(_, format)| matches!(format, Format::Svg | Format::Png))
+        self.0.iter().any(|(_, format)| format.is_picture())
+    }
+
+    pub fn without_pictures(self) -> Self {
+        Self(self.0.into_iter().filter(|(_, format)| !format.is_picture()).collect())
     }
 
     /// Writes every file that can be written, and then reports the first that could not.

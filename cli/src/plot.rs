@@ -1,6 +1,6 @@
 //! `macrodyn plot`.
 
-use macrodyn_runtime::curve_file;
+use macrodyn_runtime::{Table, curve_file};
 
 use crate::{
     arguments::PlotArguments,
@@ -16,6 +16,11 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
         let label =
             if arguments.files.len() > 1 { path.with_extension("").display().to_string() } else { String::new() };
         tables.push((label, curve_file::read(path, arguments.x.as_deref().unwrap_or("alpha"))?));
+    }
+    let is_empty_shard =
+        |table: &Table| table.swept().is_some() && table.texts("alpha").is_ok_and(|own| own.is_empty());
+    if !tables.iter().all(|(_, table)| is_empty_shard(table)) {
+        tables.retain(|(_, table)| !is_empty_shard(table));
     }
     let request =
         Request { x: arguments.x.clone(), y: arguments.y.iter().flat_map(|list| column_names(list)).collect() };

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use macrodyn_plot::Figure;
 use macrodyn_runtime::{SweepTable, Task};
 
 use crate::{
@@ -76,6 +77,7 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
         Ok(drawing.fitted_figure(is_logarithmic).title(&title))
     });
     let figure = figure.and_then(|figure: Result<_, Exit>| figure.ok()).unwrap_or_default();
+    let saved = if table.unfinished() == 0 { save(&table, outputs, &figure) } else { Ok(()) };
     if io::stdout().is_terminal() {
         output::print(|out| {
             summarise(out, &title, &table, &figure.text(output::terminal_width()).unwrap_or_default())
@@ -94,15 +96,6 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
             table.unfinished()
         )));
     }
-    let saved = outputs.write(|format, file| match format {
-        Format::Csv => table.write_csv(file),
-        Format::Json => table.write_json(file),
-        Format::Svg | Format::Png => format.draw(&figure, file),
-    });
-    if saved.is_ok() {
-        // What is left of it would only be taken over again.
-        journal.iter().for_each(|path| _ = std::fs::remove_file(path));
-    }
     let failures = table.failures();
     failures
         .iter()
@@ -115,6 +108,20 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
             Err(Exit::Failure(format!("{count} of {} points failed; the column `failure` says why", table.points())))
         }
     }
+}
+
+fn save(table: &SweepTable, outputs: Outputs, figure: &Figure) -> Result<(), Exit> {
+    // A shard has no points if there are more shards than points.
+    let outputs = if table.points() == 0 { outputs.without_pictures() } else { outputs };
+    outputs.write(|format, file| match format {
+        Format::Csv => table.write_csv(file),
+        Format::Json => table.write_json(file),
+        Format::Svg | Format::Png => format.draw(figure, file),
+    })?;
+    if let others @ 1.. = table.clear_journal()? {
+        output::tell(&format!("note: the .partial file is kept, for {others} points of another interrupted sweep"));
+    }
+    Ok(())
 }
 
 fn summarise(out: &mut dyn Write, title: &str, table: &SweepTable, picture: &str) -> io::Result<()> {

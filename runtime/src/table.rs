@@ -114,10 +114,10 @@ impl Table {
 
     /// If this is a sweep's table, the names of what was swept.
     pub fn swept(&self) -> Option<&[String]> {
-        let keys = self.names.iter().position(|name| name == "alpha")?;
+        let keys = self.position("alpha").ok()?;
         // A data frame's index has no name.
         let first = self.names.iter().take_while(|name| name.is_empty()).count();
-        (self.names.last()? == FAILURE).then(|| &self.names[first..keys])
+        (self.position(FAILURE).ok()? > keys).then(|| &self.names[first..keys])
     }
 
     /// The cells of a column.

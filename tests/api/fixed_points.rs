@@ -74,7 +74,7 @@ fn rounding_is_overcome_or_told() {
 
     let plain = Ngd { K: 10_000, eta: 4.93395e-10, ..Default::default() }.problem();
     let plain = plain.start(blank(0.25)).fixed_point().solve().unwrap();
-    assert!(plain.warnings[0].contains("rounding in the equations"), "{:?}", plain.warnings);
+    assert!(plain.warnings.concat().contains("rounding in the equations"), "{:?}", plain.warnings);
 }
 
 #[test]
@@ -92,6 +92,11 @@ fn eigenvalues_may_be_complex_and_directions_neutral() {
     // Newton's method alone would overshoot further each time.
     let flat = compile("state x; init x = 9; d x = atan(x - 1);").fixed_point().solve().unwrap();
     assert_close(&[flat.point.state()[0], flat.escape_rate], &[1.0, 1.0], 1e-12, "an arctangent");
+
+    for rate in ["1e-9 - y", "1e-18 * x - y", "1e-18 - y^2"] {
+        let apart = compile(&format!("state x; state y; init x = 1e9; init y = 2e-9; d x = 1e9 - x; d y = {rate};"));
+        assert_close(&apart.fixed_point().solve().unwrap().point.state()[1..], &[1e-9], 1e-12, rate);
+    }
 }
 
 #[test]
@@ -102,6 +107,9 @@ fn the_highest_escape_rate_is_found_from_either_side() {
         let own = [found.parameter.unwrap().1, found.point.state()[0], found.escape_rate];
         assert_close(&own, &[3.0, 3.0, 3.0 / std::f64::consts::E], 1e-6, "the top");
     }
+    let beyond = compile("param p = 1; state x; init x = 1; d x = (5 - (p + 1)^2) * x;");
+    let found = beyond.fixed_point().maximise_escape("p").solve().unwrap();
+    assert_close(&[found.parameter.unwrap().1, found.escape_rate], &[-1.0, 5.0], 1e-6, "a top beyond zero");
 }
 
 #[test]

@@ -88,6 +88,26 @@ fn the_first_guess_is_its_own() {
 }
 
 #[test]
+fn a_control_and_its_objective_may_both_cross_zero() {
+    let well = ModelBuilder::parse("param u = 1; state x; d x = (u + 50)^2 - 2400;").control("u").minimise("x");
+    let best = well.compile().unwrap().optimise().until(1.0).constant().solve().unwrap();
+    assert_close(&[best.controls[0].1[0] * 48.0, best.curve.last().state()[0]], &[-2400.0; 2], 1e-4, "the bottom");
+
+    // Only a negative u reaches the stop, at the rate −u exp(u), which is highest at −1.
+    let slide = ModelBuilder::parse("param u = 3; state x; init x = 1; d x = u * exp(-abs(u));").control("u");
+    let best = slide.stop("x < 0").compile().unwrap().optimise().constant().solve().unwrap();
+    assert_close(&[best.controls[0].1[0], best.curve.last().alpha()], &[-1.0, std::f64::consts::E], 1e-3, "the top");
+}
+
+#[test]
+fn a_variance_as_a_control_goes_to_zero_and_no_further() {
+    let least = |builder: ModelBuilder| builder.compile().unwrap().optimise().until(20.0).solve().unwrap();
+    let (alone, both) = (least(symmetric("gd")), least(symmetric("gd").control("sigma2")));
+    assert_close(&[error(&both)], &[error(&alone)], 1e-3, "as with no noise");
+    assert!(both.controls[1].1.iter().all(|&variance| variance >= 0.0));
+}
+
+#[test]
 fn a_search_that_is_broken_off_gives_the_best_so_far() {
     let model = symmetric("gd").stop("eps_g < 1e-4 * K").compile().unwrap();
     let watcher =

@@ -98,6 +98,9 @@ fn a_journal_resumes_its_own_sweep_and_no_other() {
     let wider = sweep("0.1..0.4:4").journal(&journal).solve().unwrap();
     assert_eq!((wider.resumed(), csv(&wider)), (1, csv(&sweep("0.1..0.4:4").threads(1).solve().unwrap())));
     assert_eq!(sweep("0.1,0.3").until(6.0).journal(&journal).solve().unwrap().resumed(), 0);
+    assert_eq!(wider.clear_journal().unwrap(), 2);
+    let longer = sweep("0.1,0.3").until(6.0).journal(&journal).solve().unwrap();
+    assert_eq!((longer.resumed(), longer.clear_journal().unwrap(), journal.exists()), (2, 0, false));
 
     let broken_off = sweep("0.1..1:2000").watch(|_, _| ControlFlow::Break(())).solve().unwrap();
     assert!(broken_off.unfinished() > 0 && broken_off.points() + broken_off.unfinished() == 2000);

@@ -52,6 +52,11 @@ fn shards_add_up_to_the_whole_table() {
     let shard = |part| folder.succeed(&format!("{GRID} --shard {part}/7 --threads 1")).replacen(header, "", 1);
     assert_eq!((1..=7).map(|part| shard(part).split_off(1)).collect::<String>(), rows);
     folder.fail(&format!("{GRID} --shard 8/7"), 2, "no shard 8 of 7");
+
+    folder.succeed("sweep gd eta=0.1,0.2 --until 1 --shard 1/3 -o one.csv");
+    folder.succeed("sweep gd eta=0.1,0.2 --until 1 --shard 3/3 -o none.csv -o none.svg");
+    assert!(!folder.path("none.csv.partial").exists());
+    folder.succeed("plot none.csv one.csv -o both.svg");
 }
 
 #[test]
@@ -85,5 +90,18 @@ fn a_sweep_with_a_failure_is_saved_and_drawn() {
     }
     folder.succeed("plot last.csv -o last.svg");
     assert!(folder.read("last.svg").contains(">p<"));
+    folder.write("noted.csv", &folder.read("last.csv").replace('\n', ",note\n").replace("failure", "Failure"));
+    folder.succeed("plot noted.csv -o noted.svg");
+    assert_eq!(folder.read("noted.svg"), folder.read("last.svg"));
     folder.fail("sweep gd eta=0.1,0.2 --constant", 2, "--do optimise");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn results_are_saved_even_if_they_cannot_be_printed() {
+    for line in ["fixed-point ngd --after 30", "optimise gd --until 1 --constant", "sweep gd eta=0.1,0.2 --until 1"] {
+        let (folder, full) = (Folder::with(&[]), std::fs::File::create("/dev/full").unwrap());
+        let output = folder.command(&format!("{line} -o saved.json")).stdout(full).output().unwrap();
+        assert!(output.status.code() == Some(1) && json(&folder.read("saved.json")).is_object(), "{line}");
+    }
 }

@@ -1,14 +1,14 @@
 //! The finished points of a sweep, a line each, from which it goes on after an interruption.
 
 use std::{
-    collections::HashMap,
-    fs::{File, TryLockError},
+    collections::{HashMap, HashSet},
+    fs::{self, File, TryLockError},
     io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
 };
 
 use super::task::Outcome;
-use crate::Error;
+use crate::{Error, write_whole};
 
 /// The mark of the sweep, the point, and the fields of its [`Outcome`].
 type Entry = (u64, String, Vec<String>, Vec<Vec<f64>>, Option<String>, Vec<String>);
@@ -19,6 +19,32 @@ pub struct Journal {
     /// Tells the entries of this model with these options from any others in the file.
     mark: u64,
     pub finished: HashMap<String, Outcome>,
+}
+
+/// The entries that one sweep has in a journal.
+#[derive(Clone, Debug)]
+pub struct Entries {
+    path: PathBuf,
+    mark: u64,
+    points: HashSet<String>,
+}
+
+impl Entries {
+    /// Takes them out, and gives the number of those that are left. The file goes with the last.
+    pub fn clear(&self) -> Result<usize, Error> {
+        let fault = |cause| Error::file(&self.path, format!("cannot clear it: {cause}"));
+        let is_kept = |line: &&[u8]| {
+            serde_json::from_slice::<Entry>(line).is_ok_and(|own| own.0 != self.mark || !self.points.contains(&own.1))
+        };
+        let text = fs::read(&self.path).map_err(fault)?;
+        let kept: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').filter(is_kept).collect();
+        if kept.is_empty() {
+            fs::remove_file(&self.path).map_err(fault)?;
+        } else {
+            write_whole(&self.path, |file| file.write_all(&kept.concat()))?;
+        }
+        Ok(kept.len())
+    }
 }
 
 impl Journal {
@@ -44,6 +70,10 @@ impl Journal {
         }
         file.write_all(b"\n").map_err(fault)?;
         Ok(Self { path: path.to_owned(), file, mark, finished })
+    }
+
+    pub fn close(self, points: HashSet<String>) -> Entries {
+        Entries { path: self.path, mark: self.mark, points }
     }
 
     pub fn add(&mut self, point: &str, outcome: &Outcome) -> Result<(), Error> {

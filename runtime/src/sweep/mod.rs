@@ -103,7 +103,7 @@ impl<'a> Sweep<'a> {
         Self { threads: threads.clamp(1, 1024), ..self }
     }
 
-    /// Notes each finished point in a file, and does none again that is there. Remove it once the table is saved.
+    /// Notes each finished point in a file, and does none again that is there. See [`SweepTable::clear_journal`].
     pub fn journal(self, path: impl Into<PathBuf>) -> Self {
         Self { journal: Some(path.into()), ..self }
     }
@@ -128,7 +128,8 @@ impl<'a> Sweep<'a> {
         self.try_ends(&grid)?;
         let mut journal =
             self.journal.as_ref().map(|path| Journal::open(path, self.mark(&grid, &files)?)).transpose()?;
-        let noted = |number| journal.as_mut()?.finished.remove(&grid.describe(&grid.point(number)));
+        let describe = |number| grid.describe(&grid.point(number));
+        let noted = |number| journal.as_mut()?.finished.remove(&describe(number));
         let mut outcomes = numbers.clone().map(noted).collect_vec();
         let resumed = outcomes.iter().flatten().count();
         self.work(&grid, numbers.start, &mut outcomes, journal.as_mut())?;
@@ -145,6 +146,7 @@ impl<'a> Sweep<'a> {
             record,
             warnings: grid.axes.iter().filter_map(|axis| axis.doubt()).collect(),
             resumed,
+            noted: journal.map(|journal| journal.close(numbers.map(describe).collect())),
             compilations: grid.compilations(),
             logarithmic: grid.axes.iter().filter(|axis| axis.is_logarithmic).map(|axis| axis.name.clone()).collect(),
         })

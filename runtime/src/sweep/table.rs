@@ -10,8 +10,11 @@ use itertools::Itertools;
 use macrodyn_program::Layout;
 use serde_json::{Map, Value};
 
-use super::task::{Outcome, model_columns};
-use crate::{Table, curve_file};
+use super::{
+    journal::Entries,
+    task::{Outcome, model_columns},
+};
+use crate::{Error, Table, curve_file};
 
 /// The last column of every sweep, and of nothing else.
 pub const FAILURE: &str = "failure";
@@ -27,6 +30,7 @@ pub struct SweepTable {
     pub(super) warnings: Vec<String>,
     pub(super) unfinished: usize,
     pub(super) resumed: usize,
+    pub(super) noted: Option<Entries>,
     pub(super) compilations: usize,
     pub(super) logarithmic: Vec<String>,
 }
@@ -100,6 +104,12 @@ impl SweepTable {
     /// The names of the columns.
     pub fn columns(&self) -> &[String] {
         &self.header.names
+    }
+
+    /// Takes these points out of the journal, for when the table is saved. Gives the number of other sweeps'
+    /// points there; if there are none, the file is removed.
+    pub fn clear_journal(&self) -> Result<usize, Error> {
+        self.noted.as_ref().map_or(Ok(0), Entries::clear)
     }
 
     fn rows(&self) -> impl Iterator<Item = Vec<Value>> {

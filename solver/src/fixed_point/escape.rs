@@ -89,7 +89,14 @@ impl Branch<'_> {
         loop {
             let [before, here, ahead] = [behind, best, best + step].map(|at| self.rate(at));
             if (ahead - here).abs().max((here - before).abs()) <= LEVEL * (step * here).abs() {
-                return Err(self.no_maximum("is level at", best));
+                if step > 0.0 || self.scale.only_sign().is_none() {
+                    return Err(self.no_maximum("is level at", best));
+                }
+                // In the logarithm, any rate is level towards zero. It may rise further beyond.
+                let (old, free) = (self.scale, Scale::free(self.scale.value(first).abs()));
+                self.known.iter_mut().for_each(|known| known.0 = free.coordinate(old.value(known.0)));
+                self.scale = free;
+                return self.bracket();
             } else if ahead <= here {
                 return Ok([behind, best, best + step]);
             } else if (best - first).abs() > REACH {

@@ -14,6 +14,7 @@ use crate::{Error, Integration, Point, Problem, Progress, integrate::Watcher, li
 
 /// A point that rounding may have moved by more than this part gets a warning.
 const TOLD_BLUR: f64 = 1e-6;
+const INTERRUPTED: &str = "the search was interrupted";
 
 /// A search for a fixed point that is being set up. [`Self::solve`] does it.
 #[must_use]
@@ -105,12 +106,15 @@ impl Search<'_> {
         let mut tick = || {
             steps += 1;
             let flow = (self.watcher)(Progress { alpha, fraction: None, steps, best: None });
-            if flow.is_break() { Err("it was interrupted".to_owned()) } else { Ok(()) }
+            if flow.is_break() { Err(INTERRUPTED.to_owned()) } else { Ok(()) }
         };
         let advice = "start nearer to one, or integrate first until the curve is flat";
         let mut precision = Precision::default();
         let mut root = newton::solve(&mut evaluator, &mut precision, alpha, &guess, &mut tick)
-            .map_err(|reason| Error::NotFound(format!("no fixed point was found: {reason}; {advice}")))?;
+            .map_err(|reason| {
+                if reason == INTERRUPTED { reason } else { format!("no fixed point was found: {reason}; {advice}") }
+            })
+            .map_err(Error::NotFound)?;
         let possible = |point: &Point| {
             overlaps::check(&point.layout, &point.stored)
                 .map_err(|reason| Error::NotFound(format!("a fixed point was found, but {reason}; {advice}")))

@@ -14,7 +14,7 @@ use super::{
 use crate::{Evaluator, short};
 
 const ITERATIONS: usize = 200;
-/// No component is measured in less than this part of the largest.
+/// No component is measured in less than this part of the largest, unless all terms of its equation are smaller.
 const LEAST_UNIT: f64 = 1e-3;
 /// A rate below this part of the largest is zero.
 const NEUTRAL: f64 = 2e-14;
@@ -104,8 +104,11 @@ fn in_units(units: &[(usize, f64)], values: &[f64]) -> DVector<f64> {
     DVector::from_iterator(units.len(), units.iter().map(|&(at, unit)| values[at] / unit))
 }
 
-fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |largest, value| largest.max(value.abs()))
+fn units(components: &[usize], jacobian: &DMatrix<f64>, guess: &[f64], state: &[f64]) -> Vec<(usize, f64)> {
+    let sizes = DVector::from_fn(state.len(), |at, _| guess[at].abs().max(state[at].abs()));
+    let (least, terms) = (LEAST_UNIT * if sizes.max().is_normal() { sizes.max() } else { 1.0 }, jacobian.abs() * sizes);
+    let floor = |at: usize| Some(terms[at] / jacobian[(at, at)].abs()).filter(|own| own.is_normal() && *own < least);
+    components.iter().map(|&at| (at, state[at].abs().max(floor(at).unwrap_or(least)))).collect()
 }
 
 /// The fixed point near `guess`, or why there is none. `tick` is called in each iteration, and may end the search.
@@ -126,9 +129,8 @@ pub fn solve(
     let mut residual = precision.rhs(evaluator, alpha, &state)?;
     for _ in 0..ITERATIONS {
         tick()?;
-        let size = Some(largest(guess).max(largest(&state))).filter(|size| size.is_normal()).unwrap_or(1.0);
-        let units = components.iter().map(|&at| (at, state[at].abs().max(LEAST_UNIT * size))).collect();
         let jacobian = precision.jacobian(evaluator, alpha, &state)?;
+        let units = units(&components, &jacobian, guess, &state);
         let near = Linearised::new(&jacobian, &precision.noise(evaluator, alpha, &state), units)?;
         if near.blur > BLUR && precision.raise(evaluator) {
             residual = precision.rhs(evaluator, alpha, &state)?;

@@ -48,6 +48,14 @@ impl Cost {
         }
     }
 
+    /// Whether a value has left the range that this cost was chosen for.
+    fn is_outgrown(self, value: f64) -> bool {
+        match self {
+            Self::Logarithm { floor } => value <= floor,
+            Self::Multiple { unit } => value < -10.0 * unit,
+        }
+    }
+
     /// The change of a value that changes the cost by 1.
     fn unit(self, value: f64) -> f64 {
         if let Self::Multiple { unit } = self { unit } else { value }
@@ -78,7 +86,7 @@ fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize)
     let mut gradient = gradient_of(runner, trial)?;
     let mut inverse: Option<DMatrix<f64>> = None;
     let mut costs = vec![cost.of(trial.value)];
-    for _ in 0..steps {
+    for left in (0..steps).rev() {
         let direction =
             -inverse.as_ref().map_or_else(|| metric.component_mul(&gradient), |inverse| inverse * &gradient);
         let Some((next, step)) = search_line(runner, trial, cost, &gradient, direction) else {
@@ -88,8 +96,8 @@ fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize)
             continue;
         };
         *trial = next;
-        if cost.unit(trial.value) <= if let Cost::Logarithm { floor } = cost { floor } else { 0.0 } {
-            return Ok(0.0);
+        if cost.is_outgrown(trial.value) {
+            return improve(runner, trial, tolerance, left);
         }
         let change = -std::mem::replace(&mut gradient, gradient_of(runner, trial)?) + &gradient;
         let curvature = step.dot(&change);

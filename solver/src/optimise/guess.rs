@@ -94,21 +94,29 @@ impl Scan<'_, '_> {
         }
     }
 
-    /// Where the best value is as good as zero, the true one may lie beyond. The control is then free of its sign.
+    /// Where no value runs, or the best is as good as zero, the true one may lie beyond. The control is then free of its sign.
     fn other_sign(&mut self, centre: &Plan, control: usize) {
-        let Some(best) = &self.best else { return };
+        let given = centre.value(control, 0.0);
+        if centre.controls[control].scale.only_sign().is_none() {
+            return;
+        }
+        let freed = |plan: &Plan, part: f64| {
+            let (mut plan, scale) = (plan.clone(), Scale::free(given.abs()));
+            (plan.controls[control].scale, plan.coordinates[control]) = (scale, scale.coordinate(-part * given));
+            plan
+        };
+        let Some(best) = &self.best else {
+            let mirrored = freed(centre, 1.0);
+            self.attempt(mirrored.clone());
+            return self.outwards(&mirrored, control);
+        };
         let size = |plan: &Plan| plan.value(control, 0.0).abs();
         let smallest = self.tried.iter().min_by(|left, right| size(&left.1).total_cmp(&size(&right.1)));
         if smallest.is_none_or(|own| own.0 > best.value + 10.0 * GAIN * best.value.abs()) {
             return;
         }
-        let (mut plan, given) = (best.plan.clone(), centre.value(control, 0.0));
-        if plan.controls[control].scale.only_sign().is_some() {
-            plan.controls[control].scale = Scale::free(given.abs());
-            for part in [1.0, 0.1, 0.01] {
-                plan.coordinates[control] = plan.controls[control].scale.coordinate(-part * given);
-                self.attempt(plan.clone());
-            }
+        for plan in [1.0, 0.1, 0.01].map(|part| freed(&best.plan, part)) {
+            self.attempt(plan);
         }
     }
 }

@@ -93,7 +93,8 @@ impl<'a> Optimisation<'a> {
     }
 
     /// Searches. If no constant controls give a run that reaches the end, the error is [`Error::NotFound`].
-    pub fn solve(self) -> Result<Optimum, Error> {
+    pub fn solve(mut self) -> Result<Optimum, Error> {
+        self.bound_by_noises();
         let (first, is_constant) = (self.first_plan()?, self.is_constant);
         let unbounded =
             first.controls.iter().map(|control| self.bounds.iter().all(|own| own.0 != control.name)).collect_vec();
@@ -124,6 +125,21 @@ impl<'a> Optimisation<'a> {
         let by_value =
             itertools::izip!(slopes, plan.scales(), &plan.coordinates).map(|(own, scale, &at)| own / scale.slope(at));
         Ok((trial.value, by_value.collect()))
+    }
+
+    /// Bounds a control that a noise has as its variance or its chance, since the search would stall at that edge.
+    fn bound_by_noises(&mut self) {
+        for &control in &self.problem.system.program().adjoint.controls {
+            let name = &self.problem.layout.parameters[control].name;
+            let is_refused =
+                |value| matches!(self.problem.clone().set(name, value).evaluator(), Err(Error::Setting(_)));
+            let ends = [(0.0, -1.0), (1.0, 1.0)].map(|(edge, side): (f64, f64)| {
+                if is_refused(edge + 1e-6 * side) && !is_refused(edge) { edge } else { side * f64::INFINITY }
+            });
+            if ends.iter().any(|end| end.is_finite()) && self.bounds.iter().all(|own| own.0 != *name) {
+                self.bounds.push((name.clone(), ends));
+            }
+        }
     }
 
     fn runner(self) -> Result<Runner<'a>, Error> {

@@ -73,7 +73,8 @@ pub fn refine(
         match best.promise {
             Err(reason) => warnings.push(format!("the search ended early, for want of a gradient: {reason}")),
             Ok(promise) if promise > PROMISE => warnings.push(
-                "the search ended where the gradient is not small; the optimum may be at an edge, or there may be none"
+                "the search ended where the gradient is not small; the optimum may be at an edge, or there may be none, \
+                 so give the controls bounds"
                     .to_owned(),
             ),
             Ok(_) => {}

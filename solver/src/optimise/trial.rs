@@ -54,7 +54,9 @@ impl Runner<'_> {
     /// Runs a plan. One that takes far more steps or time than `rival` is given up, since a bad rate can take for ever.
     pub fn run(&mut self, plan: Plan, rival: Option<&Trial>) -> Result<Trial, Error> {
         let (start, problem) = (self.start(), plan.applied(&self.problem)?);
-        let budget = rival.map_or(self.budget, |rival| FEW_STEPS + MORE_STEPS * rival.trajectory.steps.len());
+        // Without the limit, a control that is better the larger it is would raise its own budget for ever.
+        let most = if plan.is_constant() { limits::SCAN_STEPS } else { MORE_STEPS * limits::SCAN_STEPS };
+        let budget = rival.map_or(self.budget, |rival| most.min(FEW_STEPS + MORE_STEPS * rival.trajectory.steps.len()));
         let end = self.horizon.unwrap_or(rival.map_or(limits::HORIZON, |rival| start + LONGER * rival.value));
         let (mut trajectory, mut is_spent) = (Trajectory::default(), false);
         self.runs += 1;
