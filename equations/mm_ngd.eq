@@ -23,4 +23,4 @@ let kick[i] = k / N * (eta * delta[i] * xi - friction[i]);
 update Omega[i] += kick[i];
 update J[i] += (Omega[i] + kick[i]) / N;
 
-claim A[i,j] == avg(g'(x[i]) * g'(x[j]) * outer(xi, xi));
+claim A[i,j] == avg(outer(diff(error, J[i]), diff(error, J[j])));

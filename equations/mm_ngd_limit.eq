@@ -4,13 +4,10 @@
 
 use committee;
 
-// The blocks of the Fisher matrix.
+// The coefficients of the Fisher matrix, which the claim below spells out.
 let Delta[i,j] = (1 + Q[i,i]) * (1 + Q[j,j]) - Q[i,j]^2;
 let a[i,j] = 2 / (pi * sqrt(Delta[i,j]));
 let b[i,j] = a[i,j] / Delta[i,j];
-let A[i,j] = a[i,j] * identity - b[i,j] * (
-      (1 + Q[j,j]) * outer(J[i], J[i]) + (1 + Q[i,i]) * outer(J[j], J[j])
-    - Q[i,j] * (outer(J[i], J[j]) + outer(J[j], J[i])));
 
 // The limit of C / k, at which friction balances the noise.
 solve c[i,k]: sum(j, a[i,j] * c[j,k] + c[i,j] * a[j,k]) = eta^2 * avg(delta[i] * delta[k]);
@@ -27,4 +24,7 @@ solve V[i,k]: sum(j, a[i,j] * V[j,k])
 d Q[i,k] = E[i,k] + E[k,i];
 d R[i,n] = dot(W[i], B[n]);
 
-claim A[i,j] == avg(g'(x[i]) * g'(x[j]) * outer(xi, xi));
+claim a[i,j] * identity - b[i,j] * (
+      (1 + Q[j,j]) * outer(J[i], J[i]) + (1 + Q[i,i]) * outer(J[j], J[j])
+    - Q[i,j] * (outer(J[i], J[j]) + outer(J[j], J[i])))
+    == avg(outer(diff(error, J[i]), diff(error, J[j])));

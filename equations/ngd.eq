@@ -27,5 +27,5 @@ d R[i,n] = eta * dot(W[i], B[n]);
 // The rule that they come from.
 update J[i] += eta / N * sum(j, inverse(A)[i,j] * delta[j] * xi);
 
-claim A[i,j] == avg(g'(x[i]) * g'(x[j]) * outer(xi, xi));
+claim A[i,j] == avg(outer(diff(error, J[i]), diff(error, J[j])));
 claim sum(j, A[i,j] * W[j]) == F[i];

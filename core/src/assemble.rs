@@ -1,7 +1,7 @@
 //! The routines of a graph, scheduled into one program.
 
 use itertools::Itertools;
-use macrodyn_program::{Adjoint, Draw, Init, Layout, LinearSystem, Program, Routine, Transposed, Watched};
+use macrodyn_program::{Adjoint, Draw, Init, Layout, LinearSystem, Program, Routine, Transposed, Watch, Watched};
 
 use crate::{
     Compiled, Options, System,
@@ -71,7 +71,11 @@ pub fn assemble(
     });
     let watched = system.watched.iter().zip(watched).map(|(&(symbol, _), pending)| Watched {
         name: system.model.head(symbol).name.clone(),
-        is_variance: matches!(symbol, Symbol::Noise(_)),
+        kind: match symbol {
+            Symbol::Noise(noise) if system.model.noises[noise].bernoulli => Watch::Chance,
+            Symbol::Noise(_) => Watch::Variance,
+            _ => Watch::Parameter,
+        },
         routine: routine(pending),
     });
     let routines = transposed.into_iter().map(|(weights, slots, pending)| Transposed {

@@ -6,7 +6,7 @@ use macrodyn_program::Function;
 use crate::{
     Basis, Model, Span,
     print::eq::show_expr,
-    tree::{Equation, Expr, Form, Head, Kind, Role},
+    tree::{Equation, Expr, Form, Head, Kind, Role, Shape},
 };
 
 /// A value that one statement gives.
@@ -87,7 +87,7 @@ impl Model {
         self.tensors.iter().filter(|tensor| !tensor.constant).count()
     }
 
-    /// The name of a family,, and the extents of its indices.
+    /// The name of a family, and the extents of its indices.
     pub fn family(&self, family: usize) -> (&str, Vec<usize>) {
         let head = &self.families[family].head;
         (&head.name, self.shape(head))
@@ -210,6 +210,26 @@ impl Model {
             }
         }
         averages
+    }
+
+    /// The random arguments of the ReLU units that some values need, and whether a second derivative is among them.
+    pub fn kinks(&self, values: &[Equation]) -> (Vec<Equation>, bool) {
+        let unit = |part: &'_ Expr| match &part.form {
+            Form::Activation { activation, order, argument } if argument.random => {
+                matches!(self.activations[*activation].shape, Shape::Relu).then(|| ((**argument).clone(), *order))
+            }
+            _ => None,
+        };
+        let (arguments, orders): (Vec<_>, Vec<_>) = self.parts_read(values).filter_map(unit).unzip();
+        (arguments.into_iter().map(Equation::of).collect(), orders.iter().any(|&order| order > 1))
+    }
+
+    /// For each noise, the number of its components, and its chance if it is 0 or 1.
+    pub fn noise_views(&self) -> impl Iterator<Item = (usize, Option<Equation>)> {
+        self.noises.iter().map(|noise| {
+            let chance = noise.bernoulli.then(|| Equation { head: noise.head.clone(), value: noise.argument.clone() });
+            (self.shape(&noise.head).iter().product(), chance)
+        })
     }
 
     /// Each comparison that decides a branch of some values, also in `min`, `max` and `abs`.

@@ -31,7 +31,7 @@ impl Number for f64 {
     }
 
     fn apply(function: Function, arguments: &[Self]) -> Self {
-        function.apply_to(arguments.iter().copied())
+        function.apply(arguments)
     }
 }
 

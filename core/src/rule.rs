@@ -20,6 +20,7 @@ pub struct CompiledRule {
 
 /// Compiles a model's starting values and outputs alone.
 pub fn compile_start(model: &Model, options: &Options) -> Result<Compiled, Errors> {
+    model.require_claims()?;
     compile_routines(&lower(&model.without_equations())?, options)
 }
 

@@ -1,9 +1,11 @@
 //! The scalar functions that a program may call, and their one definition.
 
+use crate::rectified::{COVARIANCES, Rectified};
+
 /// How far past ±1 rounding may push the argument of an arcsine, which is then clamped.
 pub const ARCSINE_SLACK: f64 = 1e-9;
 
-/// A function of one, two or three numbers. A NaN argument gives NaN, unless it is the branch
+/// A function of a few numbers. A NaN argument gives NaN, unless it is the branch
 /// of a [`Select`](Self::Select) that is not taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs, reason = "the usual functions need no description")]
@@ -31,12 +33,17 @@ pub enum Function {
     Equal,
     /// The second argument where the first is true, and otherwise the third.
     Select,
+    Rectified(Rectified),
 }
 
 impl Function {
-    /// The value at `[x, y, z]`, of which the function reads as many as it takes.
+    /// The most arguments that any takes.
+    pub const ARGUMENTS: usize = COVARIANCES;
+
+    /// The value at as many arguments as the function takes.
     #[inline]
-    pub fn apply(self, [x, y, z]: [f64; 3]) -> f64 {
+    pub fn apply(self, arguments: &[f64]) -> f64 {
+        let [x, y, z] = std::array::from_fn(|position| arguments.get(position).copied().unwrap_or(0.0));
         let unless_nan = |value: f64| if x.is_nan() || y.is_nan() { f64::NAN } else { value };
         let clamped = || if x.abs() <= 1.0 + ARCSINE_SLACK { x.clamp(-1.0, 1.0) } else { x };
         match self {
@@ -67,15 +74,16 @@ impl Function {
                     z + x
                 }
             }
+            Self::Rectified(product) => product.average(arguments),
         }
     }
 
-    /// The value at as many arguments as the function takes.
+    /// The same, for arguments that are not in memory yet.
     pub fn apply_to(self, arguments: impl IntoIterator<Item = f64>) -> f64 {
-        let mut padded = [0.0; 3];
+        let mut padded = [0.0; Self::ARGUMENTS];
         for (slot, argument) in padded.iter_mut().zip(arguments) {
             *slot = argument;
         }
-        self.apply(padded)
+        self.apply(&padded)
     }
 }

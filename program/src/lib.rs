@@ -9,6 +9,7 @@ mod adjoint;
 mod function;
 mod layout;
 mod nest;
+mod rectified;
 mod rule;
 mod step;
 
@@ -16,5 +17,6 @@ pub use adjoint::{Adjoint, Of, Transposed};
 pub use function::{ARCSINE_SLACK, Function};
 pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
 pub use nest::{Correlation, Instruction, LANES, Nest, Operand, Pass};
+pub use rectified::Rectified;
 pub use rule::{Along, Increment, Rule, Target};
-pub use step::{Distribution, Draw, Init, LinearSystem, Matrix, Program, Routine, Step, Watched};
+pub use step::{Distribution, Draw, Init, LinearSystem, Matrix, Program, Routine, Step, Watch, Watched};

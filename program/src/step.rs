@@ -50,13 +50,24 @@ pub struct Routine {
     pub len: usize,
 }
 
-/// A parameter that follows an expression, or the variance of a noise.
+/// What a watched value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watch {
+    /// A parameter that follows an expression.
+    Parameter,
+    /// The variance of a Gaussian noise.
+    Variance,
+    /// The chance that a Bernoulli noise is 1.
+    Chance,
+}
+
+/// A value that a run must keep in its range.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Watched {
     /// The name of the parameter or of the noise.
     pub name: String,
-    /// Whether it is a variance.
-    pub is_variance: bool,
+    /// What it is.
+    pub kind: Watch,
     /// Computes its components.
     pub routine: Routine,
 }

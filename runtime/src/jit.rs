@@ -4,7 +4,10 @@
 
 use std::{error::Error, sync::Mutex};
 
-use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, SigRef, Value, condcodes::FloatCC, types::F64};
+use cranelift_codegen::ir::{
+    AbiParam, InstBuilder, MemFlagsData, SigRef, StackSlot, StackSlotData, StackSlotKind, Type, Value,
+    condcodes::FloatCC, types::F64,
+};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
@@ -40,8 +43,8 @@ impl Drop for MachineCode {
     }
 }
 
-extern "C" fn call(function: &Function, x: f64, y: f64, z: f64) -> f64 {
-    function.apply([x, y, z])
+extern "C" fn call(function: &Function, arguments: &[f64; Function::ARGUMENTS]) -> f64 {
+    function.apply(arguments)
 }
 
 /// The program with its blocks in machine code.
@@ -67,7 +70,7 @@ fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn Error>> {
     for block in &compiled.blocks {
         context.func.signature.params.push(AbiParam::new(pointer));
         let mut signature = module.make_signature();
-        signature.params.extend([pointer, F64, F64, F64].map(AbiParam::new));
+        signature.params.extend([pointer, pointer].map(AbiParam::new));
         signature.returns.push(AbiParam::new(F64));
 
         let mut builder = FunctionBuilder::new(&mut context.func, &mut builder_context);
@@ -80,6 +83,7 @@ fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn Error>> {
             builder: &mut builder,
             base,
             signature,
+            arguments: None,
             functions: &functions,
             workspace: compiled.program.workspace,
         }
@@ -110,6 +114,8 @@ struct Translation<'b, 'f> {
     base: Value,
     /// That of [`call`].
     signature: SigRef,
+    /// Where its arguments are put, once there has been a call.
+    arguments: Option<StackSlot>,
     functions: &'b [Function],
     workspace: usize,
 }
@@ -167,11 +173,29 @@ impl Translation<'_, '_> {
                 let own = self.functions.iter().find(|known| **known == function).expect("all were listed");
                 let [callee, own] = [call as *const (), std::ptr::from_ref(own).cast()]
                     .map(|address| builder.ins().iconst(pointer, address as i64));
-                let padded =
-                    std::iter::once(own).chain(arguments.iter().copied()).pad_using(4, |_| arguments[0]).collect_vec();
-                let instruction = builder.ins().call_indirect(self.signature, callee, &padded);
+                let slot = *self.arguments.get_or_insert_with(|| {
+                    let bytes = size_of::<[f64; Function::ARGUMENTS]>() as u32;
+                    let slot =
+                        builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, 3));
+                    // The callee gets a reference to all of it.
+                    let zeros = [builder.ins().f64const(0.0); Function::ARGUMENTS];
+                    fill(builder, slot, pointer, &zeros);
+                    slot
+                });
+                let address = fill(builder, slot, pointer, arguments);
+                let instruction = builder.ins().call_indirect(self.signature, callee, &[own, address]);
                 builder.inst_results(instruction)[0]
             }
         }
     }
+}
+
+/// Stores some arguments at the start of a slot, and gives its address.
+fn fill(builder: &mut FunctionBuilder, slot: StackSlot, pointer: Type, arguments: &[Value]) -> Value {
+    assert!(arguments.len() <= Function::ARGUMENTS, "the machine code has no bounds checks");
+    let address = builder.ins().stack_addr(pointer, slot, 0);
+    for (offset, &argument) in (0_usize..).step_by(size_of::<f64>()).zip(arguments) {
+        builder.ins().store(MemFlagsData::trusted(), argument, address, offset as i32);
+    }
+    address
 }

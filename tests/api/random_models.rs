@@ -300,6 +300,7 @@ pub fn apply(function: Function, arguments: &[Dual64]) -> Dual64 {
                 x
             }
         }
+        Function::Rectified(_) => unreachable!("no random model has a ReLU unit"),
         Function::Divide => x / y,
         Function::Power => x.powd(y),
         Function::Min => {

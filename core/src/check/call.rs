@@ -1,6 +1,6 @@
 //! Calls: activations, the functions of numbers, and the forms such as `sum` and `avg`.
 
-use macrodyn_program::{Distribution, Function};
+use macrodyn_program::{Distribution, Function, Rectified};
 
 use super::{Checked, Checker, Scope, all, expression::Typed};
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Each form, and how it is written.
-const FORMS: [(&str, &str); 12] = [
+const FORMS: [(&str, &str); 13] = [
     ("sum", "sum(j, expr)"),
     ("kron", "kron(i, j)"),
     ("pos", "pos(i)"),
@@ -21,6 +21,7 @@ const FORMS: [(&str, &str); 12] = [
     ("diff", "diff(f, Q[i,j])"),
     ("inverse", "inverse(A)[i,j]"),
     ("if", "if(a < b, x, y)"),
+    ("rectified", "rectified(1, 0, c11, c12, c22)"),
     ("uniform", "uniform(low, high)"),
     ("normal", "normal(mean, sd)"),
 ];
@@ -147,6 +148,11 @@ impl Checker<'_> {
                 let random = parts.iter().any(|part| part.random);
                 Ok((Form::If(parts.into()), kind, random))
             }
+            ("rectified", arguments, _)
+                if let Some(count) = (1..=4).find(|own| own * (own + 3) == 2 * arguments.len()) =>
+            {
+                self.rectified(call, count, scope)
+            }
             ("uniform" | "normal", [first, second], _) => {
                 self.require(scope.may_draw, || {
                     Diagnostic::new(call.span, format!("`{name}` can stand in an `init` only")).help(
@@ -159,6 +165,21 @@ impl Checker<'_> {
             }
             _ => self.misused(call, FORMS.iter().find(|form| form.0 == name).expect("it is a form").1),
         }
+    }
+
+    /// The first `count` arguments are the powers.
+    fn rectified(&mut self, call: &Call, count: usize, scope: &mut Scope) -> Checked<Typed> {
+        let mut powers =
+            all(call.arguments.iter().map(|own| self.fixed_scalar(own, scope, "an argument of `rectified`")))?;
+        let covariances = powers.split_off(count);
+        let whole = |power: &Expr| power.constant().filter(|own| own.fract() == 0.0).map(|own| own as i32);
+        let Some(product) = powers.iter().map(whole).collect::<Option<Vec<_>>>().and_then(|own| Rectified::new(&own))
+        else {
+            let message =
+                format!("the powers must be whole numbers, whose sizes add up to {} at most", Rectified::DEGREE);
+            return self.fail(Diagnostic::new(powers[0].span.to(powers[count - 1].span), message));
+        };
+        Ok((Form::Function(Function::Rectified(product), covariances), Kind::Scalar, false))
     }
 
     fn sum(&mut self, written: &[ast::Expr], term: &ast::Expr, scope: &mut Scope) -> Checked<Typed> {

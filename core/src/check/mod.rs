@@ -95,6 +95,7 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
         syntax::parse_expression(&loaded.sources, loaded.sources.len() - 1, &mut errors)
     });
 
+    let doubts = outdated::doubts(&loaded, &statements);
     let model = Model { sources: loaded.sources, ..Model::default() };
     let mut checker = Checker { model, errors, ..Checker::default() };
     checker.declare(&statements);
@@ -104,6 +105,7 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     if !checker.errors.is_empty() {
         return Err(Errors::new(checker.errors, &checker.model.sources));
     }
+    checker.model.claims.iter_mut().zip(doubts).for_each(|(claim, doubt)| claim.doubted_for = doubt);
     derive::complete(&mut checker.model);
     Ok(checker.model)
 }

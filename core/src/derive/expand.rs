@@ -136,7 +136,7 @@ impl Derivation<'_> {
                     self.extreme(*function, left, right, expr)
                 })
             }
-            Form::Function(function, argument) => {
+            Form::Function(function, argument) if !matches!(function, Function::Rectified(_)) => {
                 let argument = self.expand(&argument[0])?;
                 self.smooth(&Smooth::Function(*function), &argument, expr)
             }

@@ -97,6 +97,7 @@ impl Model {
     pub fn without_equations(&self) -> Self {
         let mut model = Self { underived: Vec::new(), ..self.clone() };
         model.tensors.iter_mut().for_each(|tensor| tensor.derivative = None);
+        model.claims.iter_mut().for_each(|claim| claim.doubted_for = None);
         model
     }
 

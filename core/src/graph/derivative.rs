@@ -216,6 +216,13 @@ fn chain_rule(graph: &mut Graph, function: Function, value: Poly, arguments: &[P
             let factors = [graph.function(Function::Exp, &[exponent]), graph.function(Function::InverseSqrt, &[pi])];
             vec![graph.product(factors).scaled(&integer(2))]
         }
+        Function::Rectified(product) => {
+            let slope = |pair: (usize, usize)| {
+                let lowered = graph.function(Function::Rectified(product.lowered(pair)), arguments);
+                if pair.0 == pair.1 { lowered.scaled(&half) } else { lowered }
+            };
+            product.pairs().map(slope).collect()
+        }
         Function::Divide => {
             let reciprocal = graph.power(&arguments[1], -1);
             vec![reciprocal.clone(), graph.multiply(&value, &reciprocal).negated()]

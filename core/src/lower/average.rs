@@ -1,7 +1,7 @@
 //! Averages over the input and the noise.
 //!
-//! Stein's lemma, ⟨u F⟩ = Σ_a ⟨u a⟩ ⟨∂F/∂a⟩, removes each bare field, noise and input. It goes
-//! first because its covariances are plain overlaps, which leaves matrix products. The product
+//! Stein's lemma, ⟨u F⟩ = Σ_a ⟨u a⟩ ⟨∂F/∂a⟩, removes each bare field, Gaussian noise and input. It goes
+//! early because its covariances are plain overlaps, which leaves matrix products. The product
 //! of activations that remains is closed by the activation's own rule.
 
 use itertools::Itertools;
@@ -66,23 +66,39 @@ impl Lowering<'_> {
 
     fn is_bare(&self, factor: &Factor) -> bool {
         matches!(self.graph.as_leaf(&factor.tensor), Some(Leaf::Field(_) | Leaf::Noise(_) | Leaf::Input(_)))
+            && self.as_bernoulli(&factor.tensor).is_none()
     }
 
-    /// The activation, the order of its derivative and its field.
-    pub(super) fn as_activation(&self, tensor: &Ref) -> Option<(usize, usize, Ref)> {
-        match self.graph.node(tensor.node) {
-            &Node::Apply(Operation::Activation { activation, order }, ref field) => {
-                Some((activation, order, field[0].at(&tensor.args)))
-            }
-            _ => None,
+    /// The noise, if a tensor is one that is 0 or 1.
+    fn as_bernoulli(&self, tensor: &Ref) -> Option<usize> {
+        let Some(Leaf::Noise(noise)) = self.graph.as_leaf(tensor) else { return None };
+        self.model.noises[noise].bernoulli.then_some(noise)
+    }
+
+    /// ⟨b F⟩ is the chance of b times the average of F where b is 1, as is each other factor that has b's indices.
+    fn given_one(&mut self, noise: usize, own: &Ref, term: &Term, span: Span) -> Lowered<Poly> {
+        let (same, factors): (Vec<_>, _) =
+            term.factors.iter().cloned().partition(|other| other.tensor.node == own.node);
+        let mut rest = Poly::from(Term::product(factors));
+        for Factor { tensor, .. } in same.into_iter().filter(|other| other.tensor != *own) {
+            let is_own = self.graph.krons(&own.args, &tensor.args);
+            let is_other = self.graph.not(&is_own);
+            let other = self.graph.distribute(&is_other, &tensor.into());
+            let either = self.graph.sum([is_own, other]);
+            rest = self.graph.distribute(&rest, &either);
         }
+        let (chance, rest) = (self.noise_argument(noise, &own.args, span)?, self.average(&rest, span)?);
+        Ok(self.graph.multiply(&chance, &rest))
     }
 
     fn close_product(&mut self, product: NodeId, term: &Term, span: Span) -> Lowered<Poly> {
         let is_norm = |factor: &Factor| self.graph.as_leaf(&factor.tensor) == Some(Leaf::InputNorm);
         let closes = |factor: &Factor| {
             factor.power > 0
-                && (self.is_bare(factor) || is_norm(factor) || self.as_activation(&factor.tensor).is_some())
+                && (self.is_bare(factor)
+                    || is_norm(factor)
+                    || self.as_activation(&factor.tensor).is_some()
+                    || self.as_bernoulli(&factor.tensor).is_some())
         };
         if !term.factors.iter().all(closes) {
             return Err(self.no_closed_form(term, span, "an average takes products of fields, noises and activations"));
@@ -91,6 +107,9 @@ impl Lowering<'_> {
             let message =
                 format!("a term of this average has more than the limit of {} random factors", limits::DEGREE);
             return Err(Diagnostic::new(span, message));
+        }
+        if let Some((noise, own)) = term.factors.iter().find_map(|own| Some((self.as_bernoulli(&own.tensor)?, own))) {
+            return self.given_one(noise, &own.tensor, term, span);
         }
         if let Some(norm) = term.factors.iter().position(is_norm) {
             // ⟨ξ·ξ F⟩ is the trace of ⟨ξ ξ F⟩, over two slots that no other power of ξ·ξ uses.
@@ -102,6 +121,9 @@ impl Lowering<'_> {
         }
         match term.factors.iter().position(|factor| self.is_bare(factor)) {
             Some(bare) => self.stein(&term.factors[bare].tensor, &term.without(bare), span),
+            None if self.activations_in(term).iter().any(|own| self.is_relu(own.0)) => {
+                self.close_relu(product, term, span)
+            }
             None => self.close_erf(product, term, span),
         }
     }
@@ -134,7 +156,7 @@ impl Lowering<'_> {
     pub(super) fn field_terms(&mut self, field: &Ref, span: Span) -> Lowered<Poly> {
         let nonlinear = || {
             Diagnostic::new(span, "the argument of an activation must be a field")
-                .help("a field is a linear combination of noises and of `dot(v, xi)` for fixed vectors v")
+                .help("a field is a linear combination of Gaussian noises and of `dot(v, xi)` for fixed vectors v")
         };
         match self.graph.node(field.node).clone() {
             Node::Leaf(_) if self.is_bare(&field.clone().into()) => Ok(field.clone().into()),
@@ -192,7 +214,7 @@ impl Lowering<'_> {
                 self.graph.scalar(Leaf::Identity(first.min(second), first.max(second)))
             }
             [Leaf::Noise(first), Leaf::Noise(second)] if first == second => {
-                let variance = self.variance(first, &left.args, span)?;
+                let variance = self.noise_argument(first, &left.args, span)?;
                 let same = self.graph.krons(&left.args, &right.args);
                 self.graph.multiply(&variance, &same)
             }
@@ -200,11 +222,13 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn variance(&mut self, noise: usize, args: &[Index], span: Span) -> Lowered<Poly> {
+    /// The variance of a noise, or its chance.
+    pub(super) fn noise_argument(&mut self, noise: usize, args: &[Index], span: Span) -> Lowered<Poly> {
         let declared = &self.model.noises[noise];
         let symbol = crate::tree::Symbol::Noise(noise);
         if self.open.contains(&symbol) {
-            let error = Diagnostic::new(span, format!("the variance of `{}` depends on itself", declared.head.name));
+            let what = if declared.bernoulli { "chance" } else { "variance" };
+            let error = Diagnostic::new(span, format!("the {what} of `{}` depends on itself", declared.head.name));
             return Err(error.related(declared.head.span, "declared here"));
         }
         self.value(symbol, span)?;

@@ -40,9 +40,7 @@ fn hermite(order: usize) -> Vec<(usize, Rational)> {
 impl Lowering<'_> {
     /// The average of `term`, a product of activations that is the definition of `product`.
     pub(super) fn close_erf(&mut self, product: NodeId, term: &Term, span: Span) -> Lowered<Poly> {
-        let repeated =
-            term.factors.iter().flat_map(|factor| std::iter::repeat_n(&factor.tensor, factor.power as usize));
-        let factors = repeated.filter_map(|tensor| self.as_activation(tensor)).collect_vec();
+        let factors = self.activations_in(term);
         // g and its even derivatives are odd functions.
         if factors.iter().filter(|(_, order, _)| order % 2 == 0).count() % 2 == 1 {
             return Ok(Poly::default());

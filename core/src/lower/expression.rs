@@ -9,8 +9,8 @@ use num_traits::{Signed, ToPrimitive};
 use super::{Lowered, Lowering, too_large};
 use crate::{
     Diagnostic, Span, deep,
-    graph::{Depends, Index, Leaf, Operation, Poly, Ref, integer},
-    tree::{Expr, Form, Kind, Shape, Subscript},
+    graph::{Depends, Index, Leaf, Poly, Ref, integer},
+    tree::{Expr, Form, Kind, Subscript},
 };
 
 /// The largest power that is written as a product.
@@ -38,7 +38,7 @@ impl Lowering<'_> {
             Form::Input => self.graph.scalar(Leaf::Input(0)),
             Form::Pi => self.graph.scalar(Leaf::Pi),
             Form::Identity => self.graph.scalar(Leaf::Identity(0, 1)),
-            Form::Argument => self.argument.clone(),
+            Form::Argument => unreachable!("a polynomial is taken apart into its coefficients"),
             Form::Symbol(symbol, subscripts) => self.symbol(*symbol, &self.indices(subscripts), expr.span)?,
             Form::Sum(terms) => {
                 let mut signed = |(subtract, term): &(bool, Expr)| {
@@ -72,6 +72,7 @@ impl Lowering<'_> {
             }
             Form::Average(inner) => {
                 let inner = self.expression(inner)?;
+                self.require_one_delta(&inner, expr.span)?;
                 self.average(&inner, expr.span)?
             }
             Form::Limit(_) => self.expression(self.model.limits[&expr.span].as_ref().map_err(Clone::clone)?)?,
@@ -86,14 +87,14 @@ impl Lowering<'_> {
             Form::Inverse(symbol, subscripts) => self.inverse(*symbol, &self.indices(subscripts), expr)?,
             Form::Function(function, arguments) => {
                 let arguments = self.expressions(arguments)?;
-                match &arguments[..] {
-                    [_] => self.graph.function(*function, &arguments),
-                    _ => self.fold(arguments, |left, right| (*function, vec![left, right])),
+                match function {
+                    Function::Min | Function::Max => self.fold(arguments, |left, right| (*function, vec![left, right])),
+                    _ => self.graph.function(*function, &arguments),
                 }
             }
             Form::Activation { activation, order, argument } => {
                 let argument = self.expression(argument)?;
-                self.activation(*activation, *order, &argument, expr.span)?
+                self.activation(*activation, *order, argument, expr.span)?
             }
             Form::If(parts) => {
                 let parts = self.expressions(&parts[..])?;
@@ -159,6 +160,10 @@ impl Lowering<'_> {
         Ok(self.graph.multiply(&numerator, &reciprocal))
     }
 
+    pub(super) fn reciprocal(&mut self, value: &Poly, span: Span) -> Lowered<Poly> {
+        self.power(value, &Poly::integer(-1), span)
+    }
+
     fn power(&mut self, base: &Poly, exponent: &Poly, span: Span) -> Lowered<Poly> {
         let halves = exponent.as_number().map(|number| number * integer(2)).filter(|halves| halves.is_integer());
         match halves.and_then(|halves| halves.to_i32()).filter(|halves| (halves / 2).abs() <= PRODUCT_POWER) {
@@ -170,24 +175,6 @@ impl Lowering<'_> {
             }
             None => Ok(self.graph.function(Function::Power, &[base.clone(), exponent.clone()])),
         }
-    }
-
-    fn activation(&mut self, activation: usize, order: usize, argument: &Poly, span: Span) -> Lowered<Poly> {
-        let declared = &self.model.activations[activation];
-        if !matches!(declared.shape, Shape::Erf) {
-            let message = format!("`{}` is not `erf`, and other activations are not supported yet", declared.head.name);
-            return Err(Diagnostic::new(declared.head.span, message));
-        }
-        let depends = self.graph.poly_depends(argument);
-        if !depends.contains(Depends::RANDOM) {
-            return Ok(self.erf_of_number(order, argument));
-        }
-        let argument = self.graph.seal(argument);
-        self.field_terms(&argument, span)?;
-        // Activations of one shape are one function, whatever their names.
-        let activation =
-            self.model.activations.iter().position(|first| matches!(first.shape, Shape::Erf)).unwrap_or(activation);
-        Ok(self.graph.operation(Operation::Activation { activation, order }, vec![argument]).into())
     }
 
     fn draw(&mut self, distribution: Distribution, arguments: &[Expr; 2]) -> Lowered<Poly> {

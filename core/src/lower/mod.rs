@@ -2,11 +2,14 @@
 //!
 //! This is one memoised walk, because `avg`, `dot`, `diff` and `inverse` nest in any order.
 
+mod activation;
 mod average;
+mod claims;
 mod contraction;
 mod diff;
 mod erf;
 mod expression;
+mod relu;
 mod solve;
 mod table;
 mod trial;
@@ -40,7 +43,7 @@ pub struct System<'m> {
     pub(crate) outputs: Vec<(&'m Head, NodeId)>,
     pub(crate) stop: Option<NodeId>,
     pub(crate) objective: Option<NodeId>,
-    /// Each parameter that follows an expression, and each noise's variance.
+    /// Each parameter that follows an expression, and each noise's variance or chance.
     pub(crate) watched: Vec<(Symbol, NodeId)>,
 }
 
@@ -59,8 +62,6 @@ struct Lowering<'m> {
     tilts: HashMap<(Vec<Ref>, Ref), Ref>,
     /// The tensor whose `init` is being lowered, and how many draws it has made.
     drawing: (usize, usize),
-    /// What a polynomial activation is being applied to.
-    argument: Poly,
     /// The inverse of each matrix of scalars.
     inverses: HashMap<NodeId, NodeId>,
     linear_systems: usize,
@@ -69,6 +70,7 @@ struct Lowering<'m> {
 /// Lowers all that a run of the model needs.
 pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
     model.require_derived()?;
+    model.require_claims()?;
     let mut lowering = Lowering::new(model);
     let mut errors = Vec::new();
     let mut keep = |root: Lowered<NodeId>| root.map_err(|error| errors.push(error)).ok();
@@ -102,7 +104,7 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
             value.and_then(|value| lowering.close_root(&parameter.head, &value, parameter.value.span, Vec::new()));
         watched.extend(keep(root).map(|root| (Symbol::Parameter(number), root)));
     }
-    for (number, noise) in model.noises.iter().enumerate().filter(|(_, noise)| !noise.bernoulli) {
+    for (number, noise) in model.noises.iter().enumerate() {
         watched.extend(
             keep(lowering.root(&noise.head, &noise.argument, Vec::new())).map(|root| (Symbol::Noise(number), root)),
         );
@@ -137,7 +139,6 @@ impl<'m> Lowering<'m> {
             averages: HashMap::new(),
             tilts: HashMap::new(),
             drawing: (0, 0),
-            argument: Poly::default(),
             inverses: HashMap::new(),
             linear_systems: 0,
         }
@@ -246,9 +247,6 @@ impl<'m> Lowering<'m> {
             Symbol::Size(size) => self.graph.size(size).node,
             Symbol::Tensor(tensor) => self.tensor_leaf(tensor),
             Symbol::Family(family) => self.graph.leaf(Leaf::Vector(0, family), &shape),
-            Symbol::Noise(noise) if self.model.noises[noise].bernoulli => {
-                return Err(Diagnostic::new(head.span, "`bernoulli` noise is not supported yet"));
-            }
             Symbol::Noise(noise) => self.graph.leaf(Leaf::Noise(noise), &shape),
             Symbol::Parameter(parameter) => {
                 let default = &self.model.parameters[parameter].value;

@@ -203,13 +203,16 @@ impl Lowering<'_> {
                 Node::Leaf(Leaf::Dimension) => state(last),
                 Node::Leaf(Leaf::Noise(noise)) => {
                     let draw = state(noises + noise);
-                    let variance = self.variance(noise, &self.graph.whole(node).args, span)?;
-                    let deviation = self.graph.function(Function::Sqrt, &[variance]);
-                    self.graph.multiply(&deviation, &draw)
+                    let argument = self.noise_argument(noise, &self.graph.whole(node).args, span)?;
+                    self.explicit_noise(noise, &draw, argument)
                 }
-                Node::Apply(Operation::Activation { order, .. }, ref field) => {
-                    let field = explicit.tensor(&field[0]);
-                    self.explicit_erf(order, &field.into())
+                Node::Apply(Operation::Activation { activation, order }, ref field) => {
+                    let field = explicit.tensor(&field[0]).into();
+                    if self.is_relu(activation) {
+                        self.relu_of_number(order, field, span)?
+                    } else {
+                        self.explicit_erf(order, &field)
+                    }
                 }
                 _ => {
                     explicit.run(&mut self.graph, &[node], |_, poly| poly);
@@ -219,6 +222,16 @@ impl Lowering<'_> {
             explicit.replacements.insert(node, self.graph.seal(&value));
         }
         Ok(())
+    }
+
+    /// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.
+    fn explicit_noise(&mut self, noise: usize, draw: &Poly, argument: Poly) -> Poly {
+        if self.model.noises[noise].bernoulli {
+            let sides = [self.explicit_erf(0, draw), self.graph.sum([argument.scaled(&integer(2)), Poly::integer(-1)])];
+            return self.graph.function(Function::Less, &sides);
+        }
+        let deviation = self.graph.function(Function::Sqrt, &[argument]);
+        self.graph.multiply(&deviation, draw)
     }
 
     /// g⁽ⁿ⁺²⁾(u) = −u g⁽ⁿ⁺¹⁾(u) − n g⁽ⁿ⁾(u). It checks the closing rule, and so takes nothing from it.

@@ -2,10 +2,10 @@
 
 use macrodyn_program::{
     Correlation, Distribution, Draw, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest, Operand,
-    Parameter, Pass, Routine, Size, Step, Storage, Tensor, Watched,
+    Parameter, Pass, Routine, Size, Step, Storage, Tensor, Watch, Watched,
 };
 use proc_macro2::{Literal, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 
 /// What those expressions need. Thousands of `vec!`s, each an inlined allocation, are slow to compile.
 pub fn list_macro() -> TokenStream {
@@ -126,14 +126,13 @@ macro_rules! plain_enums {
     ($($name:ident)*) => {$(
         impl ToRust for $name {
             fn to_rust(&self) -> TokenStream {
-                let (name, variant) = (quote!($name), format_ident!("{}", format!("{self:?}")));
-                [name, quote!(::), variant.into_token_stream()].into_iter().collect()
+                format!("{}::{self:?}", stringify!($name)).parse().expect("it is shown as it is written")
             }
         }
     )*};
 }
 
-plain_enums!(Function Storage Distribution);
+plain_enums!(Function Storage Distribution Watch);
 
 structs! {
     Layout { site_symmetric, sizes, parameters, states, constants, outputs, families }
@@ -142,7 +141,7 @@ structs! {
     Tensor { name, shape, storage, offset, overlap }
     Init { tensor, draws, parameters, routine }
     Draw { distribution, target }
-    Watched { name, is_variance, routine }
+    Watched { name, kind, routine }
     Routine { steps, result, len }
     LinearSystem { name, probe, image }
     Matrix { start, row_stride, column_stride }

@@ -17,7 +17,7 @@ use crate::{
     interpreter::component_of,
     lower::too_large,
     reduce::{pattern_name, reduce},
-    tree::{Definition, FUNCTIONS, Role, Symbol},
+    tree::{Definition, Role, Symbol},
 };
 
 /// A tensor that is nested deeper than this gets a line of its own.
@@ -395,7 +395,7 @@ impl<'a> Listing<'a> {
             Function::InverseSqrt => Formula::fraction(Vec::new(), vec![Formula::call("sqrt", shown)]),
             Function::Divide => Formula::fraction(vec![shown.remove(0)], shown),
             Function::Power => Formula::Power(shown.remove(0).into(), shown.remove(0).into()),
-            _ => Formula::call(FUNCTIONS.iter().find(|known| known.1 == function).expect("it has a name").0, shown),
+            _ => super::written::call(function, shown),
         }
     }
 

@@ -223,7 +223,7 @@ fn system(compiled: &Compiled) -> TokenStream {
         #(#functions)*
 
         mod blocks {
-            use super::Function;
+            use super::{Function, Rectified};
             #(#blocks)*
         }
     }

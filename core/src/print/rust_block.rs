@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use macrodyn_program::Function;
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use quote::quote;
 
 use super::{data::ToRust, formula::Binding, rust::identifier};
 use crate::{Block, Scalar};
@@ -101,9 +101,8 @@ fn expression(scalar: &Scalar<&Code>) -> Code {
             }
         }
         Scalar::Call(function, arguments) => {
-            let function = format_ident!("{}", format!("{function:?}"));
-            let arguments = arguments.iter().map(|argument| argument.tokens.clone()).pad_using(3, |_| quote!(0.0));
-            (quote!(Function::#function.apply([#(#arguments),*])), Binding::Atom)
+            let (function, arguments) = (function.to_rust(), arguments.iter().map(|argument| &argument.tokens));
+            (quote!(#function.apply(&[#(#arguments),*])), Binding::Atom)
         }
     };
     let operands = scalar.operands();

@@ -95,7 +95,7 @@ pub fn formula(model: &Model, expr: &Expr) -> Formula {
             "diff"
         }
         Form::Draw(distribution, _) => &format!("{distribution:?}").to_lowercase(),
-        Form::Function(function, _) => FUNCTIONS.iter().find(|known| known.1 == *function).expect("it has a name").0,
+        Form::Function(function, _) => return call(*function, parts),
         Form::Dot(..) => "dot",
         Form::Outer(..) => "outer",
         Form::Average(_) => "avg",
@@ -103,6 +103,15 @@ pub fn formula(model: &Model, expr: &Expr) -> Formula {
         Form::If(_) => "if",
     };
     Formula::call(name, parts)
+}
+
+/// A function that has a name in the language.
+pub fn call(function: Function, arguments: Vec<Formula>) -> Formula {
+    let Function::Rectified(product) = function else {
+        return Formula::call(FUNCTIONS.iter().find(|known| known.1 == function).expect("it has a name").0, arguments);
+    };
+    let power = |&power: &i8| Formula::sum(vec![(power < 0, Formula::integer(i64::from(power).abs()))]);
+    Formula::call("rectified", product.powers().iter().map(power).chain(arguments).collect())
 }
 
 /// One fraction. The factors above keep their order, since operators do not commute.

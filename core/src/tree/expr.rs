@@ -152,9 +152,11 @@ impl Expr {
             Form::Power(base, exponent) => Some(value(base)?.powf(value(exponent)?)),
             Form::Function(function, arguments) => {
                 let values = arguments.iter().map(value).collect::<Option<Vec<_>>>()?;
-                match values[..] {
-                    [only] => Some(function.apply_to([only])),
-                    _ => values.into_iter().reduce(|left, right| function.apply_to([left, right])),
+                match function {
+                    Function::Min | Function::Max => {
+                        values.into_iter().reduce(|left, right| function.apply(&[left, right]))
+                    }
+                    _ => Some(function.apply(&values)),
                 }
             }
             _ => None,

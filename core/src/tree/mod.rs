@@ -144,6 +144,8 @@ pub struct Claim {
     pub head: Head,
     pub left: Expr,
     pub right: Expr,
+    /// An activation that was given from outside the claim's file, if the claim must be tested for that.
+    pub doubted_for: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

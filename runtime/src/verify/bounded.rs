@@ -89,7 +89,7 @@ impl Number for Bounded {
                 // One side may lie outside the function's domain, and `max` passes over that NaN.
                 let change =
                     |at: usize| [-1.0, 1.0].map(|step| (moved(at, step) - value).abs()).into_iter().fold(0.0, f64::max);
-                Self::rounded(value, [change(0), change(1)])
+                Self::rounded(value, [change(0), (1..arguments.len()).map(change).fold(0.0, f64::hypot)])
             }
         }
     }

@@ -196,8 +196,7 @@ impl Findings {
         if averages.is_empty() {
             return Ok(());
         }
-        let compiled =
-            Averages::new(model, &averages, super::WORK)?.ok_or_else(|| "the sizes are too large".to_owned());
+        let compiled = Averages::new(model, &averages, super::WORK)?;
         let (trial, outcomes) = match compiled.and_then(|compiled| compiled.compare(setup)) {
             Ok(found) => found,
             Err(reason) => {

@@ -4,6 +4,7 @@ mod blame;
 mod bounded;
 mod checks;
 mod compare;
+mod cubature;
 mod quadrature;
 mod report;
 mod trial;

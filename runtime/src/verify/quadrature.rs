@@ -1,14 +1,17 @@
-//! Averages by Gauss–Hermite quadrature of the integrand as it is written.
+//! Averages by quadrature of the integrand as it is written.
 //!
 //! A closed form holds in any dimension, so the vectors are drawn in a space of so few that one can
 //! integrate over the input itself. Nothing here knows about fields' covariances, or how averages close.
 
 use itertools::Itertools;
-use macrodyn_core::{Basis, Equation, Input, Model, Part, Tables};
+use macrodyn_core::{Basis, Equation, Input, Meaning, Model, Part, Tables};
 use macrodyn_program::{Layout, components};
-use macrodyn_solver::{self as solver, Evaluator, Start, System, Values, nalgebra::DMatrix};
+use macrodyn_solver::{self as solver, Evaluator, Start, System, Values};
 
-use super::trial::{Setup, Trial};
+use super::{
+    cubature::{self, Rule},
+    trial::{Setup, Trial},
+};
 use crate::{Error, jit};
 
 /// Four fields at most are in an average that closes, so more dimensions would show no more.
@@ -20,25 +23,15 @@ const AXIS_ACCURACY: f64 = 1e-11;
 const ACCURACY: f64 = 1e-9;
 /// Operations in one quadrature.
 const BUDGET: f64 = 1e8;
+/// With kinks there is no lower dimension to fall back on.
+const KINKED_BUDGET: f64 = 1e9;
 
-/// A point of a rule, and its weight.
-type Node = (f64, f64);
-
-/// The nodes and weights for a standard Gaussian: the eigenvalues of the Jacobi matrix, and Christoffel's numbers.
-fn rule(count: usize) -> Vec<Node> {
-    let jacobi =
-        DMatrix::from_fn(
-            count,
-            count,
-            |row, column| if row.abs_diff(column) == 1 { (row.max(column) as f64).sqrt() } else { 0.0 },
-        );
-    let weight = |node: f64| {
-        let next = |&(degree, lower, own): &(f64, f64, f64)| {
-            Some((degree + 1.0, own, (node * own - degree.sqrt() * lower) / (degree + 1.0).sqrt()))
-        };
-        1.0 / std::iter::successors(Some((0.0, 0.0, 1.0)), next).take(count).map(|(.., own)| own * own).sum::<f64>()
-    };
-    jacobi.symmetric_eigenvalues().iter().map(|&node| (node, weight(node))).collect()
+/// One or two of the numbers that are integrated over.
+struct Axis {
+    /// Enough points to show how the integrand changes along the other axes.
+    coarse: Rule,
+    /// `None` if the integrand is smooth in a Gaussian, and its rule is to be found.
+    fine: Option<Rule>,
 }
 
 /// An average at one value of its free indices, as a number, a vector or a matrix.
@@ -85,12 +78,8 @@ impl<'a> Integrand<'a> {
         Ok(Self { trial, inputs: evaluator.start().1.to_vec(), evaluator, fields, vectors, parts })
     }
 
-    fn axes(&self) -> usize {
-        self.trial.dimension + self.inputs.len() - self.fields - self.vectors.len() - 2
-    }
-
     /// For each coefficient and each product of the input's components, the weighted sum and that of the sizes.
-    fn integrate(&mut self, rules: &[&[Node]]) -> Result<Vec<Vec<[f64; 2]>>, solver::Error> {
+    fn integrate(&mut self, rules: &[&Rule]) -> Result<Vec<Vec<[f64; 2]>>, solver::Error> {
         let (dimension, alpha) = (self.trial.dimension, self.trial.alpha());
         let mut sums = self
             .parts
@@ -98,8 +87,10 @@ impl<'a> Integrand<'a> {
             .map(|(places, inputs)| vec![[0.0; 2]; places.len() * dimension.pow(*inputs as u32)])
             .collect_vec();
         for nodes in rules.iter().map(|rule| rule.iter()).multi_cartesian_product() {
-            let (weight, point) =
-                (nodes.iter().map(|node| node.1).product::<f64>(), nodes.iter().map(|node| node.0).collect_vec());
+            let (weight, point) = (
+                nodes.iter().map(|node| node.1).product::<f64>(),
+                nodes.iter().flat_map(|node| &node.0).copied().collect_vec(),
+            );
             let (input, noises) = point.split_at(dimension);
             let dot = |vector: &[f64]| vector.iter().zip(input).map(|(left, right)| left * right).sum::<f64>();
             let example =
@@ -121,10 +112,17 @@ impl<'a> Integrand<'a> {
     }
 
     /// The shortest rule that integrates along one axis, and its error as a part of the largest value.
-    fn rule_along<'r>(&mut self, axis: usize, rules: &'r [Vec<Node>]) -> Result<(&'r [Node], f64), solver::Error> {
-        let elsewhere = (0..self.axes()).map(|other| [((other as f64 + 0.7).sin(), 1.0)]).collect_vec();
-        let mut along = |rule: &[Node]| {
-            let all = elsewhere.iter().enumerate().map(|(other, node)| if other == axis { rule } else { node });
+    fn rule_along<'r>(
+        &mut self,
+        axes: &'r [Axis],
+        axis: usize,
+        rules: &'r [Rule],
+    ) -> Result<(&'r Rule, f64), solver::Error> {
+        if let Some(fine) = &axes[axis].fine {
+            return Ok((fine, 0.0));
+        }
+        let mut along = |rule: &Rule| {
+            let all = axes.iter().enumerate().map(|(other, own)| if other == axis { rule } else { &own.coarse });
             self.integrate(&all.collect_vec())
         };
         let (standard, shorter) = rules.split_last().expect("there are rules");
@@ -173,31 +171,98 @@ pub struct Averages<'a> {
     averages: &'a [[Equation; 2]],
     closed: Tables,
     integrands: Tables,
+    /// The arguments of ReLU units.
+    kinks: Tables,
+    /// Those of the noises that are 0 or 1.
+    chances: Tables,
     system: System,
 }
 
 impl<'a> Averages<'a> {
-    /// Gives `None` if the closed forms take more than `work` operations.
-    pub fn new(model: &'a Model, averages: &'a [[Equation; 2]], work: f64) -> Result<Option<Self>, Error> {
-        let [closed, integrands] =
-            [0, 1].map(|side| Tables::new(model, &averages.iter().map(|pair| pair[side].clone()).collect_vec()));
-        let (closed, integrands) = (closed?, integrands?);
-        if closed.work() > work {
-            return Ok(None);
+    /// The inner error says why these averages cannot be integrated, as where they take more than `work` operations.
+    pub fn new(model: &'a Model, averages: &'a [[Equation; 2]], work: f64) -> Result<Result<Self, String>, Error> {
+        let [closed, integrands] = [0, 1].map(|side| averages.iter().map(|pair| pair[side].clone()).collect_vec());
+        let (kinks, has_delta) = model.kinks(&integrands);
+        if has_delta {
+            return Ok(Err("the second derivative of `relu` has no values to sum".to_owned()));
         }
-        Ok(Some(Self { model, averages, closed, system: jit::system(integrands.compile()?)?, integrands }))
+        let chances = model.noise_views().filter_map(|noise| noise.1).collect_vec();
+        let [closed, integrands, kinks, chances] =
+            [closed, integrands, kinks, chances].map(|own| Tables::new(model, &own));
+        let (closed, integrands, kinks, chances) = (closed?, integrands?, kinks?, chances?);
+        if closed.work() > work {
+            return Ok(Err("the sizes are too large".to_owned()));
+        }
+        Ok(Ok(Self {
+            model,
+            averages,
+            closed,
+            system: jit::system(integrands.compile()?)?,
+            integrands,
+            kinks,
+            chances,
+        }))
+    }
+
+    /// The arguments of the ReLU units, where the input is a unit vector and there is no noise; or the reverse.
+    fn kinks_at(&self, trial: &Trial, unit: Option<usize>) -> Vec<f64> {
+        let input = |input: Input, at: &[usize]| {
+            let meaning = if let Input::Tensor(name) = input { self.model.meaning(name) } else { None };
+            match (meaning, unit) {
+                (Some(Meaning::Field(family)), Some(axis)) => trial.vector(family, at)[axis],
+                (Some(Meaning::Field(_)), None) | (Some(Meaning::Noise), Some(_)) => 0.0,
+                _ => trial.input(input, at),
+            }
+        };
+        self.kinks.values(&input).concat().concat()
+    }
+
+    /// Those of the input, and then those of the noises.
+    fn axes(&self, trial: &Trial) -> Result<Vec<Axis>, String> {
+        let smooth = |number: usize| Axis { coarse: vec![(vec![(number as f64 + 0.7).sin()], 1.0)], fine: None };
+        let mut axes = (0..trial.dimension).map(smooth).collect_vec();
+        if !self.kinks.tables.is_empty() {
+            if self.kinks_at(trial, None).iter().any(|&argument| argument != 0.0) {
+                return Err("there is a noise inside `relu`".to_owned());
+            }
+            let [x, y] = [0, 1].map(|axis| self.kinks_at(trial, Some(axis)));
+            let [coarse, fine] = cubature::polar(&x.into_iter().zip(y).map(<[f64; 2]>::from).collect_vec());
+            axes = vec![Axis { coarse, fine: Some(fine) }];
+        }
+        let mut chances = self.chances.values(&|input, at| trial.input(input, at)).into_iter();
+        for (count, chance) in self.model.noise_views() {
+            if chance.is_none() {
+                axes.extend((axes.len()..axes.len() + count).map(smooth));
+                continue;
+            }
+            for chance in chances.next().unwrap_or_default().concat().into_iter().pad_using(count, |_| 0.0) {
+                if !(0.0..=1.0).contains(&chance) {
+                    return Err("a chance was drawn that is not from 0 to 1; give its parameters ranges".to_owned());
+                }
+                axes.push(Axis { coarse: cubature::bernoulli(chance), fine: Some(cubature::bernoulli(chance)) });
+            }
+        }
+        Ok(axes)
     }
 
     /// For each average its components, in as many dimensions as the budget allows; or why there are none.
     pub fn compare<'s>(&self, setup: &'s Setup) -> Result<(Trial<'s>, Vec<Vec<Outcome>>), String> {
-        let (rules, work) = (NODES.map(rule), self.integrands.work() + self.system.layout().output_len() as f64);
-        for dimension in (1..=DIMENSIONS).rev() {
+        let rules = NODES.map(cubature::hermite);
+        let work = self.integrands.work() + self.system.layout().output_len() as f64;
+        let (dimensions, budget) =
+            if self.kinks.tables.is_empty() { (1..=DIMENSIONS, BUDGET) } else { (2..=2, KINKED_BUDGET) };
+        let is_too_long = |rules: &[&Rule]| rules.iter().map(|rule| rule.len() as f64).product::<f64>() * work > budget;
+        for dimension in dimensions.rev() {
             let trial = Trial::flat(setup, dimension);
+            let axes = self.axes(&trial)?;
             let attempt = || {
+                if is_too_long(&axes.iter().map(|axis| &axis.coarse).chain(rules.last()).collect_vec()) {
+                    return Ok(None);
+                }
                 let mut integrand = Integrand::new(self.model, &self.integrands, &self.system, &trial)?;
-                let axes = (0..integrand.axes()).map(|axis| integrand.rule_along(axis, &rules));
-                let (chosen, errors): (Vec<_>, Vec<_>) = axes.collect::<Result<_, solver::Error>>()?;
-                if chosen.iter().map(|rule: &&[_]| rule.len() as f64).product::<f64>() * work > BUDGET {
+                let found = (0..axes.len()).map(|axis| integrand.rule_along(&axes, axis, &rules));
+                let (chosen, errors): (Vec<_>, Vec<_>) = found.collect::<Result<_, solver::Error>>()?;
+                if is_too_long(&chosen) {
                     return Ok(None);
                 }
                 let accuracy = ACCURACY.max(10.0 * errors.iter().sum::<f64>());

@@ -4,7 +4,7 @@ mod slopes;
 
 use std::{marker::PhantomData, sync::Arc};
 
-use macrodyn_program::{Layout, Routine, Tensor};
+use macrodyn_program::{Layout, Routine, Tensor, Watch};
 
 use self::slopes::Linearised;
 use crate::{
@@ -106,7 +106,7 @@ impl<P: From<Point>> Evaluator<P> {
         self.machine.trouble = None;
         self.machine.run(&self.system, Part::Prepare);
         self.lasting_trouble = self.machine.trouble;
-        self.negative_variance(start.alpha, &self.start.1.clone()).map_or(Ok(()), |reason| Err(Error::Setting(reason)))
+        self.impossible_noise(start.alpha, &self.start.1.clone()).map_or(Ok(()), |reason| Err(Error::Setting(reason)))
     }
 
     /// Why a routine's result is not finite, if it is not. Its values are the components of `tensors`.
@@ -132,10 +132,9 @@ impl<P: From<Point>> Evaluator<P> {
         )))
     }
 
-    /// The first watched variance, or parameter, with a value that `is_wrong`.
-    fn find_watched(&mut self, is_variance: bool, is_wrong: fn(f64) -> bool) -> Option<(String, f64)> {
-        let mut watched =
-            self.system.program().watched.iter().enumerate().filter(|(_, own)| own.is_variance == is_variance);
+    /// The first watched value of a kind, with a value that `is_wrong`.
+    fn find_watched(&mut self, kind: Watch, is_wrong: fn(f64) -> bool) -> Option<(String, f64)> {
+        let mut watched = self.system.program().watched.iter().enumerate().filter(|(_, own)| own.kind == kind);
         watched.find_map(|(number, own)| {
             self.machine.run(&self.system, Part::Watched(number));
             self.machine
@@ -155,7 +154,7 @@ impl<P: From<Point>> Evaluator<P> {
             .enumerate()
             .map(|(at, own)| (own.name.clone(), self.machine.workspace[self.layout.parameter_slot(at)]));
         let scheduled = inputs.find(|(_, value)| !value.is_finite());
-        match scheduled.or_else(|| self.find_watched(false, |value| !value.is_finite())) {
+        match scheduled.or_else(|| self.find_watched(Watch::Parameter, |value| !value.is_finite())) {
             Some((name, value)) if matches!(fault, Error::NotFinite { .. }) => {
                 Error::NotFinite { name: format!("{fault}, and the parameter `{name}`"), value }
             }
@@ -163,11 +162,14 @@ impl<P: From<Point>> Evaluator<P> {
         }
     }
 
-    pub(crate) fn negative_variance(&mut self, alpha: f64, state: &[f64]) -> Option<String> {
+    pub(crate) fn impossible_noise(&mut self, alpha: f64, state: &[f64]) -> Option<String> {
         self.set_inputs(alpha, state);
         // A variance that follows the state may dip below zero by the integrator's tolerance.
-        let (noise, value) = self.find_watched(true, |value| value < -1e-9)?;
-        Some(format!("the variance of `{noise}` is {}, and must not be negative", short(value)))
+        if let Some((noise, value)) = self.find_watched(Watch::Variance, |value| value < -1e-9) {
+            return Some(format!("the variance of `{noise}` is {}, and must not be negative", short(value)));
+        }
+        let (noise, value) = self.find_watched(Watch::Chance, |value| (value - 0.5).abs() > 0.5 + 1e-9)?;
+        Some(format!("the chance of `{noise}` is {}, and must be from 0 to 1", short(value)))
     }
 
     /// The starting time and state.

@@ -78,7 +78,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let crossing = self.crossing(alpha, interpolant).map_err(|error| error.to_string())?;
         let reached = crossing.unwrap_or(alpha);
         interpolant(reached, &mut self.trial);
-        let negative = self.ode.evaluator().negative_variance(reached, &self.trial);
+        let negative = self.ode.evaluator().impossible_noise(reached, &self.trial);
         while let Some(time) = self.times.next().filter(|&time| time <= reached) {
             self.record(time, interpolant)?;
             self.times.advance();
@@ -109,7 +109,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
         self.alpha = time;
         interpolant(time, &mut self.state);
         let mut evaluator = self.ode.evaluator();
-        evaluator.negative_variance(time, &self.state).map_or(Ok(()), Err)?;
+        evaluator.impossible_noise(time, &self.state).map_or(Ok(()), Err)?;
         let outputs = evaluator.outputs(time, &self.state).map_err(|error| error.to_string())?;
         self.rows.push([&[time], outputs, &self.state].concat());
         Ok(())

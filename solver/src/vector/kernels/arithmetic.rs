@@ -97,15 +97,18 @@ pub fn apply(function: Function, arguments: usize, stream: Vec<Address>) -> Op {
             }
         }),
         _ => op!(|memory| {
+            let mut cells = [[0.0; LANES]; Function::ARGUMENTS];
             for point in stream.chunks_exact(1 + arguments) {
-                let arguments = [1, 2, 3].map(|argument| memory.cell(point[argument.min(arguments)]).into());
-                memory.set_cell(point[0], lane_by_lane(function, &arguments).simd_into(memory.simd));
+                for (cell, &address) in cells.iter_mut().zip(&point[1..]) {
+                    *cell = memory.cell(address).into();
+                }
+                memory.set_cell(point[0], lane_by_lane(function, &cells[..arguments]).simd_into(memory.simd));
             }
         }),
     }
 }
 
 #[inline(never)]
-fn lane_by_lane(function: Function, arguments: &[[f64; LANES]; 3]) -> [f64; LANES] {
-    std::array::from_fn(|lane| function.apply([0, 1, 2].map(|argument| arguments[argument][lane])))
+fn lane_by_lane(function: Function, arguments: &[[f64; LANES]]) -> [f64; LANES] {
+    std::array::from_fn(|lane| function.apply_to(arguments.iter().map(|argument| argument[lane])))
 }

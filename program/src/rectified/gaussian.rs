@@ -1,0 +1,187 @@
+//! A few Gaussian fields with their powers, and the recursion that takes every power to zero.
+
+use std::{
+    array::from_fn,
+    f64::consts::TAU,
+    ops::{Add, Div, Mul, Sub},
+};
+
+use qd::Quad;
+
+use super::{FIELDS, ROUNDING, Rectified};
+
+/// The variance of a noise that is added to each field. It settles what θ is where δs make its field zero,
+/// in the same way in every term.
+const JITTER: f64 = 1e-20;
+
+/// A float of single or double length.
+pub trait Real:
+    Copy + From<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    fn plain(self) -> f64;
+    fn root(self) -> Self;
+}
+
+impl Real for f64 {
+    fn plain(self) -> f64 {
+        self
+    }
+
+    fn root(self) -> Self {
+        self.sqrt()
+    }
+}
+
+impl Real for Quad {
+    fn plain(self) -> f64 {
+        self.0 + self.1
+    }
+
+    fn root(self) -> Self {
+        self.sqrt()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Gaussian<T> {
+    pub count: usize,
+    powers: [i32; FIELDS],
+    pub covariance: [[T; FIELDS]; FIELDS],
+}
+
+impl<T: Real> Gaussian<T> {
+    fn new(count: usize, powers: [i32; FIELDS], mut entry: impl FnMut(usize, usize) -> T) -> Self {
+        let mut covariance = [[T::from(0.0); FIELDS]; FIELDS];
+        for row in 0..count {
+            for column in row..count {
+                covariance[row][column] = entry(row, column);
+                covariance[column][row] = covariance[row][column];
+            }
+        }
+        Self { count, powers, covariance }
+    }
+
+    /// The fields over their standard deviations.
+    pub fn standardised(count: usize, powers: [i32; FIELDS], covariance: &[[f64; FIELDS]; FIELDS]) -> Self {
+        let deviations: [T; FIELDS] =
+            from_fn(|field| if field < count { T::from(covariance[field][field]).root() } else { T::from(1.0) });
+        Self::new(count, powers, |row, column| match row == column {
+            true => T::from(1.0),
+            false => T::from(covariance[row][column]) / (deviations[row] * deviations[column]),
+        })
+    }
+
+    /// Makes one of the standard fields that are parallel, with the factor that this gives. `None` if the average is zero.
+    pub fn merged(self) -> Option<(f64, Self)> {
+        let is_along = |row: usize, column: usize, sign: f64| {
+            (T::from(1.0) - T::from(sign) * self.covariance[row][column]).plain() < ROUNDING / 2.0
+        };
+        let (mut groups, mut count) = ([0; FIELDS], 0);
+        for field in 0..self.count {
+            if (0..field).any(|earlier| is_along(earlier, field, -1.0)) {
+                return None;
+            }
+            groups[field] = (0..field).find(|&earlier| is_along(earlier, field, 1.0)).map_or(count, |own| groups[own]);
+            count = count.max(groups[field] + 1);
+        }
+        if count == self.count {
+            return Some((1.0, self));
+        }
+        let members = |group: usize| (0..self.count).filter(move |&field| groups[field] == group);
+        let (mut factor, mut powers, mut weights) = (1.0, [0; FIELDS], [T::from(0.0); FIELDS]);
+        for (group, power) in powers.iter_mut().enumerate().take(count) {
+            let mut own = [0; FIELDS];
+            own.iter_mut().zip(members(group)).for_each(|(power, field)| *power = self.powers[field]);
+            let own = &own[..members(group).count()];
+            let [above, below] = Rectified::merging(own);
+            (factor, *power) = (factor * above / below, own.iter().sum());
+            // To first order θ(x) y is θ(y) y, so the group points along the fields that have powers.
+            let has_powers = own.iter().any(|&power| power > 0);
+            let weight = |field: usize| if has_powers { f64::from(self.powers[field].max(0)) } else { 1.0 };
+            let total = T::from(members(group).map(weight).sum());
+            members(group).for_each(|field| weights[field] = T::from(weight(field)) / total);
+        }
+        let between = |row: usize, column: usize| {
+            let pairs = members(row).flat_map(|left| members(column).map(move |right| (left, right)));
+            let terms = pairs.map(|(left, right)| weights[left] * weights[right] * self.covariance[left][right]);
+            if row == column { T::from(1.0) } else { terms.fold(T::from(0.0), T::add) }
+        };
+        (factor != 0.0).then(|| (factor, Self::new(count, powers, between)))
+    }
+
+    /// The other fields, where one is zero.
+    pub fn given(&self, field: usize) -> Self {
+        let (old, own) = (|kept: usize| kept + usize::from(kept >= field), &self.covariance[field]);
+        let powers = from_fn(|kept| self.powers.get(old(kept)).copied().unwrap_or(0));
+        let reciprocal = T::from(1.0) / own[field];
+        Self::new(self.count - 1, powers, |row, column| {
+            self.covariance[old(row)][old(column)] - own[old(row)] * own[old(column)] * reciprocal
+        })
+    }
+
+    /// Some of the fields, in another order.
+    pub fn selected(&self, fields: &[usize]) -> Self {
+        let powers = from_fn(|kept| fields.get(kept).map_or(0, |&field| self.powers[field]));
+        Self::new(fields.len(), powers, |row, column| self.covariance[fields[row]][fields[column]])
+    }
+
+    /// Zero unless the covariance is positive definite.
+    pub fn determinant(&self) -> f64 {
+        match self.count {
+            0 => 1.0,
+            _ if self.covariance[0][0].plain() > 0.0 => self.covariance[0][0].plain() * self.given(0).determinant(),
+            _ => 0.0,
+        }
+    }
+
+    /// A positive definite covariance near that of standard fields, from Cholesky's factor with its entries clamped.
+    pub fn repaired(&self) -> Self {
+        let zero = T::from(0.0);
+        let (mut rest, mut factor) = (self.covariance, [[zero; FIELDS]; FIELDS]);
+        for column in &mut factor[..self.count] {
+            let variance = |field: usize| rest[field][field].plain();
+            let pivot = (0..self.count).max_by(|&left, &right| variance(left).total_cmp(&variance(right))).unwrap_or(0);
+            if variance(pivot) <= ROUNDING {
+                break;
+            }
+            let deviation = rest[pivot][pivot].root();
+            for field in (0..self.count).filter(|&field| variance(field) > 0.0) {
+                let entry = rest[pivot][field] / deviation;
+                let is_possible = (rest[field][field] - entry * entry).plain() >= 0.0;
+                column[field] =
+                    if is_possible { entry } else { T::from(entry.plain().signum()) * rest[field][field].root() };
+            }
+            rest = Self::new(self.count, self.powers, |row, other| rest[row][other] - column[row] * column[other])
+                .covariance;
+        }
+        Self::new(self.count, self.powers, |row, other| {
+            let jitter = if row == other { T::from(JITTER) } else { zero };
+            factor.iter().fold(jitter, |total, column| total + column[row] * column[other])
+        })
+    }
+
+    fn changed(&self, changes: [(usize, i32); 2]) -> f64 {
+        let mut changed = *self;
+        changes.into_iter().for_each(|(field, change)| changed.powers[field] += change);
+        changed.average()
+    }
+
+    /// Since u h_{p−1} = p h_p, Stein's lemma gives p_a M(p) = Σ_b c_ab M(p − e_a − e_b). That takes a positive power
+    /// down, and one below −1 up. At −1 the field is held at zero.
+    pub fn average(&self) -> f64 {
+        let (fields, powers) = (0..self.count, &self.powers);
+        if let Some(own) = fields.clone().filter(|&field| powers[field] < 0).max_by_key(|&field| powers[field]) {
+            let covariance = self.covariance[own].map(T::plain);
+            if powers[own] == -1 {
+                return self.given(own).average() / (TAU * covariance[own]).sqrt();
+            }
+            let others = fields.filter(|&other| other != own);
+            let others = others.map(|other| covariance[other] * self.changed([(own, 1), (other, -1)])).sum::<f64>();
+            let raised = if powers[own] == -2 { 0.0 } else { f64::from(powers[own] + 2) * self.changed([(own, 1); 2]) };
+            return (raised - others) / covariance[own];
+        }
+        let Some(own) = fields.clone().find(|&field| powers[field] > 0) else { return self.orthant() };
+        let terms = fields.map(|other| self.covariance[own][other].plain() * self.changed([(own, -1), (other, -1)]));
+        terms.sum::<f64>() / f64::from(powers[own])
+    }
+}

@@ -1,0 +1,85 @@
+//! The chance that up to four Gaussian fields are all positive.
+
+use std::{
+    f64::consts::{FRAC_PI_2, PI, TAU},
+    sync::LazyLock,
+};
+
+use super::gaussian::{Gaussian, Real};
+
+const NODES: usize = 16;
+/// The longest panel. The integrand's singularities are about π/2 from the axis, so the rule's error is below 1e-15.
+const PANEL: f64 = 2.0;
+
+/// Gauss–Legendre's nodes and weights on 0..1, by Newton's method on the polynomial.
+static RULE: LazyLock<[(f64, f64); NODES]> = LazyLock::new(|| {
+    let legendre = |x: f64| {
+        let (lower, own) = (1..NODES).map(|degree| degree as f64).fold((1.0, x), |(lower, own), degree| {
+            (own, ((2.0 * degree + 1.0) * x * own - degree * lower) / (degree + 1.0))
+        });
+        (own, NODES as f64 * (lower - x * own) / (1.0 - x * x))
+    };
+    std::array::from_fn(|number| {
+        let guess = (PI * (number as f64 + 0.75) / (NODES as f64 + 0.5)).cos();
+        let x = (0..6).fold(guess, |x, _| x - legendre(x).0 / legendre(x).1);
+        ((1.0 + x) / 2.0, 1.0 / ((1.0 - x * x) * legendre(x).1.powi(2)))
+    })
+});
+
+impl<T: Real> Gaussian<T> {
+    /// The angle between two fields, which keeps its digits where the cosine is near 1.
+    fn angle(&self, first: usize, second: usize) -> f64 {
+        let c = &self.covariance;
+        let area = (c[first][first] * c[second][second] - c[first][second] * c[first][second]).plain();
+        area.max(0.0).sqrt().atan2(c[first][second].plain())
+    }
+
+    pub fn orthant(&self) -> f64 {
+        match self.count {
+            0 => 1.0,
+            1 => 0.5,
+            2 => 0.5 - self.angle(0, 1) / TAU,
+            3 => 0.5 - (self.angle(0, 1) + self.angle(0, 2) + self.angle(1, 2)) / (2.0 * TAU),
+            _ => self.plackett(),
+        }
+    }
+
+    /// Scales the covariances of one field with the others by cos φ. At φ = π/2 it is independent, and the slope by c_ab
+    /// is ⟨δ_a δ_b θ θ⟩ (R. L. Plackett, Biometrika 41, 351 (1954)). Every minor is linear in cos² φ.
+    fn plackett(&self) -> f64 {
+        let others = |field: usize| [1, 2, 3].map(|step| (field + step) % 4);
+        // The field that the others explain least has the smoothest integrand.
+        let minors = [0, 1, 2, 3].map(|field| (self.selected(&others(field)).determinant(), field));
+        let (minor, own) = minors.into_iter().min_by(|left, right| left.0.total_cmp(&right.0)).unwrap_or_default();
+        let (whole, rest) = (self.determinant(), others(own));
+
+        // For each partner: their covariance; and at φ = 0 and π/2, their minor and the cofactor of the other two.
+        let partners = [0, 1, 2].map(|turn| {
+            let ordered = self.selected(&[rest[turn], own, rest[(turn + 1) % 3], rest[(turn + 2) % 3]]);
+            let (first, c) = (ordered.covariance[0][0].plain(), ordered.given(0).covariance);
+            let variance = ordered.covariance[1][1].plain();
+            let pair = [c[0][0].plain(), variance].map(|own| first * own);
+            let cofactor =
+                [(c[1][2] * c[0][0] - c[0][1] * c[0][2]).plain(), c[1][2].plain() * variance].map(|own| first * own);
+            (ordered.covariance[0][1].plain(), pair, cofactor)
+        });
+        let determinant = [whole, minor * self.covariance[own][own].plain()];
+        let slope = |angle: f64| {
+            let (sin, cos) = angle.sin_cos();
+            let between = |[near, far]: [f64; 2]| cos * cos * near + sin * sin * far;
+            let of_partner = |(covariance, pair, cofactor): (f64, _, _)| {
+                covariance / between(pair).sqrt()
+                    * (between(determinant) * between(pair)).sqrt().atan2(-between(cofactor))
+            };
+            sin * partners.map(of_partner).iter().sum::<f64>()
+        };
+        // The integrand changes over angles as small as this, so φ = width sinh u.
+        let width = (determinant[0] / determinant[1]).sqrt().max(1e-12);
+        let end = (FRAC_PI_2 / width).asinh();
+        let panels = (end / PANEL).ceil();
+        let nodes = (0..panels as usize)
+            .flat_map(|panel| RULE.map(|(node, weight)| ((panel as f64 + node) * end / panels, weight)));
+        let integral = nodes.map(|(u, weight)| weight * width * u.cosh() * slope(width * u.sinh())).sum::<f64>();
+        self.selected(&rest).orthant() / 2.0 + integral * end / panels / (TAU * TAU)
+    }
+}
