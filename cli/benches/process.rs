@@ -20,6 +20,7 @@ fn main() {
         ("nothing", "list"),
         ("mm_ngd to 100", "run mm_ngd K=2 eta=0.15 k=10 --until 100"),
         ("ngd escape at K = 1000", "run ngd --symmetric K=1000 eta=1.5e-7 --init start.json --stop eps_g<1e-4*K"),
+        ("relu to 1e-8", "run gd g=relu eta=0.5 --stop eps_g<1e-8"),
         ("gd escape at K = 32", "run gd K=32 eta=0.05 --stop eps_g<1e-4*K"),
         (
             "ngd plateau at K = 10000",
@@ -30,12 +31,12 @@ fn main() {
         ("sweep of 1000 runs", "sweep gd K=3 eta=0.1..1:50 --seed 1..20 --last"),
     ];
     let runs = runs.map(|(name, line)| (name.to_owned(), line.to_owned()));
-    let models = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single", "appendix_b"];
-    let first_steps = models[..5].iter().flat_map(|model| {
+    let models = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single"];
+    let first_steps = models.iter().flat_map(|model| {
         ["K=2", "K=3", "K=16", "--symmetric"].map(|form| format!("run {model} {form} --until 1e-9 --points 2"))
     });
     let others = first_steps
-        .chain(models.map(|model| format!("verify {model}")))
+        .chain(macrodyn_runtime::built_in_models().map(|(model, _)| format!("verify {model}")))
         .chain(["gd", "mm_ngd"].map(|model| format!("simulate {model} --until 10 --runs 1")));
     for (name, line) in runs.into_iter().chain(others.map(|line| (line.clone(), line))) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_macrodyn"));

@@ -53,6 +53,23 @@ fn names_and_indices() {
 }
 
 #[test]
+fn activations_and_noises() {
+    insta::assert_snapshot!(messages(&[
+        "activation g = tanh;",
+        "activation g(u) = exp(u);",
+        "activation g(u) = u^100;",
+        "activation g(u) = u^9;",
+        "activation g(u) = a * u; let a = g(1);",
+        "activation g = relu; output a = avg(error^5);",
+        "activation g = relu; output a[i] = avg(ddg(x[i])^2);",
+        "activation g = relu; output a = ddg(eta);",
+        "activation h = square; output a = avg(h(x[1]) * error^4);",
+        "noise b ~ bernoulli(0.5); output a[i] = avg(g(x[i] + b));",
+        "output a = rectified(0.5, 1);",
+    ]));
+}
+
+#[test]
 fn kinds_and_averages() {
     insta::assert_snapshot!(messages(&[
         "override d R[i,n] = eta * delta[i] * y[n];",

@@ -1,6 +1,8 @@
 //! The tests of the Rust interface and of the compiler behind it, in one program that links once.
 
+mod activations;
 mod adjoint;
+mod algorithms;
 mod averages;
 mod calculus;
 mod common;

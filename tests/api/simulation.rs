@@ -13,7 +13,7 @@ use crate::{
 /// Holds N Δ(u·v) at fixed weights against the derived right-hand side, and gives the largest error that
 /// would have passed, as a part of the largest entry.
 #[track_caller]
-fn assert_drift(text: &str, start: Start, dimension: usize, examples: usize) -> f64 {
+pub fn assert_drift(text: &str, start: Start, dimension: usize, examples: usize) -> f64 {
     let model = ModelBuilder::parse(text).set("eta=0.7").set("sigma2=0.2").start(start);
     let derived = rhs(&model.compile().unwrap_or_else(|error| panic!("{text}\n{error}")).problem());
     let sampled = model.simulation().unwrap().dimension(dimension).drift(examples).unwrap();

@@ -24,7 +24,8 @@ fn every_built_in_model_passes() {
         let states = model.compile().map_or(0, |model| model.problem().evaluator().unwrap().layout().states.len());
         // A limit of another model has no rule of its own.
         let has_rule = name != "mm_ngd_limit";
-        assert_eq!(against("the rule"), if has_rule { states } else { 0 }, "{name}");
+        let has_both = name == "appendix_b" || SYSTEMS.iter().any(|system| system.0 == name);
+        assert_eq!(against("the rule"), if has_both { states } else { 0 }, "{name}");
         assert!(against("quadrature") > 0 && report.notes.is_empty() == has_rule, "{report}");
         assert!(report.checks.iter().all(|check| check.values > 0) && report.sizes.contains(&"K=3 M=2".to_owned()));
     }

@@ -18,6 +18,10 @@ pub fn right_hand_sides() -> Vec<Value> {
     [read(include_str!("rhs.jsonl"), 25), read(include_str!("rhs_symmetric.jsonl"), 25)].concat()
 }
 
+pub fn relu_right_hand_sides() -> Vec<Value> {
+    read(include_str!("rhs_relu.jsonl"), 3)
+}
+
 pub fn numbers(value: &Value) -> Vec<f64> {
     match value {
         Value::Array(items) => items.iter().flat_map(numbers).collect(),
@@ -29,11 +33,11 @@ pub fn numbers(value: &Value) -> Vec<f64> {
 /// Compares what `eval` prints, relative to the largest entry of each tensor.
 #[track_caller]
 pub fn assert_evaluation(case: &Value, report: &Value) {
-    let tolerance = match case["set"]["K"].as_u64().unwrap() {
+    let tolerance = case["tolerance"].as_f64().unwrap_or(match case["set"]["K"].as_u64().unwrap() {
         ..=10 => 1e-10,
         11..=1000 => 1e-7,
         _ => 1e-4,
-    };
+    });
     let tensors = case["rhs"].as_object().unwrap().iter().map(|(name, expected)| (&report["rhs"][name], expected));
     for (actual, expected) in tensors.chain([(&report["outputs"]["eps_g"], &case["eps_g"])]) {
         let (actual, expected) = (numbers(actual), numbers(expected));

@@ -14,7 +14,7 @@ fn json(text: &str) -> Value {
 fn every_listed_model_passes_check() {
     let folder = Folder::with(&[]);
     let list = folder.succeed("list");
-    assert_eq!(list.lines().count(), 9);
+    assert_eq!(list.lines().count(), 16);
     for name in list.lines().map(|line| line.split(' ').next().unwrap()) {
         let description = folder.succeed(&format!("check {name} K=3"));
         assert!(description.contains("K = 3, M = 3") && description.contains("R[i,n] (3×3)"), "{description}");

@@ -3,6 +3,7 @@
 mod analyses;
 mod commands;
 mod files;
+mod guide;
 mod reference;
 mod rules;
 

@@ -13,7 +13,8 @@ fn run(command: &str, case: &Value, options: &str) -> String {
 }
 
 fn run_in(folder: &Folder, command: &str, case: &Value, options: &str) -> String {
-    let settings = case["set"].as_object().unwrap().iter().map(|(name, value)| format!("{name}={value} "));
+    let settings =
+        case["set"].as_object().unwrap().iter().map(|(name, value)| format!("{name}={value} ").replace('"', ""));
     let (model, form) = (case["model"].as_str().unwrap(), if case["symmetric"] == true { "--symmetric" } else { "" });
     let line = format!("{command} {model} {} {form} --init state.json {options}", settings.collect::<String>());
     folder.write("state.json", case["state"].to_string());
@@ -30,7 +31,7 @@ fn scale(value: &mut Value, factor: f64) {
 
 #[test]
 fn right_hand_sides() {
-    for case in cases::right_hand_sides() {
+    for case in [cases::right_hand_sides(), cases::relu_right_hand_sides()].concat() {
         cases::assert_evaluation(&case, &serde_json::from_str(&run("eval", &case, "")).unwrap());
     }
 }

@@ -66,8 +66,10 @@ impl Lowering<'_> {
         self.open.push(symbol);
         let coefficients = self.coefficients(value);
         self.open.pop();
+        let coefficients = coefficients?;
+        self.degree = self.degree.max(coefficients.len().saturating_sub(1));
         let mut total = Poly::default();
-        for (power, coefficient) in coefficients?.into_iter().enumerate().skip(order).rev() {
+        for (power, coefficient) in coefficients.into_iter().enumerate().skip(order).rev() {
             let falling = (power - order + 1..=power).map(|factor| integer(factor as i64)).product();
             let raised = self.graph.multiply(&total, argument);
             total = self.graph.sum([raised, coefficient.scaled(&falling)]);

@@ -15,6 +15,11 @@ use crate::{
     print::eq,
 };
 
+/// Moments that are multiplied out contract to matrix products, but their number grows steeply with the degree of a
+/// polynomial activation. Past this degree, one with more terms than these is a tensor that the higher ones share.
+const OPEN_DEGREE: usize = 4;
+const OPEN_TERMS: usize = 3;
+
 impl Lowering<'_> {
     fn is_random(&self, tensor: &Ref) -> bool {
         self.graph.depends(tensor.node).contains(Depends::RANDOM)
@@ -120,12 +125,23 @@ impl Lowering<'_> {
             return self.trace(&averaged, [first, first + 1], span);
         }
         match term.factors.iter().position(|factor| self.is_bare(factor)) {
-            Some(bare) => self.stein(&term.factors[bare].tensor, &term.without(bare), span),
+            Some(bare) => {
+                let closed = self.stein(&term.factors[bare].tensor, &term.without(bare), span)?;
+                let is_long = self.degree > OPEN_DEGREE && closed.terms.len() > OPEN_TERMS;
+                let is_shared = is_long && !self.graph.poly_depends(&closed).contains(Depends::SLOTS);
+                Ok(if is_shared { self.seal_average(product, &closed) } else { closed })
+            }
             None if self.activations_in(term).iter().any(|own| self.is_relu(own.0)) => {
                 self.close_relu(product, term, span)
             }
             None => self.close_erf(product, term, span),
         }
+    }
+
+    /// A shared tensor with the symmetries of `product`, which closing hides by taking the fields in some order.
+    pub(super) fn seal_average(&mut self, product: NodeId, closed: &Poly) -> Poly {
+        let symmetry = self.graph.tensor(product).symmetry.clone();
+        self.graph.seal_symmetric(closed, &self.graph.formals(product), &symmetry).into()
     }
 
     pub(super) fn no_closed_form(&self, term: &Term, span: Span, why: &str) -> Diagnostic {

@@ -81,10 +81,8 @@ impl Lowering<'_> {
                 }
             }
         };
-        // The tilts come in some order, which hides the symmetries that the product shows.
-        let symmetry = self.graph.tensor(product).symmetry.clone();
-        let inside = self.graph.seal_symmetric(&inside, &self.graph.formals(product), &symmetry);
-        Ok(self.graph.multiply(&outside, &inside.into()))
+        let inside = self.seal_average(product, &inside);
+        Ok(self.graph.multiply(&outside, &inside))
     }
 
     fn moment(&mut self, mut moment: Moment, span: Span) -> Lowered<Poly> {

@@ -58,6 +58,8 @@ struct Lowering<'m> {
     open: Vec<Symbol>,
     /// The average of each product of random factors, in its formal indices.
     averages: HashMap<NodeId, Poly>,
+    /// The highest degree of a polynomial activation so far.
+    degree: usize,
     /// The shared vectors of the erf closing rule.
     tilts: HashMap<(Vec<Ref>, Ref), Ref>,
     /// The tensor whose `init` is being lowered, and how many draws it has made.
@@ -137,6 +139,7 @@ impl<'m> Lowering<'m> {
             values: HashMap::new(),
             open: Vec::new(),
             averages: HashMap::new(),
+            degree: 0,
             tilts: HashMap::new(),
             drawing: (0, 0),
             inverses: HashMap::new(),

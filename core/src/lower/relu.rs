@@ -55,10 +55,9 @@ impl Lowering<'_> {
             let twos = integer(1 << units.iter().filter(|unit| unit.is_noisy).count());
             parts.push(self.rectified(function, &units, span)?.scaled(&(sign * twos)));
         }
-        // The fields come in some order, which hides the symmetries that the product shows.
-        let (total, symmetry) = (self.graph.sum(parts), self.graph.tensor(product).symmetry.clone());
-        let total = self.graph.seal_symmetric(&total, &self.graph.formals(product), &symmetry);
-        Ok(self.graph.multiply(&Poly::number(coefficient), &total.into()))
+        let total = self.graph.sum(parts);
+        let total = self.seal_average(product, &total);
+        Ok(self.graph.multiply(&Poly::number(coefficient), &total))
     }
 
     fn rectified(&mut self, function: Rectified, units: &[Unit], span: Span) -> Lowered<Poly> {

@@ -6,4 +6,11 @@ macrodyn_macros::model! {
     override d Q[i,k] = eta * avg(delta[i] * x[k]);
 }
 
+macrodyn_macros::model! {
+    struct Mismatched(K = 2);
+
+    use ngd;
+    activation g = relu;
+}
+
 fn main() {}

@@ -227,6 +227,7 @@ fn row(
     let mut moments = Moments::new(columns.len());
     for learner in learners {
         let state = learner.state();
+        evaluator.impossible_noise(alpha, state).map_or(Ok(()), |reason| Err(Error::Setting(reason)))?;
         let values = [evaluator.outputs(alpha, state)?, state].concat();
         // A pattern that needs more sites than there are has no component.
         let mean = |places: &[usize]| places.iter().map(|&at| values[at]).sum::<f64>() / places.len().max(1) as f64;
