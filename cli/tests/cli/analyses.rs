@@ -90,7 +90,7 @@ fn a_sweep_with_a_failure_is_saved_and_drawn() {
     }
     folder.succeed("plot last.csv -o last.svg");
     assert!(folder.read("last.svg").contains(">p<"));
-    folder.write("noted.csv", &folder.read("last.csv").replace('\n', ",note\n").replace("failure", "Failure"));
+    folder.write("noted.csv", folder.read("last.csv").replace('\n', ",note\n").replace("failure", "Failure"));
     folder.succeed("plot noted.csv -o noted.svg");
     assert_eq!(folder.read("noted.svg"), folder.read("last.svg"));
     folder.fail("sweep gd eta=0.1,0.2 --constant", 2, "--do optimise");

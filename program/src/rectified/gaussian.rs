@@ -52,11 +52,9 @@ pub struct Gaussian<T> {
 impl<T: Real> Gaussian<T> {
     fn new(count: usize, powers: [i32; FIELDS], mut entry: impl FnMut(usize, usize) -> T) -> Self {
         let mut covariance = [[T::from(0.0); FIELDS]; FIELDS];
-        for row in 0..count {
-            for column in row..count {
-                covariance[row][column] = entry(row, column);
-                covariance[column][row] = covariance[row][column];
-            }
+        for (row, column) in (0..count).flat_map(|row| (row..count).map(move |column| (row, column))) {
+            covariance[row][column] = entry(row, column);
+            covariance[column][row] = covariance[row][column];
         }
         Self { count, powers, covariance }
     }

@@ -141,7 +141,8 @@ impl Backward<'_> {
         self.state = self.evaluator.start().1.to_vec();
         for init in system.program().inits.iter().rev() {
             if given.get(&tensors[init.tensor].name).is_none() {
-                self.transpose(Of::Init(init.tensor), alpha, &self.carried[tensors[init.tensor].slots()].to_vec());
+                let weights = self.carried[tensors[init.tensor].slots()].to_vec();
+                self.transpose(Of::Init(init.tensor), alpha, &weights);
                 self.add(alpha, 1.0);
             }
         }

@@ -88,7 +88,8 @@ pub fn refine(
 fn other_guesses(runner: &Runner, best: &Plan, tried: Vec<(f64, Plan)>) -> Vec<Plan> {
     let at_start = runner.horizon.and_then(|_| {
         let mut evaluator = best.applied(&runner.problem).ok()?.evaluator().ok()?;
-        evaluator.objective(runner.start(), &evaluator.start().1.to_vec()).ok()
+        let state = evaluator.start().1.to_vec();
+        evaluator.objective(runner.start(), &state).ok()
     });
     let height = |plan: &Plan| plan.coordinates.iter().sum::<f64>();
     let is_useful = |(value, plan): &(f64, Plan)| {
