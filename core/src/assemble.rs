@@ -1,13 +1,15 @@
 //! The routines of a graph, scheduled into one program.
 
 use itertools::Itertools;
-use macrodyn_program::{Adjoint, Draw, Init, Layout, LinearSystem, Program, Routine, Transposed, Watch, Watched};
+use macrodyn_program::{
+    Adjoint, Draw, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watch, Watched,
+};
 
 use crate::{
     Compiled, Options, System,
     adjoint::Gradient,
     compile::Roots,
-    graph::{Depends, Graph, Leaf, Node},
+    graph::{Depends, Graph, Leaf, Node, Operation},
     schedule::{self, PREPARE, Pending, Scheduler},
     tree::Symbol,
 };
@@ -86,6 +88,10 @@ pub fn assemble(
     let program = Program {
         adjoint: Adjoint { controls: Vec::new(), objective: routine(objective), routines: routines.collect() },
         is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
+        needs_real_overlaps: graph
+            .reachable(&roots.rhs)
+            .into_iter()
+            .any(|node| matches!(graph.node(node), Node::Apply(Operation::Function(Function::Rectified(_)), _))),
         watched: watched.collect(),
         workspace: scheduler.workspace,
         work: schedule::work(graph, &roots.rhs) as usize,

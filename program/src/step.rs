@@ -13,6 +13,8 @@ pub struct Program {
     pub work: usize,
     /// Whether the right-hand side reads α.
     pub is_timed: bool,
+    /// Whether it has averages that mean nothing at overlaps that no vectors could have, and yet are finite there.
+    pub needs_real_overlaps: bool,
     /// The starting values, each after those that it reads.
     pub inits: Vec<Init>,
     /// What depends on the constants alone, and so is done once for a run.

@@ -13,9 +13,19 @@ const TOLERATED: f64 = 1e-4;
 /// A larger Gram matrix is not factored, which would take longer than most runs.
 const VECTORS: usize = 2048;
 
-/// Checks each set of families whose overlaps are all declared, the smaller sets first, so that
-/// the error names as few tensors as it can. Gives a warning if one is only just impossible.
+/// Gives a warning if the overlaps are only just impossible.
 pub fn check(layout: &Layout, stored: &[f64]) -> Result<Option<String>, Error> {
+    check_within(layout, stored, TOLERATED).map_err(Error::Start)
+}
+
+/// Why the state of a run is further from possible overlaps than its start and its tolerance can explain.
+pub fn strayed(layout: &Layout, stored: &[f64], tolerance: f64) -> Option<String> {
+    check_within(layout, stored, (10.0 * TOLERATED).max(100.0 * tolerance)).err()
+}
+
+/// Checks each set of families whose overlaps are all declared, the smaller sets first, so that
+/// the error names as few tensors as it can.
+fn check_within(layout: &Layout, stored: &[f64], tolerated: f64) -> Result<Option<String>, String> {
     let between = |first: usize, second: usize| {
         layout.tensors().find(|tensor| [Some((first, second)), Some((second, first))].contains(&tensor.overlap))
     };
@@ -51,8 +61,8 @@ pub fn check(layout: &Layout, stored: &[f64]) -> Result<Option<String>, Error> {
                 "no vectors could have the overlaps {names}: their Gram matrix has the eigenvalue {}",
                 short(least * scale)
             );
-            if least < -TOLERATED {
-                return Err(Error::Start(fault));
+            if least < -tolerated {
+                return Err(fault);
             }
             warning.get_or_insert(format!("strictly, {fault}"));
         }

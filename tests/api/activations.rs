@@ -7,7 +7,7 @@ use macrodyn::{
     SiteMatrix, Start,
     internal::program::Of,
     nalgebra::DMatrix,
-    runtime::{Error, ModelBuilder, Notation},
+    runtime::{Error, ModelBuilder, Notation, built_in_models},
 };
 use macrodyn_runtime::{report, state_file};
 
@@ -200,6 +200,47 @@ fn no_model_uses_the_fisher_matrix_of_erf_for_other_units() {
         }
     }
     assert!(matches!(ModelBuilder::open("mm_ngd").unwrap().set("g=relu").verify(), Err(Error::Refuted(_))));
+}
+
+#[test]
+fn the_fisher_matrix_of_erf_is_guarded_in_copies_and_in_printed_models() {
+    let squares = "override let error = sum(n, g(y[n])) - sum(j, x[j]^2);
+                   override let delta[i] = 2 * x[i] * (error + rho);";
+    for (name, text) in built_in_models().filter(|(name, _)| ["ngd", "mm_ngd", "mm_ngd_limit"].contains(name)) {
+        let mut models =
+            [format!("{text} activation g = relu;"), format!("use {name}; {squares}"), format!("{text} {squares}")]
+                .map(|text| ModelBuilder::parse(&text))
+                .to_vec();
+        let model = ModelBuilder::open(name).unwrap();
+        if name != "mm_ngd_limit" {
+            models.push(ModelBuilder::parse(&model.derive(Notation::Eq).unwrap()).set("g=relu"));
+        }
+        for (route, model) in models.iter().enumerate() {
+            assert!(model.compile().err().unwrap().to_string().contains("rest on this claim"), "{name} {route}");
+        }
+        let expanded = ModelBuilder::parse(&model.expand(Notation::Eq).unwrap()).set("g=relu");
+        assert!(expanded.compile().err().unwrap().to_string().contains("no size, parameter or activation `g`"));
+    }
+}
+
+#[test]
+fn another_formula_for_the_fisher_matrix_is_the_users_choice() {
+    let changed = "use mm_ngd; override let Delta[i,j] = (1 + Q[i,i]) * (1 + Q[j,j]);";
+    let start = Overlaps::random(2, 2).start(true);
+    let [own, exact] = [changed, "use mm_ngd;"].map(|text| rhs(&compile(text).problem().start(start.clone())));
+    assert_ne!(own, exact);
+}
+
+#[test]
+fn a_run_does_not_leave_the_possible_overlaps_in_silence() {
+    let drifting = |rate: &str| {
+        let text = format!("use committee; activation g = relu; d Q[i,k] = 0; d R[i,n] = kron(i,n) * {rate};");
+        compile(&text).problem().run().until(100.0).solve()
+    };
+    let failure = drifting("avg(g(x[i]) * g(y[n]))").unwrap_err().to_string();
+    assert!(failure.contains("no vectors could have the overlaps"), "{failure}");
+    assert!(drifting("0.1").unwrap().warnings().concat().contains("at the end of the run, no vectors could have"));
+    assert!(drifting("0.001").unwrap().warnings().is_empty());
 }
 
 #[test]

@@ -100,6 +100,13 @@ fn the_second_task_is_learnt_and_the_first_forgotten() {
 }
 
 #[test]
+fn a_student_that_is_the_first_teacher_starts_at_their_overlap_with_the_second() {
+    let text = "use two_teachers; param overlap = 0.9; init Q[i,k] = kron(i,k); init R[i,n] = kron(i,n);";
+    let across = 4.0 / std::f64::consts::PI * (0.5_f64.asin() - 0.45_f64.asin());
+    assert_close(&[first_point(&compile(text).problem()).scalar("eps_2").unwrap()], &[across], 1e-14, "eps_2");
+}
+
+#[test]
 fn bernoulli_noises_are_equal_only_at_equal_indices() {
     let text = "size K = 3; index i, j: K; state s; d s = 0;
         let p[i] = pos(i) / 10; noise b[i] ~ bernoulli(p[i]); noise c ~ bernoulli(0.25); noise z ~ variance(2);

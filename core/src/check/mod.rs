@@ -4,6 +4,7 @@ mod activation;
 mod call;
 mod column;
 mod declaration;
+mod doubts;
 mod equation;
 mod expression;
 mod outdated;
@@ -95,7 +96,7 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
         syntax::parse_expression(&loaded.sources, loaded.sources.len() - 1, &mut errors)
     });
 
-    let doubts = outdated::doubts(&loaded, &statements);
+    let doubts = doubts::doubts(&loaded, &statements);
     let model = Model { sources: loaded.sources, ..Model::default() };
     let mut checker = Checker { model, errors, ..Checker::default() };
     checker.declare(&statements);

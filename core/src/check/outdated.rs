@@ -1,29 +1,11 @@
-//! Which `d` lines were written for another rule, and which claims for other activations, than the model ends up with.
+//! Which `d` lines were written for another rule than the model ends up with.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{
-    Span,
-    syntax::{
-        Loaded,
-        ast::{Body, Statement},
-    },
+use crate::syntax::{
+    Loaded,
+    ast::{Body, Statement},
 };
-
-/// For each claim, an activation from outside its file. A claim whose left side names a `let` that is overridden from
-/// there has none: it spoke of the old one.
-pub fn doubts(loaded: &Loaded, statements: &[Statement]) -> Vec<Option<Span>> {
-    let doubt = |claim: &Statement| {
-        let Body::Claim(left, _) = &claim.body else { return None };
-        let mut outside = statements.iter().filter(|own| !loaded.holds(claim.head.name.span.source, own));
-        let is_replaced = outside
-            .clone()
-            .any(|own| matches!(own.body, Body::Let { .. }) && left.names().contains(&own.head.name.text.as_str()));
-        let activation = outside.find(|own| matches!(own.body, Body::Activation { .. }));
-        Some(activation.filter(|_| !is_replaced).map(|own| own.head.name.span))
-    };
-    statements.iter().filter_map(doubt).collect()
-}
 
 pub struct Rule<'a> {
     loaded: &'a Loaded,

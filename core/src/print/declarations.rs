@@ -54,10 +54,11 @@ pub fn parameter(model: &Model, parameter: &Parameter) -> String {
     format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
 }
 
-/// The parameters, activations, vectors and noises.
-pub fn inputs(model: &Model) -> Vec<String> {
+/// The parameters, some of the activations, the vectors and the noises.
+pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<String> {
     let parameters = model.parameters.iter().map(|own| parameter(model, own));
-    let activations = model.activations.iter().map(|activation| match &activation.shape {
+    let activations = model.activations.iter().enumerate().filter(|(at, _)| keeps_activation(*at));
+    let activations = activations.map(|(_, activation)| match &activation.shape {
         Shape::Erf => format!("activation {} = erf;", activation.head.name),
         Shape::Relu => format!("activation {} = relu;", activation.head.name),
         Shape::Polynomial { argument, value } => {

@@ -15,7 +15,7 @@ use crate::{
     Errors, Model, System,
     derive::{Expansion, Steps},
     lower,
-    tree::{Definition, Equation, Expr, Form, Head, Kind, Role, Subscript},
+    tree::{Claim, Definition, Equation, Expr, Form, Head, Kind, Role, Subscript},
 };
 
 /// A stage of the way: what it does, and its equations.
@@ -68,6 +68,20 @@ fn definitions<'m>(model: &'m Model, more: impl Iterator<Item = &'m Expr>) -> im
     let read = model.definitions_read(equations(model).map(|own| &own.value).chain(outputs).chain(more).collect());
     let is_shown = move |(at, own): &(usize, &Definition)| own.role == Role::Output || read.contains(at);
     model.definitions.iter().enumerate().filter(is_shown).map(|(_, definition)| definition)
+}
+
+/// The claims about a formula that the equations read. They refuse the printed model for units that it was not made for.
+fn claims_rested_on(model: &Model) -> Vec<&Claim> {
+    let read = model.definitions_read(equations(model).map(|own| &own.value).collect());
+    let is_rested_on = |claim: &&Claim| {
+        let formula = model.definitions_read(vec![&claim.left]);
+        let is_closed = model.activations_read(vec![&claim.left]).is_empty();
+        is_closed
+            && !formula.is_empty()
+            && formula.is_subset(&read)
+            && !model.activations_read(vec![&claim.right]).is_empty()
+    };
+    model.claims.iter().filter(is_rested_on).collect()
 }
 
 /// An expression with its free indices numbered as they come, so that δ_i x_k and δ_k x_i are one.
@@ -160,13 +174,17 @@ pub fn model(model: &Model, reduced: Option<&System>, with_steps: bool) -> Resul
         return Ok(declarations::paragraphs(comments.chain([vec![eq::expanded(system, true)?.trim_end().to_owned()]])));
     }
     let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, model.text(size.written)));
+    let claims = claims_rested_on(model);
+    let read = declarations::as_written(model).chain(claims.iter().map(|claim| &claim.right));
+    let claim = |claim: &&Claim| format!("claim {} == {};", model.text(claim.left.span), model.text(claim.right.span));
     Ok(declarations::paragraphs(comments.chain([
         sizes.chain(declarations::indices(model, &IndexMap::new())).collect(),
-        declarations::inputs(model),
+        declarations::inputs(model, |_| true),
         declarations::tensors(model),
         declarations::inits(model),
-        definitions(model, declarations::as_written(model)).map(|own| declarations::definition(model, own)).collect(),
+        definitions(model, read).map(|own| declarations::definition(model, own)).collect(),
         equation_lines(model).iter().map(Line::to_string).collect(),
+        claims.iter().map(claim).collect(),
     ])))
 }
 

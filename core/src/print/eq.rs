@@ -134,9 +134,11 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
 
     let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, size.value));
     let definitions = kept.iter().map(|&at| declarations::definition(model, &model.definitions[at]));
+    // Closed averages no longer follow their activation, so it must not be left for a setting to change.
+    let applied = model.activations_read(declarations::as_written(model).collect());
     Ok(declarations::paragraphs([
         sizes.chain(declarations::indices(model, &listing.new_indices)).collect(),
-        declarations::inputs(model),
+        declarations::inputs(model, |at| applied.contains(&at) || listing.applied.contains(&at)),
         declarations::tensors(model),
         definitions.chain(declarations::inits(model)).collect(),
         listing.lines.iter().map(Line::to_string).collect(),

@@ -45,6 +45,8 @@ pub struct Listing<'a> {
     pub lines: Vec<Line>,
     /// The index names that the model does not declare, with their sizes.
     pub new_indices: IndexMap<String, usize>,
+    /// The activations that the lines apply.
+    pub applied: HashSet<usize>,
     uses: HashMap<NodeId, usize>,
     /// Each tensor that has a line, with the order in which the line takes its indices.
     defined: HashMap<NodeId, (String, Vec<usize>)>,
@@ -104,6 +106,7 @@ impl<'a> Listing<'a> {
             graph: graph.clone(),
             lines: Vec::new(),
             new_indices: IndexMap::new(),
+            applied: HashSet::new(),
             style,
             is_reduced: false,
             defined: HashMap::new(),
@@ -384,6 +387,7 @@ impl<'a> Listing<'a> {
                 );
             }
             Operation::Activation { activation, order } => {
+                self.applied.insert(activation);
                 let name = self.model.activations[activation].head.name.clone();
                 return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
             }

@@ -207,7 +207,7 @@ fn system(compiled: &Compiled) -> TokenStream {
     ];
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));
     let functions = parts.iter().map(|(name, kind, value)| quote!(fn #name() -> #kind { #value }));
-    let (is_timed, list_macro) = (program.is_timed, list_macro());
+    let (is_timed, needs_real_overlaps, list_macro) = (program.is_timed, program.needs_real_overlaps, list_macro());
     let [workspace, work, direction] =
         [program.workspace, program.work, program.direction].map(|count| count.to_rust());
     quote! {
@@ -216,7 +216,7 @@ fn system(compiled: &Compiled) -> TokenStream {
         #list_macro
 
         pub fn system() -> ::macrodyn::internal::System {
-            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, direction: #direction, #(#fields,)* adjoint: Adjoint::default() };
+            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, direction: #direction, #(#fields,)* adjoint: Adjoint::default() };
             ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
         }
 

@@ -109,7 +109,7 @@ pub struct Setting {
 }
 
 impl Expr {
-    /// The names of the values that it reads.
+    /// The names of the values that it reads and of the functions that it calls.
     pub fn names(&self) -> Vec<&str> {
         let (mut names, mut pending) = (Vec::new(), vec![self]);
         while let Some(expr) = pending.pop() {
@@ -119,7 +119,10 @@ impl Expr {
                 Form::Call { name, arguments, .. } => match name.text.as_str() {
                     "kron" | "pos" => {}
                     "sum" => pending.extend(arguments.last()),
-                    _ => pending.extend(arguments),
+                    function => {
+                        names.push(function);
+                        pending.extend(arguments);
+                    }
                 },
                 Form::Sum(parts) | Form::Product(parts) => pending.extend(parts.iter().map(|(_, part)| part)),
                 Form::Power(left, right) | Form::Compare(_, left, right) => pending.extend([&**left, right]),

@@ -144,7 +144,7 @@ pub struct Claim {
     pub head: Head,
     pub left: Expr,
     pub right: Expr,
-    /// An activation that was given from outside the claim's file, if the claim must be tested for that.
+    /// The activation or the `override` that may have made it false, so that it must be tested before use.
     pub doubted_for: Option<Span>,
 }
 
@@ -227,6 +227,14 @@ impl Model {
             }
         }
         found
+    }
+
+    /// The activations that some expressions apply, directly or not.
+    pub(crate) fn activations_read<'a>(&'a self, roots: Vec<&'a Expr>) -> BTreeSet<usize> {
+        let definitions = self.definitions_read(roots.clone()).into_iter().map(|at| &self.definitions[at].value);
+        let applied =
+            |part: &Expr| if let Form::Activation { activation, .. } = part.form { Some(activation) } else { None };
+        definitions.chain(roots).flat_map(Expr::parts).filter_map(applied).collect()
     }
 
     /// Adds an index name over a size, like the first that the size has.

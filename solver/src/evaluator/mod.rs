@@ -172,6 +172,11 @@ impl<P: From<Point>> Evaluator<P> {
         Some(format!("the chance of `{noise}` is {}, and must be from 0 to 1", short(value)))
     }
 
+    pub(crate) fn impossible_overlaps(&mut self, alpha: f64, state: &[f64], tolerance: f64) -> Option<String> {
+        self.set_inputs(alpha, state);
+        overlaps::strayed(&self.layout, &self.machine.workspace, tolerance)
+    }
+
     /// The starting time and state.
     pub fn start(&self) -> (f64, &[f64]) {
         (self.start.0, &self.start.1)

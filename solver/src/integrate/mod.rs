@@ -206,14 +206,21 @@ impl<'a, P: From<Point>> Run<'a, P> {
         let ode = Ode::new(Evaluator::new(&self.problem)?);
         let mut recorder = Recorder::new(ode.clone(), rows, end, self.condition.as_mut(), self.watcher.as_mut());
         recorder.trajectory = trajectory;
-        let mut integrator = Integrator::new(ode, self.options.method, self.options.rtol, self.options.atol);
+        let tolerance = self.options.rtol.max(self.options.atol);
+        recorder.overlap_tolerance = self.problem.system.program().needs_real_overlaps.then_some(tolerance);
+        let mut integrator = Integrator::new(ode.clone(), self.options.method, self.options.rtol, self.options.atol);
         let outcome = integrator.integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
+        let last_state = recorder.state.clone();
         let mut curve = recorder.finish();
         if integrator.highest_atol() > self.options.atol {
             let highest = integrator.highest_atol();
             curve.warnings.push(format!(
                 "rounding in the right-hand side is above the tolerance, so atol was raised, at most to {highest:.0e}"
             ));
+        }
+        if outcome.is_ok() {
+            let fault = ode.evaluator().impossible_overlaps(curve.end.alpha, &last_state, tolerance);
+            curve.warnings.extend(fault.map(|fault| format!("at the end of the run, {fault}")));
         }
         let reason = match outcome {
             Ok(()) if end.is_some() || curve.stopped => return Ok(curve),

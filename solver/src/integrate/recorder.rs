@@ -24,6 +24,8 @@ pub struct Recorder<'r, 'a> {
     condition: Option<&'r mut Condition<'a>>,
     watcher: Option<&'r mut Watcher<'a>>,
     pub trajectory: Option<&'r mut Trajectory>,
+    /// The tolerance of a step, if the run must end where its overlaps stray from possible ones.
+    pub overlap_tolerance: Option<f64>,
     /// The latest time and state that are known to be good.
     pub alpha: f64,
     pub state: Vec<f64>,
@@ -52,6 +54,7 @@ impl<'r, 'a> Recorder<'r, 'a> {
             condition,
             watcher,
             trajectory: None,
+            overlap_tolerance: None,
             alpha: start,
             trial: state.clone(),
             state,
@@ -78,6 +81,11 @@ impl<'r, 'a> Recorder<'r, 'a> {
         let crossing = self.crossing(alpha, interpolant).map_err(|error| error.to_string())?;
         let reached = crossing.unwrap_or(alpha);
         interpolant(reached, &mut self.trial);
+        if let Some(tolerance) = self.overlap_tolerance
+            && let Some(fault) = self.ode.evaluator().impossible_overlaps(reached, &self.trial, tolerance)
+        {
+            return Err(format!("{fault}; rounding can grow to that where two students start equal"));
+        }
         let negative = self.ode.evaluator().impossible_noise(reached, &self.trial);
         while let Some(time) = self.times.next().filter(|&time| time <= reached) {
             self.record(time, interpolant)?;
