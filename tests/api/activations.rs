@@ -206,9 +206,8 @@ fn no_model_uses_the_fisher_matrix_of_erf_for_other_units() {
 fn the_fisher_matrix_of_erf_is_guarded_in_copies_and_in_printed_models() {
     let squares = "override let error = sum(n, g(y[n])) - sum(j, x[j]^2);
                    override let delta[i] = 2 * x[i] * (error + rho);";
-    for (name, text) in
-        macrodyn_equations::MODELS.iter().filter(|(name, _)| ["ngd", "mm_ngd", "mm_ngd_limit"].contains(name))
-    {
+    for name in ["ngd", "mm_ngd", "mm_ngd_limit"] {
+        let text = std::fs::read_to_string(format!("{}/equations/{name}.eq", env!("CARGO_MANIFEST_DIR"))).unwrap();
         let mut models =
             [format!("{text} activation g = relu;"), format!("use {name}; {squares}"), format!("{text} {squares}")]
                 .map(|text| ModelBuilder::parse(&text))
