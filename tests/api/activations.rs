@@ -13,7 +13,7 @@ use macrodyn_runtime::{report, state_file};
 
 use crate::{
     cases::{self, numbers},
-    common::{assert_close, compile, first_point, rhs},
+    common::{assert_close, compile, first_point, rhs, statements},
     corpus::direction,
     simulation::assert_drift,
     states::Overlaps,
@@ -207,7 +207,7 @@ fn the_fisher_matrix_of_erf_is_guarded_in_copies_and_in_printed_models() {
     let squares = "override let error = sum(n, g(y[n])) - sum(j, x[j]^2);
                    override let delta[i] = 2 * x[i] * (error + rho);";
     for name in ["ngd", "mm_ngd", "mm_ngd_limit"] {
-        let text = std::fs::read_to_string(format!("{}/equations/{name}.eq", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let text = statements(name).join(" ");
         let mut models =
             [format!("{text} activation g = relu;"), format!("use {name}; {squares}"), format!("{text} {squares}")]
                 .map(|text| ModelBuilder::parse(&text))

@@ -1,14 +1,11 @@
 //! Which claims may have been written for another network than the model ends up with.
 
-use std::collections::HashSet;
-
-use itertools::Itertools;
-
+use super::reads::names_read;
 use crate::{
     Span,
     syntax::{
         Loaded,
-        ast::{Body, Expr, Statement},
+        ast::{Body, Statement},
     },
 };
 
@@ -53,21 +50,4 @@ fn is_activation(statement: &Statement) -> bool {
 fn replaces_units(loaded: &Loaded, statement: &Statement) -> bool {
     is_activation(statement)
         && loaded.statements.iter().filter(|own| is_activation(own) && name(own) == name(statement)).count() > 1
-}
-
-/// The names in some expressions, and in the definitions that they read.
-fn names_read<'a>(statements: &'a [Statement], roots: impl IntoIterator<Item = &'a Expr>) -> HashSet<&'a str> {
-    let named = statements.iter().into_group_map_by(|&own| name(own));
-    let (mut found, mut pending) = (HashSet::new(), roots.into_iter().collect_vec());
-    while let Some(expr) = pending.pop() {
-        let new = expr.names().into_iter().filter(|&name| found.insert(name));
-        for own in new.filter_map(|name| named.get(name)).flatten() {
-            match &own.body {
-                Body::Let { value, .. } => pending.push(value),
-                Body::Solve(left, right) => pending.extend([left, right]),
-                _ => {}
-            }
-        }
-    }
-    found
 }

@@ -8,6 +8,7 @@ mod doubts;
 mod equation;
 mod expression;
 mod outdated;
+mod reads;
 mod replacement;
 mod subscript;
 mod tensor;

@@ -1,7 +1,8 @@
 //! Which `d` lines were written for another rule than the model ends up with.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use super::reads::names_read;
 use crate::syntax::{
     Loaded,
     ast::{Body, Statement},
@@ -21,21 +22,13 @@ impl<'a> Rule<'a> {
         let is_update = |statement: &&Statement| matches!(statement.body, Body::Update(_));
         let name = |statement: &'a Statement| statement.head.name.text.as_str();
         let is_definition = |statement: &&Statement| matches!(statement.body, Body::Let { .. } | Body::Solve(..));
-        let mut unread: HashMap<_, _> = standing.clone().filter(is_definition).map(|own| (name(own), own)).collect();
-        let mut pending: Vec<_> = standing.clone().filter(is_update).collect();
-        let mut states: HashSet<_> = pending.iter().copied().map(name).collect();
-        let mut parts = Vec::new();
-        while let Some(part) = pending.pop() {
-            let read = match &part.body {
-                Body::Update(value) | Body::Let { value, .. } => value.names(),
-                Body::Solve(left, right) => [left.names(), right.names()].concat(),
-                _ => Vec::new(),
-            };
-            pending.extend(read.into_iter().filter_map(|name| unread.remove(name)));
-            if is_update(&part) || part.overrides {
-                parts.push(part);
-            }
-        }
+        let steps =
+            standing.clone().filter_map(|own| if let Body::Update(step) = &own.body { Some(step) } else { None });
+        let read = names_read(standing.clone(), steps);
+        let is_part =
+            |own: &&'a Statement| is_update(own) || is_definition(own) && own.overrides && read.contains(name(own));
+        let parts: Vec<_> = standing.clone().filter(is_part).collect();
+        let mut states: HashSet<_> = standing.clone().filter(is_update).map(name).collect();
         let is_moved = |statement: &&Statement| match &statement.body {
             Body::Tensor { overlap: Some(overlap), .. } => overlap.names().iter().any(|name| states.contains(name)),
             _ => false,

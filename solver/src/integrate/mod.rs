@@ -15,7 +15,7 @@ use std::{fmt, ops::ControlFlow, str::FromStr};
 pub use self::rows::Times;
 use self::{leg::Integrator, recorder::Recorder, rows::Rows};
 pub(crate) use self::{noise::noise, trajectory::Trajectory};
-use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, limits, short};
+use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, limits, overlaps, short};
 
 /// How to integrate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -208,9 +208,8 @@ impl<'a, P: From<Point>> Run<'a, P> {
         recorder.trajectory = trajectory;
         let tolerance = self.options.rtol.max(self.options.atol);
         recorder.overlap_tolerance = self.problem.system.program().needs_real_overlaps.then_some(tolerance);
-        let mut integrator = Integrator::new(ode.clone(), self.options.method, self.options.rtol, self.options.atol);
+        let mut integrator = Integrator::new(ode, self.options.method, self.options.rtol, self.options.atol);
         let outcome = integrator.integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
-        let last_state = recorder.state.clone();
         let mut curve = recorder.finish();
         if integrator.highest_atol() > self.options.atol {
             let highest = integrator.highest_atol();
@@ -219,7 +218,7 @@ impl<'a, P: From<Point>> Run<'a, P> {
             ));
         }
         if outcome.is_ok() {
-            let fault = ode.evaluator().impossible_overlaps(curve.end.alpha, &last_state, tolerance);
+            let fault = overlaps::strayed(&curve.end.layout, &curve.end.stored, tolerance);
             curve.warnings.extend(fault.map(|fault| format!("at the end of the run, {fault}")));
         }
         let reason = match outcome {
