@@ -2,7 +2,9 @@
 
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
-    check_writable, curve_file, report,
+    check_writable, curve_file,
+    drawing::spans_orders,
+    record, report,
     solver::{Progress, Times, short},
     state_file,
 };
@@ -13,15 +15,15 @@ use crate::{
     exit::Exit,
     output::{self, Format, Outputs},
     progress,
-    results::{FORMATS, spans_orders},
+    results::FORMATS,
 };
 
 pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Json])?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
-    let builder = arguments.model.builder()?;
+    let builder = arguments.model.builder()?.seed(arguments.seed.seed);
     arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
-    let (problem, _) = arguments.model.problem(&builder.compile()?, arguments.seed.seed)?;
+    let (problem, _) = arguments.model.problem(&builder.compile()?)?;
     let search = problem.fixed_point().options(arguments.solver.integration(Times::default()));
     let search = arguments.search.after.iter().fold(search, |search, &alpha| search.after(alpha));
     let search = arguments.search.maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
@@ -36,11 +38,14 @@ pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
 pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
-    let builder = arguments.stop.iter().fold(arguments.model.builder()?, |builder, condition| builder.stop(condition));
+    let builder = arguments
+        .stop
+        .iter()
+        .fold(arguments.model.builder()?.seed(arguments.seed.seed), |builder, condition| builder.stop(condition));
     let builder = arguments.controls.applied(builder);
     arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
     let model = builder.compile()?;
-    let (problem, told) = arguments.model.problem(&model, arguments.seed.seed)?;
+    let (problem, told) = arguments.model.problem(&model)?;
     let mut times = Times::default();
     times.until = arguments.until;
     let integration = arguments.solver.integration(times);
@@ -59,11 +64,7 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
         .solve()?;
     output::warn(best.curve.warnings()[told..].iter().chain(&best.warnings));
 
-    let names = best.controls.iter().map(|control| control.0.clone());
-    let columns: Vec<_> = ["alpha".to_owned()].into_iter().chain(names).collect();
-    let row =
-        |(knot, &time): (usize, &f64)| [time].into_iter().chain(best.controls.iter().map(|own| own.1[knot])).collect();
-    let rows: Vec<Vec<f64>> = best.times.iter().enumerate().map(row).collect();
+    let (columns, rows) = best.table();
     let (end, values) = (best.curve.last(), best.controls.iter().flat_map(|own| own.1.iter().copied()));
     let axes = Figure::new("alpha", if columns.len() == 2 { &columns[1] } else { "" }).title(model.title());
     let figure = best.controls.iter().fold(axes.logarithmic(false, spans_orders(values)), |figure, (name, values)| {
@@ -74,10 +75,7 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
     let saved = outputs.write(|format, file| match format {
         Format::Csv => curve_file::write_csv(file, &columns, &rows),
         Format::Json => {
-            let mut record =
-                crate::run::record(&model.problem().seed(arguments.seed.seed), arguments.seed.seed, &integration);
-            record.extend(["alpha", "outputs", "params"].map(|key| (key, json!(report[key]))));
-            curve_file::write_json(file, &model, record, &columns, &rows)
+            curve_file::write_json(file, record::optimum(&model, &integration, &best), &columns, json!(rows))
         }
         Format::Svg | Format::Png => format.draw(&figure, file),
     });

@@ -1,10 +1,13 @@
 //! `macrodyn plot`.
 
-use macrodyn_runtime::{Table, curve_file};
+use macrodyn_plot::Figure;
+use macrodyn_runtime::{
+    Table, curve_file,
+    drawing::{Drawing, Request},
+};
 
 use crate::{
     arguments::PlotArguments,
-    drawing::{Drawing, Request},
     exit::Exit,
     output::{self, Format, Outputs},
 };
@@ -24,7 +27,7 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
     }
     let request =
         Request { x: arguments.x.clone(), y: arguments.y.iter().flat_map(|list| column_names(list)).collect() };
-    let figure = Drawing::of(&tables, &request)?.figure(arguments.log_x, arguments.log_y);
+    let figure = figure(&Drawing::of(&tables, &request)?).logarithmic(arguments.log_x, arguments.log_y);
     let bad_input = |error: macrodyn_plot::Error| Exit::BadInput(error.to_string());
     if arguments.output.is_empty() {
         let text = figure.text(output::terminal_width()).map_err(bad_input)?;
@@ -32,6 +35,16 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
     }
     figure.svg().map_err(bad_input)?;
     outputs.write(|format, file| format.draw(&figure, file))
+}
+
+pub fn figure(drawing: &Drawing) -> Figure {
+    let axes = Figure::new(&drawing.x, drawing.y().unwrap_or_default());
+    drawing.labelled().fold(axes, |figure, (label, line)| match &line.errors {
+        Some(errors) => {
+            figure.measurements(label, line.points.iter().zip(errors).map(|(&(x, y), &error)| (x, y, error)))
+        }
+        None => figure.line(label, line.points.iter().copied()),
+    })
 }
 
 /// The names in a list with commas, where `Q[1,2]` is one name and stands for `Q_1_2`.

@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use macrodyn_plot::Figure;
-use macrodyn_runtime::{Model, curve_file, solver::short};
-use serde_json::Value;
+use macrodyn_runtime::{curve_file, drawing::spans_orders, record::Record, solver::short};
+use serde_json::json;
 
 use crate::{
     exit::Exit,
@@ -14,18 +14,8 @@ use crate::{
 pub const FORMATS: [Format; 4] = [Format::Csv, Format::Json, Format::Svg, Format::Png];
 /// The most lines in a run's own figure and summary.
 const SHOWN: usize = 7;
-/// Outputs that span this ratio are drawn on a logarithmic axis.
-const LOGARITHMIC_SPAN: f64 = 30.0;
-
-/// Whether some values suit a logarithmic axis. An error that has decayed to the tolerance may dip just below zero.
-pub fn spans_orders(values: impl Iterator<Item = f64>) -> bool {
-    let (mut least, mut most, mut has_zero) = (f64::INFINITY, 0.0, false);
-    values.for_each(|value| (least, most, has_zero) = (value.min(least), value.max(most), has_zero || value == 0.0));
-    !has_zero && least > -1e-6 * most && most > LOGARITHMIC_SPAN * least
-}
 
 pub struct Results<'a> {
-    pub model: &'a Model,
     pub title: String,
     pub columns: &'a [String],
     pub rows: &'a [Vec<f64>],
@@ -49,15 +39,10 @@ impl Results<'_> {
     }
 
     /// Writes the files. `record` describes the run, for JSON.
-    pub fn save(
-        &self,
-        outputs: &Outputs,
-        figure: &Figure,
-        record: impl Fn() -> Vec<(&'static str, Value)>,
-    ) -> Result<(), Exit> {
+    pub fn save(&self, outputs: &Outputs, figure: &Figure, record: impl Fn() -> Record) -> Result<(), Exit> {
         outputs.write(|format, file| match format {
             Format::Csv => curve_file::write_csv(file, self.columns, self.rows),
-            Format::Json => curve_file::write_json(file, self.model, record(), self.columns, self.rows),
+            Format::Json => curve_file::write_json(file, record(), self.columns, json!(self.rows)),
             Format::Svg | Format::Png => format.draw(figure, file),
         })
     }

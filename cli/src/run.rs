@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use macrodyn_runtime::{
-    check_writable,
-    solver::{self, Integration, Problem, Statistics, short},
+    check_writable, record,
+    solver::{self, short},
     state_file,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     arguments::RunArguments,
@@ -23,10 +23,10 @@ const REPEATED_FOR: Duration = Duration::from_millis(100);
 pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
-    let builder = arguments.model.builder()?;
+    let builder = arguments.model.builder()?.seed(arguments.seed.seed);
     arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
     let model = arguments.stop.iter().fold(builder, |builder, condition| builder.stop(condition)).compile()?;
-    let (problem, told) = arguments.model.problem(&model, arguments.seed.seed)?;
+    let (problem, told) = arguments.model.problem(&model)?;
     let integration = arguments.solver.integration(arguments.times.times());
     let run = || problem.clone().run().options(integration.clone());
     let began = Instant::now();
@@ -46,15 +46,13 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
 
     let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
     let shown = Some(last.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(columns.len() - 1);
-    let results =
-        Results { model: &model, title: model.title(), columns: &columns, rows: curve.rows(), shown, failure };
+    let results = Results { title: model.title(), columns: &columns, rows: curve.rows(), shown, failure };
     let figure = results.shown_columns().fold(results.axes(arguments.times.log), |figure, (name, column)| {
         figure.line(name, curve.rows().iter().map(|row| (row[0], row[column])))
     });
     let saved = results.save(&outputs, &figure, || {
-        let mut record = record(&problem, arguments.seed.seed, &integration);
-        record.extend([("failure", json!(results.failure)), ("counts", counts(statistics))]);
-        record.extend(seconds.map(|seconds| ("seconds", json!(seconds))));
+        let mut record = record::run(&model, &integration, &curve, results.failure.as_deref());
+        record.extend(seconds.map(|seconds| ("seconds".to_owned(), json!(seconds))));
         record
     });
     let final_state = arguments.final_state.as_ref().filter(|_| results.failure.is_none());
@@ -68,27 +66,4 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
         output::tell(&format!("note: the stop condition has not held by alpha = {}", short(last.alpha())));
     }
     Ok(())
-}
-
-/// The start and the options of a run, for a JSON file.
-pub fn record(problem: &Problem, seed: u64, integration: &Integration) -> Vec<(&'static str, Value)> {
-    let start = problem.evaluator().and_then(|mut evaluator| evaluator.first_point());
-    vec![
-        ("seed", json!(seed)),
-        ("start", json!(start.ok().map(|start| state_file::to_json(&start)))),
-        ("until", json!(integration.times.until)),
-        ("solver", json!(integration.method.to_string())),
-        ("rtol", json!(integration.rtol)),
-        ("atol", json!(integration.atol)),
-    ]
-}
-
-fn counts(statistics: Statistics) -> Value {
-    json!({
-        "tsit45_steps": statistics.explicit_steps,
-        "bdf_steps": statistics.implicit_steps,
-        "evaluations": statistics.evaluations,
-        "jacobian_products": statistics.jacobian_products,
-        "restarts": statistics.restarts,
-    })
 }

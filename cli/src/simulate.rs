@@ -2,11 +2,9 @@
 
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
-    ModelBuilder,
+    ModelBuilder, record,
     solver::{self, Curve, limits},
-    state_file,
 };
-use serde_json::json;
 
 use crate::{
     arguments::{ModelArguments, SimulateArguments, number},
@@ -38,11 +36,10 @@ fn split_dimension(model: &ModelArguments) -> Result<(usize, ModelArguments), Ex
 pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     let (dimension, given) = split_dimension(&arguments.model)?;
-    let builder = given.builder()?;
+    let builder = given.builder()?.seed(arguments.seed.seed);
     given.protect(|| builder.files(), &arguments.output, None)?;
     let (simulation, model) = builder.simulation_and_model()?;
-    let simulation =
-        simulation.dimension(dimension).runs(arguments.runs).seed(arguments.seed.seed).threads(given.threads());
+    let simulation = simulation.dimension(dimension).runs(arguments.runs).threads(given.threads());
     let (start, warnings) = simulation.start().map_err(|error| given.blame(error.into()))?;
     output::warn(model.warnings().iter().chain(&warnings));
     let means = match simulation.times(arguments.times.times()).watch(progress::watcher(progress::steps)).solve() {
@@ -53,11 +50,10 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
 
     let values = (means.columns().len() - 1) / arguments.runs.min(2);
     let results = Results {
-        model: &model,
         title: format!("{} N={dimension}", model.title()),
         columns: means.columns(),
         rows: means.rows(),
-        shown: Some(means.output_len()).filter(|&outputs| outputs > 0).unwrap_or(values),
+        shown: Some(means.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(values),
         failure: means.failure().map(str::to_owned),
     };
     let curve =
@@ -70,31 +66,15 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
             .fold(figure, |figure, line| figure.line(format!("{name}, equations"), line))
             .measurements(name, dots)
     });
-    let record = || {
-        vec![
-            ("seed", json!(arguments.seed.seed)),
-            ("start", state_file::to_json(&start)),
-            ("until", json!(arguments.times.until)),
-            ("symmetric", json!(given.symmetric)),
-            ("N", json!(dimension)),
-            ("runs", json!(arguments.runs)),
-            ("failure", json!(means.failure())),
-        ]
-    };
+    let record =
+        || record::simulation(&model, &start, &arguments.times.times(), [dimension, arguments.runs], means.failure());
     let saved = results.save(&outputs, &figure, record);
     results.finish(saved, &figure, &format!("the means of {} runs", arguments.runs))
 }
 
 /// The curve of the equations from the same start, as far as there is one.
 fn solution(builder: &ModelBuilder, arguments: &SimulateArguments, end: f64) -> Option<Curve> {
-    let run = builder
-        .compile()
-        .ok()?
-        .problem()
-        .seed(arguments.seed.seed)
-        .run()
-        .until(end)
-        .watch(progress::watcher(progress::steps));
+    let run = builder.compile().ok()?.problem().run().until(end).watch(progress::watcher(progress::steps));
     match if arguments.times.log { run.logarithmic() } else { run }.solve() {
         Err(solver::Error::Failed(failure)) => Some(failure.curve),
         outcome => outcome.ok(),

@@ -3,11 +3,13 @@
 use std::io::{self, IsTerminal, Write};
 
 use macrodyn_plot::Figure;
-use macrodyn_runtime::{SweepTable, Task};
+use macrodyn_runtime::{
+    SweepTable, Task,
+    drawing::{Drawing, Request},
+};
 
 use crate::{
     arguments::{Action, SweepArguments},
-    drawing::{Drawing, Request},
     exit::Exit,
     output::{self, Format, Outputs},
     progress,
@@ -74,7 +76,7 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
     let figure = is_drawn.then(|| {
         let drawing = Drawing::of(&[(String::new(), table.as_read())], &Request::default())?;
         let is_logarithmic = if drawing.x == "alpha" { arguments.times.log } else { table.is_logarithmic(&drawing.x) };
-        Ok(drawing.fitted_figure(is_logarithmic).title(&title))
+        Ok(crate::plot::figure(&drawing).logarithmic(is_logarithmic, drawing.spans_orders()).title(&title))
     });
     let figure = figure.and_then(|figure: Result<_, Exit>| figure.ok()).unwrap_or_default();
     let saved = if table.unfinished() == 0 { save(&table, outputs, &figure) } else { Ok(()) };

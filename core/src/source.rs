@@ -1,10 +1,12 @@
 //! The texts of a model, and places in them.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::{self, Read},
     ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use crate::limits;
@@ -22,6 +24,8 @@ pub struct Source {
     pub folder: PathBuf,
     /// Whether it was given from outside the model.
     pub is_setting: bool,
+    /// The files that it takes in, directly or not, as far as they have been read already. Each is under its path as used.
+    pub carried: Arc<BTreeMap<String, Self>>,
 }
 
 /// A range of bytes in one of a model's sources.
@@ -59,13 +63,18 @@ impl Source {
     /// A text that is in no file. Its `use` paths are relative to the current folder.
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Self { name: name.into(), text, path: None, folder: PathBuf::new(), is_setting: false }
+        Self { name: name.into(), text, path: None, folder: PathBuf::new(), is_setting: false, carried: Arc::default() }
     }
 
     /// The built-in model of this name.
     pub fn built_in(name: &str) -> Option<Self> {
         let (_, text) = macrodyn_equations::MODELS.iter().find(|model| model.0 == name)?;
         Some(Self::new(format!("{name}.eq (built in)"), text))
+    }
+
+    /// The text with all the files that it takes in, so that it needs none of them again.
+    pub fn self_contained(self) -> Self {
+        Self { carried: crate::syntax::load(self.clone(), &mut Vec::new()).files.into(), ..self }
     }
 
     /// Reads a model file.

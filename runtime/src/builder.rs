@@ -1,13 +1,15 @@
 //! A model's text with its settings, on the way to being compiled.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use itertools::Itertools;
 use macrodyn_core::{self as compiler, Options, Settings, Source};
-use macrodyn_program::Program;
-use macrodyn_solver::{self as solver, Schedule, Start, System, Values, Written};
+use macrodyn_solver::{Start, Values, Written};
 
-use crate::{Error, Model, jit, precise::WithPrecise, schedule_file};
+use crate::{Error, schedule_file};
 
 /// The name of each built-in model, and the first line of its comment.
 pub fn built_in_models() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -21,13 +23,16 @@ pub fn built_in_models() -> impl Iterator<Item = (&'static str, &'static str)> {
 #[must_use]
 pub struct ModelBuilder {
     pub(crate) name: String,
-    source: Source,
+    pub(crate) source: Source,
     pub(crate) assignments: Vec<String>,
+    /// Schedules that stand in for the files of these names.
+    tables: BTreeMap<PathBuf, Vec<(f64, f64)>>,
     /// The sizes that stand unless they are set, each as a setting.
-    sizes: Vec<String>,
+    pub(crate) sizes: Vec<String>,
     pub(crate) stop: Option<String>,
     pub(crate) objective: Option<String>,
     pub(crate) start: Start,
+    pub(crate) seed: u64,
     pub(crate) options: Options,
 }
 
@@ -63,12 +68,14 @@ impl ModelBuilder {
         Self::new("model".to_owned(), Source::new("the model", text))
     }
 
-    fn new(name: String, source: Source) -> Self {
+    pub(crate) fn new(name: String, source: Source) -> Self {
         Self {
             name,
             source,
             assignments: Vec::new(),
+            tables: BTreeMap::new(),
             sizes: Vec::new(),
+            seed: 0,
             stop: None,
             objective: None,
             start: Start::default(),
@@ -103,7 +110,7 @@ impl ModelBuilder {
         Self { stop: Some(condition.into()), ..self }
     }
 
-    /// Compiles in the gradients by a parameter, so that [`Model::optimise`] can choose it.
+    /// Compiles in the gradients by a parameter, so that [`crate::Model::optimise`] can choose it.
     pub fn control(mut self, parameter: impl Into<String>) -> Self {
         self.options.controls.push(parameter.into());
         self
@@ -119,6 +126,22 @@ impl ModelBuilder {
         Self { start: start.into(), ..self }
     }
 
+    /// Chooses the draws: of the model's `init`s, of a simulation's examples, and of the states that are verified. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Gives the rows that a setting `NAME=@label` reads, in the place of a file.
+    #[doc(hidden)]
+    pub fn table(mut self, label: &str, rows: Vec<(f64, f64)>) -> Self {
+        self.tables.insert(label.into(), rows);
+        self
+    }
+
+    pub(crate) fn schedule_rows(&self, (name, path): &ScheduleFile) -> Result<Vec<(f64, f64)>, Error> {
+        self.tables.get(path).cloned().map_or_else(|| schedule_file::read(path, name), Ok)
+    }
+
     /// Unrolls routines of up to about this many operations, and no larger ones.
     #[doc(hidden)]
     pub fn unroll_limit(mut self, operations: usize) -> Self {
@@ -131,7 +154,7 @@ impl ModelBuilder {
         assignment.split(['=', '(']).next().unwrap_or_default().trim()
     }
 
-    fn names_set(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names_set(&self) -> impl Iterator<Item = &str> {
         self.assignments.iter().map(|assignment| Self::name_in(assignment))
     }
 
@@ -146,6 +169,17 @@ impl ModelBuilder {
 
     pub(crate) fn settable(&self) -> Vec<(String, compiler::Settable)> {
         compiler::settable(self.source.clone())
+    }
+
+    /// The names of its sizes, parameters and activations.
+    #[doc(hidden)]
+    pub fn settable_names(&self) -> Vec<String> {
+        self.settable().into_iter().map(|own| own.0).collect()
+    }
+
+    /// The built-in model's name, or the file's without its extension.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// The model's name and its settings: `gd K=3 eta=0.5`.
@@ -223,69 +257,5 @@ impl ModelBuilder {
         });
         let unset = extents.flatten().filter(|(size, _)| !self.names_set().contains(size));
         unset.unique_by(|(size, _)| *size).map(|(size, extent)| format!("{size}={extent}")).collect()
-    }
-
-    /// Compiles the model to machine code.
-    pub fn compile(&self) -> Result<Model, Error> {
-        let checked = self.checked()?;
-        self.load(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
-    }
-
-    pub(crate) fn load(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
-        self.require_effect(&compiled.program)?;
-        let system = if compiled.program.layout.site_symmetric {
-            let (code, layout) = (jit::blocks(&compiled)?, compiled.program.layout.clone());
-            System::new(compiled.program, WithPrecise { code, model: checked.clone(), layout })
-        } else {
-            jit::system(compiled)?
-        };
-        let parameters = &system.layout().parameters;
-        let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
-        let mut problem = solver::problem(&system, &defaults, None).start(self.start.clone());
-        let mut schedules = Vec::new();
-        for (name, path) in self.assignments.iter().filter_map(|assignment| Self::schedule_file(assignment)) {
-            if parameters.iter().all(|parameter| parameter.name != name) {
-                return Err(Error::Setting(format!("`{name}` is not a parameter, so it cannot follow a schedule")));
-            }
-            let rows = schedule_file::read(&path, name)?;
-            problem = problem.schedule(name, Schedule::table(rows.clone())?);
-            schedules.push((name.to_owned(), rows));
-        }
-        let warnings = self.unstated_size(checked).into_iter().collect();
-        Ok(Model { warnings, builder: self.clone(), sources: checked.sources.clone(), schedules, system, problem })
-    }
-
-    /// A site-symmetric state has no shapes, so a later stage would fall back to the default size.
-    fn unstated_size(&self, model: &compiler::Model) -> Option<String> {
-        let tensors = self.start.tensors();
-        let size = tensors.iter().find_map(|(name, _)| model.sizes_of(name)?.first().copied())?;
-        let is_stated =
-            self.names_set().contains(size) || tensors.iter().any(|(_, values)| matches!(values, Values::Full(..)));
-        (!is_stated).then(|| {
-            format!("the state does not give {size}, so the model's default is used; set it, as in {size}=100")
-        })
-    }
-
-    /// Refuses a setting that only the `init`s of given tensors would have read.
-    fn require_effect(&self, program: &Program) -> Result<(), Error> {
-        let tensors = program.layout.tensors().collect_vec();
-        for (number, parameter) in program.layout.parameters.iter().enumerate() {
-            let readers = program
-                .inits
-                .iter()
-                .filter(|init| init.parameters.contains(&number))
-                .map(|init| &tensors[init.tensor].name)
-                .collect_vec();
-            let is_replaced = !readers.is_empty() && readers.iter().all(|tensor| self.start.get(tensor).is_some());
-            if is_replaced && !parameter.read_during_run && self.names_set().contains(parameter.name.as_str()) {
-                let (name, readers) =
-                    (&parameter.name, readers.iter().map(|tensor| format!("`{tensor}`")).join(" and "));
-                let advice = format!("leave the setting out, or take {readers} out of the state");
-                return Err(Error::Setting(format!(
-                    "`{name}` has no effect: it only sets the start of {readers}, which the state gives; {advice}"
-                )));
-            }
-        }
-        Ok(())
     }
 }

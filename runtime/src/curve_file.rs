@@ -6,9 +6,9 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::{Error, Model, Table, files, report};
+use crate::{Error, Table, files, record::Record, report};
 
 /// The version of the JSON format.
 const FORMAT: u64 = 1;
@@ -30,25 +30,17 @@ pub fn write_csv(
     writer.flush()
 }
 
-/// Writes the curve after the model, its settings and `options`, which describe the run.
-pub fn write_json(
-    file: &mut dyn Write,
-    model: &Model,
-    options: Vec<(&str, Value)>,
-    columns: &[String],
-    rows: &[Vec<f64>],
-) -> io::Result<()> {
-    let options = options.into_iter().map(|(key, value)| (key.to_owned(), value));
-    write_record(file, model.record().into_iter().chain(options).collect(), columns, json!(rows))
+/// Writes cells of any kind. A text that a spreadsheet would take for a formula gets a `'` before it.
+pub fn write_cells(file: &mut dyn Write, columns: &[String], rows: impl Iterator<Item = Vec<Value>>) -> io::Result<()> {
+    let cell = |value: &Value| match value {
+        Value::String(text) if text.starts_with(['=', '+', '-', '@']) => format!("'{text}"),
+        _ => text(value),
+    };
+    write_csv(file, columns, rows.map(|row| row.iter().map(cell).collect::<Vec<_>>()))
 }
 
 /// Writes a table after the format, the version and a record of its making.
-pub(crate) fn write_record(
-    file: &mut dyn Write,
-    record: Map<String, Value>,
-    columns: &[String],
-    rows: Value,
-) -> io::Result<()> {
+pub fn write_json(file: &mut dyn Write, record: Record, columns: &[String], rows: Value) -> io::Result<()> {
     let entries = |entries: [(&str, Value); 2]| entries.map(|(key, value)| (key.to_owned(), value));
     let whole = (entries([("format", json!(FORMAT)), ("version", json!(env!("CARGO_PKG_VERSION")))]).into_iter())
         .chain(record)

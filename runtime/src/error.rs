@@ -32,6 +32,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether what was given is at fault, and not a run or a check that failed.
+    pub fn is_bad_input(&self) -> bool {
+        use macrodyn_solver::Error::{Setting, Start};
+        matches!(self, Self::Model(_) | Self::Setting(_) | Self::File { .. } | Self::Solver(Setting(_) | Start(_)))
+    }
+
     pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
         Self::File { path: path.to_owned(), reason: reason.to_string() }
     }

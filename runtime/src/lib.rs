@@ -3,27 +3,33 @@
 //! Internal to macrodyn; depend on the `macrodyn` crate with its `runtime` feature instead.
 
 mod builder;
+mod cache;
 pub mod curve_file;
+pub mod drawing;
 mod error;
 mod files;
 mod jit;
+mod load;
 mod model;
 mod precise;
 mod print;
+pub mod record;
 pub mod report;
-mod schedule_file;
+pub mod schedule_file;
 mod simulate;
 pub mod state_file;
 mod sweep;
 mod table;
+mod texts;
 mod verify;
 
 pub use builder::{ModelBuilder, built_in_models};
+pub use cache::Cache;
 pub use error::Error;
 pub use files::{check_writable, write_whole};
 pub use macrodyn_solver as solver;
 pub use model::Model;
 pub use print::Notation;
-pub use sweep::{Sweep, SweepTable, Task, parse_seeds, setting};
+pub use sweep::{Sweep, SweepTable, Tally, Task, Worker, parse_seeds};
 pub use table::Table;
 pub use verify::{Check, Report, Verifier};

@@ -10,12 +10,18 @@ use crate::ModelBuilder;
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) builder: ModelBuilder,
-    pub(crate) sources: Vec<Source>,
+    pub(crate) code: Code,
     /// The rows of each schedule that came from a file.
     pub(crate) schedules: Vec<(String, Vec<(f64, f64)>)>,
-    pub(crate) warnings: Vec<String>,
-    pub(crate) system: System,
     pub(crate) problem: Problem,
+}
+
+/// The part of a model that its parameters' values and its starting values do not change.
+#[derive(Clone, Debug)]
+pub(crate) struct Code {
+    pub system: System,
+    pub sources: Vec<Source>,
+    pub warnings: Vec<String>,
 }
 
 impl Model {
@@ -41,7 +47,7 @@ impl Model {
 
     /// What is doubtful about its settings, but not wrong enough to refuse.
     pub fn warnings(&self) -> &[String] {
-        &self.warnings
+        &self.code.warnings
     }
 
     /// The model's name and its settings: `gd K=3 eta=0.5`.
@@ -51,8 +57,9 @@ impl Model {
 
     /// All that went into this model, for a curve's file.
     pub(crate) fn record(&self) -> Map<String, Value> {
-        let mut record = self.builder.record(&self.sources, &self.schedules);
-        let sizes = self.system.layout().sizes.iter().map(|size| (size.name.clone(), size.value));
+        let mut record = self.builder.record(&self.code.sources, &self.schedules);
+        let sizes = self.code.system.layout().sizes.iter().map(|size| (size.name.clone(), size.value));
+        record.insert("seed".to_owned(), self.builder.seed.into());
         record.insert("sizes".to_owned(), sizes.collect());
         record
     }

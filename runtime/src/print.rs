@@ -1,7 +1,13 @@
 //! A model as text: described, expanded or derived.
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, print};
+use macrodyn_core::{
+    self as compiler,
+    print::{
+        self,
+        export::{Language, Origin},
+    },
+};
 
 use crate::{Error, ModelBuilder};
 
@@ -15,6 +21,10 @@ pub enum Notation {
     Eq,
     /// The same equations as an `align` environment.
     Latex,
+    /// A file of C99 that needs nothing of macrodyn, with the parameters and the start.
+    C,
+    /// The same in Python, with NumPy.
+    Python,
 }
 
 impl ModelBuilder {
@@ -61,7 +71,7 @@ impl ModelBuilder {
         Ok(match notation {
             Notation::Eq => readable(print::derivation::model(&model, reduced, with_steps)?)?,
             Notation::Latex => print::derivation::latex(&model, reduced, with_steps)?,
-            Notation::Rust => return Err(Error::Setting("a derivation is printed as a model or as LaTeX".to_owned())),
+            _ => return Err(Error::Setting("a derivation is printed as a model or as LaTeX".to_owned())),
         })
     }
 
@@ -73,7 +83,15 @@ impl ModelBuilder {
             Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
             Notation::Eq => readable(print::eq::expanded(&system, self.options.site_symmetric)?)?,
             Notation::Latex => print::latex::equations(&system, self.options.site_symmetric)?,
+            Notation::C => self.export(&system, Language::C)?,
+            Notation::Python => self.export(&system, Language::Python)?,
         })
+    }
+
+    fn export(&self, system: &compiler::System, language: Language) -> Result<String, Error> {
+        let evaluator = self.compile()?.problem().evaluator()?;
+        let origin = Origin { title: &self.title(), layout: evaluator.layout(), inputs: evaluator.inputs() };
+        Ok(print::export::file(system, language, &origin)?)
     }
 }
 

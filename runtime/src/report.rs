@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use macrodyn_solver::{Error as SolverError, Evaluator, FixedPoint, Optimum, Point, Problem, limits};
+use macrodyn_solver::{Error as SolverError, Evaluator, FixedPoint, Optimum, Point, Problem};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -31,13 +31,6 @@ pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
     let mut evaluator = problem.evaluator()?;
     let (layout, (alpha, state)) = (evaluator.layout().clone(), evaluator.start());
     let state = state.to_vec();
-    if extras.jacobian && state.len() > limits::DENSE_EQUATIONS {
-        let limit = limits::DENSE_EQUATIONS;
-        return Err(Error::Setting(format!(
-            "a dense Jacobian is limited to {limit} equations, and this model has {}",
-            state.len()
-        )));
-    }
     let mut report = Map::new();
     report.insert("outputs".into(), tensors_to_json(&layout.outputs, evaluator.outputs(alpha, &state)?).into());
     report.insert("rhs".into(), tensors_to_json(&layout.states, evaluator.rhs(alpha, &state)?).into());

@@ -137,7 +137,7 @@ pub fn to_json(point: &Point) -> Value {
 }
 
 /// The given part of a start.
-pub(crate) fn start_to_json(start: &Start) -> Value {
+pub fn start_to_json(start: &Start) -> Value {
     let entry = |(name, values): &(String, Values)| {
         let (storage, shape, numbers) = match values {
             Values::Full(shape, numbers) => (Storage::Dense, shape.clone(), numbers),

@@ -46,6 +46,11 @@ impl Table {
         Self { path: path.to_owned(), names, rows: (1..).zip(rows).collect(), separator: b',' }
     }
 
+    /// Cells that are in memory, as they would be read from a file. Messages call it by `title`.
+    pub fn of_cells(title: &str, names: Vec<String>, rows: impl Iterator<Item = Vec<serde_json::Value>>) -> Self {
+        Self::new(Path::new(title), names, rows.map(|row| row.iter().map(crate::curve_file::text).collect()))
+    }
+
     /// Reads a CSV file. Its header is the first line that has the column `key`, which also
     /// shows what separates the cells. Lines above it, empty ones and comments are passed over.
     pub(crate) fn read_csv(path: &Path, key: &str) -> Result<Self, Error> {

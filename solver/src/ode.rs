@@ -58,13 +58,7 @@ impl Form for NalgebraMat<f64> {
     }
 
     fn set_jacobian(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64]) {
-        let mut unit = vec![0.0; state.len()];
-        evaluator.linearise(alpha, state);
-        for (position, column) in self.inner_mut().as_mut_slice().chunks_exact_mut(state.len()).enumerate() {
-            unit[position] = 1.0;
-            evaluator.usable_tangent(alpha, state, &unit, column);
-            unit[position] = 0.0;
-        }
+        evaluator.usable_jacobian(alpha, state, self.inner_mut().as_mut_slice());
     }
 }
 

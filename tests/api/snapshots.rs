@@ -17,6 +17,12 @@ fn generated_rust() {
 }
 
 #[test]
+fn exported_files() {
+    insta::assert_snapshot!("ngd_c", expand("ngd", &[], Notation::C));
+    insta::assert_snapshot!("ngd_python", expand("ngd", &[], Notation::Python));
+}
+
+#[test]
 fn expanded_equations() {
     insta::assert_snapshot!("gd_eq", expand("gd", &["eta=min(0.15, 1/alpha)"], Notation::Eq));
 }

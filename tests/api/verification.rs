@@ -34,7 +34,7 @@ fn every_built_in_model_passes() {
 #[test]
 fn no_seed_raises_a_false_alarm() {
     for (name, seed) in SYSTEMS.into_iter().map(|system| system.0).chain(["appendix_b"]).cartesian_product(1..6) {
-        ModelBuilder::open(name).unwrap().verifier().seed(seed).quickly().verify().unwrap();
+        ModelBuilder::open(name).unwrap().seed(seed).verifier().quickly().verify().unwrap();
     }
 }
 

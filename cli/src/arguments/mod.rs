@@ -109,6 +109,10 @@ pub enum Target {
     Eq,
     /// The same equations, for a paper
     Latex,
+    /// A file of C99 that needs nothing of macrodyn
+    C,
+    /// A file of Python that needs only NumPy
+    Python,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

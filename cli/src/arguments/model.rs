@@ -73,8 +73,8 @@ impl ModelArguments {
     }
 
     /// The model's problem with its start checked, and how many warnings about that have been shown.
-    pub fn problem(&self, model: &Model, seed: u64) -> Result<(Problem, usize), Exit> {
-        let problem = model.problem().seed(seed).threads(self.threads());
+    pub fn problem(&self, model: &Model) -> Result<(Problem, usize), Exit> {
+        let problem = model.problem().threads(self.threads());
         let evaluator = problem.evaluator().map_err(|error| self.blame(error.into()))?;
         output::warn(model.warnings().iter().chain(evaluator.warnings()));
         Ok((problem, evaluator.warnings().len()))

@@ -7,7 +7,7 @@ use macrodyn_program::patterns;
 
 use super::{
     declarations,
-    formula::{Binding, Formula, Line},
+    formula::{Binding, Formula, Line, signed},
     listing::{Listing, Style},
     written,
 };
@@ -34,10 +34,7 @@ fn bracketed(formula: &Formula, needed: Binding) -> String {
 }
 
 fn signed_terms(terms: &[(bool, Formula)]) -> impl Iterator<Item = String> {
-    terms.iter().enumerate().map(|(position, (subtract, term))| {
-        let sign = [["", "-"], ["+ ", "- "]][usize::from(position > 0)][usize::from(*subtract)];
-        format!("{sign}{}", bracketed(term, Binding::Product))
-    })
+    signed(terms, |term| bracketed(term, Binding::Product))
 }
 
 fn subscripted(name: &str, subscripts: &[String]) -> String {

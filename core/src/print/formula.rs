@@ -150,6 +150,13 @@ impl Formula {
     }
 }
 
+/// The terms of a sum, each after its sign.
+pub fn signed(terms: &[(bool, Formula)], mut show: impl FnMut(&Formula) -> String) -> impl Iterator<Item = String> {
+    terms.iter().enumerate().map(move |(position, (subtract, term))| {
+        format!("{}{}", [["", "-"], ["+ ", "- "]][usize::from(position > 0)][usize::from(*subtract)], show(term))
+    })
+}
+
 /// Whether a number reads better as `0.15` than as `3 / 20`.
 pub fn is_decimal(number: &Rational) -> bool {
     let is_short = number.numer().bits() < 50 && number.denom().bits() < 50;

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{
     eq,
-    formula::{Binding, Formula, Line},
+    formula::{Binding, Formula, Line, signed},
     listing::{Listing, Style},
 };
 use crate::{Errors, Model, System, tree::to_float};
@@ -17,7 +17,7 @@ const LINE: usize = 58;
 pub(super) const INLINE: usize = 34;
 
 #[rustfmt::skip]
-const GREEK: [(&str, char); 34] = [
+pub(super) const GREEK: [(&str, char); 34] = [
     ("alpha", 'α'), ("beta", 'β'), ("gamma", 'γ'), ("delta", 'δ'), ("epsilon", 'ε'), ("zeta", 'ζ'), ("eta", 'η'),
     ("theta", 'θ'), ("iota", 'ι'), ("kappa", 'κ'), ("lambda", 'λ'), ("mu", 'μ'), ("nu", 'ν'), ("xi", 'ξ'), ("pi", 'π'),
     ("rho", 'ρ'), ("sigma", 'σ'), ("tau", 'τ'), ("upsilon", 'υ'), ("phi", 'φ'), ("chi", 'χ'), ("psi", 'ψ'),
@@ -100,16 +100,7 @@ pub(super) fn equation(left: &str, right: &Formula) -> String {
 }
 
 fn signed_terms(terms: &[(bool, Formula)]) -> impl Iterator<Item = String> {
-    terms.iter().enumerate().map(|(position, (subtract, term))| {
-        let sign = if *subtract {
-            "- "
-        } else if position > 0 {
-            "+ "
-        } else {
-            ""
-        };
-        format!("{sign}{}", bracketed(term, Binding::Product))
-    })
+    signed(terms, |term| bracketed(term, Binding::Product))
 }
 
 /// A word as a symbol. pdfLaTeX knows no other letters in mathematics, so they go by their codes.

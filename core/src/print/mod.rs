@@ -4,6 +4,7 @@ mod data;
 mod declarations;
 pub mod derivation;
 pub mod eq;
+pub mod export;
 mod formula;
 pub mod latex;
 mod listing;

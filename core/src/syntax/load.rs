@@ -1,6 +1,6 @@
 //! Follows `use` from one text to all that it takes in.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     ast::{Body, Name, Statement},
@@ -12,6 +12,8 @@ use crate::{Diagnostic, Source, limits};
 #[derive(Default)]
 pub struct Loaded {
     pub sources: Vec<Source>,
+    /// The files among them but the first, under each path by which one was used.
+    pub files: BTreeMap<String, Source>,
     /// Those of a used file come before those of its user.
     pub statements: Vec<Statement>,
     /// For each source, all that it takes in, directly or not.
@@ -77,7 +79,11 @@ impl Loaded {
         let error = |message: String| Diagnostic::new(name.span, message);
         let source = if is_path {
             let path = self.sources[name.span.source].folder.join(&name.text);
-            Source::read(&path).map_err(|cause| error(format!("cannot read `{}`: {cause}", path.display())))?
+            let shown = path.display().to_string();
+            let source = self.sources[0].carried.get(&shown).cloned().map_or_else(|| Source::read(&path), Ok);
+            let source = source.map_err(|cause| error(format!("cannot read `{shown}`: {cause}")))?;
+            self.files.insert(shown, source.clone());
+            source
         } else {
             Source::built_in(&name.text).ok_or_else(|| {
                 error(format!("there is no built-in model `{}`", name.text))

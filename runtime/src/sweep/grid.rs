@@ -13,7 +13,7 @@ use macrodyn_solver::{Problem, limits};
 use serde_json::{Map, Value};
 
 use super::axis::Axis;
-use crate::{Error, Model, ModelBuilder, schedule_file};
+use crate::{Error, Model, ModelBuilder};
 
 type Compiled = Arc<OnceLock<Result<Model, String>>>;
 
@@ -87,8 +87,8 @@ impl Grid {
         let assignments =
             self.axes.iter().flat_map(|axis| (0..axis.values.len()).map(|choice| axis.assignment(choice)));
         let schedule = |assignment: String| {
-            let (name, path) = ModelBuilder::schedule_file(&assignment)?;
-            Some(schedule_file::read(&path, name).map(|rows| (assignment.clone(), rows)))
+            let rows = self.builder.schedule_rows(&ModelBuilder::schedule_file(&assignment)?);
+            Some(rows.map(|rows| (assignment.clone(), rows)))
         };
         let schedules: Vec<_> = assignments.filter_map(schedule).try_collect()?;
         Ok(self.builder.record(&self.builder_at(&self.point(0).choices).checked()?.sources, &schedules))
@@ -130,7 +130,8 @@ impl Grid {
     }
 
     /// All that tells a point from those of any other grid.
-    pub fn describe(&self, point: &GridPoint) -> String {
+    pub fn describe(&self, number: usize) -> String {
+        let point = self.point(number);
         format!("{} --seed {}", self.builder_at(&point.choices).assignments.join(" "), point.seed)
     }
 

@@ -7,11 +7,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::task::Outcome;
+use super::task::{Fields, Outcome};
 use crate::{Error, write_whole};
 
-/// The mark of the sweep, the point, and the fields of its [`Outcome`].
-type Entry = (u64, String, Vec<String>, Vec<Vec<f64>>, Option<String>, Vec<String>);
+/// The mark of the sweep, the point, and its outcome.
+type Entry = (u64, String, Fields);
 
 pub struct Journal {
     path: PathBuf,
@@ -62,8 +62,8 @@ impl Journal {
         for line in BufReader::new(&file).split(b'\n') {
             // A line that was cut short is a point that is not finished.
             match serde_json::from_slice::<Entry>(&line.map_err(fault)?) {
-                Ok((own, point, columns, rows, failure, warnings)) if own == mark => {
-                    finished.insert(point, Outcome { columns, rows, failure, warnings });
+                Ok((own, point, fields)) if own == mark => {
+                    finished.insert(point, fields.into());
                 }
                 _ => {}
             }
@@ -77,8 +77,7 @@ impl Journal {
     }
 
     pub fn add(&mut self, point: &str, outcome: &Outcome) -> Result<(), Error> {
-        let Outcome { columns, rows, failure, warnings } = outcome;
-        let line = serde_json::json!([self.mark, point, columns, rows, failure, warnings]).to_string() + "\n";
+        let line = serde_json::json!([self.mark, point, outcome.clone().into_fields()]).to_string() + "\n";
         self.file
             .write_all(line.as_bytes())
             .map_err(|cause| Error::file(&self.path, format!("cannot write it: {cause}")))

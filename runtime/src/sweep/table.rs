@@ -3,7 +3,6 @@
 use std::{
     collections::HashMap,
     io::{self, Write},
-    path::Path,
 };
 
 use itertools::Itertools;
@@ -39,6 +38,7 @@ pub struct SweepTable {
 pub struct Header {
     pub names: Vec<String>,
     keys: usize,
+    layout: Layout,
     /// The place of each of the model's columns.
     places: HashMap<String, usize>,
 }
@@ -63,8 +63,8 @@ pub fn setting(name: &str, cell: &str) -> String {
 
 impl Header {
     /// Where two names clash, the later column's gets a `_`.
-    pub fn new(keys: Vec<String>, own: Vec<String>, layout: &Layout) -> Self {
-        let (count, first, of_model) = (keys.len(), keys.len() + 1 + own.len(), model_columns(layout));
+    pub fn new(keys: Vec<String>, own: Vec<String>, layout: Layout) -> Self {
+        let (count, first, of_model) = (keys.len(), keys.len() + 1 + own.len(), model_columns(&layout));
         let mut taken = std::collections::HashSet::from([FAILURE.to_owned()]);
         let distinct = |mut name: String| {
             while !taken.insert(name.clone()) {
@@ -76,6 +76,7 @@ impl Header {
         Self {
             names: names.chain([FAILURE.to_owned()]).collect(),
             keys: count,
+            layout,
             places: of_model.into_iter().zip(first..).collect(),
         }
     }
@@ -112,7 +113,9 @@ impl SweepTable {
         self.noted.as_ref().map_or(Ok(0), Entries::clear)
     }
 
-    fn rows(&self) -> impl Iterator<Item = Vec<Value>> {
+    /// The cells of each row.
+    #[doc(hidden)]
+    pub fn rows(&self) -> impl Iterator<Item = Vec<Value>> {
         self.points.iter().flat_map(|(keys, outcome)| self.header.rows(keys, outcome))
     }
 
@@ -157,6 +160,12 @@ impl SweepTable {
         self.compilations
     }
 
+    /// How it was made, the number of swept columns, and the tensors whose components come last but one.
+    #[doc(hidden)]
+    pub fn description(&self) -> (&Map<String, Value>, usize, &Layout) {
+        (&self.record, self.header.keys, &self.header.layout)
+    }
+
     /// Whether a name was swept over a logarithmic range.
     #[doc(hidden)]
     pub fn is_logarithmic(&self, name: &str) -> bool {
@@ -166,21 +175,16 @@ impl SweepTable {
     /// The table as it would be read from a file.
     #[doc(hidden)]
     pub fn as_read(&self) -> Table {
-        let rows = self.rows().map(|row| row.iter().map(curve_file::text).collect());
-        Table::new(Path::new("the sweep"), self.columns().to_vec(), rows)
+        Table::of_cells("the sweep", self.columns().to_vec(), self.rows())
     }
 
     /// Writes the table as CSV. A text that a spreadsheet would take for a formula gets a `'` before it.
     pub fn write_csv(&self, file: &mut dyn Write) -> io::Result<()> {
-        let cell = |value: &Value| match value {
-            Value::String(text) if text.starts_with(['=', '+', '-', '@']) => format!("'{text}"),
-            _ => curve_file::text(value),
-        };
-        curve_file::write_csv(file, self.columns(), self.rows().map(|row| row.iter().map(cell).collect_vec()))
+        curve_file::write_cells(file, self.columns(), self.rows())
     }
 
     /// Writes the table as JSON, after the model, its settings and the options.
     pub fn write_json(&self, file: &mut dyn Write) -> io::Result<()> {
-        curve_file::write_record(file, self.record.clone(), self.columns(), self.rows().collect())
+        curve_file::write_json(file, self.record.clone(), self.columns(), self.rows().collect())
     }
 }

@@ -39,6 +39,15 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
+/// An [`Outcome`] as JSON has it.
+pub type Fields = (Vec<String>, Vec<Vec<f64>>, Option<String>, Vec<String>);
+
+impl From<Fields> for Outcome {
+    fn from((columns, rows, failure, warnings): Fields) -> Self {
+        Self { columns, rows, failure, warnings }
+    }
+}
+
 /// A task with its options.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -55,6 +64,10 @@ pub fn model_columns(layout: &Layout) -> Vec<String> {
 }
 
 impl Outcome {
+    pub fn into_fields(self) -> Fields {
+        (self.columns, self.rows, self.failure, self.warnings)
+    }
+
     pub fn failed(reason: &str) -> Self {
         let first_line = reason.trim_start_matches("error: ").lines().next().unwrap_or_default();
         Self { rows: vec![Vec::new()], failure: Some(first_line.to_owned()), ..Self::default() }

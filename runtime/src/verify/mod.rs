@@ -47,7 +47,7 @@ impl ModelBuilder {
 
     /// A verification with more to choose.
     pub fn verifier(&self) -> Verifier {
-        Verifier { own: self.clone(), other: None, seed: 0, is_thorough: true }
+        Verifier { own: self.clone(), other: None, seed: self.seed, is_thorough: true }
     }
 }
 
@@ -56,11 +56,6 @@ impl Verifier {
     /// A setting of either model applies to both.
     pub fn against(self, other: ModelBuilder) -> Self {
         Self { other: Some(other), ..self }
-    }
-
-    /// Chooses the draws. The default is 0.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
     }
 
     /// Leaves out the averages and the search for terms at fault, and ends at the first failure.

@@ -203,6 +203,12 @@ impl<P: From<Point>> Evaluator<P> {
         &self.machine.workspace[..=self.layout.sites_slot()]
     }
 
+    /// About how many operations one right-hand side takes.
+    #[doc(hidden)]
+    pub fn work(&self) -> usize {
+        self.system.program().work
+    }
+
     pub(crate) fn vector_level(&self) -> VectorLevel {
         self.machine.level
     }

@@ -4,7 +4,7 @@ use macrodyn_program::Of;
 use nalgebra::DMatrix;
 
 use super::Evaluator;
-use crate::{Error, Point, linear::Trouble, system::Part};
+use crate::{Error, Point, limits, linear::Trouble, system::Part};
 
 /// Where the work that Jacobian products share was last done. No other routine overwrites it.
 #[derive(Default)]
@@ -27,6 +27,13 @@ impl<P: From<Point>> Evaluator<P> {
 
     /// The exact Jacobian: row r, column c is the derivative of component r of the right-hand side by component c.
     pub fn jacobian(&mut self, alpha: f64, state: &[f64]) -> Result<DMatrix<f64>, Error> {
+        if self.state_len > limits::DENSE_EQUATIONS {
+            return Err(Error::Setting(format!(
+                "a dense Jacobian is limited to {} equations, and this model has {}",
+                limits::DENSE_EQUATIONS,
+                self.state_len
+            )));
+        }
         let (mut jacobian, mut unit) = (DMatrix::zeros(self.state_len, self.state_len), vec![0.0; self.state_len]);
         self.linearise(alpha, state);
         for (position, mut column) in jacobian.column_iter_mut().enumerate() {
@@ -85,6 +92,18 @@ impl<P: From<Point>> Evaluator<P> {
                 .as_ref()
                 .zip(centre)
                 .map_or(0.0, |((step, moved), centre)| (moved[component] - centre[component]) / step);
+        }
+    }
+
+    /// The Jacobian for an integrator, by columns. Where there is no slope, an estimate stands in.
+    #[doc(hidden)]
+    pub fn usable_jacobian(&mut self, alpha: f64, state: &[f64], columns: &mut [f64]) {
+        let mut unit = vec![0.0; state.len()];
+        self.linearise(alpha, state);
+        for (position, column) in columns.chunks_exact_mut(state.len()).enumerate() {
+            unit[position] = 1.0;
+            self.usable_tangent(alpha, state, &unit, column);
+            unit[position] = 0.0;
         }
     }
 

@@ -47,6 +47,14 @@ pub struct Optimum {
 }
 
 impl Optimum {
+    /// The columns and the rows of a schedule's file.
+    #[doc(hidden)]
+    pub fn table(&self) -> (Vec<String>, Vec<Vec<f64>>) {
+        let names = ["alpha".to_owned()].into_iter().chain(self.controls.iter().map(|own| own.0.clone()));
+        let row = |(knot, &time)| [time].into_iter().chain(self.controls.iter().map(|own| own.1[knot])).collect();
+        (names.collect(), (0_usize..).zip(&self.times).map(row).collect())
+    }
+
     /// A control as a function of the time, which [`Problem::schedule`] replays.
     pub fn schedule(&self, control: &str) -> Option<Schedule> {
         let (_, values) = self.controls.iter().find(|own| own.0 == control)?;

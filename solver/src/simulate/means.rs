@@ -9,7 +9,7 @@ use macrodyn_program::{Layout, Storage, Tensor, components};
 pub struct Means {
     pub(super) columns: Vec<String>,
     pub(super) rows: Vec<Vec<f64>>,
-    pub(super) outputs: usize,
+    pub(super) layout: Layout,
     pub(super) failure: Option<String>,
 }
 
@@ -41,10 +41,10 @@ impl Means {
         Some(self.rows.iter().map(|row| row[position]).collect())
     }
 
-    /// How many of the columns after `alpha` are outputs.
+    /// The outputs and the states as the columns have them.
     #[doc(hidden)]
-    pub fn output_len(&self) -> usize {
-        self.outputs
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     /// Where and why it ended before its time, if it did.

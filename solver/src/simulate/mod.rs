@@ -9,7 +9,7 @@ mod vectors;
 use std::{ops::ControlFlow, sync::Arc};
 
 use itertools::Itertools;
-use macrodyn_program::Rule;
+use macrodyn_program::{Layout, Rule};
 use rayon::prelude::*;
 
 pub use self::means::Means;
@@ -181,9 +181,8 @@ impl<'a> Simulation<'a> {
                 "`{name}` is also what a simulation calls a standard error; choose another name"
             )));
         }
-        let outputs =
-            columns.iter().take_while(|column| column.1.first().is_none_or(|&at| at < layout.output_len())).count();
-        let mut means = Means { columns: names, rows: Vec::new(), outputs, failure: None };
+        let shown = Layout::clone(&self.symmetric.as_ref().unwrap_or(&self.problem).layout);
+        let mut means = Means { columns: names, rows: Vec::new(), layout: shown, failure: None };
         let mut evaluator = self.problem.clone().start(&start).evaluator()?;
         let mut done = 0;
         let mut advance = || {

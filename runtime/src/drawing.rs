@@ -2,48 +2,61 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use macrodyn_plot::Figure;
-use macrodyn_runtime::Table;
 
-use crate::{exit::Exit, results::spans_orders};
+use crate::{Error, Table, sweep::setting};
 
 /// More columns than this cannot be told apart.
 const COLUMNS: usize = 200;
+/// Outputs that span this ratio are drawn on a logarithmic axis.
+const LOGARITHMIC_SPAN: f64 = 30.0;
+
+/// Whether some values suit a logarithmic axis. An error that has decayed to the tolerance may dip just below zero.
+pub fn spans_orders(values: impl Iterator<Item = f64>) -> bool {
+    let (mut least, mut most, mut has_zero) = (f64::INFINITY, 0.0, false);
+    values.for_each(|value| (least, most, has_zero) = (value.min(least), value.max(most), has_zero || value == 0.0));
+    !has_zero && least > -1e-6 * most && most > LOGARITHMIC_SPAN * least
+}
 
 /// The columns to draw, as far as they were named.
 #[derive(Default)]
 pub struct Request {
+    /// The horizontal one.
     pub x: Option<String>,
+    /// Columns, or tensors for all their components.
     pub y: Vec<String>,
 }
 
-struct Line {
+/// One column of one point of one table.
+pub struct Line {
     /// Its file and its point of a sweep, where there are several.
     origin: String,
     column: String,
-    points: Vec<(f64, f64)>,
+    /// Each x and y.
+    pub points: Vec<(f64, f64)>,
     /// The standard error of each.
-    errors: Option<Vec<f64>>,
+    pub errors: Option<Vec<f64>>,
 }
 
+/// What is on one set of axes.
 pub struct Drawing {
+    /// The horizontal column.
     pub x: String,
     lines: Vec<Line>,
 }
 
 /// The numbers of the rows, by their values in the columns `keys`.
-fn groups(table: &Table, keys: &[&String], rows: usize) -> Result<IndexMap<String, Vec<usize>>, Exit> {
+fn groups(table: &Table, keys: &[&String], rows: usize) -> Result<IndexMap<String, Vec<usize>>, Error> {
     let cells: Vec<_> = keys.iter().map(|key| table.texts(key)).try_collect()?;
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for row in 0..rows {
-        let setting = |(key, cells): (&&String, &Vec<&str>)| macrodyn_runtime::setting(key, cells[row]);
-        groups.entry(keys.iter().zip(&cells).map(setting).join(" ")).or_default().push(row);
+        let shown = |(key, cells): (&&String, &Vec<&str>)| setting(key, cells[row]);
+        groups.entry(keys.iter().zip(&cells).map(shown).join(" ")).or_default().push(row);
     }
     Ok(groups)
 }
 
 /// `alpha`, unless each point of a sweep has one row: then what was swept over the most numbers, and the seed last.
-fn default_x(table: &Table) -> Result<String, Exit> {
+fn default_x(table: &Table) -> Result<String, Error> {
     let (keys, rows) = (table.swept().unwrap_or_default().iter().collect_vec(), table.texts("alpha")?.len());
     let has_curves = groups(table, &keys, rows)?.len() < rows;
     let numeric = keys.into_iter().filter(|key| !has_curves && table.columns(&[key]).is_ok());
@@ -86,7 +99,7 @@ fn wanted_columns<'t>(table: &'t Table, asked: &'t [String]) -> Vec<&'t str> {
 
 impl Drawing {
     /// Each table has a label, which may be empty.
-    pub fn of(tables: &[(String, Table)], request: &Request) -> Result<Self, Exit> {
+    pub fn of(tables: &[(String, Table)], request: &Request) -> Result<Self, Error> {
         let x = request.x.clone().map_or_else(|| default_x(&tables[0].1), Ok)?;
         let (mut lines, mut count) = (Vec::new(), 0);
         for (label, table) in tables {
@@ -97,9 +110,7 @@ impl Drawing {
             };
             count += wanted.len();
             if count > COLUMNS {
-                return Err(Exit::BadInput(format!(
-                    "a plot has at most {COLUMNS} lines; name single columns with --y"
-                )));
+                return Err(Error::Setting(format!("a plot has at most {COLUMNS} lines; name single columns to draw")));
             }
             let columns = table.columns_with_gaps(&[vec![x.as_str()], wanted.clone()].concat())?;
             let mut keys = table.swept().unwrap_or_default().iter().filter(|key| **key != x).collect_vec();
@@ -123,27 +134,23 @@ impl Drawing {
         Ok(Self { x, lines })
     }
 
-    /// The figure, with a logarithmic vertical axis if the values suit one.
-    pub fn fitted_figure(self, log_x: bool) -> Figure {
-        let log_y = spans_orders(self.lines.iter().flat_map(|line| &line.points).map(|point| point.1));
-        self.figure(log_x, log_y)
+    /// Whether the values suit a logarithmic axis.
+    pub fn spans_orders(&self) -> bool {
+        spans_orders(self.lines.iter().flat_map(|line| &line.points).map(|point| point.1))
     }
 
-    pub fn figure(self, log_x: bool, log_y: bool) -> Figure {
-        let only_column = self.lines.iter().map(|line| line.column.clone()).all_equal_value().ok();
-        let axes = Figure::new(self.x, only_column.clone().unwrap_or_default()).logarithmic(log_x, log_y);
-        self.lines.into_iter().fold(axes, |figure, Line { origin, column, points, errors }| {
-            let label = match only_column {
-                _ if origin.is_empty() => column,
-                Some(_) => origin,
-                None => format!("{origin}: {column}"),
-            };
-            match errors {
-                Some(errors) => {
-                    figure.measurements(label, points.into_iter().zip(errors).map(|((x, y), error)| (x, y, error)))
-                }
-                None => figure.line(label, points),
-            }
+    /// The column that all lines show, if they show one.
+    pub fn y(&self) -> Option<&str> {
+        self.lines.iter().map(|line| line.column.as_str()).all_equal_value().ok()
+    }
+
+    /// The lines, each with what a legend says of it.
+    pub fn labelled(&self) -> impl Iterator<Item = (String, &Line)> {
+        let is_one_column = self.y().is_some();
+        self.lines.iter().map(move |line @ Line { origin, column, .. }| match is_one_column {
+            _ if origin.is_empty() => (column.clone(), line),
+            true => (origin.clone(), line),
+            false => (format!("{origin}: {column}"), line),
         })
     }
 }

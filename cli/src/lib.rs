@@ -1,0 +1,108 @@
+//! The `macrodyn` command: arguments and output, and no mathematics.
+//!
+//! Internal to macrodyn. It is a library so that the Python package can install the same command.
+
+mod analyse;
+mod arguments;
+mod exit;
+mod output;
+mod plot;
+mod progress;
+mod results;
+mod run;
+mod simulate;
+mod sweep;
+
+use std::{ffi::OsString, path::PathBuf};
+
+use clap::Parser;
+use macrodyn_runtime::{Error, ModelBuilder, Notation, Verifier, built_in_models, report};
+
+use crate::{
+    arguments::{Command, DerivedTarget, ModelArguments, Target},
+    exit::Exit,
+    output::{Format, Outputs},
+};
+
+/// Does a command line, whose first word is the program, and gives the exit status.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    match Command::try_parse_from(words) {
+        Ok(command) => execute(command).map_or_else(Exit::report, |()| 0),
+        Err(message) => {
+            let _ = message.print();
+            if message.use_stderr() { 2 } else { 0 }
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<(), Exit> {
+    match command {
+        Command::List => {
+            let width = built_in_models().map(|model| model.0.len()).max().unwrap_or_default();
+            output::print(|out| built_in_models().try_for_each(|(name, about)| writeln!(out, "{name:width$}  {about}")))
+        }
+        Command::Check { model, .. } => {
+            let description = model.builder()?.describe().map_err(|error| model.blame(error))?;
+            output::print(|out| out.write_all(description.as_bytes()))
+        }
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Eval { model, seed, jacobian, time, output } => {
+            let outputs = Outputs::new(&output, &[Format::Json])?;
+            let builder = model.builder()?;
+            model.protect(|| builder.files(), &output, None)?;
+            let (problem, _) = model.problem(&builder.seed(seed.seed).compile()?)?;
+            let report = report::evaluate(&problem, report::Extras { jacobian, time })?;
+            outputs.write(|_, file| report::write_json(file, &report))?;
+            output::print(|out| report::write_json(out, &report))
+        }
+        Command::Expand { model, seed, to, output } => {
+            let notation = match to {
+                Target::Rust => Notation::Rust,
+                Target::Eq => Notation::Eq,
+                Target::Latex => Notation::Latex,
+                Target::C => Notation::C,
+                Target::Python => Notation::Python,
+            };
+            print_model(&model, &output, |builder| builder.clone().seed(seed.seed).expand(notation))
+        }
+        Command::Derive { model, to, steps, output, .. } => {
+            let notation = match to {
+                DerivedTarget::Eq => Notation::Eq,
+                DerivedTarget::Latex => Notation::Latex,
+            };
+            print_model(&model, &output, |builder| {
+                if steps { builder.derive_with_steps(notation) } else { builder.derive(notation) }
+            })
+        }
+        Command::Verify { model, seed, against } => {
+            let other = against.map(ModelBuilder::open).transpose()?;
+            let verifier = other.into_iter().fold(model.builder()?.seed(seed.seed).verifier(), Verifier::against);
+            match verifier.verify() {
+                Ok(report) => output::print(|out| writeln!(out, "{}{}", report.details(), report.verdict())),
+                Err(Error::Refuted(report)) => {
+                    output::print(|out| write!(out, "{}", report.details()))?;
+                    Err(Exit::Failure(report.verdict()))
+                }
+                Err(error) => Err(error.into()),
+            }
+        }
+        Command::Simulate(arguments) => simulate::simulate(&arguments),
+        Command::FixedPoint(arguments) => analyse::fixed_point(&arguments),
+        Command::Optimise(arguments) => analyse::optimise(&arguments),
+        Command::Sweep(arguments) => sweep::sweep(&arguments),
+        Command::Plot(arguments) => plot::plot(&arguments),
+    }
+}
+
+/// Saves a text of the model to some files, or prints it if there are none.
+fn print_model(
+    model: &ModelArguments,
+    files: &[PathBuf],
+    text: impl FnOnce(&ModelBuilder) -> Result<String, Error>,
+) -> Result<(), Exit> {
+    let builder = model.builder()?;
+    model.protect(|| builder.files(), files, None)?;
+    let text = text(&builder).map_err(|error| model.blame(error))?;
+    files.iter().try_for_each(|path| macrodyn_runtime::write_whole(path, |file| file.write_all(text.as_bytes())))?;
+    if files.is_empty() { output::print(|out| out.write_all(text.as_bytes())) } else { Ok(()) }
+}

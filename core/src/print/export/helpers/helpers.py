@@ -1,0 +1,87 @@
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+# An exported file has its own of these, and the functions below that it calls.
+STATES: dict[str, tuple[list[int], int]] = {}
+PARAMETERS: dict[str, ArrayLike] = {}
+
+
+def pack(tensors: Mapping[str, ArrayLike]) -> Array:
+    """A state, from each of STATES in its own shape."""
+    matrices = (np.broadcast_to(tensors[name], shape).reshape(rows, -1) for name, (shape, rows) in STATES.items())
+    return np.concatenate([matrix[np.triu_indices(len(matrix), m=matrix.shape[1])] for matrix in matrices], dtype=float)
+
+
+def unpack(y: ArrayLike) -> dict[str, Array]:
+    """The tensors of a state."""
+    tensors, rest = {}, np.asarray(y, dtype=float)
+    for name, (shape, rows) in STATES.items():
+        matrix = np.empty((rows, math.prod(shape) // rows))
+        row, column = np.triu_indices(rows, m=matrix.shape[1])
+        matrix[row, column], rest = rest[: row.size], rest[row.size :]
+        if rows > 1:
+            matrix[column, row] = matrix[row, column]
+        tensors[name] = matrix.reshape(shape)
+    if rest.size:
+        raise ValueError(f"the state has {rest.size} numbers too many")
+    return tensors
+
+
+def parameters(changes: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    if unknown := changes.keys() - PARAMETERS.keys():
+        raise TypeError(f"there is no parameter {', '.join(unknown)}; there are {', '.join(PARAMETERS)}")
+    return {name: np.asarray(value, dtype=float) for name, value in {**PARAMETERS, **changes}.items()}
+
+
+def indices(*sizes: int) -> tuple[Array, ...]:
+    """Each index runs along an axis of its own, so that a formula holds its value for all of them."""
+    return np.ix_(*map(np.arange, sizes))
+
+
+def total(term: ArrayLike, *summed: Array) -> Array:
+    """The sum over some indices."""
+    axes = tuple(int(np.argmax(index.shape)) for index in summed if index.size > 1)
+    return np.asarray(np.broadcast_arrays(term, *summed)[0].sum(axis=axes, keepdims=True, dtype=float))
+
+
+def tensor(value: ArrayLike, *free: Array) -> Array:
+    """A formula's values, as an array that has just these indices."""
+    values = np.empty([index.size for index in free])
+    values[free] = value if free else np.squeeze(value)
+    return values
+
+
+def solve(image: Callable[..., list[Array]], sources: list[Array]) -> list[Array]:
+    """The tensors that a linear map takes to `sources`. Each column of its matrix is the image of a unit vector."""
+    ends = np.cumsum([source.size for source in sources])
+
+    def split(vector: Array) -> list[Array]:
+        return [part.reshape(own.shape) for part, own in zip(np.split(vector, ends[:-1]), sources, strict=True)]
+
+    matrix = np.column_stack([np.concatenate(image(*split(unit)), axis=None) for unit in np.eye(ends[-1])])
+    return split(np.linalg.solve(matrix, np.concatenate(sources, axis=None)))
+
+
+def kron(first: ArrayLike, second: ArrayLike) -> Array:
+    return np.where(np.equal(first, second), 1.0, 0.0)
+
+
+def arcsin(x: Array) -> Array:
+    """Rounding may push a correlation just past 1."""
+    return np.asarray(np.arcsin(np.where(np.abs(x) <= 1 + 1e-9, np.clip(x, -1, 1), x)))
+
+
+def arccos(x: Array) -> Array:
+    """Rounding may push a correlation just past 1."""
+    return np.asarray(np.arccos(np.where(np.abs(x) <= 1 + 1e-9, np.clip(x, -1, 1), x)))
+
+
+def erf(x: Array) -> Array:
+    return np.asarray(np.vectorize(math.erf, otypes=[float])(x))

@@ -1,0 +1,356 @@
+"""A model, with a method for each command."""
+
+import concurrent.futures
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from macrodyn import _native
+from macrodyn._errors import Error, InputError, VerificationError, warn
+from macrodyn._job import finish
+from macrodyn._native import ATOL, DIMENSION, RTOL, RUNS
+from macrodyn._ode import Ode
+from macrodyn._request import Controls, Init, Request, Setting, Value, is_axis, limited, name_of, value_of, whole
+from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report
+from macrodyn._sweep import Client, sweep
+from macrodyn._table import Curve, Table
+from macrodyn._tensors import Path, State, Tensors
+from macrodyn._text import Text
+
+if TYPE_CHECKING:
+    from macrodyn._native import EvaluationData, FixedPointData, Rows, Verification
+
+Solver = Literal["auto", "tsit45", "bdf"]
+
+
+def models() -> dict[str, str]:
+    """The name of each built-in model, and a line about it."""
+    return dict(_native.models())
+
+
+def load(model: Path, /, *, symmetric: bool = False, **settings: Setting) -> "Model":
+    """A built-in model by its name, or a `.eq` file by its path, with settings as `Model.set` takes them.
+
+    The file and those that it uses are read now, and never again.
+    """
+    return Model(_native.open_texts(model))._first(symmetric, settings)
+
+
+def parse(text: str, /, *, symmetric: bool = False, **settings: Setting) -> "Model":
+    """A model from its text, with settings as `Model.set` takes them."""
+    return Model(_native.parse_texts(text))._first(symmetric, settings)
+
+
+class Model:
+    """A model's text with some settings. `load` and `parse` make one, and it never changes.
+
+    Every method takes further settings as keywords, and `symmetric=`. Many also take:
+
+    - `init`: a state to start from, such as `curve.final`, a dictionary of tensors and `alpha`, or a file's path;
+    - `seed`, which chooses the random draws;
+    - `threads`, by default all cores, which changes no number;
+    - `progress`, by default shown on a terminal and in a notebook.
+    """
+
+    def __init__(self, texts: str, settings: Mapping[str, Value] | None = None, symmetric: bool = False) -> None:
+        self._texts, self._settings, self._symmetric = texts, dict(settings or {}), symmetric
+
+    def _first(self, symmetric: bool, settings: Mapping[str, Any]) -> "Model":
+        model = self._with({**settings, "symmetric": symmetric})
+        hidden = sorted(OPTIONS.intersection(model._check()[1]))
+        warn(
+            f"a keyword `{name}` is taken for an option; for the model's, write .set({{'{name}': …}})"
+            for name in hidden
+        )
+        return model
+
+    def _check(self) -> tuple[str, list[str]]:
+        return finish(_native.check(self._request({})), lambda own: own)
+
+    def _with(self, keywords: Mapping[str, Any], exact: Mapping[str, Any] | None = None) -> "Model":
+        given = {name_of(key): value for key, value in keywords.items() if key != "symmetric"} | dict(exact or {})
+        settings = self._besides(given) | {name: value_of(name, value) for name, value in given.items()}
+        return Model(self._texts, settings, bool(keywords.get("symmetric", self._symmetric)))
+
+    def _besides(self, given: Iterable[str]) -> dict[str, Value]:
+        """The settings that some others do not replace. `g(u)` replaces `g`."""
+        names = {key.partition("(")[0] for key in given}
+        return {key: value for key, value in self._settings.items() if key.partition("(")[0] not in names}
+
+    def _request(self, keywords: Mapping[str, Any], without: Iterable[str] = ()) -> Request:
+        model = self._with(keywords)
+        request = Request(self._texts, symmetric=model._symmetric)
+        for name, value in model._besides(without).items():
+            request = request.setting(name, [value])
+        return request
+
+    def __repr__(self) -> str:
+        return f"<Model {self._check()[0]}{', site-symmetric' if self._symmetric else ''}>"
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if isinstance(other, Model) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._texts)
+
+    def _repr_latex_(self) -> str | None:
+        try:
+            return self.expand("latex")._repr_latex_()
+        except Error:
+            return None
+
+    def set(self, exact: Mapping[str, Any] | None = None, /, **settings: Setting) -> "Model":
+        """The model with other sizes, parameters or activations, or with `symmetric=True` its site-symmetric form.
+
+        A value is a number, a text such as `"min(0.15, 1/alpha)"` or `"relu"`, or a schedule: `"@file.csv"`, or any
+        table with the columns `alpha` and the parameter's name. `lambda_` stands for `lambda`. Names in the
+        dictionary are taken as they are, so it also sets one that is an option's too, or `{"g(u)": "u^3"}`.
+        """
+        model = self._with(settings, exact)
+        model._check()
+        return model
+
+    def check(self, /, *, init: Init = None, **settings: Setting) -> Text:
+        """Checks that the model compiles, and lists its sizes, parameters, states and outputs."""
+        return finish(_native.describe(self._request(settings).starting(init, 0)), Text._of)
+
+    def run(
+        self,
+        /,
+        until: float | None = None,
+        *,
+        stop: str | None = None,
+        at: Iterable[float] | None = None,
+        points: int | None = None,
+        log: bool = False,
+        rtol: float = RTOL,
+        atol: float = ATOL,
+        solver: Solver = "auto",
+        init: Init = None,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+        **settings: Setting,
+    ) -> Curve:
+        """Integrates to the absolute time `until`, by default 200, or to where the condition `stop` first holds.
+
+        The rows are at the times `at`, or else there are `points` of them, by default 201, which `log` spaces
+        logarithmically. A run that fails raises `RunError`, whose `partial` has its rows.
+        """
+        request = self._request(settings).starting(init, seed, threads).rows(until, at, points, log)
+        return finish(_native.run(request.solving(stop, rtol, atol, solver)), Curve._checked, progress)
+
+    def eval(
+        self,
+        /,
+        *,
+        jacobian: bool = False,
+        init: Init = None,
+        seed: int = 0,
+        threads: int | None = None,
+        **settings: Setting,
+    ) -> Evaluation:
+        """The outputs and the right-hand side at the start, and if asked the exact Jacobian."""
+
+        def convert(data: "EvaluationData") -> Evaluation:
+            warn(data["warnings"])
+            rhs, columns = Tensors(data["rhs"]), data["jacobian"]
+            matrix = None if columns is None else columns.reshape(len(rhs.columns), -1).T
+            return Evaluation(Tensors(data["outputs"]), rhs, rhs.columns, matrix)
+
+        return finish(_native.evaluate(self._request(settings).starting(init, seed, threads), bool(jacobian)), convert)
+
+    def ode(self, /, *, init: Init = None, seed: int = 0, threads: int = 1, **settings: Setting) -> Ode:
+        """The compiled right-hand side and Jacobian, for `solve_ivp(ode.rhs, span, ode.start, jac=ode.jacobian)`."""
+        return Ode(self._request(settings).starting(init, seed, threads))
+
+    def expand(
+        self,
+        /,
+        to: Literal["rust", "eq", "latex", "c", "python"] = "rust",
+        *,
+        init: Init = None,
+        seed: int = 0,
+        **settings: Setting,
+    ) -> Text:
+        """The model with its averages closed. In C or Python it is a file that needs nothing of macrodyn."""
+        return finish(
+            _native.text(self._request(settings).starting(init, seed), to, None), lambda own: Text._of(own, to)
+        )
+
+    def derive(self, /, to: Literal["eq", "latex"] = "eq", *, steps: bool = False, **settings: Setting) -> Text:
+        """The equations that the rule gives: as a model that `parse` takes, or as LaTeX. `steps` shows the way."""
+        return finish(_native.text(self._request(settings), to, bool(steps)), lambda own: Text._of(own, to))
+
+    def verify(self, /, against: "Model | Path | None" = None, *, seed: int = 0, **settings: Setting) -> Report:
+        """Checks the claims, the averages, and the equations against the rule and against another model's.
+
+        Sizes and parameters that are set are held, and the others are drawn. A failure raises `VerificationError`.
+        """
+
+        def convert(data: "Verification") -> Report:
+            checks = tuple(Check(*own) for own in data["checks"])
+            return Report(data["passed"], data["verdict"], checks, tuple(data["notes"]), data["details"])
+
+        other = against if isinstance(against, Model | None) else load(against)
+        request = self._request(settings).starting(None, seed)
+        report = finish(_native.verify(request, None if other is None else other._request({})), convert)
+        if not report.passed:
+            raise VerificationError(report)
+        return report
+
+    def simulate(
+        self,
+        /,
+        until: float | None = None,
+        *,
+        N: int = DIMENSION,
+        runs: int = RUNS,
+        at: Iterable[float] | None = None,
+        points: int | None = None,
+        log: bool = False,
+        init: Init = None,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+        **settings: Setting,
+    ) -> Table:
+        """Runs the rule on real weight vectors of dimension `N`, with the rows of `run`.
+
+        It gives the means of the runs, and their standard errors under names such as `eps_g_se` and `Q_se`.
+        """
+        request = self._request(settings).starting(init, seed, threads).rows(until, at, points, log)
+        return finish(_native.simulate(request, whole("N", N, 1), whole("runs", runs, 1)), Table._checked, progress)
+
+    def fixed_point(
+        self,
+        /,
+        *,
+        after: float | None = None,
+        maximise_escape: str | None = None,
+        rtol: float = RTOL,
+        atol: float = ATOL,
+        solver: Solver = "auto",
+        init: Init = None,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+        **settings: Setting,
+    ) -> FixedPoint:
+        """Finds the fixed point near the start, or near where a run is at the time `after`.
+
+        `maximise_escape` names a parameter, which is then chosen so that the point is left fastest.
+        """
+
+        def convert(data: "FixedPointData") -> FixedPoint:
+            warn(data["warnings"])
+            state, eigenvalues = State(data["state"]), np.array([complex(*own) for own in data["eigenvalues"]])
+            return FixedPoint(state, state.outputs, eigenvalues, data["escape_rate"], dict(data["params"]))
+
+        request = self._request(settings).starting(init, seed, threads).solving(None, rtol, atol, solver)
+        return finish(_native.fixed_point(request.searching(after, maximise_escape)), convert, progress)
+
+    def optimise(
+        self,
+        /,
+        control: Controls = "eta",
+        *,
+        until: float | None = None,
+        stop: str | None = None,
+        minimise: str | None = None,
+        constant: bool = False,
+        rtol: float = RTOL,
+        atol: float = ATOL,
+        solver: Solver = "auto",
+        init: Init = None,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+        **settings: Setting,
+    ) -> Optimum:
+        """Finds the schedules that make `minimise`, by default `eps_g`, least at `until`, or reach `stop` soonest.
+
+        `control` is a parameter's name, several, or a dictionary with bounds: `{"eta": None, "k": (0.1, 20)}`.
+        With `constant` it seeks the best constants.
+        """
+
+        def convert(data: "tuple[Rows, Rows]") -> Optimum:
+            schedule, curve = Table._checked(data[0]), Curve(data[1])
+            params = {name: float(schedule[name][-1]) for name in schedule.columns[1:]}
+            return Optimum(curve.final.alpha, curve.final.outputs, params, schedule, curve)
+
+        request = self._request(settings).starting(init, seed, threads).rows(until, None, None, False)
+        request = request.solving(stop, rtol, atol, solver).controlling(control, minimise, constant)
+        return finish(_native.optimise(request), convert, progress)
+
+    def sweep(
+        self,
+        exact: Mapping[str, Any] | None = None,
+        /,
+        *,
+        do: Literal["run", "fixed_point", "optimise"] = "run",
+        last: bool = False,
+        executor: concurrent.futures.Executor | Client | None = None,
+        journal: Path | None = None,
+        until: float | None = None,
+        stop: str | None = None,
+        at: Iterable[float] | None = None,
+        points: int | None = None,
+        log: bool = False,
+        after: float | None = None,
+        maximise_escape: str | None = None,
+        control: Controls | None = None,
+        minimise: str | None = None,
+        constant: bool = False,
+        rtol: float = RTOL,
+        atol: float = ATOL,
+        solver: Solver = "auto",
+        init: Init = None,
+        seed: int | Iterable[int] | str = 0,
+        threads: int | None = None,
+        progress: bool | None = None,
+        **settings: Setting | Iterable[Setting],
+    ) -> Table:
+        """Does `run`, `fixed_point` or `optimise`, with that method's options, at each point of a grid.
+
+        An axis is a setting or `seed` with several values: a list, a range, an array, or a text such as
+        `"2..1000:12:log"`. `last` keeps one row for each point. A point that fails says why in the column `failure`.
+
+        `executor` is one of `concurrent.futures` or a Dask client, and changes no number. Each finished point is
+        noted in the file `journal`, and none that is there is done again.
+        """
+        task = do.replace("-", "_")
+        strays: list[tuple[bool, dict[str, object]]] = [
+            (task != "fixed_point", {"after": after, "maximise_escape": maximise_escape}),
+            (task != "optimise", {"control": control, "minimise": minimise, "constant": constant or None}),
+            (task == "fixed_point", {"until": until, "stop": stop, "at": at, "points": points, "log": log or None}),
+        ]
+        for is_unused, options in strays:
+            if is_unused and (names := [name for name, value in options.items() if value is not None]):
+                raise InputError(f"`{names[0]}` has no effect with do={do!r}")
+
+        given = {name_of(key): value for key, value in settings.items() if key != "symmetric"} | dict(exact or {})
+        request = self._request({"symmetric": settings.get("symmetric", self._symmetric)}, without=given)
+        for name, value in given.items():
+            values = limited(name, value) if is_axis(value) else [value]
+            request = request.setting(name, [value_of(name, own) for own in values], is_axis(value))
+        seeds = _native.parse_seeds(seed) if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
+        request = request.starting(init, 0, threads).rows(until, at, points, log).solving(stop, rtol, atol, solver)
+        request = request.searching(after, maximise_escape)
+        if task == "optimise":
+            request = request.controlling("eta" if control is None else control, minimise, constant)
+        seeds = [whole("seed", own, 0) for own in limited("seed", seeds)]
+        return sweep(replace(request, seeds=tuple(seeds), task=task, last=bool(last)), executor, journal, progress)
+
+
+# The keywords that a method does not take for settings.
+OPTIONS = {"symmetric"} | {
+    own.name
+    for _, method in inspect.getmembers(Model, inspect.isfunction)
+    if not method.__name__.startswith("_")
+    for own in inspect.signature(method).parameters.values()
+    if own.kind in (own.KEYWORD_ONLY, own.POSITIONAL_OR_KEYWORD)
+}

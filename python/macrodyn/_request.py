@@ -1,0 +1,186 @@
+"""Python's values as the settings and the options that the compiled part takes."""
+
+import json
+import keyword
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self, SupportsFloat, TypeGuard
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from macrodyn import _native
+from macrodyn._errors import InputError
+from macrodyn._table import Table
+from macrodyn._tensors import Path, State
+
+
+class Columns(Protocol):
+    """A dictionary of lists, a data frame, or a table of results."""
+
+    def __getitem__(self, name: str, /) -> ArrayLike: ...
+    def __contains__(self, name: str, /) -> bool: ...
+
+
+Setting = SupportsFloat | Path | Columns
+Init = State | Mapping[str, Any] | Path | None
+Controls = str | Iterable[str] | Mapping[str, tuple[float | None, float | None] | None]
+# A setting's text, or the rows of its schedule.
+Value = str | tuple[tuple[float, float], ...]
+
+
+def number(name: str, value: object) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"`{name}` must be a number, not {value!r:.40}")
+    if not abs(float(value)) < math.inf:
+        raise InputError(f"`{name}` must be finite, but it is {value}")
+    return float(value)
+
+
+def whole(name: str, value: object, least: int) -> int:
+    """A float such as 1e4 will do."""
+    given = int(value) if isinstance(value, numbers.Integral) else number(name, value)
+    if given != int(given) or not least <= given < 2**64:
+        raise InputError(f"`{name}` must be a whole number from {least} to 2^64 - 1, not {value}")
+    return int(given)
+
+
+def is_schedule(value: object) -> TypeGuard[Columns]:
+    return isinstance(value, Mapping) or hasattr(value, "columns")
+
+
+def schedule(name: str, table: Columns) -> Value:
+    if "alpha" not in table or name not in table:
+        raise InputError(f"a schedule of `{name}` needs the columns `alpha` and `{name}`")
+    times, values = ([number(column, own) for own in np.ravel(table[column])] for column in ("alpha", name))
+    if len(times) != len(values):
+        raise InputError(f"the schedule has {len(times)} times, and {len(values)} values of `{name}`")
+    return tuple(zip(times, values, strict=True))
+
+
+def value_of(name: str, value: object) -> Value:
+    """A schedule's file is read at once, so that no other machine needs it."""
+    if isinstance(value, os.PathLike) or isinstance(value, str) and value.lstrip().startswith("@"):
+        return tuple(_native.read_schedule(value.strip()[1:] if isinstance(value, str) else value, name))
+    if isinstance(value, str):
+        return value
+    if is_schedule(value):
+        return schedule(name, value)
+    if callable(value):
+        raise TypeError(f"`{name}` cannot be a function; give a text such as 'min(0.15, 1/alpha)', or a schedule")
+    if is_axis(value):
+        raise TypeError(f"`{name}` has several values, which only `sweep` takes")
+    return repr(number(name, value)).removesuffix(".0")
+
+
+def is_axis(value: object) -> TypeGuard[Iterable[Any]]:
+    is_scalar = isinstance(value, str) or isinstance(value, np.ndarray) and value.ndim == 0
+    return isinstance(value, Iterable) and not is_scalar and not is_schedule(value)
+
+
+def limited(name: str, values: Iterable[Any]) -> list[Any]:
+    listed = [own for own, _ in zip(values, range(_native.SWEEP_POINTS + 1), strict=False)]
+    if not 1 <= len(listed) <= _native.SWEEP_POINTS:
+        raise InputError(f"`{name}` must have from 1 to {_native.SWEEP_POINTS} values")
+    return listed
+
+
+def name_of(key: str) -> str:
+    """`lambda_` stands for `lambda`."""
+    return key[:-1] if key.endswith("_") and keyword.iskeyword(key[:-1]) else key
+
+
+def start_of(init: Init) -> str:
+    """The text of a state file."""
+    if isinstance(init, State):
+        return init._text
+    if isinstance(init, str | os.PathLike):
+        return _native.read_state(init)
+    if isinstance(init, Table) or not isinstance(init, Mapping | None):
+        raise TypeError("`init` must be a state, such as `curve.final`, a dictionary of tensors, or a file's path")
+
+    def plain(name: str, value: object) -> object:
+        if isinstance(value, Mapping):
+            return {key: plain(name, own) for key, own in value.items()}
+        value = value.tolist() if isinstance(value, np.ndarray) else value
+        return [plain(name, own) for own in value] if is_axis(value) else number(name, value)
+
+    return json.dumps({name: plain(name, value) for name, value in (init or {}).items()})
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that one call says. It needs no file, so another machine can do it."""
+
+    texts: str
+    settings: tuple[str, ...] = ()
+    schedules: tuple[tuple[str, Value], ...] = ()
+    symmetric: bool = False
+    start: str = "{}"
+    seeds: tuple[int, ...] = (0,)
+    threads: int | None = None
+    stop: str | None = None
+    until: float | None = None
+    at: tuple[float, ...] | None = None
+    points: int | None = None
+    log: bool = False
+    rtol: float = _native.RTOL
+    atol: float = _native.ATOL
+    solver: str = "auto"
+    after: float | None = None
+    maximise_escape: str | None = None
+    controls: tuple[str, ...] = ()
+    bounds: tuple[tuple[str, float, float], ...] = ()
+    minimise: str | None = None
+    constant: bool = False
+    task: str = "run"
+    last: bool = False
+
+    def setting(self, name: str, values: list[Value], is_swept: bool = False) -> Self:
+        schedules, items = list(self.schedules), []
+        for value in values:
+            if not isinstance(value, str):
+                schedules.append((f"schedule{len(schedules) + 1}", value))
+            items.append(value if isinstance(value, str) else f"@{schedules[-1][0]}")
+        if is_swept:
+            # `0,15` would be doubted as a decimal comma, and only a comma tells a list of one from a single value.
+            items = ["0.0" if item == "0" else item for item in items] * (2 if len(items) == 1 else 1)
+        return replace(self, settings=(*self.settings, f"{name}={','.join(items)}"), schedules=tuple(schedules))
+
+    def starting(self, init: Init, seed: int, threads: int | None = None) -> Self:
+        threads = None if threads is None else whole("threads", threads, 1)
+        return replace(self, start=start_of(init), seeds=(whole("seed", seed, 0),), threads=threads)
+
+    def rows(self, until: float | None, at: Iterable[float] | None, points: int | None, log: bool) -> Self:
+        return replace(
+            self,
+            until=None if until is None else number("until", until),
+            at=None if at is None else tuple(number("at", own) for own in (at if is_axis(at) else [at])),
+            points=None if points is None else whole("points", points, 1),
+            log=bool(log),
+        )
+
+    def solving(self, stop: str | None, rtol: float, atol: float, solver: str) -> Self:
+        if not isinstance(stop, str | None):
+            raise TypeError("`stop` must be a condition as text, such as 'eps_g < 1e-4*K'")
+        return replace(self, stop=stop, rtol=number("rtol", rtol), atol=number("atol", atol), solver=solver)
+
+    def searching(self, after: float | None, maximise_escape: str | None) -> Self:
+        return replace(self, after=None if after is None else number("after", after), maximise_escape=maximise_escape)
+
+    def controlling(self, control: Controls, minimise: str | None, constant: bool) -> Self:
+        given = (
+            control
+            if isinstance(control, Mapping)
+            else dict.fromkeys([control] if isinstance(control, str) else control)
+        )
+        bounds = [
+            (name, -math.inf if low is None else float(low), math.inf if high is None else float(high))
+            for name, (low, high) in ((name, ends) for name, ends in given.items() if ends is not None)
+        ]
+        return replace(self, controls=tuple(given), bounds=tuple(bounds), minimise=minimise, constant=bool(constant))

@@ -1,0 +1,97 @@
+"""The results of the commands that are not one table."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from macrodyn._table import Curve, Table
+from macrodyn._tensors import Array, Path, State, Tensors
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A model's values at one state."""
+
+    outputs: Tensors
+    rhs: Tensors
+    """The derivative of each state by alpha."""
+    components: tuple[str, ...] = field(repr=False)
+    """The names of the Jacobian's rows and columns."""
+    jacobian: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPoint:
+    """A state at which every derivative is zero."""
+
+    state: State
+    outputs: Tensors
+    eigenvalues: Array
+    """Those of the Jacobian, complex, with the largest real part first."""
+    escape_rate: float
+    """That largest real part. It is negative if the point is stable."""
+    params: dict[str, float]
+    """The parameter that was chosen to make the rate highest, if one was."""
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """The best controls that were found."""
+
+    alpha: float
+    """The end of the run under them: the horizon, or the least time."""
+    outputs: Tensors
+    """The outputs there."""
+    params: dict[str, float]
+    """The controls' values there."""
+    schedule: Table
+    """The columns `alpha` and each control. A setting such as `eta=best.schedule` replays it."""
+    curve: Curve
+    """The run under them."""
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The schedule as a data frame."""
+        return self.schedule.to_pandas()
+
+    def save(self, path: Path) -> None:
+        """Writes the schedule as `.csv` or `.json`."""
+        self.schedule.save(path)
+
+    def plot(self, *columns: Any, **options: Any) -> "Axes":
+        """Draws the schedule, as `Table.plot` does."""
+        return self.schedule.plot(*columns, **options)
+
+
+@dataclass(frozen=True)
+class Check:
+    """One statement or average that was verified."""
+
+    subject: str
+    place: str
+    """Its file and line."""
+    standard: str
+    """What it was held against."""
+    values: int
+    """How many numbers were compared."""
+    failure: str | None
+    """The component that differs, both values, and the term at fault if one was found."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """The checks of a model."""
+
+    passed: bool
+    verdict: str
+    """The outcome in one line."""
+    checks: tuple[Check, ...]
+    notes: tuple[str, ...]
+    """What was not checked, and why."""
+    details: str
+    """A line for each check, and the account of each failure."""
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n{self.details}".rstrip()

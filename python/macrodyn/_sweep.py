@@ -1,0 +1,79 @@
+"""The points of a sweep, on this machine's threads or on an executor."""
+
+import concurrent.futures
+import functools
+from typing import Any, Protocol
+
+from macrodyn import _native
+from macrodyn._errors import Interrupted, RunError
+from macrodyn._job import INTERVAL, Bar, finish
+from macrodyn._request import Request
+from macrodyn._table import Table
+from macrodyn._tensors import Path
+
+# A grid is cut into at most so many tasks: enough to keep a cluster even, and few enough to cost nothing.
+TASKS = 1000
+
+
+class Client(Protocol):
+    """A Dask client."""
+
+    def get_executor(self, **options: Any) -> concurrent.futures.Executor: ...
+
+
+@functools.lru_cache(maxsize=2)
+def _worker(request: Request) -> _native.Worker:
+    """Kept from one task to the next, with the models that it has compiled."""
+    return _native.Worker(request)
+
+
+def sweep_points(request: Request, numbers: list[int]) -> str:
+    return _worker(request).perform(numbers)
+
+
+def sweep(
+    request: Request, executor: concurrent.futures.Executor | Client | None, journal: Path | None, progress: bool | None
+) -> Table:
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError("`executor` must be one of concurrent.futures, or a Dask client")
+    try:
+        tally = finish(_native.begin_sweep(request, journal), lambda own: own, progress)
+    except Interrupted:
+        raise Interrupted from None
+    if executor is None:
+        return finish(tally.finish(True), Table._checked, progress)
+    try:
+        _share(request, tally, executor.get_executor() if hasattr(executor, "get_executor") else executor, progress)
+    except KeyboardInterrupt:
+        raise Interrupted(finish(tally.finish(False), Table)) from None
+    except Exception as cause:
+        message = f"the executor failed with {len(tally.missing())} points left: {cause!r}"
+        raise RunError(message, finish(tally.finish(False), Table)) from cause
+    return finish(tally.finish(False), Table._checked)
+
+
+def _share(
+    request: Request, tally: _native.Tally, executor: concurrent.futures.Executor, progress: bool | None
+) -> None:
+    """If a task fails, the others go on, and then its error is raised."""
+    missing, pending, failure, done = tally.missing(), {}, None, 0
+    length = -(-len(missing) // TASKS) or 1
+    try:
+        for first in range(0, len(missing), length):
+            numbers = missing[first : first + length]
+            pending[executor.submit(sweep_points, request, numbers)] = len(numbers)
+        with Bar(progress) as bar:
+            while pending:
+                for future in concurrent.futures.wait(pending, INTERVAL).done:
+                    done += pending.pop(future)
+                    try:
+                        tally.enter(future.result())
+                    except Exception as error:
+                        failure = failure or error
+                bar.show(done / len(missing), f"{done} of {len(missing)} points")
+    finally:
+        for future in pending:
+            if not future.cancel() and future.done() and future.exception() is None:
+                tally.enter(future.result())
+    if failure is not None:
+        raise failure

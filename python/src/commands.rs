@@ -1,0 +1,180 @@
+//! A job for each command on one model.
+
+use macrodyn_runtime::{Error, Notation, Verifier, record, solver};
+use pyo3::prelude::*;
+
+use crate::{
+    data::{Block, Numbers, Rows, State, places},
+    error::refuse,
+    job::Job,
+    request::Request,
+};
+
+/// Gives the model's title, and the names that a setting can have.
+#[pyfunction]
+pub fn check(request: Request) -> PyResult<Job> {
+    Job::start(move |_| {
+        let builder = request.builder()?;
+        builder.checked()?;
+        Ok((builder.title(), builder.settable_names()))
+    })
+}
+
+#[pyfunction]
+pub fn describe(request: Request) -> PyResult<Job> {
+    Job::start(move |_| Ok(request.builder()?.describe()?))
+}
+
+/// The expansion, or if it is said whether to show the steps, the derivation.
+#[pyfunction]
+pub fn text(request: Request, to: String, steps: Option<bool>) -> PyResult<Job> {
+    Job::start(move |_| {
+        let notation = match to.as_str() {
+            "rust" => Notation::Rust,
+            "eq" => Notation::Eq,
+            "latex" => Notation::Latex,
+            "c" => Notation::C,
+            "python" => Notation::Python,
+            _ => return refuse(format!("there is no notation `{to}`; choose rust, eq, latex, c or python")),
+        };
+        let builder = request.builder()?;
+        Ok(match steps {
+            None => builder.expand(notation),
+            Some(false) => builder.derive(notation),
+            Some(true) => builder.derive_with_steps(notation),
+        }?)
+    })
+}
+
+#[pyfunction]
+pub fn run(request: Request) -> PyResult<Job> {
+    Job::start(move |line| {
+        let ((model, problem), options) = (request.compile()?, request.integration()?);
+        let (curve, failure) = match problem.run().options(options.clone()).watch(line.watcher()).solve() {
+            Ok(curve) => (curve, None),
+            Err(solver::Error::Failed(failure)) => (failure.curve.clone(), Some(failure.to_string())),
+            Err(error) => return Err(error.into()),
+        };
+        let rows = Rows::of_curve(model.title(), record::run(&model, &options, &curve, failure.as_deref()), &curve);
+        Ok(Rows { failure, warnings: [model.warnings(), curve.warnings()].concat(), ..rows })
+    })
+}
+
+#[derive(IntoPyObject)]
+struct Evaluation {
+    outputs: Block,
+    rhs: Block,
+    /// By columns.
+    jacobian: Option<Numbers>,
+    warnings: Vec<String>,
+}
+
+#[pyfunction]
+pub fn evaluate(request: Request, with_jacobian: bool) -> PyResult<Job> {
+    Job::start(move |_| {
+        let (model, problem) = request.compile()?;
+        let mut evaluator = problem.evaluator()?;
+        let start = evaluator.first_point()?;
+        let (layout, alpha, state) = (start.layout(), start.alpha(), start.state());
+        let jacobian = with_jacobian.then(|| evaluator.jacobian(alpha, state)).transpose()?;
+        Ok(Evaluation {
+            outputs: Block::of(&layout.outputs, start.outputs().to_vec()),
+            rhs: Block::of(&layout.states, evaluator.rhs(alpha, state)?.to_vec()),
+            jacobian: jacobian.map(|matrix| Numbers(matrix.data.into())),
+            warnings: [model.warnings(), evaluator.warnings()].concat(),
+        })
+    })
+}
+
+#[derive(IntoPyObject)]
+struct Verification {
+    checks: Vec<(String, String, String, usize, Option<String>)>,
+    notes: Vec<String>,
+    passed: bool,
+    verdict: String,
+    details: String,
+}
+
+#[pyfunction]
+pub fn verify(request: Request, against: Option<Request>) -> PyResult<Job> {
+    Job::start(move |_| {
+        let other = against.map(|other| other.builder()).transpose()?;
+        let report = match other.into_iter().fold(request.builder()?.verifier(), Verifier::against).verify() {
+            Err(Error::Refuted(report)) => *report,
+            outcome => outcome?,
+        };
+        let (passed, verdict, details) = (report.passed(), report.verdict(), report.details());
+        let checks =
+            report.checks.into_iter().map(|own| (own.subject, own.place, own.standard, own.values, own.failure));
+        Ok(Verification { checks: checks.collect(), notes: report.notes, passed, verdict, details })
+    })
+}
+
+#[pyfunction]
+pub fn simulate(request: Request, dimension: usize, runs: usize) -> PyResult<Job> {
+    Job::start(move |line| {
+        let (simulation, model) = request.builder()?.simulation_and_model()?;
+        let simulation = simulation.dimension(dimension).runs(runs).threads(request.threads()).times(request.times());
+        let (start, warnings) = simulation.start()?;
+        let means = match simulation.watch(line.watcher()).solve() {
+            Err(solver::Error::Simulation(means)) => *means,
+            outcome => outcome?,
+        };
+        let record = record::simulation(&model, &start, &request.times(), [dimension, runs], means.failure());
+        let (title, layout) = (format!("{} N={dimension}", model.title()), means.layout());
+        let mut rows = Rows::new(title, record, means.columns().to_vec(), means.rows()).laid_out(layout);
+        let errors = places(layout.outputs.iter().chain(&layout.states), means.columns().len().div_ceil(2));
+        let errors = errors.into_iter().map(|(name, shape, storage, first)| (name + "_se", shape, storage, first));
+        rows.block.tensors.extend(errors.filter(|_| runs > 1));
+        Ok(Rows {
+            failure: means.failure().map(str::to_owned),
+            warnings: [model.warnings(), &warnings].concat(),
+            ..rows
+        })
+    })
+}
+
+#[derive(IntoPyObject)]
+struct FixedPoint {
+    state: State,
+    eigenvalues: Vec<(f64, f64)>,
+    escape_rate: f64,
+    params: Vec<(String, f64)>,
+    warnings: Vec<String>,
+}
+
+#[pyfunction]
+pub fn fixed_point(request: Request) -> PyResult<Job> {
+    Job::start(move |line| {
+        let (model, problem) = request.compile()?;
+        let doubts = problem.evaluator()?.warnings().to_vec();
+        let search = request.after.iter().fold(problem.fixed_point(), |search, &alpha| search.after(alpha));
+        let search = request.maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
+        let found = search.options(request.integration()?).watch(line.watcher()).solve()?;
+        Ok(FixedPoint {
+            state: (&found.point).into(),
+            eigenvalues: found.eigenvalues.iter().map(|value| (value.re, value.im)).collect(),
+            escape_rate: found.escape_rate,
+            params: found.parameter.into_iter().collect(),
+            warnings: [model.warnings(), &doubts, &found.warnings].concat(),
+        })
+    })
+}
+
+/// Gives the schedules, and the run under them.
+#[pyfunction]
+pub fn optimise(request: Request) -> PyResult<Job> {
+    Job::start(move |line| {
+        let ((model, problem), options) = (request.compile()?, request.integration()?);
+        let search = problem.optimise().options(options.clone());
+        let search = request.bounds.iter().fold(search, |search, (name, low, high)| search.within(name, *low..*high));
+        let best = if request.constant { search.constant() } else { search }.watch(line.watcher()).solve()?;
+        let (record, (columns, rows)) = (record::optimum(&model, &options, &best), best.table());
+        let schedule = Rows {
+            shown: columns[1..].to_vec(),
+            warnings: [model.warnings(), best.curve.warnings(), &best.warnings].concat(),
+            ..Rows::new(model.title(), record.clone(), columns, &rows)
+        };
+        Ok((schedule, Rows::of_curve(model.title(), record, &best.curve)))
+    })
+}

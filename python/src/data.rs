@@ -1,0 +1,126 @@
+//! Results as the plain data that `_table.py` makes its objects of.
+
+use std::{collections::HashMap, convert::Infallible};
+
+use macrodyn_runtime::{
+    record::Record,
+    report,
+    solver::{
+        Curve, Point,
+        program::{Layout, Storage, Tensor},
+    },
+    state_file,
+};
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use serde_json::Value;
+
+/// Becomes an array with no copy.
+#[derive(Default)]
+pub struct Numbers(pub Vec<f64>);
+
+impl<'py> IntoPyObject<'py> for Numbers {
+    type Target = PyArray1<f64>;
+    type Output = Bound<'py, Self::Target>;
+    type Error = Infallible;
+
+    fn into_pyobject(self, py: Python<'py>) -> Result<Self::Output, Infallible> {
+        Ok(PyArray1::from_vec(py, self.0))
+    }
+}
+
+pub const STORAGES: [(&str, Storage); 3] =
+    [("dense", Storage::Dense), ("triangle", Storage::Triangle), ("patterns", Storage::Patterns)];
+
+/// A tensor's name, shape, storage and first column.
+pub type Place = (String, Vec<usize>, &'static str, usize);
+
+/// Named columns of numbers, some of which make up tensors.
+#[derive(Default, IntoPyObject)]
+pub struct Block {
+    pub columns: Vec<String>,
+    /// By rows.
+    pub numbers: Numbers,
+    pub tensors: Vec<Place>,
+}
+
+#[derive(Default, IntoPyObject)]
+pub struct Rows {
+    pub block: Block,
+    /// The columns that are not floats, each as a JSON list.
+    pub cells: HashMap<String, String>,
+    /// The columns that a plot shows unless it is told others.
+    pub shown: Vec<String>,
+    pub title: String,
+    /// JSON.
+    pub record: String,
+    pub last: Option<State>,
+    pub stopped: bool,
+    pub failure: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(IntoPyObject)]
+pub struct State {
+    block: Block,
+    outputs: Block,
+    alpha: f64,
+    /// As its file has it.
+    text: String,
+}
+
+/// Tensors whose columns follow one another, from the one numbered `first`.
+pub fn places<'t>(tensors: impl IntoIterator<Item = &'t Tensor>, mut first: usize) -> Vec<Place> {
+    let place = |tensor: &Tensor| {
+        let storage = STORAGES.iter().find(|own| own.1 == tensor.storage).expect("all are named").0;
+        first += tensor.stored_len();
+        (tensor.name.clone(), tensor.shape.clone(), storage, first - tensor.stored_len())
+    };
+    tensors.into_iter().map(place).collect()
+}
+
+impl Block {
+    pub fn of<'t>(tensors: impl IntoIterator<Item = &'t Tensor> + Clone, numbers: Vec<f64>) -> Self {
+        let columns = tensors.clone().into_iter().flat_map(Tensor::column_names).collect();
+        Self { columns, numbers: Numbers(numbers), tensors: places(tensors, 0) }
+    }
+}
+
+impl From<&Point> for State {
+    fn from(point: &Point) -> Self {
+        let layout = point.layout();
+        let stored = layout.tensors().filter_map(|tensor| point.tensor(&tensor.name)).flat_map(|own| own.1);
+        let mut text = Vec::new();
+        report::write_json(&mut text, &state_file::to_json(point)).expect("memory can be written to");
+        Self {
+            block: Block::of(layout.tensors(), stored.copied().collect()),
+            outputs: Block::of(&layout.outputs, point.outputs().to_vec()),
+            alpha: point.alpha(),
+            text: String::from_utf8_lossy(&text).into_owned(),
+        }
+    }
+}
+
+impl Rows {
+    pub fn new(title: String, record: Record, columns: Vec<String>, rows: &[Vec<f64>]) -> Self {
+        let block = Block { columns, numbers: Numbers(rows.concat()), tensors: Vec::new() };
+        Self { block, title, record: Value::from(record).to_string(), ..Self::default() }
+    }
+
+    /// The same rows, whose columns after `alpha` are the outputs and the states of a layout.
+    pub fn laid_out(mut self, layout: &Layout) -> Self {
+        self.block.tensors = places(layout.outputs.iter().chain(&layout.states), 1);
+        let shown = if layout.outputs.is_empty() { &layout.states } else { &layout.outputs };
+        Self { shown: shown.iter().flat_map(Tensor::column_names).collect(), ..self }
+    }
+
+    pub fn of_curve(title: String, record: Record, curve: &Curve) -> Self {
+        let last = curve.last();
+        Self {
+            last: Some((&last).into()),
+            stopped: curve.stopped(),
+            warnings: curve.warnings().to_vec(),
+            ..Self::new(title, record, curve.columns(), curve.rows()).laid_out(last.layout())
+        }
+    }
+}

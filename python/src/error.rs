@@ -1,0 +1,41 @@
+//! The runtime's errors as the package's exceptions.
+
+use macrodyn_runtime::{Error, solver};
+use pyo3::{import_exception, prelude::*};
+
+import_exception!(macrodyn._errors, InputError);
+import_exception!(macrodyn._errors, ModelError);
+import_exception!(macrodyn._errors, RunError);
+import_exception!(macrodyn._errors, ModelWarning);
+
+pub struct Fault(pub Error);
+
+pub type Outcome<T> = Result<T, Fault>;
+
+pub fn refuse<T>(reason: String) -> Outcome<T> {
+    Err(Error::Setting(reason).into())
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl From<solver::Error> for Fault {
+    fn from(error: solver::Error) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<Fault> for PyErr {
+    fn from(Fault(error): Fault) -> Self {
+        let message = error.to_string();
+        let message = message.strip_prefix("error: ").unwrap_or(&message).to_owned();
+        match error {
+            Error::Model(_) => ModelError::new_err(message),
+            _ if error.is_bad_input() => InputError::new_err(message),
+            _ => RunError::new_err(message),
+        }
+    }
+}

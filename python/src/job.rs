@@ -1,0 +1,108 @@
+//! Work on a thread of its own, so that Python stays free to show progress and to see Ctrl-C.
+
+use std::{
+    ops::ControlFlow,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        mpsc::{self, Receiver, RecvTimeoutError},
+    },
+    time::Duration,
+};
+
+use macrodyn_runtime::solver::{Progress, short};
+use pyo3::{IntoPyObjectExt, prelude::*};
+
+use crate::error::{Outcome, RunError};
+
+/// As much as a main thread has.
+const STACK: usize = 8 << 20;
+
+type Delivery = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
+
+#[derive(Clone, Copy, Default)]
+enum News {
+    #[default]
+    None,
+    Steps(Progress),
+    Points(usize, usize),
+}
+
+/// What a job and its work tell each other: the latest news, and whether it is cancelled.
+#[derive(Clone, Default)]
+pub struct Line(Arc<Mutex<(News, bool)>>);
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Line {
+    fn tell(&self, news: News) -> ControlFlow<()> {
+        let mut shared = locked(&self.0);
+        shared.0 = news;
+        if shared.1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    pub fn watcher(&self) -> impl FnMut(Progress) -> ControlFlow<()> {
+        |progress| self.tell(News::Steps(progress))
+    }
+
+    pub fn counter(&self) -> impl FnMut(usize, usize) -> ControlFlow<()> {
+        |done, all| self.tell(News::Points(done, all))
+    }
+}
+
+#[pyclass(frozen, generic, module = "macrodyn._native")]
+pub struct Job {
+    line: Line,
+    result: Mutex<Receiver<Delivery>>,
+}
+
+impl Job {
+    pub fn start<T>(work: impl FnOnce(&Line) -> Outcome<T> + Send + 'static) -> PyResult<Self>
+    where
+        T: for<'py> IntoPyObject<'py> + Send + 'static,
+    {
+        let (line, (sender, result)) = (Line::default(), mpsc::channel::<Delivery>());
+        let own = line.clone();
+        std::thread::Builder::new().stack_size(STACK).spawn(move || {
+            let outcome = work(&own);
+            // Nobody waits for a job that was given up.
+            let _ = sender.send(Box::new(move |py| (outcome?,).into_py_any(py)));
+        })?;
+        Ok(Self { line, result: Mutex::new(result) })
+    }
+}
+
+#[pymethods]
+impl Job {
+    /// The result in a tuple, or `None` if it has not come in so many seconds.
+    fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<Py<PyAny>>> {
+        match py.detach(|| locked(&self.result).recv_timeout(Duration::from_secs_f64(seconds))) {
+            Ok(deliver) => deliver(py).map(Some),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => Err(RunError::new_err("the work ended without a result")),
+        }
+    }
+
+    /// The part that is done if that is known, and some words.
+    fn progress(&self) -> (Option<f64>, String) {
+        match locked(&self.line.0).0 {
+            News::None => (None, "working".to_owned()),
+            News::Points(done, all) => (Some(done as f64 / all as f64), format!("{done} of {all} points")),
+            News::Steps(Progress { best: Some(best), fraction, steps, .. }) => {
+                (fraction, format!("{steps} runs, best {}", short(best)))
+            }
+            News::Steps(own) => (own.fraction, format!("alpha = {}, {} steps", short(own.alpha), own.steps)),
+        }
+    }
+
+    fn cancel(&self) {
+        locked(&self.line.0).1 = true;
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}

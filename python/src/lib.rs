@@ -1,0 +1,83 @@
+//! The compiled part of the Python package: requests in, plain data out. It holds no mathematics.
+
+mod commands;
+mod data;
+mod error;
+mod job;
+mod ode;
+mod request;
+mod sweep;
+mod table;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::{ffi::OsString, path::PathBuf};
+
+    use macrodyn_runtime::{ModelBuilder, built_in_models, schedule_file, solver::limits, state_file};
+    use pyo3::prelude::*;
+
+    use crate::error::Outcome;
+    #[pymodule_export]
+    use crate::{
+        commands::{check, describe, evaluate, fixed_point, optimise, run, simulate, text, verify},
+        job::Job,
+        ode::{Ode, ode},
+        sweep::{Tally, Worker, begin_sweep},
+        table::{drawing, positions, save_table},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const RTOL: f64 = limits::RTOL;
+    #[pymodule_export]
+    const ATOL: f64 = limits::ATOL;
+    #[pymodule_export]
+    const DIMENSION: usize = limits::DIMENSION;
+    #[pymodule_export]
+    const RUNS: usize = limits::RUNS;
+    #[pymodule_export]
+    const SWEEP_POINTS: usize = limits::SWEEP_POINTS;
+
+    #[pyfunction]
+    fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
+        py.detach(|| macrodyn_cli::main(words))
+    }
+
+    #[pyfunction]
+    fn models() -> Vec<(&'static str, &'static str)> {
+        built_in_models().collect()
+    }
+
+    #[pyfunction]
+    fn open_texts(model: PathBuf) -> Outcome<String> {
+        Ok(ModelBuilder::open(model)?.texts())
+    }
+
+    #[pyfunction]
+    fn parse_texts(text: &str) -> String {
+        ModelBuilder::parse(text).texts()
+    }
+
+    #[pyfunction]
+    fn parse_seeds(list: &str) -> Outcome<Vec<u64>> {
+        Ok(macrodyn_runtime::parse_seeds(list).map_err(macrodyn_runtime::Error::Setting)?)
+    }
+
+    #[pyfunction]
+    fn read_schedule(path: PathBuf, parameter: &str) -> Outcome<Vec<(f64, f64)>> {
+        Ok(schedule_file::read(&path, parameter)?)
+    }
+
+    #[pyfunction]
+    fn read_state(path: PathBuf) -> Outcome<String> {
+        Ok(state_file::start_to_json(&state_file::read(&path)?).to_string())
+    }
+
+    #[pyfunction]
+    fn save_text(path: PathBuf, text: &str) -> Outcome<()> {
+        Ok(macrodyn_runtime::write_whole(&path, |file| file.write_all(text.as_bytes()))?)
+    }
+}

@@ -1,0 +1,77 @@
+//! A model with the options of one call, as `_request.py` gathers them.
+
+use macrodyn_runtime::{
+    Cache, Error, Model, ModelBuilder,
+    solver::{Integration, Problem, Times},
+    state_file,
+};
+use pyo3::prelude::*;
+
+use crate::error::Outcome;
+
+static CACHE: Cache = Cache::new();
+
+#[derive(FromPyObject)]
+pub struct Request {
+    texts: String,
+    settings: Vec<String>,
+    /// The rows that each `@label` among the settings stands for.
+    schedules: Vec<(String, Vec<(f64, f64)>)>,
+    symmetric: bool,
+    /// The text of a state file.
+    start: String,
+    pub seeds: Vec<u64>,
+    threads: Option<usize>,
+    stop: Option<String>,
+    until: Option<f64>,
+    at: Option<Vec<f64>>,
+    points: Option<usize>,
+    log: bool,
+    rtol: f64,
+    atol: f64,
+    solver: String,
+    pub after: Option<f64>,
+    pub maximise_escape: Option<String>,
+    controls: Vec<String>,
+    pub bounds: Vec<(String, f64, f64)>,
+    minimise: Option<String>,
+    pub constant: bool,
+    pub task: String,
+    pub last: bool,
+}
+
+impl Request {
+    pub fn builder(&self) -> Outcome<ModelBuilder> {
+        let builder = self.settings.iter().fold(ModelBuilder::from_texts(&self.texts)?, ModelBuilder::set);
+        let builder = self.schedules.iter().fold(builder, |builder, (label, rows)| builder.table(label, rows.clone()));
+        let builder = self.stop.iter().fold(builder, ModelBuilder::stop);
+        let builder = self.controls.iter().fold(builder, ModelBuilder::control);
+        let builder = self.minimise.iter().fold(builder, ModelBuilder::minimise);
+        let builder = if self.symmetric { builder.symmetric() } else { builder };
+        let start = state_file::parse(&self.start).map_err(Error::Setting)?;
+        Ok(builder.start(start).seed(self.seeds.first().copied().unwrap_or_default()))
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
+    pub fn compile(&self) -> Outcome<(Model, Problem)> {
+        let model = CACHE.compile(&self.builder()?)?;
+        let problem = model.problem().threads(self.threads());
+        Ok((model, problem))
+    }
+
+    pub fn times(&self) -> Times {
+        let mut times = Times::default();
+        (times.until, times.at, times.points, times.logarithmic) = (self.until, self.at.clone(), self.points, self.log);
+        times
+    }
+
+    pub fn integration(&self) -> Outcome<Integration> {
+        let mut options = Integration::default();
+        (options.times, options.rtol, options.atol) = (self.times(), self.rtol, self.atol);
+        options.method = self.solver.parse()?;
+        Ok(options)
+    }
+}

@@ -1,0 +1,117 @@
+//! A sweep, whose points may be done in other processes.
+
+use std::{path::PathBuf, sync::Mutex};
+
+use macrodyn_runtime::{self as runtime, Sweep, SweepTable, Task};
+use pyo3::prelude::*;
+use serde_json::Value;
+
+use crate::{
+    data::{Block, Numbers, Rows, places},
+    error::{Outcome, refuse},
+    job::{Job, locked},
+    request::Request,
+};
+
+fn sweep(request: &Request) -> Outcome<Sweep<'static>> {
+    let task = match request.task.as_str() {
+        "run" => Task::Run,
+        "fixed_point" => Task::FixedPoint { after: request.after, maximise_escape: request.maximise_escape.clone() },
+        "optimise" => Task::Optimise { constant: request.constant, bounds: request.bounds.clone() },
+        other => return refuse(format!("a sweep cannot do `{other}`; choose run, fixed_point or optimise")),
+    };
+    let sweep =
+        request.builder()?.sweep().task(task).seeds(request.seeds.iter().copied()).options(request.integration()?);
+    Ok(if request.last { sweep.last() } else { sweep })
+}
+
+#[pyclass(frozen, module = "macrodyn._native")]
+pub struct Worker(runtime::Worker);
+
+#[pymethods]
+impl Worker {
+    #[new]
+    fn new(request: Request) -> Outcome<Self> {
+        Ok(Self(sweep(&request)?.worker()?))
+    }
+
+    fn perform(&self, py: Python<'_>, numbers: Vec<usize>) -> Outcome<String> {
+        Ok(py.detach(|| self.0.perform(&numbers))?)
+    }
+}
+
+#[pyclass(frozen, module = "macrodyn._native")]
+pub struct Tally {
+    /// Until it is finished.
+    tally: Mutex<Option<runtime::Tally>>,
+    title: String,
+    threads: usize,
+}
+
+#[pyfunction]
+pub fn begin_sweep(request: Request, journal: Option<PathBuf>) -> PyResult<Job> {
+    Job::start(move |_| {
+        let tally = journal.into_iter().fold(sweep(&request)?, Sweep::journal).begin()?;
+        Ok(Tally {
+            tally: Mutex::new(Some(tally)),
+            title: request.builder()?.name().to_owned(),
+            threads: request.threads(),
+        })
+    })
+}
+
+#[pymethods]
+impl Tally {
+    fn missing(&self) -> Vec<usize> {
+        locked(&self.tally).iter().flat_map(runtime::Tally::missing).collect()
+    }
+
+    fn enter(&self, text: &str) -> Outcome<()> {
+        Ok(locked(&self.tally).iter_mut().try_for_each(|tally| tally.enter(text))?)
+    }
+
+    /// Gives the table, after doing the missing points here if it is to be complete.
+    fn finish(&self, complete: bool) -> PyResult<Job> {
+        let (tally, title, threads) = (locked(&self.tally).take(), self.title.clone(), self.threads);
+        Job::start(move |line| {
+            let Some(mut tally) = tally else { return refuse("the sweep is finished".to_owned()) };
+            if complete {
+                tally.complete(threads, line.counter())?;
+            }
+            Ok(rows(title, &tally.table()))
+        })
+    }
+}
+
+fn rows(title: String, table: &SweepTable) -> Rows {
+    let ((record, keys, layout), columns) = (table.description(), table.columns());
+    let failure = columns.len() - 1;
+    let (mut numbers, mut cells) = (Vec::new(), vec![Vec::new(); keys + 1]);
+    for mut row in table.rows() {
+        numbers.extend(row.iter().map(|cell| cell.as_f64().unwrap_or(f64::NAN)));
+        cells.iter_mut().zip((0..keys).chain([failure])).for_each(|(own, place)| own.push(row[place].take()));
+    }
+    let names = columns[..keys].iter().chain([&columns[failure]]).cloned();
+    let mut tensors =
+        places(layout.outputs.iter().chain(&layout.states), failure - layout.output_len() - layout.state_len());
+    // Where the sizes are swept, a site-symmetric tensor has no one shape. And a swept name keeps its column.
+    let is_size_swept = layout.site_symmetric && layout.sizes.iter().any(|size| columns[..keys].contains(&size.name));
+    tensors.retain(|own| !(is_size_swept && !own.1.is_empty() || columns[..own.3].contains(&own.0)));
+    let (mut warnings, failures) = (table.warnings(), table.failures());
+    warnings.truncate(5);
+    warnings.extend(failures.first().map(|(point, reason)| {
+        format!(
+            "{} of {} points failed, as the column `failure` says; the first is {point}: {reason}",
+            failures.len(),
+            table.points()
+        )
+    }));
+    Rows {
+        block: Block { columns: columns.to_vec(), numbers: Numbers(numbers), tensors },
+        cells: names.zip(cells.into_iter().map(|own| Value::from(own).to_string())).collect(),
+        record: Value::from(record.clone()).to_string(),
+        title,
+        warnings,
+        ..Rows::default()
+    }
+}

@@ -1,0 +1,132 @@
+//! Does the points of a sweep that it is given, on threads.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    ops::ControlFlow,
+    sync::{
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::Duration,
+};
+
+use itertools::Itertools;
+use macrodyn_program::{Layout, Tensor};
+use macrodyn_solver::{self as solver, limits};
+use serde_json::json;
+
+use super::{
+    grid::Grid,
+    table::{self, Header},
+    task::{Job, Outcome},
+};
+use crate::{Error, record::Record};
+
+/// News comes at least so often.
+const HEARTBEAT: Duration = Duration::from_millis(100);
+/// As much as a main thread has.
+const STACK: usize = 8 << 20;
+
+/// A grid and its task. It keeps the models that it has compiled.
+pub struct Worker {
+    pub(super) grid: Grid,
+    pub(super) job: Job,
+}
+
+impl Worker {
+    /// Does some points on one thread, and gives their outcomes as a text for [`super::Tally::enter`].
+    pub fn perform(&self, numbers: &[usize]) -> Result<String, Error> {
+        let mut done = Vec::new();
+        self.work(numbers, 1, |news| {
+            done.extend(news.map(|(number, outcome)| (number, outcome.into_fields())));
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(json!(done).to_string())
+    }
+
+    /// Tells of each point as it is finished, and of none if there has been none for a while.
+    pub(super) fn work(
+        &self,
+        numbers: &[usize],
+        threads: usize,
+        mut tell: impl FnMut(Option<(usize, Outcome)>) -> Result<ControlFlow<()>, Error>,
+    ) -> Result<(), Error> {
+        let (Self { grid, job }, workers) = (self, threads.min(numbers.len()));
+        let (next, is_broken_off, threads_each) =
+            (AtomicUsize::new(0), AtomicBool::new(false), threads / workers.max(1));
+        let flow =
+            || if is_broken_off.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let worker = |results: mpsc::Sender<(usize, Outcome)>| {
+            while let Some(&number) = numbers.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let point = grid.point(number);
+                let outcome = grid.model(&point).and_then(|model| {
+                    let problem = grid.problem(&model, &point).threads(threads_each);
+                    let mut outcome = job.perform(problem, |_| flow()).map_err(|error| error.to_string())?;
+                    outcome.warnings.extend_from_slice(model.warnings());
+                    Ok(outcome)
+                });
+                if flow().is_break()
+                    || results.send((number, outcome.unwrap_or_else(|reason| Outcome::failed(&reason)))).is_err()
+                {
+                    return;
+                }
+            }
+        };
+        std::thread::scope(|scope| {
+            let (sender, results) = mpsc::channel();
+            for sender in std::iter::repeat_n(sender, workers) {
+                let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || worker(sender));
+                thread.map_err(|cause| Error::Setting(format!("cannot start {workers} threads: {cause}")))?;
+            }
+            loop {
+                match results.recv_timeout(HEARTBEAT) {
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                    news => is_broken_off.fetch_or(tell(news.ok())?.is_break(), Ordering::Relaxed),
+                };
+            }
+        })
+    }
+
+    /// The columns of the whole grid, so that all shards have the same.
+    pub(super) fn header(&self, points: usize) -> Result<Header, Error> {
+        let grid = &self.grid;
+        let is_too_large = |layout: &Layout| {
+            let columns = layout.outputs.iter().chain(&layout.states).map(Tensor::stored_len).sum::<usize>() + 2;
+            points as f64 * self.job.rows() as f64 * columns as f64 > limits::CURVE_NUMBERS as f64
+        };
+        let layout = table::widest(grid.layouts().take_while_inclusive(|layout| !is_too_large(layout)));
+        if is_too_large(&layout) {
+            return Err(Error::Setting(format!(
+                "the table would have more than the limit of {} numbers; keep fewer rows of each point, \
+                 use the site-symmetric form, or split the sweep into shards",
+                limits::CURVE_NUMBERS
+            )));
+        }
+        Ok(Header::new(grid.keys(), self.job.columns(), layout))
+    }
+
+    /// Starts the first and the last point. What neither accepts is a mistake in the sweep, and no failure of a point.
+    pub(super) fn try_ends(&self) -> Result<(), Error> {
+        let grid = &self.grid;
+        let mistake = |number: usize| {
+            let point = grid.point(number);
+            let problem = grid.model(&point).map(|model| grid.problem(&model, &point));
+            match problem.map(|problem| self.job.perform(problem, |_| ControlFlow::Break(()))) {
+                Err(reason) => Some(Error::Setting(reason)),
+                Ok(Err(error @ (solver::Error::Setting(_) | solver::Error::Start(_)))) => Some(error.into()),
+                Ok(_) => None,
+            }
+        };
+        let in_any =
+            |first| [grid.len - 1, grid.len / 2].into_iter().all(|number| mistake(number).is_some()).then_some(first);
+        mistake(0).and_then(in_any).map_or(Ok(()), Err)
+    }
+
+    /// Differs between two sweeps whose equal points might differ.
+    pub(super) fn mark(&self, record: &Record) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let texts = ["sources", "schedules"].map(|key| record[key].to_string());
+        (env!("CARGO_PKG_VERSION"), format!("{:?} {:?}", self.grid.builder, self.job), texts).hash(&mut hasher);
+        hasher.finish()
+    }
+}
