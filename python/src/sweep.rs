@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Mutex};
 
-use macrodyn_runtime::{self as runtime, Sweep, SweepTable, Task};
+use macrodyn_runtime::{self as runtime, Sweep, SweepTable, Task, solver::program::Tensor};
 use pyo3::prelude::*;
 use serde_json::Value;
 
@@ -92,8 +92,8 @@ fn rows(title: String, table: &SweepTable) -> Rows {
         cells.iter_mut().zip((0..keys).chain([failure])).for_each(|(own, place)| own.push(row[place].take()));
     }
     let names = columns[..keys].iter().chain([&columns[failure]]).cloned();
-    let mut tensors =
-        places(layout.outputs.iter().chain(&layout.states), failure - layout.output_len() - layout.state_len());
+    let stored = || layout.outputs.iter().chain(&layout.states);
+    let mut tensors = places(stored(), failure - stored().map(Tensor::stored_len).sum::<usize>());
     // Where the sizes are swept, a site-symmetric tensor has no one shape. And a swept name keeps its column.
     let is_size_swept = layout.site_symmetric && layout.sizes.iter().any(|size| columns[..keys].contains(&size.name));
     tensors.retain(|own| !(is_size_swept && !own.1.is_empty() || columns[..own.3].contains(&own.0)));

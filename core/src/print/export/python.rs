@@ -23,7 +23,7 @@ use crate::{
 pub const SPELLING: Spelling = Spelling {
     reserved: "False None True and as assert async await break class continue def del elif else except finally for from \
         global if import in is lambda nonlocal not or pass raise return try while with yield \
-        Array alpha arccos arcsin changes erf given image indices kron np pack parameters rectified solve state sum \
+        Array alpha arccos arcsin changes erf given image indices kron list np pack parameters rectified solve state sum \
         tensor total unpack y",
     prefixes: &["__"],
 };
