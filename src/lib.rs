@@ -58,6 +58,20 @@ pub mod runtime {
     }
 }
 
+/// Perceptrons on real data, trained on-line by gradient descent, natural gradients or matrix momentum.
+#[cfg(feature = "runtime")]
+pub mod train {
+    pub use macrodyn_runtime::train::{
+        Data, DataFile, Error, Fisher, Input, Method, Options, Outputs, Prediction, Rate, Scaling, Targets, Task,
+        Trained, Training, Weights, limits,
+    };
+
+    /// The files that `train --final` writes, and that `predict` reads.
+    pub mod weights_file {
+        pub use macrodyn_runtime::train::weights_file::{read, write};
+    }
+}
+
 /// What the macro's expansion needs. It may change in any release.
 #[doc(hidden)]
 pub mod internal {

@@ -12,6 +12,7 @@ mod results;
 mod run;
 mod simulate;
 mod sweep;
+mod train;
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -91,6 +92,8 @@ fn execute(command: Command) -> Result<(), Exit> {
         Command::Optimise(arguments) => analyse::optimise(&arguments),
         Command::Sweep(arguments) => sweep::sweep(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
+        Command::Train(arguments) => train::train(&arguments),
+        Command::Predict(arguments) => train::predict(&arguments),
     }
 }
 

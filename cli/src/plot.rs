@@ -3,7 +3,7 @@
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
     Table, curve_file,
-    drawing::{Drawing, Request},
+    drawing::{Drawing, Request, TIMES},
 };
 
 use crate::{
@@ -14,11 +14,11 @@ use crate::{
 
 pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Svg, Format::Png])?;
-    let mut tables = Vec::new();
+    let (mut tables, keys) = (Vec::new(), arguments.x.as_deref().map_or(TIMES.to_vec(), |x| vec![x]));
     for path in &arguments.files {
         let label =
             if arguments.files.len() > 1 { path.with_extension("").display().to_string() } else { String::new() };
-        tables.push((label, curve_file::read(path, arguments.x.as_deref().unwrap_or("alpha"))?));
+        tables.push((label, curve_file::read(path, &keys)?));
     }
     let is_empty_shard =
         |table: &Table| table.swept().is_some() && table.texts("alpha").is_ok_and(|own| own.is_empty());

@@ -1,4 +1,4 @@
-//! The rows of a run or a simulation, as files and on standard output.
+//! The rows of a run, a simulation or a training, as files and on standard output.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -19,7 +19,7 @@ pub struct Results<'a> {
     pub title: String,
     pub columns: &'a [String],
     pub rows: &'a [Vec<f64>],
-    /// How many columns after `alpha` are worth showing: the outputs, or the states of a model that has none.
+    /// How many columns after the first are worth showing: the outputs, or the states of a model that has none.
     pub shown: usize,
     /// Why it ended before its time.
     pub failure: Option<String>,
@@ -33,9 +33,14 @@ impl Results<'_> {
 
     /// Empty axes that suit the shown columns.
     pub fn axes(&self, log_x: bool) -> Figure {
-        let values = self.rows.iter().flat_map(|row| self.shown_columns().map(|(_, column)| row[column]));
-        let label = if self.shown == 1 { self.columns[1].as_str() } else { "" };
-        Figure::new("alpha", label).title(&self.title).logarithmic(log_x, spans_orders(values))
+        self.axes_for(&self.shown_columns().collect::<Vec<_>>(), log_x)
+    }
+
+    pub fn axes_for(&self, columns: &[(&str, usize)], log_x: bool) -> Figure {
+        let values = self.rows.iter().flat_map(|row| columns.iter().map(|own| row[own.1]));
+        Figure::new(&self.columns[0], if let [only] = columns { only.0 } else { "" })
+            .title(&self.title)
+            .logarithmic(log_x, spans_orders(values))
     }
 
     /// Writes the files. `record` describes the run, for JSON.
@@ -64,7 +69,7 @@ impl Results<'_> {
     fn summarise(&self, out: &mut dyn Write, figure: &Figure, effort: &str) -> io::Result<()> {
         let (Some(first), Some(last)) = (self.rows.first(), self.rows.last()) else { return Ok(()) };
         writeln!(out, "{}\n\n{}", self.title, figure.text(output::terminal_width()).unwrap_or_default())?;
-        let lines: Vec<_> = [("alpha", 0)].into_iter().chain(self.shown_columns()).collect();
+        let lines: Vec<_> = [(self.columns[0].as_str(), 0)].into_iter().chain(self.shown_columns()).collect();
         let width = lines.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
         for (name, column) in lines {
             writeln!(out, "{name:width$}  {} → {}", short(first[column]), short(last[column]))?;

@@ -7,7 +7,7 @@ use macrodyn_runtime::{
 };
 
 use crate::{
-    arguments::{ModelArguments, SimulateArguments, number},
+    arguments::{ModelArguments, SimulateArguments, count},
     exit::Exit,
     output::{self, Outputs},
     progress,
@@ -21,13 +21,7 @@ fn split_dimension(model: &ModelArguments) -> Result<(usize, ModelArguments), Ex
     others.settings.retain(|setting| value(setting).is_none());
     let dimension = match &model.settings.iter().filter_map(value).collect::<Vec<_>>()[..] {
         [] => Ok(limits::DIMENSION),
-        [text] => number(text).and_then(|value| {
-            if value >= 1.0 && value.fract() == 0.0 {
-                Ok(value as usize)
-            } else {
-                Err("it must be a whole number from 1 up".to_owned())
-            }
-        }),
+        [text] => count(text).map(|value| value as usize),
         _ => Err("it is set twice".to_owned()),
     };
     Ok((dimension.map_err(|why| Exit::BadInput(format!("the input dimension `N` cannot be read: {why}")))?, others))

@@ -1,6 +1,7 @@
 """What a right-hand side costs from Python, beside what `macrodyn eval --time` measures inside Rust."""
 
 import json
+import os
 import subprocess
 import sys
 import timeit
@@ -8,7 +9,7 @@ import timeit
 import macrodyn
 
 CASES = [("gd", 1), ("gd", 2), ("gd", 4), ("ngd", 2), ("mm_ngd", 2), ("gd", 8), ("gd", 16)]
-ROUNDS = 5
+ROUNDS = 15
 
 
 def from_rust(model: str, size: int) -> float:
@@ -24,6 +25,8 @@ def from_python(model: str, size: int) -> float:
 
 
 def main() -> None:
+    if sys.platform == "linux":
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     print("| Model | K | From Rust, µs | From Python, µs | More, µs | Ratio |\n|---|---|---|---|---|---|")
     for model, size in CASES:
         rounds = [(from_rust(model, size), from_python(model, size)) for _ in range(ROUNDS)]

@@ -7,41 +7,24 @@
 (201, 2, 2)
 """
 
-from macrodyn._errors import Error, InputError, Interrupted, ModelError, ModelWarning, RunError, VerificationError
-from macrodyn._model import Model, load, models, parse
-from macrodyn._native import VERSION as _VERSION
-from macrodyn._ode import Ode
-from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report
-from macrodyn._table import Curve, Table
-from macrodyn._tensors import State, Tensors
-from macrodyn._text import Text
+import importlib
+import typing
 
-__version__: str = _VERSION
-__all__ = [
-    "Check",
-    "Curve",
-    "Error",
-    "Evaluation",
-    "FixedPoint",
-    "InputError",
-    "Interrupted",
-    "Model",
-    "ModelError",
-    "ModelWarning",
-    "Ode",
-    "Optimum",
-    "Report",
-    "RunError",
-    "State",
-    "Table",
-    "Tensors",
-    "Text",
-    "VerificationError",
-    "load",
-    "models",
-    "parse",
-]
+from macrodyn import _native
 
-# A pickle then names the package, and outlives a change of its private modules.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+__version__: str = _native.VERSION
+
+if typing.TYPE_CHECKING:
+    from macrodyn._api import *  # noqa: F403
+else:
+    # The rest is imported on first use, so that the command does not wait for NumPy.
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            api = importlib.import_module("macrodyn._api")
+            globals().update({own: getattr(api, own) for own in ["__all__", *api.__all__]})
+        if name not in globals():
+            raise AttributeError(f"module 'macrodyn' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

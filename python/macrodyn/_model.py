@@ -13,7 +13,7 @@ from macrodyn._errors import Error, InputError, VerificationError, warn
 from macrodyn._job import finish
 from macrodyn._native import ATOL, DIMENSION, RTOL, RUNS
 from macrodyn._ode import Ode
-from macrodyn._request import Controls, Init, Request, Setting, Value, is_axis, limited, name_of, value_of, whole
+from macrodyn._request import Controls, Init, Request, Setting, Value, flag, is_axis, limited, name_of, value_of, whole
 from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report
 from macrodyn._sweep import Client, sweep
 from macrodyn._table import Curve, Table
@@ -21,7 +21,7 @@ from macrodyn._tensors import Path, State, Tensors
 from macrodyn._text import Text
 
 if TYPE_CHECKING:
-    from macrodyn._native import EvaluationData, FixedPointData, Rows, Verification
+    from macrodyn._native import EvaluationData, FixedPointData, Rows, Summary, Verification
 
 Solver = Literal["auto", "tsit45", "bdf"]
 
@@ -60,20 +60,20 @@ class Model:
 
     def _first(self, symmetric: bool, settings: Mapping[str, Any]) -> "Model":
         model = self._with({**settings, "symmetric": symmetric})
-        hidden = sorted(OPTIONS.intersection(model._check()[1]))
+        hidden = sorted(OPTIONS.intersection(model._check()["names"]))
         warn(
             f"a keyword `{name}` is taken for an option; for the model's, write .set({{'{name}': …}})"
             for name in hidden
         )
         return model
 
-    def _check(self) -> tuple[str, list[str]]:
+    def _check(self) -> "Summary":
         return finish(_native.check(self._request({})), lambda own: own)
 
     def _with(self, keywords: Mapping[str, Any], exact: Mapping[str, Any] | None = None) -> "Model":
         given = {name_of(key): value for key, value in keywords.items() if key != "symmetric"} | dict(exact or {})
         settings = self._besides(given) | {name: value_of(name, value) for name, value in given.items()}
-        return Model(self._texts, settings, bool(keywords.get("symmetric", self._symmetric)))
+        return Model(self._texts, settings, flag("symmetric", keywords.get("symmetric", self._symmetric)))
 
     def _besides(self, given: Iterable[str]) -> dict[str, Value]:
         """The settings that some others do not replace. `g(u)` replaces `g`."""
@@ -88,7 +88,7 @@ class Model:
         return request
 
     def __repr__(self) -> str:
-        return f"<Model {self._check()[0]}{', site-symmetric' if self._symmetric else ''}>"
+        return f"<Model {self._check()['title']}{', site-symmetric' if self._symmetric else ''}>"
 
     def __eq__(self, other: object) -> bool:
         return vars(self) == vars(other) if isinstance(other, Model) else NotImplemented
@@ -101,6 +101,16 @@ class Model:
             return self.expand("latex")._repr_latex_()
         except Error:
             return None
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The value of each size."""
+        return dict(self._check()["sizes"])
+
+    @property
+    def params(self) -> dict[str, float | None]:
+        """The value of each parameter, or None if it follows an expression or a schedule."""
+        return dict(self._check()["params"])
 
     def set(self, exact: Mapping[str, Any] | None = None, /, **settings: Setting) -> "Model":
         """The model with other sizes, parameters or activations, or with `symmetric=True` its site-symmetric form.
@@ -343,7 +353,9 @@ class Model:
         if task == "optimise":
             request = request.controlling("eta" if control is None else control, minimise, constant)
         seeds = [whole("seed", own, 0) for own in limited("seed", seeds)]
-        return sweep(replace(request, seeds=tuple(seeds), task=task, last=bool(last)), executor, journal, progress)
+        return sweep(
+            replace(request, seeds=tuple(seeds), task=task, last=flag("last", last)), executor, journal, progress
+        )
 
 
 # The keywords that a method does not take for settings.

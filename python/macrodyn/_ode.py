@@ -55,3 +55,8 @@ class Ode:
 
     def __repr__(self) -> str:
         return f"<Ode of {len(self.components)} equations>"
+
+
+def compiled(request: Request) -> _native.Ode:
+    """What a pickle of `rhs` or of `jacobian` calls."""
+    return Ode(request)._compiled

@@ -50,6 +50,18 @@ def whole(name: str, value: object, least: int) -> int:
     return int(given)
 
 
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"`{name}` must be True or False, not {value!r:.40}")
+    return bool(value)
+
+
+def word(name: str, value: object, example: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"`{name}` must be given as text, such as {example!r}")
+    return value
+
+
 def is_schedule(value: object) -> TypeGuard[Columns]:
     return isinstance(value, Mapping) or hasattr(value, "columns")
 
@@ -74,7 +86,10 @@ def value_of(name: str, value: object) -> Value:
     if callable(value):
         raise TypeError(f"`{name}` cannot be a function; give a text such as 'min(0.15, 1/alpha)', or a schedule")
     if is_axis(value):
-        raise TypeError(f"`{name}` has several values, which only `sweep` takes")
+        raise TypeError(
+            f"`{name}` has several values, which only `sweep` takes; a schedule is {{'alpha': […], '{name}': […]}}, "
+            f"and a tensor's start is init={{'{name}': …}}"
+        )
     return repr(number(name, value)).removesuffix(".0")
 
 
@@ -162,15 +177,16 @@ class Request:
             until=None if until is None else number("until", until),
             at=None if at is None else tuple(number("at", own) for own in (at if is_axis(at) else [at])),
             points=None if points is None else whole("points", points, 1),
-            log=bool(log),
+            log=flag("log", log),
         )
 
     def solving(self, stop: str | None, rtol: float, atol: float, solver: str) -> Self:
-        if not isinstance(stop, str | None):
-            raise TypeError("`stop` must be a condition as text, such as 'eps_g < 1e-4*K'")
+        stop = None if stop is None else word("stop", stop, "eps_g < 1e-4*K")
+        solver = word("solver", solver, "bdf")
         return replace(self, stop=stop, rtol=number("rtol", rtol), atol=number("atol", atol), solver=solver)
 
     def searching(self, after: float | None, maximise_escape: str | None) -> Self:
+        maximise_escape = None if maximise_escape is None else word("maximise_escape", maximise_escape, "eta")
         return replace(self, after=None if after is None else number("after", after), maximise_escape=maximise_escape)
 
     def controlling(self, control: Controls, minimise: str | None, constant: bool) -> Self:
@@ -179,8 +195,13 @@ class Request:
             if isinstance(control, Mapping)
             else dict.fromkeys([control] if isinstance(control, str) else control)
         )
+        if not given or not all(ends is None or np.asarray(ends).shape == (2,) for ends in given.values()):
+            raise InputError("`control` must name parameters, with bounds such as {'k': (0.1, 20)} if they have any")
+        minimise = None if minimise is None else word("minimise", minimise, "eps_g")
         bounds = [
             (name, -math.inf if low is None else float(low), math.inf if high is None else float(high))
             for name, (low, high) in ((name, ends) for name, ends in given.items() if ends is not None)
         ]
-        return replace(self, controls=tuple(given), bounds=tuple(bounds), minimise=minimise, constant=bool(constant))
+        return replace(
+            self, controls=tuple(given), bounds=tuple(bounds), minimise=minimise, constant=flag("constant", constant)
+        )

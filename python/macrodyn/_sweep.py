@@ -2,6 +2,8 @@
 
 import concurrent.futures
 import functools
+import threading
+import uuid
 from typing import Any, Protocol
 
 from macrodyn import _native
@@ -21,14 +23,22 @@ class Client(Protocol):
     def get_executor(self, **options: Any) -> concurrent.futures.Executor: ...
 
 
-@functools.lru_cache(maxsize=2)
-def _worker(request: Request) -> _native.Worker:
-    """Kept from one task to the next, with the models that it has compiled."""
+_lock = threading.Lock()
+
+
+@functools.lru_cache(maxsize=4)
+def _kept_worker(request: Request, _sweep: uuid.UUID) -> _native.Worker:
     return _native.Worker(request)
 
 
-def sweep_points(request: Request, numbers: list[int]) -> str:
-    return _worker(request).perform(numbers)
+def _worker(request: Request, sweep: uuid.UUID) -> _native.Worker:
+    """This process's worker for a sweep. It is kept from one task to the next, with the models that it has compiled."""
+    with _lock:
+        return _kept_worker(request, sweep)
+
+
+def sweep_points(request: Request, sweep: uuid.UUID, numbers: list[int]) -> str:
+    return _worker(request, sweep).perform(numbers)
 
 
 def sweep(
@@ -57,11 +67,12 @@ def _share(
 ) -> None:
     """If a task fails, the others go on, and then its error is raised."""
     missing, pending, failure, done = tally.missing(), {}, None, 0
+    name = uuid.uuid4()
     length = -(-len(missing) // TASKS) or 1
     try:
         for first in range(0, len(missing), length):
             numbers = missing[first : first + length]
-            pending[executor.submit(sweep_points, request, numbers)] = len(numbers)
+            pending[executor.submit(sweep_points, request, name, numbers)] = len(numbers)
         with Bar(progress) as bar:
             while pending:
                 for future in concurrent.futures.wait(pending, INTERVAL).done:
@@ -75,5 +86,7 @@ def _share(
         for future in pending:
             if not future.cancel() and future.done() and future.exception() is None:
                 tally.enter(future.result())
+        # This ends the tasks that run on threads of this process.
+        _worker(request, name).cancel()
     if failure is not None:
         raise failure

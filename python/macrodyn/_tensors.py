@@ -50,7 +50,7 @@ class Tensors(Mapping[str, Array]):
             return self._tensor(name)
         if name in self.columns:
             return self._column(name)
-        raise KeyError(f"there is no {name!r}; there are {', '.join(self)}")
+        raise KeyError(f"there is no {name!r}; there are {', '.join(self)}, and the columns {self.columns!s:.200}")
 
     def __contains__(self, name: object) -> bool:
         return name in self._tensors or name in self.columns

@@ -10,13 +10,27 @@ use crate::{
     request::Request,
 };
 
-/// Gives the model's title, and the names that a setting can have.
+#[derive(IntoPyObject)]
+struct Summary {
+    title: String,
+    /// All that a setting can have.
+    names: Vec<String>,
+    sizes: Vec<(String, usize)>,
+    params: Vec<(String, Option<f64>)>,
+}
+
 #[pyfunction]
 pub fn check(request: Request) -> PyResult<Job> {
     Job::start(move |_| {
         let builder = request.builder()?;
-        builder.checked()?;
-        Ok((builder.title(), builder.settable_names()))
+        let (model, scheduled) = (builder.checked()?, builder.names_scheduled());
+        let value = |name, value: Option<f64>| value.filter(|_| !scheduled.contains(&name));
+        Ok(Summary {
+            title: builder.title(),
+            names: builder.settable_names(),
+            sizes: model.size_values().into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            params: model.parameter_views().map(|own| (own.0.to_owned(), value(own.0, own.1))).collect(),
+        })
     })
 }
 

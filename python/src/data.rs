@@ -90,13 +90,11 @@ impl From<&Point> for State {
     fn from(point: &Point) -> Self {
         let layout = point.layout();
         let stored = layout.tensors().filter_map(|tensor| point.tensor(&tensor.name)).flat_map(|own| own.1);
-        let mut text = Vec::new();
-        report::write_json(&mut text, &state_file::to_json(point)).expect("memory can be written to");
         Self {
             block: Block::of(layout.tensors(), stored.copied().collect()),
             outputs: Block::of(&layout.outputs, point.outputs().to_vec()),
             alpha: point.alpha(),
-            text: String::from_utf8_lossy(&text).into_owned(),
+            text: report::to_text(&state_file::to_json(point)),
         }
     }
 }

@@ -24,7 +24,7 @@ enum News {
     #[default]
     None,
     Steps(Progress),
-    Points(usize, usize),
+    Count(usize, usize, &'static str),
 }
 
 /// What a job and its work tell each other: the latest news, and whether it is cancelled.
@@ -46,8 +46,8 @@ impl Line {
         |progress| self.tell(News::Steps(progress))
     }
 
-    pub fn counter(&self) -> impl FnMut(usize, usize) -> ControlFlow<()> {
-        |done, all| self.tell(News::Points(done, all))
+    pub fn counter(&self, things: &'static str) -> impl FnMut(usize, usize) -> ControlFlow<()> {
+        move |done, all| self.tell(News::Count(done, all, things))
     }
 }
 
@@ -88,7 +88,7 @@ impl Job {
     fn progress(&self) -> (Option<f64>, String) {
         match locked(&self.line.0).0 {
             News::None => (None, "working".to_owned()),
-            News::Points(done, all) => (Some(done as f64 / all as f64), format!("{done} of {all} points")),
+            News::Count(done, all, things) => (Some(done as f64 / all as f64), format!("{done} of {all} {things}")),
             News::Steps(Progress { best: Some(best), fraction, steps, .. }) => {
                 (fraction, format!("{steps} runs, best {}", short(best)))
             }

@@ -8,6 +8,7 @@ mod ode;
 mod request;
 mod sweep;
 mod table;
+mod train;
 
 use pyo3::prelude::*;
 
@@ -26,6 +27,7 @@ mod _native {
         ode::{Ode, ode},
         sweep::{Tally, Worker, begin_sweep},
         table::{drawing, positions, save_table},
+        train::{predict, read_weights, train_weights},
     };
 
     #[pymodule_export]

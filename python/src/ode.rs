@@ -25,6 +25,8 @@ const LONG_WORK: usize = 20_000;
 pub struct Ode {
     /// It is never held while waiting for the GIL.
     evaluator: Mutex<Evaluator>,
+    /// What it is compiled again from, for a pickle.
+    request: Py<PyAny>,
     title: String,
     len: usize,
     is_long: bool,
@@ -32,14 +34,15 @@ pub struct Ode {
 
 /// Gives the equations, the starting time and state, the components' names, and the warnings.
 #[pyfunction]
-pub fn ode(request: Request) -> PyResult<Job> {
+pub fn ode(given: Bound<'_, PyAny>) -> PyResult<Job> {
+    let (request, given): (Request, _) = (given.extract()?, given.unbind());
     Job::start(move |_| {
         let (model, problem) = request.compile()?;
         let evaluator = problem.evaluator()?;
         let (alpha, state) = (evaluator.start().0, evaluator.start().1.to_vec());
         let (components, warnings) = (evaluator.components(), [model.warnings(), evaluator.warnings()].concat());
         let (len, is_long) = (state.len(), evaluator.work() > LONG_WORK);
-        let ode = Ode { evaluator: Mutex::new(evaluator), title: model.title(), len, is_long };
+        let ode = Ode { evaluator: Mutex::new(evaluator), request: given, title: model.title(), len, is_long };
         Ok((ode, alpha, Numbers(state), components, warnings))
     })
 }
@@ -69,6 +72,10 @@ impl Ode {
 
 #[pymethods]
 impl Ode {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Py<PyAny>,))> {
+        Ok((py.import("macrodyn._ode")?.getattr("compiled")?, (self.request.clone_ref(py),)))
+    }
+
     /// The derivative of the state `y` by the time `alpha`.
     ///
     /// Where there is none it warns and gives NaN, so that an integrator can try a shorter step.

@@ -14,7 +14,7 @@ static CACHE: Cache = Cache::new();
 #[derive(FromPyObject)]
 pub struct Request {
     texts: String,
-    settings: Vec<String>,
+    pub settings: Vec<String>,
     /// The rows that each `@label` among the settings stands for.
     schedules: Vec<(String, Vec<(f64, f64)>)>,
     symmetric: bool,
@@ -41,15 +41,24 @@ pub struct Request {
 }
 
 impl Request {
+    /// Gives a model the settings, with their schedules.
+    pub fn set(&self, builder: ModelBuilder) -> ModelBuilder {
+        let builder = self.settings.iter().fold(builder, ModelBuilder::set);
+        self.schedules.iter().fold(builder, |builder, (label, rows)| builder.table(label, rows.clone()))
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.seeds.first().copied().unwrap_or_default()
+    }
+
     pub fn builder(&self) -> Outcome<ModelBuilder> {
-        let builder = self.settings.iter().fold(ModelBuilder::from_texts(&self.texts)?, ModelBuilder::set);
-        let builder = self.schedules.iter().fold(builder, |builder, (label, rows)| builder.table(label, rows.clone()));
+        let builder = self.set(ModelBuilder::from_texts(&self.texts)?);
         let builder = self.stop.iter().fold(builder, ModelBuilder::stop);
         let builder = self.controls.iter().fold(builder, ModelBuilder::control);
         let builder = self.minimise.iter().fold(builder, ModelBuilder::minimise);
         let builder = if self.symmetric { builder.symmetric() } else { builder };
         let start = state_file::parse(&self.start).map_err(Error::Setting)?;
-        Ok(builder.start(start).seed(self.seeds.first().copied().unwrap_or_default()))
+        Ok(builder.start(start).seed(self.seed()))
     }
 
     pub fn threads(&self) -> usize {

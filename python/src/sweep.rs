@@ -1,6 +1,12 @@
 //! A sweep, whose points may be done in other processes.
 
-use std::{path::PathBuf, sync::Mutex};
+use std::{
+    path::PathBuf,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use macrodyn_runtime::{self as runtime, Sweep, SweepTable, Task, solver::program::Tensor};
 use pyo3::prelude::*;
@@ -26,17 +32,21 @@ fn sweep(request: &Request) -> Outcome<Sweep<'static>> {
 }
 
 #[pyclass(frozen, module = "macrodyn._native")]
-pub struct Worker(runtime::Worker);
+pub struct Worker(runtime::Worker, AtomicBool);
 
 #[pymethods]
 impl Worker {
     #[new]
     fn new(request: Request) -> Outcome<Self> {
-        Ok(Self(sweep(&request)?.worker()?))
+        Ok(Self(sweep(&request)?.worker()?, AtomicBool::new(false)))
     }
 
     fn perform(&self, py: Python<'_>, numbers: Vec<usize>) -> Outcome<String> {
-        Ok(py.detach(|| self.0.perform(&numbers))?)
+        Ok(py.detach(|| self.0.perform(&numbers, &self.1))?)
+    }
+
+    fn cancel(&self) {
+        self.1.store(true, Ordering::Relaxed);
     }
 }
 
@@ -76,7 +86,7 @@ impl Tally {
         Job::start(move |line| {
             let Some(mut tally) = tally else { return refuse("the sweep is finished".to_owned()) };
             if complete {
-                tally.complete(threads, line.counter())?;
+                tally.complete(threads, line.counter("points"))?;
             }
             Ok(rows(title, &tally.table()))
         })

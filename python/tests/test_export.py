@@ -110,9 +110,10 @@ def test_relu_up_to_the_teacher(until, language, tmp_path):
            solve u[i]: v[i] * u[i] + shared + v[i]^2 * shared = pos(i); d v[i] = u[i] * shared;""",
         """size K = 3; index i, j: K; state v[i]; init v[i] = uniform(1, 2);
            solve w[i]: v[i] * w[i] + sum(j, w[j]) = u[i]; solve u[i]: u[i] * v[i] = pos(i); d v[i] = u[i] + w[i];""",
+        "param a = x^2; state x; init x = 3; d x = diff(a * x, x) + diff(a, x);",
         "state x; init x = 0.5; d x = " + " + ".join(f"sin({number} * x)" for number in range(1, 4000)) + ";",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_corners(text, language, tmp_path):
     assert_exports(macrodyn.parse(text), language, tmp_path)
@@ -145,6 +146,20 @@ def test_a_title_stays_a_comment(language, tmp_path):
     path = tmp_path / 'a\n#error """ \\\n.eq'
     path.write_text("use gd;")
     assert_exports(macrodyn.load(path, eta="0.2 // */ \n + 0.1"), language, tmp_path)
+
+
+@languages
+@pytest.mark.parametrize("alpha", [-1, 0, 0.5, 2, 2.5, 9])
+def test_a_schedule_is_written_out(alpha, language, tmp_path):
+    model = macrodyn.parse("param p = 1; state x; d x = p;", p={"alpha": [0, 2, 2, 3], "p": [1, -2, 5, 1e-9]})
+    assert_exports(model, language, tmp_path, 1e-15, init={"alpha": alpha})
+
+
+@languages
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_bound_hides_no_nan(language, tmp_path):
+    model = macrodyn.parse("state x; state y; init x = 1; d x = min(sqrt(-x), 1); d y = max(1, ln(-x));")
+    assert np.isnan(exported(model.expand(language), language, tmp_path)[0]).all()
 
 
 def test_a_name_that_a_component_has_is_refused():

@@ -56,6 +56,12 @@ def test_a_sweep_keeps_its_points(executor, capsys):
     assert 0 < len(table.alpha) < 10**5
 
 
+def test_an_executor_of_threads_is_left_idle(capsys):
+    with concurrent.futures.ThreadPoolExecutor(1) as executor:
+        interrupted(lambda: SLOW.sweep(seed=[1, 2], until=1e9, executor=executor, progress=True), capsys)
+        assert executor.submit(int).result(timeout=30) == 0
+
+
 def test_no_progress_is_shown_in_a_pipe():
     script = "import macrodyn; macrodyn.load('gd').simulate(30)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""

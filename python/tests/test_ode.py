@@ -38,7 +38,7 @@ def test_states_of_any_kind():
         np.array([2.0, 0, 1])[::-2],
         np.array([1, 2], ">f8"),
     ]
-    results = [ode.rhs(3, state) for state in states]
+    results = [pickle.loads(pickle.dumps(ode.rhs))(3, state) for state in states]
     ode.rhs(0, [0, 0])
     assert np.array(results).tolist() == [[6, -1]] * len(states)
     for wrong in ([1.0], np.zeros((2, 1)), 1.0):

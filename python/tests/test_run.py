@@ -107,6 +107,11 @@ def test_a_polynomial_replaces_a_named_unit():
     assert GD.set(g="relu").set({"g(u)": "u"}).run(1) == GD.run(1, g="linear")
 
 
+def test_the_settings_can_be_read():
+    model = GD.set(K=3, eta={"alpha": [0], "eta": [1]}, sigma2="1 / alpha")
+    assert (model.sizes, model.params) == ({"K": 3, "M": 3}, {"eta": None, "sigma2": None, "T0": 1})
+
+
 def test_errors_keep_the_caret():
     with pytest.raises(macrodyn.ModelError) as caught:
         macrodyn.parse("state x;\nd x = 2 * yy;")
@@ -124,6 +129,8 @@ def test_errors_keep_the_caret():
         ({"eta": {"alpha": [0, 1], "eta": [1]}}, macrodyn.InputError, "2 times"),
         ({"K": 2.5}, macrodyn.ModelError, "whole"),
         ({"K": {"alpha": [0], "K": [1]}}, macrodyn.InputError, "not a parameter"),
+        ({"symmetric": [False]}, TypeError, "True or False"),
+        ({"Q": np.eye(2)}, TypeError, "init="),
         ({"points": -1}, macrodyn.InputError, "`points`"),
         ({"solver": "rk4"}, macrodyn.InputError, "no solver `rk4`"),
         ({"stop": bool}, TypeError, "as text"),

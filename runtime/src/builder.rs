@@ -163,6 +163,12 @@ impl ModelBuilder {
         self.assignments.iter().filter(|own| Self::schedule_file(own).is_none()).map(|own| Self::name_in(own))
     }
 
+    /// The names that follow a schedule.
+    #[doc(hidden)]
+    pub fn names_scheduled(&self) -> Vec<&str> {
+        self.assignments.iter().filter_map(|own| Some(Self::schedule_file(own)?.0)).collect()
+    }
+
     pub(crate) fn without_settings(&self) -> Self {
         Self { assignments: Vec::new(), ..self.clone() }
     }

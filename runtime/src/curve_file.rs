@@ -57,10 +57,10 @@ pub(crate) fn text(cell: &Value) -> String {
     }
 }
 
-/// Reads a curve of either format, as its extension says. A CSV must have the column `key`.
-pub fn read(path: &Path, key: &str) -> Result<Table, Error> {
+/// Reads a curve of either format, as its extension says. A CSV must have one of the columns `keys`.
+pub fn read(path: &Path, keys: &[&str]) -> Result<Table, Error> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-        return Table::read_csv(path, key);
+        return Table::read_csv(path, keys);
     }
     let record: Value = serde_json::from_str(&files::read(path)?).map_err(|cause| Error::file(path, cause))?;
     if let Some(format) = record["format"].as_u64().filter(|&format| format > FORMAT) {

@@ -5,6 +5,8 @@ use itertools::Itertools;
 
 use crate::{Error, Table, sweep::setting};
 
+/// What the time of a curve is called: by a model, and by a training.
+pub const TIMES: [&str; 2] = ["alpha", "step"];
 /// More columns than this cannot be told apart.
 const COLUMNS: usize = 200;
 /// Outputs that span this ratio are drawn on a logarithmic axis.
@@ -57,6 +59,9 @@ fn groups(table: &Table, keys: &[&String], rows: usize) -> Result<IndexMap<Strin
 
 /// `alpha`, unless each point of a sweep has one row: then what was swept over the most numbers, and the seed last.
 fn default_x(table: &Table) -> Result<String, Error> {
+    if table.texts(TIMES[0]).is_err() && table.texts(TIMES[1]).is_ok() {
+        return Ok(TIMES[1].to_owned());
+    }
     let (keys, rows) = (table.swept().unwrap_or_default().iter().collect_vec(), table.texts("alpha")?.len());
     let has_curves = groups(table, &keys, rows)?.len() < rows;
     let numeric = keys.into_iter().filter(|key| !has_curves && table.columns(&[key]).is_ok());
@@ -76,10 +81,11 @@ fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
     }
     let is_result = |name: &&String| {
         let is_flag = table.swept().is_some() && *name == "stopped";
-        !name.is_empty()
-            && !is_flag
-            && !keys.contains(name)
-            && ![x, "alpha"].iter().any(|axis| name.eq_ignore_ascii_case(axis))
+        let time = TIMES[usize::from(table.texts(TIMES[0]).is_err())];
+        !(name.is_empty()
+            || is_flag
+            || keys.contains(name)
+            || [x, time].iter().any(|axis| name.eq_ignore_ascii_case(axis)))
     };
     table.names().iter().find(is_result).map(String::as_str)
 }

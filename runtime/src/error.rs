@@ -29,6 +29,9 @@ pub enum Error {
     /// The compiled model cannot be set up, evaluated or integrated.
     #[error(transparent)]
     Solver(#[from] macrodyn_solver::Error),
+    /// A perceptron cannot be trained or used.
+    #[error(transparent)]
+    Training(#[from] macrodyn_train::Error),
 }
 
 impl Error {
@@ -36,6 +39,7 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         use macrodyn_solver::Error::{Setting, Start};
         matches!(self, Self::Model(_) | Self::Setting(_) | Self::File { .. } | Self::Solver(Setting(_) | Start(_)))
+            || matches!(self, Self::Training(macrodyn_train::Error::Setting(_)))
     }
 
     pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {

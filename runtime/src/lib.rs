@@ -21,6 +21,7 @@ pub mod state_file;
 mod sweep;
 mod table;
 mod texts;
+pub mod train;
 mod verify;
 
 pub use builder::{ModelBuilder, built_in_models};

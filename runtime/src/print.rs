@@ -9,6 +9,8 @@ use macrodyn_core::{
     },
 };
 
+use macrodyn_solver::Schedule;
+
 use crate::{Error, ModelBuilder};
 
 /// What a model can be printed as.
@@ -40,14 +42,14 @@ impl ModelBuilder {
         Ok(format!("{}{:<12} {equations}\n", print::summary(&system), "equations"))
     }
 
-    /// The checked tree of a model that is to be printed.
+    /// The checked tree of a model that is to be printed, in which each schedule is an expression.
     fn printable(&self) -> Result<compiler::Model, Error> {
-        if let Some((name, _)) = self.assignments.iter().find_map(|assignment| Self::schedule_file(assignment)) {
-            return Err(Error::Setting(format!(
-                "a schedule file is read at run time, so `{name}` cannot be printed with one"
-            )));
-        }
-        self.checked()
+        let written = |assignment: &String| match Self::schedule_file(assignment) {
+            Some(file) => Ok(format!("{}={}", file.0, piecewise(&self.schedule_rows(&file)?)?)),
+            None => Ok::<_, Error>(assignment.clone()),
+        };
+        let assignments: Vec<_> = self.assignments.iter().map(written).try_collect()?;
+        assignments.into_iter().fold(self.without_settings(), Self::set).checked()
     }
 
     /// The equations that the rule gives, in the model's own names: as a complete model, or as LaTeX.
@@ -83,16 +85,28 @@ impl ModelBuilder {
             Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
             Notation::Eq => readable(print::eq::expanded(&system, self.options.site_symmetric)?)?,
             Notation::Latex => print::latex::equations(&system, self.options.site_symmetric)?,
-            Notation::C => self.export(&system, Language::C)?,
-            Notation::Python => self.export(&system, Language::Python)?,
+            Notation::C => self.export(&model, &system, Language::C)?,
+            Notation::Python => self.export(&model, &system, Language::Python)?,
         })
     }
 
-    fn export(&self, system: &compiler::System, language: Language) -> Result<String, Error> {
-        let evaluator = self.compile()?.problem().evaluator()?;
+    fn export(&self, model: &compiler::Model, system: &compiler::System, language: Language) -> Result<String, Error> {
+        let evaluator = self.load(model, compiler::compile(system, &self.options)?)?.problem().evaluator()?;
         let origin = Origin { title: &self.title(), layout: evaluator.layout(), inputs: evaluator.inputs() };
         Ok(print::export::file(system, language, &origin)?)
     }
+}
+
+/// A schedule's rows as an expression of `alpha`, with a term for each piece.
+fn piecewise(rows: &[(f64, f64)]) -> Result<String, Error> {
+    Schedule::table(rows.to_vec())?;
+    let ((start, first), (end, last)) = (rows[0], rows[rows.len() - 1]);
+    let piece = |&[(from, low), (to, high)]: &[(f64, f64); 2]| {
+        let line = format!("{low:?} + {:?} * (alpha - {from:?})", (high - low) / (to - from));
+        (from < to).then(|| format!(" + if({from:?} <= alpha and alpha < {to:?}, {line}, 0)"))
+    };
+    let pieces = rows.array_windows().filter_map(piece).join("");
+    Ok(format!("if(alpha < {start:?}, {first:?}, 0){pieces} + if({end:?} <= alpha, {last:?}, 0)"))
 }
 
 /// A printed model spells out functions and components, such as `asin` and `Q_diag`, which a user's name may hide.

@@ -101,6 +101,13 @@ pub fn write_json(file: &mut dyn Write, object: &Value) -> io::Result<()> {
     writeln!(file)
 }
 
+/// The same, as a text.
+pub fn to_text(object: &Value) -> String {
+    let mut bytes = Vec::new();
+    write_json(&mut bytes, object).expect("memory can be written to");
+    String::from_utf8(bytes).expect("JSON is UTF-8")
+}
+
 fn write_indented(file: &mut dyn Write, value: &Value, depth: usize) -> io::Result<()> {
     let is_nested = |item: &Value| item.is_array() || item.is_object();
     let (brackets, items): (_, Vec<_>) = match value {

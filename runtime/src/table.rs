@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::{Error, files, sweep::FAILURE};
 
-const SEPARATORS: [u8; 3] = *b",;\t";
+pub const SEPARATORS: [u8; 3] = *b",;\t";
 
 /// Named columns of text. A cell is read as a number only if its column is asked for.
 #[derive(Clone, Debug)]
@@ -29,16 +29,26 @@ fn reader(text: &str, separator: u8) -> csv::StringRecordsIntoIter<&[u8]> {
 }
 
 /// A line's cells as the names of columns. NumPy starts its header with `#`.
-fn names(line: &str, separator: u8) -> Vec<String> {
+pub fn names(line: &str, separator: u8) -> Vec<String> {
     let record = reader(line.trim_start_matches(['#', ' ']), separator).next().and_then(Result::ok).unwrap_or_default();
     record.iter().map(|name| name.trim_matches('"').to_owned()).collect()
 }
 
 /// A spreadsheet's `#N/A` or `#DIV/0!` is a bad cell, and no comment.
-fn is_comment(line: &str, separator: u8) -> bool {
+pub fn is_comment(line: &str, separator: u8) -> bool {
     let Some(rest) = line.strip_prefix('#') else { return false };
     let cell = rest.split_once(char::from(separator)).map_or("", |cells| cells.0);
     !cell.starts_with(char::is_uppercase) || cell.contains(char::is_lowercase)
+}
+
+/// A file's text, with `\n` for every line end.
+pub fn read_lines(path: &Path) -> Result<String, Error> {
+    Ok(files::read(path)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// A cell's number, with either decimal mark.
+pub fn number(cell: &str) -> Option<f64> {
+    cell.parse().or_else(|_| cell.replace(',', ".").replace('−', "-").parse()).ok()
 }
 
 impl Table {
@@ -51,26 +61,37 @@ impl Table {
         Self::new(Path::new(title), names, rows.map(|row| row.iter().map(crate::curve_file::text).collect()))
     }
 
-    /// Reads a CSV file. Its header is the first line that has the column `key`, which also
+    /// Reads a CSV file. Its header is the first line that has one of the columns `keys`, which also
     /// shows what separates the cells. Lines above it, empty ones and comments are passed over.
-    pub(crate) fn read_csv(path: &Path, key: &str) -> Result<Self, Error> {
-        let text = files::read(path)?.replace("\r\n", "\n").replace('\r', "\n");
+    pub(crate) fn read_csv(path: &Path, keys: &[&str]) -> Result<Self, Error> {
+        let text = read_lines(path)?;
         let candidates = text.split_inclusive('\n').enumerate().take(100).cartesian_product(SEPARATORS);
         let mut headers = candidates.map(|((number, line), separator)| (number, separator, names(line, separator)));
-        let Some((header, separator, mut names)) =
-            headers.find(|(.., names)| names.len() > 1 && names.iter().any(|name| name.eq_ignore_ascii_case(key)))
-        else {
+        let Some((header, separator, mut names)) = headers.find(|(.., names)| {
+            names.len() > 1 && names.iter().any(|name| keys.iter().any(|key| name.eq_ignore_ascii_case(key)))
+        }) else {
             let reason = format!(
-                "it needs a header that names its columns, `{key}` among them, with commas, semicolons or tabs between"
+                "it needs a header that names its columns, `{}` among them, with commas, semicolons or tabs between",
+                keys[0]
             );
             return Err(Error::file(path, reason));
         };
         while names.last().is_some_and(String::is_empty) {
             names.pop();
         }
+        Self::below(path, &text, header + 1, names, separator)
+    }
+
+    /// The rows of a text after so many lines.
+    pub(crate) fn below(
+        path: &Path,
+        text: &str,
+        skipped: usize,
+        names: Vec<String>,
+        separator: u8,
+    ) -> Result<Self, Error> {
         let mut table = Self { path: path.to_owned(), names, rows: Vec::new(), separator };
-        let lines =
-            text.lines().zip(1..).skip(header + 1).filter(|(line, _)| !is_comment(line.trim_start(), separator));
+        let lines = text.lines().zip(1..).skip(skipped).filter(|(line, _)| !is_comment(line.trim_start(), separator));
         // The reader miscounts empty lines, so it gets none, and the true numbers are kept here.
         let (kept, numbers): (Vec<_>, Vec<u64>) = lines.filter(|(line, _)| !line.is_empty()).unzip();
         for record in reader(&kept.join("\n"), separator) {
@@ -80,7 +101,7 @@ impl Table {
                 let hint = if separator == b',' { "; between commas, decimals take a point" } else { "" };
                 return Err(Error::file(
                     path,
-                    format!("line {line} has more cells than the header's {}{hint}", table.names.len()),
+                    format!("line {line} has more cells than the table's {} columns{hint}", table.names.len()),
                 ));
             }
             if record.iter().any(|cell| !cell.is_empty()) {
@@ -99,7 +120,7 @@ impl Table {
         self.rows[row].0
     }
 
-    fn position(&self, name: &str) -> Result<usize, Error> {
+    pub(crate) fn position(&self, name: &str) -> Result<usize, Error> {
         let exact = self.names.iter().positions(|known| known == name).collect_vec();
         let found = if exact.is_empty() {
             self.names.iter().positions(|known| known.eq_ignore_ascii_case(name)).collect()
@@ -127,22 +148,34 @@ impl Table {
 
     /// The cells of a column.
     pub fn texts(&self, name: &str) -> Result<Vec<&str>, Error> {
-        let position = self.position(name)?;
-        Ok(self.rows.iter().map(|(_, row)| row.get(position).unwrap_or_default()).collect())
+        Ok(self.cells(self.position(name)?).collect())
+    }
+
+    pub(crate) fn cells(&self, position: usize) -> impl Iterator<Item = &str> + Clone {
+        self.rows.iter().map(move |(_, row)| row.get(position).unwrap_or_default())
+    }
+
+    /// An error in one cell.
+    pub(crate) fn fault(&self, row: usize, position: usize, fault: &str) -> Error {
+        let name = self.names[position].escape_debug();
+        Error::file(&self.path, format!("line {}, column `{name}`: {fault}", self.line(row)))
     }
 
     /// The numbers of some columns. Decimal commas are read where they cannot be thousands separators.
     pub fn columns(&self, names: &[&str]) -> Result<Vec<Vec<f64>>, Error> {
-        self.numbers(names, false)
+        self.numbers(&self.positions(names)?, false)
     }
 
     /// The same, but a sweep's table may have empty cells, which are NaN.
     pub fn columns_with_gaps(&self, names: &[&str]) -> Result<Vec<Vec<f64>>, Error> {
-        self.numbers(names, self.swept().is_some())
+        self.numbers(&self.positions(names)?, self.swept().is_some())
     }
 
-    fn numbers(&self, names: &[&str], may_have_gaps: bool) -> Result<Vec<Vec<f64>>, Error> {
-        let positions: Vec<_> = names.iter().map(|name| self.position(name)).try_collect()?;
+    fn positions(&self, names: &[&str]) -> Result<Vec<usize>, Error> {
+        names.iter().map(|name| self.position(name)).collect()
+    }
+
+    pub(crate) fn numbers(&self, positions: &[usize], may_have_gaps: bool) -> Result<Vec<Vec<f64>>, Error> {
         if self.rows.is_empty() {
             return Err(Error::file(&self.path, "it has no rows below its header"));
         }
@@ -155,22 +188,21 @@ impl Table {
         let has_decimal_commas = !shows_decimal('.') && (shows_decimal(',') || self.separator == b';');
         let has_commas = cells().any(|cell| cell.contains(','));
         let column = |position: usize| {
-            let number = |(line, row): &(u64, csv::StringRecord)| {
-                let cell = row.get(position).unwrap_or_default();
+            let value = |(row, cell): (usize, &str)| {
                 let is_ambiguous =
                     if has_decimal_commas { has_commas && cell.contains('.') } else { cell.contains(',') };
-                let fault = match cell.replace(',', ".").replace('−', "-").parse() {
-                    Ok(value) if !is_ambiguous => return Ok(value),
+                let fault = match number(cell) {
+                    Some(value) if !is_ambiguous => return Ok(value),
                     _ if cell.is_empty() && may_have_gaps => return Ok(f64::NAN),
                     _ if cell.is_empty() => "the value is missing".to_owned(),
-                    Ok(_) => {
+                    Some(_) => {
                         format!("`{cell}` is ambiguous; use one decimal mark throughout, and no thousands separator")
                     }
-                    Err(_) => format!("`{}` is not a number", cell.chars().take(40).collect::<String>().escape_debug()),
+                    None => format!("`{}` is not a number", cell.chars().take(40).collect::<String>().escape_debug()),
                 };
-                Err(Error::file(&self.path, format!("line {line}, column `{}`: {fault}", self.names[position])))
+                Err(self.fault(row, position, &fault))
             };
-            self.rows.iter().map(number).collect()
+            self.cells(position).enumerate().map(value).collect()
         };
         positions.iter().copied().map(column).collect()
     }

@@ -2,13 +2,18 @@
 
 mod model;
 mod options;
+mod train;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
 use macrodyn_runtime::{parse_seeds, solver::limits};
 
-pub use self::{model::ModelArguments, options::number};
+pub use self::{
+    model::ModelArguments,
+    options::{count, number},
+    train::{PredictArguments, TrainArguments},
+};
 use self::{
     model::SeedArgument,
     options::{ControlArguments, SearchArguments, SolverArguments, TimeArguments, shard},
@@ -99,6 +104,10 @@ pub enum Command {
     Sweep(SweepArguments),
     /// Draw saved curves and sweeps on one set of axes
     Plot(PlotArguments),
+    /// Train a perceptron on real data, by gd, ngd or mm_ngd
+    Train(TrainArguments),
+    /// Apply a trained perceptron to the rows of a file
+    Predict(PredictArguments),
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -69,7 +69,7 @@ impl ModelArguments {
     }
 
     pub fn threads(&self) -> usize {
-        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
+        super::options::threads(self.threads)
     }
 
     /// The model's problem with its start checked, and how many warnings about that have been shown.

@@ -1,5 +1,7 @@
 //! The groups of options that several commands share.
 
+use std::num::NonZero;
+
 use clap::Args;
 use macrodyn_runtime::{
     ModelBuilder,
@@ -84,6 +86,21 @@ pub fn number(text: &str) -> Result<f64, String> {
         "write a number such as 100 or 1e8"
     };
     text.trim().replace('−', "-").parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| advice.to_owned())
+}
+
+/// A whole number, which may be written as 1e5.
+pub fn count(text: &str) -> Result<u64, String> {
+    number(text).and_then(|value| {
+        if value >= 1.0 && value.fract() == 0.0 {
+            Ok(value as u64)
+        } else {
+            Err("it must be a whole number from 1 up".to_owned())
+        }
+    })
+}
+
+pub fn threads(given: Option<NonZero<usize>>) -> usize {
+    given.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
 }
 
 impl TimeArguments {

@@ -274,7 +274,10 @@ impl<'a> Listing<'a> {
     /// The parameter that a node stands for, if it is one that follows an expression unless set.
     fn parameter(&self, node: NodeId) -> Option<usize> {
         let Node::Apply(Operation::Function(Function::Select), parts) = self.graph.node(node) else { return None };
-        if let Some(Leaf::IsSet(parameter)) = self.graph.as_leaf(&parts[0]) { Some(parameter) } else { None }
+        match [0, 1].map(|part| self.graph.as_leaf(&parts[part])) {
+            [Some(Leaf::IsSet(parameter)), Some(Leaf::Parameter(own))] if own == parameter => Some(parameter),
+            _ => None,
+        }
     }
 
     fn definition(&mut self, tensor: &Ref, scope: &Scope) -> Formula {
@@ -369,7 +372,9 @@ impl<'a> Listing<'a> {
                 &format!("{distribution:?}").to_lowercase(),
                 vec![Formula::integer(0), Formula::integer(1)],
             ),
-            Leaf::IsSet(_) | Leaf::Direction(_) | Leaf::Weight(_) | Leaf::Probe { .. } => Formula::name("…"),
+            // A derivative goes through a parameter's expression, which a printed model always follows.
+            Leaf::IsSet(_) => Formula::integer(0),
+            Leaf::Direction(_) | Leaf::Weight(_) | Leaf::Probe { .. } => Formula::name("…"),
         }
     }
 

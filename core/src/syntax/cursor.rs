@@ -85,7 +85,12 @@ impl<'a> Cursor<'a> {
         match (self.peek(), self.ahead(1)) {
             (Token::Symbol(","), Token::Number(_)) if after_number => {
                 let [whole, fraction] = [self.position - 1, self.position + 1].map(|at| self.tokens[at].1.bytes());
-                error.help(format!("decimals take a point: `{}.{}`", &self.text[whole], &self.text[fraction]))
+                let joined = format!("{}.{}", &self.text[whole], &self.text[fraction]);
+                if joined.parse::<f64>().is_ok() {
+                    error.help(format!("decimals take a point: `{joined}`"))
+                } else {
+                    error
+                }
             }
             _ => error,
         }

@@ -35,11 +35,11 @@ pub struct Worker {
 
 impl Worker {
     /// Does some points on one thread, and gives their outcomes as a text for [`super::Tally::enter`].
-    pub fn perform(&self, numbers: &[usize]) -> Result<String, Error> {
+    pub fn perform(&self, numbers: &[usize], is_cancelled: &AtomicBool) -> Result<String, Error> {
         let mut done = Vec::new();
         self.work(numbers, 1, |news| {
             done.extend(news.map(|(number, outcome)| (number, outcome.into_fields())));
-            Ok(ControlFlow::Continue(()))
+            Ok(if is_cancelled.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(json!(done).to_string())
     }

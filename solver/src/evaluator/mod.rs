@@ -299,7 +299,8 @@ impl<P: From<Point>> Evaluator<P> {
     }
 
     /// A parameter's value, whether it is set, scheduled, or follows its expression.
-    pub(crate) fn parameter(&mut self, parameter: usize, alpha: f64, state: &[f64]) -> f64 {
+    #[doc(hidden)]
+    pub fn parameter(&mut self, parameter: usize, alpha: f64, state: &[f64]) -> f64 {
         self.set_inputs(alpha, state);
         let (name, watched) = (&self.layout.parameters[parameter].name, &self.system.program().watched);
         let Some(number) = watched.iter().position(|own| own.name == *name) else {

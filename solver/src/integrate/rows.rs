@@ -40,7 +40,10 @@ impl Times {
                 short(until)
             ));
         }
-        if self.at.is_some() && (times.is_empty() || self.points.is_some() || self.logarithmic) {
+        if self.at.is_some() && times.is_empty() {
+            return refuse("the list of times is empty".to_owned());
+        }
+        if self.at.is_some() && (self.points.is_some() || self.logarithmic) {
             return refuse("give either a list of times, or a number of points and their spacing".to_owned());
         }
         let rows = if self.at.is_some() { times.len() } else { self.points.unwrap_or(limits::POINTS) };

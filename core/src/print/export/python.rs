@@ -95,8 +95,9 @@ impl Writer<'_> {
         let Export { layout, start: (alpha, start), parameters, states, .. } = self.export;
         let components = layout.states.iter().flat_map(Tensor::column_names).map(|name| format!("\"{name}\""));
         let state = |array: &Array| format!("({:?}, {})", array.shape, array.triangle.unwrap_or(1));
-        let parameters =
-            parameters.iter().map(|(own, values)| (&own.name, literal(&own.shape, values, BRACKETS, "    ")));
+        let parameters = parameters
+            .iter()
+            .map(|(own, values)| (self.names.value(&own.name), literal(&own.shape, values, BRACKETS, "    ")));
         [
             format!("COMPONENTS = {}", list(components, BRACKETS, "")),
             "# Each tensor's shape, and the rows of the upper triangle that a state has of it. One row is all of it."
@@ -122,7 +123,8 @@ impl Writer<'_> {
         let arrays = export.states.iter().map(|own| ("state", own));
         for (source, array) in arrays.chain(export.parameters.iter().map(|own| ("given", &own.0))) {
             if procedure.inputs.contains(&array.name) {
-                lines.push(format!("{} = {source}[\"{}\"]", self.names.value(&array.name), array.name));
+                let name = self.names.value(&array.name);
+                lines.push(format!("{name} = {source}[\"{}\"]", if source == "given" { name } else { &array.name }));
             }
         }
         let indices = procedure.indices();

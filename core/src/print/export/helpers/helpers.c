@@ -20,6 +20,16 @@ static double clamp(double x) {
     return fabs(x) <= 1 + 1e-9 ? fmax(-1, fmin(1, x)) : x;
 }
 
+// fmin would hide a NaN.
+static double minimum(double x, double y) {
+    return x < y || isnan(x) ? x : y;
+}
+
+// fmax would hide a NaN.
+static double maximum(double x, double y) {
+    return x > y || isnan(x) ? x : y;
+}
+
 // Gauss-Jordan elimination with partial pivoting. The last column becomes the solution.
 static void eliminate(int count, double matrix[count][count + 1]) {
     for (int step = 0; step < count; step++) {

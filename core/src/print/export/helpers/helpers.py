@@ -37,6 +37,9 @@ def unpack(y: ArrayLike) -> dict[str, Array]:
 def parameters(changes: Mapping[str, ArrayLike]) -> dict[str, Array]:
     if unknown := changes.keys() - PARAMETERS.keys():
         raise TypeError(f"there is no parameter {', '.join(unknown)}; there are {', '.join(PARAMETERS)}")
+    for name, value in changes.items():
+        if np.shape(value) != np.shape(PARAMETERS[name]):
+            raise ValueError(f"{name} must have the shape {np.shape(PARAMETERS[name])}")
     return {name: np.asarray(value, dtype=float) for name, value in {**PARAMETERS, **changes}.items()}
 
 

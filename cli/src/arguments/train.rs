@@ -1,0 +1,130 @@
+//! The arguments of `train` and `predict`.
+
+use std::{num::NonZero, path::PathBuf};
+
+use clap::{Args, builder::BoolishValueParser};
+use macrodyn_runtime::train::{DataFile, Fisher, Method, Options, Outputs, Scaling, Task};
+
+use super::{count, model::SeedArgument, number, options::threads};
+
+#[derive(Args)]
+pub struct DataArguments {
+    /// The examples, a row each
+    #[arg(value_name = "DATA.csv")]
+    pub data: PathBuf,
+    /// Columns that are no inputs, by their names or their numbers from 1; repeatable
+    #[arg(long, value_name = "COLUMN")]
+    ignore: Vec<String>,
+    /// Whether the file has a header [default: as it looks]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    header: Option<bool>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct TrainArguments {
+    #[command(flatten)]
+    pub data: DataArguments,
+    /// eta, k or damping: eta=0.1, 'eta=min(0.1, 5/alpha)', eta=@schedule.csv [default: to suit the network]
+    #[arg(value_name = "NAME=VALUE")]
+    pub settings: Vec<String>,
+    /// The column that is to be learned, by its name or its number [default: the last]
+    #[arg(long, value_name = "COLUMN")]
+    target: Option<String>,
+    /// What the target is
+    #[arg(long, value_name = "auto|classes|regression", default_value = "auto")]
+    task: Task,
+    /// How the weights step
+    #[arg(long, value_name = "gd|ngd|mm_ngd", default_value_t)]
+    method: Method,
+    /// Where eta enters mm_ngd, by the number of the thesis's equation [default: 4.8]
+    #[arg(long, value_name = "4.8|4.9")]
+    scaling: Option<Scaling>,
+    /// The examples that give the Fisher matrix [default: full]
+    #[arg(long, value_name = "full|batch|single")]
+    fisher: Option<Fisher>,
+    /// The examples of a batch [default: 32]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
+    /// The residual of ngd's linear system, as a part of the gradient [default: 1e-12]
+    #[arg(long, value_parser = number)]
+    rtol: Option<f64>,
+    /// The hidden units [default: 16]
+    #[arg(long, value_name = "H")]
+    hidden: Option<usize>,
+    /// An output for each class, or a single one for all [default: each]
+    #[arg(long, value_name = "each|single")]
+    outputs: Option<Outputs>,
+    /// The examples that are presented
+    #[arg(long, value_name = "N", default_value_t = Options::default().steps, value_parser = count)]
+    steps: u64,
+    /// The part of the rows that is held out
+    #[arg(long, value_name = "PART", default_value_t = Options::default().held_out, value_parser = number)]
+    held_out: f64,
+    /// Average over this many runs, each with its own split, weights and examples
+    #[arg(long, value_name = "R", default_value_t = 1)]
+    runs: usize,
+    /// Record at most this many rows
+    #[arg(long, value_name = "N", default_value_t = Options::default().points)]
+    points: usize,
+    /// Space the rows logarithmically
+    #[arg(long)]
+    log: bool,
+    /// Add the column `seconds`: the time that the steps have taken
+    #[arg(long)]
+    time: bool,
+    #[command(flatten)]
+    seed: SeedArgument,
+    /// Use up to this many threads, which changes no number [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+    /// Go on from saved weights
+    #[arg(long, value_name = "FILE")]
+    pub init: Option<PathBuf>,
+    /// Save the weights at the end, for `predict` or --init
+    #[arg(long = "final", value_name = "FILE")]
+    pub final_weights: Option<PathBuf>,
+    /// Save the curve as .csv or .json, or draw it as .svg or .png; repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct PredictArguments {
+    /// What `train --final` has saved
+    #[arg(value_name = "WEIGHTS.json")]
+    pub weights: PathBuf,
+    #[command(flatten)]
+    pub data: DataArguments,
+    /// Save the predictions as .csv instead
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+impl DataArguments {
+    pub fn file(&self) -> DataFile {
+        let mut file = DataFile::new(&self.data);
+        (file.ignore, file.header) = (self.ignore.clone(), self.header);
+        file
+    }
+}
+
+impl TrainArguments {
+    pub fn file(&self) -> DataFile {
+        let mut file = self.data.file();
+        (file.target, file.task) = (self.target.clone(), self.task);
+        file
+    }
+
+    /// All but the rates and the starting weights.
+    pub fn options(&self) -> Options {
+        let mut own = Options::default();
+        (own.method, own.scaling, own.fisher, own.batch, own.rtol) =
+            (self.method, self.scaling, self.fisher, self.batch, self.rtol);
+        (own.hidden, own.outputs, own.steps, own.held_out, own.runs) =
+            (self.hidden, self.outputs, self.steps, self.held_out, self.runs);
+        (own.points, own.logarithmic, own.time) = (self.points, self.log, self.time);
+        (own.seed, own.threads) = (self.seed.seed, threads(self.threads));
+        own
+    }
+}

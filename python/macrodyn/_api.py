@@ -1,0 +1,43 @@
+"""All that the package offers."""
+
+from macrodyn._errors import Error, InputError, Interrupted, ModelError, ModelWarning, RunError, VerificationError
+from macrodyn._model import Model, load, models, parse
+from macrodyn._ode import Ode
+from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report
+from macrodyn._table import Curve, Table
+from macrodyn._tensors import State, Tensors
+from macrodyn._text import Text
+from macrodyn._train import Trained, Weights, load_weights, train
+
+__all__ = [
+    "Check",
+    "Curve",
+    "Error",
+    "Evaluation",
+    "FixedPoint",
+    "InputError",
+    "Interrupted",
+    "Model",
+    "ModelError",
+    "ModelWarning",
+    "Ode",
+    "Optimum",
+    "Report",
+    "RunError",
+    "State",
+    "Table",
+    "Tensors",
+    "Text",
+    "Trained",
+    "VerificationError",
+    "Weights",
+    "load",
+    "load_weights",
+    "models",
+    "parse",
+    "train",
+]
+
+# A pickle then names the package, and outlives a change of its private modules.
+for _name in __all__:
+    globals()[_name].__module__ = "macrodyn"

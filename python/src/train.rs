@@ -1,0 +1,140 @@
+//! Perceptrons on real data. Weights cross to Python as the text of their file.
+
+use std::{ops::ControlFlow, path::PathBuf};
+
+use macrodyn_runtime::{
+    Error,
+    train::{self, Data, DataFile, Options, Targets, Task, Weights, weights_file},
+};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+
+use crate::{
+    data::{Numbers, Rows},
+    error::Outcome,
+    job::Job,
+    request::Request,
+};
+
+/// The examples, as `_train.py` gathers them.
+#[derive(FromPyObject)]
+pub struct Examples {
+    path: Option<PathBuf>,
+    #[pyo3(from_py_with = columns)]
+    columns: Vec<(String, Vec<f64>)>,
+    target: Option<String>,
+    /// Of columns in memory, the last is the target unless there are these.
+    labels: Option<Vec<String>>,
+    ignore: Vec<String>,
+    task: String,
+    header: Option<bool>,
+}
+
+fn columns(given: &Bound<'_, PyAny>) -> PyResult<Vec<(String, Vec<f64>)>> {
+    let arrays: Vec<(String, PyReadonlyArray1<'_, f64>)> = given.extract()?;
+    Ok(arrays.into_iter().map(|(name, array)| (name, array.as_array().to_vec())).collect())
+}
+
+impl Examples {
+    fn file(&self) -> Outcome<Option<DataFile>> {
+        let Some(mut file) = self.path.as_ref().map(DataFile::new) else { return Ok(None) };
+        (file.target, file.ignore, file.header) = (self.target.clone(), self.ignore.clone(), self.header);
+        file.task = self.task.parse()?;
+        Ok(Some(file))
+    }
+
+    fn read(mut self, init: Option<&Weights>) -> Outcome<(Data, Vec<String>)> {
+        if let Some(file) = self.file()? {
+            return Ok(file.continuing(init).read()?);
+        }
+        let task = init.into_iter().fold(self.task.parse()?, Task::or_that_of);
+        let targets = match self.labels {
+            Some(labels) => Targets::Classes(labels),
+            None => train::targets_of(self.columns.pop().unwrap_or_default().1, task),
+        };
+        Ok((Data::new(self.columns, self.target.unwrap_or_default(), targets).map_err(Error::from)?, Vec::new()))
+    }
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Choices {
+    method: String,
+    scaling: Option<String>,
+    fisher: Option<String>,
+    batch: Option<usize>,
+    rtol: Option<f64>,
+    hidden: Option<usize>,
+    outputs: Option<String>,
+    init: Option<String>,
+    steps: u64,
+    held_out: f64,
+    runs: usize,
+    points: usize,
+    log: bool,
+    time: bool,
+}
+
+fn parse(text: &str) -> Result<Weights, Error> {
+    weights_file::parse(text).map_err(Error::Setting)
+}
+
+impl Choices {
+    fn options(&self, request: &Request) -> Result<Options, Error> {
+        let mut own = Options::default();
+        own.method = self.method.parse()?;
+        own.scaling = self.scaling.as_deref().map(str::parse).transpose()?;
+        own.fisher = self.fisher.as_deref().map(str::parse).transpose()?;
+        own.outputs = self.outputs.as_deref().map(str::parse).transpose()?;
+        own.init = self.init.as_deref().map(parse).transpose()?;
+        (own.batch, own.rtol, own.hidden, own.steps) = (self.batch, self.rtol, self.hidden, self.steps);
+        (own.held_out, own.runs, own.points) = (self.held_out, self.runs, self.points);
+        (own.logarithmic, own.time, own.seed, own.threads) = (self.log, self.time, request.seed(), request.threads());
+        train::set_rates(&mut own, |rates| request.set(rates))?;
+        Ok(own)
+    }
+}
+
+/// Gives the curve, the weights, and the rates at the start.
+#[pyfunction(name = "train")]
+pub fn train_weights(examples: Examples, choices: Choices, request: Request) -> PyResult<Job> {
+    Job::start(move |line| {
+        let (options, path) = (choices.options(&request)?, examples.path.clone().unwrap_or("data".into()));
+        let (data, warnings) = examples.read(options.init.as_ref())?;
+        let mut counter = line.counter("steps");
+        let watcher = move |done, all| -> ControlFlow<()> { counter(done as usize, all as usize) };
+        let trained = match data.train(options.clone()).watch(watcher).solve() {
+            Err(train::Error::Failed(trained)) => *trained,
+            outcome => outcome.map_err(Error::from)?,
+        };
+        let title = train::title(&path.file_stem().unwrap_or_default().to_string_lossy(), &request.settings, &options);
+        let record = train::record(&path.to_string_lossy(), &request.settings, &options, &trained);
+        let rows = Rows {
+            shown: trained.columns.iter().filter(|name| name.ends_with("_error")).cloned().collect(),
+            failure: trained.failure,
+            warnings: [warnings, trained.warnings].concat(),
+            ..Rows::new(title, record, trained.columns, &trained.rows)
+        };
+        Ok((rows, weights_file::to_text(&trained.weights), trained.rates))
+    })
+}
+
+#[pyfunction]
+pub fn read_weights(path: PathBuf) -> Outcome<String> {
+    Ok(weights_file::to_text(&weights_file::read(&path)?))
+}
+
+/// Gives each row's label if there are any, and the outputs by rows. Columns in memory are just the inputs.
+#[pyfunction]
+pub fn predict(weights: String, examples: Examples) -> PyResult<Job> {
+    Job::start(move |_| {
+        let weights = parse(&weights)?;
+        let columns = match examples.file()? {
+            Some(file) => file.inputs_of(&weights)?,
+            None => examples.columns.into_iter().map(|own| own.1).collect(),
+        };
+        let predictions = weights.predict(&columns).map_err(Error::from)?;
+        let labels: Vec<_> = predictions.iter().filter_map(|own| own.label.map(str::to_owned)).collect();
+        Ok((labels, Numbers(predictions.into_iter().flat_map(|own| own.outputs).collect())))
+    })
+}

@@ -1,0 +1,241 @@
+//! A CSV file of examples, as people save one.
+
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use itertools::Itertools;
+use macrodyn_train::{Data, Targets, Weights};
+
+use super::header;
+use crate::{
+    Error, Table,
+    table::{number, read_lines},
+};
+
+/// Whole numbers are classes if there are at most so many, and each is in at least so many rows on average.
+const WHOLE_CLASSES: usize = 50;
+const ROWS_OF_A_CLASS: usize = 3;
+
+/// What a target is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Task {
+    /// Classes if it is text or a few whole numbers, and else regression.
+    #[default]
+    Auto,
+    /// Labels, whatever they look like.
+    Classes,
+    /// Numbers.
+    Regression,
+}
+
+impl Task {
+    #[doc(hidden)]
+    pub fn or_that_of(self, weights: &Weights) -> Self {
+        match self {
+            Self::Auto if weights.labels().is_empty() => Self::Regression,
+            Self::Auto if weights.labels().iter().all(|label| number(label).is_some()) => Self::Classes,
+            _ => self,
+        }
+    }
+}
+
+impl FromStr for Task {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self, Error> {
+        match word {
+            "auto" => Ok(Self::Auto),
+            "classes" => Ok(Self::Classes),
+            "regression" => Ok(Self::Regression),
+            _ => Err(Error::Setting(format!("there is no task `{word}`; choose auto, classes or regression"))),
+        }
+    }
+}
+
+/// A file of examples, and how to read it. A column goes by its name, or by its number from 1.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DataFile {
+    /// The file.
+    pub path: PathBuf,
+    /// The column that is to be learned, by default the last.
+    pub target: Option<String>,
+    /// Columns that are no inputs.
+    pub ignore: Vec<String>,
+    /// What the target is.
+    pub task: Task,
+    /// Whether it has a header, where that cannot be told from the text.
+    pub header: Option<bool>,
+}
+
+pub(super) fn is_missing(cell: &str) -> bool {
+    ["", "?", "na", "n/a", "#n/a", "nan", "null"].iter().any(|mark| cell.eq_ignore_ascii_case(mark))
+}
+
+/// A column of numbers as a task takes it.
+pub fn targets_of(numbers: Vec<f64>, task: Task) -> Targets {
+    let distinct = numbers.iter().map(|value| value.to_bits()).unique().take(WHOLE_CLASSES + 1).count();
+    let are_few = distinct <= 2 || distinct <= WHOLE_CLASSES && distinct * ROWS_OF_A_CLASS <= numbers.len();
+    let is_classes =
+        task == Task::Classes || task == Task::Auto && are_few && numbers.iter().all(|value| value.fract() == 0.0);
+    if is_classes && numbers.iter().all(|value| value.is_finite()) {
+        // Adding zero makes -0 into 0.
+        Targets::Classes(numbers.iter().map(|value| (value + 0.0).to_string()).collect())
+    } else {
+        Targets::Numbers(numbers)
+    }
+}
+
+/// Some columns, all of whose numbers are finite.
+fn numbers(table: &Table, positions: &[usize]) -> Result<Vec<Vec<f64>>, Error> {
+    let columns = table.numbers(positions, false)?;
+    for (column, &position) in columns.iter().zip(positions) {
+        if let Some(row) = column.iter().position(|value| !value.is_finite()) {
+            return Err(table.fault(row, position, &format!("the value is {}", column[row])));
+        }
+    }
+    Ok(columns)
+}
+
+fn is_mostly_numbers(table: &Table, position: usize) -> bool {
+    let cells = table.cells(position).filter(|cell| !is_missing(cell));
+    2 * cells.clone().filter_map(number).count() > cells.count()
+}
+
+impl DataFile {
+    /// With the last column as the target, and all others as inputs.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self { path: path.as_ref().to_owned(), target: None, ignore: Vec::new(), task: Task::Auto, header: None }
+    }
+
+    /// Takes the target and the task of the weights that a training goes on from, unless they are given.
+    #[must_use]
+    pub fn continuing(mut self, weights: Option<&Weights>) -> Self {
+        if let Some(weights) = weights {
+            self.target.get_or_insert_with(|| weights.target().to_owned());
+            self.task = self.task.or_that_of(weights);
+        }
+        self
+    }
+
+    fn table(&self, lone: Option<&str>) -> Result<(Table, bool), Error> {
+        let (table, has_header) = header::table(&self.path, &read_lines(&self.path)?, self.header, lone)?;
+        if table.cells(0).next().is_none() {
+            return Err(Error::file(&self.path, "it has no rows below its header"));
+        }
+        Ok((table, has_header))
+    }
+
+    fn position(table: &Table, column: &str) -> Result<usize, Error> {
+        let counted = column.parse::<usize>().ok().filter(|number| (1..=table.names().len()).contains(number));
+        table.position(column.trim()).or_else(|error| counted.map(|number| number - 1).ok_or(error))
+    }
+
+    /// The columns that are not ignored. A data frame's index has no name, and is none of them.
+    fn kept(&self, table: &Table) -> Result<Vec<usize>, Error> {
+        let ignored: Vec<_> = self.ignore.iter().map(|column| Self::position(table, column)).try_collect()?;
+        Ok(table.names().iter().positions(|name| !name.is_empty()).filter(|at| !ignored.contains(at)).collect())
+    }
+
+    /// The examples, and what is doubtful about them.
+    pub fn read(&self) -> Result<(Data, Vec<String>), Error> {
+        let (table, _) = self.table(None)?;
+        let mut inputs = self.kept(&table)?;
+        let target =
+            self.target.as_ref().map(|column| Self::position(&table, column)).transpose()?.or(inputs.last().copied());
+        inputs.retain(|&position| Some(position) != target);
+        let Some(target) = target.filter(|_| !inputs.is_empty()) else {
+            return Err(Error::file(
+                &self.path,
+                "it needs a column of inputs beside the target, with commas, semicolons or tabs between",
+            ));
+        };
+        if let Some(&position) =
+            inputs.iter().find(|&&position| table.cells(position).all(|cell| number(cell).is_none()))
+        {
+            let cell = table.cells(position).next().unwrap_or_default().chars().take(40).join("");
+            let fault = if cell.is_empty() {
+                "the value is missing".to_owned()
+            } else {
+                format!("`{}` is not a number", cell.escape_debug())
+            };
+            return Err(table.fault(0, position, &format!("{fault}; make the column the target, or ignore it")));
+        }
+        let is_numeric = match self.task {
+            Task::Auto => is_mostly_numbers(&table, target),
+            Task::Classes => table.cells(target).all(|cell| number(cell).is_some_and(f64::is_finite)),
+            Task::Regression => true,
+        };
+        let mut columns =
+            numbers(&table, &[&inputs[..], Vec::from_iter(is_numeric.then_some(target)).as_slice()].concat())?;
+        let targets = match columns.drain(inputs.len()..).next() {
+            Some(values) => targets_of(values, self.task),
+            None => Targets::Classes(self.labels(&table, target)?),
+        };
+        let place = inputs.partition_point(|&position| position < target);
+        let name = |position: usize| table.names()[position].clone();
+        let columns = inputs.into_iter().map(name).zip(columns).collect_vec();
+        let counts_rows = |column: &[f64]| column.len() > 10 && column.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
+        let counting = columns.iter().filter(|own| columns.len() > 1 && counts_rows(&own.1));
+        let mut warnings = counting
+            .map(|own| format!("the input `{}` only counts the rows; it may be one to ignore", own.0))
+            .collect_vec();
+        let data = Data::new(columns, name(target), targets)
+            .map_err(|cause| Error::file(&self.path, cause))?
+            .with_target_at(place);
+        let alike = data.labels().iter().duplicates_by(|label| label.to_lowercase());
+        warnings.extend(
+            alike.map(|label| format!("the class `{}` differs from another only by capitals", label.escape_debug())),
+        );
+        if is_numeric && self.task == Task::Auto && data.labels().len() > 10 {
+            warnings.push(format!(
+                "the target is taken for {} classes; set the task to `regression` or `classes`",
+                data.labels().len()
+            ));
+        }
+        Ok((data, warnings))
+    }
+
+    fn labels(&self, table: &Table, position: usize) -> Result<Vec<String>, Error> {
+        let label = |(row, cell): (usize, &str)| match cell {
+            "" => Err(table.fault(row, position, "the value is missing")),
+            _ if is_missing(cell) && self.task == Task::Auto => Err(table.fault(
+                row,
+                position,
+                &format!("the value is missing; if `{cell}` is a class, set the task to `classes`"),
+            )),
+            _ if cell.contains('\n') => {
+                Err(table.fault(row, position, "the label runs over several lines; a quote may be open"))
+            }
+            _ => Ok(cell.to_owned()),
+        };
+        table.cells(position).enumerate().map(label).collect()
+    }
+
+    /// A column for each input of some weights: by their names, or in a file with no header by their order.
+    pub fn inputs_of(&self, weights: &Weights) -> Result<Vec<Vec<f64>>, Error> {
+        let (inputs, columns) = (weights.inputs(), weights.columns());
+        let (table, has_header) = self.table(inputs.iter().exactly_one().ok().map(|only| only.name.as_str()))?;
+        let (kept, are_counted) = (self.kept(&table)?, columns.iter().all(|name| name.parse::<usize>().is_ok()));
+        let by_name = inputs.iter().map(|input| table.position(&input.name)).collect::<Result<Vec<_>, _>>();
+        if has_header && (by_name.is_ok() || !are_counted) {
+            return numbers(&table, &by_name?);
+        }
+        // The target may be left out.
+        let order =
+            columns.iter().filter(|name| kept.len() == columns.len() || *name != weights.target()).collect_vec();
+        if kept.len() != order.len() {
+            let (count, all) = (kept.len(), columns.len());
+            let reason = format!(
+                "it has {count} columns and no names for them, and the weights take {all}, or {} without the target",
+                all - 1
+            );
+            return Err(Error::file(&self.path, reason));
+        }
+        let position = |name: &String| order.iter().zip(&kept).find(|own| *own.0 == name).map(|own| *own.1);
+        numbers(&table, &inputs.iter().filter_map(|input| position(&input.name)).collect_vec())
+    }
+}

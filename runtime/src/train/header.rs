@@ -1,0 +1,119 @@
+//! Finds a table of data in a text: what separates its cells, where its rows start, and whether it has a header.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use crate::{
+    Error, Table,
+    table::{SEPARATORS, is_comment, names, number},
+};
+
+/// The lines that are looked at.
+const SAMPLE: usize = 300;
+
+/// A line that is not empty: its place in the text, and its cells up to the last that has anything.
+struct Line {
+    place: usize,
+    cells: Vec<String>,
+    is_comment: bool,
+}
+
+impl Line {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn has_number(&self, column: usize) -> bool {
+        self.cells.get(column).and_then(|cell| number(cell)).is_some()
+    }
+}
+
+fn sample(text: &str, separator: u8) -> Vec<Line> {
+    let line = |(place, line): (usize, &str)| {
+        let mut cells = names(line, separator);
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
+        Some(Line { place, cells, is_comment: is_comment(line.trim_start(), separator) })
+    };
+    text.lines().enumerate().filter_map(line).take(SAMPLE).collect()
+}
+
+/// Semicolons and tabs come before commas, which may be decimal ones.
+fn separator(text: &str) -> u8 {
+    let separates = |&separator: &u8| {
+        let lines =
+            text.lines().filter(|line| line.contains(|own: char| own.is_ascii_digit()) && !is_comment(line, separator));
+        let counts = lines
+            .take(SAMPLE)
+            .counts_by(|line| line.trim_end().contains(char::from(separator)) && names(line, separator).len() > 1);
+        counts.get(&true) >= counts.get(&false)
+    };
+    SEPARATORS.into_iter().rev().find(separates).unwrap_or(b',')
+}
+
+/// A table, and whether it has a header. Without one, the columns are named by their numbers.
+/// `lone` is the name of a column that may be all of the table.
+pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&str>) -> Result<(Table, bool), Error> {
+    let is_lone = text.lines().take(SAMPLE).any(|line| Some(line.trim().trim_matches('"')) == lone);
+    let separator = if is_lone { b';' } else { separator(text) };
+    let lines = sample(text, separator);
+    let numeric = lines.iter().filter(|line| !line.is_comment && (0..line.cells.len()).any(|at| line.has_number(at)));
+    let widths = numeric.clone().counts_by(|line| line.cells.len());
+    let Some((_, width)) = widths.into_iter().map(|(width, count)| (count, width)).max() else {
+        return Err(Error::file(path, "it has no rows of numbers with commas, semicolons or tabs between"));
+    };
+    let of_numbers = (0..width)
+        .filter(|&at| 2 * numeric.clone().filter(|line| line.has_number(at)).count() > numeric.clone().count());
+    let of_numbers = of_numbers.collect_vec();
+    let numbers = |line: &Line| of_numbers.iter().filter(|&&at| line.has_number(at)).count();
+    let is_row = |line: &Line| !line.is_comment && 2 * numbers(line) > of_numbers.len();
+    let first = lines.iter().position(is_row).unwrap_or_default();
+
+    // Above the first good row, a header or a bad row is the fullest line, and a title has few cells.
+    let fullest =
+        lines[..first].iter().enumerate().max_by_key(|(_, line)| (line.filled().min(width), !line.is_comment));
+    let fullest = fullest.filter(|(_, line)| {
+        line.filled() == width || !line.is_comment && line.filled() > 1 && 2 * line.filled() > width
+    });
+    let starts_as_row = |line: &Line| !line.is_comment && of_numbers.first().is_some_and(|&at| line.has_number(at));
+    let top = fullest
+        .map(|own| own.0)
+        .or_else(|| lines[..first].iter().position(|line| starts_as_row(line) && numbers(line) == line.filled()));
+    let (line, rest) = lines[top.unwrap_or(first)..].split_first().expect("a row was found");
+    let is_header = match has_header {
+        Some(told) => told,
+        None => looks_like_header(line, rest, &of_numbers).map_err(|cell| {
+            let (line, cell) = (line.place + 1, cell.escape_debug());
+            let advice = "say which with `--header yes` or `--header no`";
+            Error::file(path, format!("line {line} may be a header or a row, since no other has `{cell}`; {advice}"))
+        })?,
+    };
+    let name = |at: usize| match line.cells.get(at) {
+        Some(name) if is_header && (at == 0 || !name.is_empty()) => name.clone(),
+        _ => (at + 1).to_string(),
+    };
+    let names = (0..if is_header { width.max(line.cells.len()) } else { width }).map(name).collect();
+    let is_skipped = is_header || line.is_comment;
+    Ok((Table::below(path, text, line.place + usize::from(is_skipped), names, separator)?, is_header))
+}
+
+/// If it cannot be told, the error is the cell that is in doubt.
+fn looks_like_header<'l>(line: &'l Line, rest: &[Line], of_numbers: &[usize]) -> Result<bool, &'l str> {
+    let values = line.cells.iter().filter_map(|cell| number(cell)).collect_vec();
+    let is_missing = |cell: &String| super::data_file::is_missing(cell);
+    let texts = line.cells.iter().enumerate().filter(|(_, cell)| number(cell).is_none() && !is_missing(cell));
+    let (in_numbers, labels): (Vec<_>, Vec<_>) = texts.partition(|own| of_numbers.contains(&own.0));
+    let column = |at: usize| rest.iter().filter_map(move |other| other.cells.get(at));
+    if labels.iter().any(|&(at, cell)| column(at).contains(cell)) {
+        return Ok(false);
+    }
+    // A data frame with no names of its own counts its columns from 0.
+    let is_count = values.len() > 2 && (0..).zip(&values).all(|(count, &value)| value == f64::from(count));
+    let are_rows_whole = of_numbers.iter().all(|&at| column(at).all(|cell| !cell.contains(['.', ','])));
+    if line.is_comment || in_numbers.len() > values.len() || is_count && (!are_rows_whole || !labels.is_empty()) {
+        return Ok(true);
+    }
+    // In a column of names that all differ, one more tells nothing.
+    let doubtful = labels.iter().find(|own| column(own.0).count() > 10 && !column(own.0).all_unique());
+    doubtful.map_or(Ok(false), |own| Err(own.1))
+}

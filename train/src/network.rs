@@ -1,0 +1,240 @@
+//! The perceptron: its outputs, its gradient, and the product of its Fisher matrix with a vector.
+//!
+//! With J the Jacobian of an example's outputs by the weights, the gradient is the mean of Jᵀ(outputs − targets), and
+//! G v is the mean of Jᵀ(J v). So a forward pass that carries a tangent, and the gradient's backward pass, give G v.
+
+use faer::{Accum, Mat, MatMut, MatRef, Par, linalg::matmul::matmul};
+use rayon::prelude::*;
+
+/// Examples that go through the layers together, and so stay in cache.
+const BLOCK: usize = 192;
+/// A thread gets no fewer multiplications than this, and there are no more shares than that.
+const SHARE_WORK: usize = 1 << 20;
+const SHARES: usize = 16;
+
+/// The units of each layer.
+///
+/// The weights are those of each hidden unit, and then of each output, each followed by its bias.
+/// An example is its inputs, followed by 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is a layer")]
+pub struct Shape {
+    pub inputs: usize,
+    pub hidden: usize,
+    pub outputs: usize,
+}
+
+impl Shape {
+    /// The number of weights and biases.
+    pub fn weights(self) -> usize {
+        self.first_layer() + self.outputs * (self.hidden + 1)
+    }
+
+    pub(crate) fn first_layer(self) -> usize {
+        self.hidden * (self.inputs + 1)
+    }
+
+    /// About how many numbers a [`Network`] keeps.
+    pub(crate) fn workspace(self) -> f64 {
+        (SHARES * (self.weights() + BLOCK * (2 * self.hidden + self.outputs))) as f64
+    }
+
+    /// A column for each unit.
+    fn layers(self, weights: &[f64]) -> [MatRef<'_, f64>; 2] {
+        let (first, second) = weights.split_at(self.first_layer());
+        [columns(first, self.inputs + 1), columns(second, self.hidden + 1)]
+    }
+}
+
+fn columns(numbers: &[f64], rows: usize) -> MatRef<'_, f64> {
+    MatRef::from_column_major_slice(numbers, rows, numbers.len() / rows)
+}
+
+fn columns_mut(numbers: &mut [f64], rows: usize) -> MatMut<'_, f64> {
+    let count = numbers.len() / rows;
+    MatMut::from_column_major_slice_mut(numbers, rows, count)
+}
+
+fn multiply(result: MatMut<'_, f64>, how: Accum, left: MatRef<'_, f64>, right: MatRef<'_, f64>) {
+    matmul(result, how, left, right, 1.0, Par::Seq);
+}
+
+/// Within 3e-16, and several times as fast as the system's, which also keeps the digits of tiny values.
+fn tanh(field: f64) -> f64 {
+    1.0 - 2.0 / ((2.0 * field).exp() + 1.0)
+}
+
+/// One thread's part of a pass: a column for each example of a block, and the sum over its blocks.
+struct Share {
+    /// The activations, and a last row of ones.
+    hidden: Mat<f64>,
+    /// What passes through the hidden units: the tangent forward, and then the error backward.
+    signal: Mat<f64>,
+    outputs: Mat<f64>,
+    sum: Vec<f64>,
+}
+
+impl Share {
+    fn new(shape: Shape) -> Self {
+        Self {
+            hidden: Mat::ones(shape.hidden + 1, BLOCK),
+            signal: Mat::zeros(shape.hidden, BLOCK),
+            outputs: Mat::zeros(shape.outputs, BLOCK),
+            sum: vec![0.0; shape.weights()],
+        }
+    }
+
+    fn activate(&mut self, [first, _]: [MatRef<'_, f64>; 2], block: MatRef<'_, f64>) {
+        let (units, count) = (first.ncols(), block.ncols());
+        multiply(self.hidden.get_mut(..units, ..count), Accum::Replace, first.transpose(), block);
+        for example in 0..count {
+            self.hidden.col_as_slice_mut(example)[..units].iter_mut().for_each(|field| *field = tanh(*field));
+        }
+    }
+
+    fn read_out(&mut self, [_, second]: [MatRef<'_, f64>; 2], count: usize) {
+        multiply(self.outputs.get_mut(.., ..count), Accum::Replace, second.transpose(), self.hidden.get(.., ..count));
+    }
+
+    /// Multiplies the signal by the units' slopes.
+    fn through_units(&mut self, count: usize) {
+        for example in 0..count {
+            let pairs = self.signal.col_as_slice_mut(example).iter_mut().zip(self.hidden.col_as_slice(example));
+            pairs.for_each(|(signal, unit)| *signal *= 1.0 - unit * unit);
+        }
+    }
+
+    /// Makes the outputs J v, for the layers of v.
+    fn tangent(&mut self, [_, second]: [MatRef<'_, f64>; 2], moved: [MatRef<'_, f64>; 2], block: MatRef<'_, f64>) {
+        let (units, count) = (self.signal.nrows(), block.ncols());
+        multiply(self.signal.get_mut(.., ..count), Accum::Replace, moved[0].transpose(), block);
+        self.through_units(count);
+        self.read_out(moved, count);
+        multiply(
+            self.outputs.get_mut(.., ..count),
+            Accum::Add,
+            second.get(..units, ..).transpose(),
+            self.signal.get(.., ..count),
+        );
+    }
+
+    /// Adds Jᵀ times the outputs to the sum.
+    fn backward(&mut self, [first, second]: [MatRef<'_, f64>; 2], block: MatRef<'_, f64>) {
+        let (units, count) = (first.ncols(), block.ncols());
+        multiply(
+            self.signal.get_mut(.., ..count),
+            Accum::Replace,
+            second.get(..units, ..),
+            self.outputs.get(.., ..count),
+        );
+        self.through_units(count);
+        let (of_first, of_second) = self.sum.split_at_mut(first.nrows() * units);
+        multiply(columns_mut(of_first, first.nrows()), Accum::Add, block, self.signal.get(.., ..count).transpose());
+        let (hidden, outputs) = (self.hidden.get(.., ..count), self.outputs.get(.., ..count));
+        multiply(columns_mut(of_second, units + 1), Accum::Add, hidden, outputs.transpose());
+    }
+}
+
+/// A perceptron with tanh hidden units and linear outputs. It holds room to work in, and no weights.
+///
+/// Large passes are shared among the threads of rayon's current pool, in a way that does not depend on their number.
+pub struct Network {
+    shape: Shape,
+    shares: Vec<Share>,
+    /// The hidden activations of each example, while they are held.
+    held: Vec<f64>,
+}
+
+impl Network {
+    /// Room for this shape.
+    pub fn new(shape: Shape) -> Self {
+        Self { shape, shares: vec![Share::new(shape)], held: Vec::new() }
+    }
+
+    /// The outputs of each example in turn.
+    pub fn outputs(&mut self, weights: &[f64], examples: &[f64]) -> Vec<f64> {
+        let (Shape { inputs, outputs, .. }, layers, share) =
+            (self.shape, self.shape.layers(weights), &mut self.shares[0]);
+        let mut values = Vec::with_capacity(examples.len() / (inputs + 1) * outputs);
+        for block in examples.chunks(BLOCK * (inputs + 1)).map(|block| columns(block, inputs + 1)) {
+            share.activate(layers, block);
+            share.read_out(layers, block.ncols());
+            (0..block.ncols()).for_each(|example| values.extend(share.outputs.col_as_slice(example)));
+        }
+        values
+    }
+
+    /// The mean of Jᵀ times the outputs that `forward` leaves. It is given a block, and the number of its first example.
+    fn mean(
+        &mut self,
+        weights: &[f64],
+        examples: &[f64],
+        mean: &mut [f64],
+        forward: impl Fn(&mut Share, MatRef<'_, f64>, usize) + Sync,
+    ) {
+        let (shape, width) = (self.shape, self.shape.inputs + 1);
+        let count = examples.len() / width;
+        let each = count.div_ceil((count * shape.weights() / SHARE_WORK).clamp(1, SHARES));
+        let used = count.div_ceil(each);
+        self.shares.resize_with(used.max(self.shares.len()), || Share::new(shape));
+        let work = |(number, share): (usize, &mut Share)| {
+            share.sum.fill(0.0);
+            let end = count.min((number + 1) * each);
+            for first in (number * each..end).step_by(BLOCK) {
+                let block = columns(&examples[first * width..end.min(first + BLOCK) * width], width);
+                forward(share, block, first);
+                share.backward(shape.layers(weights), block);
+            }
+        };
+        match &mut self.shares[..used] {
+            [only] => work((0, only)),
+            shares => shares.par_iter_mut().enumerate().for_each(work),
+        }
+        mean.fill(0.0);
+        let weight = 1.0 / count as f64;
+        for share in &self.shares[..used] {
+            mean.iter_mut().zip(&share.sum).for_each(|(mean, sum)| *mean += weight * sum);
+        }
+    }
+
+    /// The gradient of the mean of ½ |outputs − targets|².
+    pub fn gradient(&mut self, weights: &[f64], examples: &[f64], targets: &[f64], gradient: &mut [f64]) {
+        let (layers, targets) = (self.shape.layers(weights), columns(targets, self.shape.outputs));
+        self.mean(weights, examples, gradient, |share, block, first| {
+            share.activate(layers, block);
+            share.read_out(layers, block.ncols());
+            let mut errors = share.outputs.get_mut(.., ..block.ncols());
+            errors -= targets.subcols(first, block.ncols());
+        });
+    }
+
+    /// The exact product of the examples' Fisher matrix with a vector, in one pass forward and one backward.
+    pub fn fisher_product(&mut self, weights: &[f64], examples: &[f64], vector: &[f64], product: &mut [f64]) {
+        let (layers, moved) = (self.shape.layers(weights), self.shape.layers(vector));
+        self.mean(weights, examples, product, |share, block, _| {
+            share.activate(layers, block);
+            share.tangent(layers, moved, block);
+        });
+    }
+
+    /// The same product, for many vectors. The activations are computed once, and kept.
+    pub(crate) fn fisher<'a>(&'a mut self, weights: &'a [f64], examples: &'a [f64]) -> impl FnMut(&[f64], &mut [f64]) {
+        let (shape, layers) = (self.shape, self.shape.layers(weights));
+        self.held.clear();
+        for block in examples.chunks(BLOCK * (shape.inputs + 1)).map(|block| columns(block, shape.inputs + 1)) {
+            self.shares[0].activate(layers, block);
+            (0..block.ncols()).for_each(|example| self.held.extend(self.shares[0].hidden.col_as_slice(example)));
+        }
+        move |vector, product| {
+            let held = std::mem::take(&mut self.held);
+            self.mean(weights, examples, product, |share, block, first| {
+                share
+                    .hidden
+                    .get_mut(.., ..block.ncols())
+                    .copy_from(columns(&held, shape.hidden + 1).subcols(first, block.ncols()));
+                share.tangent(layers, shape.layers(vector), block);
+            });
+            self.held = held;
+        }
+    }
+}
