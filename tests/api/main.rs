@@ -24,6 +24,7 @@ mod starts;
 mod stiffness;
 mod sweeps;
 mod symmetric;
+mod training;
 mod vector;
 mod verification;
 

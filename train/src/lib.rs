@@ -9,6 +9,7 @@ pub mod limits;
 mod network;
 mod options;
 mod split;
+mod tanh;
 mod training;
 mod weights;
 

@@ -3,8 +3,11 @@
 //! With J the Jacobian of an example's outputs by the weights, the gradient is the mean of Jᵀ(outputs − targets), and
 //! G v is the mean of Jᵀ(J v). So a forward pass that carries a tangent, and the gradient's backward pass, give G v.
 
-use faer::{Accum, Mat, MatMut, MatRef, Par, linalg::matmul::matmul};
+use faer::{Accum, MatMut, MatRef, Par, linalg::matmul::matmul};
+use fearless_simd::Level;
 use rayon::prelude::*;
+
+use crate::tanh;
 
 /// Examples that go through the layers together, and so stay in cache.
 const BLOCK: usize = 192;
@@ -39,12 +42,14 @@ impl Shape {
         (SHARES * (self.weights() + BLOCK * (2 * self.hidden + self.outputs))) as f64
     }
 
-    /// A column for each unit.
-    fn layers(self, weights: &[f64]) -> [MatRef<'_, f64>; 2] {
+    fn layers(self, weights: &[f64]) -> Layers<'_> {
         let (first, second) = weights.split_at(self.first_layer());
         [columns(first, self.inputs + 1), columns(second, self.hidden + 1)]
     }
 }
+
+/// The hidden layer and the output layer, with a column for each unit.
+type Layers<'w> = [MatRef<'w, f64>; 2];
 
 fn columns(numbers: &[f64], rows: usize) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(numbers, rows, numbers.len() / rows)
@@ -59,79 +64,84 @@ fn multiply(result: MatMut<'_, f64>, how: Accum, left: MatRef<'_, f64>, right: M
     matmul(result, how, left, right, 1.0, Par::Seq);
 }
 
-/// Within 3e-16, and several times as fast as the system's, which also keeps the digits of tiny values.
-fn tanh(field: f64) -> f64 {
-    1.0 - 2.0 / ((2.0 * field).exp() + 1.0)
-}
-
 /// One thread's part of a pass: a column for each example of a block, and the sum over its blocks.
 struct Share {
-    /// The activations, and a last row of ones.
-    hidden: Mat<f64>,
-    /// What passes through the hidden units: the tangent forward, and then the error backward.
-    signal: Mat<f64>,
-    outputs: Mat<f64>,
+    shape: Shape,
+    level: Level,
+    /// The activations, each column followed by 1.
+    hidden: Vec<f64>,
+    /// What passes through the hidden units, in the same places: the tangent forward, and then the error backward.
+    signal: Vec<f64>,
+    outputs: Vec<f64>,
     sum: Vec<f64>,
 }
 
 impl Share {
     fn new(shape: Shape) -> Self {
         Self {
-            hidden: Mat::ones(shape.hidden + 1, BLOCK),
-            signal: Mat::zeros(shape.hidden, BLOCK),
-            outputs: Mat::zeros(shape.outputs, BLOCK),
+            shape,
+            level: Level::new(),
+            hidden: Vec::new(),
+            signal: Vec::new(),
+            outputs: Vec::new(),
             sum: vec![0.0; shape.weights()],
         }
     }
 
-    fn activate(&mut self, [first, _]: [MatRef<'_, f64>; 2], block: MatRef<'_, f64>) {
-        let (units, count) = (first.ncols(), block.ncols());
-        multiply(self.hidden.get_mut(..units, ..count), Accum::Replace, first.transpose(), block);
-        for example in 0..count {
-            self.hidden.col_as_slice_mut(example)[..units].iter_mut().for_each(|field| *field = tanh(*field));
-        }
+    fn resize(&mut self, examples: usize) {
+        self.hidden.resize(examples * (self.shape.hidden + 1), 1.0);
+        self.signal.resize(self.hidden.len(), 0.0);
+        self.outputs.resize(examples * self.shape.outputs, 0.0);
     }
 
-    fn read_out(&mut self, [_, second]: [MatRef<'_, f64>; 2], count: usize) {
-        multiply(self.outputs.get_mut(.., ..count), Accum::Replace, second.transpose(), self.hidden.get(.., ..count));
+    fn activate(&mut self, [first, _]: Layers, block: MatRef<'_, f64>) {
+        let units = self.shape.hidden;
+        self.resize(block.ncols());
+        multiply(
+            columns_mut(&mut self.hidden, units + 1).subrows_mut(0, units),
+            Accum::Replace,
+            first.transpose(),
+            block,
+        );
+        tanh::apply(self.level, &mut self.hidden);
+        self.hidden.chunks_exact_mut(units + 1).for_each(|column| column[units] = 1.0);
+    }
+
+    fn read_out(&mut self, [_, second]: Layers) {
+        let hidden = columns(&self.hidden, self.shape.hidden + 1);
+        multiply(columns_mut(&mut self.outputs, self.shape.outputs), Accum::Replace, second.transpose(), hidden);
     }
 
     /// Multiplies the signal by the units' slopes.
-    fn through_units(&mut self, count: usize) {
-        for example in 0..count {
-            let pairs = self.signal.col_as_slice_mut(example).iter_mut().zip(self.hidden.col_as_slice(example));
-            pairs.for_each(|(signal, unit)| *signal *= 1.0 - unit * unit);
-        }
+    fn through_units(&mut self) {
+        self.signal.iter_mut().zip(&self.hidden).for_each(|(signal, unit)| *signal *= 1.0 - unit * unit);
     }
 
     /// Makes the outputs J v, for the layers of v.
-    fn tangent(&mut self, [_, second]: [MatRef<'_, f64>; 2], moved: [MatRef<'_, f64>; 2], block: MatRef<'_, f64>) {
-        let (units, count) = (self.signal.nrows(), block.ncols());
-        multiply(self.signal.get_mut(.., ..count), Accum::Replace, moved[0].transpose(), block);
-        self.through_units(count);
-        self.read_out(moved, count);
+    fn tangent(&mut self, [_, second]: Layers, moved: Layers, block: MatRef<'_, f64>) {
+        let Shape { hidden: units, outputs, .. } = self.shape;
         multiply(
-            self.outputs.get_mut(.., ..count),
-            Accum::Add,
-            second.get(..units, ..).transpose(),
-            self.signal.get(.., ..count),
+            columns_mut(&mut self.signal, units + 1).subrows_mut(0, units),
+            Accum::Replace,
+            moved[0].transpose(),
+            block,
         );
+        self.through_units();
+        self.read_out(moved);
+        let signal = columns(&self.signal, units + 1).subrows(0, units);
+        multiply(columns_mut(&mut self.outputs, outputs), Accum::Add, second.subrows(0, units).transpose(), signal);
     }
 
     /// Adds Jᵀ times the outputs to the sum.
-    fn backward(&mut self, [first, second]: [MatRef<'_, f64>; 2], block: MatRef<'_, f64>) {
-        let (units, count) = (first.ncols(), block.ncols());
-        multiply(
-            self.signal.get_mut(.., ..count),
-            Accum::Replace,
-            second.get(..units, ..),
-            self.outputs.get(.., ..count),
-        );
-        self.through_units(count);
-        let (of_first, of_second) = self.sum.split_at_mut(first.nrows() * units);
-        multiply(columns_mut(of_first, first.nrows()), Accum::Add, block, self.signal.get(.., ..count).transpose());
-        let (hidden, outputs) = (self.hidden.get(.., ..count), self.outputs.get(.., ..count));
-        multiply(columns_mut(of_second, units + 1), Accum::Add, hidden, outputs.transpose());
+    fn backward(&mut self, [_, second]: Layers, block: MatRef<'_, f64>) {
+        let Shape { inputs, hidden: units, outputs } = self.shape;
+        let signal = columns_mut(&mut self.signal, units + 1).subrows_mut(0, units);
+        multiply(signal, Accum::Replace, second.subrows(0, units), columns(&self.outputs, outputs));
+        self.through_units();
+        let (of_first, of_second) = self.sum.split_at_mut(self.shape.first_layer());
+        let (signal, errors) = (columns(&self.signal, units + 1).subrows(0, units), columns(&self.outputs, outputs));
+        multiply(columns_mut(of_first, inputs + 1), Accum::Add, block, signal.transpose());
+        multiply(columns_mut(of_second, units + 1), Accum::Add, columns(&self.hidden, units + 1), errors.transpose());
     }
 }
 
@@ -158,8 +168,8 @@ impl Network {
         let mut values = Vec::with_capacity(examples.len() / (inputs + 1) * outputs);
         for block in examples.chunks(BLOCK * (inputs + 1)).map(|block| columns(block, inputs + 1)) {
             share.activate(layers, block);
-            share.read_out(layers, block.ncols());
-            (0..block.ncols()).for_each(|example| values.extend(share.outputs.col_as_slice(example)));
+            share.read_out(layers);
+            values.extend(&share.outputs);
         }
         values
     }
@@ -199,12 +209,11 @@ impl Network {
 
     /// The gradient of the mean of ½ |outputs − targets|².
     pub fn gradient(&mut self, weights: &[f64], examples: &[f64], targets: &[f64], gradient: &mut [f64]) {
-        let (layers, targets) = (self.shape.layers(weights), columns(targets, self.shape.outputs));
+        let (layers, width) = (self.shape.layers(weights), self.shape.outputs);
         self.mean(weights, examples, gradient, |share, block, first| {
             share.activate(layers, block);
-            share.read_out(layers, block.ncols());
-            let mut errors = share.outputs.get_mut(.., ..block.ncols());
-            errors -= targets.subcols(first, block.ncols());
+            share.read_out(layers);
+            share.outputs.iter_mut().zip(&targets[first * width..]).for_each(|(output, target)| *output -= target);
         });
     }
 
@@ -223,15 +232,13 @@ impl Network {
         self.held.clear();
         for block in examples.chunks(BLOCK * (shape.inputs + 1)).map(|block| columns(block, shape.inputs + 1)) {
             self.shares[0].activate(layers, block);
-            (0..block.ncols()).for_each(|example| self.held.extend(self.shares[0].hidden.col_as_slice(example)));
+            self.held.extend(&self.shares[0].hidden);
         }
         move |vector, product| {
             let held = std::mem::take(&mut self.held);
             self.mean(weights, examples, product, |share, block, first| {
-                share
-                    .hidden
-                    .get_mut(.., ..block.ncols())
-                    .copy_from(columns(&held, shape.hidden + 1).subcols(first, block.ncols()));
+                share.resize(block.ncols());
+                share.hidden.copy_from_slice(&held[first * (shape.hidden + 1)..][..share.signal.len()]);
                 share.tangent(layers, shape.layers(vector), block);
             });
             self.held = held;

@@ -226,30 +226,32 @@ impl Options {
         }
     }
 
-    /// The default rates keep each method stable whatever the shape.
+    /// The default rates follow the shape, so that they stay well within what is stable.
     pub(crate) fn rule(&self, shape: Shape) -> Rule {
         let [inputs, hidden] = [shape.inputs, shape.hidden].map(|count| count as f64);
-        let per_output = shape.weights() as f64 / shape.outputs as f64;
+        let batch = match self.fisher {
+            Some(Fisher::Single) => Some(1),
+            Some(Fisher::Batch) => self.batch.or(Some(32)),
+            _ => self.batch,
+        };
+        // A natural gradient has noise in each direction that the Fisher matrix has, for each output.
+        let directions = shape.weights() as f64 / shape.outputs as f64;
         let scaling = self.scaling.unwrap_or_default();
-        let tune = |name: &str, value: f64| std::env::var(name).map_or(value, |own| own.parse().unwrap());
         let (eta, damping) = match self.method {
-            Method::Gd => (tune("E", 0.5) * inputs / (inputs + hidden), 0.0),
-            Method::Ngd => (tune("E", 0.5) * inputs / per_output, tune("D", 0.1)),
-            Method::MmNgd => (tune("E", 0.1) * inputs / per_output, tune("D", 0.0)),
+            Method::Gd => (0.5 * inputs / (inputs + hidden), 0.0),
+            Method::Ngd => (inputs / batch.map_or(directions, |size| directions.min(4.0 * size as f64)), 0.1),
+            Method::MmNgd => (0.3 * inputs / directions, 0.0),
         };
         let eta = self.eta.clone().unwrap_or(eta.into());
-        let (k, rate) = (tune("K", 0.5) * inputs / (hidden + 1.0), eta.clone());
+        // The momentum is stable while k λ / N < 2, and the output layer has eigenvalues λ up to its inputs' number.
+        let (k, rate) = (0.5 * inputs / (hidden + 1.0), eta.clone());
         // (4.9) is (4.8) with k/η in the place of k.
         let k = if scaling == Scaling::Kick { k.into() } else { Rate::function(move |alpha| k * rate.at(alpha)) };
         Rule {
             method: self.method,
             scaling,
             rates: [eta, self.k.clone().unwrap_or(k), self.damping.clone().unwrap_or(damping.into())],
-            batch: match self.fisher {
-                Some(Fisher::Single) => Some(1),
-                Some(Fisher::Batch) => self.batch.or(Some(32)),
-                _ => self.batch,
-            },
+            batch,
             rtol: self.rtol.unwrap_or(1e-12),
         }
     }

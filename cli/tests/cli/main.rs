@@ -6,6 +6,7 @@ mod files;
 mod guide;
 mod reference;
 mod rules;
+mod training;
 
 use std::path::PathBuf;
 
