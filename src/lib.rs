@@ -81,3 +81,7 @@ pub mod internal {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/training.md")]
+struct TrainingManual;

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{curve_file, drawing::spans_orders, record::Record, solver::short};
-use serde_json::json;
+use serde_json::Value;
 
 use crate::{
     exit::Exit,
@@ -43,11 +43,15 @@ impl Results<'_> {
             .logarithmic(log_x, spans_orders(values))
     }
 
+    fn cells(&self) -> impl Iterator<Item = Vec<Value>> {
+        curve_file::cells(self.columns, self.rows)
+    }
+
     /// Writes the files. `record` describes the run, for JSON.
     pub fn save(&self, outputs: &Outputs, figure: &Figure, record: impl Fn() -> Record) -> Result<(), Exit> {
         outputs.write(|format, file| match format {
-            Format::Csv => curve_file::write_csv(file, self.columns, self.rows),
-            Format::Json => curve_file::write_json(file, record(), self.columns, json!(self.rows)),
+            Format::Csv => curve_file::write_cells(file, self.columns, self.cells()),
+            Format::Json => curve_file::write_json(file, record(), self.columns, self.cells().collect()),
             Format::Svg | Format::Png => format.draw(figure, file),
         })
     }
@@ -57,7 +61,7 @@ impl Results<'_> {
         if io::stdout().is_terminal() {
             output::print(|out| self.summarise(out, figure, effort))?;
         } else {
-            output::print(|out| curve_file::write_csv(out, self.columns, self.rows))?;
+            output::print(|out| curve_file::write_cells(out, self.columns, self.cells()))?;
         }
         let Some(failure) = self.failure else { return saved };
         if let Err(unsaved) = saved {

@@ -109,8 +109,10 @@ pub fn train_weights(examples: Examples, choices: Choices, request: Request) -> 
         };
         let title = train::title(&path.file_stem().unwrap_or_default().to_string_lossy(), &request.settings, &options);
         let record = train::record(&path.to_string_lossy(), &request.settings, &options, &trained);
+        let steps: serde_json::Value = trained.rows.iter().map(|row| row[0] as u64).collect();
         let rows = Rows {
             shown: trained.columns.iter().filter(|name| name.ends_with("_error")).cloned().collect(),
+            cells: [("step".to_owned(), steps.to_string())].into(),
             failure: trained.failure,
             warnings: [warnings, trained.warnings].concat(),
             ..Rows::new(title, record, trained.columns, &trained.rows)

@@ -8,7 +8,7 @@ use std::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Error, Table, files, record::Record, report};
+use crate::{Error, Table, drawing::TIMES, files, record::Record, report};
 
 /// The version of the JSON format.
 const FORMAT: u64 = 1;
@@ -28,6 +28,15 @@ pub fn write_csv(
     writer.write_record(columns).map_err(cause)?;
     rows.into_iter().try_for_each(|row| writer.serialize(row)).map_err(cause)?;
     writer.flush()
+}
+
+/// Rows of numbers as cells, in which a training's steps are whole.
+pub fn cells<'r>(columns: &[String], rows: &'r [Vec<f64>]) -> impl Iterator<Item = Vec<Value>> + use<'r> {
+    let is_counted = columns[0] == TIMES[1];
+    let cell = move |(place, &value): (usize, &f64)| {
+        if is_counted && place == 0 { (value as u64).into() } else { value.into() }
+    };
+    rows.iter().map(move |row| row.iter().enumerate().map(cell).collect())
 }
 
 /// Writes cells of any kind. A text that a spreadsheet would take for a formula gets a `'` before it.

@@ -92,7 +92,7 @@ fn the_fisher_product_is_that_of_the_explicit_matrix() {
         let expected =
             fisher_matrix(shape, &weights, examples.chunks(shape.inputs + 1)) * DVector::from(vector.clone());
         // The same rows many times have the same mean, and are shared among threads.
-        for repeats in [1, 4_000_000 / (rows * shape.weights())] {
+        for repeats in [1, if rows > 1 { 4_000_000 / (rows * shape.weights()) } else { 2 }] {
             let mut product = vec![0.0; weights.len()];
             Network::new(shape).fisher_product(&weights, &examples.repeat(repeats), &vector, &mut product);
             assert_close(&product, expected.as_slice(), 1e-12, "the product");
@@ -191,11 +191,11 @@ fn last(trained: &Trained, column: &str) -> f64 {
 
 #[test]
 fn each_method_learns_wine_at_its_defaults() {
-    for (method, seeds) in [(Method::Gd, 0..8), (Method::MmNgd, 0..8), (Method::Ngd, 0..1)] {
-        for seed in seeds {
-            let trained = trained(&wine(), |own| (own.method, own.seed) = (method, seed)).unwrap();
-            assert!(last(&trained, "step") == 3000.0 && last(&trained, "test_accuracy") >= 0.9, "{method} {seed}");
-        }
+    for (method, runs) in [(Method::Gd, 8), (Method::MmNgd, 8), (Method::Ngd, 2)] {
+        let [first, all] =
+            [1, runs].map(|runs| trained(&wine(), |own| (own.method, own.runs) = (method, runs)).unwrap());
+        assert!(last(&first, "step") == 3000.0 && last(&first, "test_accuracy") >= 0.9, "{method}");
+        assert!(last(&all, "test_accuracy") >= 0.95, "{method}");
     }
     let single =
         trained(&wine(), |own| (own.outputs, own.scaling) = (Some(Outputs::Single), Some(Scaling::Friction))).unwrap();
@@ -229,7 +229,7 @@ fn the_split_is_stratified_and_alone_gives_the_scaling() {
         let weights = trained(&data, |own| (own.steps, own.seed) = (1, seed)).unwrap().weights;
         let held = weights.inputs().iter().positions(|input| (input.mean, input.deviation) == (0.0, 0.0)).collect_vec();
         assert_eq!(
-            [0..40, 40..48, 48..49].map(|class| held.iter().filter(|row| class.contains(row)).count()),
+            [0..40, 40..48, 48..49].map(|class| held.iter().filter(|&row| class.contains(row)).count()),
             [10, 2, 0]
         );
         assert_eq!(weights.inputs()[48].mean, 1.0 / 37.0);

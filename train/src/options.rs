@@ -239,12 +239,14 @@ impl Options {
         let scaling = self.scaling.unwrap_or_default();
         let (eta, damping) = match self.method {
             Method::Gd => (0.5 * inputs / (inputs + hidden), 0.0),
-            Method::Ngd => (inputs / batch.map_or(directions, |size| directions.min(4.0 * size as f64)), 0.1),
+            Method::Ngd => (inputs / batch.map_or(directions, |size| directions.min(4.0 * size as f64)), 0.3),
             Method::MmNgd => (0.3 * inputs / directions, 0.0),
         };
         let eta = self.eta.clone().unwrap_or(eta.into());
         // The momentum is stable while k λ / N < 2, and the output layer has eigenvalues λ up to its inputs' number.
-        let (k, rate) = (0.5 * inputs / (hidden + 1.0), eta.clone());
+        // One example's are larger than those of a mean.
+        let (k, rate) =
+            (if batch.is_some_and(|size| size < 8) { 0.5 } else { 1.0 } * inputs / (hidden + 1.0), eta.clone());
         // (4.9) is (4.8) with k/η in the place of k.
         let k = if scaling == Scaling::Kick { k.into() } else { Rate::function(move |alpha| k * rate.at(alpha)) };
         Rule {

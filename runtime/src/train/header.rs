@@ -4,6 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use super::data_file::is_missing;
 use crate::{
     Error, Table,
     table::{SEPARATORS, is_comment, names, number},
@@ -22,6 +23,11 @@ struct Line {
 impl Line {
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// The cells that are neither numbers nor missing, with their columns.
+    fn words(&self) -> impl Iterator<Item = (usize, &String)> {
+        self.cells.iter().enumerate().filter(|(_, cell)| number(cell).is_none() && !is_missing(cell))
     }
 
     fn has_number(&self, column: usize) -> bool {
@@ -69,12 +75,11 @@ pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&st
     let is_row = |line: &Line| !line.is_comment && 2 * numbers(line) > of_numbers.len();
     let first = lines.iter().position(is_row).unwrap_or_default();
 
-    // Above the first good row, a header or a bad row is the fullest line, and a title has few cells.
-    let fullest =
-        lines[..first].iter().enumerate().max_by_key(|(_, line)| (line.filled().min(width), !line.is_comment));
-    let fullest = fullest.filter(|(_, line)| {
-        line.filled() == width || !line.is_comment && line.filled() > 1 && 2 * line.filled() > width
-    });
+    // Above the first good row, a title has few cells. Of the other lines, the header has the most words.
+    let is_full =
+        |line: &Line| line.filled() == width || !line.is_comment && line.filled() > 1 && 2 * line.filled() > width;
+    let fullest = lines[..first].iter().enumerate().filter(|own| is_full(own.1));
+    let fullest = fullest.max_by_key(|(_, line)| (line.words().count().min(width), !line.is_comment));
     let starts_as_row = |line: &Line| !line.is_comment && of_numbers.first().is_some_and(|&at| line.has_number(at));
     let top = fullest
         .map(|own| own.0)
@@ -100,9 +105,7 @@ pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&st
 /// If it cannot be told, the error is the cell that is in doubt.
 fn looks_like_header<'l>(line: &'l Line, rest: &[Line], of_numbers: &[usize]) -> Result<bool, &'l str> {
     let values = line.cells.iter().filter_map(|cell| number(cell)).collect_vec();
-    let is_missing = |cell: &String| super::data_file::is_missing(cell);
-    let texts = line.cells.iter().enumerate().filter(|(_, cell)| number(cell).is_none() && !is_missing(cell));
-    let (in_numbers, labels): (Vec<_>, Vec<_>) = texts.partition(|own| of_numbers.contains(&own.0));
+    let (in_numbers, labels): (Vec<_>, Vec<_>) = line.words().partition(|own| of_numbers.contains(&own.0));
     let column = |at: usize| rest.iter().filter_map(move |other| other.cells.get(at));
     if labels.iter().any(|&(at, cell)| column(at).contains(cell)) {
         return Ok(false);
