@@ -81,13 +81,14 @@ pub fn predict(arguments: &PredictArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Csv])?;
     output::protect(&arguments.output, &[arguments.weights.clone(), arguments.data.data.clone()], "an input")?;
     let weights = weights_file::read(&arguments.weights)?;
-    let predictions = weights.predict(&arguments.data.file().inputs_of(&weights)?).map_err(Error::from)?;
+    let (lines, inputs) = arguments.data.file().inputs_of(&weights)?;
+    let predictions = weights.predict(&inputs).map_err(Error::from)?;
     let names = match weights.shape().outputs {
         _ if weights.labels().is_empty() => Vec::new(),
         1 => vec!["output".to_owned()],
         _ => weights.labels().iter().map(|label| format!("output_{label}")).collect(),
     };
-    let columns = [vec!["prediction".to_owned()], names].concat();
+    let columns = [vec!["prediction".to_owned()], names, vec!["line".to_owned()]].concat();
     // A label such as -1 is a number, and so needs no guard against a spreadsheet.
     let label = |label: &str| {
         label
@@ -96,11 +97,16 @@ pub fn predict(arguments: &PredictArguments) -> Result<(), Exit> {
             .filter(|own: &serde_json::Number| own.to_string() == label)
             .map_or(label.into(), Value::Number)
     };
-    let row = |own: &Prediction| {
-        own.label.map(label).into_iter().chain(own.outputs.iter().map(|&output| output.into())).collect()
+    let row = |(own, &line): (&Prediction, &u64)| {
+        own.label
+            .map(label)
+            .into_iter()
+            .chain(own.outputs.iter().map(|&output| output.into()))
+            .chain([line.into()])
+            .collect()
     };
     if arguments.output.is_empty() {
-        return output::print(|out| curve_file::write_cells(out, &columns, predictions.iter().map(row)));
+        return output::print(|out| curve_file::write_cells(out, &columns, predictions.iter().zip(&lines).map(row)));
     }
-    outputs.write(|_, file| curve_file::write_cells(file, &columns, predictions.iter().map(row)))
+    outputs.write(|_, file| curve_file::write_cells(file, &columns, predictions.iter().zip(&lines).map(row)))
 }

@@ -10,41 +10,44 @@ use macrodyn::{
 use crate::{Outcome, column, data, line, save, train};
 
 const STEPS: u64 = 3000;
+/// These take gradient descent about as long as those take matrix momentum with a batch.
+const MORE_STEPS: u64 = 15_000;
 /// The rates are chosen on these runs, and the results are from others.
 const TUNING: (u64, usize) = (100, 2);
 const RUNS: usize = 8;
 /// The held-out error that the methods are timed to.
 const TARGET: f64 = 0.15;
 
-/// A method, its Fisher matrix, and where the search for its η, k and damping starts.
-type Entry = (Method, Fisher, [Option<f64>; 3]);
+/// A method, its Fisher matrix, its steps, and where the search for its η, k and damping starts.
+type Entry = (Method, Fisher, u64, [Option<f64>; 3]);
 
-const ENTRIES: [Entry; 6] = [
-    (Method::Gd, Fisher::Full, [Some(1.0), None, None]),
-    (Method::MmNgd, Fisher::Single, [Some(0.4), Some(1.0), Some(0.04)]),
-    (Method::MmNgd, Fisher::Batch, [Some(0.4), Some(4.0), Some(0.04)]),
-    (Method::MmNgd, Fisher::Full, [Some(0.4), Some(4.0), Some(0.04)]),
-    (Method::Ngd, Fisher::Batch, [Some(0.8), None, Some(0.08)]),
-    (Method::Ngd, Fisher::Full, [Some(0.4), None, Some(0.04)]),
+const ENTRIES: [Entry; 7] = [
+    (Method::Gd, Fisher::Full, STEPS, [Some(1.0), None, None]),
+    (Method::Gd, Fisher::Full, MORE_STEPS, [Some(1.0), None, None]),
+    (Method::MmNgd, Fisher::Single, STEPS, [Some(0.4), Some(1.0), Some(0.04)]),
+    (Method::MmNgd, Fisher::Batch, STEPS, [Some(0.4), Some(4.0), Some(0.04)]),
+    (Method::MmNgd, Fisher::Full, STEPS, [Some(0.4), Some(4.0), Some(0.04)]),
+    (Method::Ngd, Fisher::Batch, STEPS, [Some(0.8), None, Some(0.08)]),
+    (Method::Ngd, Fisher::Full, STEPS, [Some(0.4), None, Some(0.04)]),
 ];
 
-fn options((method, fisher, rates): Entry) -> Options {
+fn options((method, fisher, steps, rates): Entry) -> Options {
     let mut options = Options::default();
     [options.eta, options.k, options.damping] = rates.map(|rate| rate.map(Into::into));
     // A solve to two digits trains as well as an exact one, in a fraction of the time.
     (options.method, options.fisher, options.rtol) = (method, Some(fisher), (method == Method::Ngd).then_some(0.01));
-    options.steps = STEPS;
+    options.steps = steps;
     options
 }
 
 /// Doubles or halves one rate at a time, for as long as the last held-out error falls.
-fn tuned(data: &Data, (method, fisher, mut best): Entry) -> Outcome<Entry> {
+fn tuned(data: &Data, (method, fisher, steps, mut best): Entry) -> Outcome<Entry> {
     let mut tried = Vec::new();
     let mut error = |rates| -> Outcome<f64> {
         if let Some(&(_, error)) = tried.iter().find(|own: &&(_, f64)| own.0 == rates) {
             return Ok(error);
         }
-        let mut options = options((method, fisher, rates));
+        let mut options = options((method, fisher, steps, rates));
         ((options.seed, options.runs), options.points, options.threads) = (TUNING, 2, 2);
         tried.push((rates, column(&train(data, options)?, "test_error").get(1).copied().unwrap_or(f64::INFINITY)));
         Ok(tried[tried.len() - 1].1)
@@ -58,12 +61,12 @@ fn tuned(data: &Data, (method, fisher, mut best): Entry) -> Outcome<Entry> {
                 continue 'search;
             }
         }
-        return Ok((method, fisher, best));
+        return Ok((method, fisher, steps, best));
     }
 }
 
 pub fn comparison(folder: &Path) -> Outcome {
-    println!("\nDigits, after {STEPS} steps; and the steps and the seconds to a held-out error of {TARGET}");
+    println!("\nDigits, at the end; and the steps and the seconds to a held-out error of {TARGET}");
     let data = data("digits")?;
     let mut figures =
         ["step", "seconds"].map(|x| (x, Figure::new(x, "held-out error").title("Digits").logarithmic(true, true)));
@@ -71,7 +74,8 @@ pub fn comparison(folder: &Path) -> Outcome {
         let mut options = options(tuned(&data, entry)?);
         (options.runs, options.points, options.logarithmic, options.time) = (RUNS, 120, true, true);
         let trained = train(&data, options)?;
-        let label = if entry.0 == Method::Gd { entry.0.to_string() } else { format!("{}, {}", entry.0, entry.1) };
+        let label =
+            if entry.0 == Method::Gd { format!("gd, {} steps", entry.2) } else { format!("{}, {}", entry.0, entry.1) };
         let last = |name: &str| column(&trained, name).last().copied().unwrap_or(f64::NAN);
         let [steps, seconds] =
             ["step", "seconds"].map(|x| line(&trained, x).iter().find(|own| own.1 <= TARGET).map(|own| own.0));

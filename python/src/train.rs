@@ -132,7 +132,7 @@ pub fn predict(weights: String, examples: Examples) -> PyResult<Job> {
     Job::start(move |_| {
         let weights = parse(&weights)?;
         let columns = match examples.file()? {
-            Some(file) => file.inputs_of(&weights)?,
+            Some(file) => file.inputs_of(&weights)?.1,
             None => examples.columns.into_iter().map(|own| own.1).collect(),
         };
         let predictions = weights.predict(&columns).map_err(Error::from)?;

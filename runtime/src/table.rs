@@ -35,7 +35,7 @@ pub fn names(line: &str, separator: u8) -> Vec<String> {
 }
 
 /// A spreadsheet's `#N/A` or `#DIV/0!` is a bad cell, and no comment.
-pub fn is_comment(line: &str, separator: u8) -> bool {
+fn is_comment(line: &str, separator: u8) -> bool {
     let Some(rest) = line.strip_prefix('#') else { return false };
     let cell = rest.split_once(char::from(separator)).map_or("", |cells| cells.0);
     !cell.starts_with(char::is_uppercase) || cell.contains(char::is_lowercase)
@@ -79,7 +79,7 @@ impl Table {
         while names.last().is_some_and(String::is_empty) {
             names.pop();
         }
-        Self::below(path, &text, header + 1, names, separator)
+        Self::below(path, &text, header + 1, names, separator, is_comment)
     }
 
     /// The rows of a text after so many lines.
@@ -89,6 +89,7 @@ impl Table {
         skipped: usize,
         names: Vec<String>,
         separator: u8,
+        is_comment: fn(&str, u8) -> bool,
     ) -> Result<Self, Error> {
         let mut table = Self { path: path.to_owned(), names, rows: Vec::new(), separator };
         let lines = text.lines().zip(1..).skip(skipped).filter(|(line, _)| !is_comment(line.trim_start(), separator));

@@ -1,5 +1,7 @@
 //! Perceptrons on real data, against a plain network whose Jacobian comes from dual numbers.
 
+use std::ops::ControlFlow;
+
 use itertools::{Itertools, iproduct};
 use macrodyn::{
     nalgebra::{DMatrix, DVector},
@@ -279,4 +281,24 @@ fn options_that_cannot_hold_are_refused() {
             "{message}"
         );
     }
+}
+
+#[test]
+fn an_interruption_keeps_all_that_was_learned() {
+    let (data, mut options) = (wine(), Options::default());
+    (options.method, options.steps, options.points, options.runs) = (Method::Gd, 1 << 39, 2, 3);
+    let watcher = |done, _| if done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    let Err(Error::Failed(broken)) = data.train(options.clone()).watch(watcher).solve() else { panic!("it went on") };
+    options.steps = last(&broken, "step") as u64;
+    let whole = data.train(options).solve().unwrap();
+    assert!(broken.was_interrupted && (&broken.rows, &broken.weights) == (&whole.rows, &whole.weights));
+}
+
+#[test]
+fn an_error_that_rises_again_is_told() {
+    let trained = trained(&wine(), |own| {
+        (own.method, own.points, own.steps) = (Method::Gd, 31, 3000);
+        own.eta = Some(Rate::function(|alpha| if alpha < 229.5 { 0.2 } else { 3.5 }));
+    });
+    assert!(trained.unwrap().warnings.concat().contains("train_error has ended at"));
 }

@@ -22,6 +22,8 @@ pub struct Data {
     pub(crate) target: String,
     /// How many inputs come before the target in a file.
     pub(crate) target_place: usize,
+    /// The places of that file's ignored columns.
+    pub(crate) ignored: Vec<usize>,
     /// Each row's number, or the place of its label in `labels`.
     pub(crate) values: Vec<f64>,
     /// In order, and none for regression.
@@ -66,14 +68,25 @@ impl Data {
                 target.escape_debug()
             ));
         }
-        Ok(Self { target_place: names.len(), names, columns, target, values, labels })
+        Ok(Self { target_place: names.len(), ignored: Vec::new(), names, columns, target, values, labels })
     }
 
-    /// Says that the target's column came after so many inputs, so that a file with no header can be predicted from.
+    /// Says how many inputs came before the target and which columns were ignored, so
+    /// that a file with no header can be predicted from.
     #[doc(hidden)]
     #[must_use]
-    pub fn with_target_at(self, place: usize) -> Self {
-        Self { target_place: place.min(self.names.len()), ..self }
+    pub fn placed(self, place: usize, ignored: Vec<usize>) -> Self {
+        Self { target_place: place.min(self.names.len()), ignored, ..self }
+    }
+
+    /// A warning of classes that have one row, as a misspelt label has.
+    pub(crate) fn lone_classes(&self) -> Option<String> {
+        let counts = self.values.iter().counts_by(|&value| value as usize);
+        let lone = self.labels.iter().enumerate().filter(|own| counts[&own.0] == 1).collect_vec();
+        let named = lone.iter().take(3).map(|own| format!("`{}`", own.1.escape_debug())).join(", ");
+        let rest = if lone.len() > 3 { format!(" and {} more", lone.len() - 3) } else { String::new() };
+        (!lone.is_empty())
+            .then(|| format!("a class with only one row may be misspelt, and cannot be tested: {named}{rest}"))
     }
 
     /// The names of the inputs.

@@ -45,9 +45,8 @@ pub struct Learner {
     batch: Vec<f64>,
     examples: ChaCha8Rng,
     batches: ChaCha8Rng,
-    seed: u64,
     pub step: u64,
-    pub spent: Duration,
+    spent: Duration,
 }
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {
@@ -90,13 +89,13 @@ impl Learner {
             first,
             shape,
             rows,
-            seed,
             step,
         })
     }
 
-    pub fn weights(&self) -> Weights {
-        self.first.with(&self.weights, self.step, self.seed)
+    /// Those of the first run.
+    pub fn weights(&self, options: &Options) -> Weights {
+        self.first.with(&self.weights, self.step, options)
     }
 
     pub fn alpha(&self) -> f64 {
@@ -104,7 +103,8 @@ impl Learner {
     }
 
     /// The mean of ½ |outputs − targets|² in the target's units, and the part that is classed right, of both kinds of rows.
-    pub fn measure(&mut self) -> Result<[[f64; 2]; 2], String> {
+    /// Then the seconds that the steps have taken.
+    pub fn measure(&mut self) -> Result<Vec<f64>, String> {
         let width = self.shape.outputs;
         let [training, held_out] = self.rows.each_ref().map(|Rows { examples, targets }| {
             let (outputs, count) =
@@ -120,7 +120,7 @@ impl Learner {
         let measures =
             [training, held_out].map(|[error, accuracy]| [error * self.first.unit() * self.first.unit(), accuracy]);
         if measures.as_flattened().iter().all(|own| own.is_finite()) {
-            Ok(measures)
+            Ok([measures.as_flattened(), &[self.spent.as_secs_f64()]].concat())
         } else {
             Err("an error is too large for a float; scale the target down".to_owned())
         }

@@ -8,6 +8,7 @@ mod learner;
 pub mod limits;
 mod network;
 mod options;
+mod runs;
 mod split;
 mod tanh;
 mod training;

@@ -227,7 +227,7 @@ impl Options {
     }
 
     /// The default rates follow the shape, so that they stay well within what is stable.
-    pub(crate) fn rule(&self, shape: Shape) -> Rule {
+    pub(crate) fn rule(&self, shape: Shape, rows: usize) -> Rule {
         let [inputs, hidden] = [shape.inputs, shape.hidden].map(|count| count as f64);
         let batch = match self.fisher {
             Some(Fisher::Single) => Some(1),
@@ -235,7 +235,7 @@ impl Options {
             _ => self.batch,
         };
         // A natural gradient has noise in each direction that the Fisher matrix has, for each output.
-        let directions = shape.weights() as f64 / shape.outputs as f64;
+        let directions = (shape.weights() as f64 / shape.outputs as f64).min(rows.max(2 * (shape.hidden + 1)) as f64);
         let scaling = self.scaling.unwrap_or_default();
         let (eta, damping) = match self.method {
             Method::Gd => (0.5 * inputs / (inputs + hidden), 0.0),

@@ -1,9 +1,8 @@
-//! A training: its runs advance together, so that one that ends early has whole rows.
+//! A training, from its options to its curve and its weights.
 
-use std::{fmt, ops::ControlFlow, time::Duration};
+use std::{fmt, ops::ControlFlow};
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use crate::{
     Data, Error, Method, Options, Outputs, Shape, Weights,
@@ -11,10 +10,11 @@ use crate::{
     limits,
     options::{HIDDEN, RATES, Rule},
     refuse,
+    runs::{Fault, Runs},
 };
 
-/// About how often the watcher is called.
-const HEARTBEAT: Duration = Duration::from_millis(100);
+/// An error that ends this many times its least, and above this part of its first, gets a warning.
+const RELAPSE: (f64, f64) = (3.0, 0.1);
 
 /// A training that is being set up. [`Self::solve`] does it.
 #[must_use]
@@ -57,6 +57,17 @@ impl fmt::Debug for Trained {
 }
 
 impl Trained {
+    /// Says so if an error has ended far above its least.
+    fn relapse(&self) -> Option<String> {
+        ["train_error", "test_error"].into_iter().find_map(|name| {
+            let errors = self.column(name)?;
+            let (best, last) = (errors.iter().position_min_by(|left, right| left.total_cmp(right))?, errors.last()?);
+            let (ratio, step) = (last / errors[best], self.rows[best][0]);
+            (ratio > RELAPSE.0 && *last > RELAPSE.1 * errors[0])
+                .then(|| format!("{name} has ended at {ratio:.1} times its value at step {step}"))
+        })
+    }
+
     /// The column of this name.
     pub fn column(&self, name: &str) -> Option<Vec<f64>> {
         let position = self.columns.iter().position(|column| column == name)?;
@@ -147,9 +158,9 @@ impl<'a> Training<'a> {
     pub fn solve(mut self) -> Result<Trained, Error> {
         self.options.check()?;
         let shape = self.shape()?;
-        let (rule, measured, runs) = (self.options.rule(shape), self.measured(), self.options.runs);
+        let (rule, measured, runs) = (self.options.rule(shape, self.data.rows()), self.measured(), self.options.runs);
         self.require_room(shape, &rule)?;
-        let mut learners: Vec<_> = (0..runs).map(|run| Learner::new(self.data, &self.options, run)).try_collect()?;
+        let learners: Vec<_> = (0..runs).map(|run| Learner::new(self.data, &self.options, run)).try_collect()?;
         let rates = rule.rates_at(learners[0].alpha()).map_err(Error::Setting)?;
         let has_rate = [true, rule.method == Method::MmNgd, rule.method != Method::Gd];
         let names = measured.iter().map(|own| own.0.to_owned());
@@ -157,97 +168,64 @@ impl<'a> Training<'a> {
         let mut trained = Trained {
             columns: ["step".to_owned()].into_iter().chain(names).chain(errors).collect(),
             rows: Vec::new(),
-            weights: learners[0].weights(),
+            weights: learners[0].weights(&self.options),
             rates: RATES.into_iter().zip(rates).zip(has_rate).filter_map(|(rate, has)| has.then_some(rate)).collect(),
             failure: None,
             was_interrupted: false,
-            warnings: Vec::new(),
+            warnings: self.data.lone_classes().into_iter().collect(),
         };
-        if self.options.init.as_ref().is_some_and(|own| own.seed != self.options.seed || runs > 1)
-            && self.options.held_out > 0.0
+        let Options { seed, held_out, .. } = self.options;
+        if held_out > 0.0
+            && self.options.init.as_ref().is_some_and(|own| (own.seed, own.held_out, 1) != (seed, held_out, runs))
         {
-            trained.warnings.push(
-                "each seed has its own split, so the weights may have been trained on rows that are now held out"
-                    .to_owned(),
-            );
+            let doubt =
+                "with another seed or held-out part, the weights may have been trained on rows that are now held out";
+            trained.warnings.push(doubt.to_owned());
         }
-        if let Err((run, step, mut reason)) = self.advance(&rule, &mut learners, &measured, &mut trained)? {
-            if reason.starts_with(DIVERGED) {
-                reason += if rule.method == Method::MmNgd { "; lower k or eta, or add damping" } else { "; lower eta" };
+        let advice = match rule.method {
+            Method::MmNgd if rates[2] == 0.0 => "lower k or eta, or set damping=0.01",
+            Method::MmNgd => "lower k or eta",
+            _ => "lower eta",
+        };
+        let failure = match self.fill(&mut Runs::new(learners, rule, self.options.threads)?, &measured, &mut trained) {
+            Ok(ControlFlow::Continue(())) => {
+                trained
+                    .warnings
+                    .extend(trained.relapse().map(|relapse| format!("{relapse}; stop sooner, or {advice}")));
+                return Ok(trained);
             }
-            trained.was_interrupted = run.is_none();
-            let which = run.filter(|_| runs > 1).map(|run| format!(" of run {}", run + 1)).unwrap_or_default();
-            trained.failure = Some(format!("the training failed at step {step}{which}: {reason}"));
-            return Err(Error::Failed(trained.into()));
-        }
-        if trained.rows.last().zip(trained.rows.first()).is_some_and(|(last, first)| last[1] > 2.0 * first[1]) {
-            trained.warnings.push("the training error has more than doubled; a lower eta may help".to_owned());
-        }
-        Ok(trained)
+            Ok(ControlFlow::Break(())) => {
+                trained.was_interrupted = true;
+                format!("the training was interrupted at step {}", trained.weights.steps)
+            }
+            Err(Fault { step, run, reason }) => {
+                let which = if runs > 1 { format!(" of run {}", run + 1) } else { String::new() };
+                let advice = if reason.starts_with(DIVERGED) { format!("; {advice}") } else { String::new() };
+                format!("the training failed at step {step}{which}: {reason}{advice}")
+            }
+        };
+        Err(Error::Failed(Trained { failure: Some(failure), ..trained }.into()))
     }
 
-    /// Fills in the rows and the weights, as far as it comes.
-    fn advance(
+    /// Fills in the rows and the weights, as far as it comes. An interruption has a row of its own.
+    fn fill(
         &mut self,
-        rule: &Rule,
-        learners: &mut [Learner],
+        runs: &mut Runs,
         measured: &[(&str, usize)],
         trained: &mut Trained,
-    ) -> Result<Result<(), Fault>, Error> {
-        let threads = self.options.threads.clamp(1, std::thread::available_parallelism().map_or(1, usize::from).max(2));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        let pool = pool.map_err(|cause| Error::Setting(format!("cannot start {threads} threads: {cause}")))?;
-        let (first, slice) = (learners[0].step, HEARTBEAT / learners.len().div_ceil(threads) as u32);
-        let steps = self.row_steps();
-        let mut record = |end: u64| {
-            // A run that fails leaves the others to reach its step, so that the same one is always named.
-            let (mut end, mut fault) = (end, None::<Fault>);
-            let mut has_failed = vec![false; learners.len()];
-            while let Some(done) = learners
-                .iter()
-                .zip(&has_failed)
-                .filter(|own| !own.1)
-                .map(|own| own.0.step)
-                .min()
-                .filter(|&done| done < end)
-            {
-                if (self.watcher)(done - first, self.options.steps).is_break() {
-                    return Err((None, done, "it was interrupted".to_owned()));
-                }
-                let advance = |(run, (learner, has_failed)): (usize, (&mut Learner, &mut bool))| {
-                    let reason = (!*has_failed).then(|| learner.advance(rule, end, slice).err())??;
-                    *has_failed = true;
-                    Some((Some(run), learner.step, reason))
-                };
-                let faults: Vec<_> = pool
-                    .install(|| learners.par_iter_mut().zip(&mut has_failed).enumerate().filter_map(advance).collect());
-                fault = faults.into_iter().chain(fault).min_by_key(|own| (own.1, own.0));
-                end = fault.as_ref().map_or(end, |own| own.1 + 1);
+    ) -> Result<ControlFlow<()>, Fault> {
+        let first = trained.weights.steps;
+        for step in self.row_steps() {
+            let flow = runs.advance(first + step, |done| (self.watcher)(done - first, self.options.steps))?;
+            let reached = runs.learners[0].step as f64;
+            if trained.rows.last().is_none_or(|last| last[0] < reached) {
+                trained.rows.push([vec![reached], runs.measure(measured.iter().map(|own| own.1))?].concat());
+                trained.weights = runs.learners[0].weights(&self.options);
             }
-            fault.map_or(Ok(()), Err)?;
-            let measure = |(run, learner): (usize, &mut Learner)| match learner.measure() {
-                Ok(measures) => Ok([measures.as_flattened(), &[learner.spent.as_secs_f64()]].concat()),
-                Err(reason) => Err((Some(run), end, reason)),
-            };
-            let values: Vec<_> = pool.install(|| learners.par_iter_mut().enumerate().map(measure).collect());
-            let values: Vec<_> = values.into_iter().try_collect()?;
-            let (means, errors): (Vec<_>, Vec<_>) =
-                measured.iter().map(|own| mean_and_error(values.iter().map(|run| run[own.1]))).unzip();
-            trained.rows.push([end as f64].into_iter().chain(means).chain(errors.into_iter().flatten()).collect());
-            trained.weights = learners[0].weights();
-            Ok(())
-        };
-        Ok(steps.into_iter().try_for_each(|step| record(first + step)))
+            if flow.is_break() {
+                return Ok(flow);
+            }
+        }
+        Ok(ControlFlow::Continue(()))
     }
-}
-
-/// The run that has failed if one has, the step, and why.
-type Fault = (Option<usize>, u64, String);
-
-/// One value has no standard error.
-fn mean_and_error(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f64, Option<f64>) {
-    let count = values.len() as f64;
-    let mean = values.clone().map(|value| value / count).sum::<f64>();
-    let spread = values.fold(0.0, |spread: f64, value| spread.hypot(value - mean));
-    (mean, (count > 1.0).then(|| spread / (count * (count - 1.0)).sqrt()))
 }

@@ -7,7 +7,7 @@ use rand::Rng;
 use rand_distr::{Distribution, StandardNormal};
 use serde::{Deserialize, Serialize};
 
-use crate::{Data, Error, Network, Outputs, Shape, data::require_finite, refuse};
+use crate::{Data, Error, Network, Options, Outputs, Shape, data::require_finite, refuse};
 
 /// One input: (its column − `mean`) / `deviation`, or 0 if the deviation is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,14 +35,17 @@ enum Target {
 pub struct Weights {
     /// Those of the data in their order, with the target and any that were constant.
     columns: Vec<String>,
+    /// The places that ignored ones had among them, from 0.
+    ignored: Vec<usize>,
     inputs: Vec<Input>,
     target: Target,
     /// For each unit, its weights and then its bias.
     hidden: Vec<Vec<f64>>,
     outputs: Vec<Vec<f64>>,
-    /// How many it has been trained for, and the seed that chose the held-out rows.
+    /// How many it has been trained for, and what chose the held-out rows.
     pub(crate) steps: u64,
     pub(crate) seed: u64,
+    pub(crate) held_out: f64,
 }
 
 /// What a perceptron makes of one row.
@@ -84,7 +87,17 @@ impl Weights {
         let inputs = columns.map(|(name, column)| Input::of(name, column, rows)).collect();
         let mut columns = data.names.clone();
         columns.insert(data.target_place, data.target.clone());
-        Self { columns, inputs, target, hidden: Vec::new(), outputs: Vec::new(), steps: 0, seed: 0 }
+        Self {
+            columns,
+            ignored: data.ignored.clone(),
+            inputs,
+            target,
+            hidden: Vec::new(),
+            outputs: Vec::new(),
+            steps: 0,
+            seed: 0,
+            held_out: 0.0,
+        }
     }
 
     /// Each weight and bias is Gaussian, with a variance of one over their number in its unit.
@@ -96,11 +109,18 @@ impl Weights {
         Self { hidden: layer(hidden, self.inputs.len() + 1), outputs: layer(self.shape().outputs, hidden + 1), ..self }
     }
 
-    pub(crate) fn with(&self, flat: &[f64], steps: u64, seed: u64) -> Self {
+    pub(crate) fn with(&self, flat: &[f64], steps: u64, &Options { seed, held_out, .. }: &Options) -> Self {
         let shape = self.shape();
         let (first, second) = flat.split_at(shape.first_layer());
         let units = |layer: &[f64], len: usize| layer.chunks(len + 1).map(<[f64]>::to_vec).collect();
-        Self { hidden: units(first, shape.inputs), outputs: units(second, shape.hidden), steps, seed, ..self.clone() }
+        Self {
+            hidden: units(first, shape.inputs),
+            outputs: units(second, shape.hidden),
+            steps,
+            seed,
+            held_out,
+            ..self.clone()
+        }
     }
 
     /// Checks that weights from a file fit one another.
@@ -141,6 +161,11 @@ impl Weights {
     /// The columns of the data that it was trained on, in their order.
     pub fn columns(&self) -> &[String] {
         &self.columns
+    }
+
+    #[doc(hidden)]
+    pub fn ignored(&self) -> &[usize] {
+        &self.ignored
     }
 
     /// The name of the target.

@@ -33,6 +33,9 @@ fn files_as_people_save_them_give_the_same_curve() {
         map_lines(IRIS, |number, line| {
             format!("{},{line}", if number == 0 { String::new() } else { number.to_string() })
         }),
+        IRIS.replacen(",class", ",notes,class", 1).replace(",s", ",,s").replace(",v", ",,v").replacen(",,", ",", 1),
+        map_lines(IRIS, |number, line| if number == 0 { line.to_owned() } else { format!("\"{number}\",{line}") }),
+        IRIS.replace("setosa", "s\u{e9}tosa").replacen('\u{e9}', "e\u{301}", 1),
         format!("0,1,2,3,4\n{}", without_header()),
         IRIS.replace("setosa", "-1").replace("versicolor", "2.0").replace("virginica", "10"),
     ];
@@ -50,6 +53,8 @@ fn files_as_people_save_them_give_the_same_curve() {
     for target in ["class", "1"] {
         assert_eq!(folder.succeed(&format!("train first.csv {QUICK} --target {target}")), clean);
     }
+    folder.write("marked.csv", folder.read("first.csv").replace("setosa", "#1"));
+    assert_eq!(folder.succeed(&format!("train marked.csv {QUICK} --target 1")), clean);
     folder.fail("train first.csv", 2, "line 2, column `class`: `setosa` is not a number; make the column the target");
 }
 
@@ -69,6 +74,8 @@ fn a_bad_value_is_told_with_its_place() {
         (without_header(), 0, "5.1,x,1.4,0.2,setosa", "line 1, column `2`: `x` is not a number"),
         (without_header(), 0, "?,?,?,?,setosa", "line 1, column `1`"),
         (without_header(), 0, "5.1,3.5", "line 1, column `3`: the value is missing"),
+        (without_header(), 0, ",,1.4", "line 1, column `1`: the value is missing"),
+        (IRIS, 0, "a,b,c,class", "line 2 has more cells"),
         (without_header(), 0, "400,410,420,430,class", "--header yes"),
     ];
     for (text, place, line, message) in faults {
@@ -76,6 +83,7 @@ fn a_bad_value_is_told_with_its_place() {
         folder.fail("train bad.csv", 2, message);
     }
     folder.succeed(&format!("train bad.csv --header yes {QUICK}"));
+    folder.fail(&format!("train bad.csv --header no {QUICK}"), 0, "may be misspelt, and cannot be tested: `class`");
     for (text, message) in [
         ("", "no rows"),
         ("a,b\n", "no rows"),
@@ -109,7 +117,7 @@ fn saved_weights_predict_and_go_on() {
     let curve = folder.succeed("train iris.csv --held-out 0 --steps 400 --points 2 --final weights.json");
     let predicted = folder.succeed("predict weights.json iris.csv");
     assert!(
-        predicted.starts_with("prediction,output_=A1,output_versicolor,output_virginica\n'=A1,"),
+        predicted.starts_with("prediction,output_=A1,output_versicolor,output_virginica,line\n'=A1,"),
         "{predicted:.100}"
     );
     let classes = ["=A1", "versicolor", "virginica"].map(|label| column(&predicted, &format!("output_{label}")));
@@ -125,7 +133,7 @@ fn saved_weights_predict_and_go_on() {
         map_lines(without_header(), |_, line| line.rsplit_once(',').unwrap().0.to_owned()),
     ] {
         folder.write("new.csv", same);
-        assert_eq!(folder.succeed("predict weights.json new.csv"), predicted);
+        assert_eq!(column(&folder.succeed("predict weights.json new.csv"), "output_=A1"), classes[0]);
     }
     folder.write("new.csv", "5.1,3.5,1.4\n");
     folder.fail("predict weights.json new.csv", 2, "3 columns");
@@ -137,4 +145,18 @@ fn saved_weights_predict_and_go_on() {
         (column(&more, "step"), column(&more, "train_error")[1]),
         (vec![400.0, 405.0], column(&curve, "train_error")[1])
     );
+}
+
+#[test]
+fn an_ignored_column_is_never_taken_for_an_input() {
+    let numbered = map_lines(without_header(), |number, line| format!("{},{line}", number * 7));
+    let unlabelled = map_lines(&numbered, |_, line| line.rsplit_once(',').unwrap().0.to_owned());
+    let folder = Folder::with(&[("all.csv", &numbered), ("new.csv", &unlabelled)]);
+    folder.succeed(&format!("train all.csv --ignore 1 --held-out 0 --final weights.json {QUICK}"));
+    assert_eq!(
+        folder.succeed("predict weights.json new.csv --ignore 1"),
+        folder.succeed("predict weights.json all.csv")
+    );
+    folder.fail("predict weights.json new.csv", 2, "it has 5 columns");
+    folder.fail(&format!("train all.csv --ignore 1 --init weights.json {QUICK}"), 0, "now held out");
 }

@@ -7,6 +7,7 @@ use std::{
 
 use itertools::Itertools;
 use macrodyn_train::{Data, Targets, Weights};
+use unicode_normalization::UnicodeNormalization;
 
 use super::header;
 use crate::{
@@ -89,9 +90,18 @@ pub fn targets_of(numbers: Vec<f64>, task: Task) -> Targets {
     }
 }
 
+/// A column of `True` and `False`, as ones and zeros.
+fn truths(table: &Table, position: usize) -> Option<Vec<f64>> {
+    let truth = |cell: &str| ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
+    table.cells(position).map(|cell| truth(cell).map(|place| place as f64)).collect()
+}
+
 /// Some columns, all of whose numbers are finite.
 fn numbers(table: &Table, positions: &[usize]) -> Result<Vec<Vec<f64>>, Error> {
-    let columns = table.numbers(positions, false)?;
+    let truths = positions.iter().map(|&position| truths(table, position)).collect_vec();
+    let others = positions.iter().zip(&truths).filter(|own| own.1.is_none()).map(|own| *own.0);
+    let mut others = table.numbers(&others.collect_vec(), false)?.into_iter();
+    let columns = truths.into_iter().filter_map(|own| own.or_else(|| others.next())).collect_vec();
     for (column, &position) in columns.iter().zip(positions) {
         if let Some(row) = column.iter().position(|value| !value.is_finite()) {
             return Err(table.fault(row, position, &format!("the value is {}", column[row])));
@@ -103,6 +113,17 @@ fn numbers(table: &Table, positions: &[usize]) -> Result<Vec<Vec<f64>>, Error> {
 fn is_mostly_numbers(table: &Table, position: usize) -> bool {
     let cells = table.cells(position).filter(|cell| !is_missing(cell));
     2 * cells.clone().filter_map(number).count() > cells.count()
+}
+
+/// A warning for each input that only counts the rows, and so may give away their order.
+fn counters(inputs: &[(String, Vec<f64>)]) -> Vec<String> {
+    let counts_rows = |column: &[f64]| column.len() > 10 && column.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
+    let names = inputs.iter().filter(|own| inputs.len() > 1 && counts_rows(&own.1)).map(|own| own.0.escape_debug());
+    names.map(|name| format!("the input `{name}` only counts the rows; it may be one to ignore")).collect()
+}
+
+fn without(columns: &[usize], places: &[usize]) -> Vec<usize> {
+    columns.iter().enumerate().filter(|own| !places.contains(&own.0)).map(|own| *own.1).collect()
 }
 
 impl DataFile {
@@ -134,69 +155,67 @@ impl DataFile {
         table.position(column.trim()).or_else(|error| counted.map(|number| number - 1).ok_or(error))
     }
 
-    /// The columns that are not ignored. A data frame's index has no name, and is none of them.
-    fn kept(&self, table: &Table) -> Result<Vec<usize>, Error> {
-        let ignored: Vec<_> = self.ignore.iter().map(|column| Self::position(table, column)).try_collect()?;
-        Ok(table.names().iter().positions(|name| !name.is_empty()).filter(|at| !ignored.contains(at)).collect())
+    /// The columns that have something, and the places among them of those that are ignored.
+    /// A data frame's index has no name, and is none of them.
+    fn filled(&self, table: &Table) -> Result<(Vec<usize>, Vec<usize>), Error> {
+        let lists = self.ignore.iter().map(|list| list.split(if table.position(list).is_ok() { "\n" } else { "," }));
+        let ignored: Vec<_> = lists.flatten().map(|column| Self::position(table, column)).try_collect()?;
+        let named = table.names().iter().positions(|name| !name.is_empty());
+        let filled = named.filter(|&position| !table.cells(position).all(str::is_empty)).collect_vec();
+        let places = filled.iter().positions(|position| ignored.contains(position)).collect();
+        Ok((filled, places))
     }
 
     /// The examples, and what is doubtful about them.
     pub fn read(&self) -> Result<(Data, Vec<String>), Error> {
         let (table, _) = self.table(None)?;
-        let mut inputs = self.kept(&table)?;
+        let (filled, ignored) = self.filled(&table)?;
+        let mut inputs = without(&filled, &ignored);
         let target =
             self.target.as_ref().map(|column| Self::position(&table, column)).transpose()?.or(inputs.last().copied());
         inputs.retain(|&position| Some(position) != target);
         let Some(target) = target.filter(|_| !inputs.is_empty()) else {
-            return Err(Error::file(
-                &self.path,
-                "it needs a column of inputs beside the target, with commas, semicolons or tabs between",
-            ));
+            let reason = "it needs a column of inputs beside the target, with commas, semicolons or tabs between";
+            return Err(Error::file(&self.path, reason));
         };
-        if let Some(&position) =
-            inputs.iter().find(|&&position| table.cells(position).all(|cell| number(cell).is_none()))
-        {
-            let cell = table.cells(position).next().unwrap_or_default().chars().take(40).join("");
-            let fault = if cell.is_empty() {
-                "the value is missing".to_owned()
-            } else {
-                format!("`{}` is not a number", cell.escape_debug())
-            };
-            return Err(table.fault(0, position, &format!("{fault}; make the column the target, or ignore it")));
+        let is_text =
+            |&&at: &&usize| table.cells(at).all(|cell| number(cell).is_none()) && truths(&table, at).is_none();
+        if let Some(&position) = inputs.iter().find(is_text) {
+            let cell = table.cells(position).next().unwrap_or_default().escape_debug().take(40).join("");
+            return Err(table.fault(
+                0,
+                position,
+                &format!("`{cell}` is not a number; make the column the target, or ignore it"),
+            ));
         }
         let is_numeric = match self.task {
             Task::Auto => is_mostly_numbers(&table, target),
-            Task::Classes => table.cells(target).all(|cell| number(cell).is_some_and(f64::is_finite)),
+            Task::Classes => table.cells(target).all(|cell| number(cell).is_some_and(|own| own.fract() == 0.0)),
             Task::Regression => true,
         };
-        let mut columns =
-            numbers(&table, &[&inputs[..], Vec::from_iter(is_numeric.then_some(target)).as_slice()].concat())?;
+        let mut columns = numbers(&table, &[inputs.clone(), Vec::from_iter(is_numeric.then_some(target))].concat())?;
         let targets = match columns.drain(inputs.len()..).next() {
             Some(values) => targets_of(values, self.task),
             None => Targets::Classes(self.labels(&table, target)?),
         };
-        let place = inputs.partition_point(|&position| position < target);
-        let name = |position: usize| table.names()[position].clone();
+        let (place, name) =
+            (inputs.partition_point(|&own| own < target), |position: usize| table.names()[position].clone());
         let columns = inputs.into_iter().map(name).zip(columns).collect_vec();
-        let counts_rows = |column: &[f64]| column.len() > 10 && column.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
-        let counting = columns.iter().filter(|own| columns.len() > 1 && counts_rows(&own.1));
-        let mut warnings = counting
-            .map(|own| format!("the input `{}` only counts the rows; it may be one to ignore", own.0))
-            .collect_vec();
-        let data = Data::new(columns, name(target), targets)
-            .map_err(|cause| Error::file(&self.path, cause))?
-            .with_target_at(place);
-        let alike = data.labels().iter().duplicates_by(|label| label.to_lowercase());
-        warnings.extend(
-            alike.map(|label| format!("the class `{}` differs from another only by capitals", label.escape_debug())),
-        );
-        if is_numeric && self.task == Task::Auto && data.labels().len() > 10 {
-            warnings.push(format!(
-                "the target is taken for {} classes; set the task to `regression` or `classes`",
-                data.labels().len()
-            ));
+        let mut warnings = counters(&columns);
+        let data = Data::new(columns, name(target), targets).map_err(|cause| Error::file(&self.path, cause))?;
+        let alike = data.labels().iter().duplicates_by(|label| label.to_lowercase()).map(|label| label.escape_debug());
+        warnings.extend(alike.map(|label| format!("the class `{label}` differs from another only by capitals")));
+        if let count @ 11.. = data.labels().len()
+            && is_numeric
+            && self.task == Task::Auto
+        {
+            warnings
+                .push(format!("the target is taken for {count} classes; set the task to `regression` or `classes`"));
         }
-        Ok((data, warnings))
+        if self.target.is_none() && filled.last() != Some(&(table.names().len() - 1)) {
+            warnings.push(format!("the last column is empty, so the target is `{}`", name(target).escape_debug()));
+        }
+        Ok((data.placed(place, ignored), warnings))
     }
 
     fn labels(&self, table: &Table, position: usize) -> Result<Vec<String>, Error> {
@@ -210,32 +229,34 @@ impl DataFile {
             _ if cell.contains('\n') => {
                 Err(table.fault(row, position, "the label runs over several lines; a quote may be open"))
             }
-            _ => Ok(cell.to_owned()),
+            _ => Ok(cell.nfc().collect()),
         };
         table.cells(position).enumerate().map(label).collect()
     }
 
-    /// A column for each input of some weights: by their names, or in a file with no header by their order.
-    pub fn inputs_of(&self, weights: &Weights) -> Result<Vec<Vec<f64>>, Error> {
+    /// The number of each row's line, and a column for each input of some weights.
+    /// They go by their names, or in a file with no header by their order.
+    pub fn inputs_of(&self, weights: &Weights) -> Result<(Vec<u64>, Vec<Vec<f64>>), Error> {
         let (inputs, columns) = (weights.inputs(), weights.columns());
         let (table, has_header) = self.table(inputs.iter().exactly_one().ok().map(|only| only.name.as_str()))?;
-        let (kept, are_counted) = (self.kept(&table)?, columns.iter().all(|name| name.parse::<usize>().is_ok()));
+        let lines = (0..table.cells(0).count()).map(|row| table.line(row)).collect();
         let by_name = inputs.iter().map(|input| table.position(&input.name)).collect::<Result<Vec<_>, _>>();
-        if has_header && (by_name.is_ok() || !are_counted) {
-            return numbers(&table, &by_name?);
+        if has_header && (by_name.is_ok() || columns.iter().any(|name| name.parse::<usize>().is_err())) {
+            return Ok((lines, numbers(&table, &by_name?)?));
         }
-        // The target may be left out.
-        let order =
-            columns.iter().filter(|name| kept.len() == columns.len() || *name != weights.target()).collect_vec();
+        let (filled, ignored) = self.filled(&table)?;
+        let is_as_trained = ignored.is_empty() && filled.len() == columns.len() + weights.ignored().len();
+        let kept = without(&filled, if is_as_trained { weights.ignored() } else { &ignored });
+        // The target may be left out, but then it could not be told from a column that was ignored.
+        let has_target = kept.len() == columns.len() && (is_as_trained || !ignored.is_empty());
+        let order = columns.iter().filter(|name| has_target || *name != weights.target()).collect_vec();
         if kept.len() != order.len() {
-            let (count, all) = (kept.len(), columns.len());
-            let reason = format!(
-                "it has {count} columns and no names for them, and the weights take {all}, or {} without the target",
-                all - 1
-            );
-            return Err(Error::file(&self.path, reason));
+            let (count, all, least) = (kept.len(), columns.len() + weights.ignored().len(), columns.len() - 1);
+            let advice =
+                format!("the weights take the {all} that they were trained with, or their {least} inputs alone");
+            return Err(Error::file(&self.path, format!("it has {count} columns and no names for them; {advice}")));
         }
         let position = |name: &String| order.iter().zip(&kept).find(|own| *own.0 == name).map(|own| *own.1);
-        numbers(&table, &inputs.iter().filter_map(|input| position(&input.name)).collect_vec())
+        Ok((lines, numbers(&table, &inputs.iter().filter_map(|input| position(&input.name)).collect_vec())?))
     }
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::data_file::is_missing;
 use crate::{
     Error, Table,
-    table::{SEPARATORS, is_comment, names, number},
+    table::{SEPARATORS, names, number},
 };
 
 /// The lines that are looked at.
@@ -33,6 +33,11 @@ impl Line {
     fn has_number(&self, column: usize) -> bool {
         self.cells.get(column).and_then(|cell| number(cell)).is_some()
     }
+}
+
+/// A label or a name may start with `#` too, as `#1` does.
+fn is_comment(line: &str, separator: u8) -> bool {
+    line.strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '#']) || !rest.contains(char::from(separator)))
 }
 
 fn sample(text: &str, separator: u8) -> Vec<Line> {
@@ -80,43 +85,63 @@ pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&st
         |line: &Line| line.filled() == width || !line.is_comment && line.filled() > 1 && 2 * line.filled() > width;
     let fullest = lines[..first].iter().enumerate().filter(|own| is_full(own.1));
     let fullest = fullest.max_by_key(|(_, line)| (line.words().count().min(width), !line.is_comment));
-    let starts_as_row = |line: &Line| !line.is_comment && of_numbers.first().is_some_and(|&at| line.has_number(at));
-    let top = fullest
-        .map(|own| own.0)
-        .or_else(|| lines[..first].iter().position(|line| starts_as_row(line) && numbers(line) == line.filled()));
+    let is_short_row = |line: &Line| !line.is_comment && numbers(line) == line.filled();
+    let top = fullest.map(|own| own.0).or_else(|| lines[..first].iter().position(is_short_row));
     let (line, rest) = lines[top.unwrap_or(first)..].split_first().expect("a row was found");
     let is_header = match has_header {
         Some(told) => told,
-        None => looks_like_header(line, rest, &of_numbers).map_err(|cell| {
-            let (line, cell) = (line.place + 1, cell.escape_debug());
-            let advice = "say which with `--header yes` or `--header no`";
-            Error::file(path, format!("line {line} may be a header or a row, since no other has `{cell}`; {advice}"))
-        })?,
+        None => looks_like_header(line, rest, &of_numbers)
+            .map_err(|doubt| Error::file(path, format!("line {}{doubt}", line.place + 1)))?,
     };
-    let name = |at: usize| match line.cells.get(at) {
-        Some(name) if is_header && (at == 0 || !name.is_empty()) => name.clone(),
-        _ => (at + 1).to_string(),
+    let mut names = if is_header {
+        names(text.lines().nth(line.place).unwrap_or_default(), separator)
+    } else {
+        vec![String::new(); width]
     };
-    let names = (0..if is_header { width.max(line.cells.len()) } else { width }).map(name).collect();
+    names.truncate(width.max(line.cells.len()));
+    // R gives the names of the rows no place in the header.
+    let firsts = || rest.iter().map(|other| number(&other.cells[0]));
+    if names.len() + 1 == width
+        && (firsts().all(|own| own.is_none()) || (1..).zip(firsts()).all(|(row, own)| own == Some(row.into())))
+    {
+        names.insert(0, String::new());
+    }
+    for (at, name) in names.iter_mut().enumerate().skip(is_header.into()).filter(|own| own.1.is_empty()) {
+        *name = (at + 1).to_string();
+    }
     let is_skipped = is_header || line.is_comment;
-    Ok((Table::below(path, text, line.place + usize::from(is_skipped), names, separator)?, is_header))
+    Ok((Table::below(path, text, line.place + usize::from(is_skipped), names, separator, is_comment)?, is_header))
 }
 
-/// If it cannot be told, the error is the cell that is in doubt.
-fn looks_like_header<'l>(line: &'l Line, rest: &[Line], of_numbers: &[usize]) -> Result<bool, &'l str> {
+/// If it cannot be told, the error is what follows the line's number.
+fn looks_like_header(line: &Line, rest: &[Line], of_numbers: &[usize]) -> Result<bool, String> {
     let values = line.cells.iter().filter_map(|cell| number(cell)).collect_vec();
     let (in_numbers, labels): (Vec<_>, Vec<_>) = line.words().partition(|own| of_numbers.contains(&own.0));
     let column = |at: usize| rest.iter().filter_map(move |other| other.cells.get(at));
     if labels.iter().any(|&(at, cell)| column(at).contains(cell)) {
         return Ok(false);
     }
-    // A data frame with no names of its own counts its columns from 0.
-    let is_count = values.len() > 2 && (0..).zip(&values).all(|(count, &value)| value == f64::from(count));
-    let are_rows_whole = of_numbers.iter().all(|&at| column(at).all(|cell| !cell.contains(['.', ','])));
-    if line.is_comment || in_numbers.len() > values.len() || is_count && (!are_rows_whole || !labels.is_empty()) {
+    // A data frame with no names of its own counts its columns from 0, and a spectrum's are its wavelengths.
+    let is_count = values.len() > 1 && (0..).zip(&values).all(|(count, &value)| value == f64::from(count));
+    let is_rising =
+        values.len() > 1 && values.is_sorted_by(|low, high| low < high) && values.iter().all(|own| own.fract() == 0.0);
+    let has_fractions =
+        |&at: &usize| 2 * column(at).filter(|cell| cell.contains(['.', ','])).count() > rest.len().max(10);
+    let is_unlike_rows = values.len() < line.cells.len() || values.len() > 2 && of_numbers.iter().any(has_fractions);
+    if line.is_comment || in_numbers.len() > values.len() || is_count && is_unlike_rows {
         return Ok(true);
     }
+    if let Some((at, cell)) = in_numbers.first() {
+        return Err(format!(
+            ", column `{}`: `{}` is not a number; if the line is a header, say `--header yes`",
+            at + 1,
+            cell.escape_debug()
+        ));
+    }
     // In a column of names that all differ, one more tells nothing.
-    let doubtful = labels.iter().find(|own| column(own.0).count() > 10 && !column(own.0).all_unique());
-    doubtful.map_or(Ok(false), |own| Err(own.1))
+    let has_new_label = labels.iter().any(|own| column(own.0).count() > 10 && !column(own.0).all_unique());
+    if has_new_label || is_count && values.len() > 2 || is_rising && of_numbers.iter().all(has_fractions) {
+        return Err(" may be a header or a row; say which with `--header yes` or `--header no`".to_owned());
+    }
+    Ok(false)
 }
