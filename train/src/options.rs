@@ -240,7 +240,8 @@ impl Options {
         let (eta, damping) = match self.method {
             Method::Gd => (0.5 * inputs / (inputs + hidden), 0.0),
             Method::Ngd => (inputs / batch.map_or(directions, |size| directions.min(4.0 * size as f64)), 0.3),
-            Method::MmNgd => (0.3 * inputs / directions, 0.0),
+            // Undamped, it drifts off on much ordinary data. But whoever gives k has the thesis's formula in mind.
+            Method::MmNgd => (0.3 * inputs / directions, if self.k.is_none() { 0.03 } else { 0.0 }),
         };
         let eta = self.eta.clone().unwrap_or(eta.into());
         // The momentum is stable while k λ / N < 2, and the output layer has eigenvalues λ up to its inputs' number.

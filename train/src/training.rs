@@ -183,7 +183,7 @@ impl<'a> Training<'a> {
             trained.warnings.push(doubt.to_owned());
         }
         let advice = match rule.method {
-            Method::MmNgd if rates[2] == 0.0 => "lower k or eta, or set damping=0.01",
+            Method::MmNgd if rates[2] == 0.0 => "lower k or eta, or set damping=0.03",
             Method::MmNgd => "lower k or eta",
             _ => "lower eta",
         };
