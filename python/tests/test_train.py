@@ -20,8 +20,10 @@ def test_data_of_every_kind_train_as_the_command_does(tmp_path):
     command("train", WINE, *words, cwd=tmp_path)
     kinds = [(WINE,), (FRAME,), (FRAME[["class", *FRAME.columns[:-1]]], "class"), (dict(FRAME),), (ARRAY, list(LABELS))]
     for data in kinds:
-        assert macrodyn.train(*data, **OPTIONS).to_pandas().equals(
-            pandas.read_csv(tmp_path / "a.csv", float_precision="round_trip")
+        assert (
+            macrodyn.train(*data, **OPTIONS)
+            .to_pandas()
+            .equals(pandas.read_csv(tmp_path / "a.csv", float_precision="round_trip"))
         )
     assert macrodyn.train(WINE, **OPTIONS).weights == macrodyn.load_weights(tmp_path / "a.json")
 
