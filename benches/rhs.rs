@@ -106,7 +106,7 @@ impl Bench {
                 vec![("baseline".into(), Box::new(move || baseline.rhs(black_box(&state))[0]))];
             let levels = VectorLevel::available().into_iter().take(2);
             contestants.extend(levels.map(|level| contestant(level, problem.clone().vector_level(level))));
-            contestants.push(contestant("JIT", loaded(ModelBuilder::open("gd").unwrap(), overlaps.start(false))));
+            contestants.push(contestant("JIT", loaded(ModelBuilder::load("gd").unwrap(), overlaps.start(false))));
             let Some(times) = self.compare(&name, contestants) else { continue };
             let cell = |(name, time): &(String, f64)| {
                 format!(" | {name} {:.2}× ({:.2} ns)", times[0].1 / time, time / arcsines)
@@ -124,7 +124,7 @@ impl Bench {
 
     fn other_work(&mut self, units: usize) {
         let overlaps = Overlaps::random(units, units);
-        let system = |name: &str| loaded(ModelBuilder::open(name).unwrap(), overlaps.start(name.starts_with("mm_")));
+        let system = |name: &str| loaded(ModelBuilder::load(name).unwrap(), overlaps.start(name.starts_with("mm_")));
         let gd = system("gd");
         let products = [product("J·v", gd.clone(), true), product("a further J·v", gd.clone(), false)];
         let systems = ["mm_ngd", "mm_newton", "ngd"].map(|name| contestant(name, system(name)));

@@ -40,16 +40,15 @@ pub use macrodyn_macros::model;
 #[cfg(feature = "plot")]
 pub use macrodyn_plot as plot;
 pub use macrodyn_solver::{
-    Curve, Error, Evaluator, Failure, FixedPoint, Integration, Means, Method, Ode, Optimisation, Optimum, Point,
-    Problem, Progress, Run, Schedule, Search, Simulation, SiteMatrix, Start, Statistics, Times, Values, Written,
-    diffsol, limits, nalgebra,
+    Curve, Error, Evaluator, Failure, FixedPoint, MacroModel, Means, Ode, Optimisation, Optimum, Point, Problem,
+    Progress, Run, Schedule, Search, Simulation, SiteMatrix, Solver, Start, Statistics, Values, diffsol, nalgebra,
 };
 
 /// Models that are compiled from text while the program runs.
 #[cfg(feature = "runtime")]
 pub mod runtime {
     pub use macrodyn_runtime::{
-        Check, Error, Model, ModelBuilder, Notation, Report, Sweep, SweepTable, Task, Verifier, built_in_models,
+        Check, Error, Model, ModelBuilder, Notation, Report, Sweep, SweepTable, Verifier, models,
     };
 
     /// The files that `--init` reads and `--final` writes.
@@ -62,8 +61,8 @@ pub mod runtime {
 #[cfg(feature = "runtime")]
 pub mod train {
     pub use macrodyn_runtime::train::{
-        Data, DataFile, Error, Fisher, Input, Method, Options, Outputs, Prediction, Rate, Scaling, Targets, Task,
-        Trained, Training, Weights, limits,
+        Data, DataFile, Error, Fisher, Input, Method, Outputs, Prediction, Rate, Scaling, Targets, Task, Trained,
+        Training, Weights,
     };
 
     /// The files that `train --final` writes, and that `predict` reads.

@@ -23,8 +23,8 @@ fn after_the_first_call_nothing_is_allocated() {
     assert_eq!(allocation_counter::measure(|| drop(std::hint::black_box(vec![1]))).count_total, 1);
     check(&Small::default().problem().untyped().schedule("eta", Schedule::table([(0.0, 0.1), (2.0, 0.2)]).unwrap()));
     check(&Large::default().problem().untyped());
-    check(&ModelBuilder::open("gd").unwrap().set("K=16").compile().unwrap().problem().threads(2));
+    check(&ModelBuilder::load("gd").unwrap().set("K=16").compile().unwrap().problem().threads(2));
     for (model, size) in [("mm_ngd", "K=2"), ("mm_ngd", "K=16"), ("ngd", "K=3"), ("ngd", "K=16")] {
-        check(&ModelBuilder::open(model).unwrap().set(size).compile().unwrap().problem());
+        check(&ModelBuilder::load(model).unwrap().set(size).compile().unwrap().problem());
     }
 }

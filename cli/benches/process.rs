@@ -36,7 +36,7 @@ fn main() {
         ["K=2", "K=3", "K=16", "--symmetric"].map(|form| format!("run {model} {form} --until 1e-9 --points 2"))
     });
     let others = first_steps
-        .chain(macrodyn_runtime::built_in_models().map(|(model, _)| format!("verify {model}")))
+        .chain(macrodyn_runtime::models().map(|(model, _)| format!("verify {model}")))
         .chain(["gd", "mm_ngd"].map(|model| format!("simulate {model} --until 10 --runs 1")));
     for (name, line) in runs.into_iter().chain(others.map(|line| (line.clone(), line))) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_macrodyn"));

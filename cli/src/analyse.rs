@@ -31,7 +31,7 @@ pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
     output::warn(&found.warnings);
     let report = report::fixed_point(&found);
     let saved = outputs.write(|_, file| report::write_json(file, &report));
-    let kept = arguments.final_state.iter().try_for_each(|path| state_file::write(path, &found.point));
+    let kept = arguments.final_state.iter().try_for_each(|path| state_file::write(path, &found.state));
     output::print(|out| report::write_json(out, &report)).and(saved).and(kept.map_err(Exit::from))
 }
 
@@ -46,9 +46,7 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
     arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
     let model = builder.compile()?;
     let (problem, told) = arguments.model.problem(&model)?;
-    let mut times = Times::default();
-    times.until = arguments.until;
-    let integration = arguments.solver.integration(times);
+    let integration = arguments.solver.integration(Times { until: arguments.until, ..Times::default() });
     let search = problem.optimise().options(integration.clone());
     let search =
         arguments.controls.bounds().into_iter().fold(search, |own, (name, low, high)| own.within(&name, low..high));
@@ -67,7 +65,7 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
     let (columns, rows) = best.table();
     let (end, values) = (best.curve.last(), best.controls.iter().flat_map(|own| own.1.iter().copied()));
     let axes = Figure::new("alpha", if columns.len() == 2 { &columns[1] } else { "" }).title(model.title());
-    let figure = best.controls.iter().fold(axes.logarithmic(false, spans_orders(values)), |figure, (name, values)| {
+    let figure = best.controls.iter().fold(axes.log_y(spans_orders(values)), |figure, (name, values)| {
         let held = values.last().map(|&last| (end.alpha(), last));
         figure.line(name, best.times.iter().copied().zip(values.iter().copied()).chain(held))
     });

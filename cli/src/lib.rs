@@ -4,6 +4,7 @@
 
 mod analyse;
 mod arguments;
+mod completions;
 mod exit;
 mod output;
 mod plot;
@@ -17,7 +18,7 @@ mod train;
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::Parser;
-use macrodyn_runtime::{Error, ModelBuilder, Notation, Verifier, built_in_models, report};
+use macrodyn_runtime::{Error, ModelBuilder, Notation, Verifier, models, report};
 
 use crate::{
     arguments::{Command, DerivedTarget, ModelArguments, Target},
@@ -39,11 +40,11 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(command: Command) -> Result<(), Exit> {
     match command {
         Command::List => {
-            let width = built_in_models().map(|model| model.0.len()).max().unwrap_or_default();
-            output::print(|out| built_in_models().try_for_each(|(name, about)| writeln!(out, "{name:width$}  {about}")))
+            let width = models().map(|model| model.0.len()).max().unwrap_or_default();
+            output::print(|out| models().try_for_each(|(name, about)| writeln!(out, "{name:width$}  {about}")))
         }
         Command::Check { model, .. } => {
-            let description = model.builder()?.describe().map_err(|error| model.blame(error))?;
+            let description = model.builder()?.check().map_err(|error| model.blame(error))?;
             output::print(|out| out.write_all(description.as_bytes()))
         }
         Command::Run(arguments) => run::run(&arguments),
@@ -76,7 +77,7 @@ fn execute(command: Command) -> Result<(), Exit> {
             })
         }
         Command::Verify { model, seed, against } => {
-            let other = against.map(ModelBuilder::open).transpose()?;
+            let other = against.map(ModelBuilder::load).transpose()?;
             let verifier = other.into_iter().fold(model.builder()?.seed(seed.seed).verifier(), Verifier::against);
             match verifier.verify() {
                 Ok(report) => output::print(|out| writeln!(out, "{}{}", report.details(), report.verdict())),
@@ -94,6 +95,7 @@ fn execute(command: Command) -> Result<(), Exit> {
         Command::Plot(arguments) => plot::plot(&arguments),
         Command::Train(arguments) => train::train(&arguments),
         Command::Predict(arguments) => train::predict(&arguments),
+        Command::Completions { shell } => output::print(|out| out.write_all(&completions::script(shell))),
     }
 }
 

@@ -27,7 +27,7 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
     }
     let request =
         Request { x: arguments.x.clone(), y: arguments.y.iter().flat_map(|list| column_names(list)).collect() };
-    let figure = figure(&Drawing::of(&tables, &request)?).logarithmic(arguments.log_x, arguments.log_y);
+    let figure = figure(&Drawing::of(&tables, &request)?).log_x(arguments.log_x).log_y(arguments.log_y);
     let bad_input = |error: macrodyn_plot::Error| Exit::BadInput(error.to_string());
     if arguments.output.is_empty() {
         let text = figure.text(output::terminal_width()).map_err(bad_input)?;

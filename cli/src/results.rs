@@ -40,7 +40,8 @@ impl Results<'_> {
         let values = self.rows.iter().flat_map(|row| columns.iter().map(|own| row[own.1]));
         Figure::new(&self.columns[0], if let [only] = columns { only.0 } else { "" })
             .title(&self.title)
-            .logarithmic(log_x, spans_orders(values))
+            .log_x(log_x)
+            .log_y(spans_orders(values))
     }
 
     fn cells(&self) -> impl Iterator<Item = Vec<Value>> {

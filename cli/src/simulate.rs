@@ -69,7 +69,7 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
 /// The curve of the equations from the same start, as far as there is one.
 fn solution(builder: &ModelBuilder, arguments: &SimulateArguments, end: f64) -> Option<Curve> {
     let run = builder.compile().ok()?.problem().run().until(end).watch(progress::watcher(progress::steps));
-    match if arguments.times.log { run.logarithmic() } else { run }.solve() {
+    match if arguments.times.log { run.log() } else { run }.solve() {
         Err(solver::Error::Failed(failure)) => Some(failure.curve),
         outcome => outcome.ok(),
     }

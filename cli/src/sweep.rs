@@ -76,7 +76,7 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
     let figure = is_drawn.then(|| {
         let drawing = Drawing::of(&[(String::new(), table.as_read())], &Request::default())?;
         let is_logarithmic = if drawing.x == "alpha" { arguments.times.log } else { table.is_logarithmic(&drawing.x) };
-        Ok(crate::plot::figure(&drawing).logarithmic(is_logarithmic, drawing.spans_orders()).title(&title))
+        Ok(crate::plot::figure(&drawing).log_x(is_logarithmic).log_y(drawing.spans_orders()).title(&title))
     });
     let figure = figure.and_then(|figure: Result<_, Exit>| figure.ok()).unwrap_or_default();
     let saved = if table.unfinished() == 0 { save(&table, outputs, &figure) } else { Ok(()) };

@@ -37,7 +37,11 @@ pub fn train(arguments: &TrainArguments) -> Result<(), Exit> {
     let (data, warnings) = arguments.file().continuing(options.init.as_ref()).read()?;
     output::warn(&warnings);
     let mut counter = progress::counter("steps");
-    let trained = match data.train(options.clone()).watch(move |done, all| counter(done as usize, all as usize)).solve()
+    let trained = match data
+        .train()
+        .options(options.clone())
+        .watch(move |done, all| counter(done as usize, all as usize))
+        .solve()
     {
         Err(train::Error::Failed(trained)) => *trained,
         outcome => outcome.map_err(Error::from)?,
@@ -55,12 +59,11 @@ pub fn train(arguments: &TrainArguments) -> Result<(), Exit> {
         failure: trained.failure.clone(),
     };
     let errors = results.shown_columns().filter(|own| own.0.ends_with("_error")).collect_vec();
-    let figure = errors.iter().fold(results.axes_for(&errors, options.logarithmic), |figure, &(name, column)| {
-        match options.runs {
+    let figure =
+        errors.iter().fold(results.axes_for(&errors, options.log), |figure, &(name, column)| match options.runs {
             1 => figure.line(name, trained.rows.iter().map(|row| (row[0], row[column]))),
             _ => figure.measurements(name, trained.rows.iter().map(|row| (row[0], row[column], row[column + values]))),
-        }
-    });
+        });
     let saved = results.save(&outputs, &figure, || {
         train::record(&arguments.data.data.to_string_lossy(), settings, &options, &trained)
     });

@@ -92,6 +92,7 @@ pub fn assemble(
             .reachable(&roots.rhs)
             .into_iter()
             .any(|node| matches!(graph.node(node), Node::Apply(Operation::Function(Function::Rectified(_)), _))),
+        mean_squares: system.model.mean_squares(system.outputs.iter().map(|output| output.0)),
         watched: watched.collect(),
         workspace: scheduler.workspace,
         work: schedule::work(graph, &roots.rhs) as usize,

@@ -82,8 +82,10 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 #[derive(Clone, Debug)]
 pub struct Errors {
     /// The faults, in the order of the text.
+    #[doc(hidden)]
     pub diagnostics: Vec<Diagnostic>,
     /// The texts.
+    #[doc(hidden)]
     pub sources: Vec<Source>,
 }
 

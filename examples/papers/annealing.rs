@@ -22,7 +22,7 @@ impl Annealing {
     pub fn new(units: usize) -> Outcome<Self> {
         let sized = |model: ModelBuilder| model.symmetric().set(format!("K={units}")).compile();
         let tail = ModelBuilder::parse(include_str!("annealed.eq")).control("eta0").minimise("eps0");
-        Ok(Self { descent: sized(ModelBuilder::open("gd")?)?, tail: sized(tail)? })
+        Ok(Self { descent: sized(ModelBuilder::load("gd")?)?, tail: sized(tail)? })
     }
 
     pub fn least_prefactor(&self, length: f64) -> Outcome<f64> {

@@ -6,7 +6,7 @@ use crate::{Folder, Outcome, TARGET, annealing::Annealing, errors, plateau_rate,
 
 /// The soonest arrival at the target, after gradient descent at its best constant rate up to α = 1.
 fn optimum(model: &str, units: usize) -> Outcome<Optimum> {
-    let sized = |name| Outcome::Ok(ModelBuilder::open(name)?.symmetric().set(format!("K={units}")).control("eta"));
+    let sized = |name| Outcome::Ok(ModelBuilder::load(name)?.symmetric().set(format!("K={units}")).control("eta"));
     let brief = sized("gd")?.start(site_start(1e-3)).compile()?.optimise().until(1.0).constant().solve()?;
     Ok(sized(model)?.start(&brief.curve.last()).stop(TARGET).compile()?.optimise().solve()?)
 }
@@ -17,7 +17,7 @@ pub fn optimal_schedules(folder: &Folder) -> Outcome {
     let curves = Figure::new("alpha", "eps_g").title("Letter 1a: optimal NGD and GD, K = 10");
     folder.save("letter-1a", &curves.line("NGD", errors(&natural.curve)).line("GD", errors(&descent.curve)))?;
     let rates = natural.times.iter().copied().zip(natural.controls[0].1.iter().copied());
-    let inset = Figure::new("alpha", "eta").title("Letter 1a, inset: NGD's optimal rate").logarithmic(false, true);
+    let inset = Figure::new("alpha", "eta").title("Letter 1a, inset: NGD's optimal rate").log_y(true);
     folder.save("letter-1a-inset", &inset.line("NGD", rates))?;
 
     let (mut times, mut rates) = (Vec::new(), Vec::new());
@@ -37,7 +37,7 @@ pub fn optimal_schedules(folder: &Folder) -> Outcome {
         let (sizes, anchor) = ([points[0].0, points[points.len() - 1].0], points[4]);
         let law = sizes.map(|size| (size, anchor.1 * (size / anchor.0).powi(power)));
         let figure = Figure::new("K", axis).title(format!("Letter {}: {title}", name.replace('-', ", ")));
-        let figure = figure.logarithmic(true, true).line("optimal NGD", points).line(format!("K^{power}"), law);
+        let figure = figure.log_x(true).log_y(true).line("optimal NGD", points).line(format!("K^{power}"), law);
         folder.save(&format!("letter-{name}"), &figure)?;
     }
     Ok(())
@@ -62,7 +62,7 @@ pub fn prefactors(folder: &Folder) -> Outcome {
         whole.push((length, all));
         outside.push((length, some));
     }
-    let figure = Figure::new("T", "eps0 / (K/2)").title("Letter 2b: the prefactor at K = 1000").logarithmic(true, true);
+    let figure = Figure::new("T", "eps0 / (K/2)").title("Letter 2b: the prefactor at K = 1000").log_x(true).log_y(true);
     let figure = figure.line("optimal GD", whole).line("GD outside the span", outside);
     folder.save("letter-2b", &figure.line("NGD", [(0.1, 1.0), (1000.0, 1.0)]))
 }

@@ -8,11 +8,11 @@ const RATE: f64 = 0.15;
 const NOISE: f64 = 0.01;
 
 fn problem(model: &str) -> Outcome<Problem> {
-    Ok(ModelBuilder::open(model)?.compile()?.problem().set("eta", RATE))
+    Ok(ModelBuilder::load(model)?.compile()?.problem().set("eta", RATE))
 }
 
 fn axes(title: &str) -> Figure {
-    Figure::new("alpha", "eps_g").title(title).logarithmic(false, true)
+    Figure::new("alpha", "eps_g").title(title).log_y(true)
 }
 
 /// The natural gradient, and then matrix momentum at each k.
@@ -24,17 +24,17 @@ fn contestants(scales: &[f64]) -> Outcome<Vec<(String, Problem)>> {
 
 fn plateau(problem: &Problem) -> Outcome<String> {
     let found = problem.clone().start(site_start(0.0)).fixed_point().after(100.0).solve()?;
-    Ok(format!("plateau at {:.7}, escape rate {:.5}", found.point.outputs()[0], found.escape_rate))
+    Ok(format!("plateau at {:.7}, escape rate {:.5}", found.state.outputs()[0], found.escape_rate))
 }
 
 pub fn optimal_rates(folder: &Folder) -> Outcome {
     let mut figure = axes("Thesis 3.1: optimal GD, optimal NGD and MM-NGD");
     for (name, model) in [("optimal GD", "gd"), ("optimal NGD", "ngd")] {
-        let best = ModelBuilder::open(model)?.stop(TARGET).control("eta").compile()?.optimise().solve()?;
+        let best = ModelBuilder::load(model)?.stop(TARGET).control("eta").compile()?.optimise().solve()?;
         println!("  {name}: alpha = {:.1}, eta = {:.4} on the plateau", best.curve.last().alpha(), plateau_rate(&best));
         figure = figure.line(name, errors(&best.curve));
     }
-    let momentum = ModelBuilder::open("mm_ngd")?.set("eta=0.144855").set("k=10").stop(TARGET).compile()?;
+    let momentum = ModelBuilder::load("mm_ngd")?.set("eta=0.144855").set("k=10").stop(TARGET).compile()?;
     let curve = momentum.run().points(400).solve()?;
     println!("  MM-NGD: alpha = {:.1}", curve.last().alpha());
     folder.save("thesis-3.1", &figure.line("MM-NGD, k = 10", errors(&curve)))
@@ -52,13 +52,13 @@ pub fn momentum_scales(folder: &Folder) -> Outcome {
 
 pub fn noisy_tails(folder: &Folder) -> Outcome {
     const END: f64 = 1e6;
-    let mut figure = axes("Thesis 3.3: annealing, with sigma2 = 0.01 and T = 0.5").logarithmic(true, true);
+    let mut figure = axes("Thesis 3.3: annealing, with sigma2 = 0.01 and T = 0.5").log_x(true).log_y(true);
     for (name, problem) in contestants(&[0.3, 0.7, 1.4, 10.0])? {
         let problem = problem.set("sigma2", NOISE).set("T0", 0.5);
         // The thesis gives no schedule. This one anneals from where the error nears the floor of the steady rate.
         let escape = problem.clone().run().stop_when(|point| point.outputs()[0] < 1.2e-3).solve()?.last().alpha();
         let annealed = Schedule::function(move |alpha| 1.0 / (1.0 / RATE + (alpha - escape).max(0.0)), [escape]);
-        let curve = problem.schedule("eta", annealed).run().until(END).logarithmic().points(500).atol(1e-13).solve()?;
+        let curve = problem.schedule("eta", annealed).run().until(END).log().points(500).atol(1e-13).solve()?;
         println!("  {name}: alpha eps_g / sigma2 = {:.4} at alpha = {END:e}", END * curve.last().outputs()[0] / NOISE);
         figure = figure.line(name, errors(&curve).into_iter().filter(|point| point.0 >= 10.0));
     }

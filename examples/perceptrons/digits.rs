@@ -4,7 +4,7 @@ use std::path::Path;
 
 use macrodyn::{
     plot::Figure,
-    train::{Data, Fisher, Method, Options},
+    train::{Data, Fisher, Method, Training},
 };
 
 use crate::{Outcome, column, data, line, save, train};
@@ -31,13 +31,11 @@ const ENTRIES: [Entry; 7] = [
     (Method::Ngd, Fisher::Full, STEPS, [Some(0.4), None, Some(0.04)]),
 ];
 
-fn options((method, fisher, steps, rates): Entry) -> Options {
-    let mut options = Options::default();
-    [options.eta, options.k, options.damping] = rates.map(|rate| rate.map(Into::into));
+fn training(data: &Data, (method, fisher, steps, [eta, k, damping]): Entry) -> Training<'_> {
+    let own = eta.into_iter().fold(data.train().method(method).fisher(fisher).steps(steps), Training::eta);
+    let own = damping.into_iter().fold(k.into_iter().fold(own, Training::k), Training::damping);
     // A solve to two digits trains as well as an exact one, in a fraction of the time.
-    (options.method, options.fisher, options.rtol) = (method, Some(fisher), (method == Method::Ngd).then_some(0.01));
-    options.steps = steps;
-    options
+    if method == Method::Ngd { own.rtol(0.01) } else { own }
 }
 
 /// Doubles or halves one rate at a time, for as long as the last held-out error falls.
@@ -47,9 +45,8 @@ fn tuned(data: &Data, (method, fisher, steps, mut best): Entry) -> Outcome<Entry
         if let Some(&(_, error)) = tried.iter().find(|own: &&(_, f64)| own.0 == rates) {
             return Ok(error);
         }
-        let mut options = options((method, fisher, steps, rates));
-        ((options.seed, options.runs), options.points, options.threads) = (TUNING, 2, 2);
-        tried.push((rates, column(&train(data, options)?, "test_error").get(1).copied().unwrap_or(f64::INFINITY)));
+        let trial = training(data, (method, fisher, steps, rates)).seed(TUNING.0).runs(TUNING.1).points(2).threads(2);
+        tried.push((rates, column(&train(trial)?, "test_error").get(1).copied().unwrap_or(f64::INFINITY)));
         Ok(tried[tried.len() - 1].1)
     };
     'search: loop {
@@ -69,11 +66,9 @@ pub fn comparison(folder: &Path) -> Outcome {
     println!("\nDigits, at the end; and the steps and the seconds to a held-out error of {TARGET}");
     let data = data("digits")?;
     let mut figures =
-        ["step", "seconds"].map(|x| (x, Figure::new(x, "held-out error").title("Digits").logarithmic(true, true)));
+        ["step", "seconds"].map(|x| (x, Figure::new(x, "held-out error").title("Digits").log_x(true).log_y(true)));
     for entry in ENTRIES {
-        let mut options = options(tuned(&data, entry)?);
-        (options.runs, options.points, options.logarithmic, options.time) = (RUNS, 120, true, true);
-        let trained = train(&data, options)?;
+        let trained = train(training(&data, tuned(&data, entry)?).runs(RUNS).points(120).log().time())?;
         let label =
             if entry.0 == Method::Gd { format!("gd, {} steps", entry.2) } else { format!("{}, {}", entry.0, entry.1) };
         let last = |name: &str| column(&trained, name).last().copied().unwrap_or(f64::NAN);

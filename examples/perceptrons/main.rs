@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use macrodyn::{
     plot::Figure,
-    train::{Data, DataFile, Error, Options, Trained},
+    train::{Data, DataFile, Error, Trained, Training},
 };
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
@@ -20,8 +20,8 @@ fn data(name: &str) -> Outcome<Data> {
 }
 
 /// A training that diverges has its rows too.
-fn train(data: &Data, options: Options) -> Outcome<Trained> {
-    match data.train(options).solve() {
+fn train(training: Training) -> Outcome<Trained> {
+    match training.solve() {
         Err(Error::Failed(trained)) => Ok(*trained),
         outcome => Ok(outcome?),
     }

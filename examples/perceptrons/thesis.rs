@@ -4,7 +4,7 @@ use std::path::Path;
 
 use macrodyn::{
     plot::Figure,
-    train::{Data, Method, Options, Outputs, Scaling},
+    train::{Data, Method, Outputs, Scaling, Training},
 };
 
 use crate::{Outcome, column, data, line, save, train};
@@ -24,23 +24,21 @@ struct Network {
 type Momentum = Option<(f64, Scaling)>;
 
 impl Network {
-    fn options(&self, momentum: Momentum) -> Options {
-        let mut options = Options::default();
-        options.method = if momentum.is_some() { Method::MmNgd } else { Method::Gd };
-        (options.eta, options.k, options.scaling) =
-            (Some(self.eta.into()), momentum.map(|own| own.0.into()), momentum.map(|own| own.1));
-        (options.hidden, options.outputs) = (Some(self.hidden), Some(Outputs::Single));
-        (options.steps, options.points, options.runs, options.threads) = (STEPS, STEPS as usize + 1, RUNS, 2);
-        options
+    fn training(&self, momentum: Momentum) -> Training<'_> {
+        let own = self.data.train().eta(self.eta).hidden(self.hidden).outputs(Outputs::Single).steps(STEPS).threads(2);
+        match momentum {
+            Some((k, scaling)) => own.method(Method::MmNgd).k(k).scaling(scaling),
+            None => own.method(Method::Gd),
+        }
     }
 
     /// Prints a line for each setting, and draws the first `drawn`.
     fn figure(&self, title: &str, settings: &[Momentum], drawn: usize) -> Outcome<Figure> {
         println!("\n{title}: the held-out error at the steps {TOLD:?}");
-        let mut figure = Figure::new("step", "held-out error").title(title).logarithmic(true, true);
+        let mut figure = Figure::new("step", "held-out error").title(title).log_x(true).log_y(true);
         for (number, &momentum) in settings.iter().enumerate() {
             let label = momentum.map_or("gd".to_owned(), |(k, scaling)| format!("k = {k}, ({scaling})"));
-            let trained = train(&self.data, self.options(momentum))?;
+            let trained = train(self.training(momentum).points(STEPS as usize + 1).runs(RUNS))?;
             let (means, errors) = (column(&trained, "test_error"), column(&trained, "test_error_se"));
             let told = TOLD.iter().filter_map(|&step| Some(format!("{:.3} ± {:.3}", means.get(step)?, errors[step])));
             println!("  {label:18} {}", told.collect::<Vec<_>>().join("  "));
@@ -58,9 +56,7 @@ impl Network {
 
     fn divergences(&self, momentum: Momentum) -> Outcome<usize> {
         let diverges = |seed: usize| {
-            let mut options = self.options(momentum);
-            (options.runs, options.points, options.seed) = (1, 2, seed as u64);
-            Ok(usize::from(train(&self.data, options)?.failure.is_some()))
+            Ok(usize::from(train(self.training(momentum).points(2).seed(seed as u64))?.failure.is_some()))
         };
         (0..RUNS).map(diverges).sum()
     }

@@ -47,7 +47,7 @@ fn written(header: &Header, sources: &[Source], sizes: &[String]) -> TokenStream
     let folder = std::path::absolute(sources[0].folder.join(".")).ok().filter(|_| uses_files).unwrap_or_default();
     let (title, folder) = (name.to_string(), folder.to_string_lossy());
     quote! {
-        impl ::macrodyn::Written for #name {
+        impl ::macrodyn::MacroModel for #name {
             const NAME: &'static str = #title;
             const TEXT: &'static str = #text;
             const FOLDER: &'static str = #folder;

@@ -51,9 +51,14 @@ impl Figure {
         Self { title: title.into(), ..self }
     }
 
-    /// Chooses which axes are logarithmic.
-    pub fn logarithmic(self, x: bool, y: bool) -> Self {
-        Self { logarithmic: [x, y], ..self }
+    /// Chooses whether the horizontal axis is logarithmic.
+    pub fn log_x(self, log_x: bool) -> Self {
+        Self { logarithmic: [log_x, self.logarithmic[1]], ..self }
+    }
+
+    /// Chooses whether the vertical axis is logarithmic.
+    pub fn log_y(self, log_y: bool) -> Self {
+        Self { logarithmic: [self.logarithmic[0], log_y], ..self }
     }
 
     /// Adds a line. With several, a legend shows their labels.

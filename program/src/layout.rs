@@ -166,6 +166,12 @@ impl Tensor {
 }
 
 impl Layout {
+    /// The columns of a curve: `alpha`, the outputs, and the stored components of the states.
+    pub fn columns(&self) -> Vec<String> {
+        let tensors = self.outputs.iter().chain(&self.states);
+        std::iter::once("alpha".to_owned()).chain(tensors.flat_map(Tensor::column_names)).collect()
+    }
+
     /// The states, then the constants.
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> + Clone {
         self.states.iter().chain(&self.constants)

@@ -15,6 +15,8 @@ pub struct Program {
     pub is_timed: bool,
     /// Whether it has averages that mean nothing at overlaps that no vectors could have, and yet are finite there.
     pub needs_real_overlaps: bool,
+    /// The outputs that are means of squares, by their places in the layout. Only errors can make one negative.
+    pub mean_squares: Vec<usize>,
     /// The starting values, each after those that it reads.
     pub inits: Vec<Init>,
     /// What depends on the constants alone, and so is done once for a run.

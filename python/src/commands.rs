@@ -36,7 +36,7 @@ pub fn check(request: Request) -> PyResult<Job> {
 
 #[pyfunction]
 pub fn describe(request: Request) -> PyResult<Job> {
-    Job::start(move |_| Ok(request.builder()?.describe()?))
+    Job::start(move |_| Ok(request.builder()?.check()?))
 }
 
 /// The expansion, or if it is said whether to show the steps, the derivation.
@@ -166,10 +166,10 @@ pub fn fixed_point(request: Request) -> PyResult<Job> {
         let search = request.maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
         let found = search.options(request.integration()?).watch(line.watcher()).solve()?;
         Ok(FixedPoint {
-            state: (&found.point).into(),
+            state: (&found.state).into(),
             eigenvalues: found.eigenvalues.iter().map(|value| (value.re, value.im)).collect(),
             escape_rate: found.escape_rate,
-            params: found.parameter.into_iter().collect(),
+            params: found.params,
             warnings: [model.warnings(), &doubts, &found.warnings].concat(),
         })
     })

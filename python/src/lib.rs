@@ -16,7 +16,7 @@ use pyo3::prelude::*;
 mod _native {
     use std::{ffi::OsString, path::PathBuf};
 
-    use macrodyn_runtime::{ModelBuilder, built_in_models, schedule_file, solver::limits, state_file};
+    use macrodyn_runtime::{ModelBuilder, models, schedule_file, solver::limits, state_file};
     use pyo3::prelude::*;
 
     use crate::error::Outcome;
@@ -50,12 +50,12 @@ mod _native {
 
     #[pyfunction]
     fn models() -> Vec<(&'static str, &'static str)> {
-        built_in_models().collect()
+        models().collect()
     }
 
     #[pyfunction]
     fn open_texts(model: PathBuf) -> Outcome<String> {
-        Ok(ModelBuilder::open(model)?.texts())
+        Ok(ModelBuilder::load(model)?.texts())
     }
 
     #[pyfunction]

@@ -117,9 +117,7 @@ impl Ode {
                 rows.iter().map(|(alpha, state)| evaluator.point(*alpha, state)).collect::<Result<_, _>>()?;
             let rows: Vec<_> = points.iter().map(|own| [&[own.alpha()], own.outputs(), own.state()].concat()).collect();
             let layout = evaluator.layout();
-            let names = layout.outputs.iter().chain(&layout.states).flat_map(|tensor| tensor.column_names());
-            let columns = ["alpha".to_owned()].into_iter().chain(names).collect();
-            let rows = Rows::new(self.title.clone(), Record::new(), columns, &rows).laid_out(layout);
+            let rows = Rows::new(self.title.clone(), Record::new(), layout.columns(), &rows).laid_out(layout);
             Ok::<_, Fault>(Rows { last: points.last().map(Into::into), ..rows })
         };
         Ok(py.detach(tabulate)?)

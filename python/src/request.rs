@@ -2,7 +2,7 @@
 
 use macrodyn_runtime::{
     Cache, Error, Model, ModelBuilder,
-    solver::{Integration, Problem, Times},
+    solver::{Integration, Problem, Times, cores},
     state_file,
 };
 use pyo3::prelude::*;
@@ -62,7 +62,7 @@ impl Request {
     }
 
     pub fn threads(&self) -> usize {
-        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+        self.threads.unwrap_or_else(cores)
     }
 
     pub fn compile(&self) -> Outcome<(Model, Problem)> {
@@ -72,15 +72,10 @@ impl Request {
     }
 
     pub fn times(&self) -> Times {
-        let mut times = Times::default();
-        (times.until, times.at, times.points, times.logarithmic) = (self.until, self.at.clone(), self.points, self.log);
-        times
+        Times { until: self.until, at: self.at.clone(), points: self.points, log: self.log }
     }
 
     pub fn integration(&self) -> Outcome<Integration> {
-        let mut options = Integration::default();
-        (options.times, options.rtol, options.atol) = (self.times(), self.rtol, self.atol);
-        options.method = self.solver.parse()?;
-        Ok(options)
+        Ok(Integration { times: self.times(), rtol: self.rtol, atol: self.atol, solver: self.solver.parse()? })
     }
 }

@@ -37,10 +37,9 @@ fn columns(given: &Bound<'_, PyAny>) -> PyResult<Vec<(String, Vec<f64>)>> {
 
 impl Examples {
     fn file(&self) -> Outcome<Option<DataFile>> {
-        let Some(mut file) = self.path.as_ref().map(DataFile::new) else { return Ok(None) };
-        (file.target, file.ignore, file.header) = (self.target.clone(), self.ignore.clone(), self.header);
-        file.task = self.task.parse()?;
-        Ok(Some(file))
+        let Some(file) = self.path.as_ref().map(DataFile::new) else { return Ok(None) };
+        let file = self.ignore.iter().fold(self.target.iter().fold(file, DataFile::target), DataFile::ignore);
+        Ok(Some(self.header.into_iter().fold(file, DataFile::header).task(self.task.parse()?)))
     }
 
     fn read(mut self, init: Option<&Weights>) -> Outcome<(Data, Vec<String>)> {
@@ -81,15 +80,26 @@ fn parse(text: &str) -> Result<Weights, Error> {
 
 impl Choices {
     fn options(&self, request: &Request) -> Result<Options, Error> {
-        let mut own = Options::default();
-        own.method = self.method.parse()?;
-        own.scaling = self.scaling.as_deref().map(str::parse).transpose()?;
-        own.fisher = self.fisher.as_deref().map(str::parse).transpose()?;
-        own.outputs = self.outputs.as_deref().map(str::parse).transpose()?;
-        own.init = self.init.as_deref().map(parse).transpose()?;
-        (own.batch, own.rtol, own.hidden, own.steps) = (self.batch, self.rtol, self.hidden, self.steps);
-        (own.held_out, own.runs, own.points) = (self.held_out, self.runs, self.points);
-        (own.logarithmic, own.time, own.seed, own.threads) = (self.log, self.time, request.seed(), request.threads());
+        let &Self { batch, rtol, hidden, steps, held_out, runs, points, log, time, .. } = self;
+        let mut own = Options {
+            method: self.method.parse()?,
+            scaling: self.scaling.as_deref().map(str::parse).transpose()?,
+            fisher: self.fisher.as_deref().map(str::parse).transpose()?,
+            outputs: self.outputs.as_deref().map(str::parse).transpose()?,
+            init: self.init.as_deref().map(parse).transpose()?,
+            seed: request.seed(),
+            threads: request.threads(),
+            batch,
+            rtol,
+            hidden,
+            steps,
+            held_out,
+            runs,
+            points,
+            log,
+            time,
+            ..Options::default()
+        };
         train::set_rates(&mut own, |rates| request.set(rates))?;
         Ok(own)
     }
@@ -103,7 +113,7 @@ pub fn train_weights(examples: Examples, choices: Choices, request: Request) -> 
         let (data, warnings) = examples.read(options.init.as_ref())?;
         let mut counter = line.counter("steps");
         let watcher = move |done, all| -> ControlFlow<()> { counter(done as usize, all as usize) };
-        let trained = match data.train(options.clone()).watch(watcher).solve() {
+        let trained = match data.train().options(options.clone()).watch(watcher).solve() {
             Err(train::Error::Failed(trained)) => *trained,
             outcome => outcome.map_err(Error::from)?,
         };

@@ -7,12 +7,12 @@ use std::{
 
 use itertools::Itertools;
 use macrodyn_core::{self as compiler, Options, Settings, Source};
-use macrodyn_solver::{Start, Values, Written};
+use macrodyn_solver::{MacroModel, Start, Values};
 
 use crate::{Error, schedule_file};
 
 /// The name of each built-in model, and the first line of its comment.
-pub fn built_in_models() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn models() -> impl Iterator<Item = (&'static str, &'static str)> {
     macrodyn_equations::MODELS
         .iter()
         .map(|(name, text)| (*name, text.lines().next().unwrap_or_default().trim_start_matches(['/', ' '])))
@@ -44,7 +44,7 @@ type ScheduleFile<'a> = (&'a str, PathBuf);
 
 impl ModelBuilder {
     /// A built-in model by its name, or a `.eq` file by its path.
-    pub fn open(model: impl AsRef<Path>) -> Result<Self, Error> {
+    pub fn load(model: impl AsRef<Path>) -> Result<Self, Error> {
         let path = model.as_ref();
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let source =
@@ -54,9 +54,9 @@ impl ModelBuilder {
                 }
                 let with_extension = path.with_added_extension("eq");
                 let near = with_extension.to_str().filter(|_| with_extension.exists());
-                let hint = match near.or_else(|| compiler::nearest(&name, built_in_models().map(|model| model.0))) {
+                let hint = match near.or_else(|| compiler::nearest(&name, models().map(|model| model.0))) {
                     Some(near) => format!("did you mean `{near}`?"),
-                    None => format!("the built-in ones are {}", built_in_models().map(|model| model.0).join(", ")),
+                    None => format!("the built-in ones are {}", models().map(|model| model.0).join(", ")),
                 };
                 Error::Setting(format!("`{}` is neither a file nor a built-in model; {hint}", path.display()))
             })?;
@@ -84,7 +84,7 @@ impl ModelBuilder {
     }
 
     /// The model of a struct that `model!` made, at its sizes, so that a test can verify or simulate it.
-    pub fn of<M: Written>() -> Self {
+    pub fn of<M: MacroModel>() -> Self {
         let source = Source { folder: M::FOLDER.into(), ..Source::new(M::NAME, M::TEXT) };
         let builder = Self {
             sizes: M::SIZES.iter().map(|&size| size.to_owned()).collect(),
@@ -193,7 +193,7 @@ impl ModelBuilder {
         [std::slice::from_ref(&self.name), &self.assignments].concat().join(" ")
     }
 
-    /// The model with those of some settings that it has a name for.
+    /// Adds the settings whose names the model has, and leaves out the others.
     pub(crate) fn with_known(&self, assignments: &[String]) -> Self {
         let names = self.settable();
         let known = assignments.iter().filter(|assignment| names.iter().any(|own| own.0 == Self::name_in(assignment)));

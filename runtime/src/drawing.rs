@@ -12,11 +12,15 @@ const COLUMNS: usize = 200;
 /// Outputs that span this ratio are drawn on a logarithmic axis.
 const LOGARITHMIC_SPAN: f64 = 30.0;
 
-/// Whether some values suit a logarithmic axis. An error that has decayed to the tolerance may dip just below zero.
+/// Whether some values suit a logarithmic axis. One that has decayed to the tolerance may reach zero, or dip below.
 pub fn spans_orders(values: impl Iterator<Item = f64>) -> bool {
-    let (mut least, mut most, mut has_zero) = (f64::INFINITY, 0.0, false);
-    values.for_each(|value| (least, most, has_zero) = (value.min(least), value.max(most), has_zero || value == 0.0));
-    !has_zero && least > -1e-6 * most && most > LOGARITHMIC_SPAN * least
+    let (mut least, mut least_positive, mut most) = (f64::INFINITY, f64::INFINITY, 0.0_f64);
+    for value in values {
+        (least, most) = (least.min(value), most.max(value));
+        least_positive = if value > 0.0 { least_positive.min(value) } else { least_positive };
+    }
+    let negligible = 1e-6 * most;
+    if least > 0.0 { most > LOGARITHMIC_SPAN * least } else { least > -negligible && least_positive < negligible }
 }
 
 /// The columns to draw, as far as they were named.

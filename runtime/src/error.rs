@@ -14,6 +14,7 @@ pub enum Error {
     Setting(String),
     /// A file cannot be read or written, or holds something else than it should.
     #[error("{}: {reason}", path.display())]
+    #[non_exhaustive]
     File {
         /// The file.
         path: PathBuf,
@@ -42,7 +43,8 @@ impl Error {
             || matches!(self, Self::Training(macrodyn_train::Error::Setting(_)))
     }
 
-    pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
+    #[doc(hidden)]
+    pub fn file(path: &Path, reason: impl ToString) -> Self {
         Self::File { path: path.to_owned(), reason: reason.to_string() }
     }
 }

@@ -24,7 +24,7 @@ mod texts;
 pub mod train;
 mod verify;
 
-pub use builder::{ModelBuilder, built_in_models};
+pub use builder::{ModelBuilder, models};
 pub use cache::Cache;
 pub use error::Error;
 pub use files::{check_writable, write_whole};

@@ -11,10 +11,10 @@ impl ModelBuilder {
     /// Compiles the model to machine code.
     pub fn compile(&self) -> Result<Model, Error> {
         let checked = self.checked()?;
-        self.load(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
+        self.model_of(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
     }
 
-    pub(crate) fn load(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
+    pub(crate) fn model_of(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
         let system = if compiled.program.layout.site_symmetric {
             let (code, layout) = (jit::blocks(&compiled)?, compiled.program.layout.clone());
             System::new(compiled.program, WithPrecise { code, model: checked.clone(), layout })

@@ -31,7 +31,7 @@ pub enum Notation {
 
 impl ModelBuilder {
     /// Checks the model, and lists what it declares. One with no equations of motion passes.
-    pub fn describe(&self) -> Result<String, Error> {
+    pub fn check(&self) -> Result<String, Error> {
         let model = self.checked()?;
         let system = compiler::lower(&model)?;
         let equations = if system.require_equations().is_ok() {
@@ -91,7 +91,7 @@ impl ModelBuilder {
     }
 
     fn export(&self, model: &compiler::Model, system: &compiler::System, language: Language) -> Result<String, Error> {
-        let evaluator = self.load(model, compiler::compile(system, &self.options)?)?.problem().evaluator()?;
+        let evaluator = self.model_of(model, compiler::compile(system, &self.options)?)?.problem().evaluator()?;
         let origin = Origin { title: &self.title(), layout: evaluator.layout(), inputs: evaluator.inputs() };
         Ok(print::export::file(system, language, &origin)?)
     }

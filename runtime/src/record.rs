@@ -18,7 +18,7 @@ fn integration(model: &Model, options: &Integration) -> Record {
     let entries = json!({
         "start": start.ok().map(|start| state_file::to_json(&start)),
         "until": options.times.until,
-        "solver": options.method.to_string(),
+        "solver": options.solver.to_string(),
         "rtol": options.rtol,
         "atol": options.atol,
     });

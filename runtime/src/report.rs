@@ -52,18 +52,18 @@ fn outputs(point: &Point) -> Value {
 
 /// A fixed point's state, outputs and spectrum, and the parameter that was chosen for it.
 pub fn fixed_point(found: &FixedPoint) -> Value {
-    let mut state = state_file::to_json(&found.point);
+    let mut state = state_file::to_json(&found.state);
     if let Some(entries) = state.as_object_mut().filter(|_| !found.is_timed) {
         entries.shift_remove("alpha");
     }
     let mut report = json!({
         "state": state,
-        "outputs": outputs(&found.point),
+        "outputs": outputs(&found.state),
         "eigenvalues": found.eigenvalues.iter().map(|value| [value.re, value.im]).collect::<Vec<_>>(),
         "escape_rate": found.escape_rate,
     });
-    if let Some((name, value)) = &found.parameter {
-        report["params"] = json!({ name: value });
+    if !found.params.is_empty() {
+        report["params"] = found.params.iter().cloned().collect();
     }
     report
 }
@@ -71,7 +71,7 @@ pub fn fixed_point(found: &FixedPoint) -> Value {
 /// The time, the outputs and the controls at the end of the best run, and the schedules unless they are constant.
 pub fn optimum(best: &Optimum) -> Value {
     let end = best.curve.last();
-    let params: Value = best.controls.iter().map(|(name, values)| (name.clone(), values.last().copied())).collect();
+    let params: Value = best.params().into_iter().collect();
     let mut report = json!({ "alpha": end.alpha(), "outputs": outputs(&end), "params": params });
     if best.times.len() > 1 {
         report["schedule"] =

@@ -22,7 +22,7 @@ impl ModelBuilder {
         let load = |mut start: compiler::Compiled| {
             let parameters = start.program.layout.parameters.iter_mut().zip(&steps.compiled.program.layout.parameters);
             parameters.for_each(|(own, of_rule)| own.read_during_run |= of_rule.read_during_run);
-            self.load(&checked, start)
+            self.model_of(&checked, start)
         };
         let (model, symmetric) = (load(full)?, symmetric.map(load).transpose()?.map(|model| model.problem));
         Ok((solver::simulation(model.problem(), symmetric, jit::system(steps.compiled)?, steps.rule), model))

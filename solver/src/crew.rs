@@ -112,3 +112,8 @@ impl<J> Drop for Crew<J> {
         }
     }
 }
+
+/// The threads that can run at once.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

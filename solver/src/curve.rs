@@ -2,8 +2,6 @@
 
 use std::marker::PhantomData;
 
-use macrodyn_program::Tensor;
-
 use crate::Point;
 
 /// What the integrator did.
@@ -49,8 +47,7 @@ impl<P: From<Point>> Curve<P> {
 
     /// The names of the columns: `alpha`, the outputs, and the stored components of the states.
     pub fn columns(&self) -> Vec<String> {
-        let tensors = self.end.layout.outputs.iter().chain(&self.end.layout.states);
-        std::iter::once("alpha".to_owned()).chain(tensors.flat_map(Tensor::column_names)).collect()
+        self.end.layout.columns()
     }
 
     /// The rows, each with a number for every column.
@@ -74,6 +71,7 @@ impl<P: From<Point>> Curve<P> {
     }
 
     /// The values where the run ended, from which another can start.
+    #[doc(alias = "final")]
     pub fn last(&self) -> P {
         self.end.clone().into()
     }

@@ -19,6 +19,7 @@ pub enum Error {
     Singular(String),
     /// A value is infinite or NaN.
     #[error("{name} is {value}")]
+    #[non_exhaustive]
     NotFinite {
         /// What it is, such as "`d Q_1_2`".
         name: String,

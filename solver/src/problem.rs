@@ -97,7 +97,7 @@ impl<P: From<Point>> Problem<P> {
     /// Lets large models use up to this many threads, which changes no number. The default is 1.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads: threads.min(std::thread::available_parallelism().map_or(1, usize::from).max(2)), ..self }
+        Self { threads: threads.min(crate::cores().max(2)), ..self }
     }
 
     /// Uses other vector instructions than the widest.

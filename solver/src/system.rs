@@ -129,7 +129,7 @@ impl fmt::Debug for System {
 }
 
 /// A struct that `model!` made, which keeps the text that it was made from.
-pub trait Written {
+pub trait MacroModel {
     #[doc(hidden)]
     const NAME: &str;
     #[doc(hidden)]

@@ -43,7 +43,7 @@ fn mismatched((student, teacher): (&str, &str)) -> String {
 }
 
 fn relu() -> ModelBuilder {
-    ModelBuilder::open("gd").unwrap().set("g=relu").set("eta=0.5")
+    ModelBuilder::load("gd").unwrap().set("g=relu").set("eta=0.5")
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn relu_converges() {
 #[test]
 fn the_linear_perceptron_follows_its_closed_form() {
     let (eta, noise) = (0.7, 0.3);
-    let model = ModelBuilder::open("gd").unwrap().set("g=linear").set("K=1").compile().unwrap();
+    let model = ModelBuilder::load("gd").unwrap().set("g=linear").set("K=1").compile().unwrap();
     let problem = model.problem().set("eta", eta).set("sigma2", noise);
     let curve = problem.run().until(10.0).points(21).rtol(1e-12).atol(1e-14).solve().unwrap();
     let [times, errors, overlaps] = ["alpha", "eps_g", "R_1_1"].map(|name| curve.column(name).unwrap());
@@ -123,7 +123,7 @@ fn every_pair_verifies_and_drifts_as_derived() {
 
 #[test]
 fn a_high_degree_verifies() {
-    let model = ModelBuilder::open("gd").unwrap().set("g(u) = u^5 - 10*u^3 + 15*u");
+    let model = ModelBuilder::load("gd").unwrap().set("g(u) = u^5 - 10*u^3 + 15*u");
     assert_eq!(model.verify().unwrap().checks.len(), 7);
 }
 
@@ -188,7 +188,7 @@ fn rectified_is_the_average_of_its_units() {
 fn no_model_uses_the_fisher_matrix_of_erf_for_other_units() {
     let others = ["g=relu", "g=linear", "g=square", "g(u)=u^3"];
     for (name, units) in ["ngd", "mm_ngd", "mm_ngd_limit"].into_iter().cartesian_product(others) {
-        let model = ModelBuilder::open(name).unwrap().set(units);
+        let model = ModelBuilder::load(name).unwrap().set(units);
         let in_a_file = ModelBuilder::parse(&format!("use {name}; activation {units};"));
         let mut errors =
             vec![model.compile().err(), in_a_file.compile().err(), model.clone().symmetric().compile().err()];
@@ -199,7 +199,7 @@ fn no_model_uses_the_fisher_matrix_of_erf_for_other_units() {
             assert!(error.unwrap().to_string().contains("does not hold with another activation"), "{name} {units}");
         }
     }
-    assert!(matches!(ModelBuilder::open("mm_ngd").unwrap().set("g=relu").verify(), Err(Error::Refuted(_))));
+    assert!(matches!(ModelBuilder::load("mm_ngd").unwrap().set("g=relu").verify(), Err(Error::Refuted(_))));
 }
 
 #[test]
@@ -212,7 +212,7 @@ fn the_fisher_matrix_of_erf_is_guarded_in_copies_and_in_printed_models() {
             [format!("{text} activation g = relu;"), format!("use {name}; {squares}"), format!("{text} {squares}")]
                 .map(|text| ModelBuilder::parse(&text))
                 .to_vec();
-        let model = ModelBuilder::open(name).unwrap();
+        let model = ModelBuilder::load(name).unwrap();
         if name != "mm_ngd_limit" {
             models.push(ModelBuilder::parse(&model.derive(Notation::Eq).unwrap()).set("g=relu"));
         }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use macrodyn::{
-    Integration, Problem, SiteMatrix, Start,
+    Problem, SiteMatrix, Start,
     internal::program::Of,
     runtime::{Model, ModelBuilder},
 };
@@ -54,9 +54,9 @@ fn the_corpus_has_exact_transposes() {
 }
 
 #[test]
-fn the_built_in_models_have_exact_transposes() {
+fn the_models_have_exact_transposes() {
     for (name, momenta) in common::SYSTEMS.into_iter().chain([("mm_ngd_limit", false)]) {
-        let builder = ModelBuilder::open(name).unwrap().set("sigma2=0.1").control("eta");
+        let builder = ModelBuilder::load(name).unwrap().set("sigma2=0.1").control("eta");
         for (students, teachers) in [(1, 2), (3, 2), (5, 9)] {
             let model = builder.clone().start(Overlaps::random(students, teachers).start(momenta));
             assert_transposed(
@@ -75,9 +75,8 @@ fn the_built_in_models_have_exact_transposes() {
 /// Compares the slope by each number of some schedules with a central difference.
 #[track_caller]
 fn assert_gradient(model: &Model, until: Option<f64>, times: &[f64], values: &[f64]) {
-    let mut options = Integration::default();
-    (options.times.until, options.rtol, options.atol) = (until, 1e-11, 1e-13);
-    let at = |values: &[f64]| model.optimise().options(options.clone()).gradient(times, values).unwrap();
+    let search = || until.into_iter().fold(model.optimise().rtol(1e-11).atol(1e-13), |own, end| own.until(end));
+    let at = |values: &[f64]| search().gradient(times, values).unwrap();
     let difference = |number: usize| {
         let step = 1e-4 * values[number];
         let [above, below] = [step, -step].map(|step| {
@@ -91,16 +90,16 @@ fn assert_gradient(model: &Model, until: Option<f64>, times: &[f64], values: &[f
 }
 
 #[test]
-fn gradients_of_the_built_in_models_agree_with_finite_differences() {
+fn gradients_of_the_models_agree_with_finite_differences() {
     for (name, _) in common::SYSTEMS {
-        let model = ModelBuilder::open(name).unwrap().set("sigma2=0.01").control("eta").compile().unwrap();
+        let model = ModelBuilder::load(name).unwrap().set("sigma2=0.01").control("eta").compile().unwrap();
         assert_gradient(&model, Some(30.0), &[0.0, 4.0, 11.0, 25.0], &[0.1, 0.2, 0.05, 0.15]);
     }
-    let both = ModelBuilder::open("mm_ngd").unwrap().control("eta").control("k").minimise("Q[1,1] - R[1,2]^2");
+    let both = ModelBuilder::load("mm_ngd").unwrap().control("eta").control("k").minimise("Q[1,1] - R[1,2]^2");
     assert_gradient(&both.compile().unwrap(), Some(10.0), &[0.0, 6.0], &[0.1, 0.2, 0.5, 2.0]);
 
     let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
-    let soonest = ModelBuilder::open("ngd").unwrap().symmetric().set("K=10").start(start).stop("eps_g < 1e-4 * K");
+    let soonest = ModelBuilder::load("ngd").unwrap().symmetric().set("K=10").start(start).stop("eps_g < 1e-4 * K");
     assert_gradient(&soonest.control("eta").compile().unwrap(), None, &[0.0, 300.0, 1500.0], &[0.02, 0.005, 0.01]);
 }
 

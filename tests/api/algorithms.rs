@@ -21,7 +21,7 @@ const MODELS: [(&str, &str); 8] = [
 ];
 
 fn with(name: &str, settings: &str) -> ModelBuilder {
-    settings.split_whitespace().fold(ModelBuilder::open(name).unwrap(), ModelBuilder::set)
+    settings.split_whitespace().fold(ModelBuilder::load(name).unwrap(), ModelBuilder::set)
 }
 
 fn curve(model: &ModelBuilder, until: f64) -> Curve {

@@ -209,11 +209,11 @@ fn more_random_models_agree_without_the_macro() {
 }
 
 #[test]
-fn built_in_models_agree_with_the_interpreter() {
+fn models_agree_with_the_interpreter() {
     for ((name, momenta), (students, teachers)) in
         common::SYSTEMS.into_iter().cartesian_product([(1, 2), (3, 2), (5, 9)])
     {
-        let model = ModelBuilder::open(name)
+        let model = ModelBuilder::load(name)
             .unwrap()
             .set("sigma2=0.1")
             .start(Overlaps::random(students, teachers).start(momenta));

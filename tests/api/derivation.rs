@@ -71,7 +71,7 @@ fn printed_derivations() {
     for (name, _) in SYSTEMS {
         insta::assert_snapshot!(name, ModelBuilder::parse(&rule_alone(name)).derive(Notation::Eq).unwrap());
     }
-    let model = |name| ModelBuilder::open(name).unwrap();
+    let model = |name| ModelBuilder::load(name).unwrap();
     insta::assert_snapshot!("mm_ngd_latex", model("mm_ngd").derive(Notation::Latex).unwrap());
     insta::assert_snapshot!("gd_steps_latex", model("gd").derive_with_steps(Notation::Latex).unwrap());
     let steps = model("mm_ngd").derive_with_steps(Notation::Eq).unwrap();
@@ -210,7 +210,7 @@ fn a_changed_rule_drops_the_equations_that_came_with_it() {
     let values = |text: &str| {
         write("model.eq", text);
         let model =
-            ModelBuilder::open(folder.path().join("model.eq")).unwrap().start(Overlaps::random(2, 2).start(false));
+            ModelBuilder::load(folder.path().join("model.eq")).unwrap().start(Overlaps::random(2, 2).start(false));
         rhs(&model.compile().unwrap_or_else(|error| panic!("{error}")).problem())
     };
     let gd = "use committee; update J[i] += eta / N * delta[i] * xi;";

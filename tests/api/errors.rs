@@ -138,7 +138,7 @@ fn settings() {
         &["eta=1/0"],
         &["eta=x[1]"],
     ];
-    let gd = || ModelBuilder::open("gd").unwrap();
+    let gd = || ModelBuilder::load("gd").unwrap();
     let settings = cases.map(|case| message(&case.iter().copied().fold(gd(), ModelBuilder::set), &case.join(" ")));
     let stops = ["eps_g", "eps < 1", "eps_g = 0"].map(|condition| message(&gd().stop(condition), condition));
     insta::assert_snapshot!(settings.iter().chain(&stops).join("\n"));

@@ -18,12 +18,12 @@ fn blank(length: f64) -> Start {
 }
 
 fn symmetric(model: &str) -> Problem {
-    ModelBuilder::open(model).unwrap().symmetric().compile().unwrap().problem().start(blank(0.25))
+    ModelBuilder::load(model).unwrap().symmetric().compile().unwrap().problem().start(blank(0.25))
 }
 
 #[track_caller]
 fn assert_height_and_rate(found: &FixedPoint, height: f64, rate: f64) {
-    let own = found.point.scalar("eps_g").unwrap();
+    let own = found.state.scalar("eps_g").unwrap();
     assert!((own - height).abs() < 5e-8 && (found.escape_rate - rate).abs() < 5e-6, "{own}, {}", found.escape_rate);
 }
 
@@ -40,7 +40,7 @@ fn the_plateau_of_matrix_momentum_has_one_height_for_every_k() {
 #[test]
 fn matrix_momentum_approaches_its_limit_as_one_over_k() {
     let errors = |problem: Problem| problem.run().until(100.0).rtol(1e-10).solve().unwrap().column("eps_g").unwrap();
-    let open = |name: &str| ModelBuilder::open(name).unwrap().set("K=3").set("M=2").set("sigma2=0.01");
+    let open = |name: &str| ModelBuilder::load(name).unwrap().set("K=3").set("M=2").set("sigma2=0.01");
     let limit = errors(open("mm_ngd_limit").compile().unwrap().problem());
     let momentum = open("mm_ngd").compile().unwrap().problem();
     let gaps = [1e3, 1e4, 1e5].map(|k| {
@@ -53,9 +53,9 @@ fn matrix_momentum_approaches_its_limit_as_one_over_k() {
 #[test]
 fn the_full_form_finds_the_plateau_of_the_symmetric_one() {
     let small = Gd { K: 3, eta: 0.5, ..Default::default() }.problem().fixed_point().after(60.0).solve().unwrap();
-    let full = ModelBuilder::open("gd").unwrap().set("K=3").set("eta=0.5").start(&small.point).compile().unwrap();
+    let full = ModelBuilder::load("gd").unwrap().set("K=3").set("eta=0.5").start(&small.state).compile().unwrap();
     let full = full.fixed_point().solve().unwrap();
-    assert_close(&[full.point.scalar("eps_g").unwrap()], &[small.point.eps_g()], 1e-10, "the height");
+    assert_close(&[full.state.scalar("eps_g").unwrap()], &[small.state.eps_g()], 1e-10, "the height");
     assert_eq!((small.eigenvalues.len(), full.eigenvalues.len()), (4, 15));
     assert!(small.escape_rate > 0.0);
     for own in small.eigenvalues {
@@ -65,10 +65,10 @@ fn the_full_form_finds_the_plateau_of_the_symmetric_one() {
 
 #[test]
 fn rounding_is_overcome_or_told() {
-    let model = ModelBuilder::open("ngd").unwrap().symmetric().set("K=10000").set("eta=4.93395e-10").compile().unwrap();
+    let model = ModelBuilder::load("ngd").unwrap().symmetric().set("K=10000").set("eta=4.93395e-10").compile().unwrap();
     let [first, second] =
         [0.25, 0.01].map(|length| model.problem().start(blank(length)).fixed_point().solve().unwrap());
-    assert_close(first.point.state(), second.point.state(), 1e-12, "from two starts");
+    assert_close(first.state.state(), second.state.state(), 1e-12, "from two starts");
     assert_close(&[first.escape_rate], &[3.3133600859931374e-10], 1e-9, "the rate at 60 digits");
     assert_eq!(first.warnings, [""; 0]);
 
@@ -82,20 +82,20 @@ fn eigenvalues_may_be_complex_and_directions_neutral() {
     let spiral = compile("state x; state y; init x = 3; init y = 1; d x = 1 - x - 2 * y; d y = 2 * (x - 1) - y;");
     let found = spiral.fixed_point().solve().unwrap();
     let parts = found.eigenvalues.iter().flat_map(|own| [own.re, own.im]).collect_vec();
-    assert_close(&[found.point.state(), &parts].concat(), &[1.0, 0.0, -1.0, 2.0, -1.0, -2.0], 1e-12, "a spiral");
+    assert_close(&[found.state.state(), &parts].concat(), &[1.0, 0.0, -1.0, 2.0, -1.0, -2.0], 1e-12, "a spiral");
 
     let circle = "state x; state y; init x = 2; init y = 2; d x = x * (1 - x^2 - y^2); d y = y * (1 - x^2 - y^2);";
     let found = compile(circle).fixed_point().solve().unwrap();
-    assert_close(found.point.state(), &[0.5_f64.sqrt(); 2], 1e-12, "the nearest point of a circle");
+    assert_close(found.state.state(), &[0.5_f64.sqrt(); 2], 1e-12, "the nearest point of a circle");
     assert!(found.escape_rate.abs() < 1e-12 && found.warnings[0].contains("neutral in 1"), "{found:?}");
 
     // Newton's method alone would overshoot further each time.
     let flat = compile("state x; init x = 9; d x = atan(x - 1);").fixed_point().solve().unwrap();
-    assert_close(&[flat.point.state()[0], flat.escape_rate], &[1.0, 1.0], 1e-12, "an arctangent");
+    assert_close(&[flat.state.state()[0], flat.escape_rate], &[1.0, 1.0], 1e-12, "an arctangent");
 
     for rate in ["1e-9 - y", "1e-18 * x - y", "1e-18 - y^2"] {
         let apart = compile(&format!("state x; state y; init x = 1e9; init y = 2e-9; d x = 1e9 - x; d y = {rate};"));
-        assert_close(&apart.fixed_point().solve().unwrap().point.state()[1..], &[1e-9], 1e-12, rate);
+        assert_close(&apart.fixed_point().solve().unwrap().state.state()[1..], &[1e-9], 1e-12, rate);
     }
 }
 
@@ -104,12 +104,12 @@ fn the_highest_escape_rate_is_found_from_either_side() {
     let model = compile("param p = 1; state x; init x = 1.1 * p; d x = p * exp(-p / 3) * (x - p);");
     for first in [0.01, 3.0, 20.0] {
         let found = model.problem().set("p", first).fixed_point().maximise_escape("p").solve().unwrap();
-        let own = [found.parameter.unwrap().1, found.point.state()[0], found.escape_rate];
+        let own = [found.params[0].1, found.state.state()[0], found.escape_rate];
         assert_close(&own, &[3.0, 3.0, 3.0 / std::f64::consts::E], 1e-6, "the top");
     }
     let beyond = compile("param p = 1; state x; init x = 1; d x = (5 - (p + 1)^2) * x;");
     let found = beyond.fixed_point().maximise_escape("p").solve().unwrap();
-    assert_close(&[found.parameter.unwrap().1, found.escape_rate], &[-1.0, 5.0], 1e-6, "a top beyond zero");
+    assert_close(&[found.params[0].1, found.escape_rate], &[-1.0, 5.0], 1e-6, "a top beyond zero");
 }
 
 #[test]

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use macrodyn::{Curve, Error, Method, Run, Schedule, runtime::ModelBuilder};
+use macrodyn::{Curve, Error, Run, Schedule, Solver, runtime::ModelBuilder};
 
 use crate::common::{assert_close, compile};
 
-const METHODS: [Method; 3] = [Method::Auto, Method::Tsit45, Method::Bdf];
+const METHODS: [Solver; 3] = [Solver::Auto, Solver::Tsit45, Solver::Bdf];
 
 fn decay() -> macrodyn::runtime::Model {
     compile("param rate = 1; state s; init s = 1; d s = -rate * s;")
@@ -28,13 +28,13 @@ fn rows_are_where_they_are_asked_for() {
     assert_eq!(times(model.run().at([2.0, 0.1, 0.0]).until(5.0)), [0.0, 0.1, 2.0]);
     assert_eq!(times(model.run().until(0.0)), [0.0]);
     assert_close(
-        &times(model.run().until(1000.0).points(6).logarithmic()),
+        &times(model.run().until(1000.0).points(6).log()),
         &[0.0, 0.1, 1.0, 10.0, 100.0, 1000.0],
         1e-15,
         "logarithmic",
     );
     for method in METHODS {
-        let curve = model.run().until(5.0).method(method).solve().unwrap();
+        let curve = model.run().until(5.0).solver(method).solve().unwrap();
         let exact: Vec<_> = curve.points().map(|point| (-point.alpha()).exp()).collect();
         assert_close(&curve.column("s").unwrap(), &exact, 1e-7, "decay");
     }
@@ -66,7 +66,7 @@ fn a_short_pulse_is_never_stepped_over() {
             compile(&format!("size K = 5; index i: K; param start = 333; param rate = {pulse}; state s; d s = rate;"));
         for method in METHODS {
             assert_close(
-                &[end(model.run().until(1000.0).method(method).solve())],
+                &[end(model.run().until(1000.0).solver(method).solve())],
                 &[area],
                 1e-6,
                 &format!("{pulse} by {method}"),
@@ -83,7 +83,7 @@ fn schedules_are_followed_through_their_jumps_and_kinks() {
     for (schedule, method) in
         [table, function].iter().flat_map(|schedule| METHODS.map(|method| (schedule.clone(), method)))
     {
-        let curve = decay().problem().schedule("rate", schedule).run().until(1000.0).method(method).solve();
+        let curve = decay().problem().schedule("rate", schedule).run().until(1000.0).solver(method).solve();
         assert_close(&[end(curve)], &[(-1.0_f64).exp()], 1e-6, &method.to_string());
     }
     assert!(Schedule::table([(2.0, 0.0), (1.0, 0.0)]).unwrap_err().to_string().contains("must not decrease"));
@@ -128,7 +128,7 @@ fn a_failure_says_where_and_keeps_its_rows() {
                 .run()
                 .until(10.0)
                 .points(101)
-                .method(method);
+                .solver(method);
             let Err(Error::Failed(failure)) = run.solve() else { panic!("{text} did not fail") };
             assert!(
                 failure.reason.contains(reason) && (failure.alpha - near).abs() < 0.01,

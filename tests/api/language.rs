@@ -119,7 +119,7 @@ fn files_are_found_beside_the_file_that_uses_them() {
         ("parts/b.eq", "state s; param p = 1;"),
     ];
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-    let open = || ModelBuilder::open(folder.path().join("main.eq")).unwrap().compile();
+    let open = || ModelBuilder::load(folder.path().join("main.eq")).unwrap().compile();
     assert_eq!(common::rhs(&open().unwrap().problem()), [5.0]);
     std::fs::write(folder.path().join("parts/b.eq"), r#"use "../main.eq";"#).unwrap();
     assert!(open().unwrap_err().to_string().contains("use each other in a cycle"));

@@ -32,7 +32,7 @@ macrodyn::model! {
 #[test]
 fn the_macro_and_the_jit_give_the_same_numbers() {
     let by_macro = MmNgd { eta: 0.15, k: 10.0, ..Default::default() }.run().until(100.0).solve().unwrap();
-    let model = ModelBuilder::open("mm_ngd").unwrap().set("eta=0.15").set("k=10").compile().unwrap();
+    let model = ModelBuilder::load("mm_ngd").unwrap().set("eta=0.15").set("k=10").compile().unwrap();
     assert_eq!(by_macro.rows(), model.run().until(100.0).solve().unwrap().rows());
     let errors: Vec<_> = by_macro.points().map(|point| point.eps_g()).collect();
     assert!((errors[80] - 0.013_534_7).abs() < 5e-4 && errors[200] < 1e-5, "a plateau and then an escape");

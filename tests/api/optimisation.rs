@@ -10,7 +10,7 @@ use crate::common::assert_close;
 fn symmetric(model: &str) -> ModelBuilder {
     let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
     let start = start.with("R", SiteMatrix { diag: 1e-3, off: 0.0 });
-    ModelBuilder::open(model).unwrap().symmetric().set("K=2").start(start).control("eta")
+    ModelBuilder::load(model).unwrap().symmetric().set("K=2").start(start).control("eta")
 }
 
 fn error(best: &Optimum) -> f64 {

@@ -1,5 +1,7 @@
 //! The independently computed values in `tests/data`, through the macro at default settings.
 
+use macrodyn_runtime::solver::limits;
+
 use crate::cases::{self, CURVES, ESCAPES, assert_relative, numbers};
 use macrodyn::Problem;
 use macrodyn_runtime::{report, state_file};
@@ -75,7 +77,7 @@ fn escape(case: &Value, rtol: f64, atol: f64) -> (f64, usize) {
 #[test]
 fn escapes() {
     for case in cases::read(ESCAPES, 6) {
-        let (alpha, steps) = escape(&case, macrodyn::limits::RTOL, macrodyn::limits::ATOL);
+        let (alpha, steps) = escape(&case, limits::RTOL, limits::ATOL);
         assert_relative(&[alpha], &case, "alpha", 1e-4);
         assert!(steps < 1000);
     }

@@ -103,7 +103,7 @@ fn distance(model: &ModelBuilder, dimension: usize, runs: usize) -> (f64, Means)
 fn runs_approach_the_curve_as_n_grows() {
     for (name, momenta, rate) in [("gd", false, "eta=1"), ("mm_ngd", true, "eta=0.15")] {
         let model =
-            ModelBuilder::open(name).unwrap().set(rate).set("sigma2=0.05").start(Overlaps::random(2, 2).start(momenta));
+            ModelBuilder::load(name).unwrap().set(rate).set("sigma2=0.05").start(Overlaps::random(2, 2).start(momenta));
         let distances = [64, 256, 1024, 4096].map(|dimension| distance(&model, dimension, 8).0);
         // Fluctuations fall as 1/√N, so by 8 in all. A wrong equation would leave a floor.
         assert!(
@@ -116,7 +116,7 @@ fn runs_approach_the_curve_as_n_grows() {
 
 #[test]
 fn seeds_choose_the_examples_and_threads_change_nothing() {
-    let model = ModelBuilder::open("ngd").unwrap();
+    let model = ModelBuilder::load("ngd").unwrap();
     let rows = |seed, threads| {
         model.simulation().unwrap().dimension(50).seed(seed).threads(threads).at([1.0]).solve().unwrap().rows().to_vec()
     };
@@ -126,7 +126,7 @@ fn seeds_choose_the_examples_and_threads_change_nothing() {
 
 #[test]
 fn the_site_symmetric_form_gives_its_start_and_its_columns() {
-    let model = ModelBuilder::open("gd").unwrap().set("K=3").set("eta=0.5").symmetric();
+    let model = ModelBuilder::load("gd").unwrap().set("K=3").set("eta=0.5").symmetric();
     let (distance, means) = distance(&model, 2000, 4);
     assert!(distance < 0.01 && means.column("R_off_se").unwrap()[5] > 0.0, "{distance}");
 }

@@ -5,7 +5,7 @@ use macrodyn::runtime::{ModelBuilder, Notation};
 use crate::common::SYSTEMS;
 
 fn expand(model: &str, settings: &[&str], notation: Notation) -> String {
-    settings.iter().copied().fold(ModelBuilder::open(model).unwrap(), ModelBuilder::set).expand(notation).unwrap()
+    settings.iter().copied().fold(ModelBuilder::load(model).unwrap(), ModelBuilder::set).expand(notation).unwrap()
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn expanded_equations() {
 
 #[test]
 fn the_site_symmetric_form() {
-    let reduced = |model, notation| ModelBuilder::open(model).unwrap().symmetric().expand(notation).unwrap();
+    let reduced = |model, notation| ModelBuilder::load(model).unwrap().symmetric().expand(notation).unwrap();
     insta::assert_snapshot!("gd_symmetric", reduced("gd", Notation::Rust));
     insta::assert_snapshot!("gd_symmetric_latex", reduced("gd", Notation::Latex));
     insta::assert_snapshot!("ngd_symmetric_eq", reduced("ngd", Notation::Eq));
@@ -47,7 +47,7 @@ fn latex() {
 fn operation_counts() {
     let counts = |model: ModelBuilder| model.expand(Notation::Rust).unwrap().split_once("\n\n").unwrap().0.to_owned();
     let forms = SYSTEMS.map(|(name, _)| {
-        let model = ModelBuilder::open(name).unwrap();
+        let model = ModelBuilder::load(name).unwrap();
         format!(
             "{name}, K = 16\n{}\n{name}, symmetric\n{}\n",
             counts(model.clone().set("K=16")),

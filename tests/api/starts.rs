@@ -7,7 +7,7 @@ use macrodyn_runtime::state_file;
 use crate::common::{self, first_point};
 
 fn start_of(model: &str, size: &str, seed: u64) -> macrodyn::Point {
-    first_point(&ModelBuilder::open(model).unwrap().set(size).compile().unwrap().problem().seed(seed))
+    first_point(&ModelBuilder::load(model).unwrap().set(size).compile().unwrap().problem().seed(seed))
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn load(state: &str, settings: &[&str]) -> Result<macrodyn::Evaluator, String> {
     let model = settings
         .iter()
         .copied()
-        .fold(ModelBuilder::open("gd").unwrap(), ModelBuilder::set)
+        .fold(ModelBuilder::load("gd").unwrap(), ModelBuilder::set)
         .start(state_file::parse(state)?);
     model.compile().map_err(|error| error.to_string())?.problem().evaluator().map_err(|error| error.to_string())
 }

@@ -1,14 +1,14 @@
 //! Stiff runs and long tails, at default settings and by counts of steps.
 
-use macrodyn::{Error, Method, SiteMatrix, Start, runtime::ModelBuilder};
+use macrodyn::{Error, SiteMatrix, Solver, Start, runtime::ModelBuilder};
 
 use crate::common::{assert_close, compile};
 
 #[test]
 fn a_fast_momentum_costs_few_more_steps() {
-    let problem = ModelBuilder::open("mm_ngd").unwrap().set("eta=0.15").compile().unwrap().problem();
-    let solve = |k, method| problem.clone().set("k", k).run().until(100.0).method(method).solve().unwrap().statistics();
-    let (slow, fast) = (solve(10.0, Method::Bdf), solve(1e4, Method::Auto));
+    let problem = ModelBuilder::load("mm_ngd").unwrap().set("eta=0.15").compile().unwrap().problem();
+    let solve = |k, method| problem.clone().set("k", k).run().until(100.0).solver(method).solve().unwrap().statistics();
+    let (slow, fast) = (solve(10.0, Solver::Bdf), solve(1e4, Solver::Auto));
     assert!(fast.steps() <= 3 * slow.steps() && fast.implicit_steps > 0, "{fast:?} against {slow:?}");
 }
 
@@ -38,7 +38,7 @@ fn a_point_with_no_slope_does_not_hide_the_stiffness() {
 #[test]
 fn an_annealed_tail_reaches_the_bound() {
     for (model, settings) in [("ngd", "eta=0.15"), ("mm_ngd", "k=0.3"), ("mm_ngd", "k=10")] {
-        let builder = ModelBuilder::open(model).unwrap().set("sigma2=0.01").set("T0=0.5");
+        let builder = ModelBuilder::load(model).unwrap().set("sigma2=0.01").set("T0=0.5");
         let escaped = builder
             .clone()
             .set(settings)
@@ -50,7 +50,7 @@ fn an_annealed_tail_reaches_the_bound() {
             .until(600.0)
             .solve()
             .unwrap();
-        let annealed = ModelBuilder::open(model)
+        let annealed = ModelBuilder::load(model)
             .unwrap()
             .set("sigma2=0.01")
             .set("eta=min(0.15, 1/alpha)")
@@ -72,7 +72,7 @@ fn an_annealed_tail_reaches_the_bound() {
 fn a_run_into_a_singular_system_ends_promptly_at_a_valid_state() {
     let twins =
         Start::default().with("T", SiteMatrix { diag: 1.0, off: 1.0 }).with("R", SiteMatrix { diag: 0.01, off: 0.01 });
-    let ngd = || ModelBuilder::open("ngd").unwrap();
+    let ngd = || ModelBuilder::load("ngd").unwrap();
     for model in [ngd().set("K=3").set("M=1"), ngd().start(twins.clone()), ngd().start(twins).symmetric()] {
         let model = model.compile().unwrap();
         let Err(Error::Failed(failure)) = model.run().until(1e7).solve() else { panic!("it ran on") };
@@ -86,7 +86,7 @@ fn a_million_sites_are_no_singularity() {
     let start =
         Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 }).with("R", SiteMatrix { diag: 0.001, off: 0.0 });
     let escape = |sites: f64| {
-        let model = ModelBuilder::open("ngd").unwrap().symmetric().start(start.clone()).stop("eps_g < 1e-4 * K");
+        let model = ModelBuilder::load("ngd").unwrap().symmetric().start(start.clone()).stop("eps_g < 1e-4 * K");
         let model = model.set(format!("K={sites}")).set("eta=5 / K^2.5").compile().unwrap();
         model.run().solve().unwrap().last().alpha() / sites.powf(2.5)
     };
@@ -95,7 +95,7 @@ fn a_million_sites_are_no_singularity() {
 
 #[test]
 fn a_tolerance_below_the_rounding_is_raised_with_a_warning() {
-    let model = ModelBuilder::open("mm_ngd").unwrap().set("eta=0.15").set("k=1e4").compile().unwrap();
+    let model = ModelBuilder::load("mm_ngd").unwrap().set("eta=0.15").set("k=1e4").compile().unwrap();
     let [usual, tight] = [(1e-8, 1e-10), (1e-14, 1e-20)]
         .map(|(rtol, atol)| model.run().until(40.0).rtol(rtol).atol(atol).solve().unwrap());
     assert!(
@@ -110,7 +110,7 @@ fn a_tolerance_below_the_rounding_is_raised_with_a_warning() {
 fn a_large_stiff_run_forms_no_matrix() {
     let start =
         Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 }).with("R", SiteMatrix { diag: 0.001, off: 0.0 });
-    let model = ModelBuilder::open("gd").unwrap().set("K=24").set("eta=0.05").start(start);
+    let model = ModelBuilder::load("gd").unwrap().set("K=24").set("eta=0.05").start(start);
     let solve = |model: ModelBuilder| model.stop("eps_g < 1e-4 * K").compile().unwrap().run().solve().unwrap();
     let (full, reduced) = (solve(model.clone()), solve(model.symmetric()));
     assert_close(&[full.last().alpha()], &[reduced.last().alpha()], 1e-5, "the escape time");

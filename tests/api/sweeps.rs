@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use itertools::Itertools;
-use macrodyn::runtime::{ModelBuilder, SweepTable, Task};
+use macrodyn::runtime::{ModelBuilder, SweepTable};
 
 use crate::common::assert_close;
 
@@ -19,7 +19,7 @@ fn csv(table: &SweepTable) -> String {
 
 #[test]
 fn each_point_is_its_own_run_and_each_size_is_compiled_once() {
-    let gd = || ModelBuilder::open("gd").unwrap();
+    let gd = || ModelBuilder::load("gd").unwrap();
     let table = gd().set("eta=0.2..0.6:3").set("K=3,2").sweep().seeds([4, 9]).until(7.0).last().solve().unwrap();
     assert_eq!((table.points(), table.compilations()), (12, 2));
     assert_eq!(table.columns()[..5], ["eta", "K", "seed", "alpha", "eps_g"]);
@@ -76,11 +76,11 @@ fn a_point_that_fails_is_recorded_and_the_rest_go_on() {
 fn fixed_points_and_optima_are_swept_too() {
     let text = "param p = 1; param c = 1; state x; init x = 1; d x = p * (2 * c - p) * (x - c); output eps_g = -x;";
     let model = || ModelBuilder::parse(text).set("c=0.6,0.9");
-    let task = Task::FixedPoint { after: None, maximise_escape: Some("p".to_owned()) };
-    let points = model().sweep().task(task).solve().unwrap();
+    let points = model().sweep().maximise_escape("p").fixed_point().solve().unwrap();
     assert_close(&numbers(&points, "escape_rate"), &[0.36, 0.81], 1e-8, "the highest rates");
-    let task = Task::Optimise { constant: true, bounds: Vec::new() };
-    let optima = model().control("p").sweep().task(task).until(1.0).last().solve().unwrap();
+    let best = || model().control("p").sweep().constant().until(1.0).last();
+    let (optima, bounded) = (best().solve().unwrap(), best().within("p", ..0.7).optimise().solve().unwrap());
+    assert_close(&numbers(&bounded, "p"), &[0.6, 0.7], 1e-3, "the best values within a bound");
     for table in [points, optima] {
         assert_close(&numbers(&table, "p"), &[0.6, 0.9], 1e-4, "the best values");
     }
@@ -90,7 +90,7 @@ fn fixed_points_and_optima_are_swept_too() {
 fn a_journal_resumes_its_own_sweep_and_no_other() {
     let folder = tempfile::tempdir().unwrap();
     let journal = folder.path().join("journal");
-    let sweep = |rates: &str| ModelBuilder::open("gd").unwrap().set(format!("eta={rates}")).sweep().until(5.0);
+    let sweep = |rates: &str| ModelBuilder::load("gd").unwrap().set(format!("eta={rates}")).sweep().until(5.0);
     assert_eq!(sweep("0.1,0.3").journal(&journal).solve().unwrap().resumed(), 0);
     // As if the process had died in the middle of a line.
     let text = std::fs::read_to_string(&journal).unwrap();

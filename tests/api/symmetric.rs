@@ -63,9 +63,9 @@ fn check(model: &ModelBuilder, what: &str) -> [Problem; 2] {
 }
 
 #[test]
-fn built_in_models_reduce() {
+fn models_reduce() {
     for ((name, momenta), sites) in SYSTEMS.into_iter().flat_map(|system| SITES.map(|sites| (system, sites))) {
-        let model = ModelBuilder::open(name)
+        let model = ModelBuilder::load(name)
             .unwrap()
             .set(format!("K={sites}"))
             .set("sigma2=0.1")
@@ -114,7 +114,7 @@ fn the_number_of_sites_is_a_field_and_no_part_of_the_code() {
     assert!(point.eps_g() > 1e4 && point.Q().diag > 0.1 && point.T() == SiteMatrix { diag: 1.0, off: 0.0 });
     assert!(Reduced { K: 0, ..Default::default() }.run().solve().unwrap_err().to_string().contains("at least 1"));
     let blocks = |sites: &str| {
-        let code = ModelBuilder::open("ngd").unwrap().set(sites).symmetric().expand(Notation::Rust).unwrap();
+        let code = ModelBuilder::load("ngd").unwrap().set(sites).symmetric().expand(Notation::Rust).unwrap();
         code.split_once("mod blocks").unwrap().1.to_owned()
     };
     assert_eq!(blocks("K=2"), blocks("K=1e6"));

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use itertools::{Itertools, iproduct};
 use macrodyn::{
     nalgebra::{DMatrix, DVector},
-    train::{Data, DataFile, Error, Fisher, Method, Options, Outputs, Rate, Scaling, Targets, Trained},
+    train::{Data, DataFile, Error, Fisher, Method, Outputs, Rate, Scaling, Targets, Trained, Training},
 };
+use macrodyn_runtime::train::Options;
 use macrodyn_runtime::train::{Network, Shape};
 use num_dual::{Dual64, DualNum};
 use rand::SeedableRng;
@@ -123,20 +124,18 @@ fn ten_steps_of_each_method_follow_its_formula() {
         .map(|(scaling, damping)| (Method::MmNgd, Some(scaling), damping));
     let methods = [(Method::Gd, None, 0.0), (Method::Ngd, None, 0.05)].into_iter().chain(momenta);
     for ((method, scaling, damping), fisher) in iproduct!(methods, [Fisher::Full, Fisher::Batch, Fisher::Single]) {
-        let mut options = Options::default();
-        (options.method, options.scaling, options.fisher) = (method, scaling, Some(fisher));
-        (options.hidden, options.held_out, options.points) = (Some(shape.hidden), 0.0, 1);
-        let mut still = options.clone();
-        (still.method, still.scaling, still.eta) = (Method::Gd, None, Some(0.0.into()));
-        (options.eta, options.k) = (Some(Rate::function(|alpha| 0.3 / (1.0 + alpha))), scaling.map(|_| k.into()));
-        options.damping = (damping > 0.0).then(|| damping.into());
-        options.batch = (fisher == Fisher::Batch && method != Method::Gd).then_some(2);
-        let after = |mut options: Options, steps: u64| {
-            options.steps = steps;
-            DVector::from(data.train(options).solve().unwrap().weights.flat())
+        let has_batch = fisher == Fisher::Batch && method != Method::Gd;
+        let network = || data.train().hidden(shape.hidden).held_out(0.0).points(1).fisher(fisher);
+        let training = || {
+            let own = network().method(method).eta(Rate::function(|alpha| 0.3 / (1.0 + alpha)));
+            let own = scaling.into_iter().fold(own, |own, scaling| own.scaling(scaling).k(k));
+            let own = if damping > 0.0 { own.damping(damping) } else { own };
+            if has_batch { own.batch(2) } else { own }
         };
+        let after = |own: Training, steps: u64| DVector::from(own.steps(steps).solve().unwrap().weights.flat());
 
-        let (mut weights, mut last) = (after(still, 1), DVector::zeros(shape.weights()));
+        let (mut weights, mut last) =
+            (after(network().method(Method::Gd).eta(0.0), 1), DVector::zeros(shape.weights()));
         let identity = DMatrix::<f64>::identity(shape.weights(), shape.weights());
         for step in 0..10 {
             let each = rows.iter().map(|row| linearised(shape, weights.as_slice(), row)).collect_vec();
@@ -162,8 +161,8 @@ fn ten_steps_of_each_method_follow_its_formula() {
                 }
             };
             // The rows that were drawn are those whose step fits best.
-            let actual = after(options.clone(), step + 1);
-            let draws = iproduct!(0..ROWS, 0..ROWS).filter(|(row, other)| options.batch.is_some() || row == other);
+            let actual = after(training(), step + 1);
+            let draws = iproduct!(0..ROWS, 0..ROWS).filter(|(row, other)| has_batch || row == other);
             let miss = |change: &DVector<f64>| (&weights + change - &actual).amax();
             last = draws.map(formula).min_by(|left, right| miss(left).total_cmp(&miss(right))).unwrap();
             assert!(
@@ -181,10 +180,9 @@ fn wine() -> Data {
 }
 
 fn trained(data: &Data, change: impl FnOnce(&mut Options)) -> Result<Trained, Error> {
-    let mut options = Options::default();
-    (options.points, options.threads) = (4, 2);
+    let mut options = Options { points: 4, threads: 2, ..Options::default() };
     change(&mut options);
-    data.train(options).solve()
+    data.train().options(options).solve()
 }
 
 fn last(trained: &Trained, column: &str) -> f64 {
@@ -285,12 +283,11 @@ fn options_that_cannot_hold_are_refused() {
 
 #[test]
 fn an_interruption_keeps_all_that_was_learned() {
-    let (data, mut options) = (wine(), Options::default());
-    (options.method, options.steps, options.points, options.runs) = (Method::Gd, 1 << 39, 2, 3);
+    let data = wine();
+    let training = |steps| data.train().method(Method::Gd).steps(steps).points(2).runs(3);
     let watcher = |done, _| if done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    let Err(Error::Failed(broken)) = data.train(options.clone()).watch(watcher).solve() else { panic!("it went on") };
-    options.steps = last(&broken, "step") as u64;
-    let whole = data.train(options).solve().unwrap();
+    let Err(Error::Failed(broken)) = training(1 << 39).watch(watcher).solve() else { panic!("it went on") };
+    let whole = training(last(&broken, "step") as u64).solve().unwrap();
     assert!(broken.was_interrupted && (&broken.rows, &broken.weights) == (&whole.rows, &whole.weights));
 }
 

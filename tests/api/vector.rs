@@ -85,7 +85,7 @@ fn the_arcsine_clamps_rounding_and_nothing_else() {
 #[test]
 fn large_sizes_match_hand_written_code_with_any_number_of_threads() {
     for (students, teachers, overlaps) in [(16, 16, Overlaps::late(16)), (37, 70, Overlaps::random(37, 70))] {
-        let model = ModelBuilder::open("gd").unwrap().set("eta=0.5").set("sigma2=0.1").start(overlaps.start(false));
+        let model = ModelBuilder::load("gd").unwrap().set("eta=0.5").set("sigma2=0.1").start(overlaps.start(false));
         let problem = model.compile().unwrap().problem();
         let mut baseline = Baseline::new(students, &overlaps.covariance(), 0.5, 0.1);
         assert_eq!(
@@ -134,7 +134,7 @@ fn sums_over_pairs_of_fields_match_the_interpreter() {
 #[test]
 fn large_jacobian_products_match_differences_with_any_number_of_threads() {
     for overlaps in [Overlaps::late(16), Overlaps::random(21, 40)] {
-        let problem = ModelBuilder::open("gd").unwrap().start(overlaps.start(false)).compile().unwrap().problem();
+        let problem = ModelBuilder::load("gd").unwrap().start(overlaps.start(false)).compile().unwrap().problem();
         let [mut alone, mut shared] = [1, 3].map(|threads| problem.clone().threads(threads).evaluator().unwrap());
         let state = alone.start().1.to_vec();
         let (direction, step) = (direction(state.len()), 1e-6);
@@ -152,7 +152,7 @@ fn large_jacobian_products_match_differences_with_any_number_of_threads() {
 #[test]
 fn a_jacobian_product_does_not_depend_on_earlier_calls() {
     for (name, size) in ["gd", "ngd"].into_iter().cartesian_product(["K=2", "K=6", "K=16"]) {
-        let problem = ModelBuilder::open(name).unwrap().set(size).set("eta=1/(1+alpha)").compile().unwrap().problem();
+        let problem = ModelBuilder::load(name).unwrap().set(size).set("eta=1/(1+alpha)").compile().unwrap().problem();
         let mut evaluator = problem.evaluator().unwrap();
         let start = evaluator.start().1.to_vec();
         let (other, direction) = (start.iter().map(|value| 1.1 * value).collect_vec(), direction(start.len()));

@@ -1,7 +1,7 @@
 //! `verify`: what it passes, what it rejects, and what it says.
 
 use itertools::Itertools;
-use macrodyn::runtime::{Error, ModelBuilder, Notation, Report, built_in_models};
+use macrodyn::runtime::{Error, ModelBuilder, Notation, Report, models};
 
 use crate::common::SYSTEMS;
 
@@ -17,8 +17,8 @@ fn refuted(outcome: Result<Report, Error>) -> Report {
 
 #[test]
 fn every_built_in_model_passes() {
-    for (name, _) in built_in_models() {
-        let model = ModelBuilder::open(name).unwrap();
+    for (name, _) in models() {
+        let model = ModelBuilder::load(name).unwrap();
         let report = model.verify().unwrap();
         let against = |standard: &str| report.checks.iter().filter(|check| check.standard == standard).count();
         let states = model.compile().map_or(0, |model| model.problem().evaluator().unwrap().layout().states.len());
@@ -34,7 +34,7 @@ fn every_built_in_model_passes() {
 #[test]
 fn no_seed_raises_a_false_alarm() {
     for (name, seed) in SYSTEMS.into_iter().map(|system| system.0).chain(["appendix_b"]).cartesian_product(1..6) {
-        ModelBuilder::open(name).unwrap().seed(seed).verifier().quickly().verify().unwrap();
+        ModelBuilder::load(name).unwrap().seed(seed).verifier().quickly().verify().unwrap();
     }
 }
 
@@ -78,7 +78,7 @@ fn each_misprint_of_the_appendix_is_found_on_its_line() {
 
 #[test]
 fn the_appendix_ends_with_the_equations_of_mm_ngd() {
-    let [appendix, short] = ["appendix_b", "mm_ngd"].map(|name| ModelBuilder::open(name).unwrap());
+    let [appendix, short] = ["appendix_b", "mm_ngd"].map(|name| ModelBuilder::load(name).unwrap());
     let report = appendix.verifier().against(short).quickly().verify().unwrap();
     assert_eq!(report.checks.iter().filter(|check| check.standard == "mm_ngd").count(), 6);
 }
@@ -152,7 +152,7 @@ fn checking_nothing_is_no_pass() {
 #[test]
 fn settings_are_held() {
     let decayed = ModelBuilder::parse("use gd; param gamma = 0; update J[i] -= gamma / N * J[i];");
-    let gd = || ModelBuilder::open("gd").unwrap();
+    let gd = || ModelBuilder::load("gd").unwrap();
     assert_eq!(refuted(decayed.verifier().against(gd()).verify()).failures().count(), 2);
     decayed.clone().set("gamma=0").verifier().against(gd()).verify().unwrap();
     gd().set("gamma=0").verifier().against(decayed).verify().unwrap();
@@ -167,7 +167,7 @@ fn settings_are_held() {
 
 #[test]
 fn a_model_with_closed_averages_agrees_with_its_source() {
-    let source = ModelBuilder::open("mm_newton").unwrap();
+    let source = ModelBuilder::load("mm_newton").unwrap();
     let expanded = ModelBuilder::parse(&source.expand(Notation::Eq).unwrap());
     assert_eq!(expanded.verifier().against(source).verify().unwrap().checks.len(), 6);
 }

@@ -4,7 +4,7 @@
 
 use std::{hint::black_box, time::Instant};
 
-use macrodyn_train::{Data, Method, Network, Options, Shape, Targets};
+use macrodyn_train::{Data, Method, Network, Shape, Targets};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{Distribution, StandardNormal};
@@ -55,10 +55,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let labels = (0..ROWS).map(|row| (row % SHAPE.outputs).to_string()).collect();
     let data = Data::new((0..SHAPE.inputs).map(&mut column).collect(), "class", Targets::Classes(labels))?;
     for (method, steps) in [(Method::Gd, 10_000), (Method::MmNgd, 100), (Method::Ngd, 3)] {
-        let mut options = Options::default();
-        (options.method, options.steps, options.hidden) = (method, steps, Some(SHAPE.hidden));
-        (options.held_out, options.points, options.time) = (0.0, 2, true);
-        let seconds = data.train(options).solve()?.column("seconds").ok_or("there is no time")?[1];
+        let training = data.train().method(method).steps(steps).hidden(SHAPE.hidden).held_out(0.0).points(2).time();
+        let seconds = training.solve()?.column("seconds").ok_or("there is no time")?[1];
         println!("a step of {method} on one thread: {:.3} ms", seconds * 1e3 / steps as f64);
     }
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();

@@ -9,6 +9,7 @@ pub mod limits;
 mod network;
 mod options;
 mod runs;
+mod setters;
 mod split;
 mod tanh;
 mod training;

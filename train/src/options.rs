@@ -104,47 +104,28 @@ impl fmt::Debug for Rate {
     }
 }
 
-/// The options of a training, as plain data. `docs/training.md` gives the defaults of those that are `None`.
+/// The options of a training, as plain data. [`crate::Training`] describes them.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
+#[allow(missing_docs, reason = "each has a method of its name")]
 pub struct Options {
-    /// The step.
     pub method: Method,
-    /// The learning rate.
     pub eta: Option<Rate>,
-    /// How fast the momentum relaxes.
     pub k: Option<Rate>,
-    /// What is added to the diagonal of the Fisher matrix.
     pub damping: Option<Rate>,
-    /// Where η enters the momentum.
     pub scaling: Option<Scaling>,
-    /// Which examples give the Fisher matrix.
     pub fisher: Option<Fisher>,
-    /// The examples of a batch.
     pub batch: Option<usize>,
-    /// The residual of the natural gradient's linear system, as a part of the gradient.
     pub rtol: Option<f64>,
-    /// The hidden units.
     pub hidden: Option<usize>,
-    /// How classes are coded.
     pub outputs: Option<Outputs>,
-    /// Weights to go on from, which bring their shape, their scaling and their count of steps.
     pub init: Option<Weights>,
-    /// The examples that are presented.
     pub steps: u64,
-    /// The part of the rows that is held out.
     pub held_out: f64,
-    /// The repeats, each with its own split, weights and examples.
     pub runs: usize,
-    /// The most rows of the curve.
     pub points: usize,
-    /// Whether they are spaced logarithmically.
-    pub logarithmic: bool,
-    /// Whether the curve has the column `seconds`: the time that a run's steps have taken.
+    pub log: bool,
     pub time: bool,
-    /// Chooses the draws.
     pub seed: u64,
-    /// The most threads, which changes no number.
     pub threads: usize,
 }
 
@@ -166,7 +147,7 @@ impl Default for Options {
             held_out: 0.25,
             runs: 1,
             points: 201,
-            logarithmic: false,
+            log: false,
             time: false,
             seed: 0,
             threads: 1,

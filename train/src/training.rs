@@ -20,7 +20,7 @@ const RELAPSE: (f64, f64) = (3.0, 0.1);
 #[must_use]
 pub struct Training<'a> {
     data: &'a Data,
-    options: Options,
+    pub(crate) options: Options,
     watcher: Box<dyn FnMut(u64, u64) -> ControlFlow<()> + 'a>,
 }
 
@@ -76,9 +76,9 @@ impl Trained {
 }
 
 impl Data {
-    /// A training on these rows, to be solved.
-    pub fn train(&self, options: Options) -> Training<'_> {
-        Training { data: self, options, watcher: Box::new(|_, _| ControlFlow::Continue(())) }
+    /// A training on these rows, to be given options and solved.
+    pub fn train(&self) -> Training<'_> {
+        Training { data: self, options: Options::default(), watcher: Box::new(|_, _| ControlFlow::Continue(())) }
     }
 }
 
@@ -131,9 +131,9 @@ impl<'a> Training<'a> {
 
     /// The steps of the rows, counted from the start.
     fn row_steps(&self) -> Vec<u64> {
-        let Options { steps, points, logarithmic, .. } = self.options;
+        let Options { steps, points, log, .. } = self.options;
         let (last, spans) = (steps as f64, (points - 1) as f64);
-        let step = |row: usize| match logarithmic {
+        let step = |row: usize| match log {
             _ if row + 1 == points => last,
             true if row > 0 => last.powf((row - 1) as f64 / (spans - 1.0)),
             _ => last * row as f64 / spans,

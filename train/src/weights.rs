@@ -124,6 +124,7 @@ impl Weights {
     }
 
     /// Checks that weights from a file fit one another.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), Error> {
         let Shape { inputs, hidden, outputs } = self.shape();
         let fit = |layer: &[Vec<f64>], len: usize| layer.iter().all(|unit| unit.len() == len + 1);

@@ -108,6 +108,11 @@ pub enum Command {
     Train(TrainArguments),
     /// Apply a trained perceptron to the rows of a file
     Predict(PredictArguments),
+    /// Print the script that makes a shell complete commands and options
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -273,10 +278,10 @@ pub struct PlotArguments {
     /// The columns to draw; a tensor's name draws all its components [default: the first result]
     #[arg(long, value_name = "COLUMN,…")]
     pub y: Vec<String>,
-    /// Make the horizontal axis logarithmic
+    /// Make the horizontal axis log
     #[arg(long)]
     pub log_x: bool,
-    /// Make the vertical axis logarithmic
+    /// Make the vertical axis log
     #[arg(long)]
     pub log_y: bool,
     /// Save the picture as .svg or .png, instead of drawing it as text; repeatable

@@ -38,7 +38,7 @@ pub struct SeedArgument {
 
 impl ModelArguments {
     pub fn builder(&self) -> Result<ModelBuilder, Exit> {
-        let builder = self.settings.iter().fold(ModelBuilder::open(&self.model)?, ModelBuilder::set);
+        let builder = self.settings.iter().fold(ModelBuilder::load(&self.model)?, ModelBuilder::set);
         let builder = if self.symmetric { builder.symmetric() } else { builder };
         Ok(builder.start(self.init.as_deref().map(state_file::read).transpose()?.unwrap_or_default()))
     }
@@ -61,9 +61,7 @@ impl ModelArguments {
     /// Names the state file in an error about the start.
     pub fn blame(&self, error: Error) -> Exit {
         match (error, &self.init) {
-            (Error::Solver(solver::Error::Start(reason)), Some(path)) => {
-                Error::File { path: path.clone(), reason }.into()
-            }
+            (Error::Solver(solver::Error::Start(reason)), Some(path)) => Error::file(path, reason).into(),
             (error, _) => error.into(),
         }
     }

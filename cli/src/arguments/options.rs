@@ -5,7 +5,7 @@ use std::num::NonZero;
 use clap::Args;
 use macrodyn_runtime::{
     ModelBuilder,
-    solver::{Integration, Method, Times, limits},
+    solver::{Integration, Solver, Times, cores, limits},
 };
 
 /// What is controlled unless something else is named.
@@ -37,7 +37,7 @@ pub struct SolverArguments {
     pub atol: f64,
     /// The integrator
     #[arg(long, value_name = "auto|tsit45|bdf", default_value_t)]
-    pub solver: Method,
+    pub solver: Solver,
 }
 
 #[derive(Args)]
@@ -100,23 +100,19 @@ pub fn count(text: &str) -> Result<u64, String> {
 }
 
 pub fn threads(given: Option<NonZero<usize>>) -> usize {
-    given.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
+    given.map_or_else(cores, usize::from)
 }
 
 impl TimeArguments {
     pub fn times(&self) -> Times {
-        let mut times = Times::default();
-        (times.until, times.points, times.logarithmic) = (self.until, self.points, self.log);
-        times.at = Some(self.at.clone()).filter(|at| !at.is_empty());
-        times
+        let at = Some(self.at.clone()).filter(|at| !at.is_empty());
+        Times { until: self.until, at, points: self.points, log: self.log }
     }
 }
 
 impl SolverArguments {
     pub fn integration(&self, times: Times) -> Integration {
-        let mut options = Integration::default();
-        (options.times, options.rtol, options.atol, options.method) = (times, self.rtol, self.atol, self.solver);
-        options
+        Integration { times, rtol: self.rtol, atol: self.atol, solver: self.solver }
     }
 }
 

@@ -103,28 +103,52 @@ pub struct PredictArguments {
 
 impl DataArguments {
     pub fn file(&self) -> DataFile {
-        let mut file = DataFile::new(&self.data);
-        (file.ignore, file.header) = (self.ignore.clone(), self.header);
-        file
+        let file = self.ignore.iter().fold(DataFile::new(&self.data), DataFile::ignore);
+        self.header.into_iter().fold(file, DataFile::header)
     }
 }
 
 impl TrainArguments {
     pub fn file(&self) -> DataFile {
-        let mut file = self.data.file();
-        (file.target, file.task) = (self.target.clone(), self.task);
-        file
+        self.target.iter().fold(self.data.file(), DataFile::target).task(self.task)
     }
 
     /// All but the rates and the starting weights.
     pub fn options(&self) -> Options {
-        let mut own = Options::default();
-        (own.method, own.scaling, own.fisher, own.batch, own.rtol) =
-            (self.method, self.scaling, self.fisher, self.batch, self.rtol);
-        (own.hidden, own.outputs, own.steps, own.held_out, own.runs) =
-            (self.hidden, self.outputs, self.steps, self.held_out, self.runs);
-        (own.points, own.logarithmic, own.time) = (self.points, self.log, self.time);
-        (own.seed, own.threads) = (self.seed.seed, threads(self.threads));
-        own
+        let &Self {
+            method,
+            scaling,
+            fisher,
+            batch,
+            rtol,
+            hidden,
+            outputs,
+            steps,
+            held_out,
+            runs,
+            points,
+            log,
+            time,
+            ..
+        } = self;
+        let (seed, threads) = (self.seed.seed, threads(self.threads));
+        Options {
+            method,
+            scaling,
+            fisher,
+            batch,
+            rtol,
+            hidden,
+            outputs,
+            steps,
+            held_out,
+            runs,
+            points,
+            log,
+            time,
+            seed,
+            threads,
+            ..Options::default()
+        }
     }
 }

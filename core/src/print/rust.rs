@@ -194,6 +194,7 @@ fn system(compiled: &Compiled) -> TokenStream {
     // A function for each field keeps each small enough to compile quickly.
     let parts = [
         (quote!(layout), quote!(Layout), program.layout.to_rust()),
+        (quote!(mean_squares), quote!(Vec<usize>), program.mean_squares.to_rust()),
         (quote!(inits), quote!(Vec<Init>), program.inits.to_rust()),
         (quote!(prepare), quote!(Vec<Step>), program.prepare.to_rust()),
         (quote!(rhs), quote!(Routine), program.rhs.to_rust()),

@@ -1,6 +1,7 @@
 //! The first form: a model whose names, indices and kinds have been checked.
 
 mod expr;
+mod squares;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -9,11 +9,11 @@ mod task;
 mod worker;
 
 use std::{
-    ops::{ControlFlow, Range},
+    ops::{ControlFlow, Range, RangeBounds},
     path::PathBuf,
 };
 
-use macrodyn_solver::{Integration, limits};
+use macrodyn_solver::{cores, ends, limits};
 use serde_json::{Map, Value, json};
 
 pub use self::{
@@ -47,8 +47,8 @@ impl ModelBuilder {
             Job { controls: self.options.controls.clone(), ..Job::default() },
             Box::new(|_, _| ControlFlow::Continue(())),
         );
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Sweep { seeds: vec![self.seed], builder: self, job, shard: (1, 1), threads, journal: None, watcher }
+
+        Sweep { seeds: vec![self.seed], builder: self, job, shard: (1, 1), threads: cores(), journal: None, watcher }
     }
 }
 
@@ -58,21 +58,58 @@ impl<'a> Sweep<'a> {
         Self { seeds: seeds.into_iter().take(limits::SWEEP_POINTS + 1).collect(), ..self }
     }
 
-    /// What is done at each point, by default a run.
+    #[doc(hidden)]
     pub fn task(self, task: Task) -> Self {
         Self { job: Job { task, ..self.job }, ..self }
     }
 
-    /// Sets the end, the rows and the tolerances of each run.
-    pub fn options(self, integration: Integration) -> Self {
-        Self { job: Job { integration, ..self.job }, ..self }
+    /// Finds the fixed point at each point, and not a curve.
+    pub fn fixed_point(self) -> Self {
+        self.search(None, None)
     }
 
-    /// Ends each run at this absolute time.
-    pub fn until(mut self, alpha: f64) -> Self {
-        self.job.integration.times.until = Some(alpha);
-        self
+    /// The same, after integrating up to this absolute time.
+    pub fn after(self, alpha: f64) -> Self {
+        self.search(Some(alpha), None)
     }
+
+    /// The same, at the value of a parameter that makes the escape rate highest.
+    pub fn maximise_escape(self, parameter: &str) -> Self {
+        self.search(None, Some(parameter.to_owned()))
+    }
+
+    fn search(self, mut after: Option<f64>, mut maximise_escape: Option<String>) -> Self {
+        if let Task::FixedPoint { after: time, maximise_escape: name } = &self.job.task {
+            (after, maximise_escape) = (after.or(*time), maximise_escape.or(name.clone()));
+        }
+        self.task(Task::FixedPoint { after, maximise_escape })
+    }
+
+    /// Finds the best schedules of the parameters that [`ModelBuilder::control`] names, and gives the run under them.
+    pub fn optimise(self) -> Self {
+        self.choose(false, Vec::new())
+    }
+
+    /// The same, for the best constants.
+    pub fn constant(self) -> Self {
+        self.choose(true, Vec::new())
+    }
+
+    /// The same, with bounds on a control.
+    pub fn within(self, control: &str, bounds: impl RangeBounds<f64>) -> Self {
+        let [low, high] = ends(bounds);
+        self.choose(false, vec![(control.to_owned(), low, high)])
+    }
+
+    fn choose(self, mut constant: bool, mut bounds: Vec<(String, f64, f64)>) -> Self {
+        if let Task::Optimise { constant: was_constant, bounds: earlier } = &self.job.task {
+            (constant, bounds) = (constant || *was_constant, [earlier.clone(), bounds].concat());
+        }
+        self.task(Task::Optimise { constant, bounds })
+    }
+
+    macrodyn_solver::time_setters!(job.integration.times);
+    macrodyn_solver::solver_setters!(job.integration);
 
     /// Keeps only the last row of each point.
     pub fn last(self) -> Self {
@@ -160,7 +197,7 @@ impl<'a> Sweep<'a> {
             "until": times.until,
             "last": keeps_last,
             "shard": self.shard,
-            "solver": integration.method.to_string(),
+            "solver": integration.solver.to_string(),
             "rtol": integration.rtol,
             "atol": integration.atol,
         });

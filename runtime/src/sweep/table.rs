@@ -9,10 +9,7 @@ use itertools::Itertools;
 use macrodyn_program::Layout;
 use serde_json::{Map, Value};
 
-use super::{
-    journal::Entries,
-    task::{Outcome, model_columns},
-};
+use super::{journal::Entries, task::Outcome};
 use crate::{Error, Table, curve_file};
 
 /// The last column of every sweep, and of nothing else.
@@ -64,7 +61,7 @@ pub fn setting(name: &str, cell: &str) -> String {
 impl Header {
     /// Where two names clash, the later column's gets a `_`.
     pub fn new(keys: Vec<String>, own: Vec<String>, layout: Layout) -> Self {
-        let (count, first, of_model) = (keys.len(), keys.len() + 1 + own.len(), model_columns(&layout));
+        let (count, first, of_model) = (keys.len(), keys.len() + 1 + own.len(), layout.columns().split_off(1));
         let mut taken = std::collections::HashSet::from([FAILURE.to_owned()]);
         let distinct = |mut name: String| {
             while !taken.insert(name.clone()) {
@@ -156,6 +153,7 @@ impl SweepTable {
     }
 
     /// How many models were compiled.
+    #[doc(hidden)]
     pub fn compilations(&self) -> usize {
         self.compilations
     }

@@ -2,28 +2,20 @@
 
 use std::ops::ControlFlow;
 
-use macrodyn_program::{Layout, Tensor};
 use macrodyn_solver::{Curve, Error, Integration, Problem, Progress};
 
-/// What a sweep does at each point.
+/// What a sweep does at each point. The fields are the options of [`super::Sweep`] that have their names.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[allow(missing_docs, reason = "`Sweep` describes them")]
 pub enum Task {
-    /// Integrates.
     #[default]
     Run,
-    /// Finds the fixed point near the start.
     FixedPoint {
-        /// First integrates up to this time.
         after: Option<f64>,
-        /// Chooses this parameter for the highest escape rate.
         maximise_escape: Option<String>,
     },
-    /// Finds the best controls, and gives the run under them.
     Optimise {
-        /// Seeks constants, and no schedules.
         constant: bool,
-        /// The least and the greatest value of some controls, which may be infinite.
         bounds: Vec<(String, f64, f64)>,
     },
 }
@@ -57,10 +49,6 @@ pub struct Job {
     /// Whether a run may end before its stop condition holds, so that its rows must say.
     pub tells_stop: bool,
     pub controls: Vec<String>,
-}
-
-pub fn model_columns(layout: &Layout) -> Vec<String> {
-    layout.outputs.iter().chain(&layout.states).flat_map(Tensor::column_names).collect()
 }
 
 impl Outcome {
@@ -130,10 +118,10 @@ impl Job {
                 let search = after.iter().fold(problem.fixed_point(), |search, &alpha| search.after(alpha));
                 let search = maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
                 let found = search.options(integration).watch(watcher).solve()?;
-                let (point, best) = (&found.point, Vec::from_iter(found.parameter.map(|own| own.1)));
+                let (point, best) = (&found.state, Vec::from_iter(found.params.iter().map(|own| own.1)));
                 let row = [&[point.alpha(), found.escape_rate], &best[..], point.outputs(), point.state()].concat();
                 Ok(Outcome {
-                    columns: model_columns(point.layout()),
+                    columns: point.layout().columns().split_off(1),
                     rows: vec![row],
                     failure: None,
                     warnings: found.warnings,

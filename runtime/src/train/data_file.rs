@@ -58,18 +58,13 @@ impl FromStr for Task {
 
 /// A file of examples, and how to read it. A column goes by its name, or by its number from 1.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
+#[must_use]
 pub struct DataFile {
-    /// The file.
-    pub path: PathBuf,
-    /// The column that is to be learned, by default the last.
-    pub target: Option<String>,
-    /// Columns that are no inputs.
-    pub ignore: Vec<String>,
-    /// What the target is.
-    pub task: Task,
-    /// Whether it has a header, where that cannot be told from the text.
-    pub header: Option<bool>,
+    path: PathBuf,
+    target: Option<String>,
+    ignore: Vec<String>,
+    task: Task,
+    header: Option<bool>,
 }
 
 pub(super) fn is_missing(cell: &str) -> bool {
@@ -132,8 +127,28 @@ impl DataFile {
         Self { path: path.as_ref().to_owned(), target: None, ignore: Vec::new(), task: Task::Auto, header: None }
     }
 
+    /// The column that is to be learned.
+    pub fn target(self, column: impl Into<String>) -> Self {
+        Self { target: Some(column.into()), ..self }
+    }
+
+    /// A column that is no input.
+    pub fn ignore(mut self, column: impl Into<String>) -> Self {
+        self.ignore.push(column.into());
+        self
+    }
+
+    /// What the target is.
+    pub fn task(self, task: Task) -> Self {
+        Self { task, ..self }
+    }
+
+    /// Whether the file has a header, where that cannot be told from its text.
+    pub fn header(self, header: bool) -> Self {
+        Self { header: Some(header), ..self }
+    }
+
     /// Takes the target and the task of the weights that a training goes on from, unless they are given.
-    #[must_use]
     pub fn continuing(mut self, weights: Option<&Weights>) -> Self {
         if let Some(weights) = weights {
             self.target.get_or_insert_with(|| weights.target().to_owned());

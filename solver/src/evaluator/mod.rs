@@ -12,6 +12,9 @@ use crate::{
     overlaps, problem::Setting, short, system::Part,
 };
 
+/// A mean square that is no further below zero than this is given as 0.
+const ROUNDING: f64 = 1e-9;
+
 /// Evaluates a model's equations. After the first call of each kind, nothing is allocated.
 ///
 /// A state is a slice of the stored components, in the order of [`Self::components`]. The
@@ -251,7 +254,12 @@ impl<P: From<Point>> Evaluator<P> {
         if let Some(fault) = self.fault("the output", &self.layout.outputs, &self.system.program().outputs) {
             return Err(self.blame(fault));
         }
-        Ok(self.machine.result(&self.system.program().outputs))
+        let program = self.system.program();
+        for &output in &program.mean_squares {
+            let values = &mut self.machine.workspace[program.outputs.result..][self.layout.outputs[output].slots()];
+            values.iter_mut().filter(|value| (-ROUNDING..=0.0).contains(*value)).for_each(|value| *value = 0.0);
+        }
+        Ok(self.machine.result(&program.outputs))
     }
 
     /// A state and its outputs, with their values by name.

@@ -32,13 +32,13 @@ pub struct Search<'a, P = Point> {
 #[non_exhaustive]
 pub struct FixedPoint<P = Point> {
     /// The state and the outputs.
-    pub point: P,
+    pub state: P,
     /// Those of the Jacobian, with the largest real part first.
     pub eigenvalues: Vec<Complex<f64>>,
     /// That largest real part. It is negative if the point is stable.
     pub escape_rate: f64,
-    /// The parameter that was chosen to make the rate highest, and its value.
-    pub parameter: Option<(String, f64)>,
+    /// The parameter that was chosen to make the rate highest, if one was, and its value.
+    pub params: Vec<(String, f64)>,
     /// Whether the equations read α, so that the point is fixed only at its own time.
     pub is_timed: bool,
     /// What is doubtful about the point, but not wrong enough to refuse.
@@ -56,10 +56,7 @@ impl<'a, P: From<Point>> Search<'a, P> {
         Self { after: Some(alpha), ..self }
     }
 
-    /// Gives that integration these tolerances and this method.
-    pub fn options(self, integration: Integration) -> Self {
-        Self { integration, ..self }
-    }
+    crate::solver_setters!(integration);
 
     /// Follows the point to the value of a parameter at which its escape rate is highest.
     pub fn maximise_escape(self, parameter: &str) -> Self {
@@ -74,9 +71,9 @@ impl<'a, P: From<Point>> Search<'a, P> {
     /// Finds the point. If there is none, or no vectors could have it, the error is [`Error::NotFound`].
     pub fn solve(self) -> Result<FixedPoint<P>, Error> {
         let Self { problem, after, integration, maximised, watcher, .. } = self;
-        let FixedPoint { point, eigenvalues, escape_rate, parameter, is_timed, warnings } =
+        let FixedPoint { state, eigenvalues, escape_rate, params, is_timed, warnings } =
             Search::<Point> { problem, after, integration, maximised, watcher, view: PhantomData }.find()?;
-        Ok(FixedPoint { point: point.into(), eigenvalues, escape_rate, parameter, is_timed, warnings })
+        Ok(FixedPoint { state: state.into(), eigenvalues, escape_rate, params, is_timed, warnings })
     }
 }
 
@@ -121,7 +118,7 @@ impl Search<'_> {
         };
         possible(&evaluator.last_point(alpha, &root.state))?;
 
-        let mut parameter = None;
+        let mut params = Vec::new();
         if let Some((name, value)) = maximised {
             let scale = Scale::around(value);
             let known = vec![(scale.coordinate(value), root)];
@@ -130,7 +127,7 @@ impl Search<'_> {
             let best;
             (best, root) = branch.maximise().map_err(Error::NotFound)?;
             evaluator = self.problem.set(&name, best).evaluator()?;
-            parameter = Some((name, best));
+            params.push((name, best));
         }
         let point = evaluator.point(alpha, &root.state)?;
         let mut warnings = Vec::from_iter(possible(&point)?);
@@ -151,10 +148,10 @@ impl Search<'_> {
             ));
         }
         Ok(FixedPoint {
-            point,
+            state: point,
             escape_rate: root.eigenvalues[0].re,
             eigenvalues: root.eigenvalues,
-            parameter,
+            params,
             is_timed,
             warnings,
         })

@@ -5,7 +5,7 @@ use diffsol::{
 };
 
 use super::{
-    Method, breaks,
+    Solver, breaks,
     krylov::{Krylov, MatrixFree},
     limits,
     noise::NoiseFloor,
@@ -54,15 +54,15 @@ pub struct Integrator {
 }
 
 impl Integrator {
-    pub fn new(ode: Ode, method: Method, rtol: f64, atol: f64) -> Self {
+    pub fn new(ode: Ode, solver: Solver, rtol: f64, atol: f64) -> Self {
         let system = ode.evaluator().system().clone();
         let prices = Prices::new(system.layout().state_len(), system.program().work);
-        let stiffness = (method == Method::Auto).then(|| Stiffness::new(system.layout().state_len(), prices));
+        let stiffness = (solver == Solver::Auto).then(|| Stiffness::new(system.layout().state_len(), prices));
         Self {
             ode,
             rtol,
             floor: NoiseFloor::new(system.layout().state_len(), rtol, atol),
-            is_implicit: method == Method::Bdf,
+            is_implicit: solver == Solver::Bdf,
             prices,
             struggle: prices.is_matrix_free.then(Struggle::default),
             stiffness,

@@ -1,76 +1,26 @@
-//! Integration: the options of a run, and the loop over its smooth stretches.
+//! Integration: a run, from its options to its curve.
 
 mod breaks;
 mod krylov;
 mod leg;
 mod noise;
+mod options;
 mod prices;
 mod recorder;
+mod resolution;
 mod rows;
 mod stiffness;
 mod trajectory;
 
-use std::{fmt, ops::ControlFlow, str::FromStr};
+use std::ops::ControlFlow;
 
-pub use self::rows::Times;
 use self::{leg::Integrator, recorder::Recorder, rows::Rows};
 pub(crate) use self::{noise::noise, trajectory::Trajectory};
+pub use self::{
+    options::{Integration, Solver},
+    rows::Times,
+};
 use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, limits, overlaps, short};
-
-/// How to integrate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// Moves between the other two as the stiffness and their costs require.
-    #[default]
-    Auto,
-    /// Tsitouras's explicit Runge–Kutta pair.
-    Tsit45,
-    /// Backward differences of variable order, on the exact Jacobian: as a matrix, or for a large model by its products.
-    Bdf,
-}
-
-impl fmt::Display for Method {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-impl FromStr for Method {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let known = [Self::Auto, Self::Tsit45, Self::Bdf].into_iter().find(|method| method.to_string() == name);
-        known.ok_or_else(|| Error::Setting(format!("there is no solver `{name}`; choose auto, tsit45 or bdf")))
-    }
-}
-
-/// The options of a run, as plain data.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Integration {
-    /// The end and the rows.
-    pub times: Times,
-    /// The relative tolerance of a step.
-    pub rtol: f64,
-    /// The absolute tolerance of a step.
-    pub atol: f64,
-    /// The integrator.
-    pub method: Method,
-}
-
-impl Default for Integration {
-    fn default() -> Self {
-        Self { times: Times::default(), rtol: limits::RTOL, atol: limits::ATOL, method: Method::Auto }
-    }
-}
-
-impl Integration {
-    /// The same tolerances, for a run whose only row is at this end.
-    pub(crate) fn ending_at(&self, alpha: f64) -> Self {
-        Self { times: Times { until: Some(alpha), points: Some(1), ..Times::default() }, ..*self }
-    }
-}
 
 /// How far a run, or work that is built on runs, has come.
 #[derive(Clone, Copy, Debug)]
@@ -103,54 +53,11 @@ impl<'a, P: From<Point>> Run<'a, P> {
         Self { problem, options: Integration::default(), condition: None, watcher: None }
     }
 
-    /// Sets all that the next seven methods do.
-    pub fn options(self, options: Integration) -> Self {
-        Self { options, ..self }
-    }
-
-    /// Ends at this absolute time. With no end of any kind, a run goes to α = 200.
-    pub fn until(mut self, alpha: f64) -> Self {
-        self.options.times.until = Some(alpha);
-        self
-    }
-
-    /// Records rows at exactly these times.
-    pub fn at(mut self, times: impl IntoIterator<Item = f64>) -> Self {
-        self.options.times.at = Some(times.into_iter().collect());
-        self
-    }
-
-    /// Records this many rows, from the start to the end.
-    pub fn points(mut self, points: usize) -> Self {
-        self.options.times.points = Some(points);
-        self
-    }
-
-    /// Spaces the rows after the first logarithmically.
-    pub fn logarithmic(mut self) -> Self {
-        self.options.times.logarithmic = true;
-        self
-    }
-
-    /// The relative tolerance of a step, by default 1e-8.
-    pub fn rtol(mut self, rtol: f64) -> Self {
-        self.options.rtol = rtol;
-        self
-    }
-
-    /// The absolute tolerance of a step, by default 1e-10.
-    pub fn atol(mut self, atol: f64) -> Self {
-        self.options.atol = atol;
-        self
-    }
-
-    /// Chooses the integrator.
-    pub fn method(mut self, method: Method) -> Self {
-        self.options.method = method;
-        self
-    }
+    crate::time_setters!(options.times);
+    crate::solver_setters!(options);
 
     /// Ends where a condition first holds. That crossing is the last row.
+    #[doc(alias = "stop")]
     pub fn stop_when(self, mut condition: impl FnMut(&P) -> bool + 'a) -> Self {
         Self { condition: Some(Box::new(move |point| condition(&point.into()))), ..self }
     }
@@ -173,9 +80,9 @@ impl<'a, P: From<Point>> Run<'a, P> {
             Some(rows) => rows,
             // A given number of rows can be placed only once the end is known.
             None => {
-                let Times { points, logarithmic, .. } = self.options.times;
-                let crossing = self.pass(Rows::open(start, logarithmic), None, None)?.end.alpha;
-                let mut times = Rows::times(start, crossing, points.unwrap_or(limits::POINTS), logarithmic);
+                let Times { points, log, .. } = self.options.times;
+                let crossing = self.pass(Rows::open(start, log), None, None)?.end.alpha;
+                let mut times = Rows::times(start, crossing, points.unwrap_or(limits::POINTS), log);
                 times.pop();
                 Rows::listed(times)
             }
@@ -208,9 +115,11 @@ impl<'a, P: From<Point>> Run<'a, P> {
         recorder.trajectory = trajectory;
         let tolerance = self.options.rtol.max(self.options.atol);
         recorder.overlap_tolerance = self.problem.system.program().needs_real_overlaps.then_some(tolerance);
-        let mut integrator = Integrator::new(ode, self.options.method, self.options.rtol, self.options.atol);
+        let mut integrator = Integrator::new(ode, self.options.solver, self.options.rtol, self.options.atol);
         let outcome = integrator.integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
         let mut curve = recorder.finish();
+        let mean_squares = &self.problem.system.program().mean_squares;
+        resolution::settle(&mut curve, mean_squares, self.options.rtol, integrator.highest_atol());
         if integrator.highest_atol() > self.options.atol {
             let highest = integrator.highest_atol();
             curve.warnings.push(format!(

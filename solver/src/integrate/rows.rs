@@ -8,7 +8,6 @@ const OPEN_DENSITY: f64 = 64.0;
 
 /// The end and the rows that are asked of a run or a simulation.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Times {
     /// The absolute time of the end.
     pub until: Option<f64>,
@@ -17,7 +16,7 @@ pub struct Times {
     /// Or else their number.
     pub points: Option<usize>,
     /// Whether those are spaced logarithmically.
-    pub logarithmic: bool,
+    pub log: bool,
 }
 
 impl Times {
@@ -43,7 +42,7 @@ impl Times {
         if self.at.is_some() && times.is_empty() {
             return refuse("the list of times is empty".to_owned());
         }
-        if self.at.is_some() && (self.points.is_some() || self.logarithmic) {
+        if self.at.is_some() && (self.points.is_some() || self.log) {
             return refuse("give either a list of times, or a number of points and their spacing".to_owned());
         }
         let rows = if self.at.is_some() { times.len() } else { self.points.unwrap_or(limits::POINTS) };
@@ -67,9 +66,9 @@ impl Times {
         match (&self.at, end, self.points) {
             (Some(times), ..) => Some(Rows::listed(times.clone())),
             (None, Some(end), points) => {
-                Some(Rows::listed(Rows::times(start, end, points.unwrap_or(limits::POINTS), self.logarithmic)))
+                Some(Rows::listed(Rows::times(start, end, points.unwrap_or(limits::POINTS), self.log)))
             }
-            (None, None, points) => points.is_none().then(|| Rows::open(start, self.logarithmic)),
+            (None, None, points) => points.is_none().then(|| Rows::open(start, self.log)),
         }
     }
 }
@@ -78,7 +77,7 @@ pub enum Rows {
     /// The times still to come, the next one last.
     Listed(Vec<f64>),
     /// With no end in sight, the rows get sparser as the run goes on.
-    Open { start: f64, logarithmic: bool, count: u32 },
+    Open { start: f64, log: bool, count: u32 },
 }
 
 impl Rows {
@@ -88,17 +87,17 @@ impl Rows {
         Self::Listed(times)
     }
 
-    pub fn open(start: f64, logarithmic: bool) -> Self {
-        Self::Open { start, logarithmic, count: 0 }
+    pub fn open(start: f64, log: bool) -> Self {
+        Self::Open { start, log, count: 0 }
     }
 
     /// `points` times, of which the last is `end` and the first, if there are two, `start`.
-    pub fn times(start: f64, end: f64, points: usize, logarithmic: bool) -> Vec<f64> {
+    pub fn times(start: f64, end: f64, points: usize, log: bool) -> Vec<f64> {
         let last = points - 1;
         let time = |row: usize| match (row as f64, last as f64) {
             _ if row == last => end,
             (0.0, _) => start,
-            (row, last) if !logarithmic => start + (end - start) * row / last,
+            (row, last) if !log => start + (end - start) * row / last,
             (row, last) if start > 0.0 => start * (end / start).powf(row / last),
             // Zero has no logarithm, so the spacing starts at the second row.
             (row, last) => {
@@ -113,9 +112,7 @@ impl Rows {
         match *self {
             Self::Listed(ref times) => times.last().copied(),
             Self::Open { start, count: 0, .. } => Some(start),
-            Self::Open { start, logarithmic: true, count } => {
-                Some(start + 0.01 * 10_f64.powf(f64::from(count - 1) / 25.0))
-            }
+            Self::Open { start, log: true, count } => Some(start + 0.01 * 10_f64.powf(f64::from(count - 1) / 25.0)),
             // Even steps of 1/64, which double each time that the span does.
             Self::Open { start, count, .. } => {
                 let (doublings, within) =
@@ -134,7 +131,7 @@ impl Rows {
 
     /// Drops the rows of an open, evenly spaced run that lie closer than its latest spacing.
     pub fn thin(&self, rows: &mut Vec<Vec<f64>>) {
-        let (&Self::Open { start, logarithmic: false, .. }, Some(last)) = (self, rows.last()) else { return };
+        let (&Self::Open { start, log: false, .. }, Some(last)) = (self, rows.last()) else { return };
         let spacing = ((last[0] - start) / limits::POINTS as f64).log2().ceil().exp2();
         rows.retain(|row| {
             let steps = (row[0] - start) / spacing;

@@ -47,6 +47,11 @@ pub struct Optimum {
 }
 
 impl Optimum {
+    /// Each control's name, and its value at the end of the run.
+    pub fn params(&self) -> Vec<(String, f64)> {
+        self.controls.iter().map(|(name, values)| (name.clone(), values[values.len() - 1])).collect()
+    }
+
     /// The columns and the rows of a schedule's file.
     #[doc(hidden)]
     pub fn table(&self) -> (Vec<String>, Vec<Vec<f64>>) {
@@ -62,16 +67,22 @@ impl Optimum {
     }
 }
 
+/// The least and the greatest value of a range, which may be infinite.
+pub fn ends(bounds: impl RangeBounds<f64>) -> [f64; 2] {
+    let end = |bound: Bound<&f64>, open: f64| match bound {
+        Bound::Included(&value) | Bound::Excluded(&value) => value,
+        Bound::Unbounded => open,
+    };
+    [end(bounds.start_bound(), f64::NEG_INFINITY), end(bounds.end_bound(), f64::INFINITY)]
+}
+
 impl<'a> Optimisation<'a> {
     pub(crate) fn new(problem: Problem) -> Self {
         let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
         Self { problem, integration, is_constant: false, bounds: Vec::new(), watcher }
     }
 
-    /// Sets the horizon, the tolerances, and the rows of the optimum's curve.
-    pub fn options(self, integration: Integration) -> Self {
-        Self { integration, ..self }
-    }
+    crate::solver_setters!(integration);
 
     /// Minimises at this absolute time, by default α = 200. A model with a stop condition takes none.
     pub fn until(mut self, alpha: f64) -> Self {
@@ -86,12 +97,7 @@ impl<'a> Optimisation<'a> {
 
     /// Keeps a control within bounds. Without them it keeps its sign, unless the best constant has the other.
     pub fn within(mut self, control: &str, bounds: impl RangeBounds<f64>) -> Self {
-        let end = |bound: Bound<&f64>, open: f64| match bound {
-            Bound::Included(&value) | Bound::Excluded(&value) => value,
-            Bound::Unbounded => open,
-        };
-        let ends = [end(bounds.start_bound(), f64::NEG_INFINITY), end(bounds.end_bound(), f64::INFINITY)];
-        self.bounds.push((control.to_owned(), ends));
+        self.bounds.push((control.to_owned(), ends(bounds)));
         self
     }
 

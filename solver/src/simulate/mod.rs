@@ -22,7 +22,7 @@ use crate::{Error, Evaluator, Point, Problem, Progress, Start, System, Times, li
 /// About how many numbers each thread handles between two reports of progress.
 const STRETCH: usize = 1 << 27;
 
-/// A simulation that is being set up. [`Self::solve`] does it.
+/// A simulation that is being set up. [`Self::solve`] does it. Each row is taken after the nearest whole number of examples.
 #[must_use]
 pub struct Simulation<'a> {
     /// The start and the outputs, in the full form.
@@ -45,6 +45,7 @@ pub fn simulation<'a>(problem: Problem, symmetric: Option<Problem>, steps: Syste
 
 impl<'a> Simulation<'a> {
     /// The dimension N of the input, by default 1,000.
+    #[doc(alias = "N")]
     pub fn dimension(self, dimension: usize) -> Self {
         Self { dimension, ..self }
     }
@@ -64,29 +65,11 @@ impl<'a> Simulation<'a> {
         Self { problem: self.problem.threads(threads), ..self }
     }
 
-    /// Sets all that the next four methods do.
+    crate::time_setters!(times);
+
+    #[doc(hidden)]
     pub fn times(self, times: Times) -> Self {
         Self { times, ..self }
-    }
-
-    /// Ends at this absolute time, by default α = 200.
-    pub fn until(self, alpha: f64) -> Self {
-        Self { times: Times { until: Some(alpha), ..self.times }, ..self }
-    }
-
-    /// Records rows at these times, each after the nearest whole number of examples.
-    pub fn at(self, times: impl IntoIterator<Item = f64>) -> Self {
-        Self { times: Times { at: Some(times.into_iter().collect()), ..self.times }, ..self }
-    }
-
-    /// Records this many rows, from the start to the end.
-    pub fn points(self, points: usize) -> Self {
-        Self { times: Times { points: Some(points), ..self.times }, ..self }
-    }
-
-    /// Spaces the rows after the first logarithmically.
-    pub fn logarithmic(self) -> Self {
-        Self { times: Times { logarithmic: true, ..self.times }, ..self }
     }
 
     /// Calls a function now and then, which may break the simulation off. Its steps are the examples of one run.
