@@ -26,4 +26,4 @@ init T2[n,m] = T[n,m];
 init V[n,m] = overlap * T[n,m];
 // Only the part of a student outside the first teacher can meet what is new in the second.
 init R2[i,n] = overlap * R[i,n] + (kron(i,n) * 1e-3 + uniform(0, 1e-5) / K)
-    * sqrt((1 - overlap^2) * T[n,n] * max(0, Q[i,i] - sum(m, R[i,m]^2 / T[m,m])));
+    * sqrt((1 - overlap^2) * T[n,n] * max(0, Q[i,i] - sum(m, R[i,m]^2 / max(T[m,m], 1e-300))));

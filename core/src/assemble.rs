@@ -1,5 +1,7 @@
 //! The routines of a graph, scheduled into one program.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use macrodyn_program::{
     Adjoint, Draw, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watch, Watched,
@@ -31,10 +33,11 @@ pub fn assemble(
             scheduler.inputs.insert(Leaf::Direction(state), direction + tensor.offset);
         }
     }
-    let (tensor_order, tensors) = (system.tensor_order(), layout.tensors().collect_vec());
+    let places: HashMap<_, _> = system.tensor_order().into_iter().zip(0..).collect();
+    let tensors = layout.tensors().collect_vec();
     let mut inits = Vec::new();
     for &number in init_order {
-        let tensor = tensor_order.iter().position(|&other| other == number).expect("every tensor is laid out");
+        let tensor: usize = places[&number];
         let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();
         let draws = drawn.filter_map(|node| match *system.graph.node(node) {
             Node::Leaf(leaf @ Leaf::Draw { distribution, .. }) => {

@@ -170,22 +170,25 @@ fn init_order(system: &System) -> Result<Vec<usize>, Diagnostic> {
         system.graph.reachable(&[init]).into_iter().filter_map(tensor).collect_vec()
     };
     let reads = system.inits.iter().map(read).collect_vec();
-    let (mut order, mut done) = (Vec::new(), vec![false; reads.len()]);
-    while let Some(mut next) = done.iter().position(|done| !done) {
-        let mut path = vec![next];
-        while let Some(&needed) = reads[next].iter().find(|&&tensor| !done[tensor]) {
-            if path.contains(&needed) {
-                let head = &system.model.tensors[next].init.as_ref().expect("it reads a tensor").head;
-                return Err(Diagnostic::new(
-                    head.span,
-                    format!("the starting value of `{}` depends on itself", head.name),
-                ));
+    let (mut order, mut done, mut entered) = (Vec::new(), vec![false; reads.len()], vec![false; reads.len()]);
+    for first in 0..reads.len() {
+        let mut path = Vec::from_iter((!done[first]).then(|| (first, reads[first].iter())));
+        while let Some(&mut (tensor, ref mut needs)) = path.last_mut() {
+            entered[tensor] = true;
+            match needs.find(|&&needed| !done[needed]) {
+                Some(&needed) if entered[needed] => {
+                    let head = &system.model.tensors[tensor].init.as_ref().expect("it reads a tensor").head;
+                    let message = format!("the starting value of `{}` depends on itself", head.name);
+                    return Err(Diagnostic::new(head.span, message));
+                }
+                Some(&needed) => path.push((needed, reads[needed].iter())),
+                None => {
+                    done[tensor] = true;
+                    order.push(tensor);
+                    path.pop();
+                }
             }
-            path.push(needed);
-            next = needed;
         }
-        done[next] = true;
-        order.push(next);
     }
     Ok(order)
 }

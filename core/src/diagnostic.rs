@@ -74,7 +74,8 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         return None;
     }
     let distance = |candidate: &str| strsim::osa_distance(&name.to_lowercase(), &candidate.to_lowercase());
-    let best = candidates.into_iter().min_by_key(|candidate| distance(candidate))?;
+    let near_in_length = candidates.into_iter().filter(|own| own.chars().count().abs_diff(length) <= (length + 1) / 3);
+    let best = near_in_length.min_by_key(|candidate| distance(candidate))?;
     (distance(best) <= (length + 1) / 3).then_some(best)
 }
 
@@ -94,10 +95,12 @@ impl Errors {
     pub fn new(mut diagnostics: Vec<Diagnostic>, sources: &[Source]) -> Self {
         diagnostics.sort();
         diagnostics.dedup();
-        if diagnostics.len() > limits::ERRORS {
-            let more = diagnostics.len() - limits::ERRORS;
-            diagnostics.truncate(limits::ERRORS);
-            diagnostics.push(Diagnostic::new(None, format!("{more} more errors are not shown")));
+        // To show one takes a pass over its whole text.
+        let longest = sources.iter().map(|source| source.text.len()).fold(1, usize::max);
+        let shown = (limits::FILE_BYTES / longest).clamp(1, limits::ERRORS);
+        if diagnostics.len() > shown {
+            diagnostics.truncate(shown);
+            diagnostics.push(Diagnostic::new(None, "there are more errors, which are not shown"));
         }
         Self { diagnostics, sources: sources.to_vec() }
     }

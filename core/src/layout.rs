@@ -1,6 +1,6 @@
 //! The names and shapes that a compiled model shows, and the slots of its inputs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use macrodyn_program::{Layout, Parameter, Size, Storage, Tensor};
 
@@ -60,7 +60,7 @@ impl System<'_> {
             layout.outputs.push(describe(head, Storage::Dense, None, &mut next)?);
         }
         self.require_distinct_columns(site_symmetric)?;
-        let read = self.parameters_read(&self.running_roots());
+        let read: HashSet<_> = self.parameters_read(&self.running_roots()).into_iter().collect();
         let parameters = model.parameters.iter().enumerate().map(|(at, parameter)| Parameter {
             name: parameter.head.name.clone(),
             default: parameter.value.constant(),

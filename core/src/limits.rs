@@ -1,9 +1,13 @@
-//! The limits past which a model is refused. `docs/language.md` states them.
+//! The limits past which a model is refused. `docs/limits.md` states them.
 
 /// Bytes in one model file.
 pub const FILE_BYTES: usize = 1 << 20;
 /// Files in one model.
 pub const FILES: usize = 256;
+/// Names, numbers and signs in all the files of one model.
+pub const TOKENS: usize = 250_000;
+/// Characters of a name.
+pub const NAME: usize = 200;
 /// Brackets, signs and powers inside one another.
 pub const NESTING: usize = 200;
 /// The value of a size.
@@ -14,6 +18,8 @@ pub const RANK: usize = 8;
 pub const TERMS: usize = 20_000;
 /// Factors handled in all the algebra of one model.
 pub const ALGEBRA: usize = 5_000_000;
+/// Factors handled in closing one average.
+pub const AVERAGE: usize = 1_000_000;
 /// Terms of one expansion in 1/N.
 pub const SERIES_TERMS: usize = 1000;
 /// Terms handled in all the expansions in 1/N of one model.

@@ -51,11 +51,14 @@ impl Span {
 
 /// Reads a text file of at most `limit` bytes.
 pub fn read_text(path: &Path, limit: usize) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
-    }
+    let require_small = |len: u64| {
+        let refusal = || io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20));
+        if len > limit as u64 { Err(refusal()) } else { Ok(()) }
+    };
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    require_small(file.metadata()?.len())?;
+    // A pipe has no length until it has been read.
+    require_small(file.take(limit as u64 + 1).read_to_end(&mut bytes)? as u64)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

@@ -114,7 +114,7 @@ fn readable(text: String) -> Result<String, Error> {
     match ModelBuilder::parse(&text).checked() {
         Ok(_) => Ok(text),
         Err(error) => Err(Error::Setting(format!(
-            "the printed model could not be read again; if one of your names is in its way, choose another\n{error}"
+            "the printed model could not be read again: it is too large, or one of your names is in its way\n{error}"
         ))),
     }
 }

@@ -1,4 +1,4 @@
-//! The defaults and the limits of a run, and of what is built on runs.
+//! The defaults and the limits of a run, and of what is built on runs. `docs/limits.md` states the limits.
 
 /// The relative tolerance of a step.
 pub const RTOL: f64 = 1e-8;

@@ -1,4 +1,4 @@
-//! The limits past which a training is refused. `docs/training.md` states them.
+//! The limits past which a training is refused. `docs/limits.md` states them.
 
 /// Classes of a target.
 pub const CLASSES: usize = 1000;

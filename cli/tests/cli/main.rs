@@ -3,7 +3,8 @@
 mod analyses;
 mod commands;
 mod files;
-mod guide;
+#[cfg(unix)]
+mod manual;
 mod reference;
 mod rules;
 mod training;

@@ -70,6 +70,7 @@ impl<'a> Checker<'a> {
         let symbol = make(counts[count]);
         let symbol = self.declared_head(symbol, &statement.head).ok().map(|head| {
             counts[count] += 1;
+            self.statements.insert(symbol, statement);
             match symbol {
                 Symbol::Size(_) => self.sizes.push((statement, Progress::Waiting)),
                 Symbol::Definition(_) => self.definitions.push((statement, Progress::Waiting)),
@@ -209,8 +210,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn statement_of(&self, symbol: Symbol) -> &'a Statement {
-        let declares = |declared: &&Declared| declared.symbol.as_ref().is_some_and(|known| known.0 == symbol);
-        self.names.values().find(declares).expect("every symbol was declared").statement
+        self.statements[&symbol]
     }
 
     pub(super) fn is_constant(&self, symbol: Symbol) -> bool {

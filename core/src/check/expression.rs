@@ -5,7 +5,7 @@ use macrodyn_program::Function;
 
 use super::{Checked, Checker, Reported, Scope, all, call};
 use crate::{
-    Diagnostic, Span, deep,
+    Diagnostic, Span, deep, limits,
     syntax::ast::{self, Body, Comparison, Name},
     tree::{Expr, Form, Head, Kind, Symbol},
 };
@@ -198,6 +198,10 @@ impl Checker<'_> {
     pub(super) fn unknown_name(&self, name: &Name) -> Diagnostic {
         let text = name.text.as_str();
         let error = Diagnostic::new(name.span, format!("`{text}` is not defined"));
+        // A hint takes a pass over all names, and this one would hardly be shown.
+        if self.errors.len() > limits::ERRORS {
+            return error;
+        }
         if self.index_names.contains_key(text) {
             return error.help(format!("`{text}` is an index; as a number it is `pos({text})`"));
         }

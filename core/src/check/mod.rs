@@ -13,6 +13,8 @@ mod replacement;
 mod subscript;
 mod tensor;
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 pub use self::replacement::Settable;
@@ -70,6 +72,7 @@ struct Checker<'a> {
     model: Model,
     errors: Vec<Diagnostic>,
     names: IndexMap<&'a str, Declared<'a>>,
+    statements: HashMap<Symbol, &'a ast::Statement>,
     /// Each index name and its number, unless its declaration had an error.
     index_names: IndexMap<&'a str, Option<usize>>,
     sizes: Vec<(&'a ast::Statement, Progress<usize>)>,

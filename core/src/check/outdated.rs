@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::reads::names_read;
+use super::reads::Definitions;
 use crate::syntax::{
     Loaded,
     ast::{Body, Statement},
@@ -24,7 +24,7 @@ impl<'a> Rule<'a> {
         let is_definition = |statement: &&Statement| matches!(statement.body, Body::Let { .. } | Body::Solve(..));
         let steps =
             standing.clone().filter_map(|own| if let Body::Update(step) = &own.body { Some(step) } else { None });
-        let read = names_read(standing.clone(), steps);
+        let read = Definitions::among(standing.clone()).names_read(steps);
         let is_part =
             |own: &&'a Statement| is_update(own) || is_definition(own) && own.overrides && read.contains(name(own));
         let parts: Vec<_> = standing.clone().filter(is_part).collect();

@@ -57,7 +57,10 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
         let name = &statement.head.name;
         let standing = rivals.entry((namespace(statement), &name.text)).or_default();
         let before = standing.len();
-        if statement.overrides || !matches!(namespace(statement), Namespace::Update | Namespace::Claim) {
+        // The first statement of this name in a file has replaced all that the file can.
+        let follows_own = standing.last().is_some_and(|last| last.head.name.span.source == name.span.source);
+        if statement.overrides || !follows_own && !matches!(namespace(statement), Namespace::Update | Namespace::Claim)
+        {
             standing.retain(|old| !(loaded.takes_in(statement, old) && may_replace(statement, old)));
         }
         if statement.overrides && before == 0 {

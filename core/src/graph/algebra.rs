@@ -21,7 +21,7 @@ const OPEN_DUMMIES: usize = 4;
 /// Past this many structures, gates and deltas are sealed too.
 const STRUCTURES: usize = 64;
 /// Past this many bits, arithmetic on a number is left to floating point.
-const EXACT_BITS: u64 = 4096;
+pub(super) const EXACT_BITS: u64 = 4096;
 
 /// What shares one structure: variables for the structure's dummies, and each term with its coefficient.
 type Group<'p> = (Vec<Var>, Vec<(&'p Term, Term)>);
@@ -289,6 +289,6 @@ impl Graph {
     }
 }
 
-fn bits(number: &Rational) -> u64 {
+pub(super) fn bits(number: &Rational) -> u64 {
     if number.is_zero() || number.is_one() { 0 } else { number.numer().bits() + number.denom().bits() }
 }

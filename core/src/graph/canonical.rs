@@ -6,11 +6,17 @@
 use itertools::Itertools;
 use num_traits::{One, Zero};
 
-use super::{Factor, Graph, Index, Leaf, Node, Permutation, Poly, Ref, Tensor, Term, Var};
+use super::{
+    Factor, Graph, Index, Leaf, Node, Permutation, Poly, Ref, Tensor, Term, Var,
+    algebra::{EXACT_BITS, bits},
+};
 use crate::{Rational, limits};
 
 /// Past this many orders only the first is tried, which loses sharing and nothing else.
 const ORDERS: usize = 120;
+/// A sum of fractions grows with each one, and so does the work. Past so many additions to a long number, like terms stay apart.
+const LONG_SUMS: usize = 100;
+const SHORT_BITS: u64 = 256;
 
 /// The orders of `variables` that sort them by `signature`.
 fn orders<S: Ord>(variables: &[Var], signature: impl Fn(Var) -> S) -> Vec<Vec<Var>> {
@@ -147,12 +153,18 @@ impl Graph {
 
     fn normal_terms(&self, terms: impl IntoIterator<Item = Term>) -> Vec<Term> {
         let mut merged = terms.into_iter().filter_map(|term| self.normal_term(term)).sorted().collect_vec();
+        let mut long_sums = 0;
         merged.dedup_by(|later, first| {
-            let is_alike = (&later.factors, &later.dummies) == (&first.factors, &first.dummies);
-            if is_alike {
+            if (&later.factors, &later.dummies) != (&first.factors, &first.dummies) {
+                return false;
+            }
+            let is_long = bits(&first.coefficient) > SHORT_BITS;
+            long_sums += usize::from(is_long);
+            let merges = !is_long || long_sums <= LONG_SUMS && bits(&first.coefficient) <= EXACT_BITS;
+            if merges {
                 first.coefficient += &later.coefficient;
             }
-            is_alike
+            merges
         });
         merged.retain(|term| !term.coefficient.is_zero());
         merged
@@ -160,7 +172,8 @@ impl Graph {
 
     /// The sum of some terms, with like terms merged.
     pub fn poly(&mut self, terms: Vec<Term>) -> Poly {
-        self.factors_handled += terms.iter().map(|term| 1 + term.factors.len()).sum::<usize>();
+        // Reducing a long fraction is far more work than sorting a factor.
+        self.charge(terms.iter().map(|term| 1 + term.factors.len() + bits(&term.coefficient) as usize / 8).sum());
         if self.exhausted() { Poly::default() } else { Poly { terms: self.normal_terms(terms) } }
     }
 
@@ -205,7 +218,7 @@ impl Graph {
         }
         let signature = |variable| poly.terms.iter().map(|term| self.usage(term, variable)).sorted().collect_vec();
         let orders = orders(&poly.free_variables(), signature);
-        self.factors_handled += orders.len() * poly.terms.len();
+        self.charge(orders.len() * poly.terms.len());
         let spell = |graph: &Self, order: &[Var], formals: &[Index]| {
             graph.normal_terms(poly.terms.iter().map(|term| term.renamed(Index::replacing(order, formals))))
         };

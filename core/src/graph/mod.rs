@@ -49,6 +49,8 @@ pub struct Graph {
     pub names: HashMap<NodeId, (String, Vec<usize>)>,
     next_variable: u32,
     factors_handled: usize,
+    /// The count of factors past which the algebra is exhausted.
+    allowance: usize,
 }
 
 impl Graph {
@@ -59,6 +61,7 @@ impl Graph {
             names: HashMap::new(),
             next_variable: Var::FIRST_FRESH,
             factors_handled: 0,
+            allowance: limits::ALGEBRA,
             extents,
         };
         for size in 0..graph.extents.len() {
@@ -114,11 +117,27 @@ impl Graph {
     /// Whether the algebra has passed its limits. From then on products are zero, so that the
     /// caller gets quickly to where it can report this.
     pub fn exhausted(&self) -> bool {
-        self.factors_handled > limits::ALGEBRA
+        self.factors_handled > self.allowance
     }
 
     pub fn exhaust(&mut self) {
         self.factors_handled = limits::ALGEBRA + 1;
+    }
+
+    /// Counts work that is as much as handling so many factors.
+    pub fn charge(&mut self, factors: usize) {
+        self.factors_handled += factors;
+    }
+
+    /// Allows only so many more factors, until [`Self::lift_cap`].
+    pub fn cap(&mut self, factors: usize) {
+        self.allowance = self.allowance.min(self.factors_handled + factors);
+    }
+
+    pub fn lift_cap(&mut self) {
+        if !self.exhausted() {
+            self.allowance = limits::ALGEBRA;
+        }
     }
 
     pub fn intern(&mut self, tensor: Tensor) -> NodeId {

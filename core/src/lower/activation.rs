@@ -58,14 +58,13 @@ impl Lowering<'_> {
         span: Span,
     ) -> Lowered<Poly> {
         let symbol = Symbol::Activation(activation);
-        if self.open.contains(&symbol) {
+        if !self.open.insert(symbol) {
             let head = self.model.head(symbol);
             let error = Diagnostic::new(span, format!("`{}` is defined in terms of itself", head.name));
             return Err(error.related(head.span, "defined here"));
         }
-        self.open.push(symbol);
         let coefficients = self.coefficients(value);
-        self.open.pop();
+        self.open.remove(&symbol);
         let coefficients = coefficients?;
         self.degree = self.degree.max(coefficients.len().saturating_sub(1));
         let mut total = Poly::default();

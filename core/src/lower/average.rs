@@ -242,15 +242,14 @@ impl Lowering<'_> {
     pub(super) fn noise_argument(&mut self, noise: usize, args: &[Index], span: Span) -> Lowered<Poly> {
         let declared = &self.model.noises[noise];
         let symbol = crate::tree::Symbol::Noise(noise);
-        if self.open.contains(&symbol) {
+        self.value(symbol, span)?;
+        if !self.open.insert(symbol) {
             let what = if declared.bernoulli { "chance" } else { "variance" };
             let error = Diagnostic::new(span, format!("the {what} of `{}` depends on itself", declared.head.name));
             return Err(error.related(declared.head.span, "declared here"));
         }
-        self.value(symbol, span)?;
-        self.open.push(symbol);
         let variance = self.expression(&declared.argument);
-        self.open.pop();
+        self.open.remove(&symbol);
         Ok(self.graph.rename(&variance?, Index::replacing(&self.variables(&declared.head), args)))
     }
 }

@@ -10,6 +10,7 @@ use super::{Lowered, Lowering, too_large};
 use crate::{
     Diagnostic, Span, deep,
     graph::{Depends, Index, Leaf, Poly, Ref, integer},
+    limits,
     tree::{Expr, Form, Kind, Subscript},
 };
 
@@ -73,7 +74,10 @@ impl Lowering<'_> {
             Form::Average(inner) => {
                 let inner = self.expression(inner)?;
                 self.require_one_delta(&inner, expr.span)?;
-                self.average(&inner, expr.span)?
+                self.graph.cap(limits::AVERAGE);
+                let closed = self.average(&inner, expr.span);
+                self.graph.lift_cap();
+                closed?
             }
             Form::Limit(_) => self.expression(self.model.limits[&expr.span].as_ref().map_err(Clone::clone)?)?,
             Form::Isotropic(operator) => {

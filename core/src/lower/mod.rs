@@ -14,7 +14,7 @@ mod solve;
 mod table;
 mod trial;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use macrodyn_program::Function;
@@ -30,6 +30,9 @@ use crate::{
     print::eq,
     tree::{Equation, Expr, Form, Head, Model, Role, Subscript, Symbol},
 };
+
+/// To schedule a tensor is about as much work as to handle so many factors.
+const SCHEDULING: usize = 20;
 
 /// A model as a graph. Each root is a view with the indices and the symmetry of what it gives.
 #[derive(Clone, Debug)]
@@ -55,7 +58,7 @@ struct Lowering<'m> {
     /// The value of each symbol, in the variables of its head.
     values: HashMap<Symbol, Lowered<Poly>>,
     /// The symbols whose values are being found.
-    open: Vec<Symbol>,
+    open: HashSet<Symbol>,
     /// The average of each product of random factors, in its formal indices.
     averages: HashMap<NodeId, Poly>,
     /// The highest degree of a polynomial activation so far.
@@ -111,6 +114,13 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
             keep(lowering.root(&noise.head, &noise.argument, Vec::new())).map(|root| (Symbol::Noise(number), root)),
         );
     }
+    // Each of these is a routine of its own, in which all that it reads is scheduled again.
+    for &root in inits.iter().chain(watched.iter().map(|own| &own.1)) {
+        if !lowering.graph.exhausted() {
+            lowering.graph.charge(SCHEDULING * lowering.graph.reachable(&[root]).len());
+            errors.extend(lowering.graph.exhausted().then(|| too_large(None)));
+        }
+    }
     // The equations of several states may come from one faulty update.
     let mut errors = errors.into_iter().unique_by(|error| (error.span, error.help.clone())).collect_vec();
     if lowering.graph.exhausted() {
@@ -125,9 +135,9 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
 
 /// The refusal of a model whose algebra has passed its limits.
 pub fn too_large(span: impl Into<Option<Span>>) -> Diagnostic {
-    let (terms, factors, rank) = (limits::TERMS, limits::ALGEBRA, limits::RANK);
+    use limits::{ALGEBRA, AVERAGE, RANK, TERMS};
     Diagnostic::new(span, "the expansion of this model is too large").help(format!(
-        "the limits are {terms} terms in a product, {factors} factors in all, and {rank} indices at once"
+        "the limits are {TERMS} terms in a product, {AVERAGE} factors in an average and {ALGEBRA} in all, and {RANK} indices at once"
     ))
 }
 
@@ -137,7 +147,7 @@ impl<'m> Lowering<'m> {
             model,
             graph: Graph::new(model.sizes.iter().map(|size| size.value).collect()),
             values: HashMap::new(),
-            open: Vec::new(),
+            open: HashSet::new(),
             averages: HashMap::new(),
             degree: 0,
             tilts: HashMap::new(),
@@ -232,13 +242,12 @@ impl<'m> Lowering<'m> {
         let head = self.model.head(symbol);
         // A `let` is met again inside a `solve` that it leads to. The checker has refused other cycles of them.
         let is_let = matches!(symbol, Symbol::Definition(at) if self.model.definitions[at].role != Role::Solve);
-        if self.open.contains(&symbol) && !is_let {
+        if !is_let && !self.open.insert(symbol) {
             let error = Diagnostic::new(used_at, format!("`{}` is defined in terms of itself", head.name));
             return Err(error.related(head.span, "defined here"));
         }
-        self.open.push(symbol);
         let value = deep(|| self.find_value(symbol, &self.variables(head)));
-        self.open.pop();
+        self.open.remove(&symbol);
         self.values.insert(symbol, value.clone());
         value
     }

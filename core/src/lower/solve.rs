@@ -5,7 +5,7 @@ use std::{collections::HashMap, rc::Rc};
 use itertools::Itertools;
 use macrodyn_program::Function;
 
-use super::{Lowered, Lowering};
+use super::{Lowered, Lowering, too_large};
 use crate::{
     Diagnostic, Span,
     graph::{Depends, Derivative, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Var},
@@ -30,6 +30,9 @@ impl Lowering<'_> {
 
         self.values.insert(Symbol::Definition(definition), Ok(Ref::new(unknown, &variables).into()));
         let residual = self.expression(&declared.value);
+        if self.graph.exhausted() {
+            return Err(too_large(span));
+        }
         // What was found in terms of the unknown will be found again in terms of the solution.
         let graph = &self.graph;
         let reads_unknown = |poly: &Poly| graph.reachable_with(&poly.nodes(), Depends::PROBE).contains(&unknown);
@@ -37,6 +40,8 @@ impl Lowering<'_> {
         self.averages.retain(|_, value| !reads_unknown(value));
         self.tilts.clear();
         let residual = residual?;
+        let read = self.graph.reachable(&residual.nodes());
+        self.graph.charge(self.values.len() + read.len());
 
         let involved = self.graph.reachable_with(&residual.nodes(), Depends::PROBE);
         let is_other_unknown = |&node: &NodeId| matches!(self.graph.node(node), Node::Leaf(_)) && node != unknown;
@@ -56,7 +61,7 @@ impl Lowering<'_> {
         };
         if !involved.iter().all(is_linear)
             || self.graph.reachable_with(&image.nodes(), Depends::PROBE).contains(&unknown)
-            || self.graph.reachable(&residual.nodes()).iter().any(inverts_unknown)
+            || read.iter().any(inverts_unknown)
         {
             return Err(Diagnostic::new(span, format!("this equation is not linear in `{name}`")));
         }

@@ -25,6 +25,11 @@ impl<'a> Cursor<'a> {
         Self { tokens: lexer::tokens(text, source, errors), text, errors, depth: 0, position: 0 }
     }
 
+    /// The tokens of the whole text.
+    pub fn len(&self) -> usize {
+        self.tokens.len() - 1
+    }
+
     pub fn peek(&self) -> &Token {
         self.ahead(0)
     }

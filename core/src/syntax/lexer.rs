@@ -3,7 +3,7 @@
 use num_bigint::BigInt;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Diagnostic, Rational, Span};
+use crate::{Diagnostic, Rational, Span, limits};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
@@ -35,12 +35,13 @@ struct Lexer<'a> {
     position: usize,
 }
 
-/// The tokens of a text, ending in [`Token::End`].
+/// The tokens of a text, ending in [`Token::End`]. It gives up once there are more than the limit.
 pub fn tokens(text: &str, source: usize, errors: &mut Vec<Diagnostic>) -> Vec<(Token, Span)> {
     let mut lexer = Lexer { text, source, start: 0, position: 0 };
     let mut tokens = Vec::new();
     while tokens.last().is_none_or(|(token, _)| *token != Token::End) {
-        let token = lexer.next().unwrap_or_else(|error| {
+        let token = if tokens.len() > limits::TOKENS { Ok(Token::End) } else { lexer.next() };
+        let token = token.unwrap_or_else(|error| {
             errors.push(error);
             Token::Invalid
         });
@@ -112,7 +113,11 @@ impl<'a> Lexer<'a> {
             return self.number();
         }
         if starts_name(first) {
-            return Ok(Token::Name(self.take_while(continues_name).nfc().collect()));
+            let name = self.take_while(continues_name);
+            if name.chars().count() > limits::NAME {
+                return Err(self.error(format!("this name is longer than the limit of {} characters", limits::NAME)));
+            }
+            return Ok(Token::Name(name.nfc().collect()));
         }
         if self.eat("\"") || self.eat("“") {
             let text = self.take_while(|character| !matches!(character, '"' | '”' | '\n'));

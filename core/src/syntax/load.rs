@@ -20,12 +20,15 @@ pub struct Loaded {
     taken_in: Vec<BTreeSet<usize>>,
     /// The sources being read, outermost first.
     open: Vec<usize>,
-    /// Whether a `use` failed, so that unknown names are to be expected.
+    tokens_left: usize,
+    /// Whether a limit was passed, after which no more is read.
+    is_refused: bool,
+    /// Whether a text could not be read, so that unknown names are to be expected.
     pub incomplete: bool,
 }
 
 pub fn load(root: Source, errors: &mut Vec<Diagnostic>) -> Loaded {
-    let mut loaded = Loaded::default();
+    let mut loaded = Loaded { tokens_left: limits::TOKENS, ..Loaded::default() };
     loaded.add(root, errors);
     loaded
 }
@@ -49,16 +52,23 @@ impl Loaded {
         self.taken_in.push(BTreeSet::new());
         if oversized {
             let limit = limits::FILE_BYTES >> 20;
-            errors.push(Diagnostic::new(None, format!("the model is larger than the limit of {limit} MiB")));
+            self.refuse(Diagnostic::new(None, format!("the model is larger than the limit of {limit} MiB")), errors);
             return number;
         }
+        let Some(statements) = statement::parse(&self.sources, number, &mut self.tokens_left, errors) else {
+            self.refuse(statement::too_long(), errors);
+            return number;
+        };
         self.open.push(number);
-        let mut own = Vec::new();
-        for statement in statement::parse(&self.sources, number, errors) {
+        let (mut own, mut seen) = (Vec::new(), BTreeSet::new());
+        for statement in statements {
             let Body::Use { is_path } = statement.body else {
                 own.push(statement);
                 continue;
             };
+            if self.is_refused || !seen.insert((statement.head.name.text.clone(), is_path)) {
+                continue;
+            }
             match self.take_in(&statement.head.name, is_path, errors) {
                 Ok(used) => {
                     let indirect = self.taken_in[used].clone();
@@ -66,6 +76,7 @@ impl Loaded {
                 }
                 Err(error) => {
                     self.incomplete = true;
+                    self.is_refused |= errors.len() > limits::FILES;
                     errors.push(error);
                 }
             }
@@ -73,6 +84,11 @@ impl Loaded {
         self.statements.extend(own);
         self.open.pop();
         number
+    }
+
+    fn refuse(&mut self, error: Diagnostic, errors: &mut Vec<Diagnostic>) {
+        (self.incomplete, self.is_refused) = (true, true);
+        errors.push(error);
     }
 
     fn take_in(&mut self, name: &Name, is_path: bool, errors: &mut Vec<Diagnostic>) -> Result<usize, Diagnostic> {

@@ -5,23 +5,33 @@ use super::{
     cursor::{Cursor, Parsed},
     lexer::Token,
 };
-use crate::{Diagnostic, Source, Span};
+use crate::{Diagnostic, Source, Span, limits};
 
 /// The statements that give a name its meaning.
 const DECLARATIONS: [&str; 11] =
     ["size", "index", "param", "activation", "vector", "const", "noise", "state", "let", "output", "solve"];
 const OTHER_KEYWORDS: [&str; 7] = ["use", "d", "update", "init", "claim", "override", "input"];
 
-/// Parses one source, going on after each error.
-pub fn parse(sources: &[Source], source: usize, errors: &mut Vec<Diagnostic>) -> Vec<Statement> {
+/// Parses one source, going on after each error. Gives `None` if it has more tokens than are left for the model.
+pub fn parse(
+    sources: &[Source],
+    source: usize,
+    tokens_left: &mut usize,
+    errors: &mut Vec<Diagnostic>,
+) -> Option<Vec<Statement>> {
     let mut cursor = Cursor::new(sources, source, errors);
+    *tokens_left = tokens_left.checked_sub(cursor.len())?;
     let mut statements = Vec::new();
     while *cursor.peek() != Token::End {
         if !cursor.eat(";") && cursor.statement(&mut statements).is_err() {
             cursor.skip_statement();
         }
     }
-    statements
+    Some(statements)
+}
+
+pub fn too_long() -> Diagnostic {
+    Diagnostic::new(None, format!("the model has more than the limit of {} names, numbers and signs", limits::TOKENS))
 }
 
 /// Parses `NAME=VALUE`, or `g(u)=VALUE` for an activation.
@@ -40,6 +50,9 @@ pub fn parse_expression(sources: &[Source], source: usize, errors: &mut Vec<Diag
 
 impl Cursor<'_> {
     fn whole_expression(&mut self) -> Parsed<Expr> {
+        if self.len() > limits::TOKENS {
+            return self.fail(too_long());
+        }
         let value = self.expression()?;
         if *self.peek() == Token::End { Ok(value) } else { self.fail(self.after_value("nothing more")) }
     }

@@ -127,7 +127,7 @@ impl<P: From<Point>> Evaluator<P> {
         let detail = match trouble {
             Trouble::NoConvergence => " or nearly so: iteration does not converge",
             Trouble::Singular if self.layout.families.is_empty() => "",
-            Trouble::Singular => ", as it is where two vectors coincide",
+            Trouble::Singular => ", as it is where two vectors coincide or one is zero",
         };
         Some(Error::Singular(format!(
             "the linear system of `{}` is singular{detail}",
