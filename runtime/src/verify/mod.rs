@@ -25,6 +25,8 @@ const SIZES: [&[usize]; 5] = [&[3, 2, 4], &[2, 3, 1], &[4, 1, 2], &[1, 2, 3], &[
 const INTEGRATED: usize = 2;
 /// Operations in one evaluation of all that is compared.
 const WORK: f64 = 2e6;
+/// Sizes, and statements that can be compared.
+const STATEMENTS: usize = 1000;
 
 /// A verification that is being set up. [`Self::verify`] does it.
 #[derive(Clone, Debug)]
@@ -69,6 +71,11 @@ impl Verifier {
         let builders = self.builders()?;
         let defaults: Vec<_> = builders.iter().map(ModelBuilder::checked).try_collect()?;
         for model in &defaults {
+            if model.size_values().len() + model.places().len() > STATEMENTS {
+                return Err(Error::Setting(format!(
+                    "a verification is limited to {STATEMENTS} sizes, equations, outputs and sides of claims"
+                )));
+            }
             compiler::lower(&model.without_equations())?;
         }
         let held = builders.iter().flat_map(ModelBuilder::names_held).collect_vec();
