@@ -18,6 +18,8 @@ use crate::{
 const PERMUTED_DUMMIES: usize = 3;
 /// A term counts as handled once more for this many that it is compared with.
 const COMPARISONS: usize = 32;
+/// The depth of a factor. Each bracket that the parser allows can make five levels.
+const DEPTH: usize = 5 * limits::NESTING;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Atom {
@@ -241,8 +243,23 @@ impl Derivation<'_> {
         })
     }
 
+    /// Counts the work that a large term is. Factors take in the `let`s that hold N, and so can grow without bound.
+    fn weigh(&mut self, term: &Term) -> Derived<()> {
+        let mut parts =
+            term.factors.len().pow(2) + (term.coefficient.numer().bits() + term.coefficient.denom().bits()) as usize;
+        for expr in term.factors.iter().filter_map(|factor| factor.0.expr()).chain(&term.chain) {
+            parts += expr.widths().sum::<usize>();
+            if expr.widths().nth(DEPTH).is_some() {
+                return Err(Stop::TooLarge);
+            }
+        }
+        self.terms_handled += parts / COMPARISONS;
+        if self.terms_handled > limits::SERIES_WORK { Err(Stop::TooLarge) } else { Ok(()) }
+    }
+
     /// Collects like terms, and drops those that an unknown one hides.
     pub(super) fn series(&mut self, terms: Vec<Term>) -> Derived<Series> {
+        terms.iter().try_for_each(|term| self.weigh(term))?;
         let terms = terms.into_iter().filter_map(|term| self.normal(term));
         let (rests, known): (Vec<_>, Vec<_>) = terms.partition(|term| !term.is_known());
         let mut collected: Vec<Term> = Vec::new();

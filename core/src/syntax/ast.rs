@@ -1,6 +1,6 @@
 //! Statements and expressions as they were written.
 
-use crate::{Rational, Span};
+use crate::{Rational, Span, deep};
 
 #[derive(Clone, Debug)]
 pub struct Name {
@@ -8,10 +8,16 @@ pub struct Name {
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Expr {
     pub form: Form,
     pub span: Span,
+}
+
+impl Clone for Expr {
+    fn clone(&self) -> Self {
+        Self { form: deep(|| self.form.clone()), span: self.span }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,13 +24,19 @@ pub enum Kind {
     Condition,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Expr {
     pub form: Form,
     pub kind: Kind,
     /// Whether it depends on the input or a noise.
     pub random: bool,
     pub span: Span,
+}
+
+impl Clone for Expr {
+    fn clone(&self) -> Self {
+        Self { form: deep(|| self.form.clone()), ..*self }
+    }
 }
 
 /// Equal wherever they were written, and whichever way round a `dot` is.
@@ -243,5 +249,12 @@ impl Expr {
     /// The value, if it is made of numbers alone.
     pub fn constant(&self) -> Option<f64> {
         self.evaluate(&|_| None)
+    }
+
+    /// The number of its parts at each depth.
+    pub fn widths(&self) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(vec![self]), |level| Some(level.iter().flat_map(|part| part.children()).collect()))
+            .map(|level| level.len())
+            .take_while(|&width| width > 0)
     }
 }
