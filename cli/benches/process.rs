@@ -1,5 +1,8 @@
 //! Whole runs of the command, from the start of the process to its end.
 
+#[path = "../tests/cli/refusals.rs"]
+mod refusals;
+
 use std::{process::Command, time::Duration};
 
 use criterion::Criterion;
@@ -38,9 +41,33 @@ fn main() {
     let others = first_steps
         .chain(macrodyn_runtime::models().map(|(model, _)| format!("verify {model}")))
         .chain(["gd", "mm_ngd"].map(|model| format!("simulate {model} --until 10 --runs 1")));
-    for (name, line) in runs.into_iter().chain(others.map(|line| (line.clone(), line))) {
+    let status = |line: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_macrodyn"));
-        command.args(line.split(' ')).current_dir(folder.path());
-        criterion.bench_function(&name, |bencher| bencher.iter(|| assert!(command.output().unwrap().status.success())));
+        command.args(line.split(' ')).current_dir(folder.path()).output().unwrap().status.code()
+    };
+    for (name, line) in runs.into_iter().chain(others.map(|line| (line.clone(), line))) {
+        criterion.bench_function(&name, |bencher| bencher.iter(|| assert_eq!(status(&line), Some(0))));
     }
+    refusals::write_files(folder.path());
+    for (line, _) in refusals::REFUSALS {
+        criterion.bench_function(&format!("refused: {line}"), |bencher| bencher.iter(|| assert_eq!(status(line), Some(2))));
+    }
+    for copies in [1, 10, 100] {
+        std::fs::write(folder.path().join("copies.eq"), networks(copies)).unwrap();
+        let line = "run copies.eq --until 10";
+        criterion.bench_function(&format!("{copies} networks"), |bencher| bencher.iter(|| assert_eq!(status(line), Some(0))));
+    }
+}
+
+/// One model with so many networks, each with its own vectors, overlaps, rule and error.
+fn networks(count: usize) -> String {
+    let network = "
+        vector J#[i]; state Q#[i,k] = dot(J#[i], J#[k]); state R#[i,n] = dot(J#[i], B[n]);
+        let error# = sum(n, g(dot(B[n], xi))) - sum(j, g(dot(J#[j], xi)));
+        update J#[i] += 0.1 / N * g'(dot(J#[i], xi)) * error# * xi;
+        output eps# = avg(error#^2) / 2;
+        init Q#[i,k] = kron(i,k) * uniform(0.1, 0.5);";
+    let teacher = "size K = 3; index i, j, k, n, m: K; activation g = erf;
+        const vector B[n]; const T[n,m] = dot(B[n], B[m]); init T[n,m] = kron(n,m);";
+    (0..count).fold(teacher.to_owned(), |text, at| text + &network.replace('#', &at.to_string()))
 }

@@ -8,6 +8,7 @@ mod calculus;
 mod common;
 mod corpus;
 mod cost;
+mod depth;
 mod derivation;
 mod errors;
 mod fixed_points;

@@ -166,3 +166,13 @@ fn run_reports_its_time_only_if_asked() {
     assert_eq!(plain.get("seconds"), None);
     assert_eq!(timed["rows"], plain["rows"]);
 }
+
+#[test]
+fn the_version_and_completions() {
+    let folder = Folder::with(&[]);
+    assert_eq!(folder.succeed("--version"), concat!("macrodyn ", env!("CARGO_PKG_VERSION"), "\n"));
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        assert!(folder.succeed(&format!("completions {shell}")).contains("maximise-escape"), "{shell}");
+    }
+    assert!(folder.succeed("completions bash").contains("mm_ngd_single"));
+}

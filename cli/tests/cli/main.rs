@@ -2,10 +2,14 @@
 
 mod analyses;
 mod commands;
+mod extremes;
 mod files;
+mod limits;
 #[cfg(unix)]
 mod manual;
 mod reference;
+mod refusals;
+mod released;
 mod rules;
 mod training;
 

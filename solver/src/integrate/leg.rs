@@ -84,17 +84,20 @@ impl Integrator {
             self.stretch(recorder, start, latest)?;
             if let Some(next) = next.filter(|_| !recorder.stopped) {
                 self.ode.evaluator().statistics.restarts += usize::from(latest > start);
-                self.require_budget()?;
+                self.require_budget(&recorder.state)?;
                 recorder.hold(next.after.min(end))?;
             }
         }
         Ok(())
     }
 
-    fn require_budget(&self) -> Result<(), String> {
+    fn require_budget(&self, state: &[f64]) -> Result<(), String> {
         let statistics = self.ode.evaluator().statistics;
         if statistics.steps() + statistics.restarts < limits::STEPS {
             return Ok(());
+        }
+        if let Some(growth) = self.runaway(state) {
+            return Err(format!("{growth} in the limit of {} steps", limits::STEPS));
         }
         let advice = if self.stiffness.is_none() && !self.is_implicit {
             "; if the model is stiff, let the solver be auto or bdf"
@@ -212,7 +215,7 @@ impl Integrator {
             if is_last || recorder.stopped {
                 return Ok(Ending::Reached);
             }
-            self.require_budget()?;
+            self.require_budget(&recorder.state)?;
             let (is_implicit, evaluator) = (self.is_implicit, &mut self.ode.evaluator());
             let products = evaluator.statistics.jacobian_products - products;
             if self.struggle.as_mut().is_some_and(|own| own.needs_matrix(products, self.prices)) {
@@ -242,20 +245,22 @@ impl Integrator {
         }
     }
 
+    /// Names the largest component, if it has grown a millionfold.
+    fn runaway(&self, state: &[f64]) -> Option<String> {
+        let evaluator = self.ode.evaluator();
+        let (largest, value) = state.iter().enumerate().max_by(|left, right| left.1.abs().total_cmp(&right.1.abs()))?;
+        let start_size = evaluator.start().1.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
+        (value.abs() > 1e6 * start_size)
+            .then(|| format!("`{}` diverges: it has reached {}", evaluator.components()[largest], short(*value)))
+    }
+
     /// Why no step can be taken from a state: what failed in the last try, or what changes fastest.
     fn diagnosis(&self, alpha: f64, state: &[f64]) -> String {
+        if let Some(growth) = self.runaway(state) {
+            return growth;
+        }
         let mut evaluator = self.ode.evaluator();
         let names = evaluator.components();
-        let (largest, size) = state
-            .iter()
-            .map(|value| value.abs())
-            .enumerate()
-            .max_by(|left, right| left.1.total_cmp(&right.1))
-            .unwrap_or_default();
-        let start_size = evaluator.start().1.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
-        if size > 1e6 * start_size {
-            return format!("`{}` diverges: it has reached {}", names[largest], short(state[largest]));
-        }
         let rhs = match (self.ode.take_fault(), evaluator.rhs(alpha, state)) {
             (_, Err(error)) => return error.to_string(),
             (Some(error), _) => return format!("just past there, {error}"),
