@@ -50,12 +50,15 @@ fn main() {
     }
     refusals::write_files(folder.path());
     for (line, _) in refusals::REFUSALS {
-        criterion.bench_function(&format!("refused: {line}"), |bencher| bencher.iter(|| assert_eq!(status(line), Some(2))));
+        criterion
+            .bench_function(&format!("refused: {line}"), |bencher| bencher.iter(|| assert_eq!(status(line), Some(2))));
     }
     for copies in [1, 10, 100] {
         std::fs::write(folder.path().join("copies.eq"), networks(copies)).unwrap();
         let line = "run copies.eq --until 10";
-        criterion.bench_function(&format!("{copies} networks"), |bencher| bencher.iter(|| assert_eq!(status(line), Some(0))));
+        criterion.bench_function(&format!("{copies} networks"), |bencher| {
+            bencher.iter(|| assert_eq!(status(line), Some(0)))
+        });
     }
 }
 

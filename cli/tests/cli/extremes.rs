@@ -28,7 +28,11 @@ fn students_of_length_zero() {
     assert_near(&values["outputs"]["eps_g"], 1.0 / 3.0, 1e-15);
     assert_near(&values["rhs"]["R"][0][1], 2_f64.sqrt() / PI, 1e-15);
     assert_near(&values["rhs"]["Q"][0][1], 4.0 / (3.0 * PI), 1e-15);
-    Folder::with(&STATES).fail("run ngd --init zero.json", 1, "singular, as it is where two vectors coincide or one is zero");
+    Folder::with(&STATES).fail(
+        "run ngd --init zero.json",
+        1,
+        "singular, as it is where two vectors coincide or one is zero",
+    );
 }
 
 #[test]
@@ -47,7 +51,8 @@ fn a_very_long_student() {
     let arcsines = (q / (1.0 + q)).asin() + 0.5_f64.asin() - 2.0 * (r / (2.0 * (1.0 + q)).sqrt()).asin();
     assert_near(&values["outputs"]["eps_g"], arcsines / PI, 1e-12);
     // Biehl and Schwarze's equation for one unit.
-    let slope = 2.0 / PI / (1.0 + q) * ((1.0 + q - r * r) / (2.0 * (1.0 + q) - r * r).sqrt() - r / (1.0 + 2.0 * q).sqrt());
+    let slope =
+        2.0 / PI / (1.0 + q) * ((1.0 + q - r * r) / (2.0 * (1.0 + q) - r * r).sqrt() - r / (1.0 + 2.0 * q).sqrt());
     assert_near(&values["rhs"]["R"][0][0], slope, 1e-9 * slope);
 }
 
@@ -95,6 +100,7 @@ fn an_error_below_rounding_is_never_negative() {
 #[test]
 fn only_a_mean_square_is_kept_from_going_negative() {
     let model = "use committee; output gap = eps_g - 1; d Q[i,k] = 0; d R[i,n] = kron(i,n); init R[i,n] = 0;";
-    let outcome = Folder::with(&[("m.eq", model)]).fail("run m.eq --until 1", 0, "`eps_g` is a mean square, but comes out as -");
+    let outcome =
+        Folder::with(&[("m.eq", model)]).fail("run m.eq --until 1", 0, "`eps_g` is a mean square, but comes out as -");
     assert!(column(&outcome.stdout, "eps_g")[200] == 0.0 && column(&outcome.stdout, "gap")[200] < -1.0);
 }

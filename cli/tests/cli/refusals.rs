@@ -40,16 +40,15 @@ pub fn write_files(folder: &Path) {
         ("nested", format!("let a = {}1{};", "(".repeat(100_000), ")".repeat(100_000))),
         ("rank", "size K = 2; index a, b, c, e, f, g, h, i, j: K; state W[a,b,c,e,f,g,h,i,j];".to_owned()),
         ("terms", "use gd; output o = avg(error^40);".to_owned()),
-        ("average", "use gd; output o = avg(sum(j, g''(x[j]))^4);".to_owned()),
+        ("average", "use gd; output o = avg(sum(j, g''''''''(x[j]))^4);".to_owned()),
         ("series", format!("use committee; let a0 = 1 + eta / N; {doubling} update J[i] += a60 * xi / N;")),
         ("claims", "claim 1 == 1;".repeat(501)),
     ];
-    let files = (0..300).map(|at| (format!("file_{at}"), format!("use "file_{}.eq";", at + 1)));
+    let files = (0..300).map(|at| (format!("file_{at}"), format!("use \"file_{}.eq\";", at + 1)));
     for (name, text) in models.map(|(name, text)| (name.to_owned(), text)).into_iter().chain(files) {
         fs::write(folder.join(name + ".eq"), text).unwrap();
     }
-    fs::write(folder.join("small.csv"), (0..40).map(|row| format!("{row},{}
-", row % 2)).collect::<String>()).unwrap();
+    fs::write(folder.join("small.csv"), (0..40).map(|row| format!("{row},{}\n", row % 2)).collect::<String>()).unwrap();
     // Sparse, so that it takes no room.
     fs::File::create(folder.join("large.csv")).unwrap().set_len(2 << 30).unwrap();
 }
