@@ -27,5 +27,5 @@ let delta[i] = g'(x[i]) * (error + rho);
 output eps_g = avg(error^2) / 2;
 
 init Q[i,k] = kron(i,k) * uniform(0.1, 0.5);
-init R[i,n] = (kron(i,n) * 1e-3 + uniform(0, 1e-5) / K) * min(1, 1e4 * T0);    // 0 if the teacher is
+init R[i,n] = (kron(i,n) * 1e-3 + uniform(0, 1e-5) / K) * min(1, 1e4 * T[n,n]);    // 0 if the teacher is
 init T[n,m] = kron(n,m) * T0;

@@ -58,7 +58,7 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
         let line = curve.as_ref().map(|curve| curve.rows().iter().map(|row| (row[0], row[column])));
         line.into_iter()
             .fold(figure, |figure, line| figure.line(format!("{name}, equations"), line))
-            .measurements(name, dots)
+            .measurements(format!("{name}, simulated"), dots)
     });
     let record =
         || record::simulation(&model, &start, &arguments.times.times(), [dimension, arguments.runs], means.failure());

@@ -212,16 +212,14 @@ impl Model {
         averages
     }
 
-    /// The random arguments of the ReLU units that some values need, and whether a second derivative is among them.
-    pub fn kinks(&self, values: &[Equation]) -> (Vec<Equation>, bool) {
-        let unit = |part: &'_ Expr| match &part.form {
-            Form::Activation { activation, order, argument } if argument.random => {
-                matches!(self.activations[*activation].shape, Shape::Relu).then(|| ((**argument).clone(), *order))
+    /// Whether some values need the second derivative of ReLU at a random argument.
+    pub fn has_delta(&self, values: &[Equation]) -> bool {
+        self.parts_read(values).any(|part| match &part.form {
+            Form::Activation { activation, order: 2.., argument } => {
+                argument.random && matches!(self.activations[*activation].shape, Shape::Relu)
             }
-            _ => None,
-        };
-        let (arguments, orders): (Vec<_>, Vec<_>) = self.parts_read(values).filter_map(unit).unzip();
-        (arguments.into_iter().map(Equation::of).collect(), orders.iter().any(|&order| order > 1))
+            _ => false,
+        })
     }
 
     /// For each noise, the number of its components, and its chance if it is 0 or 1.

@@ -8,7 +8,7 @@ use kuva::{
     render::{layout::Layout, plots::Plot},
 };
 
-use crate::{Axis, Error, Figure};
+use crate::{Axis, Error, Figure, Series};
 
 /// First Okabe and Ito's colours, which stay apart for colour-blind readers.
 const COLOURS: [&str; 14] = [
@@ -42,9 +42,12 @@ impl Figure {
     fn plots(&self) -> Result<(Vec<Plot>, Layout), Error> {
         let (strokes, [x, y]) = self.lay_out()?;
         let has_legend = (2..=LEGEND_ENTRIES).contains(&self.series.len());
+        // As many sets of dots as lines are taken for their measurements, in the same order.
+        let is_paired = 2 * self.series.iter().filter(|series| series.errors.is_some()).count() == self.series.len();
         let mut plots: Vec<Plot> = Vec::new();
         for (number, (series, strokes)) in self.series.iter().zip(strokes).enumerate() {
-            let colour = COLOURS[number % COLOURS.len()];
+            let is_alike = |other: &&Series| !is_paired || other.errors.is_some() == series.errors.is_some();
+            let colour = COLOURS[self.series[..number].iter().filter(is_alike).count() % COLOURS.len()];
             if let Some(errors) = &series.errors {
                 let dots = self.dots(&series.points, errors, [x, y]).with_color(colour);
                 let dots = if has_legend { dots.with_legend(literal(&series.label)) } else { dots };

@@ -113,8 +113,11 @@ fn piecewise(rows: &[(f64, f64)]) -> Result<String, Error> {
 fn readable(text: String) -> Result<String, Error> {
     match ModelBuilder::parse(&text).checked() {
         Ok(_) => Ok(text),
+        Err(error) if error.to_string().contains("the limit of") => {
+            Err(Error::Setting(format!("the printed model would be too large to read again\n{error}")))
+        }
         Err(error) => Err(Error::Setting(format!(
-            "the printed model could not be read again: it is too large, or one of your names is in its way\n{error}"
+            "the printed model could not be read again; if one of your names is in its way, choose another\n{error}"
         ))),
     }
 }

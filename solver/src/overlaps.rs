@@ -15,17 +15,19 @@ const VECTORS: usize = 2048;
 
 /// Gives a warning if the overlaps are only just impossible.
 pub fn check(layout: &Layout, stored: &[f64]) -> Result<Option<String>, Error> {
-    check_within(layout, stored, TOLERATED).map_err(Error::Start)
+    check_within(layout, stored, TOLERATED, f64::MIN_POSITIVE).map_err(Error::Start)
 }
 
 /// Why the state of a run is further from possible overlaps than its start and its tolerance can explain.
 pub fn strayed(layout: &Layout, stored: &[f64], tolerance: f64) -> Option<String> {
-    check_within(layout, stored, (10.0 * TOLERATED).max(100.0 * tolerance)).err()
+    let tolerated = (10.0 * TOLERATED).max(100.0 * tolerance);
+    // Where all lengths decay to zero, the tolerance is what is left of them.
+    check_within(layout, stored, tolerated, 100.0 * tolerance / tolerated).err()
 }
 
 /// Checks each set of families whose overlaps are all declared, the smaller sets first, so that
 /// the error names as few tensors as it can.
-fn check_within(layout: &Layout, stored: &[f64], tolerated: f64) -> Result<Option<String>, String> {
+fn check_within(layout: &Layout, stored: &[f64], tolerated: f64, least_scale: f64) -> Result<Option<String>, String> {
     let between = |first: usize, second: usize| {
         layout.tensors().find(|tensor| [Some((first, second)), Some((second, first))].contains(&tensor.overlap))
     };
@@ -43,7 +45,7 @@ fn check_within(layout: &Layout, stored: &[f64], tolerated: f64) -> Result<Optio
     let sets = families.iter().map(|&family| vec![family]).chain(pairs.map(Vec::from)).chain(grown).unique();
     let lengths =
         families.iter().filter_map(|&family| between(family, family)).flat_map(|tensor| &stored[tensor.slots()]);
-    let scale = lengths.fold(f64::MIN_POSITIVE, |largest, length| largest.max(length.abs()));
+    let scale = lengths.fold(least_scale, |largest, length| largest.max(length.abs()));
 
     let mut warning = None;
     for set in sets {

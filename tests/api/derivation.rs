@@ -264,7 +264,7 @@ fn faults_of_a_rule() {
         "state v; update J[i] += 0 * xi; update v += (dot(xi, xi) - N)^2 / N^2;",
         "update J[i] += if(alpha > 1e12, J[i], 0) + if(alpha > 1e13, J[i], 0);",
         "update J[i] = J[i] + xi / N;",
-        "update J[i] += sign(x[i]) * xi / N;",
+        "update J[i] += sign(x[i] - 1) * xi / N;",
         "vector W[i];\nupdate J[i] += W[i] / N;",
         "update J[i] += g(x[i])^2 * xi / N;",
         "update J[i] += exp(-dot(xi, xi)) * xi;",

@@ -22,6 +22,7 @@ mod reference;
 mod simulation;
 mod snapshots;
 mod starts;
+mod steps;
 mod stiffness;
 mod sweeps;
 mod symmetric;

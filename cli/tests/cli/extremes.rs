@@ -68,9 +68,11 @@ fn a_teacher_of_length_zero() {
 #[test]
 fn a_rate_that_is_far_too_large() {
     let folder = Folder::with(&[]);
-    // A saturated student makes a random walk: dQ/dα = η² ⟨g′(x)² (g(y) − g(x))²⟩ → η² (2/π) (2/3) / √(2Q).
+    // A saturated student makes a random walk: dQ/dα = η² ⟨g′(x)² (g(y) − g(x))²⟩ → η² (2/π) (1/3 + ⟨g²⟩) / √(2Q),
+    // where the weight g′² leaves x the variance ½, and so ⟨g²⟩ = (2/π) asin(1/3).
+    let rate = 2_f64.sqrt() / PI * (1.0 / 3.0 + 2.0 / PI * (1.0_f64 / 3.0).asin());
     let length = column(&folder.succeed("run gd K=1 eta=1e6 --until 1e-3"), "Q_1_1")[200];
-    assert!((length / (2_f64.sqrt() / PI * 1e9).powf(2.0 / 3.0) - 1.0).abs() < 0.05, "{length}");
+    assert!((length / (1.5 * rate * 1e9).powf(2.0 / 3.0) - 1.0).abs() < 1e-4, "{length}");
     folder.fail("run gd g=relu eta=100", 1, "diverges");
     folder.fail("run gd eta=1e300", 1, "the derivative of `Q_1_1` is inf");
 }

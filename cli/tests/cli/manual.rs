@@ -44,7 +44,7 @@ fn follow(page: &str) -> usize {
             ("json", states) => {
                 for state in states.lines() {
                     folder.write("state.json", state);
-                    folder.succeed("eval gd --init state.json");
+                    folder.succeed("eval gd K=2 --init state.json");
                 }
             }
             ("sh", script) => drop(shell(&folder, script)),

@@ -30,7 +30,13 @@ impl Checker<'_> {
             Some("square") => Ok(power(2)),
             _ => {
                 let message = format!("there is no activation `{}`", self.model.text(value.span));
-                self.fail(Diagnostic::new(value.span, message).help(choices))
+                let is_function = ["sign", "step"].contains(&self.model.text(value.span));
+                let help = if is_function {
+                    "`sign(x)` and `step(x)` are functions, and need no declaration"
+                } else {
+                    choices
+                };
+                self.fail(Diagnostic::new(value.span, message).help(help))
             }
         }
     }

@@ -4,13 +4,15 @@ use macrodyn_program::{Distribution, Function, Rectified};
 
 use super::{Checked, Checker, Scope, all, expression::Typed};
 use crate::{
-    Diagnostic, Span, limits,
+    Diagnostic, Span,
+    graph::integer,
+    limits,
     syntax::ast::{self, Name},
     tree::{Expr, FUNCTIONS, Form, Kind, Symbol},
 };
 
 /// Each form, and how it is written.
-const FORMS: [(&str, &str); 13] = [
+const FORMS: [(&str, &str); 15] = [
     ("sum", "sum(j, expr)"),
     ("kron", "kron(i, j)"),
     ("pos", "pos(i)"),
@@ -21,6 +23,8 @@ const FORMS: [(&str, &str); 13] = [
     ("diff", "diff(f, Q[i,j])"),
     ("inverse", "inverse(A)[i,j]"),
     ("if", "if(a < b, x, y)"),
+    ("sign", "sign(x)"),
+    ("step", "step(x)"),
     ("rectified", "rectified(1, 0, c11, c12, c22)"),
     ("uniform", "uniform(low, high)"),
     ("normal", "normal(mean, sd)"),
@@ -147,6 +151,16 @@ impl Checker<'_> {
                 let kind = self.common_kind(parts[1..].iter(), "the alternative to")?;
                 let random = parts.iter().any(|part| part.random);
                 Ok((Form::If(parts.into()), kind, random))
+            }
+            ("sign" | "step", [argument], _) => {
+                let ([argument], random) =
+                    self.operands([argument], Kind::Scalar, scope, &format!("the argument of `{name}`"))?;
+                let scalar = |form| Expr::new(form, Kind::Scalar, call.span);
+                let number = |value| scalar(Form::Number(integer(value)));
+                let is_negative =
+                    Expr::new(Form::Function(Function::Less, vec![argument, number(0)]), Kind::Condition, call.span);
+                let below = if name == "sign" { scalar(Form::Sum(vec![(true, number(1))])) } else { number(0) };
+                Ok((Form::If([is_negative, below, number(1)].into()), Kind::Scalar, random))
             }
             ("rectified", arguments, _)
                 if let Some(count) = (1..=4).find(|own| own * (own + 3) == 2 * arguments.len()) =>

@@ -21,15 +21,15 @@ pub const BUILT_IN: [(&str, &str, Form, Kind); 5] = [
 
 /// What people write for a name that is spelt otherwise here.
 #[rustfmt::skip]
-const OTHER_SPELLINGS: [(&str, &str); 16] = [
+const OTHER_SPELLINGS: [(&str, &str); 22] = [
     ("α", "alpha"), ("t", "alpha"), ("ξ", "xi"), ("π", "pi"), ("η", "eta"), ("δ", "delta"), ("I", "identity"),
     ("log", "ln"), ("arcsin", "asin"), ("arccos", "acos"), ("arctan", "atan"), ("mean", "avg"), ("inv", "inverse"),
-    ("Σ", "sum"), ("ρ", "rho"), ("Ω", "Omega"),
+    ("Σ", "sum"), ("ρ", "rho"), ("Ω", "Omega"), ("sgn", "sign"), ("theta", "step"), ("Theta", "step"),
+    ("θ", "step"), ("Θ", "step"), ("heaviside", "step"),
 ];
 
 /// Functions that people look for, and how each is written with the ones that there are.
-const WRITTEN_OUT: [(&[&str], &str); 2] =
-    [(&["sign", "sgn"], "if(u < 0, -1, 1)"), (&["heaviside", "Heaviside", "Theta", "Θ"], "if(u > 0, 1, 0)")];
+const WRITTEN_OUT: [(&[&str], &str); 2] = [(&["relu", "ReLU"], "max(u, 0)"), (&["norm"], "sqrt(dot(u, u))")];
 
 /// A checked expression, but for its place.
 pub type Typed = (Form, Kind, bool);

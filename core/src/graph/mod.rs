@@ -160,6 +160,10 @@ impl Graph {
         self.intern(Tensor { node: Node::Leaf(leaf), shape: shape.to_vec(), symmetry: Vec::new() })
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        (0..self.tensors.len()).map(NodeId)
+    }
+
     /// All that `roots` read, and the roots, in dependency order.
     pub fn reachable(&self, roots: &[NodeId]) -> Vec<NodeId> {
         self.reachable_with(roots, Depends::empty())

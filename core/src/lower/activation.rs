@@ -21,7 +21,9 @@ impl Lowering<'_> {
             Shape::Relu if !is_random => self.relu_of_number(order, argument, span),
             _ => {
                 let argument = self.graph.seal(&argument);
-                self.field_terms(&argument, span)?;
+                if let Err(error) = self.field_terms(&argument, span) {
+                    self.not_fields.entry(argument.node).or_insert(error);
+                }
                 // Activations of one shape are one function, whatever their names.
                 let first = (0..activation).find(|&first| {
                     std::mem::discriminant(&self.model.activations[first].shape) == std::mem::discriminant(shape)

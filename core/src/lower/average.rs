@@ -21,7 +21,7 @@ const OPEN_DEGREE: usize = 4;
 const OPEN_TERMS: usize = 3;
 
 impl Lowering<'_> {
-    fn is_random(&self, tensor: &Ref) -> bool {
+    pub(super) fn is_random(&self, tensor: &Ref) -> bool {
         self.graph.depends(tensor.node).contains(Depends::RANDOM)
     }
 
@@ -36,7 +36,12 @@ impl Lowering<'_> {
                 continue;
             }
             if random.iter().any(|factor| self.graph.is_gate(factor)) {
-                return Err(Diagnostic::new(span, "an `if` on a random condition has no average in closed form"));
+                // Sealing would hide the rest of the term in a selection.
+                let pieces = self.in_steps(&Term::product(random), span)?.ok_or_else(|| too_large(span))?;
+                let closed = deep(|| self.average(&pieces, span))?;
+                let whole = self.graph.distribute(&Term { factors, ..opened }.into(), &closed);
+                parts.push(self.graph.sum_over(&dummies, &whole));
+                continue;
             }
             // Interning the product finds its symmetries, and shares it among all its uses.
             let product = self.graph.seal(&Term::product(random).into());
@@ -75,7 +80,7 @@ impl Lowering<'_> {
     }
 
     /// The noise, if a tensor is one that is 0 or 1.
-    fn as_bernoulli(&self, tensor: &Ref) -> Option<usize> {
+    pub(super) fn as_bernoulli(&self, tensor: &Ref) -> Option<usize> {
         let Some(Leaf::Noise(noise)) = self.graph.as_leaf(tensor) else { return None };
         self.model.noises[noise].bernoulli.then_some(noise)
     }
@@ -105,8 +110,18 @@ impl Lowering<'_> {
                     || self.as_activation(&factor.tensor).is_some()
                     || self.as_bernoulli(&factor.tensor).is_some())
         };
-        if !term.factors.iter().all(closes) {
-            return Err(self.no_closed_form(term, span, "an average takes products of fields, noises and activations"));
+        let (is_closable, norm) = (term.factors.iter().all(closes), term.factors.iter().position(is_norm));
+        if let Some(pieces) = self.in_steps(term, span)? {
+            return self.average(&pieces, span);
+        }
+        if !is_closable {
+            let why = "an average takes products of fields, noises and activations, and conditions on their signs; \
+                       `simulate` runs a rule that has no closed form";
+            return Err(self.no_closed_form(term, span, why));
+        }
+        for (_, _, argument) in term.factors.iter().filter_map(|own| self.as_activation(&own.tensor)).collect_vec() {
+            self.not_fields.get(&argument.node).cloned().map_or(Ok(()), Err)?;
+            self.field_terms(&argument, span)?;
         }
         if term.factors.iter().map(|factor| factor.power).sum::<i32>() > limits::DEGREE {
             let message =
@@ -116,13 +131,17 @@ impl Lowering<'_> {
         if let Some((noise, own)) = term.factors.iter().find_map(|own| Some((self.as_bernoulli(&own.tensor)?, own))) {
             return self.given_one(noise, &own.tensor, term, span);
         }
-        if let Some(norm) = term.factors.iter().position(is_norm) {
+        if let Some(norm) = norm {
             // ⟨ξ·ξ F⟩ is the trace of ⟨ξ ξ F⟩, over two slots that no other power of ξ·ξ uses.
             let first = 2 * (term.factors[norm].power as Slot + 1);
             let inputs = [first, first + 1].map(|slot| self.graph.scalar(Leaf::Input(slot)));
             let opened = self.graph.product(inputs.into_iter().chain([term.without(norm).into()]));
             let averaged = self.average(&opened, span)?;
             return self.trace(&averaged, [first, first + 1], span);
+        }
+        if let Some(merged) = self.with_units_merged(term) {
+            let merged = self.graph.poly(vec![merged]);
+            return self.average(&merged, span);
         }
         match term.factors.iter().position(|factor| self.is_bare(factor)) {
             Some(bare) => {
@@ -255,6 +274,7 @@ impl Lowering<'_> {
 }
 
 fn bias(span: Span) -> Diagnostic {
-    Diagnostic::new(span, "a bias inside an activation is not supported")
-        .help("the argument must be a field with zero mean, such as `beta * x[i] + z[i]`")
+    Diagnostic::new(span, "a bias inside an activation is not supported").help(
+        "the argument must be a field with zero mean, such as `beta * x[i] + z[i]`; `simulate` runs a rule with a bias",
+    )
 }

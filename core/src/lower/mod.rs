@@ -11,6 +11,7 @@ mod erf;
 mod expression;
 mod relu;
 mod solve;
+mod steps;
 mod table;
 mod trial;
 
@@ -61,6 +62,8 @@ struct Lowering<'m> {
     open: HashSet<Symbol>,
     /// The average of each product of random factors, in its formal indices.
     averages: HashMap<NodeId, Poly>,
+    /// Each argument of an activation that is no field, with the error that an average of it gets.
+    not_fields: HashMap<NodeId, Diagnostic>,
     /// The highest degree of a polynomial activation so far.
     degree: usize,
     /// The shared vectors of the erf closing rule.
@@ -149,6 +152,7 @@ impl<'m> Lowering<'m> {
             values: HashMap::new(),
             open: HashSet::new(),
             averages: HashMap::new(),
+            not_fields: HashMap::new(),
             degree: 0,
             tilts: HashMap::new(),
             drawing: (0, 0),

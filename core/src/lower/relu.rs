@@ -24,8 +24,9 @@ struct Unit {
 }
 
 impl Lowering<'_> {
+    /// The number after the model's own stands for ReLU, since a condition needs its step in any model.
     pub(super) fn is_relu(&self, activation: usize) -> bool {
-        matches!(self.model.activations[activation].shape, Shape::Relu)
+        self.model.activations.get(activation).is_none_or(|own| matches!(own.shape, Shape::Relu))
     }
 
     /// The average of `term`, a product of activations that is the definition of `product`.

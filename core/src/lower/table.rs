@@ -85,13 +85,39 @@ impl Model {
 impl Tables {
     /// Lowers some values of a model.
     pub fn new(own: &Model, values: &[Equation]) -> Result<Self, Errors> {
+        Self::of(own, |lowering, explicit| {
+            values.iter().map(|value| lowering.table(value, own.tensors.len(), explicit)).collect()
+        })
+    }
+
+    /// The fields at whose zeros the integrands of some averages have a kink or a jump.
+    pub fn kinks(own: &Model, averages: &[Equation]) -> Result<Self, Errors> {
+        Self::of(own, |lowering, explicit| {
+            // The same averages are lowered for their values, which is where an error is told.
+            averages.iter().for_each(|average| drop(lowering.expression(&average.value)));
+            let units = lowering.graph.nodes().filter_map(|node| lowering.as_activation(&lowering.graph.whole(node)));
+            let fields = units.filter(|unit| lowering.is_relu(unit.0)).map(|unit| unit.2.node);
+            let fields = fields.filter(|field| !lowering.not_fields.contains_key(field)).unique().collect_vec();
+            let table = |field: NodeId| {
+                lowering.make_explicit(field, own.tensors.len(), explicit, Span::default())?;
+                let head = Head { name: String::new(), span: Span::default(), indices: Vec::new() };
+                let (shape, node) = (lowering.graph.dimensions(field), explicit.exact(&mut lowering.graph, field));
+                Ok(Table { parts: vec![Part { basis: Vec::new(), shape, head, node }] })
+            };
+            fields.into_iter().map(table).collect()
+        })
+    }
+
+    fn of(
+        own: &Model,
+        tables: impl FnOnce(&mut Lowering, &mut Rewrite) -> Vec<Lowered<Table>>,
+    ) -> Result<Self, Errors> {
         let mut model = own.clone();
         model.tensors.extend(own.example_heads().into_iter().map(Tensor::plain));
         model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
         let mut lowering = Lowering::new(&model);
-        let mut explicit = Rewrite::default();
         let (tables, errors): (Vec<_>, Vec<_>) =
-            values.iter().map(|value| lowering.table(value, own.tensors.len(), &mut explicit)).partition_result();
+            tables(&mut lowering, &mut Rewrite::default()).into_iter().partition_result();
         if !errors.is_empty() {
             return Err(Errors::new(errors, &model.sources));
         }

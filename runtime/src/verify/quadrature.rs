@@ -171,7 +171,7 @@ pub struct Averages<'a> {
     averages: &'a [[Equation; 2]],
     closed: Tables,
     integrands: Tables,
-    /// The arguments of ReLU units.
+    /// The arguments of ReLU units and of steps.
     kinks: Tables,
     /// Those of the noises that are 0 or 1.
     chances: Tables,
@@ -182,13 +182,12 @@ impl<'a> Averages<'a> {
     /// The inner error says why these averages cannot be integrated, as where they take more than `work` operations.
     pub fn new(model: &'a Model, averages: &'a [[Equation; 2]], work: f64) -> Result<Result<Self, String>, Error> {
         let [closed, integrands] = [0, 1].map(|side| averages.iter().map(|pair| pair[side].clone()).collect_vec());
-        let (kinks, has_delta) = model.kinks(&integrands);
-        if has_delta {
+        if model.has_delta(&integrands) {
             return Ok(Err("the second derivative of `relu` has no values to sum".to_owned()));
         }
         let chances = model.noise_views().filter_map(|noise| noise.1).collect_vec();
-        let [closed, integrands, kinks, chances] =
-            [closed, integrands, kinks, chances].map(|own| Tables::new(model, &own));
+        let kinks = Tables::kinks(model, &closed);
+        let [closed, integrands, chances] = [closed, integrands, chances].map(|own| Tables::new(model, &own));
         let (closed, integrands, kinks, chances) = (closed?, integrands?, kinks?, chances?);
         if closed.work() > work {
             return Ok(Err("the sizes are too large".to_owned()));
@@ -223,7 +222,7 @@ impl<'a> Averages<'a> {
         let mut axes = (0..trial.dimension).map(smooth).collect_vec();
         if !self.kinks.tables.is_empty() {
             if self.kinks_at(trial, None).iter().any(|&argument| argument != 0.0) {
-                return Err("there is a noise inside `relu`".to_owned());
+                return Err("there is a noise inside `relu` or a condition".to_owned());
             }
             let [x, y] = [0, 1].map(|axis| self.kinks_at(trial, Some(axis)));
             let [coarse, fine] = cubature::polar(&x.into_iter().zip(y).map(<[f64; 2]>::from).collect_vec());

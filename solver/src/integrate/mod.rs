@@ -115,7 +115,7 @@ impl<'a, P: From<Point>> Run<'a, P> {
         recorder.trajectory = trajectory;
         let tolerance = self.options.rtol.max(self.options.atol);
         recorder.overlap_tolerance = self.problem.system.program().needs_real_overlaps.then_some(tolerance);
-        let mut integrator = Integrator::new(ode, self.options.solver, self.options.rtol, self.options.atol);
+        let mut integrator = Integrator::new(ode.clone(), self.options.solver, self.options.rtol, self.options.atol);
         let outcome = integrator.integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
         let mut curve = recorder.finish();
         let mean_squares = &self.problem.system.program().mean_squares;
@@ -127,6 +127,8 @@ impl<'a, P: From<Point>> Run<'a, P> {
             ));
         }
         if outcome.is_ok() {
+            let doubt = resolution::doubt(&curve, &mut ode.evaluator(), self.options.rtol, integrator.highest_atol());
+            curve.warnings.extend(doubt);
             let fault = overlaps::strayed(&curve.end.layout, &curve.end.stored, tolerance);
             curve.warnings.extend(fault.map(|fault| format!("at the end of the run, {fault}")));
         }

@@ -1,11 +1,16 @@
-//! What a curve shows of a mean square, such as ε_g, that has fallen below the errors of the run.
+//! What a curve shows of an output, such as ε_g, that has fallen below the errors of the run.
 
-use crate::{Curve, short};
+use macrodyn_program::Distribution;
+
+use crate::{Curve, Evaluator, draw, short};
 
 /// A mean square is a difference of terms of order one, so rounding leaves it no digit far below this.
 const LEAST_RESOLVED: f64 = 1e-14;
 /// Errors add up over the steps and the components, to so many tolerances.
 const TOLERANCES: f64 = 100.0;
+
+/// The states near the last at which the outputs are tried.
+const NEIGHBOURS: usize = 6;
 
 /// Makes the negative values of these outputs 0, and warns of what the tolerances do not explain or do not resolve.
 pub fn settle(curve: &mut Curve, mean_squares: &[usize], rtol: f64, atol: f64) {
@@ -42,4 +47,28 @@ pub fn settle(curve: &mut Curve, mean_squares: &[usize], rtol: f64, atol: f64) {
             ));
         }
     }
+}
+
+/// Warns if an error of one tolerance in the last state would swamp an output that magnifies it, as an angle near zero does.
+pub fn doubt(curve: &Curve, evaluator: &mut Evaluator, rtol: f64, atol: f64) -> Option<String> {
+    let (end, mean_squares) = (&curve.end, evaluator.system().program().mean_squares.clone());
+    let state = &end.stored[..end.layout.state_len()];
+    let tolerance = |value: f64| atol + rtol * value.abs();
+    let magnified = 10.0 * TOLERANCES * state.iter().map(|&value| tolerance(value)).fold(0.0, f64::max);
+    let outputs = || end.layout.outputs.iter().enumerate().filter(|own| !mean_squares.contains(&own.0));
+    outputs().next()?;
+    (0..NEIGHBOURS).find_map(|neighbour| {
+        let shift = |at: usize| draw(Distribution::Normal, 0, "a neighbour", neighbour, &[at]).signum();
+        let moved: Vec<_> = state.iter().enumerate().map(|(at, &value)| value + shift(at) * tolerance(value)).collect();
+        // Past the edge of an output's domain nothing can be told.
+        let values = evaluator.outputs(end.alpha, &moved).ok()?;
+        let is_swamped =
+            |&at: &usize| (values[at] - end.outputs[at]).abs() > magnified.max(0.2 * end.outputs[at].abs());
+        let (name, at) = outputs().find_map(|(_, own)| Some((&own.name, own.slots().find(is_swamped)?)))?;
+        Some(format!(
+            "`{name}` ends at {}, but is {} within the tolerance of that state; lower rtol and atol",
+            short(end.outputs[at]),
+            short(values[at])
+        ))
+    })
 }

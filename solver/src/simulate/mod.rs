@@ -85,7 +85,12 @@ impl<'a> Simulation<'a> {
             problem = problem.start(&symmetric.evaluator()?.first_point()?);
         }
         let mut evaluator = problem.evaluator()?;
-        Ok((evaluator.first_point()?, evaluator.warnings().to_vec()))
+        let point = match evaluator.first_point() {
+            // An output such as an angle has no value at zero, which matters only if a row is asked for there.
+            Err(Error::NotFinite { .. }) => evaluator.last_point(evaluator.start().0, evaluator.start().1),
+            point => point?,
+        };
+        Ok((point, evaluator.warnings().to_vec()))
     }
 
     fn learners(&self, start: &Point, runs: usize) -> Result<(Arc<Wiring>, Vec<Learner>), Error> {

@@ -143,7 +143,7 @@ impl Listing<'_> {
             }
             Operation::Activation { activation, order } => {
                 self.applied.insert(activation);
-                let name = self.model.activations[activation].head.name.clone();
+                let name = self.model.activations.get(activation).map_or("relu", |own| &own.head.name).to_owned();
                 return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
             }
             Operation::ArcsineSlope => return self.tensor(&arguments[0], scope),

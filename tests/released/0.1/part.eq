@@ -1,0 +1,17 @@
+size K = 2;
+size M = K + 1;
+index i, j, k, l: K;
+index n, m: M;
+param eta = 0.3 in 0..1;
+activation g = erf;
+vector J[i];
+const vector B[n];
+state Q[i,k] = dot(J[i], J[k]);
+state R[i,n] = dot(J[i], B[n]);
+const T[n,m] = dot(B[n], B[m]);
+let x[i] = dot(J[i], xi);
+let y[n] = dot(B[n], xi);
+let error = 0;
+init Q[i,k] = kron(i,k) * uniform(0.2, 0.4);
+init R[i,n] = normal(0, 0.01);
+init T[n,m] = kron(n,m) * pos(n);
