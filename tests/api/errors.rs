@@ -80,7 +80,7 @@ fn kinds_and_averages() {
         "init Q[i,k] = pos(i);",
         "output a = avg(error^4);",
         "output a[i] = avg(exp(x[i]));",
-        "output a[i] = avg(if(x[i] > 0, x[i], 0));",
+        "output a[i] = avg(if(x[i] > 1, x[i], 0));",
         "output a[i] = avg(g(x[i] + 1)); output b[i] = avg(g(x[i]^2));",
         "vector V[i]; output a[i] = dot(V[i], J[i]);",
         "output a = eta / N; output b = eta / (2 - 2);",
