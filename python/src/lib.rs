@@ -16,7 +16,7 @@ use pyo3::prelude::*;
 mod _native {
     use std::{ffi::OsString, path::PathBuf};
 
-    use macrodyn_runtime::{ModelBuilder, models, schedule_file, solver::limits, state_file};
+    use macrodyn_runtime::{ModelBuilder, schedule_file, solver::limits, state_file};
     use pyo3::prelude::*;
 
     use crate::error::Outcome;
@@ -50,7 +50,7 @@ mod _native {
 
     #[pyfunction]
     fn models() -> Vec<(&'static str, &'static str)> {
-        models().collect()
+        macrodyn_runtime::models().collect()
     }
 
     #[pyfunction]
