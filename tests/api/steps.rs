@@ -111,3 +111,18 @@ fn a_simulation_may_start_where_an_output_has_no_value() {
     let means = ModelBuilder::parse(&text).simulation().unwrap().at([10.0]).solve().unwrap();
     assert!((means.rows()[0][1] - (PI / 20.0).sqrt().atan() / PI).abs() < 0.01);
 }
+
+#[test]
+fn an_output_that_is_only_scaled_or_that_jumps_gets_no_warning() {
+    for output in ["1e4 * (Q[1,1] - Q[2,2])", "alpha * eps_g", "step(Q[1,2])"] {
+        let model = ModelBuilder::parse(&format!("use gd; param eta = 1; output o = {output};")).compile().unwrap();
+        assert_eq!(model.run().until(1000.0).solve().unwrap().warnings(), [""; 0], "{output}");
+    }
+}
+
+#[test]
+fn a_branch_that_a_fixed_condition_rules_out_spoils_nothing() {
+    for size in ["if(x * y < 0 and T > 1, y / (T - 1), 0)", "if(not (x > 0 and T > 1) or y < 0, 0, x / (T - 1))"] {
+        assert_eq!(slopes(size, 1.0), [0.0, 0.0], "{size}");
+    }
+}

@@ -63,16 +63,14 @@ impl Lowering<'_> {
         }
         let arguments = arguments.iter().map(|argument| argument.at(&tensor.args)).collect_vec();
         let parts = arguments.iter().map(|argument| self.graph.expand(argument)).collect_vec();
-        let is_settled = !self.is_random(&arguments[0]);
         // Each is one value where something is positive, and another elsewhere.
         let [zero, one] = [0, 1].map(Poly::integer);
         let mut gap = |above: usize| self.graph.sum([parts[above].clone(), parts[1 - above].clone().negated()]);
         let (decider, branches) = match operation {
-            Operation::Gate => return Ok(Some(parts[0].clone())),
-            Operation::Function(Function::Select) if is_settled => {
-                return Ok(Some(self.graph.gated(&parts[0], &parts[1], &parts[2])));
+            Operation::Gate => return Ok(Some(self.indicator(&arguments[0], true))),
+            Operation::Function(Function::Select) => {
+                return Ok(Some(self.either(&arguments[0], [&parts[1], &parts[2]])));
             }
-            Operation::Function(Function::Select) => return Ok(Some(self.mixed(&parts[0], [&parts[1], &parts[2]]))),
             Operation::Function(Function::Less) => (gap(1), [one, zero]),
             Operation::Function(Function::LessOrEqual) => (gap(0), [zero, one]),
             Operation::Function(Function::Max) => (gap(0), [parts[0].clone(), parts[1].clone()]),
@@ -86,6 +84,37 @@ impl Lowering<'_> {
             _ => return Ok(None),
         };
         Ok(self.signs(&decider, span)?.map(|[positive, _]| self.mixed(&positive, branches.each_ref())))
+    }
+
+    /// 1 where a condition has a truth value. Its fixed parts become gates, so that a branch that is never taken spoils nothing.
+    fn indicator(&mut self, condition: &Ref, truth: bool) -> Poly {
+        let definition = self.graph.node(condition.node).clone();
+        let parts = definition.refs().into_iter().map(|part| part.at(&condition.args)).collect_vec();
+        let own = self.graph.expand(condition);
+        let own = if truth { own } else { self.graph.not(&own) };
+        match (definition, &parts[..]) {
+            _ if own.as_number().is_some() => own,
+            _ if !self.is_random(condition) => self.graph.gated(&own, &Poly::integer(1), &Poly::default()),
+            (Node::Sum(terms), [negated]) if terms.len() == 2 => deep(|| self.indicator(negated, !truth)),
+            (Node::Apply(Operation::Function(Function::Select), _), [first, then, otherwise]) => deep(|| {
+                let branches = [then, otherwise].map(|branch| self.indicator(branch, truth));
+                self.either(first, branches.each_ref())
+            }),
+            _ => own,
+        }
+    }
+
+    /// The first value where a condition holds, and the second where it fails.
+    fn either(&mut self, condition: &Ref, branches: [&Poly; 2]) -> Poly {
+        let case = |(truth, branch): (bool, &Poly)| {
+            if branch.is_zero() || self.graph.exhausted() {
+                return Poly::default();
+            }
+            let indicator = self.indicator(condition, truth);
+            self.graph.multiply(&indicator, branch)
+        };
+        let cases = [true, false].into_iter().zip(branches).map(case).collect_vec();
+        self.graph.sum(cases)
     }
 
     /// The first value where an indicator is 1, and the second where it is 0.

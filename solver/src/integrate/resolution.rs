@@ -1,5 +1,6 @@
 //! What a curve shows of an output, such as ε_g, that has fallen below the errors of the run.
 
+use itertools::Itertools;
 use macrodyn_program::Distribution;
 
 use crate::{Curve, Evaluator, draw, short};
@@ -49,26 +50,34 @@ pub fn settle(curve: &mut Curve, mean_squares: &[usize], rtol: f64, atol: f64) {
     }
 }
 
-/// Warns if an error of one tolerance in the last state would swamp an output that magnifies it, as an angle near zero does.
+/// Warns if an error of one tolerance in the last state would swamp an output that takes its root, as an angle near zero does.
 pub fn doubt(curve: &Curve, evaluator: &mut Evaluator, rtol: f64, atol: f64) -> Option<String> {
     let (end, mean_squares) = (&curve.end, evaluator.system().program().mean_squares.clone());
     let state = &end.stored[..end.layout.state_len()];
-    let tolerance = |value: f64| atol + rtol * value.abs();
-    let magnified = 10.0 * TOLERANCES * state.iter().map(|&value| tolerance(value)).fold(0.0, f64::max);
     let outputs = || end.layout.outputs.iter().enumerate().filter(|own| !mean_squares.contains(&own.0));
     outputs().next()?;
     (0..NEIGHBOURS).find_map(|neighbour| {
-        let shift = |at: usize| draw(Distribution::Normal, 0, "a neighbour", neighbour, &[at]).signum();
-        let moved: Vec<_> = state.iter().enumerate().map(|(at, &value)| value + shift(at) * tolerance(value)).collect();
-        // Past the edge of an output's domain nothing can be told.
-        let values = evaluator.outputs(end.alpha, &moved).ok()?;
-        let is_swamped =
-            |&at: &usize| (values[at] - end.outputs[at]).abs() > magnified.max(0.2 * end.outputs[at].abs());
+        let shift = |(at, value): (usize, &f64)| {
+            draw(Distribution::Normal, 0, "a neighbour", neighbour, &[at]).signum() * (atol + rtol * value.abs())
+        };
+        let shifts = state.iter().enumerate().map(shift).collect_vec();
+        let mut changes = |tolerances: f64| {
+            let moved = state.iter().zip(&shifts).map(|(value, shift)| value + tolerances * shift).collect_vec();
+            // Past the edge of an output's domain nothing can be told.
+            let values = evaluator.outputs(end.alpha, &moved).ok()?;
+            Some(values.iter().zip(&end.outputs).map(|(moved, own)| (moved - own).abs()).collect_vec())
+        };
+        let (near, far) = (changes(1.0)?, changes(100.0)?);
+        // A hundred times the error makes ten times its root, a hundred times a smooth change, and the same jump.
+        let is_swamped = |&at: &usize| {
+            near[at] > (0.2 * end.outputs[at].abs()).max(TOLERANCES * rtol)
+                && (5.0..50.0).contains(&(far[at] / near[at]))
+        };
         let (name, at) = outputs().find_map(|(_, own)| Some((&own.name, own.slots().find(is_swamped)?)))?;
         Some(format!(
-            "`{name}` ends at {}, but is {} within the tolerance of that state; lower rtol and atol",
+            "`{name}` ends at {}, and the tolerance leaves it uncertain by {:.0e}; lower rtol and atol to resolve more",
             short(end.outputs[at]),
-            short(values[at])
+            near[at]
         ))
     })
 }
