@@ -4,6 +4,7 @@
 //! ξ·ξ = N + O(√N). The terms of order one are averaged, lower ones dropped, and a higher one is an
 //! error even if its mean is zero, since the state would then diffuse.
 
+mod arithmetic;
 mod contract;
 mod expand;
 mod gradient;
