@@ -22,6 +22,8 @@ pub const ALGEBRA: usize = 5_000_000;
 pub const AVERAGE: usize = 1_000_000;
 /// Terms of one expansion in 1/N.
 pub const SERIES_TERMS: usize = 1000;
+/// Names, numbers and operations in one factor of such a term.
+pub const SERIES_FACTOR: usize = 50_000;
 /// Terms handled in all the expansions in 1/N of one model.
 pub const SERIES_WORK: usize = 500_000;
 /// The degree, in fields and activations, of one averaged term.

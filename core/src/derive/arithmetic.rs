@@ -148,9 +148,9 @@ impl Derivation<'_> {
         let mut parts =
             term.factors.len().pow(2) + (term.coefficient.numer().bits() + term.coefficient.denom().bits()) as usize;
         for expr in term.factors.iter().filter_map(|factor| factor.0.expr()).chain(&term.chain) {
-            // To copy a part costs about as much as two comparisons.
-            parts += 2 * expr.widths().sum::<usize>();
-            if expr.widths().nth(DEPTH).is_some() {
+            let own: usize = expr.widths().sum();
+            parts += own;
+            if own > limits::SERIES_FACTOR || expr.widths().nth(DEPTH).is_some() {
                 return Err(Stop::TooLarge);
             }
         }
