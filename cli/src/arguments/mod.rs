@@ -278,10 +278,10 @@ pub struct PlotArguments {
     /// The columns to draw; a tensor's name draws all its components [default: the first result]
     #[arg(long, value_name = "COLUMN,…")]
     pub y: Vec<String>,
-    /// Make the horizontal axis log
+    /// Make the horizontal axis logarithmic
     #[arg(long)]
     pub log_x: bool,
-    /// Make the vertical axis log
+    /// Make the vertical axis logarithmic
     #[arg(long)]
     pub log_y: bool,
     /// Save the picture as .svg or .png, instead of drawing it as text; repeatable

@@ -115,39 +115,22 @@ impl TrainArguments {
 
     /// All but the rates and the starting weights.
     pub fn options(&self) -> Options {
-        let &Self {
-            method,
-            scaling,
-            fisher,
-            batch,
-            rtol,
-            hidden,
-            outputs,
-            steps,
-            held_out,
-            runs,
-            points,
-            log,
-            time,
-            ..
-        } = self;
-        let (seed, threads) = (self.seed.seed, threads(self.threads));
         Options {
-            method,
-            scaling,
-            fisher,
-            batch,
-            rtol,
-            hidden,
-            outputs,
-            steps,
-            held_out,
-            runs,
-            points,
-            log,
-            time,
-            seed,
-            threads,
+            method: self.method,
+            scaling: self.scaling,
+            fisher: self.fisher,
+            batch: self.batch,
+            rtol: self.rtol,
+            hidden: self.hidden,
+            outputs: self.outputs,
+            steps: self.steps,
+            held_out: self.held_out,
+            runs: self.runs,
+            points: self.points,
+            log: self.log,
+            time: self.time,
+            seed: self.seed.seed,
+            threads: threads(self.threads),
             ..Options::default()
         }
     }

@@ -148,9 +148,9 @@ impl Derivation<'_> {
         let mut parts =
             term.factors.len().pow(2) + (term.coefficient.numer().bits() + term.coefficient.denom().bits()) as usize;
         for expr in term.factors.iter().filter_map(|factor| factor.0.expr()).chain(&term.chain) {
-            let own: usize = expr.widths().sum();
+            let (own, depth) = expr.widths().fold((0, 0), |(own, depth), width| (own + width, depth + 1));
             parts += own;
-            if own > limits::SERIES_FACTOR || expr.widths().nth(DEPTH).is_some() {
+            if own > limits::SERIES_FACTOR || depth > DEPTH {
                 return Err(Stop::TooLarge);
             }
         }

@@ -265,8 +265,11 @@ impl<'m> Derivation<'m> {
             )),
             (Stop::TooLarge, _) => {
                 Diagnostic::new(self.span, "the expansion of this in 1/N is too large").help(format!(
-                    "the limits are {} terms at once, {} in all, and {} symbols in a factor; name the parts that have no N with `let`",
-limits::SERIES_TERMS, limits::SERIES_WORK, limits::SERIES_FACTOR
+                    "the limits are {} terms at once, {} in all, and {} symbols in a factor; \
+                     name the parts that have no N with `let`",
+                    limits::SERIES_TERMS,
+                    limits::SERIES_WORK,
+                    limits::SERIES_FACTOR
                 ))
             }
             (Stop::Fault(error), _) => error,

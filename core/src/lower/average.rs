@@ -35,18 +35,16 @@ impl Lowering<'_> {
                 parts.push(term.clone().into());
                 continue;
             }
-            if random.iter().any(|factor| self.graph.is_gate(factor)) {
+            let closed = if random.iter().any(|factor| self.graph.is_gate(factor)) {
                 // Sealing would hide the rest of the term in a selection.
                 let pieces = self.in_steps(&Term::product(random), span)?.ok_or_else(|| too_large(span))?;
-                let closed = deep(|| self.average(&pieces, span))?;
-                let whole = self.graph.distribute(&Term { factors, ..opened }.into(), &closed);
-                parts.push(self.graph.sum_over(&dummies, &whole));
-                continue;
-            }
-            // Interning the product finds its symmetries, and shares it among all its uses.
-            let product = self.graph.seal(&Term::product(random).into());
-            let closed = deep(|| self.closed_form(product.node, span))?;
-            let closed = self.graph.rename(&closed, Index::binding(&product.args));
+                deep(|| self.average(&pieces, span))?
+            } else {
+                // Interning the product finds its symmetries, and shares it among all its uses.
+                let product = self.graph.seal(&Term::product(random).into());
+                let closed = deep(|| self.closed_form(product.node, span))?;
+                self.graph.rename(&closed, Index::binding(&product.args))
+            };
             let whole = self.graph.distribute(&Term { factors, ..opened }.into(), &closed);
             parts.push(self.graph.sum_over(&dummies, &whole));
         }
