@@ -6,7 +6,7 @@ use crate::rectified::{COVARIANCES, Rectified};
 pub const ARCSINE_SLACK: f64 = 1e-9;
 
 /// A function of a few numbers. A NaN argument gives NaN, unless it is the branch
-/// of a [`Select`](Self::Select) that is not taken.
+/// of a [`Select`](Self::Select) that is not taken, or [`Times`](Self::Times) multiplies it by zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs, reason = "the usual functions need no description")]
 pub enum Function {
@@ -14,15 +14,25 @@ pub enum Function {
     /// 1 / √x.
     InverseSqrt,
     Exp,
+    /// eˣ − 1.
+    Expm1,
     Ln,
+    /// ln(1 + x).
+    Ln1p,
+    /// ln(eˣ + eʸ).
+    LogAddExp,
     Sin,
     Cos,
     Tanh,
+    /// 1 / cosh x.
+    Sech,
     Asin,
     Acos,
     Atan,
     Erf,
     Abs,
+    /// The product, which is zero where the first argument is, whatever the second.
+    Times,
     Divide,
     Power,
     Min,
@@ -50,15 +60,23 @@ impl Function {
             Self::Sqrt => x.sqrt(),
             Self::InverseSqrt => 1.0 / x.sqrt(),
             Self::Exp => x.exp(),
+            Self::Expm1 => x.exp_m1(),
             Self::Ln => x.ln(),
+            Self::Ln1p => x.ln_1p(),
+            // Two infinities have no difference.
+            Self::LogAddExp if x == y => x + std::f64::consts::LN_2,
+            Self::LogAddExp => x.max(y) + (-(x - y).abs()).exp().ln_1p(),
             Self::Sin => x.sin(),
             Self::Cos => x.cos(),
             Self::Tanh => x.tanh(),
+            Self::Sech => 1.0 / x.cosh(),
             Self::Asin => clamped().asin(),
             Self::Acos => clamped().acos(),
             Self::Atan => x.atan(),
             Self::Erf => libm::erf(x),
             Self::Abs => x.abs(),
+            Self::Times if x == 0.0 => 0.0,
+            Self::Times => x * y,
             Self::Divide => x / y,
             Self::Power => unless_nan(x.powf(y)),
             Self::Min => unless_nan(x.min(y)),

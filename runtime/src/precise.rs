@@ -59,6 +59,7 @@ impl Number for Long {
             Function::Select => arguments[2].0,
             Function::Sqrt => x.sqrt(),
             Function::InverseSqrt => x.sqrt().recip(),
+            Function::Times => x * y,
             Function::Divide => x / y,
             Function::Abs => x.abs(),
             Function::Min | Function::Max if (x < y) == (function == Function::Min) => x,

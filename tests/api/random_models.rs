@@ -284,7 +284,12 @@ pub fn apply(function: Function, arguments: &[Dual64]) -> Dual64 {
         Function::Sqrt => x.sqrt(),
         Function::InverseSqrt => x.sqrt().recip(),
         Function::Exp => x.exp(),
+        Function::Expm1 => x.exp_m1(),
         Function::Ln => x.ln(),
+        Function::Ln1p => x.ln_1p(),
+        Function::LogAddExp => (x.exp() + y.exp()).ln(),
+        Function::Sech => x.cosh().recip(),
+        Function::Times => x * y,
         Function::Sin => x.sin(),
         Function::Cos => x.cos(),
         // The library's is sinh / cosh, which overflows.

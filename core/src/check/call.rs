@@ -102,8 +102,10 @@ impl Checker<'_> {
     fn function(&mut self, function: Function, call: &Call, scope: &mut Scope) -> Checked<Typed> {
         let name = &call.name.text;
         match (function, call.arguments.len()) {
-            (Function::Min | Function::Max, 2..) => {}
-            (Function::Min | Function::Max, _) => return self.misused(call, &format!("{name}(a, b)")),
+            (Function::Min | Function::Max, 2..) | (Function::Times, 2) => {}
+            (Function::Min | Function::Max | Function::Times, _) => {
+                return self.misused(call, &format!("{name}(a, b)"));
+            }
             (_, 1) => {}
             _ => return self.misused(call, &format!("{name}(x)")),
         }

@@ -21,11 +21,11 @@ pub const BUILT_IN: [(&str, &str, Form, Kind); 5] = [
 
 /// What people write for a name that is spelt otherwise here.
 #[rustfmt::skip]
-const OTHER_SPELLINGS: [(&str, &str); 22] = [
+const OTHER_SPELLINGS: [(&str, &str); 23] = [
     ("α", "alpha"), ("t", "alpha"), ("ξ", "xi"), ("π", "pi"), ("η", "eta"), ("δ", "delta"), ("I", "identity"),
     ("log", "ln"), ("arcsin", "asin"), ("arccos", "acos"), ("arctan", "atan"), ("mean", "avg"), ("inv", "inverse"),
     ("Σ", "sum"), ("ρ", "rho"), ("Ω", "Omega"), ("sgn", "sign"), ("theta", "step"), ("Theta", "step"),
-    ("θ", "step"), ("Θ", "step"), ("heaviside", "step"),
+    ("θ", "step"), ("Θ", "step"), ("heaviside", "step"), ("log1p", "ln1p"),
 ];
 
 /// Functions that people look for, and how each is written with the ones that there are.

@@ -17,7 +17,7 @@ use crate::{
 
 impl Derivation<'_> {
     /// Whether N may be in it: by name, or as the length of the input.
-    fn involves_dimension(&mut self, expr: &Expr) -> bool {
+    pub(super) fn involves_dimension(&mut self, expr: &Expr) -> bool {
         let is_long = |part: &Expr| part.random && part.kind != Kind::Scalar;
         expr.parts().any(|part| match &part.form {
             Form::Dimension | Form::Limit(_) => true,
@@ -49,6 +49,9 @@ impl Derivation<'_> {
 
     fn expand_form(&mut self, expr: &Expr) -> Derived<Series> {
         let is_whole = !self.involves_dimension(expr) && (expr.kind == Kind::Scalar || !expr.random);
+        if !is_whole && let Some(series) = self.with_logistic(expr)? {
+            return Ok(series);
+        }
         match &expr.form {
             Form::Number(number) => Ok(Series::number(number.clone())),
             Form::Dimension => Ok(Series::from(Term::one()).shifted(&integer(1))),
@@ -66,6 +69,10 @@ impl Derivation<'_> {
                     self.power(&base, &exponent, expr)
                 }
                 None if is_whole => Ok(self.atom(expr)),
+                None if !self.involves_dimension(exponent) => {
+                    let base = self.expand(base)?;
+                    self.smooth(&Smooth::PowerOf { exponent: (**exponent).clone(), order: 0 }, &base, expr)
+                }
                 None => {
                     let (base, exponent) = (self.expand(base)?, self.expand(exponent)?);
                     let logarithm = self.smooth(&Smooth::Function(Function::Ln), &base, expr)?;
@@ -127,7 +134,7 @@ impl Derivation<'_> {
             }
             Form::Function(Function::Abs, argument) => {
                 let value = self.expand(&argument[0])?;
-                self.extreme(Function::Max, value.clone().scaled(&integer(-1)), value, expr)
+                self.extreme(Function::Max, value.clone(), value.scaled(&integer(-1)), expr)
             }
             Form::Function(function @ (Function::Min | Function::Max), arguments) => {
                 let first = self.expand(&arguments[0])?;
@@ -135,6 +142,10 @@ impl Derivation<'_> {
                     let right = self.expand(right)?;
                     self.extreme(*function, left, right, expr)
                 })
+            }
+            Form::Function(Function::Times, sides) => {
+                let factors = [self.expand(&sides[0])?, self.expand(&sides[1])?];
+                self.product(factors)
             }
             Form::Function(function, argument) if !matches!(function, Function::Rectified(_)) => {
                 let argument = self.expand(&argument[0])?;

@@ -62,6 +62,7 @@ impl Derivation<'_> {
 
     fn gradient_of_scalar(&mut self, factor: &Expr, by: By, whole: &Expr) -> Derived<Series> {
         let is_by_vector = matches!(by.0, Symbol::Family(_));
+        let softplus = self.softplus_argument(factor);
         let (function, argument) = match &factor.form {
             Form::Time | Form::Pi | Form::Kron(..) | Form::Position(_) | Form::Number(_) => {
                 return Ok(Series::default());
@@ -71,6 +72,7 @@ impl Derivation<'_> {
             _ if !self.reads_family(factor, by.0) => return Ok(Series::default()),
             _ if !factor.random => return Ok(self.kept_diff(factor, Kind::Vector, by)),
             Form::Dot(left, right) => return self.gradient_of_field([left, right], by, whole),
+            _ if let Some(argument) = &softplus => (Smooth::Softplus, argument),
             Form::Activation { activation, order, argument } => {
                 (Smooth::Activation { activation: *activation, order: *order }, &**argument)
             }
@@ -86,7 +88,12 @@ impl Derivation<'_> {
                 let gradient = self.gradient(&value, Kind::Scalar, by, whole)?;
                 return self.gradient(&gradient, Kind::Vector, (*symbol, subscripts), whole);
             }
-            Form::Power(_, exponent) if exponent.constant().is_none() => return Err(self.hidden_input(factor, whole)),
+            Form::Power(base, exponent) if exponent.constant().is_none() => {
+                if self.reads_family(exponent, by.0) {
+                    return Err(self.hidden_input(factor, whole));
+                }
+                (Smooth::PowerOf { exponent: (**exponent).clone(), order: 0 }, &**base)
+            }
             _ => {
                 let is_product = matches!(factor.form, Form::Product(_) | Form::Power(..));
                 let opened = if is_product { self.expand(factor)? } else { self.expand_inside(factor)? };

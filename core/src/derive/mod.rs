@@ -9,6 +9,7 @@ mod contract;
 mod expand;
 mod gradient;
 mod indices;
+mod logistic;
 mod series;
 mod smooth;
 mod spell;

@@ -24,8 +24,21 @@ const EXACT_POWER: i32 = 64;
 #[derive(Clone)]
 pub enum Smooth {
     Power(Rational),
+    /// A derivative of the power whose exponent is an expression with no N in it.
+    PowerOf {
+        exponent: Expr,
+        order: i64,
+    },
     Function(Function),
-    Activation { activation: usize, order: usize },
+    /// ln(1 + exp(u)), and its slope, the logistic function, of u or of −u.
+    Softplus,
+    Logistic {
+        is_mirrored: bool,
+    },
+    Activation {
+        activation: usize,
+        order: usize,
+    },
 }
 
 /// A rational power of a number, if that is rational too.
@@ -108,7 +121,7 @@ impl Derivation<'_> {
             let order = argument.order().unwrap_or_default();
             let trouble = match function {
                 _ if order.is_positive() => "grows with N",
-                Smooth::Function(Function::Ln) if order.is_negative() => "tends to zero",
+                Smooth::Function(Function::Ln) | Smooth::PowerOf { .. } if order.is_negative() => "tends to zero",
                 _ => return derivation.taylor(function, &argument, derivation.depth, whole),
             };
             let text = derivation.model.text(whole.span);
@@ -150,7 +163,7 @@ impl Derivation<'_> {
         let quadratic = |derivation: &mut Self, sign: i64, base: &Series, exponent: Rational| {
             let square = derivation.multiply(base, base)?.scaled(&integer(sign));
             let sum = derivation.sum([Term::one().into(), square])?;
-            if exponent.is_one() { Ok(sum) } else { derivation.power(&sum, &exponent, whole) }
+            derivation.power(&sum, &exponent, whole)
         };
         let minus_half = Rational::new((-1).into(), 2.into());
         match *function {
@@ -161,13 +174,32 @@ impl Derivation<'_> {
             Smooth::Activation { activation, order } => {
                 self.taylor(&Smooth::Activation { activation, order: order + 1 }, argument, depth, whole)
             }
-            Smooth::Function(Function::Exp) => of(self, Function::Exp, argument),
+            Smooth::PowerOf { ref exponent, order } => {
+                self.taylor(&Smooth::PowerOf { exponent: exponent.clone(), order: order + 1 }, argument, depth, whole)
+            }
+            Smooth::Softplus => self.taylor(&Smooth::Logistic { is_mirrored: false }, argument, depth, whole),
+            // σ(u) σ(−u), since σ − σ² has no digits far out.
+            Smooth::Logistic { is_mirrored } => {
+                let [own, other] = [false, true].map(|is_mirrored| Smooth::Logistic { is_mirrored });
+                let factors =
+                    [self.taylor(&own, argument, depth, whole)?, self.taylor(&other, argument, depth, whole)?];
+                Ok(self.product(factors)?.scaled(&integer(if is_mirrored { -1 } else { 1 })))
+            }
+            Smooth::Function(Function::Exp | Function::Expm1) => of(self, Function::Exp, argument),
+            Smooth::Function(Function::Ln1p) => {
+                let sum = self.sum([Term::one().into(), argument.clone()])?;
+                self.power(&sum, &integer(-1), whole)
+            }
             Smooth::Function(Function::Ln) => self.taylor(&Smooth::Power(integer(-1)), argument, depth, whole),
             Smooth::Function(Function::Sin) => of(self, Function::Cos, argument),
             Smooth::Function(Function::Cos) => Ok(of(self, Function::Sin, argument)?.scaled(&integer(-1))),
             Smooth::Function(Function::Tanh) => {
-                let value = of(self, Function::Tanh, argument)?;
-                quadratic(self, -1, &value, integer(1))
+                let sech = of(self, Function::Sech, argument)?;
+                self.multiply(&sech, &sech)
+            }
+            Smooth::Function(Function::Sech) => {
+                let factors = [of(self, Function::Sech, argument)?, of(self, Function::Tanh, argument)?];
+                Ok(self.product(factors)?.scaled(&integer(-1)))
             }
             Smooth::Function(Function::Asin) => quadratic(self, -1, argument, minus_half),
             Smooth::Function(Function::Acos) => Ok(quadratic(self, -1, argument, minus_half)?.scaled(&integer(-1))),
@@ -203,11 +235,36 @@ impl Derivation<'_> {
                     _ => Form::Function(function, vec![argument]),
                 }
             }
+            Smooth::PowerOf { ref exponent, order } => return Ok(self.derivative_of_power(argument, exponent, order)),
+            Smooth::Softplus | Smooth::Logistic { .. } if centre.terms.is_empty() => match function {
+                Smooth::Softplus => Form::Function(Function::Ln, vec![self.scalar(Form::Number(integer(2)))]),
+                _ => return Ok(Series::number(Rational::new(1.into(), 2.into()))),
+            },
+            Smooth::Softplus => Form::Function(Function::Ln, vec![self.one_plus_exp(argument)]),
+            Smooth::Logistic { is_mirrored } => {
+                let exponent =
+                    self.spelt(&centre.clone().scaled(&integer(if is_mirrored { 1 } else { -1 })), Kind::Scalar);
+                let sum = self.atom(&self.one_plus_exp(exponent));
+                return self.power(&sum, &integer(-1), whole);
+            }
             Smooth::Activation { activation, order } => {
                 Form::Activation { activation, order, argument: argument.into() }
             }
         };
         Ok(self.atom(&Expr::new(form, Kind::Scalar, whole.span)))
+    }
+
+    /// p (p − 1) … x^(p − order), which is zero where one of those factors is, even at x = 0.
+    fn derivative_of_power(&self, base: Expr, exponent: &Expr, order: i64) -> Series {
+        let less = |by: i64| match by {
+            0 => exponent.clone(),
+            _ => {
+                self.scalar(Form::Sum(vec![(false, exponent.clone()), (true, self.scalar(Form::Number(integer(by))))]))
+            }
+        };
+        let power = self.scalar(Form::Power(base.into(), less(order).into()));
+        let times = |power, by| self.scalar(Form::Function(Function::Times, vec![less(by), power]));
+        self.atom(&(0..order).rev().fold(power, times))
     }
 
     /// The power of each factor, if that is the power of their product.

@@ -59,6 +59,29 @@ impl Derivation<'_> {
         (power.is_negative(), self.scalar(form))
     }
 
+    /// The factors of a term. Those such as u² / √(u² + v²), which tend to zero with u, become one that is zero there.
+    fn with_limit_at_rest(&self, term: &Term) -> Vec<(Atom, Rational)> {
+        let mut factors = term.factors.clone();
+        let is_root = |(_, power): &&(Atom, Rational)| power.is_negative() && !power.is_integer();
+        for root @ (atom, power) in term.factors.iter().filter(is_root) {
+            let Some((radicand, squared)) = atom.expr().and_then(|own| Some((own, squared_in(own)?))) else { continue };
+            let is_squared = |own: &(Atom, Rational)| own.0.expr().is_some_and(|own| squared.contains(&own));
+            let small = factors.iter().filter(|own| is_squared(own)).cloned().collect_vec();
+            let degree = small.iter().map(|own| &own.1).sum::<Rational>() + power * integer(2);
+            if !degree.is_positive() || small.iter().any(|own| own.1 < integer(1)) {
+                continue;
+            }
+            factors.retain(|own| own != root && !is_squared(own));
+            let mut small = small.iter().filter_map(|own| Some((own.0.expr()?, own.1.clone()))).collect_vec();
+            small[0].1 -= integer(1);
+            let rest = small.iter().filter(|own| !own.1.is_zero()).map(|own| self.spelt_power(own.0, &own.1));
+            let rest = self.spelt_product(rest.chain([self.spelt_power(radicand, power)]).collect(), Kind::Scalar);
+            let product = self.scalar(Form::Function(Function::Times, vec![small[0].0.clone(), rest]));
+            factors.push((Atom::Value(product), integer(1)));
+        }
+        factors
+    }
+
     /// A term but for its sign: the factors that others may share with it, and the remaining ones.
     fn spelt_factors(&self, term: &Term, kind: Kind) -> [Parts; 2] {
         let (mut shared, mut outside, mut inside, mut gates) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -67,7 +90,7 @@ impl Derivation<'_> {
         }
         let is_summed = |expr: &Expr| expr.free_indices().iter().any(|index| term.dummies.contains(index));
         let is_gated = term.factors.iter().any(|(atom, _)| matches!(atom, Atom::Gate(..)));
-        for (atom, power) in &term.factors {
+        for (atom, power) in &self.with_limit_at_rest(term) {
             match atom {
                 Atom::Value(base) if is_gated || is_summed(base) => inside.push(self.spelt_power(base, power)),
                 Atom::Value(base) if matches!(base.form, Form::Average(_)) || !base.free_indices().is_empty() => {
@@ -168,6 +191,22 @@ impl Derivation<'_> {
             (term.coefficient.is_negative(), self.spelt_product(self.spelt_factors(term, kind).concat(), kind))
         };
         Expr::new(Form::Sum(series.terms.iter().map(term).collect_vec()), kind, self.span)
+    }
+}
+
+/// The values whose squares it is the sum of, if it is one.
+fn squared_in(sum: &Expr) -> Option<Vec<&Expr>> {
+    match &sum.form {
+        Form::Power(base, exponent) if exponent.constant() == Some(2.0) => Some(vec![base]),
+        Form::Product(factors) => match &factors[..] {
+            [(false, left), (false, right)] if left == right => Some(vec![left]),
+            [(false, weight), (false, square)] if weight.constant() > Some(0.0) => squared_in(square),
+            _ => None,
+        },
+        Form::Sum(terms) if terms.iter().all(|term| !term.0) => {
+            terms.iter().map(|term| squared_in(&term.1)).collect::<Option<Vec<_>>>().map(|all| all.concat())
+        }
+        _ => None,
     }
 }
 

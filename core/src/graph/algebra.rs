@@ -185,7 +185,7 @@ impl Graph {
     }
 
     /// Seals together all that multiplies each product of `is_kept` factors.
-    fn group(&mut self, poly: &Poly, is_kept: fn(&Self, &Factor) -> bool) -> Poly {
+    pub(super) fn group(&mut self, poly: &Poly, is_kept: fn(&Self, &Factor) -> bool) -> Poly {
         let is_large = |term: &Term| {
             term.factors.len() > OPEN_FACTORS
                 || term.dummies.len() > OPEN_DUMMIES

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 use num_traits::One;
 
-use super::{Graph, Node, Operation, Ref, Term};
+use super::{Graph, Node, Ref, Term};
 
 /// The tensors in a correlation. A pair is in no particular order.
 #[derive(Clone)]
@@ -27,10 +27,7 @@ impl CorrelationParts {
 impl Graph {
     /// The argument of an inverse square root.
     pub fn radicand(&self, norm: &Ref) -> Option<Ref> {
-        let Node::Apply(Operation::Function(Function::InverseSqrt), radicand) = self.node(norm.node) else {
-            return None;
-        };
-        Some(radicand[0].at(&norm.args))
+        self.arguments_of(Function::InverseSqrt, norm)?.pop()
     }
 
     pub fn as_correlation(&self, tensor: &Ref) -> Option<CorrelationParts> {

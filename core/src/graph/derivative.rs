@@ -6,14 +6,17 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 use super::{
-    Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, Var, integer,
+    Depends, Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, Term, Var,
+    integer,
+    regularity::{Marks, Regularities},
 };
 use crate::Rational;
 
 /// One derivative of every tensor that has been asked for.
 pub struct Derivative {
     /// Each in the tensor's formal indices and `variables`. A leaf that is absent is constant.
-    known: HashMap<NodeId, Poly>,
+    pub(super) known: HashMap<NodeId, Poly>,
+    pub(super) regularities: Regularities,
     /// The indices of what the derivative is by.
     variables: Vec<Var>,
     /// Whether the result goes straight to the scheduler, which alone knows [`Operation::ArcsineSlope`].
@@ -23,7 +26,7 @@ pub struct Derivative {
 impl Derivative {
     /// The derivative that takes the values `seeds` on some tensors.
     pub fn new(seeds: HashMap<NodeId, Poly>, variables: Vec<Var>) -> Self {
-        Self { known: seeds, variables, is_final: false }
+        Self { known: seeds, regularities: Regularities::default(), variables, is_final: false }
     }
 
     pub fn of(&mut self, graph: &mut Graph, poly: &Poly) -> Poly {
@@ -31,10 +34,11 @@ impl Derivative {
             if !self.known.contains_key(&node) {
                 let derivative = self.of_definition(graph, node);
                 let shared = self.share(graph, node, derivative);
+                self.regularities.enter(graph, node, !shared.is_zero());
                 self.known.insert(node, shared);
             }
         }
-        self.product_rule(graph, poly)
+        self.product_rule(graph, poly, true)
     }
 
     /// Seals a derivative as far as it can without hiding its deltas, gates or vectors.
@@ -49,32 +53,59 @@ impl Derivative {
         graph.compress(&derivative)
     }
 
-    fn of_tensor(&self, graph: &mut Graph, tensor: &Ref) -> Poly {
+    pub(super) fn of_tensor(&self, graph: &mut Graph, tensor: &Ref) -> Poly {
         graph.rename(&self.known[&tensor.node], Index::binding(&tensor.args))
     }
 
-    fn product_rule(&self, graph: &mut Graph, poly: &Poly) -> Poly {
+    /// Without `guards_exponentials`, each exponential stays a plain factor of its slope.
+    pub(super) fn product_rule(&self, graph: &mut Graph, poly: &Poly, guards_exponentials: bool) -> Poly {
         let mut parts = Vec::new();
         for term in &poly.terms {
             let (opened, dummies) = graph.open(term);
             for (position, factor) in opened.factors.iter().enumerate() {
-                let mut rest = Poly::from(opened.without(position)).scaled(&integer(factor.power.into()));
-                let inner = match graph.node(factor.tensor.node) {
-                    // The root cancels at once, so that x^1.5 has its slope at zero.
-                    Node::Apply(Operation::Function(Function::Sqrt), radicand)
-                        if factor.power > 1 && !self.known[&factor.tensor.node].is_zero() =>
-                    {
-                        let radicand = radicand[0].at(&factor.tensor.args);
-                        rest = Poly::from(rest.terms[0].without(position)).scaled(&Rational::new(1.into(), 2.into()));
-                        self.of_tensor(graph, &radicand)
-                    }
-                    _ => self.of_tensor(graph, &factor.tensor),
+                if self.known[&factor.tensor.node].is_zero() {
+                    continue;
+                }
+                let mut rest = opened.clone();
+                rest.factors.remove(position);
+                rest.coefficient *= integer(factor.power.into());
+                let slope = self.of_power(graph, factor, &mut rest, guards_exponentials);
+                let product = if self.regularities.of_factor(graph, factor).marks.contains(Marks::STEEP) {
+                    self.times_steep(graph, rest, &slope)
+                } else {
+                    graph.distribute(&rest.into(), &slope)
                 };
-                let product = graph.distribute(&rest, &inner);
                 parts.push(graph.sum_over(&dummies, &product));
             }
         }
         graph.sum(parts)
+    }
+
+    /// The derivative of a factor over its power. A plain part of that joins the `rest` of the term.
+    fn of_power(&self, graph: &mut Graph, factor: &Factor, rest: &mut Term, guards_exponentials: bool) -> Poly {
+        let Factor { tensor, power } = factor;
+        let lowered = |by: i32| (*power != by).then(|| Factor { tensor: tensor.clone(), power: power - by });
+        let whole = Poly::from(Term::product(vec![factor.clone()]));
+        if let Some([exponent]) = graph.arguments_of(Function::Exp, tensor).as_deref() {
+            let inner = self.of_tensor(graph, exponent);
+            return match guards_exponentials {
+                true => self.chained(graph, Function::Exp, &whole, exponent, &inner),
+                false => graph.distribute(&whole, &inner),
+            };
+        }
+        let radicand = graph.arguments_of(Function::Sqrt, tensor).map(|mut own| own.remove(0));
+        let base = radicand.as_ref().unwrap_or(tensor);
+        let is_relative = *power < 0 && self.regularities.of(base.node).marks.contains(Marks::OVERFLOWS);
+        if radicand.is_some() && *power != 1 {
+            rest.coefficient /= integer(2);
+        }
+        if is_relative {
+            return self.times_relative_slope(graph, &whole, base);
+        }
+        // The root cancels at once, so that x^1.5 has its slope at zero.
+        let (inner, by) = if radicand.is_some() && *power != 1 { (base, 2) } else { (tensor, 1) };
+        rest.factors.extend(lowered(by));
+        self.of_tensor(graph, inner)
     }
 
     fn of_definition(&mut self, graph: &mut Graph, node: NodeId) -> Poly {
@@ -85,17 +116,14 @@ impl Derivative {
         match definition {
             Node::Leaf(_) | Node::Apply(Operation::Gate, _) => Poly::default(),
             Node::View(inner) => self.of_tensor(graph, &inner),
-            Node::Sum(terms) => self.product_rule(graph, &Poly { terms }),
+            Node::Sum(terms) => self.product_rule(graph, &Poly { terms }, true),
             Node::Apply(Operation::Activation { activation, order }, arguments) => {
                 let inner = self.of_tensor(graph, &arguments[0]);
                 let slope = graph.operation(Operation::Activation { activation, order: order + 1 }, arguments);
                 graph.multiply(&slope.into(), &inner)
             }
             Node::Apply(Operation::Function(function), arguments) => {
-                let inner = arguments.iter().map(|argument| self.of_tensor(graph, argument)).collect_vec();
-                let values =
-                    arguments.iter().map(|argument| graph.poly(Poly::from(argument.clone()).terms)).collect_vec();
-                let slope = chain_rule(graph, function, graph.whole(node).into(), &values, &inner);
+                let slope = self.chain_rule(graph, node, function, &arguments);
                 let is_summed = self.is_final && function == Function::Asin && graph.formals(node).len() > 2;
                 is_summed.then(|| self.with_parts(graph, &arguments[0], &slope)).flatten().unwrap_or(slope)
             }
@@ -173,71 +201,4 @@ impl Graph {
         }
         Derivative { is_final: true, ..Derivative::new(seeds, Vec::new()) }
     }
-}
-
-/// The derivative of `value`, which is `function` of `arguments`, given theirs as `inner`.
-fn chain_rule(graph: &mut Graph, function: Function, value: Poly, arguments: &[Poly], inner: &[Poly]) -> Poly {
-    let half = Rational::new(1.into(), 2.into());
-    let x = &arguments[0];
-    let one_plus = |graph: &mut Graph, sign: i64, base: &Poly| {
-        let square = graph.power(base, 2).scaled(&integer(sign));
-        graph.sum([Poly::integer(1), square])
-    };
-    let slopes = match function {
-        Function::Less | Function::LessOrEqual | Function::Equal => return Poly::default(),
-        Function::Select => return graph.gated(x, &inner[1], &inner[2]),
-        Function::Min | Function::Max => {
-            let less = graph.function(Function::Less, arguments);
-            let first = usize::from(function == Function::Max);
-            return graph.gated(&less, &inner[first], &inner[1 - first]);
-        }
-        Function::Abs => {
-            let negative = graph.function(Function::Less, &[x.clone(), Poly::default()]);
-            return graph.gated(&negative, &inner[0].clone().negated(), &inner[0]);
-        }
-        Function::Sqrt => vec![graph.power(&value, -1).scaled(&half)],
-        Function::InverseSqrt => vec![graph.power(&value, 3).scaled(&-half)],
-        Function::Exp => vec![value],
-        Function::Ln => vec![graph.power(x, -1)],
-        Function::Sin => vec![graph.function(Function::Cos, arguments)],
-        Function::Cos => vec![graph.function(Function::Sin, arguments).negated()],
-        Function::Tanh => vec![one_plus(graph, -1, &value)],
-        Function::Asin | Function::Acos => {
-            let radicand = one_plus(graph, -1, x);
-            let slope = graph.function(Function::InverseSqrt, &[radicand]);
-            vec![if function == Function::Asin { slope } else { slope.negated() }]
-        }
-        Function::Atan => {
-            let denominator = one_plus(graph, 1, x);
-            vec![graph.power(&denominator, -1)]
-        }
-        Function::Erf => {
-            let (exponent, pi) = (graph.power(x, 2).negated(), graph.scalar(Leaf::Pi));
-            let factors = [graph.function(Function::Exp, &[exponent]), graph.function(Function::InverseSqrt, &[pi])];
-            vec![graph.product(factors).scaled(&integer(2))]
-        }
-        Function::Rectified(product) => {
-            let slope = |pair: (usize, usize)| {
-                let lowered = graph.function(Function::Rectified(product.lowered(pair)), arguments);
-                if pair.0 == pair.1 { lowered.scaled(&half) } else { lowered }
-            };
-            product.pairs().map(slope).collect()
-        }
-        Function::Divide => {
-            let reciprocal = graph.power(&arguments[1], -1);
-            vec![reciprocal.clone(), graph.multiply(&value, &reciprocal).negated()]
-        }
-        Function::Power => {
-            let lower = graph.sum([arguments[1].clone(), Poly::integer(-1)]);
-            let lower = graph.function(Function::Power, &[x.clone(), lower]);
-            // At x = 0 the power is zero for every positive exponent, and its logarithm is −∞.
-            let size = graph.function(Function::Abs, std::slice::from_ref(&value));
-            let is_nonzero = graph.function(Function::Less, &[Poly::default(), size]);
-            let logarithm = graph.function(Function::Ln, &arguments[..1]);
-            let logarithm = graph.select(&is_nonzero, &logarithm, &Poly::default());
-            vec![graph.multiply(&arguments[1], &lower), graph.multiply(&value, &logarithm)]
-        }
-    };
-    let parts = slopes.iter().zip(inner).map(|(slope, inner)| graph.multiply(slope, inner)).collect_vec();
-    graph.sum(parts)
 }

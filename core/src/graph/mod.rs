@@ -8,10 +8,14 @@
 
 mod algebra;
 mod canonical;
+mod chain_rule;
 mod correlation;
 mod derivative;
+mod exponentials;
 mod node;
+mod regularity;
 mod rewrite;
+mod singular;
 mod slots;
 mod term;
 mod transpose;
@@ -21,6 +25,7 @@ use std::collections::HashMap;
 pub use correlation::CorrelationParts;
 pub use derivative::Derivative;
 use indexmap::IndexMap;
+use macrodyn_program::Function;
 pub use node::{Depends, Leaf, LinearSolve, Node, NodeId, Operation, Slot};
 pub use rewrite::Rewrite;
 pub use term::{Factor, Index, Poly, Ref, Term, Var, integer, variables_of};
@@ -81,6 +86,16 @@ impl Graph {
 
     pub fn node(&self, node: NodeId) -> &Node {
         &self.tensor(node).node
+    }
+
+    /// The arguments of a tensor, if it is a value of this function.
+    pub fn arguments_of(&self, function: Function, tensor: &Ref) -> Option<Vec<Ref>> {
+        match self.node(tensor.node) {
+            Node::Apply(Operation::Function(own), arguments) if *own == function => {
+                Some(arguments.iter().map(|argument| argument.at(&tensor.args)).collect())
+            }
+            _ => None,
+        }
     }
 
     pub fn depends(&self, node: NodeId) -> Depends {

@@ -104,6 +104,15 @@ impl Sweep<'_> {
                     self.scatter(&arguments[branch].at(&at), &part, &own, true);
                 }
             }
+            Node::Apply(Operation::Function(Function::Times), arguments) => {
+                let [left, right] = [0, 1].map(|side| arguments[side].at(&at));
+                if self.is_linear(right.node) {
+                    let part = self.graph.times(&weight, &left.into());
+                    self.scatter(&right, &part, &own, true);
+                } else {
+                    self.term(&Term::product(vec![left.into(), right.into()]), &weight, &own, may_be_idle);
+                }
+            }
             _ => unreachable!("no other tensor is linear"),
         }
     }

@@ -91,10 +91,7 @@ impl Lowering<'_> {
             Form::Inverse(symbol, subscripts) => self.inverse(*symbol, &self.indices(subscripts), expr)?,
             Form::Function(function, arguments) => {
                 let arguments = self.expressions(arguments)?;
-                match function {
-                    Function::Min | Function::Max => self.fold(arguments, |left, right| (*function, vec![left, right])),
-                    _ => self.graph.function(*function, &arguments),
-                }
+                self.function(*function, arguments)
             }
             Form::Activation { activation, order, argument } => {
                 let argument = self.expression(argument)?;
@@ -121,6 +118,21 @@ impl Lowering<'_> {
         })
     }
 
+    fn function(&mut self, function: Function, arguments: Vec<Poly>) -> Poly {
+        let logarithm = match function {
+            Function::Min | Function::Max => return self.fold(arguments, |left, right| (function, vec![left, right])),
+            Function::Times => return self.graph.times(&arguments[0], &arguments[1]),
+            Function::Ln => self.graph.logarithm_of_exponentials(&arguments[0]),
+            // Only here does the general form keep the digits of a small argument.
+            Function::Ln1p if arguments[0].terms.len() == 1 => {
+                let sum = self.graph.sum([Poly::integer(1), arguments[0].clone()]);
+                self.graph.logarithm_of_exponentials(&sum)
+            }
+            _ => None,
+        };
+        logarithm.unwrap_or_else(|| self.graph.function(function, &arguments))
+    }
+
     fn fold(&mut self, parts: Vec<Poly>, join: impl Fn(Poly, Poly) -> (Function, Vec<Poly>)) -> Poly {
         let joined = parts.into_iter().reduce(|left, right| {
             let (function, arguments) = join(left, right);
@@ -144,7 +156,7 @@ impl Lowering<'_> {
                 kind = factor.kind;
             }
         }
-        Ok(product)
+        Ok(self.graph.in_shares(product))
     }
 
     fn quotient(&mut self, numerator: Poly, denominator: Poly, kind: Kind, span: Span) -> Lowered<Poly> {

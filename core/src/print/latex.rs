@@ -243,6 +243,12 @@ fn call(name: &str, arguments: &[Formula]) -> String {
         ("sqrt", _) => return format!(r"\sqrt{{{listed}}}"),
         ("abs", _) => return format!(r"\left|{listed}\right|"),
         ("kron", _) => return format!(r"\delta_{{{}}}", listed.replace(", ", ",")),
+        ("times", _) => {
+            return format!(
+                r"\left({}\right)",
+                arguments.iter().map(|own| bracketed(own, Binding::Product)).join(r" \cdot ")
+            );
+        }
         ("pos", _) => return listed,
         ("avg", _) => return format!(r"\left\langle {listed} \right\rangle"),
         ("limit", _) => r"\lim_{N \to \infty}".to_owned(),

@@ -105,13 +105,28 @@ pub fn formula(model: &Model, expr: &Expr) -> Formula {
     Formula::call(name, parts)
 }
 
-/// A function that has a name in the language.
+/// A function by its name in the language, or in terms of those that have one.
 pub fn call(function: Function, arguments: Vec<Formula>) -> Formula {
-    let Function::Rectified(product) = function else {
-        return Formula::call(FUNCTIONS.iter().find(|known| known.1 == function).expect("it has a name").0, arguments);
-    };
-    let power = |&power: &i8| Formula::sum(vec![(power < 0, Formula::integer(i64::from(power).abs()))]);
-    Formula::call("rectified", product.powers().iter().map(power).chain(arguments).collect())
+    let of = |name, argument| Formula::call(name, vec![argument]);
+    let negated = |formula| Formula::Sum(vec![(true, formula)]);
+    match function {
+        Function::Rectified(product) => {
+            let power = |&power: &i8| Formula::sum(vec![(power < 0, Formula::integer(i64::from(power).abs()))]);
+            Formula::call("rectified", product.powers().iter().map(power).chain(arguments).collect())
+        }
+        Function::Sech => {
+            let terms = [arguments[0].clone(), negated(arguments[0].clone())].map(|own| (false, of("exp", own)));
+            Formula::fraction(vec![Formula::integer(2)], vec![Formula::Sum(terms.into())])
+        }
+        Function::LogAddExp => {
+            let sides = [false, true].into_iter().zip(arguments.clone()).filter(|side| side.1 != Formula::integer(0));
+            let mut sides = sides.collect::<Vec<_>>();
+            let gap = if sides.len() == 1 { sides.remove(0).1 } else { Formula::sum(sides) };
+            let excess = of("ln1p", of("exp", negated(of("abs", gap))));
+            Formula::Sum(vec![(false, Formula::call("max", arguments)), (false, excess)])
+        }
+        _ => Formula::call(FUNCTIONS.iter().find(|known| known.1 == function).expect("it has a name").0, arguments),
+    }
 }
 
 /// One fraction. The factors above keep their order, since operators do not commute.

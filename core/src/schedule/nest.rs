@@ -39,9 +39,10 @@ impl Scheduler<'_> {
         // Half the lanes come with scattered loads and stores, which only costly work repays.
         let is_costly = |instruction: &Instruction| match instruction {
             Instruction::Sum { .. } | Instruction::Correlations { .. } => true,
-            Instruction::Apply { function, .. } => {
-                !matches!(function, Function::Sqrt | Function::InverseSqrt | Function::Divide | Function::Select)
-            }
+            Instruction::Apply { function, .. } => !matches!(
+                function,
+                Function::Sqrt | Function::InverseSqrt | Function::Times | Function::Divide | Function::Select
+            ),
             _ => false,
         };
         let halved = passes.iter().flat_map(|pass| &pass.code).any(is_costly);

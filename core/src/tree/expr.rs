@@ -93,10 +93,12 @@ pub enum Form {
 }
 
 /// The functions of numbers, by their names in the language.
-pub const FUNCTIONS: [(&str, Function); 13] = [
+pub const FUNCTIONS: [(&str, Function); 16] = [
     ("sqrt", Function::Sqrt),
     ("exp", Function::Exp),
+    ("expm1", Function::Expm1),
     ("ln", Function::Ln),
+    ("ln1p", Function::Ln1p),
     ("sin", Function::Sin),
     ("cos", Function::Cos),
     ("tanh", Function::Tanh),
@@ -107,6 +109,7 @@ pub const FUNCTIONS: [(&str, Function); 13] = [
     ("abs", Function::Abs),
     ("min", Function::Min),
     ("max", Function::Max),
+    ("times", Function::Times),
 ];
 
 pub fn to_float(number: &Rational) -> f64 {

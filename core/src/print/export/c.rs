@@ -21,7 +21,7 @@ pub const SPELLING: Spelling = Spelling {
         static_assert struct switch thread_local true typedef typeof typeof_unqual union unsigned void volatile while \
         complex errno i386 linux math_errhandling signgam unix DECIMAL_DIG DOMAIN HUGE INFINITY MAXFLOAT NAN NULL \
         OVERFLOW PLOSS SING TLOSS UNDERFLOW X_TLOSS \
-        acos asin atan cos erf exp fabs log maximum minimum pow sin sqrt tanh \
+        acos asin atan cos erf exp expm1 fabs log log1p maximum minimum pow sin sqrt tanh \
         alpha clamp eliminate matrix pack parameters pi rectified result row state unit unknowns unpack",
     prefixes: &["_", "M_", "FP_", "FLT_", "DBL_", "LDBL_", "DEC_", "MATH_", "HUGE_VAL", "SNAN"],
 };
@@ -322,6 +322,8 @@ impl Writer<'_> {
             "if" => format!("({} ? {} : {})", shown[0], shown[1], shown[2]),
             "asin" | "acos" => format!("{name}(clamp({}))", shown[0]),
             "ln" => format!("log({})", shown[0]),
+            "ln1p" => format!("log1p({})", shown[0]),
+            "times" => format!("(({0}) == 0 ? 0.0 : ({0}) * ({1}))", shown[0], shown[1]),
             "abs" => format!("fabs({})", shown[0]),
             "min" | "max" => format!("{name}imum({})", shown.join(", ")),
             "rectified" => {

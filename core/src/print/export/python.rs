@@ -247,12 +247,17 @@ impl Writer<'_> {
                 let [powers, covariances] = [powers, covariances].map(|part| part.iter().map(argument).join(", "));
                 return format!("rectified([{powers}], {covariances})");
             }
+            "times" => {
+                let [left, right] = [0, 1].map(|side| self.bracketed(&arguments[side], Binding::Power));
+                return format!("np.where({left} == 0, 0.0, {left} * {right})");
+            }
             "erf" => "erf",
             "asin" => "arcsin",
             "acos" => "arccos",
             "atan" => "np.arctan",
             "if" => "np.where",
             "ln" => "np.log",
+            "ln1p" => "np.log1p",
             "min" => "np.minimum",
             "max" => "np.maximum",
             _ => &format!("np.{name}"),

@@ -87,6 +87,7 @@ pub fn apply(function: Function, arguments: usize, stream: Vec<Address>) -> Op {
         Function::InverseSqrt => each_point!(|x| inverse_sqrt(x)),
         Function::Abs => each_point!(|x| x.abs()),
         Function::Divide => each_point!(|x, y| x / y),
+        Function::Times => each_point!(|x, y| x.simd_eq(0.0).select(x, x * y)),
         Function::Select => {
             each_point!(|condition, then, otherwise| condition.simd_eq(1.0).select(then, otherwise + condition))
         }
