@@ -43,7 +43,8 @@ impl Lowering<'_> {
             Form::Symbol(symbol, subscripts) => self.symbol(*symbol, &self.indices(subscripts), expr.span)?,
             Form::Sum(terms) => {
                 let mut signed = |(subtract, term): &(bool, Expr)| {
-                    self.expression(term).map(|term| if *subtract { term.negated() } else { term })
+                    let value = if terms.len() > 1 { self.operand(term) } else { self.expression(term) };
+                    value.map(|term| if *subtract { term.negated() } else { term })
                 };
                 let terms: Vec<_> = terms.iter().map(&mut signed).try_collect()?;
                 self.graph.sum(terms)
@@ -54,8 +55,7 @@ impl Lowering<'_> {
                 self.power(&base, &exponent, expr.span)?
             }
             Form::SumOver(indices, term) => {
-                let term = self.expression(term)?;
-                self.graph.sum_over(&indices.iter().map(|&index| self.variable(index)).collect_vec(), &term)
+                self.sum_over(&indices.iter().map(|&index| self.variable(index)).collect_vec(), term)?
             }
             Form::Kron(left, right) => self.graph.kron(self.index(*left), self.index(*right)),
             Form::Position(subscript) => match self.index(*subscript) {
@@ -142,9 +142,9 @@ impl Lowering<'_> {
     }
 
     fn product(&mut self, factors: &[(bool, Expr)]) -> Lowered<Poly> {
-        let (mut product, mut kind) = (self.expression(&factors[0].1)?, factors[0].1.kind);
+        let (mut product, mut kind) = (self.operand(&factors[0].1)?, factors[0].1.kind);
         for (divides, factor) in &factors[1..] {
-            let value = self.expression(factor)?;
+            let value = self.operand(factor)?;
             product = if *divides {
                 self.quotient(product, value, kind, factor.span)?
             } else if kind == Kind::Operator && factor.kind != Kind::Scalar {

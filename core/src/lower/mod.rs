@@ -4,6 +4,7 @@
 
 mod activation;
 mod average;
+mod brackets;
 mod claims;
 mod contraction;
 mod diff;
@@ -73,6 +74,9 @@ struct Lowering<'m> {
     /// The inverse of each matrix of scalars.
     inverses: HashMap<NodeId, NodeId>,
     linear_systems: usize,
+    /// Whether a sum over indices may take the value that is being found, and the definitions of which that holds.
+    is_summed: bool,
+    summed_definitions: HashSet<usize>,
 }
 
 /// Lowers all that a run of the model needs.
@@ -158,6 +162,8 @@ impl<'m> Lowering<'m> {
             drawing: (0, 0),
             inverses: HashMap::new(),
             linear_systems: 0,
+            is_summed: false,
+            summed_definitions: brackets::summed_definitions(model),
         }
     }
 
@@ -275,8 +281,10 @@ impl<'m> Lowering<'m> {
             }
             Symbol::Definition(at) if self.model.definitions[at].role == Role::Solve => self.solve(at)?,
             Symbol::Definition(at) => {
-                let value = self.expression(&self.model.definitions[at].value)?;
-                return Ok(self.share(&value, &head.name, variables));
+                let outer = std::mem::replace(&mut self.is_summed, self.summed_definitions.contains(&at));
+                let value = self.expression(&self.model.definitions[at].value);
+                self.is_summed = outer;
+                return Ok(self.share(&value?, &head.name, variables));
             }
             Symbol::Activation(_) => unreachable!("the checker refuses an activation that is not applied"),
         };

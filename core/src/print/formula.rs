@@ -100,10 +100,11 @@ impl Formula {
         }
     }
 
-    /// One sum, whatever sums its terms are, starting with a positive term if it has one.
+    /// A sum that starts with a positive term if it has one. A sum within it keeps its brackets, which decide the rounding.
     pub fn sum(terms: Vec<(bool, Self)>) -> Self {
+        let is_alone = terms.len() == 1;
         let flatten = |(subtract, term)| match term {
-            Self::Sum(inner) => inner.into_iter().map(|(sign, term)| (sign != subtract, term)).collect(),
+            Self::Sum(inner) if is_alone || inner.len() == 1 => inner.into_iter().map(|(sign, term)| (sign != subtract, term)).collect(),
             _ => vec![(subtract, term)],
         };
         let mut terms: Vec<(bool, Self)> = terms.into_iter().flat_map(flatten).collect();

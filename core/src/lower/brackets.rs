@@ -1,0 +1,79 @@
+//! A bracketed sum of fixed scalars is one number, which is computed before it meets anything outside.
+//!
+//! Its deltas stay in sight where a sum over indices may remove them, which saves a loop.
+
+use std::collections::HashSet;
+
+use super::{Lowered, Lowering};
+use crate::{
+    graph::{Depends, Poly, Term, Var, variables_of},
+    tree::{Expr, Form, Model, Role, Symbol},
+};
+
+/// The definitions that a sum over indices or an `inverse` reads, directly or not.
+pub(super) fn summed_definitions(model: &Model) -> HashSet<usize> {
+    let is_sum = |part: &&Expr| matches!(part.form, Form::SumOver(..) | Form::Inverse(..));
+    let (mut pending, mut found) = (Vec::new(), HashSet::new());
+    let mut outside: Vec<_> = model.expressions().collect();
+    while let Some(expr) = outside.pop() {
+        if is_sum(&expr) { pending.push(expr) } else { outside.extend(expr.children()) }
+    }
+    while let Some(expr) = pending.pop() {
+        pending.extend(expr.children());
+        if let Form::Symbol(Symbol::Definition(at), _) | Form::Inverse(Symbol::Definition(at), _) = expr.form
+            && found.insert(at)
+        {
+            pending.push(&model.definitions[at].value);
+        }
+    }
+    found
+}
+
+impl Lowering<'_> {
+    /// Whether it is written as a sum of several terms, or as the name of one.
+    fn is_bracket(&self, expr: &Expr) -> bool {
+        let mut expr = expr;
+        loop {
+            expr = match &expr.form {
+                Form::Sum(terms) if terms.len() > 1 => return true,
+                Form::Sum(terms) if terms.len() == 1 => &terms[0].1,
+                Form::SumOver(_, term) => term,
+                &Form::Symbol(Symbol::Definition(at), _) if self.model.definitions[at].role != Role::Solve => {
+                    &self.model.definitions[at].value
+                }
+                _ => return false,
+            };
+        }
+    }
+
+    /// A term of a sum, or a factor of a product.
+    pub(super) fn operand(&mut self, expr: &Expr) -> Lowered<Poly> {
+        let value = self.expression(expr)?;
+        Ok(if value.terms.len() > 1 && self.is_bracket(expr) { self.bracketed(value) } else { value })
+    }
+
+    fn bracketed(&mut self, value: Poly) -> Poly {
+        // N may yet cancel, and then leaves a value that an equation can take.
+        if self.graph.poly_depends(&value).intersects(Depends::RANDOM | Depends::SLOTS | Depends::DIMENSION) {
+            return value;
+        }
+        if self.is_summed { self.graph.compress(&value) } else { self.graph.seal(&value).into() }
+    }
+
+    /// A sum over indices. Its terms are added first, unless their own sums are cheaper: matrix products, or shorter loops.
+    pub(super) fn sum_over(&mut self, variables: &[Var], term: &Expr) -> Lowered<Poly> {
+        let outer = std::mem::replace(&mut self.is_summed, true);
+        let value = self.expression(term).map(|value| {
+            let is_plain = |term: &Term| {
+                let summed = term.factors.iter().filter(|factor| variables.iter().any(|&own| factor.mentions(own)));
+                term.dummies.is_empty() && (variables_of(&term.factors).len() <= 1 || summed.count() <= 1)
+            };
+            let all = value.free_variables();
+            let is_spanned = value.terms.iter().flat_map(|term| &term.factors).any(|own| variables_of([own]) == all);
+            let is_cheap = value.terms.len() > 1 && is_spanned && value.terms.iter().all(is_plain);
+            if is_cheap && self.is_bracket(term) { self.bracketed(value) } else { value }
+        });
+        self.is_summed = outer;
+        Ok(self.graph.sum_over(variables, &value?))
+    }
+}
