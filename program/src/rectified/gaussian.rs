@@ -1,4 +1,8 @@
 //! A few Gaussian fields with their powers, and the recursion that takes every power to zero.
+//!
+//! Where fields are linearly dependent, the δs of some make others zero. Such a term is meant as if each field had
+//! a small noise, each far smaller than the last, in a random order. A δ of a field that is zero then gives odd
+//! powers of those sizes. They cancel in any sum that is finite, and so are left out, with their rounding.
 
 use std::{
     array::from_fn,
@@ -10,9 +14,8 @@ use qd::Quad;
 
 use super::{FIELDS, ROUNDING, Rectified};
 
-/// The variance of a noise that is added to each field. It settles what θ is where δs make its field zero,
-/// in the same way in every term.
-const JITTER: f64 = 1e-20;
+/// Below this variance, the δs of other fields have made a standard field zero.
+pub const VANISHED: f64 = 1e-20;
 
 /// A float of single or double length.
 pub trait Real:
@@ -47,6 +50,8 @@ pub struct Gaussian<T> {
     pub count: usize,
     powers: [i32; FIELDS],
     pub covariance: [[T; FIELDS]; FIELDS],
+    /// Each field's regression on the last two that were held at zero.
+    pub regression: [[f64; 2]; FIELDS],
 }
 
 impl<T: Real> Gaussian<T> {
@@ -56,7 +61,7 @@ impl<T: Real> Gaussian<T> {
             covariance[row][column] = entry(row, column);
             covariance[column][row] = covariance[row][column];
         }
-        Self { count, powers, covariance }
+        Self { count, powers, covariance, regression: [[0.0; 2]; FIELDS] }
     }
 
     /// The fields over their standard deviations.
@@ -112,9 +117,14 @@ impl<T: Real> Gaussian<T> {
         let (old, own) = (|kept: usize| kept + usize::from(kept >= field), &self.covariance[field]);
         let powers = from_fn(|kept| self.powers.get(old(kept)).copied().unwrap_or(0));
         let reciprocal = T::from(1.0) / own[field];
-        Self::new(self.count - 1, powers, |row, column| {
+        let mut given = Self::new(self.count - 1, powers, |row, column| {
             self.covariance[old(row)][old(column)] - own[old(row)] * own[old(column)] * reciprocal
-        })
+        });
+        for (kept, regression) in given.regression.iter_mut().enumerate().take(self.count - 1) {
+            let slope = own[old(kept)].plain() * reciprocal.plain();
+            *regression = [self.regression[old(kept)][1] - slope * self.regression[field][1], slope];
+        }
+        given
     }
 
     /// Some of the fields, in another order.
@@ -132,7 +142,7 @@ impl<T: Real> Gaussian<T> {
         }
     }
 
-    /// A positive definite covariance near that of standard fields, from Cholesky's factor with its entries clamped.
+    /// A positive semidefinite covariance near that of standard fields, from Cholesky's factor with its entries clamped.
     pub fn repaired(&self) -> Self {
         let zero = T::from(0.0);
         let (mut rest, mut factor) = (self.covariance, [[zero; FIELDS]; FIELDS]);
@@ -153,8 +163,7 @@ impl<T: Real> Gaussian<T> {
                 .covariance;
         }
         Self::new(self.count, self.powers, |row, other| {
-            let jitter = if row == other { T::from(JITTER) } else { zero };
-            factor.iter().fold(jitter, |total, column| total + column[row] * column[other])
+            factor.iter().fold(zero, |total, column| total + column[row] * column[other])
         })
     }
 
@@ -170,6 +179,9 @@ impl<T: Real> Gaussian<T> {
         let (fields, powers) = (0..self.count, &self.powers);
         if let Some(own) = fields.clone().filter(|&field| powers[field] < 0).max_by_key(|&field| powers[field]) {
             let covariance = self.covariance[own].map(T::plain);
+            if covariance[own] < VANISHED {
+                return 0.0;
+            }
             if powers[own] == -1 {
                 return self.given(own).average() / (TAU * covariance[own]).sqrt();
             }

@@ -5,7 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
-use super::gaussian::{Gaussian, Real};
+use super::gaussian::{Gaussian, Real, VANISHED};
 
 const NODES: usize = 16;
 /// The longest panel. The integrand's singularities are about π/2 from the axis, so the rule's error is below 1e-15.
@@ -35,12 +35,24 @@ impl<T: Real> Gaussian<T> {
     }
 
     pub fn orthant(&self) -> f64 {
+        let vanished = (0..self.count).filter(|&field| self.covariance[field][field].plain() < VANISHED).count();
         match self.count {
             0 => 1.0,
             1 => 0.5,
+            2 if vanished == 1 => 0.25,
+            // Both are made of the noises of four fields, and the largest decides unless it is one of their own.
+            2 if vanished == 2 => {
+                let agreement = |held: usize| (self.regression[0][held] * self.regression[1][held]).signum();
+                0.25 + (agreement(0) + agreement(1)) / 16.0
+            }
             2 => 0.5 - self.angle(0, 1) / TAU,
             3 => 0.5 - (self.angle(0, 1) + self.angle(0, 2) + self.angle(1, 2)) / (2.0 * TAU),
-            _ => self.plackett(),
+            _ => {
+                // Plackett's path needs an inverse, and the chance moves only by as much as the variances do.
+                let mut definite = *self;
+                (0..4).for_each(|own| definite.covariance[own][own] = self.covariance[own][own] + T::from(VANISHED));
+                definite.plackett()
+            }
         }
     }
 

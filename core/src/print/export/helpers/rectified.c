@@ -5,18 +5,24 @@
 #define TAU 6.283185307179586
 // A part of a unit variance that is below this is rounding.
 #define ROUNDING 1e-14
+// Below this variance, the deltas of other fields have made a standard field zero.
+#define VANISHED (64 * LDBL_EPSILON)
 
 typedef struct {
     int count, powers[4];
     long double c[4][4];
+    // Each field's regression on the last two that were held at zero.
+    double regression[4][2];
 } Fields;
 
 // The other fields: where this one is zero if it is held, and else whatever it is.
 static Fields without(Fields all, int field, int is_held) {
-    Fields rest = {all.count - 1, {0}, {{0}}};
+    Fields rest = {all.count - 1, {0}, {{0}}, {{0}}};
     for (int row = 0; row < rest.count; row++) {
         const int a = row + (row >= field);
         rest.powers[row] = all.powers[a];
+        rest.regression[row][1] = is_held ? all.c[field][a] / all.c[field][field] : 0;
+        rest.regression[row][0] = all.regression[a][1] - rest.regression[row][1] * all.regression[field][1];
         for (int column = 0; column < rest.count; column++) {
             const int b = column + (column >= field);
             rest.c[row][column] = all.c[a][b] - (is_held ? all.c[field][a] * all.c[field][b] / all.c[field][field] : 0);
@@ -51,11 +57,18 @@ static double plackett(Fields f, int own, double angle) {
 
 // The chance that all fields are positive.
 static double orthant(Fields f) {
+    if (f.count == 2 && fminl(f.c[0][0], f.c[1][1]) < VANISHED) {
+        // A field that is zero has the sign of the largest of four small noises, which come in a random order.
+        double agreement = 0;
+        for (int held = 0; held < 2; held++) agreement += copysign(1, f.regression[0][held] * f.regression[1][held]);
+        return 0.25 + (fmaxl(f.c[0][0], f.c[1][1]) < VANISHED ? agreement / 16 : 0);
+    }
     if (f.count < 4) {
         double angles = 0;
         for (int a = 0; a < f.count; a++) {
             for (int b = 0; b < a; b++) {
-                angles += atan2l(sqrtl(fmaxl(0, f.c[a][a] * f.c[b][b] - f.c[a][b] * f.c[a][b])), f.c[a][b]);
+                const long double area = f.c[a][a] * f.c[b][b] - f.c[a][b] * f.c[a][b];
+                angles += atan2l(area > VANISHED * fmaxl(f.c[a][a], f.c[b][b]) ? sqrtl(area) : 0, f.c[a][b]);
             }
         }
         return f.count == 0 ? 1 : 0.5 - angles / (f.count == 3 ? 2 * TAU : TAU);
@@ -67,6 +80,7 @@ static double orthant(Fields f) {
         {0.755404408355003, 0.12462897125553388},   {0.8656312023878318, 0.09515851168249279},
         {0.9445750230732326, 0.062253523938647894}, {0.9894009349916499, 0.027152459411754096},
     };
+    for (int field = 0; field < 4; field++) f.c[field][field] += VANISHED;
     int own = 0;
     for (int field = 1; field < 4; field++) {
         if (determinant(without(f, field, 0)) < determinant(without(f, own, 0))) own = field;
@@ -96,6 +110,8 @@ static double average(Fields f) {
     for (int field = 0; field < f.count; field++) {
         if (f.powers[field] < 0 && (own < 0 || f.powers[field] >= f.powers[own])) own = field;
     }
+    // The delta of a field that is zero cancels in any sum that is finite.
+    if (own >= 0 && f.c[own][own] < VANISHED) return 0;
     if (own >= 0 && f.powers[own] == -1) return average(without(f, own, 1)) / sqrtl(TAU * f.c[own][own]);
     if (own >= 0) {
         if (f.powers[own] < -2) sum = (f.powers[own] + 2) * average(changed(f, own, 1, own, 1));
@@ -127,7 +143,7 @@ static double merging(int count, const int *powers) {
 
 // Makes one of the standard fields that are parallel, and gives the factor that this brings.
 static double merge(Fields *f) {
-    Fields merged = {0, {0}, {{0}}};
+    Fields merged = {0, {0}, {{0}}, {{0}}};
     int groups[4];
     long double weights[4];
     double factor = 1;
@@ -160,11 +176,11 @@ static double merge(Fields *f) {
     return factor;
 }
 
-// A positive definite covariance near that of standard fields, from Cholesky's factor with its entries clamped.
+// A positive semidefinite covariance near that of standard fields, from Cholesky's factor with its entries clamped.
 static Fields repaired(Fields f) {
     Fields rest = f;
     for (int a = 0; a < f.count; a++) {
-        for (int b = 0; b < f.count; b++) f.c[a][b] = (a == b) * 16 * LDBL_EPSILON;
+        for (int b = 0; b < f.count; b++) f.c[a][b] = 0;
     }
     for (int step = 0; step < f.count; step++) {
         int pivot = 0;
@@ -189,7 +205,7 @@ static Fields repaired(Fields f) {
 
 // The average of a product of h_p of centred Gaussian fields, from their powers and then c_11, c_12, ..., c_22, ...
 static double rectified(int count, const double *arguments) {
-    Fields f = {count, {0}, {{0}}};
+    Fields f = {count, {0}, {{0}}, {{0}}};
     long double deviations[4];
     double scale = 1;
     const double *covariance = arguments + count;

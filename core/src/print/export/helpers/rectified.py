@@ -13,6 +13,8 @@ Array = NDArray[Any]
 
 # A part of a unit variance that is below this is rounding.
 ROUNDING = 1e-14
+# Below this variance, the deltas of other fields have made a standard field zero.
+VANISHED = decimal.Decimal("1e-20")
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
@@ -28,7 +30,7 @@ def rectified(powers: list[int], *covariances: ArrayLike) -> Array:
             return 0.0
         deviations = np.sqrt(c.diagonal())
         factor, merged, c = merge(powers, c / np.outer(deviations, deviations))
-        return factor and factor * float(np.prod(deviations**powers)) * average(merged, repaired(c))
+        return factor and factor * float(np.prod(deviations**powers)) * average(merged, repaired(c), c[:0])
 
     with decimal.localcontext(decimal.Context(prec=34)):
         return np.asarray(np.vectorize(one, otypes=[float])(*covariances))
@@ -60,8 +62,8 @@ def share(keeper: int, others: list[int]) -> float:
 
 
 def repaired(rest: Array) -> Array:
-    """A positive definite covariance near that of standard fields, from Cholesky's factor with its entries clamped."""
-    c: Array = np.diag([decimal.Decimal("1e-20")] * len(rest))
+    """A positive semidefinite covariance near that of standard fields, from Cholesky's factor with its entries clamped."""
+    c: Array = rest * 0
     while rest.diagonal().max() > ROUNDING:
         pivot = rest.diagonal().argmax()
         most = np.array([max(own, decimal.Decimal(0)).sqrt() for own in rest.diagonal()])
@@ -83,20 +85,33 @@ def determinant(c: Array) -> float:
     return 1.0 if len(c) == 0 else float(c[0, 0]) * determinant(held(c, 0)) if c[0, 0] > 0 else 0.0
 
 
-def average(powers: list[int], c: Array) -> float:
-    """By Stein's lemma, p_a M(p) is the sum over b of c_ab M(p - e_a - e_b). At -1 a field is held at zero."""
+def average(powers: list[int], c: Array, regression: Array) -> float:
+    """By Stein's lemma, p_a M(p) is the sum over b of c_ab M(p - e_a - e_b). At -1 a field is held at zero.
+
+    The regression has a row for each field that has been held.
+    """
     fields = range(len(powers))
+    if powers == [0, 0] and min(c.diagonal()) < VANISHED:
+        # A field that is zero has the sign of the largest of four small noises, which come in a random order.
+        agreement = sum(math.copysign(1, first * second) for first, second in regression)
+        return 0.25 + (agreement / 16 if max(c.diagonal()) < VANISHED else 0.0)
     if not any(powers):
         return orthant(c)
     own = max(fields, key=lambda field: (powers[field] < 0, powers[field]))
 
     def changed(change: int, other: int, other_change: int) -> float:
-        return average([powers[at] + change * (at == own) + other_change * (at == other) for at in fields], c)
+        moved = [powers[at] + change * (at == own) + other_change * (at == other) for at in fields]
+        return average(moved, c, regression)
 
     if powers[own] > 0:
         return sum(float(c[own, other]) * changed(-1, other, -1) for other in fields) / powers[own]
+    if c[own, own] < VANISHED:
+        # The delta of a field that is zero cancels in any sum that is finite.
+        return 0.0
     if powers[own] == -1:
-        return average(powers[:own] + powers[own + 1 :], held(c, own)) / math.sqrt(math.tau * float(c[own, own]))
+        slopes = c[own] / c[own, own]
+        rows = np.delete(np.vstack([regression - np.outer(regression[:, own], slopes), slopes]), own, 1)
+        return average(powers[:own] + powers[own + 1 :], held(c, own), rows) / math.sqrt(math.tau * float(c[own, own]))
     raised = (powers[own] + 2) * changed(1, own, 1) if powers[own] < -2 else 0.0
     others = sum(float(c[own, other]) * changed(1, other, -1) for other in fields if other != own)
     return (raised - others) / float(c[own, own])
@@ -110,6 +125,7 @@ def orthant(c: Array) -> float:
         return 1.0 if len(c) == 0 else 0.5 - angles / (math.tau * (2 if len(c) == 3 else 1))
     # The covariances of one field with the others are scaled by cos(angle), and the slope by that is known:
     # R. L. Plackett, Biometrika 41, 351 (1954). Every minor is linear in the square of that cosine.
+    c = c + np.diag([VANISHED] * 4)
     minor, own = min((determinant(without(c, field)), field) for field in range(4))
     whole, variance = determinant(c), float(c[own, own])
     # The integrand changes over angles as small as this width, so angle = width sinh(u).
