@@ -33,13 +33,13 @@ impl ModelBuilder {
     /// Checks the model, and lists what it declares. One with no equations of motion passes.
     pub fn check(&self) -> Result<String, Error> {
         let model = self.checked()?;
-        let system = compiler::lower(&model)?;
-        let equations = if system.require_equations().is_ok() {
+        // Compiling comes first, so that a refusal does not wait for the algebra to be done twice.
+        let equations = if model.state_count() > 0 && model.states_without_equations().next().is_none() {
             self.compile()?.problem().evaluator()?.components().len().to_string()
         } else {
             format!("none for {}, so it cannot run by itself", model.states_without_equations().join(", "))
         };
-        Ok(format!("{}{:<12} {equations}\n", print::summary(&system), "equations"))
+        Ok(format!("{}{:<12} {equations}\n", print::summary(&compiler::lower(&model)?), "equations"))
     }
 
     /// The checked tree of a model that is to be printed, in which each schedule is an expression.

@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 /// Each command, and a part of its message.
-pub const REFUSALS: [(&str, &str); 24] = [
+pub const REFUSALS: [(&str, &str); 26] = [
     ("check large.eq", "limit of 1 MiB"),
     ("check file_0.eq", "limit of 256 files"),
     ("check long.eq", "limit of 250000 names, numbers and signs"),
@@ -13,6 +13,8 @@ pub const REFUSALS: [(&str, &str); 24] = [
     ("check rank.eq", "at most 8 indices"),
     ("check terms.eq", "20000 terms in a product"),
     ("check average.eq", "1000000 factors in an average"),
+    ("check power.eq", "5000000 in all"),
+    ("check tower.eq", "5000000 in all"),
     ("check series.eq", "in 1/N is too large"),
     ("run gd K=1000000", "limit of 50000000 components"),
     ("run gd K=400", "the limit is 1e12"),
@@ -41,6 +43,8 @@ pub fn write_files(folder: &Path) {
         ("rank", "size K = 2; index a, b, c, e, f, g, h, i, j: K; state W[a,b,c,e,f,g,h,i,j];".to_owned()),
         ("terms", "use gd; output o = avg(error^40);".to_owned()),
         ("average", "use gd; output o = avg(sum(j, g''''''''(x[j]))^4);".to_owned()),
+        ("power", "use gd; output o = avg((sum(j, x[j]) + error)^60);".to_owned()),
+        ("tower", "use gd; output o = avg(((sum(j, x[j])^64)^64)^64);".to_owned()),
         ("series", format!("use committee; let a0 = 1 + eta / N; {doubling} update J[i] += a60 * xi / N;")),
         ("claims", "claim 1 == 1;".repeat(501)),
     ];

@@ -4,10 +4,13 @@
 //! which later steps must see. Whatever multiplies one structure is sealed, so the number of
 //! terms is bounded by the number of structures.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::Function;
 use num_traits::{One, Zero};
+use rustc_hash::FxBuildHasher;
 
 use super::{
     Depends, Factor, Graph, Index, Leaf, Node, NodeId, Operation, Permutation, Poly, Ref, Tensor, Term, Var,
@@ -108,14 +111,28 @@ impl Graph {
     }
 
     pub fn multiply(&mut self, left: &Poly, right: &Poly) -> Poly {
-        let mut prepared = |poly: &Poly, other: &Poly| {
+        let mut is_prepared = |poly: &Poly, other: &Poly| {
             // One term goes inside sums, where scheduling can see the whole contraction.
             let enters = other.terms.len() == 1 && poly.terms.len() > 1;
             let has_sums = poly.terms.iter().any(|term| !term.dummies.is_empty());
-            if enters && has_sums { poly.clone() } else { self.compress(poly) }
+            enters && has_sums || self.is_all_structure(poly)
         };
-        let (left, right) = (prepared(left, right), prepared(right, left));
+        let sides = [(left, is_prepared(left, right)), (right, is_prepared(right, left))];
+        let [left, right] = sides
+            .map(|(poly, is_prepared)| if is_prepared { Cow::Borrowed(poly) } else { Cow::Owned(self.compress(poly)) });
         self.distribute(&left, &right)
+    }
+
+    /// Whether it is a long sum with nothing to seal, as a high power of random values is.
+    fn is_all_structure(&mut self, poly: &Poly) -> bool {
+        let is_bare = |term: &Term| {
+            bits(&term.coefficient) <= EXACT_BITS && !term.factors.iter().any(|factor| self.is_plain(factor))
+        };
+        let is_all = poly.terms.len() > STRUCTURES && poly.terms.iter().all(is_bare);
+        if is_all {
+            self.charge(poly.terms.iter().map(|term| 1 + term.factors.len()).sum());
+        }
+        is_all
     }
 
     pub fn product(&mut self, polys: impl IntoIterator<Item = Poly>) -> Poly {
@@ -126,7 +143,7 @@ impl Graph {
         let base = self.compress(base);
         let expands = base.terms.iter().flat_map(|term| &term.factors).any(|factor| !self.is_plain(factor));
         if exponent >= 0 && (expands || exponent <= 1) {
-            return self.product(vec![base; exponent as usize]);
+            return self.product(std::iter::repeat_n(base, exponent as usize));
         }
         if let [term] = &base.terms[..]
             && term.dummies.is_empty()
@@ -194,15 +211,18 @@ impl Graph {
         if poly.terms.len() < 2 && !poly.terms.iter().any(is_large) {
             return poly.clone();
         }
-        let mut groups: IndexMap<Term, Group> = IndexMap::new();
+        let mut groups: IndexMap<Term, Group, FxBuildHasher> = IndexMap::default();
         for term in &poly.terms {
-            let (kept, rest) = term.factors.iter().cloned().partition(|factor| is_kept(self, factor));
-            let (kept, rest) = (Term::product(kept), Term::product(rest));
+            let (mut factors, rest): (Vec<_>, _) =
+                term.factors.iter().cloned().partition(|factor| is_kept(self, factor));
+            let rest = Term::product(rest);
+            let is_outer = term.dummies_in(&factors);
             let (outer, inner): (Vec<_>, Vec<_>) = term
                 .dummy_variables()
                 .into_iter()
-                .partition(|&dummy| kept.factors.iter().any(|factor| factor.mentions(dummy)));
-            let (factors, order) = self.labelled(&kept, &outer);
+                .partition(|dummy| dummy.dummy_position().is_some_and(|at| is_outer[at]));
+            self.merge(&mut factors);
+            let order = self.label(&mut factors, &outer);
             let dummies = order.iter().map(|dummy| dummy.size).collect_vec();
             let key = Term { dummies: dummies.clone(), ..Term::product(factors) };
             let (shared, members) = groups.entry(key).or_insert_with(|| (self.fresh_like(&dummies), Vec::new()));
@@ -210,7 +230,7 @@ impl Graph {
             members.push((term, Term { coefficient: term.coefficient.clone(), ..coefficient }));
         }
         let mut terms = Vec::new();
-        for (structure, (shared, members)) in groups {
+        for (mut structure, (shared, members)) in groups {
             if let [(term, _)] = members[..]
                 && !is_large(term)
             {
@@ -218,10 +238,9 @@ impl Graph {
                 continue;
             }
             let coefficient = self.poly(members.into_iter().map(|(_, coefficient)| coefficient).collect());
-            let mut factors =
-                structure.renamed(Index::replacing(&structure.dummy_variables(), &Index::all(&shared))).factors;
-            factors.push(self.seal_number_apart(&coefficient).into());
-            terms.push(Term::product(factors).summed(&shared));
+            let (sealed, labels) = (self.seal_number_apart(&coefficient), Index::all(&structure.dummy_variables()));
+            structure.factors.push(sealed.renamed(Index::replacing(&shared, &labels)).into());
+            terms.push(structure);
         }
         self.poly(terms)
     }

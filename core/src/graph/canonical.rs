@@ -9,40 +9,49 @@ use num_traits::{One, Zero};
 use super::{
     Factor, Graph, Index, Leaf, Node, Permutation, Poly, Ref, Tensor, Term, Var,
     algebra::{EXACT_BITS, bits},
+    labels::ORDERS,
 };
 use crate::{Rational, limits};
 
-/// Past this many orders only the first is tried, which loses sharing and nothing else.
-const ORDERS: usize = 120;
 /// A sum of fractions grows with each one, and so does the work. Past so many additions to a long number, like terms stay apart.
 const LONG_SUMS: usize = 100;
 const SHORT_BITS: u64 = 256;
 
 /// The orders of `variables` that sort them by `signature`.
 fn orders<S: Ord>(variables: &[Var], signature: impl Fn(Var) -> S) -> Vec<Vec<Var>> {
-    if variables.len() < 2 {
+    if variables.iter().map(|variable| variable.size).is_sorted_by(|left, right| left < right) {
         return vec![variables.to_vec()];
     }
     let signed =
         variables.iter().map(|&variable| ((variable.size, signature(variable)), variable)).sorted().collect_vec();
     let classes = signed.chunk_by(|left, right| left.0 == right.0);
     let classes = classes.map(|class| class.iter().map(|(_, variable)| *variable).collect_vec()).collect_vec();
-    if classes.iter().flat_map(|class| 1..=class.len()).fold(1, usize::saturating_mul) > ORDERS {
+    let count = classes.iter().flat_map(|class| 1..=class.len()).fold(1, usize::saturating_mul);
+    if count == 1 || count > ORDERS {
         return vec![classes.concat()];
     }
     let choices = classes.iter().map(|class| class.iter().copied().permutations(class.len()));
     choices.multi_cartesian_product().map(|choice| choice.concat()).collect()
 }
 
+fn permuted(args: &[Index], permutation: &[usize]) -> impl Iterator<Item = Index> {
+    permutation.iter().map(|&from| args[from])
+}
+
 impl Graph {
     /// The least of the references that the tensor's symmetries make equal.
     pub fn normal_ref(&self, mut tensor: Ref) -> Ref {
-        let symmetry = &self.tensor(tensor.node).symmetry;
-        let images = symmetry.iter().map(|permutation| permutation.iter().map(|&from| tensor.args[from]).collect_vec());
-        if let Some(least) = images.min().filter(|least| *least < tensor.args) {
-            tensor.args = least;
-        }
+        self.normalise(&mut tensor);
         tensor
+    }
+
+    pub(super) fn normalise(&self, tensor: &mut Ref) {
+        let args = &tensor.args;
+        let symmetry = self.tensor(tensor.node).symmetry.iter();
+        let least = symmetry.min_by(|left, right| permuted(args, left).cmp(permuted(args, right)));
+        if let Some(least) = least.filter(|least| permuted(args, least).lt(args.iter().copied())) {
+            tensor.args = permuted(args, least).collect();
+        }
     }
 
     /// Whether a factor is a delta between indices of one size. Other deltas are plain tensors.
@@ -51,24 +60,28 @@ impl Graph {
         matches!(tensor.node, Node::Leaf(Leaf::Kron)) && tensor.shape[0] == tensor.shape[1]
     }
 
-    /// Where a variable stands in a reference, as far as the tensor's symmetries allow to say.
-    fn places(&self, tensor: &Ref, is_wanted: impl Fn(Index) -> bool) -> impl Iterator<Item = (usize, usize)> {
+    /// A position in a reference, as far as the tensor's symmetries allow to say.
+    pub(super) fn place(&self, tensor: &Ref, position: usize) -> (usize, usize) {
         let symmetry = &self.tensor(tensor.node).symmetry;
-        let orbit =
-            |position: usize| symmetry.iter().map(|permutation| permutation[position]).fold(position, usize::min);
-        tensor.args.iter().positions(move |&arg| is_wanted(arg)).map(move |position| (tensor.node.0, orbit(position)))
+        (tensor.node.0, symmetry.iter().map(|permutation| permutation[position]).fold(position, usize::min))
+    }
+
+    fn places(&self, tensor: &Ref, is_wanted: impl Fn(Index) -> bool) -> impl Iterator<Item = (usize, usize)> {
+        tensor.args.iter().positions(move |&arg| is_wanted(arg)).map(move |position| self.place(tensor, position))
     }
 
     /// How a term uses a variable, whatever the variables are called.
     fn usage(&self, term: &Term, variable: Var) -> Vec<((usize, usize), i32)> {
-        let (krons, others): (Vec<_>, Vec<_>) = term.factors.iter().partition(|factor| self.is_kron(factor));
         // The other factors hold only the least of the indices that deltas tie together.
-        let tied = krons.iter().find(|kron| kron.mentions(variable)).map(|kron| kron.tensor.args[0]);
-        let places = |factor: &Factor| {
+        let tied = term.factors.iter().find(|own| own.mentions(variable) && self.is_kron(own));
+        let tied = tied.map(|kron| kron.tensor.args[0]);
+        let mut usage = Vec::from_iter(tied.map(|_| ((0, 0), 0)));
+        for factor in &term.factors {
             let places = self.places(&factor.tensor, |arg| arg == tied.unwrap_or(variable.into()));
-            places.map(|place| (place, factor.power)).collect_vec()
-        };
-        others.into_iter().flat_map(places).chain(tied.map(|_| ((0, 0), 0))).sorted().collect()
+            usage.extend(places.filter(|_| !self.is_kron(factor)).map(|place| (place, factor.power)));
+        }
+        usage.sort_unstable();
+        usage
     }
 
     /// Sums out the deltas that tie a dummy, and lets the others rename the rest of the term.
@@ -96,25 +109,22 @@ impl Graph {
         Some(dummies)
     }
 
-    fn sorted_factors(&self, factors: &[Factor], rename: impl Fn(Var) -> Index) -> Vec<Factor> {
-        let renamed = |factor: &Factor| Factor { tensor: self.normal_ref(factor.tensor.renamed(&rename)), ..*factor };
-        let merged = factors.iter().map(renamed).sorted().coalesce(|left, right| {
-            match left.power.checked_add(right.power).filter(|_| left.tensor == right.tensor) {
-                Some(power) => Ok(Factor { power, ..left }),
-                None => Err((left, right)),
-            }
+    /// Sorts factors, and makes one of those that are equal.
+    pub(super) fn merge(&self, factors: &mut Vec<Factor>) {
+        factors.iter_mut().for_each(|factor| self.normalise(&mut factor.tensor));
+        factors.sort_unstable();
+        factors.dedup_by(|later, first| {
+            let power = first.power.checked_add(later.power).filter(|_| later.tensor == first.tensor);
+            power.inspect(|&power| first.power = power).is_some()
         });
-        let idempotent = |factor: Factor| if self.is_gate(&factor) { factor.tensor.into() } else { factor };
-        merged.filter(|factor| factor.power != 0).map(idempotent).collect()
+        factors.retain(|factor| factor.power != 0);
+        factors.iter_mut().filter(|factor| factor.power != 1 && self.is_gate(factor)).for_each(|gate| gate.power = 1);
     }
 
-    /// The product's factors with `dummies` labelled canonically, and the order that does it.
-    pub(super) fn labelled(&self, product: &Term, dummies: &[Var]) -> (Vec<Factor>, Vec<Var>) {
-        let label = |order: Vec<Var>| {
-            let labels = order.iter().enumerate().map(|(at, dummy)| Var::dummy(at, dummy.size).into()).collect_vec();
-            (self.sorted_factors(&product.factors, Index::replacing(&order, &labels)), order)
-        };
-        orders(dummies, |dummy| self.usage(product, dummy)).into_iter().map(label).min().expect("there is an order")
+    fn sorted_factors(&self, term: &Term, rename: impl Fn(Var) -> Index) -> Vec<Factor> {
+        let mut factors = term.renamed(rename).factors;
+        self.merge(&mut factors);
+        factors
     }
 
     /// The canonical spelling of a term, or `None` if it is zero.
@@ -131,15 +141,18 @@ impl Graph {
         if coefficient.is_zero() {
             return None;
         }
-        term.factors = self.sorted_factors(&term.factors, Index::Var);
+        self.merge(&mut term.factors);
         // A sum whose term lacks the index yields the size of the range.
-        for unused in
-            dummies.extract_if(.., |dummy| !term.factors.iter().any(|factor| factor.mentions(*dummy))).collect_vec()
-        {
-            term.factors.push(self.size(unused.size).into());
+        let is_used = term.dummies_in(&term.factors);
+        if is_used.iter().filter(|&&is_used| is_used).count() < dummies.len() {
+            let unused = dummies.extract_if(.., |dummy| dummy.dummy_position().is_some_and(|at| !is_used[at]));
+            term.factors.extend(unused.map(|unused| Factor::from(self.size(unused.size))));
+            self.merge(&mut term.factors);
         }
-        let (factors, order) = self.labelled(&term, &dummies);
-        Some(Term { factors, dummies: order.iter().map(|dummy| dummy.size).collect(), coefficient: term.coefficient })
+        let order = self.label(&mut term.factors, &dummies);
+        term.dummies.clear();
+        term.dummies.extend(order.iter().map(|dummy| dummy.size));
+        Some(term)
     }
 
     /// The value of a node that is a plain number.
@@ -152,7 +165,8 @@ impl Graph {
     }
 
     fn normal_terms(&self, terms: impl IntoIterator<Item = Term>) -> Vec<Term> {
-        let mut merged = terms.into_iter().filter_map(|term| self.normal_term(term)).sorted().collect_vec();
+        let mut merged = terms.into_iter().filter_map(|term| self.normal_term(term)).collect_vec();
+        merged.sort_unstable();
         let mut long_sums = 0;
         merged.dedup_by(|later, first| {
             if (&later.factors, &later.dummies) != (&first.factors, &first.dummies) {
@@ -161,7 +175,9 @@ impl Graph {
             let is_long = bits(&first.coefficient) > SHORT_BITS;
             long_sums += usize::from(is_long);
             let merges = !is_long || long_sums <= LONG_SUMS && bits(&first.coefficient) <= EXACT_BITS;
-            if merges {
+            if merges && first.coefficient.is_integer() && later.coefficient.is_integer() {
+                first.coefficient = (first.coefficient.numer() + later.coefficient.numer()).into();
+            } else if merges {
                 first.coefficient += &later.coefficient;
             }
             merges
@@ -180,8 +196,8 @@ impl Graph {
     /// Whether exchanging two of its dummies leaves a term as it is.
     pub fn symmetric_in(&self, term: &Term, first: Var, second: Var) -> bool {
         let (from, to) = ([first, second], [second.into(), first.into()]);
-        let exchanged = self.sorted_factors(&term.factors, Index::replacing(&from, &to));
-        first.size == second.size && exchanged == self.sorted_factors(&term.factors, Index::Var)
+        let exchanged = self.sorted_factors(term, Index::replacing(&from, &to));
+        first.size == second.size && exchanged == self.sorted_factors(term, Index::Var)
     }
 
     /// Interns the least of the spellings that `spell` gives for the orders of the free indices.
@@ -207,7 +223,7 @@ impl Graph {
         self.normal_ref(Ref::new(node, &order))
     }
 
-    /// Makes a node of a poly that has no gates.
+    /// Makes a node of a poly that is in its canonical spelling and has no gates.
     pub(super) fn intern_sum(&mut self, poly: Poly) -> Ref {
         if let [Term { factors, dummies, coefficient }] = &poly.terms[..]
             && let [Factor { tensor, power: 1 }] = &factors[..]
@@ -217,7 +233,13 @@ impl Graph {
             return self.normal_ref(tensor.clone());
         }
         let signature = |variable| poly.terms.iter().map(|term| self.usage(term, variable)).sorted().collect_vec();
-        let orders = orders(&poly.free_variables(), signature);
+        let free = poly.free_variables();
+        if free.is_empty() {
+            self.charge(poly.terms.len());
+            let tensor = Tensor { node: Node::Sum(poly.terms), shape: Vec::new(), symmetry: Vec::new() };
+            return Ref::new(self.intern(tensor), &[]);
+        }
+        let orders = if free.len() > limits::RANK { vec![free] } else { orders(&free, signature) };
         self.charge(orders.len() * poly.terms.len());
         let spell = |graph: &Self, order: &[Var], formals: &[Index]| {
             graph.normal_terms(poly.terms.iter().map(|term| term.renamed(Index::replacing(order, formals))))

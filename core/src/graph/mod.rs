@@ -12,6 +12,7 @@ mod chain_rule;
 mod correlation;
 mod derivative;
 mod exponentials;
+mod labels;
 mod node;
 mod regularity;
 mod rewrite;
@@ -28,6 +29,7 @@ use indexmap::IndexMap;
 use macrodyn_program::Function;
 pub use node::{Depends, Leaf, LinearSolve, Node, NodeId, Operation, Slot};
 pub use rewrite::Rewrite;
+use rustc_hash::FxBuildHasher;
 pub use term::{Factor, Index, Poly, Ref, Term, Var, integer, variables_of};
 
 use crate::limits;
@@ -47,7 +49,7 @@ pub struct Tensor {
 
 #[derive(Clone, Debug)]
 pub struct Graph {
-    tensors: IndexMap<Tensor, Depends>,
+    tensors: IndexMap<Tensor, Depends, FxBuildHasher>,
     /// The value of each size. Nothing before scheduling depends on them but fixed indices.
     pub extents: Vec<usize>,
     /// The user's names, each with the node's indices in the order that the user gave them.
@@ -62,7 +64,7 @@ impl Graph {
     /// An empty graph over sizes with these values.
     pub fn new(extents: Vec<usize>) -> Self {
         let mut graph = Self {
-            tensors: IndexMap::new(),
+            tensors: IndexMap::default(),
             names: HashMap::new(),
             next_variable: Var::FIRST_FRESH,
             factors_handled: 0,
@@ -156,9 +158,6 @@ impl Graph {
     }
 
     pub fn intern(&mut self, tensor: Tensor) -> NodeId {
-        if let Some(known) = self.tensors.get_index_of(&tensor) {
-            return NodeId(known);
-        }
         let inherited: Depends = tensor.node.children().into_iter().map(|child| self.depends(child)).collect();
         let depends = match &tensor.node {
             Node::Leaf(leaf) => leaf.depends(),

@@ -1,5 +1,7 @@
 //! Indices, references to tensors, and sums of products of them.
 
+use std::hash::{Hash, Hasher};
+
 use itertools::Itertools;
 use num_traits::{One, Zero};
 
@@ -37,12 +39,19 @@ pub struct Factor {
 }
 
 /// `coefficient` × the sum over its dummies of the product of its factors.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Term {
     pub factors: Vec<Factor>,
     /// The size that each dummy runs over.
     pub dummies: Vec<usize>,
     pub coefficient: Rational,
+}
+
+/// A fraction's own hash runs Euclid's algorithm, which one in lowest terms does not need.
+impl Hash for Term {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.factors, &self.dummies, self.coefficient.numer(), self.coefficient.denom()).hash(state);
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -100,7 +109,12 @@ impl Index {
 
     /// The renaming that puts `to` for `from`, all at once.
     pub fn replacing<'a>(from: &'a [Var], to: &'a [Self]) -> impl Fn(Var) -> Self + Copy + 'a {
-        move |variable| from.iter().position(|&old| old == variable).map_or(variable.into(), |at| to[at])
+        move |variable| {
+            // Long lists are of variables that were made in a row.
+            let guess = from.first().map(|first| variable.id.wrapping_sub(first.id) as usize);
+            let at = guess.filter(|&at| from.get(at) == Some(&variable));
+            at.or_else(|| from.iter().position(|&old| old == variable)).map_or(variable.into(), |at| to[at])
+        }
     }
 
     /// The renaming that puts `args` for a node's formal indices.
@@ -149,6 +163,14 @@ impl Term {
         self.dummies.iter().enumerate().map(|(position, &size)| Var::dummy(position, size)).collect()
     }
 
+    /// For each of its dummies, whether one of some factors has it.
+    pub fn dummies_in(&self, factors: &[Factor]) -> Vec<bool> {
+        let mut is_used = vec![false; self.dummies.len()];
+        let used = factors.iter().flat_map(|factor| factor.tensor.variables()).filter_map(Var::dummy_position);
+        used.for_each(|position| is_used[position] = true);
+        is_used
+    }
+
     pub fn renamed(&self, rename: impl Fn(Var) -> Index) -> Self {
         let factor = |factor: &Factor| Factor { tensor: factor.tensor.renamed(&rename), power: factor.power };
         Self {
@@ -183,7 +205,12 @@ impl Term {
         Self {
             factors: self.factors.iter().cloned().chain(other.renamed(shift).factors).collect(),
             dummies: [&self.dummies[..], &other.dummies].concat(),
-            coefficient: &self.coefficient * &other.coefficient,
+            // Reducing a fraction is slow even where its denominator is 1.
+            coefficient: match [&self.coefficient, &other.coefficient] {
+                [one, own] | [own, one] if one.is_one() => own.clone(),
+                [left, right] if left.is_integer() && right.is_integer() => (left.numer() * right.numer()).into(),
+                [left, right] => left * right,
+            },
         }
     }
 }
