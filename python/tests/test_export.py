@@ -111,9 +111,14 @@ def test_relu_up_to_the_teacher(until, language, tmp_path):
         """size K = 3; index i, j: K; state v[i]; init v[i] = uniform(1, 2);
            solve w[i]: v[i] * w[i] + sum(j, w[j]) = u[i]; solve u[i]: u[i] * v[i] = pos(i); d v[i] = u[i] + w[i];""",
         "param a = x^2; state x; init x = 3; d x = diff(a * x, x) + diff(a, x);",
+        "state s; const a; const b; init a = 1e9; init b = 1e9; d s = 1e8 * (1e-8 - (a - b));",
+        """state x; state y; init x = 800; d x = ln(1 + exp(x)) + expm1(y - 1) + ln1p(x) + times(y, ln(y));
+           d y = diff(y * (1 + sqrt(y^2)) + tanh(y + 1), y);""",
+        """state c; init c = 0.5; d c = diff(diff(rectified(0, 0, 0, 0, 1, c, c - 1, 1 + 2 * c, 1, 1 - c, c + 2,
+           2 - 2 * c, 1 - c, 5 + 4 * c), c), c);""",
         "state x; init x = 0.5; d x = " + " + ".join(f"sin({number} * x)" for number in range(1, 4000)) + ";",
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_corners(text, language, tmp_path):
     assert_exports(macrodyn.parse(text), language, tmp_path)

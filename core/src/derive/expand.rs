@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Diagnostic, Rational, deep,
     graph::integer,
-    tree::{Expr, Form, Kind, Role, Symbol},
+    tree::{Expr, Form, Kind, Role, Roughness, Subscript, Symbol},
 };
 
 impl Derivation<'_> {
@@ -43,12 +43,17 @@ impl Derivation<'_> {
         involves
     }
 
+    /// One example meets no δ. So the `diff` of a kink or a jump is carried out here, before an average could give it one.
+    fn is_looked_into(&mut self, expr: &Expr) -> bool {
+        self.involves_dimension(expr) || self.branches.of(self.model, expr).differentiated > Some(Roughness::Smooth)
+    }
+
     pub(super) fn expand(&mut self, expr: &Expr) -> Derived<Series> {
         deep(|| self.expand_form(expr))
     }
 
     fn expand_form(&mut self, expr: &Expr) -> Derived<Series> {
-        let is_whole = !self.involves_dimension(expr) && (expr.kind == Kind::Scalar || !expr.random);
+        let is_whole = !self.is_looked_into(expr) && (expr.kind == Kind::Scalar || !expr.random);
         if !is_whole && let Some(series) = self.with_logistic(expr)? {
             return Ok(series);
         }
@@ -90,10 +95,7 @@ impl Derivation<'_> {
                 let (left, right) = (self.expand(left)?, self.expand(right)?);
                 self.bilinear([&left, &right], if expr.kind == Kind::Scalar { Self::dot } else { Self::outer })
             }
-            Form::SumOver(indices, term) if !is_whole || expr.kind != Kind::Scalar => {
-                let term = self.expand(term)?;
-                self.summed(&term, indices)
-            }
+            Form::SumOver(..) if !is_whole || expr.kind != Kind::Scalar => self.expand_inside(expr),
             _ if is_whole && expr.kind == Kind::Scalar => Ok(self.atom(expr)),
             _ if is_whole => Ok(Series::chain(vec![self.renamed(expr, &Vec::new())])),
             _ => self.expand_inside(expr),
@@ -113,8 +115,14 @@ impl Derivation<'_> {
             }
             Form::Sum(terms) => self.signed_sum(terms),
             Form::SumOver(indices, term) => {
-                let term = self.expand(term)?;
-                self.summed(&term, indices)
+                // Inside a factor, sums have the names that a sum in the term would take.
+                let fresh = indices.iter().map(|&index| self.fresh(index)).collect_vec();
+                let term = self.renamed(term, &indices.iter().copied().zip(Subscript::all(&fresh)).collect());
+                let term = self.expand(&term)?;
+                self.summed(&term, &fresh)
+            }
+            Form::Average(inner) if self.branches.of(self.model, inner).differentiated == Some(Roughness::Jump) => {
+                self.average_with_jump(inner, expr)
             }
             Form::Average(inner) => {
                 let inner = self.expand(inner)?;
@@ -164,6 +172,32 @@ impl Derivation<'_> {
         }
     }
 
+    /// An average that has the δ of a jump is kept whole, so N must come out of it.
+    fn average_with_jump(&mut self, inner: &Expr, whole: &Expr) -> Derived<Series> {
+        let averaged = |(inverted, part): &(bool, Expr)| match part.random {
+            true => (*inverted, Expr::new(Form::Average(part.clone().into()), part.kind, whole.span)),
+            false => (*inverted, part.clone()),
+        };
+        let form = match &inner.form {
+            Form::Sum(terms) => Some(Form::Sum(terms.iter().map(averaged).collect())),
+            Form::Product(factors) => {
+                let (mut outside, inside): (Vec<_>, Vec<_>) =
+                    factors.iter().cloned().partition(|own| !own.1.random && own.1.kind == Kind::Scalar);
+                let is_simpler = !outside.is_empty() && !inside[0].0;
+                let rest = match &inside[..] {
+                    [only] => only.1.clone(),
+                    _ => Expr::new(Form::Product(inside), inner.kind, inner.span),
+                };
+                outside.insert(0, averaged(&(false, rest)));
+                is_simpler.then_some(Form::Product(outside))
+            }
+            _ => None,
+        };
+        let error = Diagnostic::new(whole.span, "an average with the δ of a jump cannot be expanded in 1/N");
+        let form = form.ok_or_else(|| Stop::Fault(error.help("take N out of the `avg`")))?;
+        self.expand(&Expr::new(form, whole.kind, whole.span))
+    }
+
     fn signed_sum(&mut self, terms: &[(bool, Expr)]) -> Derived<Series> {
         let signed =
             |(subtract, term): &(bool, Expr)| Ok(self.expand(term)?.scaled(&integer(if *subtract { -1 } else { 1 })));
@@ -191,7 +225,7 @@ impl Derivation<'_> {
     /// The indicators of where a condition holds, and of where it fails.
     fn cases(&mut self, condition: &Expr) -> Derived<[Series; 2]> {
         match &condition.form {
-            _ if !self.involves_dimension(condition) => Ok(self.gates(condition)),
+            _ if !self.is_looked_into(condition) => Ok(self.gates(condition)),
             Form::Function(comparison, sides) => {
                 let sides = [self.expand(&sides[0])?, self.expand(&sides[1])?];
                 self.compare(*comparison, sides, condition)

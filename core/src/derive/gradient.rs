@@ -1,5 +1,5 @@
 //! `diff` of a series. It is carried out only as far as it must be to bring the input into sight,
-//! as in the gradient of one example's loss; of a fixed factor it stays a `diff`.
+//! as in the gradient of one example's loss, and to leave no branch inside it; of a fixed factor it stays a `diff`.
 
 use macrodyn_program::Function;
 
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Diagnostic, Rational, deep,
     graph::integer,
-    tree::{Expr, Form, Kind, Subscript, Symbol},
+    tree::{Expr, Form, Kind, Roughness, Subscript, Symbol},
 };
 
 /// What a derivative is by.
@@ -68,8 +68,10 @@ impl Derivation<'_> {
                 return Ok(Series::default());
             }
             Form::Symbol(Symbol::Size(_) | Symbol::Noise(_), _) => return Ok(Series::default()),
-            _ if !is_by_vector => return Ok(self.kept_diff(factor, Kind::Scalar, by)),
-            _ if !self.reads_family(factor, by.0) => return Ok(Series::default()),
+            _ if !is_by_vector && self.branches.of(self.model, factor).own == Roughness::Smooth => {
+                return Ok(self.kept_diff(factor, Kind::Scalar, by));
+            }
+            _ if is_by_vector && !self.reads_family(factor, by.0) => return Ok(Series::default()),
             _ if !factor.random => return Ok(self.kept_diff(factor, Kind::Vector, by)),
             Form::Dot(left, right) => return self.gradient_of_field([left, right], by, whole),
             _ if let Some(argument) = &softplus => (Smooth::Softplus, argument),

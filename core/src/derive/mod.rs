@@ -26,7 +26,7 @@ use crate::{
     Diagnostic, Errors, Model, Span,
     graph::integer,
     limits, lower, print,
-    tree::{Equation, Expr, Form, Head, Kind, Subscript, Symbol},
+    tree::{Equation, Expr, Form, Head, Kind, KnownBranches, Subscript, Symbol},
 };
 
 /// The most powers of a small part that a smooth function is expanded to.
@@ -57,6 +57,7 @@ struct Derivation<'m> {
     /// The series of each definition, in the indices of its head.
     expansions: HashMap<usize, Series>,
     involve_dimension: HashMap<usize, bool>,
+    branches: KnownBranches,
     /// Each `dot` that was given a name or an order, and its value.
     contractions: Vec<(Expr, Series)>,
     fresh_indices: usize,
@@ -135,6 +136,7 @@ impl<'m> Derivation<'m> {
             keeps_hidden: false,
             expansions: HashMap::new(),
             involve_dimension: HashMap::new(),
+            branches: KnownBranches::default(),
             contractions: Vec::new(),
             fresh_indices: 0,
             terms_handled: 0,

@@ -235,6 +235,12 @@ impl Derivation<'_> {
                     _ => Form::Function(function, vec![argument]),
                 }
             }
+            Smooth::PowerOf { ref exponent, order } if centre.as_number().is_some_and(|own| own.is_one()) => {
+                let exponent = self.expand(exponent)?;
+                let less = |by: i64| self.sum([exponent.clone(), Series::number(integer(-by))]);
+                let factors = (0..order).map(less).collect::<Derived<Vec<_>>>()?;
+                return self.product(factors);
+            }
             Smooth::PowerOf { ref exponent, order } => return Ok(self.derivative_of_power(argument, exponent, order)),
             Smooth::Softplus | Smooth::Logistic { .. } if centre.terms.is_empty() => match function {
                 Smooth::Softplus => Form::Function(Function::Ln, vec![self.scalar(Form::Number(integer(2)))]),

@@ -37,11 +37,21 @@ impl Derivative {
                 let by_divisor = self.times_relative_slope(graph, &value, &tensors[1]).negated();
                 vec![graph.multiply(&reciprocal, &inner[0]), by_divisor]
             }
+            // An even function of a root is a smooth function of the radicand.
+            Function::Cos if let Some(radicand) = graph.arguments_of(Function::Sqrt, &tensors[0]) => {
+                let (ratio, moved) = (graph.sine_over_angle(x, 1), self.of_tensor(graph, &radicand[0]));
+                vec![graph.multiply(&ratio, &moved).scaled(&-half())]
+            }
             Function::Sqrt | Function::Power => {
                 let slopes = partial_slopes(graph, function, &value, &arguments);
                 let exponent = arguments.get(1).cloned().unwrap_or_else(|| Poly::number(half()));
                 let moved = self.by_branches(graph, &tensors[0]).unwrap_or_else(|| inner[0].clone());
-                let by_base = self.chained(graph, function, &slopes[0], &tensors[0], &moved);
+                let by_base = if overflows(0) && self.regularities.of(tensors[0].node).zero_order.is_infinite() {
+                    let scaled = graph.multiply(&exponent, &value);
+                    self.times_relative_slope(graph, &scaled, &tensors[0])
+                } else {
+                    self.chained(graph, function, &slopes[0], &tensors[0], &moved)
+                };
                 let by_exponent = slopes.get(1).map(|slope| graph.multiply(slope, &inner[1]));
                 by_exponent.into_iter().chain([self.flat_at_zero(graph, &tensors[0], &exponent, by_base)]).collect()
             }

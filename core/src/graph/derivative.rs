@@ -6,7 +6,7 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 use super::{
-    Depends, Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, Term, Var,
+    Depends, Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, Term,
     integer,
     regularity::{Marks, Regularities},
 };
@@ -14,19 +14,19 @@ use crate::Rational;
 
 /// One derivative of every tensor that has been asked for.
 pub struct Derivative {
-    /// Each in the tensor's formal indices and `variables`. A leaf that is absent is constant.
+    /// Each in the tensor's formal indices and the variables of `indices`. A leaf that is absent is constant.
     pub(super) known: HashMap<NodeId, Poly>,
     pub(super) regularities: Regularities,
     /// The indices of what the derivative is by.
-    variables: Vec<Var>,
+    indices: Vec<Index>,
     /// Whether the result goes straight to the scheduler, which alone knows [`Operation::ArcsineSlope`].
     is_final: bool,
 }
 
 impl Derivative {
     /// The derivative that takes the values `seeds` on some tensors.
-    pub fn new(seeds: HashMap<NodeId, Poly>, variables: Vec<Var>) -> Self {
-        Self { known: seeds, regularities: Regularities::default(), variables, is_final: false }
+    pub fn new(seeds: HashMap<NodeId, Poly>, indices: Vec<Index>) -> Self {
+        Self { known: seeds, regularities: Regularities::default(), indices, is_final: false }
     }
 
     pub fn of(&mut self, graph: &mut Graph, poly: &Poly) -> Poly {
@@ -46,7 +46,7 @@ impl Derivative {
         let symmetry = graph.tensor(node).symmetry.clone();
         let mut factors = derivative.terms.iter().flat_map(|term| &term.factors);
         let is_whole = factors.all(|factor| graph.is_plain(factor) && (!graph.is_gate(factor) || !symmetry.is_empty()));
-        if is_whole && self.variables.is_empty() && !derivative.is_zero() {
+        if is_whole && self.indices.is_empty() && !derivative.is_zero() {
             let sealed = graph.seal_symmetric(&derivative, &graph.formals(node), &symmetry);
             return graph.poly(Poly::from(sealed).terms);
         }
@@ -93,17 +93,25 @@ impl Derivative {
                 false => graph.distribute(&whole, &inner),
             };
         }
+        // The square of an angle has its slope at zero.
+        if let Some([cosine]) = graph.arguments_of(Function::Acos, tensor).as_deref().filter(|_| *power > 1) {
+            rest.factors.extend(lowered(2));
+            let (ratio, inner) = (graph.sine_over_angle(&tensor.clone().into(), -1), self.of_tensor(graph, cosine));
+            return graph.multiply(&ratio, &inner).negated();
+        }
         let radicand = graph.arguments_of(Function::Sqrt, tensor).map(|mut own| own.remove(0));
         let base = radicand.as_ref().unwrap_or(tensor);
         let is_relative = *power < 0 && self.regularities.of(base.node).marks.contains(Marks::OVERFLOWS);
-        if radicand.is_some() && *power != 1 {
+        // The root cancels at once, so that x^1.5 has its slope at zero. A divisor needs no limit there.
+        let cancels = radicand.is_some()
+            && (*power > 1 || is_relative || *power < 0 && self.size_of_constants(graph, base).is_some());
+        if cancels {
             rest.coefficient /= integer(2);
         }
         if is_relative {
             return self.times_relative_slope(graph, &whole, base);
         }
-        // The root cancels at once, so that x^1.5 has its slope at zero.
-        let (inner, by) = if radicand.is_some() && *power != 1 { (base, 2) } else { (tensor, 1) };
+        let (inner, by) = if cancels { (base, 2) } else { (tensor, 1) };
         rest.factors.extend(lowered(by));
         self.of_tensor(graph, inner)
     }
@@ -169,7 +177,12 @@ impl Derivative {
         }
         let mut parts = Vec::new();
         for basis in sources.iter().flat_map(|source| source.keys()).unique() {
-            let extra = self.variables.iter().copied().chain(basis.iter().flat_map(Ref::variables)).collect_vec();
+            let extra = self
+                .indices
+                .iter()
+                .filter_map(|own| own.var())
+                .chain(basis.iter().flat_map(Ref::variables))
+                .collect_vec();
             let views = sources.iter().zip(&solve.probes).map(|(source, &probe)| {
                 let variables = [&graph.formals(probe)[..], &shared, &extra].concat();
                 graph.view(&source.get(basis).cloned().unwrap_or_default(), &variables, Vec::new())

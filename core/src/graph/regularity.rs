@@ -144,7 +144,8 @@ fn of_function(function: Function, first: Regularity, all: Regularity, second: O
     let unknown = Regularity { exponent: 0.0, zero_order: 0.0, ..all }.marked(Marks::STEEP);
     match function {
         Function::Sqrt => first.raised(0.5),
-        Function::InverseSqrt => first.raised(-0.5).marked(Marks::NORMALISED).unmarked(Marks::OVERFLOWS),
+        // Only the compiler writes it, for norms that are never zero.
+        Function::InverseSqrt => all.marked(Marks::NORMALISED).unmarked(Marks::OVERFLOWS),
         Function::Power => second.map_or(unknown, |exponent| first.raised(exponent)),
         Function::Abs => Regularity { is_nonnegative: true, ..first },
         Function::Divide => all.marked(Marks::POLE),

@@ -56,6 +56,16 @@ impl Graph {
         self.sum(parts)
     }
 
+    /// (sin θ / θ) to the power ±1, with its limit at θ = 0. There it is written 1 + θ, which claims no further slope.
+    pub(super) fn sine_over_angle(&mut self, angle: &Poly, power: i32) -> Poly {
+        let sine = self.function(Function::Sin, std::slice::from_ref(angle));
+        let ratio =
+            self.function(Function::Divide, &if power > 0 { [sine, angle.clone()] } else { [angle.clone(), sine] });
+        let is_zero = self.function(Function::LessOrEqual, &[angle.clone(), Poly::default()]);
+        let limit = self.sum([Poly::integer(1), angle.clone()]);
+        self.function(Function::Select, &[is_zero, limit, ratio])
+    }
+
     fn is_outside_values(&self, factor: &Factor) -> bool {
         self.is_gate(factor) || self.is_kron(factor) || self.depends(factor.tensor.node).contains(Depends::SLOTS)
     }
@@ -121,7 +131,7 @@ impl Derivative {
     }
 
     /// If each term of a sum has constant factors, the sum of their sizes. Where that is zero, the sum stays zero.
-    fn size_of_constants(&self, graph: &mut Graph, sum: &Ref) -> Option<Poly> {
+    pub(super) fn size_of_constants(&self, graph: &mut Graph, sum: &Ref) -> Option<Poly> {
         let mut sizes = Vec::new();
         for term in graph.expand(sum).terms {
             let (mut opened, dummies) = graph.open(&term);

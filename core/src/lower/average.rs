@@ -19,6 +19,8 @@ use crate::{
 /// polynomial activation. Past this degree, one with more terms than these is a tensor that the higher ones share.
 const OPEN_DEGREE: usize = 4;
 const OPEN_TERMS: usize = 3;
+/// To show a term takes a copy of the graph. After copies of so many tensors, further refusals do without.
+const SHOWN_TENSORS: usize = 50_000;
 
 impl Lowering<'_> {
     pub(super) fn is_random(&self, tensor: &Ref) -> bool {
@@ -46,6 +48,7 @@ impl Lowering<'_> {
                 self.graph.rename(&closed, Index::binding(&product.args))
             };
             let whole = self.graph.distribute(&Term { factors, ..opened }.into(), &closed);
+            let whole = self.with_ties_broken(whole);
             parts.push(self.graph.sum_over(&dummies, &whole));
         }
         Ok(self.graph.sum(parts))
@@ -161,7 +164,11 @@ impl Lowering<'_> {
         self.graph.seal_symmetric(closed, &self.graph.formals(product), &symmetry).into()
     }
 
-    pub(super) fn no_closed_form(&self, term: &Term, span: Span, why: &str) -> Diagnostic {
+    pub(super) fn no_closed_form(&mut self, term: &Term, span: Span, why: &str) -> Diagnostic {
+        if self.tensors_shown > SHOWN_TENSORS {
+            return Diagnostic::new(span, "this average has no closed form").help(why);
+        }
+        self.tensors_shown += self.graph.nodes().count();
         let shown = eq::show_term(self.model, &self.graph, term);
         Diagnostic::new(span, format!("the average of `{shown}` has no closed form")).help(why)
     }

@@ -2,18 +2,22 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Lowered, Lowering};
 use crate::{
     Span,
     graph::{Derivative, Index, Leaf, NodeId, Poly, Ref, Slot},
-    tree::{Expr, Kind, Symbol},
+    tree::{Expr, Kind, Roughness, Symbol},
 };
 
 impl Lowering<'_> {
     pub(super) fn diff(&mut self, function: &Expr, by: Symbol, args: &[Index], span: Span) -> Lowered<Poly> {
         let value = self.expression(function)?;
-        let variables = self.graph.fresh_like(&self.model.ranges(self.model.head(by)));
-        let at = Index::all(&variables);
+        // A fixed component takes no variable, so that repeated derivatives by it add no indices.
+        let at = args.iter().map(|arg| arg.var().map_or(*arg, |own| self.graph.fresh(own.size).into())).collect_vec();
+        let variables = at.iter().filter_map(|own| own.var()).collect_vec();
+        let args = &args.iter().copied().filter(|arg| arg.var().is_some()).collect_vec();
         let seeds = match by {
             Symbol::Family(family) => self.vector_seeds(family, &at, Slot::from(function.kind == Kind::Vector)),
             Symbol::Tensor(tensor) => {
@@ -25,8 +29,13 @@ impl Lowering<'_> {
                 HashMap::from([(self.graph.seal(&parameter).node, Poly::integer(1))])
             }
         };
-        let derivative = Derivative::new(seeds, variables.clone()).of(&mut self.graph, &value);
-        Ok(self.graph.rename(&derivative, Index::replacing(&variables, args)))
+        let mut derivative = Derivative::new(seeds, at);
+        let slope = if self.is_averaged && self.roughness(&value) > Roughness::Smooth {
+            self.diff_of_pieces(&value, &mut derivative, span)?
+        } else {
+            derivative.of(&mut self.graph, &value)
+        };
+        Ok(self.graph.rename(&slope, Index::replacing(&variables, args)))
     }
 
     /// 1 at the component `at`, and at its mirror image if the two are one variable.

@@ -72,7 +72,7 @@ impl Lowering<'_> {
                 self.graph.multiply(&left, &right)
             }
             Form::Average(inner) => {
-                let inner = self.expression(inner)?;
+                let inner = self.integrand(inner)?;
                 self.require_one_delta(&inner, expr.span)?;
                 self.graph.cap(limits::AVERAGE);
                 let closed = self.average(&inner, expr.span);

@@ -10,10 +10,12 @@ mod contraction;
 mod diff;
 mod erf;
 mod expression;
+mod jumps;
 mod relu;
 mod solve;
 mod steps;
 mod table;
+mod ties;
 mod trial;
 
 use std::collections::{HashMap, HashSet};
@@ -30,7 +32,7 @@ use crate::{
     graph::{Depends, Graph, Index, Leaf, Node, NodeId, Permutation, Poly, Ref, Tensor, Var},
     limits,
     print::eq,
-    tree::{Equation, Expr, Form, Head, Model, Role, Subscript, Symbol},
+    tree::{Equation, Expr, Form, Head, KnownBranches, Model, Role, Roughness, Subscript, Symbol},
 };
 
 /// To schedule a tensor is about as much work as to handle so many factors.
@@ -59,6 +61,13 @@ struct Lowering<'m> {
     graph: Graph,
     /// The value of each symbol, in the variables of its head.
     values: HashMap<Symbol, Lowered<Poly>>,
+    /// Whether an average takes the value that is being found, and the definitions that differ there by their δs.
+    is_averaged: bool,
+    averaged_values: HashMap<Symbol, Lowered<Poly>>,
+    branches: KnownBranches,
+    has_diff: bool,
+    /// The products of δs that higher derivatives have made.
+    joined_deltas: HashSet<NodeId>,
     /// The symbols whose values are being found.
     open: HashSet<Symbol>,
     /// The average of each product of random factors, in its formal indices.
@@ -74,6 +83,8 @@ struct Lowering<'m> {
     /// The inverse of each matrix of scalars.
     inverses: HashMap<NodeId, NodeId>,
     linear_systems: usize,
+    /// The size of the graph, summed over the refusals that have shown a term of it.
+    tensors_shown: usize,
     /// Whether a sum over indices may take the value that is being found, and the definitions of which that holds.
     is_summed: bool,
     summed_definitions: HashSet<usize>,
@@ -154,6 +165,11 @@ impl<'m> Lowering<'m> {
             model,
             graph: Graph::new(model.sizes.iter().map(|size| size.value).collect()),
             values: HashMap::new(),
+            is_averaged: false,
+            averaged_values: HashMap::new(),
+            branches: KnownBranches::default(),
+            has_diff: model.expressions().flat_map(Expr::parts).any(|part| matches!(part.form, Form::Diff(..))),
+            joined_deltas: HashSet::new(),
             open: HashSet::new(),
             averages: HashMap::new(),
             not_fields: HashMap::new(),
@@ -162,6 +178,7 @@ impl<'m> Lowering<'m> {
             drawing: (0, 0),
             inverses: HashMap::new(),
             linear_systems: 0,
+            tensors_shown: 0,
             is_summed: false,
             summed_definitions: brackets::summed_definitions(model),
         }
@@ -206,6 +223,9 @@ impl<'m> Lowering<'m> {
 
     /// Says which term of a derived equation an error comes from, since the user has not seen it.
     fn in_derived(&mut self, line: &Equation, error: Diagnostic) -> Diagnostic {
+        if self.graph.exhausted() {
+            return error;
+        }
         let mut part = &line.value;
         while let Form::Sum(inner) | Form::Product(inner) = &part.form
             && let Some((_, faulty)) = inner.iter().find(|(_, own)| self.expression(own).is_err())
@@ -246,7 +266,10 @@ impl<'m> Lowering<'m> {
     }
 
     fn value(&mut self, symbol: Symbol, used_at: Span) -> Lowered<Poly> {
-        if let Some(known) = self.values.get(&symbol) {
+        let has_deltas = self.is_averaged
+            && matches!(symbol, Symbol::Definition(at)
+                if self.branches.of_definition(self.model, at).differentiated > Some(Roughness::Smooth));
+        if let Some(known) = if has_deltas { &self.averaged_values } else { &self.values }.get(&symbol) {
             return known.clone();
         }
         let head = self.model.head(symbol);
@@ -258,7 +281,7 @@ impl<'m> Lowering<'m> {
         }
         let value = deep(|| self.find_value(symbol, &self.variables(head)));
         self.open.remove(&symbol);
-        self.values.insert(symbol, value.clone());
+        if has_deltas { &mut self.averaged_values } else { &mut self.values }.insert(symbol, value.clone());
         value
     }
 

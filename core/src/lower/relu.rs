@@ -87,14 +87,20 @@ impl Lowering<'_> {
                 &Node::Apply(Operation::Activation { activation, order }, _) => {
                     (order > 1 && self.is_relu(activation)).into()
                 }
+                _ if self.joined_deltas.contains(&node) => 1,
                 Node::Sum(terms) => most(terms, &deltas),
+                Node::Apply(Operation::Function(Function::Select), parts) => {
+                    parts.iter().filter_map(|part| deltas.get(&part.node).copied()).max().unwrap_or(0)
+                }
                 _ => 0,
             };
             deltas.insert(node, count);
         }
         if most(&averaged.terms, &deltas) > 1 {
-            let error = Diagnostic::new(span, "this averages a product of two second derivatives of `relu`");
-            return Err(error.help("each is Dirac's δ, and the square of that has no finite average"));
+            let error = Diagnostic::new(span, "this averages a product of two of Dirac's δs");
+            return Err(
+                error.help("δ is the derivative of a step, and the second of `relu`; its square has no finite average")
+            );
         }
         Ok(())
     }

@@ -36,7 +36,9 @@ impl Lowering<'_> {
         // What was found in terms of the unknown will be found again in terms of the solution.
         let graph = &self.graph;
         let reads_unknown = |poly: &Poly| graph.reachable_with(&poly.nodes(), Depends::PROBE).contains(&unknown);
-        self.values.retain(|_, value| !value.as_ref().is_ok_and(reads_unknown));
+        for values in [&mut self.values, &mut self.averaged_values] {
+            values.retain(|_, value| !value.as_ref().is_ok_and(reads_unknown));
+        }
         self.averages.retain(|_, value| !reads_unknown(value));
         self.tilts.clear();
         let residual = residual?;

@@ -18,10 +18,21 @@ type Signs = [Poly; 2];
 impl Lowering<'_> {
     /// The term with its first piecewise factor taken apart. `None` if it has none that can be.
     pub(super) fn in_steps(&mut self, term: &Term, span: Span) -> Lowered<Option<Poly>> {
+        self.taken_apart(term, true, span)
+    }
+
+    /// A value of which only the sign counts needs no slopes at its ties.
+    fn taken_apart(&mut self, term: &Term, has_slopes: bool, span: Span) -> Lowered<Option<Poly>> {
         let (opened, dummies) = self.graph.open(term);
         for (position, factor) in opened.factors.iter().enumerate().filter(|(_, own)| own.power > 0) {
             if let Some(pieces) = deep(|| self.pieces(&factor.tensor, span))? {
                 let whole = self.graph.distribute(&opened.without(position).into(), &pieces);
+                let mut whole = self.with_ties_broken(whole);
+                if has_slopes && let Some(tie) = self.at_tie(factor, span) {
+                    let mut others = opened.clone();
+                    others.factors.remove(position);
+                    whole.terms.extend(self.graph.distribute(&others.into(), &tie).terms);
+                }
                 return Ok(Some(self.graph.sum_over(&dummies, &whole)));
             }
         }
@@ -57,6 +68,9 @@ impl Lowering<'_> {
     }
 
     fn pieces(&mut self, tensor: &Ref, span: Span) -> Lowered<Option<Poly>> {
+        if self.joined_deltas.contains(&tensor.node) {
+            return Ok(Some(self.graph.expand(tensor)));
+        }
         let Node::Apply(operation, arguments) = self.graph.node(tensor.node).clone() else { return Ok(None) };
         if !self.is_random(tensor) {
             return Ok(None);
@@ -77,7 +91,7 @@ impl Lowering<'_> {
             Operation::Function(Function::Min) => (gap(0), [parts[1].clone(), parts[0].clone()]),
             Operation::Function(Function::Abs) => (parts[0].clone(), [parts[0].clone(), parts[0].clone().negated()]),
             Operation::Activation { activation, order: order @ (0 | 1) }
-                if self.is_relu(activation) && self.not_fields.contains_key(&arguments[0].node) =>
+                if self.is_relu(activation) && self.is_taken_apart(&arguments[0]) =>
             {
                 (parts[0].clone(), [if order == 0 { parts[0].clone() } else { one }, zero])
             }
@@ -146,7 +160,11 @@ impl Lowering<'_> {
         }
         let sides = [value.clone(), value.clone().negated()];
         if !self.graph.poly_depends(value).contains(Depends::RANDOM) {
-            return Ok(Some(sides.map(|side| self.graph.function(Function::Less, &[Poly::default(), side]))));
+            // As gates, which stay in sight until their ties are broken.
+            return Ok(Some(sides.map(|side| {
+                let is_positive = self.graph.function(Function::Less, &[Poly::default(), side]);
+                self.graph.gated(&is_positive, &Poly::integer(1), &Poly::default())
+            })));
         }
         let sealed = self.graph.seal(value);
         if let Some(Leaf::Field(_)) = self.graph.as_leaf(&sealed) {
@@ -171,7 +189,7 @@ impl Lowering<'_> {
     }
 
     /// A factor of every term, and what it multiplies, unless that is 1. A lone term gives its fixed part first.
-    fn common_factor(&mut self, value: &Poly) -> Option<[Poly; 2]> {
+    pub(super) fn common_factor(&mut self, value: &Poly) -> Option<[Poly; 2]> {
         let first = &value.terms[0];
         if value.terms.len() == 1 && first.dummies.is_empty() {
             let (random, fixed) = first.factors.iter().cloned().partition(|own| self.is_random(&own.tensor));
@@ -184,7 +202,8 @@ impl Lowering<'_> {
             |term: &Term, tensor: &Ref| term.factors.iter().position(|own| own.tensor == *tensor && own.power > 0);
         let mut candidates =
             first.factors.iter().map(|own| &own.tensor).filter(|own| self.is_random(own) && is_free(own));
-        let common = candidates.find(|tensor| value.terms.iter().all(|term| place(term, tensor).is_some()))?;
+        let common = candidates.find(|tensor| value.terms.iter().all(|term| place(term, tensor).is_some()));
+        let common = common.or_else(|| self.common_scale(&value.terms))?;
         let rest = value.terms.iter().filter_map(|term| Some(term.without(place(term, common)?))).collect();
         let rest = self.graph.poly(rest);
         (rest.as_number() != Some(integer(1))).then(|| [common.clone().into(), rest])
@@ -193,7 +212,7 @@ impl Lowering<'_> {
     /// Takes the value where one of its binary factors is 1 and where it is 0, or takes a factor apart.
     fn signs_by_cases(&mut self, value: &Poly, span: Span) -> Lowered<Option<Signs>> {
         for (position, term) in value.terms.iter().enumerate() {
-            if let Some(pieces) = self.in_steps(term, span)? {
+            if let Some(pieces) = self.taken_apart(term, false, span)? {
                 let others = value.terms.iter().enumerate().filter(|own| own.0 != position).map(|own| own.1.clone());
                 let simpler = self.graph.poly(others.chain(pieces.terms).collect());
                 return self.signs(&simpler, span);
@@ -224,6 +243,6 @@ impl Lowering<'_> {
 }
 
 /// Whether a factor stands outside the sums of its term.
-fn is_free(tensor: &Ref) -> bool {
+pub(super) fn is_free(tensor: &Ref) -> bool {
     tensor.variables().all(|variable| variable.dummy_position().is_none())
 }

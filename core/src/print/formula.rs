@@ -100,11 +100,22 @@ impl Formula {
         }
     }
 
-    /// A sum that starts with a positive term if it has one. A sum within it keeps its brackets, which decide the rounding.
+    /// One sum, whatever sums its terms are.
     pub fn sum(terms: Vec<(bool, Self)>) -> Self {
-        let is_alone = terms.len() == 1;
+        Self::flattened(terms, usize::MAX)
+    }
+
+    /// A sum in which the sums of several terms keep their brackets, since those decide the rounding.
+    pub fn sum_with_brackets(terms: Vec<(bool, Self)>) -> Self {
+        Self::flattened(terms, 1)
+    }
+
+    /// A sum that takes in those of up to `most` terms, and starts with a positive term if it has one.
+    fn flattened(terms: Vec<(bool, Self)>, most: usize) -> Self {
         let flatten = |(subtract, term)| match term {
-            Self::Sum(inner) if is_alone || inner.len() == 1 => inner.into_iter().map(|(sign, term)| (sign != subtract, term)).collect(),
+            Self::Sum(inner) if inner.len() <= most => {
+                inner.into_iter().map(|(sign, term)| (sign != subtract, term)).collect()
+            }
             _ => vec![(subtract, term)],
         };
         let mut terms: Vec<(bool, Self)> = terms.into_iter().flat_map(flatten).collect();

@@ -121,7 +121,7 @@ pub fn call(function: Function, arguments: Vec<Formula>) -> Formula {
         Function::LogAddExp => {
             let sides = [false, true].into_iter().zip(arguments.clone()).filter(|side| side.1 != Formula::integer(0));
             let mut sides = sides.collect::<Vec<_>>();
-            let gap = if sides.len() == 1 { sides.remove(0).1 } else { Formula::sum(sides) };
+            let gap = if sides.len() == 1 { sides.remove(0).1 } else { Formula::sum_with_brackets(sides) };
             let excess = of("ln1p", of("exp", negated(of("abs", gap))));
             Formula::Sum(vec![(false, Formula::call("max", arguments)), (false, excess)])
         }

@@ -1,10 +1,12 @@
 //! The first form: a model whose names, indices and kinds have been checked.
 
+mod branches;
 mod expr;
 mod squares;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use branches::{KnownBranches, Roughness};
 pub use expr::{Expr, FUNCTIONS, Form, Kind, Subscript, to_float};
 
 use crate::{Diagnostic, Source, Span};

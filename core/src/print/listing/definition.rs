@@ -56,7 +56,7 @@ impl Listing<'_> {
                     let (scope, names) = self.extended(scope, &dummies);
                     self.term(&opened.renamed(Index::binding(&tensor.args)), &dummies, names, &scope)
                 };
-                Formula::sum(terms.iter().map(&mut term).collect())
+                Formula::sum_with_brackets(terms.iter().map(&mut term).collect())
             }
             Node::Apply(operation, arguments) => self.operation(
                 operation,
