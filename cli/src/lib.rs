@@ -76,17 +76,20 @@ fn execute(command: Command) -> Result<(), Exit> {
                 if steps { builder.derive_with_steps(notation) } else { builder.derive(notation) }
             })
         }
-        Command::Verify { model, seed, against } => {
-            let other = against.map(ModelBuilder::load).transpose()?;
-            let verifier = other.into_iter().fold(model.builder()?.seed(seed.seed).verifier(), Verifier::against);
-            match verifier.verify() {
-                Ok(report) => output::print(|out| writeln!(out, "{}{}", report.details(), report.verdict())),
-                Err(Error::Refuted(report)) => {
-                    output::print(|out| write!(out, "{}", report.details()))?;
-                    Err(Exit::Failure(report.verdict()))
-                }
-                Err(error) => Err(error.into()),
+        Command::Verify { model, seed, against, output } => {
+            let outputs = Outputs::new(&output, &[Format::Json])?;
+            let (builder, other) = (model.builder()?, against.map(ModelBuilder::load).transpose()?);
+            for own in other.iter().chain([&builder]) {
+                model.protect(|| own.files(), &output, None)?;
             }
+            let report = match other.into_iter().fold(builder.seed(seed.seed).verifier(), Verifier::against).verify() {
+                Err(Error::Refuted(report)) => *report,
+                outcome => outcome?,
+            };
+            let verdict = if report.passed() { report.verdict() + "\n" } else { String::new() };
+            output::print(|out| write!(out, "{}{verdict}", report.details()))?;
+            outputs.write(|_, file| report::write_json(file, &report.to_json()))?;
+            if report.passed() { Ok(()) } else { Err(Exit::Failure(report.verdict())) }
         }
         Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::FixedPoint(arguments) => analyse::fixed_point(&arguments),

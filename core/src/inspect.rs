@@ -6,7 +6,7 @@ use macrodyn_program::Function;
 use crate::{
     Basis, Model, Span,
     print::eq::show_expr,
-    tree::{Equation, Expr, Form, Head, Kind, Role, Shape},
+    tree::{Equation, Expr, Form, Head, Kind, Role},
 };
 
 /// A value that one statement gives.
@@ -40,6 +40,16 @@ pub enum Meaning<'m> {
 /// A parameter's name, its default if that is a number, and its range.
 pub type ParameterView<'m> = (&'m str, Option<f64>, Option<(f64, f64)>);
 
+/// A noise, as quadrature needs it.
+pub struct NoiseView<'m> {
+    /// Its name.
+    pub name: &'m str,
+    /// The extent of each index.
+    pub shape: Vec<usize>,
+    /// Its chance, if it is 0 or 1.
+    pub chance: Option<Equation>,
+}
+
 impl Equation {
     /// Where it stands, or where the rule does that it comes from.
     pub fn span(&self) -> Span {
@@ -67,6 +77,31 @@ impl Model {
         self.sizes.iter().map(|size| (size.head.name.as_str(), size.value)).collect()
     }
 
+    /// The same model with other values for its sizes, which must have its fixed components.
+    pub fn resized(&self, values: &[usize]) -> Self {
+        let mut model = self.clone();
+        model.sizes.iter_mut().zip(values).for_each(|(size, &value)| size.value = value);
+        model
+    }
+
+    /// The same model, in whose tables each size reads as that of `other`, if that is larger.
+    pub fn posing_as(mut self, other: &Self) -> Self {
+        for (size, other) in self.sizes.iter_mut().zip(&other.sizes) {
+            size.posed = (other.value > size.value).then_some(other.value);
+        }
+        self
+    }
+
+    /// Each size that reads as more than its sites, with what it reads as.
+    pub fn posed_sizes(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.sizes.iter().filter_map(|size| Some((size.head.name.as_str(), size.posed?)))
+    }
+
+    /// Whether it is a built-in model, with nothing but settings added.
+    pub fn is_built_in(&self) -> bool {
+        self.sources[0].is_built_in()
+    }
+
     /// The parameters.
     pub fn parameter_views(&self) -> impl Iterator<Item = ParameterView<'_>> {
         self.parameters.iter().map(|own| (own.head.name.as_str(), own.value.constant(), own.range))
@@ -91,6 +126,21 @@ impl Model {
     pub fn family(&self, family: usize) -> (&str, Vec<usize>) {
         let head = &self.families[family].head;
         (&head.name, self.shape(head))
+    }
+
+    /// The same for each family.
+    pub fn families(&self) -> impl Iterator<Item = (&str, Vec<usize>)> {
+        (0..self.families.len()).map(|family| self.family(family))
+    }
+
+    /// The families that do not learn.
+    pub fn constant_families(&self) -> impl Iterator<Item = (&str, Vec<usize>)> {
+        self.families().zip(&self.families).filter(|own| own.1.constant).map(|own| own.0)
+    }
+
+    /// The vectors in all families.
+    pub fn vector_count(&self) -> usize {
+        self.families().map(|(_, shape)| shape.iter().product::<usize>()).sum()
     }
 
     /// What a tensor of the model, or a state that an example adds, stands for.
@@ -212,21 +262,12 @@ impl Model {
         averages
     }
 
-    /// Whether some values need the second derivative of ReLU at a random argument.
-    pub fn has_delta(&self, values: &[Equation]) -> bool {
-        self.parts_read(values).any(|part| match &part.form {
-            Form::Activation { activation, order: 2.., argument } => {
-                argument.random && matches!(self.activations[*activation].shape, Shape::Relu)
-            }
-            _ => false,
-        })
-    }
-
-    /// For each noise, the number of its components, and its chance if it is 0 or 1.
-    pub fn noise_views(&self) -> impl Iterator<Item = (usize, Option<Equation>)> {
-        self.noises.iter().map(|noise| {
-            let chance = noise.bernoulli.then(|| Equation { head: noise.head.clone(), value: noise.argument.clone() });
-            (self.shape(&noise.head).iter().product(), chance)
+    /// The noises.
+    pub fn noise_views(&self) -> impl Iterator<Item = NoiseView<'_>> {
+        self.noises.iter().map(|noise| NoiseView {
+            name: &noise.head.name,
+            shape: self.shape(&noise.head),
+            chance: noise.bernoulli.then(|| Equation { head: noise.head.clone(), value: noise.argument.clone() }),
         })
     }
 

@@ -10,7 +10,7 @@ use macrodyn_program::{Function, components};
 use num_traits::ToPrimitive;
 
 use crate::{
-    deep,
+    Rational, Sizing, deep,
     graph::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Ref, Term},
     tree::to_float,
 };
@@ -23,6 +23,10 @@ pub trait Number:
     fn value(self) -> f64;
     /// A function of as many arguments as it takes.
     fn apply(function: Function, arguments: &[Self]) -> Self;
+    /// A coefficient, as exactly as the type can hold it.
+    fn ratio(number: &Rational) -> Self {
+        Self::from(to_float(number))
+    }
 }
 
 impl Number for f64 {
@@ -38,9 +42,13 @@ impl Number for f64 {
 pub struct Interpreter<'a, T> {
     graph: &'a Graph,
     extents: Vec<usize>,
+    /// What each size is as a number. If that is more than its extent, the later sites stand for the last ones.
+    sizes: Vec<usize>,
     /// The value of a leaf, at the first of the components that its symmetry makes equal.
     input: &'a dyn Fn(Leaf, &[usize]) -> T,
     known: HashMap<(NodeId, Vec<usize>), T>,
+    /// Whether the symmetries that the compiler has found are used. By default they are not, so that a wrong one shows.
+    pub trusts_symmetries: bool,
     /// The component of the probes that is 1, while a linear map is being tabulated.
     unit: Option<(NodeId, Vec<usize>)>,
 }
@@ -67,24 +75,48 @@ impl Graph {
 
 impl<'a, T: Number> Interpreter<'a, T> {
     pub fn new(graph: &'a Graph, extents: Vec<usize>, input: &'a dyn Fn(Leaf, &[usize]) -> T) -> Self {
-        Self { graph, extents, input, known: HashMap::new(), unit: None }
+        Self {
+            graph,
+            sizes: extents.clone(),
+            extents,
+            input,
+            known: HashMap::new(),
+            trusts_symmetries: false,
+            unit: None,
+        }
+    }
+
+    pub fn at(graph: &'a Graph, sizing: &Sizing, input: &'a dyn Fn(Leaf, &[usize]) -> T) -> Self {
+        Self { sizes: sizing.values.clone(), ..Self::new(graph, sizing.extents.clone(), input) }
+    }
+
+    pub fn shape(&self, node: NodeId) -> Vec<usize> {
+        self.graph.tensor(node).shape.iter().map(|&size| self.extents[size]).collect()
+    }
+
+    /// A tensor that a node reads, at a component of that node.
+    pub fn reference(&mut self, tensor: &Ref, at: &[usize]) -> T {
+        self.component(tensor.node, &component_of(tensor, at, &[]))
+    }
+
+    fn position(&self, size: usize, site: usize) -> usize {
+        1 + site + if site < self.extents[size] / 2 { 0 } else { self.sizes[size] - self.extents[size] }
     }
 
     fn components(&self, sizes: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<T> {
         components(&sizes.iter().map(|&size| self.extents[size]).collect_vec())
     }
 
-    /// Symmetries that the compiler has found are not used here, so that a wrong one shows.
     pub fn component(&mut self, node: NodeId, at: &[usize]) -> T {
-        let key = (node, at.to_vec());
+        let key = (node, if self.trusts_symmetries { self.graph.first_equal(node, at) } else { at.to_vec() });
         if let Some(&known) = self.known.get(&key) {
             return known;
         }
         let value = deep(|| match self.graph.node(node) {
-            Node::Leaf(Leaf::Size(size)) => T::from(self.extents[*size] as f64),
+            Node::Leaf(Leaf::Size(size)) => T::from(self.sizes[*size] as f64),
             Node::Leaf(Leaf::Pi) => T::from(std::f64::consts::PI),
             Node::Leaf(Leaf::Kron) => T::from(f64::from(at[0] == at[1])),
-            Node::Leaf(Leaf::Position) => T::from(at[0] as f64 + 1.0),
+            Node::Leaf(Leaf::Position) => T::from(self.position(self.graph.tensor(node).shape[0], at[0]) as f64),
             Node::Leaf(Leaf::Probe { .. }) => T::from(f64::from(self.unit.as_ref() == Some(&key))),
             Node::Leaf(leaf) => (self.input)(*leaf, &self.graph.first_equal(node, at)),
             Node::View(inner) => self.component(inner.node, &component_of(inner, at, &[])),
@@ -116,7 +148,7 @@ impl<'a, T: Number> Interpreter<'a, T> {
         // Apart, the two are exact, as a number longer than a float needs.
         match [term.coefficient.numer(), term.coefficient.denom()].map(|part| part.to_i32()) {
             [Some(above), Some(below)] => total * T::from(above.into()) / T::from(below.into()),
-            _ => total * T::from(to_float(&term.coefficient)),
+            _ => total * T::ratio(&term.coefficient),
         }
     }
 

@@ -75,6 +75,11 @@ impl Source {
         Some(Self::new(format!("{name}.eq (built in)"), text))
     }
 
+    /// Whether it is the text of a built-in model, which the tests verify.
+    pub(crate) fn is_built_in(&self) -> bool {
+        macrodyn_equations::MODELS.iter().any(|model| model.1 == self.text)
+    }
+
     /// The text with all the files that it takes in, so that it needs none of them again.
     pub fn self_contained(self) -> Self {
         Self { carried: crate::syntax::load(self.clone(), &mut Vec::new()).files.into(), ..self }

@@ -32,7 +32,7 @@ class RunError(Error, RuntimeError):
 
 
 class VerificationError(Error):
-    """A check of `verify` has failed, or there was nothing to check. `report` has them all."""
+    """A check of `verify` has failed or could not be made, or there was nothing to check. `report` has them all."""
 
     def __init__(self, report: "Report") -> None:
         super().__init__(report)

@@ -54,7 +54,7 @@ class EvaluationData(TypedDict):
     warnings: list[str]
 
 class Verification(TypedDict):
-    checks: list[tuple[str, str, str, int, str | None]]
+    checks: list[tuple[str, str, str, int, str | None, str | None]]
     notes: list[str]
     passed: bool
     verdict: str

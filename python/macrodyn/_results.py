@@ -78,6 +78,8 @@ class Check:
     """How many numbers were compared."""
     failure: str | None
     """The component that differs, both values, and the term at fault if one was found."""
+    unchecked: str | None = None
+    """Why it could not be checked, if that is so. It has then neither failed nor passed."""
 
 
 @dataclass(frozen=True)

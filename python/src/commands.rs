@@ -100,9 +100,12 @@ pub fn evaluate(request: Request, with_jacobian: bool) -> PyResult<Job> {
     })
 }
 
+/// The fields of Python's `Check`.
+type CheckFields = (String, String, String, usize, Option<String>, Option<String>);
+
 #[derive(IntoPyObject)]
 struct Verification {
-    checks: Vec<(String, String, String, usize, Option<String>)>,
+    checks: Vec<CheckFields>,
     notes: Vec<String>,
     passed: bool,
     verdict: String,
@@ -118,8 +121,10 @@ pub fn verify(request: Request, against: Option<Request>) -> PyResult<Job> {
             outcome => outcome?,
         };
         let (passed, verdict, details) = (report.passed(), report.verdict(), report.details());
-        let checks =
-            report.checks.into_iter().map(|own| (own.subject, own.place, own.standard, own.values, own.failure));
+        let checks = report
+            .checks
+            .into_iter()
+            .map(|own| (own.subject, own.place, own.standard, own.values, own.failure, own.unchecked));
         Ok(Verification { checks: checks.collect(), notes: report.notes, passed, verdict, details })
     })
 }

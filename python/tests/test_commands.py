@@ -54,6 +54,19 @@ def test_verify_finds_a_wrong_equation():
     assert {check.subject for check in again(caught.value).report.checks if check.failure} == {"d R[i,n]"}
 
 
+def test_a_check_that_could_not_be_made_is_no_pass():
+    steep = macrodyn.parse("use committee; output o[i] = avg(g(1e9 * x[i]) * x[i]);")
+    with pytest.raises(macrodyn.VerificationError, match="could not be made") as caught:
+        steep.verify()
+    assert [check.failure for check in again(caught.value).report.checks if check.unchecked] == [None]
+
+
+def test_a_simulation_refuses_a_line_that_differs_from_the_rule():
+    drifting = macrodyn.parse("use gd; override d R[i,n] = eta * avg(delta[i] * y[n]) - 0.05 * R[i,n];")
+    with pytest.raises(macrodyn.ModelError, match=r"`d R\[i,n\]` differs from the rule"):
+        drifting.simulate(1, N=50)
+
+
 def test_a_simulation_follows_the_equations():
     means, curve = again(GD.simulate(5, N=2e3, points=6, eta=1, seed=2)), GD.run(5, points=6, eta=1, seed=2)
     assert means["Q_se"].shape == (6, 2, 2) and (means["Q_se"][:, 1, 0] == means["Q_1_2_se"]).all()

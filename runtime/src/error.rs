@@ -24,7 +24,7 @@ pub enum Error {
     /// Machine code cannot be made on this system.
     #[error("cannot compile to machine code: {0}")]
     Jit(String),
-    /// A check of `verify` has failed, or there was nothing to check.
+    /// A check of `verify` has failed or could not be made, or there was nothing to check.
     #[error("{0}")]
     Refuted(Box<crate::Report>),
     /// The compiled model cannot be set up, evaluated or integrated.

@@ -66,13 +66,22 @@ impl ModelBuilder {
     fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
         let model = self.printable()?;
         compiler::lower(&model.without_equations())?;
-        let model = model.rederived()?;
+        let (written, model) = (&model, model.rederived_for_all_sizes()?);
         let system = compiler::lower(&model)?;
         system.require_equations()?;
         let reduced = self.options.site_symmetric.then_some(&system);
+        let replaced = self.agreement(written, None).differences.into_iter().map(|own| own.0).collect_vec();
+        let remark = |sign: &str| {
+            replaced
+                .iter()
+                .map(|line| {
+                    format!("{sign} The model's own `{line}` differs from its rule, and is not what follows.\n")
+                })
+                .join("")
+        };
         Ok(match notation {
-            Notation::Eq => readable(print::derivation::model(&model, reduced, with_steps)?)?,
-            Notation::Latex => print::derivation::latex(&model, reduced, with_steps)?,
+            Notation::Eq => readable(remark("//") + &print::derivation::model(&model, reduced, with_steps)?)?,
+            Notation::Latex => remark("%") + &print::derivation::latex(&model, reduced, with_steps)?,
             _ => return Err(Error::Setting("a derivation is printed as a model or as LaTeX".to_owned())),
         })
     }

@@ -1,12 +1,14 @@
 //! From a model's text to a simulation of its rule.
 
-use macrodyn_core::{self as compiler, Options};
+use macrodyn_core::{self as compiler, Diagnostic, Errors, Options};
 use macrodyn_solver::{self as solver, Simulation};
 
 use crate::{Error, Model, ModelBuilder, jit};
 
 impl ModelBuilder {
     /// Compiles the rule itself, to be run on real weight vectors. It needs no limit and no closed form.
+    ///
+    /// A model is refused if one of its `d` lines differs from what the rule gives.
     pub fn simulation<'a>(&self) -> Result<Simulation<'a>, Error> {
         Ok(self.simulation_and_model()?.0)
     }
@@ -24,7 +26,20 @@ impl ModelBuilder {
             parameters.for_each(|(own, of_rule)| own.read_during_run |= of_rule.read_during_run);
             self.model_of(&checked, start)
         };
-        let (model, symmetric) = (load(full)?, symmetric.map(load).transpose()?.map(|model| model.problem));
-        Ok((solver::simulation(model.problem(), symmetric, jit::system(steps.compiled)?, steps.rule), model))
+        let (mut model, symmetric) = (load(full)?, symmetric.map(load).transpose()?.map(|model| model.problem));
+        let simulation = solver::simulation(model.problem(), symmetric, jit::system(steps.compiled)?, steps.rule);
+        // A start that cannot be made is told when the simulation is run.
+        let agreement = self.agreement(&checked, simulation.start().ok().as_ref().map(|start| &start.0));
+        if !agreement.differences.is_empty() {
+            let refusal = |(_, difference): (String, Diagnostic)| {
+                let advice =
+                    "a simulation runs the rule alone: put the difference in an `update`, or leave the line out";
+                let help = format!("{}\n{advice}", difference.help.as_deref().unwrap_or_default());
+                difference.help(help)
+            };
+            return Err(Errors::new(agreement.differences.into_iter().map(refusal).collect(), &checked.sources).into());
+        }
+        model.code.warnings.extend(agreement.doubts);
+        Ok((simulation, model))
     }
 }

@@ -13,6 +13,8 @@ mod depth;
 mod derivation;
 mod errors;
 mod fixed_points;
+mod identities;
+mod ignored;
 mod integration;
 mod jumps;
 mod language;
@@ -32,6 +34,7 @@ mod symmetric;
 mod training;
 mod vector;
 mod verification;
+mod verified_reach;
 
 #[path = "../data/cases.rs"]
 mod cases;

@@ -92,6 +92,9 @@ pub enum Command {
         /// Also hold the equations and the outputs against those of another model
         #[arg(long, value_name = "OTHER_MODEL")]
         against: Option<PathBuf>,
+        /// Also save the report as .json
+        #[arg(short, long, value_name = "FILE")]
+        output: Vec<PathBuf>,
     },
     /// Run a model's rule on real weight vectors, whose dimension is a setting: N=1000
     Simulate(SimulateArguments),

@@ -35,6 +35,27 @@ fn verify_exits_1_unless_something_is_checked_and_holds() {
 }
 
 #[test]
+fn a_check_that_could_not_be_made_is_no_success() {
+    let steep = "use committee; output o[i] = avg(g(1e9 * x[i]) * x[i]);";
+    let folder = Folder::with(&[("steep.eq", steep)]);
+    let printed = folder.fail("verify steep.eq -o report.json", 1, "1 of 2 checks could not be made").stdout;
+    assert!(printed.contains("UNDONE") && printed.contains("not checked: `avg(g("), "{printed}");
+    let report: serde_json::Value = serde_json::from_str(&folder.read("report.json")).unwrap();
+    let causes = report["checks"].as_array().unwrap().iter().filter_map(|check| check["unchecked"].as_str());
+    assert!(report["passed"] == false && causes.count() == 1, "{report}");
+}
+
+#[test]
+fn a_line_that_a_simulation_would_ignore_is_refused() {
+    let drift = "use gd;\nparam drift = 0.05;\noverride d R[i,n] = eta * avg(delta[i] * y[n]) - drift * R[i,n];";
+    let threshold = "use committee; update J[i] += step(x[i] - 1) * xi / N; d R[i,n] = 0;";
+    let folder = Folder::with(&[("drift.eq", drift), ("threshold.eq", threshold)]);
+    assert_eq!(folder.fail("simulate drift.eq N=50 --at 1", 2, "drift.eq:3").stdout, "");
+    folder.succeed("simulate drift.eq drift=0 N=50 --at 1");
+    folder.fail("simulate threshold.eq N=50 --at 1", 0, "warning: `d R[i,n]` plays no part here");
+}
+
+#[test]
 fn a_simulation_has_the_columns_of_a_run_and_is_drawn_over_it() {
     let folder = Folder::with(&[]);
     let curve = folder.succeed("run gd eta=1 --until 4 --points 5 --seed 2 -o ode.csv");

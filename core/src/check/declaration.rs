@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
         match (symbol, &statement.body) {
             (Symbol::Size(size), Body::Size(written)) => {
                 let value = self.size_value(size).unwrap_or(1);
-                self.model.sizes.push(Size { head, value, written: written.span });
+                self.model.sizes.push(Size { head, value, posed: None, written: written.span });
             }
             (Symbol::Definition(definition), body) => {
                 let role = match body {

@@ -9,10 +9,11 @@ use crate::{
         Loaded,
         ast::{Body, Statement},
     },
+    tree::Doubt,
 };
 
-/// For each claim, the statement that puts it in doubt.
-pub fn doubts<'a>(loaded: &Loaded, statements: &'a [Statement]) -> Vec<Option<Span>> {
+/// For each claim, what may have made it false.
+pub fn doubts<'a>(loaded: &Loaded, statements: &'a [Statement]) -> Vec<Option<Doubt>> {
     let motion = statements.iter().filter_map(|own| match &own.body {
         Body::Derivative(value) | Body::Update(value) => Some(value),
         _ => None,
@@ -41,9 +42,19 @@ pub fn doubts<'a>(loaded: &Loaded, statements: &'a [Statement]) -> Vec<Option<Sp
             let is_kept = changes.iter().all(|own| !formula.contains(name(own)));
             changes.iter().find(|own| is_used && is_kept && meaning.contains(name(own)))
         };
-        Some(new_units.or_else(moved_ground).map(|own| own.head.name.span))
+        let change = new_units.or_else(moved_ground).map(|own| Doubt::Changed(own.head.name.span));
+        let is_built_in = loaded.sources[claim.head.name.span.source].is_built_in();
+        Some(change.or((!is_built_in).then_some(Doubt::Editable)))
     };
     statements.iter().filter_map(doubt).collect()
+}
+
+/// An activation that a setting or another file has replaced.
+pub fn replaced_activation(loaded: &Loaded, statements: &[Statement]) -> Option<Span> {
+    let versions = loaded.statements.iter().filter(|own| is_activation(own)).counts_by(name);
+    let is_replaced =
+        |own: &&Statement| versions[name(own)] > 1 || loaded.sources[own.head.name.span.source].is_setting;
+    statements.iter().filter(|own| is_activation(own)).find(is_replaced).map(|own| own.head.name.span)
 }
 
 fn name(statement: &Statement) -> &str {

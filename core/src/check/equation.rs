@@ -102,7 +102,7 @@ impl Checker<'_> {
             Diagnostic::new(span, format!("this claim compares {} with {}", left.kind, right.kind))
         })?;
         let head = Head { name: keyword.name.text.clone(), span, indices: scope.free.unwrap_or_default() };
-        self.model.claims.push(Claim { head, left, right, doubted_for: None });
+        self.model.claims.push(Claim { head, left, right, doubt: None });
         Ok(())
     }
 }

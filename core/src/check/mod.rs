@@ -101,7 +101,8 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     });
 
     let doubts = doubts::doubts(&loaded, &statements);
-    let model = Model { sources: loaded.sources, ..Model::default() };
+    let replaced_activation = doubts::replaced_activation(&loaded, &statements);
+    let model = Model { sources: loaded.sources, replaced_activation, ..Model::default() };
     let mut checker = Checker { model, errors, ..Checker::default() };
     checker.declare(&statements);
     checker.equations(&statements);
@@ -110,8 +111,8 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     if !checker.errors.is_empty() {
         return Err(Errors::new(checker.errors, &checker.model.sources));
     }
-    checker.model.claims.iter_mut().zip(doubts).for_each(|(claim, doubt)| claim.doubted_for = doubt);
     derive::complete(&mut checker.model);
+    checker.model.doubt_claims(doubts);
     Ok(checker.model)
 }
 

@@ -72,6 +72,11 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
     let rule = Rule::of(loaded, rivals.values().flatten().copied());
     let mut survivors = Vec::new();
     for ((namespace, _), mut standing) in rivals {
+        errors.extend(standing.iter().filter(|line| line.overrides && rule.outdates(line)).map(|line| {
+            let name = &line.head.name;
+            let message = format!("this `override d {}` would be lost: the rule is changed after it", name.text);
+            Diagnostic::new(name.span, message).help("write it in the file that changes the rule, or leave it out")
+        }));
         standing.retain(|line| !rule.outdates(line));
         if !matches!(namespace, Namespace::Update | Namespace::Claim) && standing.len() > 1 {
             errors.extend(standing[1..].iter().filter_map(|second| clash(loaded, standing[0], second)));

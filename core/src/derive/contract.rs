@@ -3,10 +3,11 @@
 //! A fixed operator is a multiple of the identity plus a few outer products. So (Aξ)·(Bξ) is the
 //! product of their multiples times ξ·ξ, up to order one, and every other contraction is of order one.
 
+use macrodyn_program::Function;
 use num_traits::One;
 
 use super::{
-    Derivation, Derived,
+    Derivation, Derived, Stop,
     series::{Atom, Series, Term},
 };
 use crate::{
@@ -77,6 +78,15 @@ impl Derivation<'_> {
         let [first, second] = [left, right].map(|chain| self.spelt_chain(chain, Kind::Vector));
         let written = self.scalar(Form::Dot(first.clone().into(), second.clone().into()));
         let value = match on_input(left).zip(on_input(right)) {
+            Some(([], [])) if self.keeps_spread => self.input_norm(),
+            Some((left, right)) if self.keeps_spread => match self.opened_dot([&first, &second], &written) {
+                Err(Stop::Fault(_)) => {
+                    let (multiple, norm) = (self.isotropic_chain(&[left, right].concat())?, self.input_norm());
+                    let long = self.multiply(&multiple, &norm)?;
+                    self.sum([long, Term::rest(integer(0)).into()])?
+                }
+                opened => opened?,
+            },
             Some((left, right)) => {
                 let multiple = self.isotropic_chain(&[left, right].concat())?.shifted(&integer(1));
                 let spread = if multiple.terms.is_empty() { integer(0) } else { Rational::new(1.into(), 2.into()) };
@@ -89,6 +99,39 @@ impl Derivation<'_> {
         };
         self.contractions.push((written, value.clone()));
         Ok(value)
+    }
+
+    /// (ξ·ξ − N) / √N, which is of order one.
+    pub(super) fn spread(&self) -> Expr {
+        let [input, dimension] = [Expr::new(Form::Input, Kind::Vector, self.span), self.scalar(Form::Dimension)];
+        let norm = self.scalar(Form::Dot(input.clone().into(), input.into()));
+        let excess = self.scalar(Form::Sum(vec![(false, norm), (true, dimension.clone())]));
+        let root = self.scalar(Form::Function(Function::Sqrt, vec![dimension]));
+        self.scalar(Form::Product(vec![(false, excess), (true, root)]))
+    }
+
+    fn input_norm(&self) -> Series {
+        let excess = Term { order: Rational::new(1.into(), 2.into()), ..Term::of(Atom::Value(self.spread())) };
+        Series { terms: vec![Term { order: integer(1), ..Term::one() }, excess] }
+    }
+
+    pub(super) fn has_spread(&self, term: &Term) -> bool {
+        let parts = term.factors.iter().filter_map(|factor| factor.0.expr()).chain(&term.chain).flat_map(Expr::parts);
+        self.keeps_spread && { parts }.any(|part| part.form == Form::Dimension)
+    }
+
+    /// The average of a term that holds the spread. That has no mean, and a few fields are a part in √N of it.
+    pub(super) fn average_of_spread(&self, term: Term) -> Series {
+        let spread = (Atom::Value(self.spread()), integer(1));
+        let others =
+            Term { factors: term.factors.iter().filter(|own| **own != spread).cloned().collect(), ..term.clone() };
+        let is_linear = !self.has_spread(&others);
+        let mut parts = others.factors.iter().filter_map(|factor| factor.0.expr()).chain(&others.chain);
+        if is_linear && others.is_known() && !parts.any(|part| part.random) {
+            return Series::default();
+        }
+        let order = if is_linear { &term.order - Rational::new(1.into(), 2.into()) } else { term.order.clone() };
+        Term { order, factors: Term::of(Atom::Rest).factors, ..term }.into()
     }
 
     /// The user's name for the overlap of two declared vectors, or for the field of one.

@@ -126,7 +126,13 @@ impl Derivation<'_> {
             }
             Form::Average(inner) => {
                 let inner = self.expand(inner)?;
-                self.termwise(&inner, |derivation, term| Ok(derivation.average(term, expr.kind).into()))
+                self.termwise(&inner, |derivation, term| match derivation.has_spread(&term) {
+                    true => {
+                        let averaged = derivation.average_of_spread(term);
+                        derivation.termwise(&averaged, |own, term| Ok(own.average(term, expr.kind).into()))
+                    }
+                    false => Ok(derivation.average(term, expr.kind).into()),
+                })
             }
             Form::Limit(inner) => {
                 let inner = self.expand(inner)?;

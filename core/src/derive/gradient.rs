@@ -68,6 +68,7 @@ impl Derivation<'_> {
                 return Ok(Series::default());
             }
             Form::Symbol(Symbol::Size(_) | Symbol::Noise(_), _) => return Ok(Series::default()),
+            _ if *factor == self.spread() => return Ok(Series::default()),
             _ if !is_by_vector && self.branches.of(self.model, factor).own == Roughness::Smooth => {
                 return Ok(self.kept_diff(factor, Kind::Scalar, by));
             }
@@ -120,11 +121,16 @@ impl Derivation<'_> {
                 self.multiply(&same, &Series::chain(vec![self.input()]))
             }
             _ => {
-                let [left, right] = [self.opened_vector(vectors[0], whole)?, self.opened_vector(vectors[1], whole)?];
-                let field = self.bilinear([&left, &right], Self::dot)?;
+                let field = self.opened_dot(vectors, whole)?;
                 self.gradient(&field, Kind::Scalar, by, whole)
             }
         }
+    }
+
+    /// A `dot` in terms of overlaps, the fields of declared vectors and ξ·ξ.
+    pub(super) fn opened_dot(&mut self, vectors: [&Expr; 2], whole: &Expr) -> Derived<Series> {
+        let [left, right] = [self.opened_vector(vectors[0], whole)?, self.opened_vector(vectors[1], whole)?];
+        self.bilinear([&left, &right], Self::dot)
     }
 
     /// A vector or an operator in terms of the declared vectors, the input and the identity.

@@ -14,6 +14,7 @@ mod series;
 mod smooth;
 mod spell;
 mod steps;
+mod vanishing;
 
 use std::collections::HashMap;
 
@@ -25,7 +26,9 @@ pub use steps::{Expansion, Steps};
 use crate::{
     Diagnostic, Errors, Model, Span,
     graph::integer,
-    limits, lower, print,
+    limits,
+    lower::{self, Sizes, Verdict},
+    print,
     tree::{Equation, Expr, Form, Head, Kind, KnownBranches, Subscript, Symbol},
 };
 
@@ -54,6 +57,10 @@ struct Derivation<'m> {
     depth: usize,
     /// Whether to keep the terms that are smaller than an unknown one, which only a reader has a use for.
     keeps_hidden: bool,
+    /// Whether ξ·ξ − N is a factor like any other, which can cancel and has no gradient, and not only an order.
+    keeps_spread: bool,
+    /// Those at which terms that grow must cancel.
+    sizes: Sizes,
     /// The series of each definition, in the indices of its head.
     expansions: HashMap<usize, Series>,
     involve_dimension: HashMap<usize, bool>,
@@ -66,9 +73,13 @@ struct Derivation<'m> {
 
 /// Finds each `limit`, and the equation of each state that has a rule and no `d` line.
 pub fn complete(model: &mut Model) {
+    complete_for(model, Sizes::Own);
+}
+
+fn complete_for(model: &mut Model, sizes: Sizes) {
     let limits = model.expressions().flat_map(Expr::parts).filter(|part| matches!(part.form, Form::Limit(_)));
     let limits = limits.cloned().collect_vec();
-    let mut derivation = Derivation::new(model);
+    let mut derivation = Derivation { sizes, ..Derivation::new(model) };
     for limit in limits {
         derivation.span = limit.span;
         let value = derivation
@@ -88,6 +99,9 @@ pub fn complete(model: &mut Model) {
             }
         }
     }
+    if model.underived.is_empty() && model.tensors.iter().any(|tensor| tensor.is_derived) {
+        model.underived = Derivation::new(&mut model.clone()).vanishing_steps();
+    }
 }
 
 impl Model {
@@ -100,18 +114,27 @@ impl Model {
     pub fn without_equations(&self) -> Self {
         let mut model = Self { underived: Vec::new(), ..self.clone() };
         model.tensors.iter_mut().for_each(|tensor| tensor.derivative = None);
-        model.claims.iter_mut().for_each(|claim| claim.doubted_for = None);
+        model.claims.iter_mut().for_each(|claim| claim.doubt = None);
         model
     }
 
     /// The same model, with the equations that its rule gives in place of those that were written.
     pub fn rederived(&self) -> Result<Self, Errors> {
+        self.rederived_for(Sizes::Own)
+    }
+
+    /// The same, with equations that hold whatever the sizes are set to.
+    pub fn rederived_for_all_sizes(&self) -> Result<Self, Errors> {
+        self.rederived_for(Sizes::All)
+    }
+
+    fn rederived_for(&self, sizes: Sizes) -> Result<Self, Errors> {
         let mut model = self.clone();
         model.underived.clear();
         for tensor in (0..self.tensors.len()).filter(|&tensor| self.has_rule(tensor)) {
             model.tensors[tensor].derivative = None;
         }
-        complete(&mut model);
+        complete_for(&mut model, sizes);
         if !self.has_updates() {
             let error = Diagnostic::new(None, "the model has no rule to derive equations from");
             model.underived.push(error.help("write one, as in `update J[i] += eta / N * delta[i] * xi;`"));
@@ -134,6 +157,8 @@ impl<'m> Derivation<'m> {
             span: Span::default(),
             depth: 0,
             keeps_hidden: false,
+            keeps_spread: false,
+            sizes: Sizes::Own,
             expansions: HashMap::new(),
             involve_dimension: HashMap::new(),
             branches: KnownBranches::default(),
@@ -143,8 +168,22 @@ impl<'m> Derivation<'m> {
         }
     }
 
-    /// Repeats with longer expansions, until what they leave out no longer matters.
+    /// Repeats with more detail, until what is left out no longer matters.
     fn deep_enough<T>(&mut self, attempt: impl Fn(&mut Self) -> Derived<T>) -> Derived<T> {
+        self.keeps_spread = false;
+        match self.long_enough(&attempt) {
+            Err(Stop::Shallow(span)) => {
+                self.keeps_spread = true;
+                self.long_enough(&attempt).map_err(|stop| match stop {
+                    Stop::TooLarge => Stop::Shallow(span),
+                    _ => stop,
+                })
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn long_enough<T>(&mut self, attempt: &impl Fn(&mut Self) -> Derived<T>) -> Derived<T> {
         let mut outcome = Err(Stop::Shallow(self.span));
         for depth in 0..=DEPTH {
             self.depth = depth;
@@ -203,21 +242,38 @@ impl<'m> Derivation<'m> {
             if !leading.is_known() {
                 return Err(Stop::Shallow(span));
             }
-            if !self.cancels(&leading.clone().shifted(&-order), kind) {
+            let verdict = self.verdict(&leading.clone().shifted(&-order), kind);
+            if !matches!(verdict, Verdict::Zero) {
+                if leading.terms.iter().all(|term| self.has_spread(term)) {
+                    return Err(Stop::Shallow(span));
+                }
                 let more =
                     if leading.terms.drain(SHOWN.min(leading.terms.len())..).count() > 0 { " + …" } else { "" };
-                return Err(Stop::Grows(self.shown(self.spelt(&leading, kind)) + more, span));
+                let terms = self.shown(self.spelt(&leading, kind)) + more;
+                let Verdict::Undecided(why) = verdict else { return Err(Stop::Grows(terms, span)) };
+                let message = format!("this holds `{terms}`, which grows with N unless it is zero");
+                let help = format!("that cannot be decided: {why}\nif it is zero, write the step without it");
+                return Err(Stop::Fault(Diagnostic::new(span, message).help(help)));
             }
             series = lower;
         }
         let (kept, dropped) = series.split(&integer(0));
-        if kept.is_known() { Ok((kept, dropped)) } else { Err(Stop::Shallow(span)) }
+        let (spread, terms): (Vec<_>, _) = kept.terms.into_iter().partition(|term| self.has_spread(term));
+        let kept = Series { terms };
+        if kept.is_known() && (spread.is_empty() || self.cancels(&Series { terms: spread }, kind)) {
+            return Ok((kept, dropped));
+        }
+        Err(Stop::Shallow(span))
     }
 
     /// Whether terms add up to zero although they are spelt differently.
     fn cancels(&mut self, series: &Series, kind: Kind) -> bool {
+        matches!(self.verdict(series, kind), Verdict::Zero)
+    }
+
+    fn verdict(&mut self, series: &Series, kind: Kind) -> Verdict {
         let value = self.named(self.spelt_terms(series, kind), &[]);
-        lower::cancels(self.model, &value)
+        lower::cancels(self.model, &value, self.sizes, 0.0)
     }
 
     /// The terms of a state's change that are kept, and those that are dropped.

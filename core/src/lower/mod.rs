@@ -12,6 +12,7 @@ mod erf;
 mod expression;
 mod jumps;
 mod relu;
+mod sizes;
 mod solve;
 mod steps;
 mod table;
@@ -24,8 +25,9 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 pub use self::{
+    sizes::{Coverage, Sizing},
     table::{Basis, Input, Part, Table, Tables},
-    trial::cancels,
+    trial::{Sizes, Verdict, cancels},
 };
 use crate::{
     Diagnostic, Errors, Span, deep,

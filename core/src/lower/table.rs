@@ -9,13 +9,13 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use macrodyn_program::{Function, components};
 
-use super::{Lowered, Lowering, System, too_large};
+use super::{Coverage, Lowered, Lowering, Sizing, System, sizes::Survey, too_large};
 use crate::{
     Compiled, Errors, Model, Number, Options, Rational, Span,
     compile::compile_routines,
-    graph::{Graph, Leaf, Node, NodeId, Operation, Poly, Rewrite, integer},
+    graph::{Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, integer},
     interpreter::Interpreter,
-    tree::{Equation, Head, Tensor},
+    tree::{Equation, Expr, Form, Head, Subscript, Tensor},
 };
 
 /// One factor of what a coefficient multiplies.
@@ -61,6 +61,7 @@ pub enum Input<'a> {
 }
 
 /// Some values of one model.
+#[derive(Clone)]
 pub struct Tables {
     /// The model, with the example's states after its own.
     pub(crate) model: Model,
@@ -68,6 +69,21 @@ pub struct Tables {
     /// In the order in which they were asked for.
     pub tables: Vec<Table>,
     zeros: Vec<NodeId>,
+}
+
+/// What the tensors of a graph have become, as they are made explicit.
+#[derive(Default)]
+struct Explicit {
+    rewrite: Rewrite,
+    /// If ReLU's steps and δs are to be further states: which derivative each is, and its argument.
+    given: Option<Vec<(usize, NodeId)>>,
+}
+
+impl Table {
+    fn of_field(graph: &Graph, node: NodeId) -> Self {
+        let head = Head { name: String::new(), span: Span::default(), indices: Vec::new() };
+        Self { parts: vec![Part { basis: Vec::new(), shape: graph.dimensions(node), head, node }] }
+    }
 }
 
 impl Model {
@@ -85,14 +101,61 @@ impl Model {
 impl Tables {
     /// Lowers some values of a model.
     pub fn new(own: &Model, values: &[Equation]) -> Result<Self, Errors> {
-        Self::of(own, |lowering, explicit| {
+        Self::of(own, &mut Explicit::default(), |lowering, explicit| {
             values.iter().map(|value| lowering.table(value, own.tensors.len(), explicit)).collect()
         })
     }
 
+    /// The same for what stands in averages. A δ has no value, so if there is one, all steps and δs of ReLU are states
+    /// after the example's. The other tables are their arguments, with which derivative of ReLU each is.
+    pub fn integrands(own: &Model, values: &[Equation]) -> Result<(Self, (Self, Vec<usize>)), Errors> {
+        let explicit = &mut Explicit::default();
+        let integrands = Self::of(own, explicit, |lowering, explicit| {
+            let lowered = values.iter().filter_map(|value| lowering.expression(&value.value).ok()).collect_vec();
+            let nodes = lowering.graph.reachable(&lowered.iter().flat_map(Poly::nodes).collect_vec());
+            let mut units = nodes.into_iter().filter_map(|node| lowering.as_activation(&lowering.graph.whole(node)));
+            explicit.given = units.any(|unit| lowering.is_relu(unit.0) && unit.1 > 1).then(Vec::new);
+            values.iter().map(|value| lowering.table(value, own.tensors.len(), explicit)).collect()
+        })?;
+        let given = explicit.given.iter().flatten();
+        let (orders, tables) = given.map(|&(order, field)| (order, Table::of_field(&integrands.graph, field))).unzip();
+        let arguments = Self { tables, ..integrands.clone() };
+        Ok((integrands, (arguments, orders)))
+    }
+
+    /// The same, with sizes that are large enough for no `kron` of a fixed component to vanish.
+    pub fn for_all_sizes(own: &Model, values: &[Equation]) -> Result<Self, Errors> {
+        let parts = own.expressions().chain(values.iter().map(|own| &own.value)).flat_map(Expr::parts);
+        let mut model = own.clone();
+        for part in parts.filter(|part| matches!(part.form, Form::Kron(..))) {
+            if let [Subscript::Index(index), Subscript::Fixed(at)] | [Subscript::Fixed(at), Subscript::Index(index)] =
+                part.subscripts()[..]
+            {
+                let size = &mut model.sizes[own.indices[index].size];
+                size.value = size.value.max(at + 1);
+            }
+        }
+        Self::new(&model, values)
+    }
+
+    /// The sizes that one of the tables can tell apart, as far as an evaluation takes at most `budget` operations.
+    /// `distinct` is from [`Model::distinct_indices`].
+    pub fn coverage(&self, table: usize, distinct: usize, budget: f64) -> Coverage {
+        self.survey(table).coverage(distinct, None, budget)
+    }
+
+    /// About how many operations one of the tables takes at some sizes, with its linear systems.
+    pub fn work_at(&self, table: usize, sizes: &[usize]) -> f64 {
+        self.survey(table).work(sizes)
+    }
+
+    fn survey(&self, table: usize) -> Survey<'_> {
+        Survey::new(&self.graph, &self.tables[table].parts.iter().map(|part| part.node).collect_vec())
+    }
+
     /// The fields at whose zeros the integrands of some averages have a kink or a jump.
     pub fn kinks(own: &Model, averages: &[Equation]) -> Result<Self, Errors> {
-        Self::of(own, |lowering, explicit| {
+        Self::of(own, &mut Explicit::default(), |lowering, explicit| {
             // The same averages are lowered for their values, which is where an error is told.
             averages.iter().for_each(|average| drop(lowering.expression(&average.value)));
             let units = lowering.graph.nodes().filter_map(|node| lowering.as_activation(&lowering.graph.whole(node)));
@@ -100,9 +163,8 @@ impl Tables {
             let fields = fields.filter(|field| !lowering.not_fields.contains_key(field)).unique().collect_vec();
             let table = |field: NodeId| {
                 lowering.make_explicit(field, own.tensors.len(), explicit, Span::default())?;
-                let head = Head { name: String::new(), span: Span::default(), indices: Vec::new() };
-                let (shape, node) = (lowering.graph.dimensions(field), explicit.exact(&mut lowering.graph, field));
-                Ok(Table { parts: vec![Part { basis: Vec::new(), shape, head, node }] })
+                let node = explicit.rewrite.exact(&mut lowering.graph, field);
+                Ok(Table::of_field(&lowering.graph, node))
             };
             fields.into_iter().map(table).collect()
         })
@@ -110,22 +172,28 @@ impl Tables {
 
     fn of(
         own: &Model,
-        tables: impl FnOnce(&mut Lowering, &mut Rewrite) -> Vec<Lowered<Table>>,
+        explicit: &mut Explicit,
+        tables: impl FnOnce(&mut Lowering, &mut Explicit) -> Vec<Lowered<Table>>,
     ) -> Result<Self, Errors> {
         let mut model = own.clone();
         model.tensors.extend(own.example_heads().into_iter().map(Tensor::plain));
         model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
         let mut lowering = Lowering::new(&model);
-        let (tables, errors): (Vec<_>, Vec<_>) =
-            tables(&mut lowering, &mut Rewrite::default()).into_iter().partition_result();
+        let (tables, errors): (Vec<_>, Vec<_>) = tables(&mut lowering, explicit).into_iter().partition_result();
         if !errors.is_empty() {
             return Err(Errors::new(errors, &model.sources));
         }
         let zero = |(number, tensor): (usize, &Tensor)| {
             lowering.graph.view(&Poly::default(), &lowering.variables(&tensor.head), lowering.graph_symmetry(number))
         };
-        let zeros = model.tensors.iter().enumerate().map(zero).collect();
-        Ok(Self { graph: lowering.graph, model, tables, zeros })
+        let mut zeros = model.tensors.iter().enumerate().map(zero).collect_vec();
+        let mut graph = lowering.graph;
+        for (number, &(_, field)) in explicit.given.iter().flatten().enumerate() {
+            let indices = graph.tensor(field).shape.iter().map(|&size| model.new_index(size)).collect();
+            model.tensors.push(Tensor::plain(Head { name: format!("unit {number}"), span: Span::default(), indices }));
+            zeros.push(graph.view(&Poly::default(), &graph.formals(field), Vec::new()));
+        }
+        Ok(Self { graph, model, tables, zeros })
     }
 
     /// For each table and each of its parts, all components, with the last index running fastest.
@@ -139,20 +207,16 @@ impl Tables {
             };
             input(wanted, at)
         };
-        let mut interpreter = Interpreter::new(&self.graph, self.graph.extents.clone(), &leaf);
+        let values = self.model.sizes.iter().map(|size| size.posed.unwrap_or(size.value)).collect();
+        let sizing = Sizing { values, extents: self.graph.extents.clone() };
+        let mut interpreter = Interpreter::at(&self.graph, &sizing, &leaf);
         let mut part = |part: &Part| components(&part.shape).map(|at| interpreter.component(part.node, &at)).collect();
         self.tables.iter().map(|table| table.parts.iter().map(&mut part).collect()).collect()
     }
 
     /// About how many operations [`Self::values`] takes.
     pub fn work(&self) -> f64 {
-        let count = |sizes: &[usize]| sizes.iter().map(|&size| self.graph.extents[size] as f64).product::<f64>();
-        let own = |node: NodeId| match self.graph.node(node) {
-            Node::Sum(terms) => terms.iter().map(|term| count(&term.dummies) * term.factors.len() as f64).sum(),
-            _ => 1.0,
-        };
-        let nodes = self.graph.reachable(&self.parts().map(|part| part.node).collect_vec());
-        nodes.into_iter().map(|node| count(&self.graph.tensor(node).shape) * own(node)).sum()
+        Survey::new(&self.graph, &self.parts().map(|part| part.node).collect_vec()).arithmetic(&self.graph.extents)
     }
 
     /// The parts of all tables.
@@ -187,7 +251,7 @@ impl Tables {
 
 impl Lowering<'_> {
     /// The example's states are the model's tensors from `example` on.
-    fn table(&mut self, quantity: &Equation, example: usize, explicit: &mut Rewrite) -> Lowered<Table> {
+    fn table(&mut self, quantity: &Equation, example: usize, explicit: &mut Explicit) -> Lowered<Table> {
         let (model, span) = (self.model, quantity.value.span);
         let value = self.expression(&quantity.value)?;
         let mut parts = Vec::new();
@@ -208,13 +272,19 @@ impl Lowering<'_> {
             }
             let node = self.graph.view(&coefficient, &variables, Vec::new());
             self.make_explicit(node, example, explicit, span)?;
-            parts.push(Part { basis, shape: model.shape(&head), head, node: explicit.exact(&mut self.graph, node) });
+            parts.push(Part {
+                basis,
+                shape: model.shape(&head),
+                head,
+                node: explicit.rewrite.exact(&mut self.graph, node),
+            });
         }
         if self.graph.exhausted() { Err(too_large(span)) } else { Ok(Table { parts }) }
     }
 
     /// Puts the example's states in the place of what is random, and functions in that of activations.
-    fn make_explicit(&mut self, root: NodeId, example: usize, explicit: &mut Rewrite, span: Span) -> Lowered<()> {
+    fn make_explicit(&mut self, root: NodeId, example: usize, explicit: &mut Explicit, span: Span) -> Lowered<()> {
+        let Explicit { rewrite: explicit, given } = explicit;
         let (noises, last) = (example + self.model.families.len(), self.model.tensors.len() - 1);
         for node in self.graph.reachable(&[root]) {
             let definition = self.graph.node(node).clone();
@@ -233,11 +303,11 @@ impl Lowering<'_> {
                     self.explicit_noise(noise, &draw, argument)
                 }
                 Node::Apply(Operation::Activation { activation, order }, ref field) => {
-                    let field = explicit.tensor(&field[0]).into();
-                    if self.is_relu(activation) {
-                        self.relu_of_number(order, field, span)?
-                    } else {
-                        self.explicit_erf(order, &field)
+                    let (is_field, field) = (!self.not_fields.contains_key(&field[0].node), explicit.tensor(&field[0]));
+                    match given {
+                        _ if !self.is_relu(activation) => self.explicit_erf(order, &field.into()),
+                        Some(given) if is_field => self.given_unit(node, order, field, given),
+                        _ => self.relu_of_number(order, field.into(), span)?,
                     }
                 }
                 _ => {
@@ -248,6 +318,15 @@ impl Lowering<'_> {
             explicit.replacements.insert(node, self.graph.seal(&value));
         }
         Ok(())
+    }
+
+    /// A step or a δ as a new state, and ReLU itself as its argument times a step.
+    fn given_unit(&mut self, unit: NodeId, order: usize, field: Ref, given: &mut Vec<(usize, NodeId)>) -> Poly {
+        let (field, shape) = (Poly::from(field), self.graph.tensor(unit).shape.clone());
+        let state = self.graph.leaf(Leaf::State(self.model.tensors.len() + given.len()), &shape);
+        given.push((order.max(1), self.graph.view(&field, &self.graph.formals(unit), Vec::new())));
+        let state = Poly::from(self.graph.whole(state));
+        if order == 0 { self.graph.multiply(&field, &state) } else { state }
     }
 
     /// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.

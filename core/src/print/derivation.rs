@@ -70,20 +70,6 @@ fn definitions<'m>(model: &'m Model, more: impl Iterator<Item = &'m Expr>) -> im
     model.definitions.iter().enumerate().filter(is_shown).map(|(_, definition)| definition)
 }
 
-/// The claims about a formula that the equations read. They refuse the printed model for units that it was not made for.
-fn claims_rested_on(model: &Model) -> Vec<&Claim> {
-    let read = model.definitions_read(equations(model).map(|own| &own.value).collect());
-    let is_rested_on = |claim: &&Claim| {
-        let formula = model.definitions_read(vec![&claim.left]);
-        let is_closed = model.activations_read(vec![&claim.left]).is_empty();
-        is_closed
-            && !formula.is_empty()
-            && formula.is_subset(&read)
-            && !model.activations_read(vec![&claim.right]).is_empty()
-    };
-    model.claims.iter().filter(is_rested_on).collect()
-}
-
 /// An expression with its free indices numbered as they come, so that δ_i x_k and δ_k x_i are one.
 fn pattern(expr: &Expr) -> Expr {
     let (free, mut pattern) = (expr.free_indices(), expr.clone());
@@ -174,8 +160,10 @@ pub fn model(model: &Model, reduced: Option<&System>, with_steps: bool) -> Resul
         return Ok(declarations::paragraphs(comments.chain([vec![eq::expanded(system, true)?.trim_end().to_owned()]])));
     }
     let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, model.text(size.written)));
-    let claims = claims_rested_on(model);
-    let read = declarations::as_written(model).chain(claims.iter().map(|claim| &claim.right));
+    // They refuse the printed model for units that it was not made for.
+    let claims = model.claims_rested_on(equations(model).map(|own| &own.value));
+    let claims = claims.into_iter().map(|claim| &model.claims[claim]).collect_vec();
+    let read = declarations::as_written(model).chain(claims.iter().flat_map(|claim| [&claim.left, &claim.right]));
     let claim = |claim: &&Claim| format!("claim {} == {};", model.text(claim.left.span), model.text(claim.right.span));
     Ok(declarations::paragraphs(comments.chain([
         sizes.chain(declarations::indices(model, &IndexMap::new())).collect(),

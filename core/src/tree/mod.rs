@@ -26,6 +26,8 @@ pub struct Model {
     pub(crate) definitions: Vec<Definition>,
     pub(crate) updates: Vec<(Symbol, Equation)>,
     pub(crate) claims: Vec<Claim>,
+    /// An activation that a setting or another file has replaced, for which the `d` lines may not have been written.
+    pub(crate) replaced_activation: Option<Span>,
     pub(crate) stop: Option<Expr>,
     pub(crate) objective: Option<Expr>,
     /// What each `limit(…)` comes to, by its place.
@@ -46,6 +48,8 @@ pub struct Head {
 pub struct Size {
     pub head: Head,
     pub value: usize,
+    /// What it reads as in tables, if a few sites are to stand in for more.
+    pub posed: Option<usize>,
     pub written: Span,
 }
 
@@ -147,8 +151,16 @@ pub struct Claim {
     pub head: Head,
     pub left: Expr,
     pub right: Expr,
-    /// The activation or the `override` that may have made it false, so that it must be tested before use.
-    pub doubted_for: Option<Span>,
+    /// Why it must be tested before the model is used.
+    pub doubt: Option<Doubt>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Doubt {
+    /// This activation or `override` may have made it false.
+    Changed(Span),
+    /// It ties a formula that is in use to the units, in a text that anyone may have edited.
+    Editable,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

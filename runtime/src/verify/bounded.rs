@@ -17,18 +17,29 @@ pub struct Bounded {
     pub error: f64,
 }
 
+/// `hypot` is slow, and needed only where the squares leave the range of floats.
+fn norm(parts: [f64; 3]) -> f64 {
+    let square: f64 = parts.iter().map(|part| part * part).sum();
+    if square.is_normal() { square.sqrt() } else { parts[0].hypot(parts[1]).hypot(parts[2]) }
+}
+
 impl Bounded {
     fn rounded(value: f64, inherited: [f64; 2]) -> Self {
-        Self { value, error: inherited[0].hypot(inherited[1]).hypot(f64::EPSILON * value) }
+        Self { value, error: norm([inherited[0], inherited[1], f64::EPSILON * value]) }
     }
 
     pub fn is_finite(self) -> bool {
         self.value.is_finite() && self.error.is_finite()
     }
 
+    /// How far it may be from the true value.
+    pub fn margin(self) -> f64 {
+        MARGIN * self.error
+    }
+
     /// How far two equal values may be apart.
     pub fn tolerance(self, other: Self) -> f64 {
-        MARGIN * (self.error + other.error) + TYPED * self.value.abs().max(other.value.abs()) + f64::MIN_POSITIVE
+        self.margin() + other.margin() + TYPED * self.value.abs().max(other.value.abs()) + f64::MIN_POSITIVE
     }
 }
 

@@ -5,6 +5,9 @@ use macrodyn_core::{Basis, Errors, Model, Place, Table, Tables};
 
 use super::{bounded::Bounded, trial::Trial};
 
+/// The widest tolerance within which two values count as checked, as a part of the larger or of 1.
+const COARSEST: f64 = 1e-5;
+
 /// One side of an identity: which of the models, and where in it.
 pub type Side = (usize, Place);
 
@@ -31,6 +34,12 @@ impl Pair {
 
     pub fn is_finite(&self) -> bool {
         self.sides.iter().all(|side| side.is_finite())
+    }
+
+    /// Whether rounding has left enough digits for agreement to mean something.
+    pub fn is_telling(&self) -> bool {
+        let size = self.sides.iter().map(|side| side.value.abs()).fold(1.0, f64::max);
+        self.is_finite() && self.tolerance() <= COARSEST * size
     }
 
     pub fn differs(&self) -> bool {

@@ -1,63 +1,126 @@
-//! Rules that integrate over the input and the noises.
+//! Rules that integrate along one axis, each in a ladder of longer and longer ones.
 
-use std::f64::consts::{FRAC_PI_2, PI, TAU};
+use std::{
+    f64::consts::TAU,
+    sync::{LazyLock, OnceLock},
+};
 
 use itertools::Itertools;
 use macrodyn_solver::nalgebra::DMatrix;
 
-/// The radius past which a Gaussian in the plane has no weight, and the nodes up to there.
-const RADIUS: f64 = 11.0;
-const RADIAL_NODES: usize = 56;
-/// The nodes of a sector, and the further ones for each radian of it.
-const SECTOR_NODES: f64 = 8.0;
-const NODES_PER_RADIAN: f64 = 14.0;
+/// The nodes of each rule for a Gaussian. The steep integrands of long vectors need the later ones, which are trapezoid rules.
+pub const GAUSSIAN_NODES: [usize; 25] =
+    [1, 2, 3, 4, 6, 9, 12, 16, 20, 26, 34, 48, 64, 80, 100, 128, 170, 256, 360, 512, 720, 1024, 2048, 4096, 8192];
+const HERMITE_NODES: usize = 34;
+/// The nodes of each rule for a radius. The later ones are Gauss–Legendre rules.
+pub const RADIAL_NODES: [usize; 13] = [1, 2, 3, 4, 6, 9, 12, 16, 24, 48, 64, 96, 128];
+const ADAPTED_NODES: usize = 24;
+/// A Gaussian has no weight past the first, nor the radius of one past the second, with the powers that averages have.
+const REACH: f64 = 9.0;
+const RADIUS: f64 = 13.0;
 /// A standard Gaussian draw this far out decides a Bernoulli noise, whatever its chance.
 const CERTAIN: f64 = 40.0;
 
-/// Points along one or two axes, each with its weight.
-pub type Rule = Vec<(Vec<f64>, f64)>;
+/// Nodes with their weights.
+pub type Nodes = Vec<(f64, f64)>;
 
-/// The rule of the orthonormal polynomials with x p_n = b(n+1) p_{n+1} + b(n) p_{n−1}: the eigenvalues of their
-/// Jacobi matrix, and Christoffel's numbers.
-fn gauss(count: usize, b: impl Fn(f64) -> f64) -> Vec<(f64, f64)> {
-    let entry = |row: usize, column: usize| if row.abs_diff(column) == 1 { b(row.max(column) as f64) } else { 0.0 };
+/// Points with some coordinates each, and their weights.
+#[derive(Default)]
+pub struct Rule {
+    pub coordinates: Vec<f64>,
+    pub weights: Vec<f64>,
+}
+
+impl From<Nodes> for Rule {
+    fn from(nodes: Nodes) -> Self {
+        let (coordinates, weights) = nodes.into_iter().unzip();
+        Self { coordinates, weights }
+    }
+}
+
+/// The rule of the orthonormal polynomials with x p_n = b(n+1) p_{n+1} + a(n) p_n + b(n) p_{n−1}: the eigenvalues
+/// of their Jacobi matrix, and Christoffel's numbers.
+fn gauss(count: usize, a: impl Fn(usize) -> f64, b: impl Fn(usize) -> f64) -> Nodes {
+    let entry = |row: usize, column: usize| match row.abs_diff(column) {
+        0 => a(row),
+        1 => b(row.max(column)),
+        _ => 0.0,
+    };
     let weight = |node: f64| {
-        let next = |&(degree, lower, own): &(f64, f64, f64)| {
-            Some((degree + 1.0, own, (node * own - b(degree) * lower) / b(degree + 1.0)))
+        let next = |&(degree, lower, own): &(usize, f64, f64)| {
+            (degree + 1 < count)
+                .then(|| (degree + 1, own, ((node - a(degree)) * own - b(degree) * lower) / b(degree + 1)))
         };
-        1.0 / std::iter::successors(Some((0.0, 0.0, 1.0)), next).take(count).map(|(.., own)| own * own).sum::<f64>()
+        1.0 / std::iter::successors(Some((0, 0.0, 1.0)), next).map(|(.., own)| own * own).sum::<f64>()
     };
     DMatrix::from_fn(count, count, entry).symmetric_eigenvalues().iter().map(|&node| (node, weight(node))).collect()
 }
 
 /// For a standard Gaussian.
-pub fn hermite(count: usize) -> Rule {
-    gauss(count, f64::sqrt).into_iter().map(|(node, weight)| (vec![node], weight)).collect()
+pub fn gaussian(count: usize) -> Nodes {
+    static HERMITE: [OnceLock<Nodes>; HERMITE_NODES + 1] = [const { OnceLock::new() }; _];
+    if let Some(known) = HERMITE.get(count) {
+        return known.get_or_init(|| gauss(count, |_| 0.0, |degree| (degree as f64).sqrt())).clone();
+    }
+    let step = 2.0 * REACH / count as f64;
+    let nodes = (0..count).map(|node| (node as f64 + 0.5) * step - REACH);
+    nodes.map(|node| (node, step * (-node * node / 2.0).exp() / TAU.sqrt())).collect()
 }
 
-fn legendre(count: usize, low: f64, high: f64) -> impl Iterator<Item = (f64, f64)> + Clone {
-    let nodes = gauss(count, |degree| degree / (4.0 * degree * degree - 1.0).abs().sqrt());
-    nodes.into_iter().map(move |(node, weight)| (low + (high - low) * (1.0 + node) / 2.0, (high - low) * weight))
+/// For the interval from 0 to `end`.
+pub fn legendre(count: usize, end: f64) -> Nodes {
+    let nodes = gauss(count, |_| 0.0, |degree| degree as f64 / (4.0 * (degree as f64).powi(2) - 1.0).abs().sqrt());
+    nodes.into_iter().map(|(node, weight)| (end * (1.0 + node) / 2.0, end * weight)).collect()
+}
+
+/// For r^(dimension − 1) exp(−r²/2) dr from 0 up. A short rule has that measure's own polynomials, by Stieltjes' procedure.
+pub fn radial(count: usize, dimension: usize) -> Nodes {
+    static FINE: LazyLock<Nodes> = LazyLock::new(|| legendre(96, RADIUS));
+    let weighted = |&(radius, length): &(f64, f64)| {
+        (radius, length * radius.powi(dimension as i32 - 1) * (-radius * radius / 2.0).exp())
+    };
+    if count > ADAPTED_NODES {
+        return legendre(count, RADIUS).iter().map(weighted).collect();
+    }
+    let (radii, weights): (Vec<_>, Vec<_>) = FINE.iter().map(weighted).unzip();
+    let mass: f64 = weights.iter().sum();
+    let (mut a, mut b) = (Vec::new(), vec![0.0]);
+    let (mut lower, mut own) = (vec![0.0; radii.len()], weights.iter().map(|own| (own / mass).sqrt()).collect_vec());
+    for degree in 0..count {
+        a.push(radii.iter().zip(&own).map(|(radius, own)| radius * own * own).sum());
+        let next = (0..radii.len()).map(|at| (radii[at] - a[degree]) * own[at] - b[degree] * lower[at]).collect_vec();
+        b.push(next.iter().map(|next| next * next).sum::<f64>().sqrt());
+        (lower, own) = (own, next.iter().map(|next| next / b[degree + 1]).collect());
+    }
+    gauss(count, |degree| a[degree], |degree| b[degree]).into_iter().map(|(node, own)| (node, mass * own)).collect()
 }
 
 /// For the draw of a noise that is 1 with this chance.
-pub fn bernoulli(chance: f64) -> Rule {
-    vec![(vec![-CERTAIN], chance), (vec![CERTAIN], 1.0 - chance)]
+pub fn bernoulli(chance: f64) -> Nodes {
+    vec![(-CERTAIN, chance), (CERTAIN, 1.0 - chance)]
 }
 
-/// For a Gaussian in the plane and an integrand with a kink where it is orthogonal to any of `normals`.
-/// The first rule has one point in each smooth sector.
-pub fn polar(normals: &[[f64; 2]]) -> [Rule; 2] {
-    let lines = normals.iter().map(|[x, y]| (y.atan2(*x) + FRAC_PI_2).rem_euclid(PI)).chain([0.0]);
-    let rays = lines.flat_map(|angle| [angle, angle + PI]).chain([TAU]).sorted_by(f64::total_cmp);
-    let sectors = rays.dedup_by(|left, right| right - left < 1e-13).tuple_windows().collect_vec();
-    let point = |radius: f64, angle: f64| vec![radius * angle.cos(), radius * angle.sin()];
-    let coarse = sectors.iter().map(|&(low, high): &(f64, f64)| (point(1.0, low.midpoint(high)), (high - low) / TAU));
-    let angles = sectors
-        .iter()
-        .flat_map(|&(low, high)| legendre((SECTOR_NODES + NODES_PER_RADIAN * (high - low)) as usize, low, high));
-    let fine = angles.cartesian_product(legendre(RADIAL_NODES, 0.0, RADIUS)).map(|((angle, arc), (radius, length))| {
-        (point(radius, angle), arc * length * radius * (-radius * radius / 2.0).exp() / TAU)
-    });
-    [coarse.collect(), fine.collect()]
+/// The shares of some corners in each point of their simplex, and its weight, with `count` nodes along each edge.
+pub fn simplex(corners: usize, count: usize) -> Vec<(Vec<f64>, f64)> {
+    let nodes = legendre(count, 1.0);
+    (1..corners).fold(vec![(vec![1.0; corners.min(1)], 1.0)], |face, dimension| {
+        let raised = |((shares, weight), &(height, length)): (&(Vec<f64>, f64), &(f64, f64))| {
+            let shares = shares.iter().map(|share| share * (1.0 - height)).chain([height]);
+            (shares.collect(), weight * length * (1.0 - height).powi(dimension as i32 - 1))
+        };
+        face.iter().cartesian_product(&nodes).map(raised).collect()
+    })
+}
+
+/// For each node, its weight in the value at 0 of the polynomial through all, and in each derivative there.
+pub fn derivatives_at_zero(nodes: &[f64]) -> Vec<Vec<f64>> {
+    let of_node = |&own: &f64| {
+        let powers = nodes.iter().filter(|&&other| other != own).fold(vec![1.0], |powers: Vec<f64>, other| {
+            let padded = [0.0].into_iter().chain(powers).chain([0.0]);
+            padded.tuple_windows().map(|(lower, same)| (lower - other * same) / (own - other)).collect()
+        });
+        let factorial = |order: usize| (1..=order).map(|factor| factor as f64).product::<f64>();
+        powers.iter().enumerate().map(|(order, coefficient)| coefficient * factorial(order)).collect()
+    };
+    nodes.iter().map(of_node).collect()
 }

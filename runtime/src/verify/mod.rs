@@ -1,28 +1,31 @@
 //! Checks a model's claims, its equations and its averages, at states that are drawn at random.
 
+mod agreement;
 mod blame;
 mod bounded;
 mod checks;
 mod compare;
+mod cones;
 mod cubature;
+mod integrand;
 mod quadrature;
 mod report;
+mod sizes;
 mod trial;
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, Model, Place, Tables};
+use macrodyn_core::{self as compiler, Model, Place};
 
 pub use self::report::{Check, Report};
 use self::{
-    checks::{Findings, Identity},
-    trial::Setup,
+    checks::{Findings, Identity, Scope},
+    sizes::{Round, Sizes},
+    trial::Length,
 };
 use crate::{Error, ModelBuilder};
 
-/// The values of the first size, the second, and so on in turn. The model's own sizes are tried last.
-const SIZES: [&[usize]; 5] = [&[3, 2, 4], &[2, 3, 1], &[4, 1, 2], &[1, 2, 3], &[3]];
-/// The averages are integrated at this many of those.
-const INTEGRATED: usize = 2;
+/// The seeds that one verification may use, one for each set of sizes.
+const SEEDS: u64 = 1 << 16;
 /// Operations in one evaluation of all that is compared.
 const WORK: f64 = 2e6;
 /// Sizes, and statements that can be compared.
@@ -42,7 +45,7 @@ impl ModelBuilder {
     /// Checks the claims, the equations against the rule, and the averages against quadrature.
     ///
     /// Sizes and parameters that have been set are held, and all others are drawn. A check that fails
-    /// is an [`Error::Refuted`], and so is a model with nothing to check.
+    /// or cannot be made is an [`Error::Refuted`], and so is a model with nothing to check.
     pub fn verify(&self) -> Result<Report, Error> {
         self.verifier().verify()
     }
@@ -79,40 +82,50 @@ impl Verifier {
             compiler::lower(&model.without_equations())?;
         }
         let held = builders.iter().flat_map(ModelBuilder::names_held).collect_vec();
-        let sizes = defaults.iter().flat_map(Model::size_values).filter(|size| !held.contains(&size.0));
-        let sizes = sizes.unique_by(|size| size.0).collect_vec();
-        let at = |values: &[usize]| {
-            let settings = sizes.iter().zip(values).map(|(size, value)| format!("{}={value}", size.0)).collect_vec();
-            builders.iter().map(|builder| builder.with_known(&settings).checked()).collect::<Result<Vec<_>, _>>().ok()
-        };
-        // A fixed component may need a size to be at least what the model says.
-        let drawn = SIZES.iter().filter_map(|pattern| {
-            let pattern = if self.own.options.site_symmetric { &pattern[..1] } else { pattern };
-            let values = pattern.iter().copied().cycle().take(sizes.len()).collect_vec();
-            at(&values).or_else(|| at(&values.iter().zip(&sizes).map(|(value, size)| size.1 + value - 1).collect_vec()))
-        });
-        let own = std::iter::once_with(|| at(&sizes.iter().map(|size| size.1).collect_vec())).flatten();
-
+        let sizes = Sizes::new(&builders, &defaults, &held);
         let mut findings = Findings::new(!self.is_thorough);
-        for models in drawn.chain(own) {
-            let sizes = models
-                .iter()
-                .flat_map(Model::size_values)
-                .unique()
-                .map(|(name, value)| format!("{name}={value}"))
-                .join(" ");
-            if !findings.report.sizes.contains(&sizes) && self.check_at(&models, &held, &mut findings)? {
-                findings.report.sizes.push(sizes);
+        let (mut tried, mut first, mut too_large) = (Vec::new(), None, Vec::new());
+        // Lengths that a round cannot take go to the next.
+        let mut lengths = Vec::new();
+        for Round { models, lengths: own } in sizes.common() {
+            // Four vectors are enough for any product of ReLU units, and few enough for cones in four dimensions.
+            let is_kinked = findings.has_kinks && models[0].size_values().iter().all(|size| size.1 == 2);
+            lengths = lengths.into_iter().chain(own).chain(is_kinked.then_some(Length::Ordinary)).unique().collect();
+            let (label, ruled) = (sizes::label(&models), ruled(&models)?);
+            let all = models.iter().chain(&ruled).collect_vec();
+            let identities = self.identities(&all, &mut findings.report.notes)?;
+            if !self.check_at(all, &identities, &held, Some(&lengths), &mut findings)? {
+                too_large.push(label);
+                continue;
             }
+            lengths.clear();
+            tried.push(sizes.values_in(&models));
+            first.get_or_insert((models, ruled, identities));
             if !self.is_thorough && findings.report.failures().next().is_some() {
-                break;
+                return Err(Error::Refuted(findings.finish().into()));
             }
         }
-        if findings.report.sizes.is_empty() {
+        let Some((models, ruled, identities)) = first else {
             return Err(Error::Setting(format!(
                 "at these sizes an evaluation takes more than the limit of {WORK:.0e} operations; \
                  leave the sizes out, and small ones are drawn"
             )));
+        };
+        let all = models.iter().chain(&ruled).collect_vec();
+        for (sizing, identities) in sizes.telling(&all, &identities, &tried, &mut findings)? {
+            let Some(models) = sizes.at(&sizing) else { continue };
+            let is_ruled = identities.iter().any(|identity| identity.sides[1].0 == models.len());
+            let ruled = if is_ruled { self::ruled(&models)? } else { None };
+            let label = sizes::label(&models);
+            if !self.check_at(models.iter().chain(&ruled).collect(), &identities, &held, None, &mut findings)? {
+                too_large.push(label);
+            } else if let Some(posed) = checks::posed(&models[0]) {
+                findings.report.notes.push(format!("at {posed} an evaluation takes too long, so fewer sites stood in"));
+            }
+        }
+        if !too_large.is_empty() {
+            let sizes = too_large.iter().unique().join("; ");
+            findings.report.notes.push(format!("nothing was checked at {sizes}, where an evaluation takes too long"));
         }
         let report = findings.finish();
         // An equation that cannot run, such as one that is not symmetric, is better shown by the check that it fails.
@@ -139,48 +152,33 @@ impl Verifier {
         Ok(both.into())
     }
 
-    /// Gives `false` if the sizes are too large.
-    fn check_at(&self, given: &[Model], held: &[&str], findings: &mut Findings) -> Result<bool, Error> {
-        let own = &given[0];
-        given.iter().try_for_each(Model::require_derived)?;
-        let ruled = own.has_updates().then(|| own.rederived()).transpose()?;
-        let models = given.iter().chain(&ruled).collect_vec();
-        let identities = self.identities(&models, &mut findings.report.notes)?;
-        let sides = identities.iter().flat_map(|identity| &identity.sides);
-        let places =
-            (0..models.len()).map(|model| sides.clone().filter(move |side| side.0 == model).map(|side| side.1.clone()));
-        let places = places.map(Iterator::collect).collect::<Vec<Vec<_>>>();
-        let lowered = models.iter().zip(&places).map(|(model, places)| {
-            // An error in a derived equation is best told by the lowering that a run would make.
-            compare::lower(model, places).map_err(|errors| compiler::lower(model).err().unwrap_or(errors))
-        });
-        let tables: Vec<_> = lowered.try_collect()?;
-        let all_values = |model: &Model| model.places().iter().map(|place| model.value_at(place)).collect_vec();
-        if tables.iter().map(Tables::work).sum::<f64>() > WORK {
-            return Ok(false);
-        }
-
-        let comparisons = models.iter().map(|model| model.comparisons(&all_values(model))).collect_vec();
-        let defaults = models
-            .iter()
-            .flat_map(|model| model.parameter_views())
-            .filter_map(|own| own.1.filter(|_| held.contains(&own.0)));
-        let thresholds = comparisons.iter().flat_map(|own| Model::numbers(own)).chain(defaults).collect();
-        let compared = models.iter().zip(&comparisons).flat_map(|(model, own)| model.names_in(own)).collect();
-        let number = findings.report.sizes.len();
-        let setup = Setup {
-            seed: self.seed.wrapping_mul(SIZES.len() as u64 + 1).wrapping_add(number as u64),
-            models,
+    /// With `lengths` it is a common round, in which the averages are integrated too. Gives `false` if the sizes are too large.
+    fn check_at(
+        &self,
+        models: Vec<&Model>,
+        identities: &[Identity],
+        held: &[&str],
+        lengths: Option<&[Length]>,
+        findings: &mut Findings,
+    ) -> Result<bool, Error> {
+        let (own, label) = (models[0], sizes::label(models.iter().copied()));
+        let ruled = models.last().copied().filter(|_| own.has_updates()).unwrap_or(own);
+        let scope = Scope {
+            seed: self.seed.wrapping_mul(SEEDS).wrapping_add(findings.report.sizes.len() as u64),
             held,
-            thresholds,
-            compared,
-            sites: own.size_values().iter().map(|size| size.1).max().filter(|_| self.own.options.site_symmetric),
-            reads_dimension: tables.iter().any(|tables| tables.reads("N") || tables.reads("dot(xi, xi)")),
+            is_symmetric: self.own.options.site_symmetric,
+            start: None,
+            lengths: lengths.unwrap_or_default(),
+            is_glance: lengths.is_none(),
         };
-        findings.compare(&setup, &identities, &places, &tables, &comparisons);
-        if self.is_thorough && number < INTEGRATED {
-            let values = [own].into_iter().chain(&ruled).flat_map(all_values).collect_vec();
-            findings.integrate(&setup, ruled.as_ref().unwrap_or(own), &values)?;
+        let work = if scope.is_glance { sizes::WIDEST_WORK } else { WORK };
+        let Some(setup) = findings.compare_at(models, identities, &scope, work)? else { return Ok(false) };
+        if self.is_thorough && !scope.lengths.is_empty() {
+            let all_values = |model: &Model| model.places().iter().map(|place| model.value_at(place)).collect_vec();
+            findings.integrate(&setup, ruled, &[own, ruled].map(all_values).concat(), scope.lengths)?;
+        }
+        if !findings.report.sizes.contains(&label) && own.posed_sizes().next().is_none() {
+            findings.report.sizes.push(label);
         }
         Ok(true)
     }
@@ -240,4 +238,12 @@ impl Verifier {
         }
         Ok(identities)
     }
+}
+
+/// The first model with the equations that its rule gives, if it has one.
+fn ruled(models: &[Model]) -> Result<Option<Model>, Error> {
+    models.iter().try_for_each(Model::require_derived)?;
+    let own = &models[0];
+    let is_written = own.places().iter().any(|place| own.is_ruled(place) && !own.is_derived(place));
+    Ok(own.has_updates().then(|| if is_written { own.rederived() } else { Ok(own.clone()) }).transpose()?)
 }

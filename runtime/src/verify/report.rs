@@ -3,6 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
+use serde_json::{Value, json};
 
 /// One statement or average that was checked.
 #[derive(Clone, Debug)]
@@ -16,8 +17,12 @@ pub struct Check {
     pub standard: String,
     /// How many numbers were compared.
     pub values: usize,
+    /// For an average, the most dimensions of the input in which it was integrated.
+    pub dimensions: usize,
     /// The component that differs, both values, and the term at fault if one was found.
     pub failure: Option<String>,
+    /// Why it could not be checked, if that is so. It has then neither failed nor passed.
+    pub unchecked: Option<String>,
 }
 
 /// The checks of a model.
@@ -33,9 +38,9 @@ pub struct Report {
 }
 
 impl Report {
-    /// Whether something was checked, and nothing failed.
+    /// Whether there are checks, and each was made and holds.
     pub fn passed(&self) -> bool {
-        !self.checks.is_empty() && self.failures().next().is_none()
+        !self.checks.is_empty() && self.failures().chain(self.unchecked()).next().is_none()
     }
 
     /// The checks that failed.
@@ -43,9 +48,27 @@ impl Report {
         self.checks.iter().filter(|check| check.failure.is_some())
     }
 
+    /// The checks that could not be made.
+    pub fn unchecked(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| check.unchecked.is_some())
+    }
+
+    /// All of it, as `verify -o` saves it.
+    #[doc(hidden)]
+    pub fn to_json(&self) -> Value {
+        let check = |Check { subject, place, standard, values, dimensions, failure, unchecked }: &Check| {
+            json!({
+                "subject": subject, "place": place, "standard": standard,
+                "values": values, "dimensions": dimensions, "failure": failure, "unchecked": unchecked,
+            })
+        };
+        let checks = self.checks.iter().map(check).collect_vec();
+        json!({ "passed": self.passed(), "verdict": self.verdict(), "checks": checks, "sizes": self.sizes, "notes": self.notes })
+    }
+
     /// The outcome in one line.
     pub fn verdict(&self) -> String {
-        let (all, failed) = (self.checks.len(), self.failures().count());
+        let (all, failed) = (self.checks.len(), self.failures().chain(self.unchecked()).count());
         let sizes = if self.sizes.iter().all(String::is_empty) {
             String::new()
         } else {
@@ -56,8 +79,12 @@ impl Report {
             (1, 0) => format!("the one check holds{sizes}"),
             (_, 0) => format!("all {all} checks hold{sizes}"),
             _ => {
-                let named = self.failures().map(|check| format!("{} at {}", check.subject, check.place)).join(", ");
-                format!("{failed} of {all} checks failed: {named}")
+                let groups = [("failed", self.failures().collect_vec()), ("could not be made", self.unchecked().collect())];
+                let sentence = |(outcome, checks): &(&str, Vec<&Check>)| {
+                    let named = checks.iter().map(|check| format!("{} at {}", check.subject, check.place)).join(", ");
+                    format!("{} of {all} checks {outcome}: {named}", checks.len())
+                };
+                groups.iter().filter(|group| !group.1.is_empty()).map(sentence).join("; ")
             }
         }
     }
@@ -69,10 +96,17 @@ impl Report {
         };
         let (place, standard) = (width(|check| &check.place), width(|check| &check.standard));
         let line = |check: &Check| {
-            let verdict = if check.failure.is_some() { "FAILED" } else { "ok" };
+            let verdict = match (&check.failure, &check.unchecked) {
+                (Some(_), _) => "FAILED",
+                (_, Some(_)) => "UNDONE",
+                _ => "ok",
+            };
             format!("{verdict:6}  {:place$}  against {:standard$}  {}\n", check.place, check.standard, check.subject)
         };
         (self.checks.iter().map(line))
+            .chain(self.checks.iter().filter_map(|Check { subject, place, unchecked, .. }| {
+                Some(format!("not checked: `{subject}` at {place}: {}\n", unchecked.as_ref()?))
+            }))
             .chain(self.notes.iter().map(|note| format!("note: {note}\n")))
             .chain(self.checks.iter().filter_map(|check| Some(format!("\n{}\n", check.failure.as_ref()?))))
             .collect()

@@ -7,15 +7,34 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use itertools::Itertools;
 use macrodyn_core::{Input, Meaning, Model};
-use macrodyn_program::Distribution;
-use macrodyn_solver::{draw, short};
+use macrodyn_program::{Distribution, components};
+use macrodyn_solver::{Point, draw, nalgebra::DMatrix, short};
 
-/// The least dimension of the vectors, which is more than their number at the sizes that are drawn.
+/// The least dimension of the vectors, which is also more than their number.
 const DIMENSION: usize = 24;
 /// Site-symmetric vectors have this many components for each site, and as many that all sites share.
 const BLOCK: usize = 6;
 /// The trials before this one are tame. Later ones go to extremes, to reach the branches of conditions.
 pub const TAME: usize = 6;
+
+/// How long the vectors are.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Length {
+    Ordinary,
+    Long,
+    Short,
+}
+
+impl Length {
+    /// For a statement, and for quadrature, which cannot follow a steeper integrand.
+    fn values(self) -> [f64; 2] {
+        match self {
+            Self::Ordinary => [1.0, 0.6],
+            Self::Long => [100.0, 4.0],
+            Self::Short => [0.003, 0.02],
+        }
+    }
+}
 
 /// What all trials of one size share.
 pub struct Setup<'a> {
@@ -31,6 +50,8 @@ pub struct Setup<'a> {
     pub sites: Option<usize>,
     /// Whether anything that is compared depends on N.
     pub reads_dimension: bool,
+    /// The values of the constants, if they are not to be drawn. It may have more sites than the models.
+    pub start: Option<&'a Point>,
 }
 
 type Vectors = HashMap<(String, Vec<usize>), Rc<[f64]>>;
@@ -44,15 +65,18 @@ pub struct Trial<'a> {
     length: f64,
     /// How far apart the vectors of different families are that have the same indices.
     distance: f64,
+    /// Which of several draws of the vectors is taken.
+    draw: usize,
     vectors: RefCell<Vectors>,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(setup: &'a Setup, number: usize) -> Self {
-        let (sites, dimension) =
-            (setup.sites, setup.sites.map_or(DIMENSION, |sites| BLOCK * (sites + 1)) + number % TAME);
-        let mut trial =
-            Self { setup, number, dimension, sites, length: 1.0, distance: 1.0, vectors: RefCell::default() };
+        let least = setup.models.iter().map(|model| model.vector_count() * 3 / 2).fold(DIMENSION, usize::max);
+        let (sites, dimension) = (setup.sites, setup.sites.map_or(least, |sites| BLOCK * (sites + 1)) + number % TAME);
+        let vectors =
+            RefCell::new(setup.start.map(|start| fixed_vectors(setup.models[0], start, dimension)).unwrap_or_default());
+        let mut trial = Self { setup, number, dimension, sites, length: 1.0, distance: 1.0, draw: 0, vectors };
         (trial.length, trial.distance) = match number {
             ..TAME => ([1.0, 0.5, 2.0][number % 3], [1.0, 0.3][number / 3]),
             _ => (
@@ -63,9 +87,14 @@ impl<'a> Trial<'a> {
         trial
     }
 
-    /// Short vectors in a space of few dimensions, over which one can integrate.
-    pub fn flat(setup: &'a Setup, dimension: usize) -> Self {
-        Self { dimension, sites: None, length: 0.6, distance: 1.0, ..Self::new(setup, 0) }
+    /// A tame trial, but for the length of its vectors.
+    pub fn of_length(setup: &'a Setup, length: Length) -> Self {
+        Self { length: length.values()[0], ..Self::new(setup, 0) }
+    }
+
+    /// Vectors in a space of few dimensions, over which one can integrate.
+    pub fn flat(setup: &'a Setup, dimension: usize, length: Length, draw: usize) -> Self {
+        Self { dimension, sites: None, length: length.values()[1], draw, ..Self::new(setup, 0) }
     }
 
     fn uniform(&self, name: &str, at: &[usize]) -> f64 {
@@ -131,7 +160,7 @@ impl<'a> Trial<'a> {
             let scale = self.length / (self.dimension as f64).sqrt();
             let component = |component: usize| {
                 let at = match self.sites {
-                    None => [at, &[component]].concat(),
+                    None => [at, &[component + self.draw * self.dimension]].concat(),
                     // The block of a site has the same numbers in each vector that names the site in the same way.
                     Some(sites) => {
                         let site = component / BLOCK;
@@ -149,6 +178,9 @@ impl<'a> Trial<'a> {
     }
 
     fn tensor(&self, name: &str, at: &[usize]) -> f64 {
+        if let Some(value) = self.setup.start.and_then(|start| constant(start, name, at)) {
+            return value;
+        }
         let meanings = self.setup.models.iter().filter_map(|model| model.meaning(name));
         let input = || (0..self.dimension).map(|component| self.normal("xi", &[component]));
         match meanings.min_by_key(|meaning| !matches!(meaning, Meaning::Overlap(..))).expect("a model has read it") {
@@ -205,6 +237,34 @@ impl<'a> Trial<'a> {
             .chain(numbers.map(|(name, value)| format!("{name} = {}", short(value))))
             .join(", ")
     }
+}
+
+fn constant(start: &Point, name: &str, at: &[usize]) -> Option<f64> {
+    let (tensor, values) = start.tensor(name).filter(|own| start.layout().constants.contains(own.0))?;
+    Some(values[tensor.position(at)])
+}
+
+/// Vectors with the overlaps that a start gives to those that do not learn: the rows of a root of their Gram matrix.
+fn fixed_vectors(model: &Model, start: &Point, dimension: usize) -> Vectors {
+    let members = model.constant_families().flat_map(|(name, shape)| components(&shape).map(move |at| (name, at)));
+    let members = members.collect_vec();
+    let given = |left: &(&str, Vec<usize>), right: &(&str, Vec<usize>)| {
+        let is_it =
+            |name: &&str| matches!(model.meaning(name), Some(Meaning::Overlap(own, _)) if own == [left.0, right.0]);
+        constant(start, model.constant_names().find(is_it)?, &[&left.1[..], &right.1].concat())
+    };
+    let overlap = |row: usize, column: usize| {
+        let (left, right) = (&members[row], &members[column]);
+        given(left, right).or_else(|| given(right, left)).unwrap_or(f64::from(row == column))
+    };
+    if members.is_empty() {
+        return Vectors::new();
+    }
+    let gram = DMatrix::from_fn(members.len(), members.len(), overlap).symmetric_eigen();
+    let root =
+        |row: usize, axis: usize| Some(gram.eigenvalues.get(axis)?.max(0.0).sqrt() * gram.eigenvectors[(row, axis)]);
+    let vector = |row: usize| (0..dimension).map(|axis| root(row, axis).unwrap_or(0.0)).collect();
+    members.iter().enumerate().map(|(row, (name, at))| (((*name).to_owned(), at.clone()), vector(row))).collect()
 }
 
 /// Each index as the place where its value first stands.

@@ -1,0 +1,87 @@
+//! Steps that are too small to reach the equations.
+//!
+//! A step below the order 1/N leaves nothing in the limit. As a correction to a larger one that is as it should be,
+//! but one that stands by itself was meant to act.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+
+use super::{Derivation, Stop};
+use crate::{
+    Diagnostic, Rational, deep,
+    graph::integer,
+    tree::{Expr, Form, Kind, Symbol},
+};
+
+/// The terms of a step as it is written, with the factors of a bracket of vectors given to each term in it.
+fn terms(step: &Expr) -> Vec<Expr> {
+    match &step.form {
+        Form::Sum(parts) => parts.iter().flat_map(|(_, part)| deep(|| terms(part))).collect(),
+        Form::Product(factors) if let Some(at) = factors.iter().position(|own| own.1.kind == Kind::Vector) => {
+            let inner = deep(|| terms(&factors[at].1));
+            let is_alone = inner.len() == 1;
+            let with = |term: Expr| {
+                let (mut factors, span) = (factors.clone(), if is_alone { step.span } else { term.span });
+                factors[at].1 = term;
+                Expr::new(Form::Product(factors), step.kind, span)
+            };
+            inner.into_iter().map(with).collect()
+        }
+        _ => vec![step.clone()],
+    }
+}
+
+impl Derivation<'_> {
+    /// The order of a step that is not zero, if it is below 1/N.
+    fn vanishing_order(&mut self, step: &Expr) -> Option<Rational> {
+        self.span = step.span;
+        let order = self.long_enough(&|derivation: &mut Self| {
+            let series = derivation.expand(step)?;
+            match series.terms.iter().filter(|term| term.order >= integer(-1)).map(|term| term.is_known()).max() {
+                None => Ok(series.order()),
+                Some(true) => Ok(None),
+                Some(false) => Err(Stop::Shallow(step.span)),
+            }
+        });
+        order.ok().flatten()
+    }
+
+    /// The names in some steps, and in the definitions that they read.
+    fn names_in(&self, steps: Vec<&Expr>) -> HashSet<Symbol> {
+        let read = self.model.definitions_read(steps.clone()).into_iter().map(|at| &self.model.definitions[at].value);
+        let name = |part: &Expr| if let Form::Symbol(symbol, _) = part.form { Some(symbol) } else { None };
+        read.chain(steps).flat_map(Expr::parts).filter_map(name).collect()
+    }
+
+    /// An error for each update, or term of one, that has no effect on the equations.
+    pub(super) fn vanishing_steps(&mut self) -> Vec<Diagnostic> {
+        let (updates, mut errors) = (self.model.updates.clone(), Vec::new());
+        for (target, update) in &updates {
+            let own = updates.iter().filter(|other| other.0 == *target).collect_vec();
+            let others = updates.iter().filter(|other| other.0 != *target).map(|other| &other.1.value);
+            let (elsewhere, terms) = (self.names_in(others.collect()), terms(&update.value));
+            let parts = [&update.value].into_iter().chain(terms.iter().filter(|_| terms.len() > 1));
+            let vanishing = parts.enumerate().find_map(|(number, part)| {
+                let order = self.vanishing_order(part)?;
+                // A vector that moves by 1/N of a momentum also takes 1/N of the momentum's own step.
+                let is_passed_on = (number > 0 || own.len() > 1)
+                    && order == integer(-2)
+                    && !elsewhere.is_empty()
+                    && self
+                        .names_in(vec![part])
+                        .iter()
+                        .all(|name| elsewhere.contains(name) || matches!(name, Symbol::Definition(_)));
+                (!is_passed_on).then_some((part.span, order))
+            });
+            errors.extend(vanishing.map(|(span, order)| {
+                let order = crate::tree::to_float(&order);
+                let message = format!("this step is of order N^{order}, so it has no effect on the equations");
+                Diagnostic::new(span, message).help(
+                    "a step must be of order 1/N, as in `eta / N * delta[i] * xi`; `simulate` runs any step at finite N",
+                )
+            }));
+        }
+        errors
+    }
+}
