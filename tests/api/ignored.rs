@@ -91,6 +91,7 @@ fn a_step_that_vanishes_is_refused_but_can_be_simulated() {
         ("use committee; update J[i] += (eta * delta[i] * xi - J[i] / N) / N;", "-2"),
         ("use committee; update J[i] += delta[i] * xi / (N * dot(xi, xi));", "-2"),
         ("use gd; update J[i] -= J[i] / N^3;", "-3"),
+        ("use committee; param p = 1; let u[i] = (1 - p / N^2) * J[i] + xi / N; update J[i] += u[i] - J[i];", "-2"),
         ("state s; update s += exp(1 / N^2) - 1;", "-2"),
         ("state s; update s += 1 / N - s / N^1.25;", "-1.25"),
     ] {
@@ -103,6 +104,7 @@ fn a_step_that_vanishes_is_refused_but_can_be_simulated() {
         }
         assert!(model.simulation().is_ok(), "{rule}");
     }
+    compile("use committee; param p = 1; update J[i] += delta[i] * xi / (p + dot(xi, xi));");
     let kick = "k * (eta * delta[i] * xi - Omega[i])";
     compile(&format!("use momentum; update Omega[i] += {kick} / N; update J[i] += Omega[i] / N + {kick} / N^2;"));
 }

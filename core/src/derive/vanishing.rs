@@ -11,7 +11,7 @@ use super::{Derivation, Stop};
 use crate::{
     Diagnostic, Rational, deep,
     graph::integer,
-    tree::{Expr, Form, Kind, Symbol},
+    tree::{Equation, Expr, Form, Kind, Symbol, to_float},
 };
 
 /// The terms of a step as it is written, with the factors of a bracket of vectors given to each term in it.
@@ -54,9 +54,25 @@ impl Derivation<'_> {
         read.chain(steps).flat_map(Expr::parts).filter_map(name).collect()
     }
 
+    /// A parameter that the equations do not read, though it moves a vector in a direction of its own; and the order of that.
+    fn lost_parameter(&mut self, update: &Equation, kept: &HashSet<Symbol>) -> Option<(Symbol, Rational)> {
+        (self.span, self.depth) = (update.value.span, 0);
+        self.expansions.clear();
+        let terms = self.expand(&update.value).ok()?.terms;
+        let (large, small): (Vec<_>, Vec<_>) = terms.iter().partition(|term| term.order >= integer(-1));
+        let mut apart = small.into_iter().filter(|term| large.iter().all(|own| own.chain != term.chain));
+        apart.find_map(|term| {
+            let names = self.names_in(term.factors.iter().filter_map(|factor| factor.0.expr()).collect());
+            let mut parameters = (0..self.model.parameters.len()).map(Symbol::Parameter);
+            Some((parameters.find(|own| names.contains(own) && !kept.contains(own))?, term.order.clone()))
+        })
+    }
+
     /// An error for each update, or term of one, that has no effect on the equations.
     pub(super) fn vanishing_steps(&mut self) -> Vec<Diagnostic> {
         let (updates, mut errors) = (self.model.updates.clone(), Vec::new());
+        let equations = self.model.tensors.iter().filter_map(|tensor| tensor.derivative.as_ref());
+        let kept = self.names_in(equations.map(|own| &own.value).collect());
         for (target, update) in &updates {
             let own = updates.iter().filter(|other| other.0 == *target).collect_vec();
             let others = updates.iter().filter(|other| other.0 != *target).map(|other| &other.1.value);
@@ -72,11 +88,19 @@ impl Derivation<'_> {
                         .names_in(vec![part])
                         .iter()
                         .all(|name| elsewhere.contains(name) || matches!(name, Symbol::Definition(_)));
-                (!is_passed_on).then_some((part.span, order))
+                (!is_passed_on).then(|| (part.span, "this step".to_owned(), order))
             });
-            errors.extend(vanishing.map(|(span, order)| {
-                let order = crate::tree::to_float(&order);
-                let message = format!("this step is of order N^{order}, so it has no effect on the equations");
+            let vanishing = vanishing.or_else(|| {
+                let (parameter, order) = self.lost_parameter(update, &kept)?;
+                Some((
+                    update.value.span,
+                    format!("the part of this step with `{}`", self.model.head(parameter).name),
+                    order,
+                ))
+            });
+            errors.extend(vanishing.map(|(span, what, order)| {
+                let order = to_float(&order);
+                let message = format!("{what} is of order N^{order}, so it has no effect on the equations");
                 Diagnostic::new(span, message).help(
                     "a step must be of order 1/N, as in `eta / N * delta[i] * xi`; `simulate` runs any step at finite N",
                 )

@@ -33,7 +33,7 @@ const SITES: usize = 2;
 const COMPARED_SITES: usize = 3;
 /// The operations in an evaluation at the model's own sizes, past which smaller ones stand in, and in one at those.
 const OWN_WORK: f64 = 2e4;
-const WORK: f64 = 1e7;
+const WORK: f64 = 2e6;
 /// The components that are tested of a tensor that has more.
 const COMPONENTS: usize = 20_000;
 /// The operations that are spent on states with blended branches and with true ones, and the least and the most states.

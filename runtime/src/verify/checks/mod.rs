@@ -1,5 +1,8 @@
 //! The checks at one set of sizes.
 
+mod account;
+mod averages;
+
 use itertools::Itertools;
 use macrodyn_core::{self as compiler, Diagnostic, Equation, Model, Place, Span, Tables};
 use macrodyn_solver::Point;
@@ -7,10 +10,8 @@ use macrodyn_solver::Point;
 use super::{
     Check, Report,
     agreement::{self, Agreement},
-    blame::{BUDGET, Inquiry},
+    blame::BUDGET,
     compare::{self, Pair, Side},
-    quadrature::{Averages, Finding},
-    sizes,
     trial::{Length, Setup, TAME, Trial},
 };
 use crate::Error;
@@ -265,124 +266,6 @@ impl Findings {
                     let account = self.account(setup, identity, pair, &trials);
                     self.fail(check, model, account);
                 }
-            }
-        }
-    }
-
-    fn account(&mut self, setup: &Setup, identity: &Identity, pair: &Pair, trials: &[&Trial]) -> Diagnostic {
-        let (model, place) = (setup.models[identity.sides[0].0], &identity.sides[0].1);
-        let ((subject, span), value) = (model.title(place), model.value_at(place));
-        let mut component = component(model, &value, &pair.at);
-        if !pair.basis.is_empty() {
-            component += &format!("in the coefficient of {}, ", model.basis_at(&pair.basis, &pair.at[value.rank()..]));
-        }
-        let ([left, right], standard) = (pair.sides.map(|side| side.value), &identity.standard);
-        let message = match place {
-            Place::Claim(..) => {
-                format!("this claim is false: {component}the left side is {left:?} and the right side {right:?}")
-            }
-            _ => {
-                format!("`{subject}` differs from {standard}: {component}it is {left:?} and {standard} gives {right:?}")
-            }
-        };
-        let mut help = vec![format!("that is with {}", trials[0].describe())];
-        let mut error = Diagnostic::new(span, message);
-        let blame = (self.budget > 0.0).then(|| {
-            Inquiry { models: &setup.models, sides: &identity.sides, trials, budget: &mut self.budget }.find()
-        });
-        match blame.flatten() {
-            Some(blame) if let Some(part) = blame.span.filter(|part| *part != span) => {
-                error = error.related(part, blame.advice)
-            }
-            Some(blame) => help.push(blame.advice),
-            None if matches!(place, Place::Claim(..)) => {
-                let tables = compare::lower(model, &identity.sides.clone().map(|side| side.1));
-                let read = model.constant_names().find(|name| tables.as_ref().is_ok_and(|own| own.reads(name)));
-                help.extend(read.map(|name| format!("`{name}` is drawn too: its `init` plays no part")));
-            }
-            None => {}
-        }
-        let (other, other_place) = (setup.models[identity.sides[1].0], &identity.sides[1].1);
-        if other.is_derived(other_place) {
-            help.push(format!(
-                "{standard} gives {} = {}",
-                other.title(other_place).0,
-                other.spelling(&other.value_at(other_place))
-            ));
-        }
-        let unfollowed = model.parameter_views().filter(|own| own.1.is_none() && trials[0].parameter(own.0).is_some());
-        help.extend(unfollowed.map(|own| {
-            format!("`{}` can be set, so it was drawn; if it must follow its expression, make it a `let`", own.0)
-        }));
-        if let Some(posed) = posed(model) {
-            help.push(format!("those few sites stand in for {posed}, where an evaluation takes too long"));
-        }
-        error.help(help.join("\n"))
-    }
-
-    /// Holds each average that some values need against quadrature, with vectors of some lengths.
-    pub fn integrate(
-        &mut self,
-        setup: &Setup,
-        model: &Model,
-        values: &[Equation],
-        lengths: &[Length],
-    ) -> Result<(), Error> {
-        let averages = model.averages(values);
-        if averages.is_empty() {
-            return Ok(());
-        }
-        let compiled = Averages::new(model, &averages, super::WORK)?;
-        self.has_kinks |= compiled.as_ref().is_ok_and(Averages::has_kinks);
-        let compare = |compiled: &Result<Averages, String>, count: usize, length: Length| match compiled {
-            Ok(compiled) => compiled.compare(setup, length),
-            Err(why) => vec![Finding::Skipped(why.clone()); count],
-        };
-        for &length in lengths {
-            for (pair, mut finding) in averages.iter().zip(compare(&compiled, averages.len(), length)) {
-                // Another average may have stood in its way.
-                if !matches!(finding, Finding::Agrees(..)) && averages.len() > 1 {
-                    finding =
-                        compare(&Averages::new(model, std::slice::from_ref(pair), super::WORK)?, 1, length).remove(0);
-                }
-                self.enter(model, &pair[0], finding, length);
-            }
-        }
-        Ok(())
-    }
-
-    fn enter(&mut self, model: &Model, average: &Equation, finding: Finding, length: Length) {
-        let whole = model.spelling(average);
-        let check = self.check(model, average.span(), whole.clone(), "quadrature");
-        let vectors = match length {
-            Length::Ordinary => "",
-            Length::Long => " with long vectors",
-            Length::Short => " with short vectors",
-        };
-        let sizes = Some(sizes::label([model])).filter(|own| !own.is_empty()).map(|own| format!(" at {own}"));
-        let circumstances = sizes.unwrap_or_default() + vectors;
-        match finding {
-            Finding::Agrees(values, dimensions) => {
-                let check = &mut self.report.checks[check];
-                (check.values, check.dimensions) = (check.values + values, check.dimensions.max(dimensions));
-            }
-            Finding::Skipped(why) => {
-                self.records[check].obstacle = Some(why.clone());
-                self.skipped.push((check, circumstances, why));
-            }
-            Finding::Doubted => {
-                let why = format!("the quadrature{circumstances} is far from the closed form, and has not settled");
-                self.report.checks[check].unchecked.get_or_insert(why);
-            }
-            Finding::Differs(own, draw) => {
-                let along = own.component.iter().map(|component| format!("along axis {}, ", component + 1)).join("");
-                let values = format!("it is {:?} and quadrature gives {:?}", own.closed, own.integrated);
-                let message = format!(
-                    "the closed form of `{whole}` is wrong: {}{along}{values}",
-                    component(model, average, &own.at)
-                );
-                let help = format!("that is{vectors} with {draw}\nthis is a fault of macrodyn, and not of the model");
-                self.fail(check, model, Diagnostic::new(average.span(), message).help(help));
             }
         }
     }
