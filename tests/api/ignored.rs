@@ -22,6 +22,7 @@ fn a_simulation_refuses_a_line_that_differs_from_the_rule() {
         altered("* if(K > 11, 2, 1)", "K=12"),
         altered("* if(pos(i) > 50, 2, 1)", "K=60"),
         altered("/ T[n,n]", "T0=2"),
+        ModelBuilder::parse("state s; update s += 1 / N^2;\nd s = 1;"),
         ModelBuilder::parse(&format!("{GD} state s; update s += 1 / N;\nd s = 2;")),
     ];
     for model in models {

@@ -74,6 +74,7 @@ struct Derivation<'m> {
 /// Finds each `limit`, and the equation of each state that has a rule and no `d` line.
 pub fn complete(model: &mut Model) {
     complete_for(model, Sizes::Own);
+    model.refuse_vanishing_steps();
 }
 
 fn complete_for(model: &mut Model, sizes: Sizes) {
@@ -99,9 +100,6 @@ fn complete_for(model: &mut Model, sizes: Sizes) {
             }
         }
     }
-    if model.underived.is_empty() && model.tensors.iter().any(|tensor| tensor.is_derived) {
-        model.underived = Derivation::new(&mut model.clone()).vanishing_steps();
-    }
 }
 
 impl Model {
@@ -123,9 +121,18 @@ impl Model {
         self.rederived_for(Sizes::Own)
     }
 
-    /// The same, with equations that hold whatever the sizes are set to.
+    /// The same as a model of its own: it holds whatever the sizes are set to, and no step has vanished from it.
     pub fn rederived_for_all_sizes(&self) -> Result<Self, Errors> {
-        self.rederived_for(Sizes::All)
+        let mut model = self.rederived_for(Sizes::All)?;
+        model.refuse_vanishing_steps();
+        model.require_derived()?;
+        Ok(model)
+    }
+
+    fn refuse_vanishing_steps(&mut self) {
+        if self.underived.is_empty() && self.tensors.iter().any(|tensor| tensor.is_derived) {
+            self.underived = Derivation::new(&mut self.clone()).vanishing_steps();
+        }
     }
 
     fn rederived_for(&self, sizes: Sizes) -> Result<Self, Errors> {

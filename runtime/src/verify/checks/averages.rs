@@ -81,3 +81,25 @@ impl Findings {
         }
     }
 }
+
+#[test]
+fn quadrature_tells_a_closed_form_from_one_that_is_a_part_in_a_million_off() {
+    for integrand in ["g(x[i]) * g'(y[n]) * x[i]", "h(x[i] + rho) * h'(y[n])", "h''(x[i]) * h(y[n])"] {
+        let text = format!(
+            "use committee; activation h = relu;
+             output a[i,n] = avg({integrand}); output b[i,n] = avg(1.000001 * {integrand});"
+        );
+        let model = crate::ModelBuilder::parse(&text).checked().unwrap();
+        let averages = model.averages(&[]);
+        let [right, off] = [format!("avg({integrand})"), format!("avg(1.000001 * {integrand})")]
+            .map(|text| averages.iter().find(|own| model.spelling(&own[0]) == text).unwrap());
+        let pairs = [right.clone(), [off[0].clone(), right[1].clone()]];
+        let scope =
+            super::Scope { seed: 0, held: &[], is_symmetric: false, start: None, lengths: &[], is_glance: false };
+        let setup = Findings::new(true).compare_at(vec![&model], &[], &scope, WORK).unwrap().unwrap();
+        for length in [Length::Ordinary, Length::Long, Length::Short] {
+            let findings = Averages::new(&model, &pairs, WORK).unwrap().unwrap().compare(&setup, length);
+            assert!(matches!(findings[..], [Finding::Agrees(..), Finding::Differs(..)]), "{integrand}");
+        }
+    }
+}
