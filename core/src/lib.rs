@@ -37,7 +37,7 @@ pub use diagnostic::{Diagnostic, Errors, nearest};
 pub use edit::{Change, Site};
 pub use inspect::{Meaning, NoiseView, ParameterView, Place};
 pub use interpreter::Number;
-pub use lower::{Basis, Coverage, Input, Part, Sizing, System, Table, Tables, lower};
+pub use lower::{Basis, Coverage, Input, Integrands, Part, Sizing, System, Table, Tables, lower};
 pub use rule::{CompiledRule, compile_rule, compile_start};
 pub use scalars::Scalars;
 pub use source::{Source, Span, read_text};

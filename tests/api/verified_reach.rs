@@ -69,6 +69,7 @@ fn what_has_no_digits_has_not_passed() {
     let cases = [
         ("claim sqrt(1e30 + eta)^2 - exp(ln(1e30)) == 2 * eta;", "too few digits"),
         ("output o[i] = avg(g(1e9 * x[i]) * x[i]);", "too steep"),
+        ("output o[i,k] = avg(dot(J[i], diff(diff(step(x[i]) * step(x[k]), J[i]), J[k]) * B[1]));", "product of δs"),
         ("activation h = relu; output o[i,n] = avg(h'''''(x[i]) * h(y[n]));", "derivative of δ"),
     ];
     for (line, cause) in cases {
@@ -100,6 +101,10 @@ fn deltas_and_noises_inside_units_are_integrated() {
         "h(x[i] + tau[i]) * h(x[k] + tau[k])",
         "step(x[i] * (y[n] + rho)) * x[i] * y[n]",
         "g(x[i] + 3 * rho) * g(y[n])",
+        "dot(B[n], diff(step(x[i]) * sign(y[n]), J[k]))",
+        "dot(J[j], diff((sum(l, sign(x[l])) - y[n])^2, J[i]))",
+        "dot(J[j], diff(diff(abs(x[i] - y[n]) * g(x[k]), J[i]), J[k]) * B[n])",
+        "diff(step(x[i] + eta * y[n]) * x[k], eta)",
     ] {
         let text = format!(
             "use committee; activation h = relu; noise tau[i] ~ variance(0.5); output o[i,j,k,n] = avg({integrand});"

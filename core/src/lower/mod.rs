@@ -26,7 +26,7 @@ use macrodyn_program::Function;
 
 pub use self::{
     sizes::{Coverage, Sizing},
-    table::{Basis, Input, Part, Table, Tables},
+    table::{Basis, Input, Integrands, Part, Table, Tables},
     trial::{Sizes, Verdict, cancels},
 };
 use crate::{

@@ -71,6 +71,18 @@ pub struct Tables {
     zeros: Vec<NodeId>,
 }
 
+/// What stands in some averages.
+pub struct Integrands {
+    /// One for each average.
+    pub tables: Tables,
+    /// The argument of each step and δ that is a state.
+    pub arguments: Tables,
+    /// Which derivative of ReLU each of those is.
+    pub orders: Vec<usize>,
+    /// Whether a second `diff` has made a product of δs.
+    pub multiplies_deltas: bool,
+}
+
 /// What the tensors of a graph have become, as they are made explicit.
 #[derive(Default)]
 struct Explicit {
@@ -107,20 +119,21 @@ impl Tables {
     }
 
     /// The same for what stands in averages. A δ has no value, so if there is one, all steps and δs of ReLU are states
-    /// after the example's. The other tables are their arguments, with which derivative of ReLU each is.
-    pub fn integrands(own: &Model, values: &[Equation]) -> Result<(Self, (Self, Vec<usize>)), Errors> {
-        let explicit = &mut Explicit::default();
-        let integrands = Self::of(own, explicit, |lowering, explicit| {
+    /// after the example's.
+    pub fn integrands(own: &Model, values: &[Equation]) -> Result<Integrands, Errors> {
+        let (explicit, mut multiplies_deltas) = (&mut Explicit::default(), false);
+        let tables = Self::of(own, explicit, |lowering, explicit| {
+            lowering.is_averaged = true;
             let lowered = values.iter().filter_map(|value| lowering.expression(&value.value).ok()).collect_vec();
             let nodes = lowering.graph.reachable(&lowered.iter().flat_map(Poly::nodes).collect_vec());
+            multiplies_deltas = nodes.iter().any(|node| lowering.joined_deltas.contains(node));
             let mut units = nodes.into_iter().filter_map(|node| lowering.as_activation(&lowering.graph.whole(node)));
             explicit.given = units.any(|unit| lowering.is_relu(unit.0) && unit.1 > 1).then(Vec::new);
             values.iter().map(|value| lowering.table(value, own.tensors.len(), explicit)).collect()
         })?;
         let given = explicit.given.iter().flatten();
-        let (orders, tables) = given.map(|&(order, field)| (order, Table::of_field(&integrands.graph, field))).unzip();
-        let arguments = Self { tables, ..integrands.clone() };
-        Ok((integrands, (arguments, orders)))
+        let (orders, arguments) = given.map(|&(order, field)| (order, Table::of_field(&tables.graph, field))).unzip();
+        Ok(Integrands { arguments: Self { tables: arguments, ..tables.clone() }, tables, orders, multiplies_deltas })
     }
 
     /// The same, with sizes that are large enough for no `kron` of a fixed component to vanish.

@@ -123,7 +123,11 @@ impl<'a> Averages<'a> {
         let [closed, integrands] = [0, 1].map(|side| averages.iter().map(|pair| pair[side].clone()).collect_vec());
         let chances = model.noise_views().filter_map(|noise| noise.chance).collect_vec();
         let (kinks, chances) = (Tables::kinks(model, &closed)?, Tables::new(model, &chances)?);
-        let (closed, (integrands, units)) = (Tables::new(model, &closed)?, Tables::integrands(model, &integrands)?);
+        let (closed, lowered) = (Tables::new(model, &closed)?, Tables::integrands(model, &integrands)?);
+        if lowered.multiplies_deltas {
+            return Ok(Err("it has a product of δs; a claim can hold it against the `diff` of the average".to_owned()));
+        }
+        let (integrands, units) = (lowered.tables, (lowered.arguments, lowered.orders));
         if closed.work() > work {
             return Ok(Err("the sizes are too large".to_owned()));
         }

@@ -158,6 +158,7 @@ impl Number for Residue {
         let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or(0.0.into()));
         let [one, two] = [1.0, 2.0].map(Self::from);
         let is_tie = (x - y).is_zero() == Some(true);
+        let exp = |power| Self::unknown(Function::Exp, &[power]);
         let value = match function {
             Function::Select if x.values == one.values => return y,
             Function::Select if x.is_zero() == Some(true) => return arguments[2],
@@ -169,12 +170,17 @@ impl Number for Residue {
             Function::Abs => x * x.sign(),
             Function::Max => (x + y + (x - y) * (x - y).sign()) / two,
             Function::Min => (x + y - (x - y) * (x - y).sign()) / two,
+            Function::Times if x.is_zero() == Some(true) => x,
+            Function::Times => x * y,
             Function::Divide => x / y,
+            Function::Expm1 => exp(x) - one,
+            Function::Ln1p => Self::unknown(Function::Ln, &[one + x]),
+            Function::LogAddExp => Self::unknown(Function::Ln, &[exp(x) + exp(y)]),
             Function::InverseSqrt => one / Self::unknown(Function::Sqrt, arguments),
             Function::Sin | Function::Tanh | Function::Asin | Function::Atan | Function::Erf => {
                 x.with_parity(function, true)
             }
-            Function::Cos => x.with_parity(function, false),
+            Function::Cos | Function::Sech => x.with_parity(function, false),
             Function::Rectified(product) => Self::rectified(product, arguments),
             _ => Self::unknown(function, arguments),
         };

@@ -162,6 +162,8 @@ impl<const BLENDS: bool> Number for Shaken<BLENDS> {
             Function::Abs => x * x.sign(),
             Function::Max => select(less(), y, x),
             Function::Min => select(less(), x, y),
+            Function::Times if x.value() == 0.0 => x,
+            Function::Times => x * y,
             Function::Divide => x / y,
             Function::Rectified(product) => {
                 let variances = product.pairs().zip(arguments).filter(|((row, column), _)| row == column);
