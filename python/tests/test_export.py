@@ -167,6 +167,60 @@ def test_a_bound_hides_no_nan(language, tmp_path):
     assert np.isnan(exported(model.expand(language), language, tmp_path)[0]).all()
 
 
+@languages
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("if(bad < 1, 2, 3)", np.nan),
+        ("if(1 >= bad, 2, 3)", np.nan),
+        ("if(not bad < 1, 2, 3)", np.nan),
+        ("if(bad < 1 or x > 0, 2, 3)", np.nan),
+        ("if(bad < 1 and x < 0, 2, 3)", np.nan),
+        ("if(x > 0 and bad < 1, 2, 3)", np.nan),
+        ("sum(i, if(pos(i) * bad < 1, 1, 0))", np.nan),
+        ("sign(bad)", np.nan),
+        ("step(bad)", np.nan),
+        ("min(x, bad, 2)", np.nan),
+        ("x^bad", np.nan),
+        ("bad^(x - 1)", np.nan),
+        ("(3 - pi)^0.3", np.nan),
+        ("if(x > 0 or bad < 1, 2, 3)", 2),
+        ("if(x < 0 and bad < 1, 2, 3)", 3),
+        ("if(not x <= 1, bad, 3)", 3),
+        ("if(x < 1, bad, x^x)", 1),
+    ],
+)
+def test_nan_goes_where_it_does_in_macrodyn(formula, expected, language, tmp_path):
+    model = macrodyn.parse(f"size K = 2; index i: K; state x; init x = 1; let bad = sqrt(-x); d x = {formula};")
+    np.testing.assert_equal(exported(model.expand(language), language, tmp_path)[0], [expected])
+    if np.isnan(expected):
+        with pytest.raises(macrodyn.Error, match="NaN"):
+            model.eval()
+    else:
+        assert_exports(model, language, tmp_path)
+
+
+@languages
+@pytest.mark.filterwarnings("ignore:a keyword")
+def test_every_word_of_a_file_and_its_headers_may_be_a_name(language, tmp_path):
+    functions = re.search(r"`(sqrt exp [\w ]+)`", (ROOT / "docs" / "language.md").read_text())[1].split()
+    calls = " + ".join(f"{name}(v[i]{', 0.4' * (name in ('min', 'max'))})" for name in functions)
+    text = f"""size K = 2; index i, j: K; state v[i]; init v[i] = pos(i) / 3;
+        solve u[i]: u[i] + sum(j, v[j] * u[j]) = {calls} + rectified(1, 0, 1, v[i], 2);
+        d v[i] = u[i] + if(v[i] < 0.5 or not alpha <= 1, v[i]^v[1], pi * v[i]^0.3) + kron(i, 1) + all_names;"""
+    code = macrodyn.parse(text + "let all_names = 0;").expand(language)
+    if language == "c":
+        for flags in (["-std=c99"], ["-std=gnu2x", "-D_GNU_SOURCE"]):
+            seen = subprocess.check_output(["cc", *flags, "-E", "-dD", "-P", "-"], input=str(code), text=True)
+            code += "".join(f"\n// {word}" for word in set(re.findall(r"\b[A-Za-z]\w*", seen)))
+    taken = {"K", "v", "u", "alpha", "N", "xi", "pi", "identity", "and", "or", "not"}
+    names = sorted(set(re.findall(r"\b[A-Za-z]\w*", code)) - taken)
+    text += "".join(f"param {name} = {place + 2};" for place, name in enumerate(names))
+    text += f"let all_names = {' + '.join(f'v[2] / {name}' for name in names)};"
+    assert_exports(macrodyn.parse(text), language, tmp_path)
+
+
 def test_a_name_that_a_component_has_is_refused():
     model = macrodyn.parse("use gd; param Q_diag = 1; output z = Q_diag;", symmetric=True)
     with pytest.raises(macrodyn.ModelError, match="`Q_diag` is also"):

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use macrodyn_program::Tensor;
 
 use super::{
-    Array, Export, called, derivative_name, float, list, literal,
+    Array, Export, called, condition, derivative_name, float, library, list, literal,
     names::{Names, Spelling},
     statement::{Procedure, Statement, Target},
 };
@@ -15,6 +15,7 @@ use crate::{
 };
 
 /// The user's names are all local, so they may hide any function that is not called.
+/// No name hides a macro, so the helpers define none.
 pub const SPELLING: Spelling = Spelling {
     reserved: "alignas alignof asm auto bool break case char const constexpr continue default do double else enum extern \
         false float for goto if inline int long nullptr register restrict return short signed sizeof static \
@@ -22,6 +23,7 @@ pub const SPELLING: Spelling = Spelling {
         complex errno i386 linux math_errhandling signgam unix DECIMAL_DIG DOMAIN HUGE INFINITY MAXFLOAT NAN NULL \
         OVERFLOW PLOSS SING TLOSS UNDERFLOW X_TLOSS \
         acos asin atan cos erf exp expm1 fabs log log1p maximum minimum pow sin sqrt tanh \
+        if_else is_at_most is_below strict_pow \
         alpha clamp eliminate matrix pack parameters pi rectified result row state unit unknowns unpack",
     prefixes: &["_", "M_", "FP_", "FLT_", "DBL_", "LDBL_", "DEC_", "MATH_", "HUGE_VAL", "SNAN"],
 };
@@ -49,8 +51,9 @@ pub fn file(export: &Export, names: Names) -> String {
     if !export.outputs.is_empty() {
         writer.function("The values that output_components names", "outputs", outputs, &export.outputs, str::to_owned);
     }
-    let mut helpers = called(include_str!("helpers/helpers.c").split("\n\n"), "static ", &writer.code);
-    helpers.extend(writer.code.contains("rectified(").then_some(include_str!("helpers/rectified.c").trim()));
+    let [common, rectified] = [include_str!("helpers/helpers.c"), include_str!("helpers/rectified.c")].map(library);
+    let mut helpers = called(common.split("\n\n"), "static ", &writer.code);
+    helpers.extend(writer.code.contains("rectified(").then_some(rectified.as_str()));
     let usage = [
         "",
         "    double slope[STATE_LENGTH];",
@@ -291,7 +294,10 @@ impl Writer<'_> {
                 _ => format!("{} / ({})", product(numerator), product(denominator)),
             },
             Formula::Sum(_) => deep(|| self.terms(formula)).join(" "),
-            Formula::Power(base, exponent) => format!("pow({}, {})", self.show(base), self.show(exponent)),
+            Formula::Power(base, exponent) => {
+                let function = if matches!(**exponent, Formula::Number(_)) { "pow" } else { "strict_pow" };
+                format!("{function}({}, {})", self.show(base), self.show(exponent))
+            }
             Formula::SumOver(indices, term) => {
                 self.sums += 1;
                 let total = self.names.fresh(&format!("sum{}", self.sums));
@@ -300,11 +306,8 @@ impl Writer<'_> {
                 total
             }
             Formula::Call(name, arguments) => deep(|| self.call(name, arguments)),
-            Formula::Infix(word, sides) => {
-                let symbol = [("and", "&&"), ("or", "||")].iter().find(|own| own.0 == *word).map_or(*word, |own| own.1);
-                sides.iter().map(|side| deep(|| self.bracketed(side, Binding::Comparison))).join(&format!(" {symbol} "))
-            }
-            Formula::Not(inner) => format!("!({})", self.show(inner)),
+            Formula::Infix(word, sides) => condition(word, sides.each_ref().map(|side| deep(|| self.show(side)))),
+            Formula::Not(inner) => format!("(1.0 - {})", self.show(inner)),
             Formula::Activation { .. } | Formula::Inverse { .. } => unreachable!("these do not outlive lowering"),
         }
     }
@@ -319,7 +322,7 @@ impl Writer<'_> {
         }
         let shown = arguments.iter().map(|argument| self.show(argument)).collect_vec();
         match name {
-            "if" => format!("({} ? {} : {})", shown[0], shown[1], shown[2]),
+            "if" => format!("if_else({})", shown.join(", ")),
             "asin" | "acos" => format!("{name}(clamp({}))", shown[0]),
             "ln" => format!("log({})", shown[0]),
             "ln1p" => format!("log1p({})", shown[0]),

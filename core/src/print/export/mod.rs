@@ -234,6 +234,22 @@ fn literal(shape: &[usize], values: &[f64], brackets: [char; 2], indent: &str) -
     list(values.chunks(values.len() / rows).map(row), brackets, indent)
 }
 
+/// A file of helpers with `\n` for every line end, whatever the checkout has.
+fn library(text: &str) -> String {
+    text.lines().join("\n")
+}
+
+/// A comparison, `and` or `or` as a call of a helper, since those of C and Python take NaN for false.
+fn condition(word: &str, [left, right]: [String; 2]) -> String {
+    match word {
+        "<" => format!("is_below({left}, {right})"),
+        "<=" => format!("is_at_most({left}, {right})"),
+        "and" => format!("if_else({left}, {right}, 0.0)"),
+        "or" => format!("if_else({left}, 1.0, {right})"),
+        _ => unreachable!("a listing has no other conditions"),
+    }
+}
+
 /// Those of the functions in `library` that some code calls. Each is a paragraph that starts its name with `start`.
 fn called<'l>(library: impl Iterator<Item = &'l str>, start: &str, code: &str) -> Vec<&'l str> {
     let is_called = |function: &&str| {
@@ -246,4 +262,16 @@ fn called<'l>(library: impl Iterator<Item = &'l str>, start: &str, code: &str) -
 /// The arguments of `rectified` are the powers of n fields, and then their n (n + 1) / 2 covariances.
 fn fields_of_rectified(arguments: &[Formula]) -> usize {
     (2 * arguments.len()).isqrt() - 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{called, library};
+
+    #[test]
+    fn helpers_are_found_in_a_checkout_with_crlf() {
+        let text = library(&library(include_str!("helpers/helpers.c")).replace('\n', "\r\n"));
+        let found = called(text.split("\n\n"), "static ", "y = clamp(x);");
+        assert!(matches!(found[..], [only] if only.contains("clamp(") && !only.contains('\r')), "{found:?}");
+    }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use macrodyn_program::Tensor;
 
 use super::{
-    Array, Export, called, derivative_name, float, list, literal,
+    Array, Export, called, condition, derivative_name, float, library, list, literal,
     names::{Names, Spelling},
     statement::{Procedure, Statement},
 };
@@ -24,7 +24,7 @@ pub const SPELLING: Spelling = Spelling {
     reserved: "False None True and as assert async await break class continue def del elif else except finally for from \
         global if import in is lambda nonlocal not or pass raise return try while with yield \
         Array alpha arccos arcsin changes erf given image indices kron list np pack parameters rectified solve state sum \
-        tensor total unpack y",
+        tensor total unpack y if_else is_at_most is_below strict_pow",
     prefixes: &["__"],
 };
 
@@ -56,11 +56,11 @@ pub fn file(export: &Export, names: Names) -> Result<String, Diagnostic> {
             + &format!("    return {}", writer.results(&export.outputs, str::to_owned)),
     ]
     .join("\n\n\n");
-    let mut library = include_str!("helpers/helpers.py").split("\n\n\n");
-    let imports = library.next().unwrap_or_default();
-    let mut helpers = called(library.skip(1), "def ", &functions);
-    let rectified =
-        include_str!("helpers/rectified.py").split_once("\n\n\n").filter(|_| functions.contains("rectified("));
+    let [common, rectified] = [include_str!("helpers/helpers.py"), include_str!("helpers/rectified.py")].map(library);
+    let mut paragraphs = common.split("\n\n\n");
+    let imports = paragraphs.next().unwrap_or_default();
+    let mut helpers = called(paragraphs.skip(1), "def ", &functions);
+    let rectified = rectified.split_once("\n\n\n").filter(|_| functions.contains("rectified("));
     helpers.extend(rectified.map(|parts| parts.1.trim()));
     let imports = if rectified.is_some() {
         imports.replace("import math", "import decimal\nimport math")
@@ -144,7 +144,7 @@ impl Writer<'_> {
         let parts = procedure.all().flat_map(Statement::formulas).flat_map(Formula::parts);
         let has_branch = { parts }.any(|part| matches!(part, Formula::Call(name, _) if name == "if"));
         let quiet = if has_branch {
-            "@np.errstate(all=\"ignore\")  # np.where also evaluates the branch that is not taken\n"
+            "@np.errstate(all=\"ignore\")  # if_else also evaluates the branch that is not taken\n"
         } else {
             ""
         };
@@ -218,16 +218,15 @@ impl Writer<'_> {
                 1 => format!("{} / {}", product(numerator), product(denominator)),
                 _ => format!("{} / ({})", product(numerator), product(denominator)),
             },
-            Formula::Power(base, exponent) if matches!(**exponent, Formula::Number(_)) => {
+            // A plain negative float would have a complex root.
+            Formula::Power(base, exponent) if matches!(&**exponent, Formula::Number(own) if own.is_integer()) => {
                 format!("{} ** {}", self.bracketed(base, Binding::Atom), self.show(exponent))
             }
-            Formula::Power(base, exponent) => format!("np.float_power({}, {})", self.show(base), self.show(exponent)),
+            Formula::Power(base, exponent) => format!("strict_pow({}, {})", self.show(base), self.show(exponent)),
             Formula::SumOver(names, term) => format!("total({}, {})", self.show(term), indices(names)),
             Formula::Call(name, arguments) => self.call(name, arguments),
-            Formula::Infix("and", sides) => self.call("logical_and", &sides[..]),
-            Formula::Infix("or", sides) => self.call("logical_or", &sides[..]),
-            Formula::Infix(symbol, sides) => sides.iter().map(|side| self.show(side)).join(&format!(" {symbol} ")),
-            Formula::Not(inner) => format!("np.logical_not({})", self.show(inner)),
+            Formula::Infix(word, sides) => condition(word, sides.each_ref().map(|side| self.show(side))),
+            Formula::Not(inner) => format!("(1.0 - {})", self.show(inner)),
             Formula::Activation { .. } | Formula::Inverse { .. } => unreachable!("these do not outlive lowering"),
         })
     }
@@ -255,7 +254,7 @@ impl Writer<'_> {
             "asin" => "arcsin",
             "acos" => "arccos",
             "atan" => "np.arctan",
-            "if" => "np.where",
+            "if" => "if_else",
             "ln" => "np.log",
             "ln1p" => "np.log1p",
             "min" => "np.minimum",

@@ -30,6 +30,26 @@ static double maximum(double x, double y) {
     return x > y || isnan(x) ? x : y;
 }
 
+// pow would hide a NaN, as a power of 1 or to the power 0.
+static double strict_pow(double x, double y) {
+    return isnan(x) || isnan(y) ? NAN : pow(x, y);
+}
+
+// A condition is 1 or 0, or NaN if it compares one.
+static double is_below(double x, double y) {
+    return isnan(x) || isnan(y) ? NAN : x < y;
+}
+
+// A condition is 1 or 0, or NaN if it compares one.
+static double is_at_most(double x, double y) {
+    return isnan(x) || isnan(y) ? NAN : x <= y;
+}
+
+// A NaN in the condition spoils the result, and one in the branch that is not taken does not.
+static double if_else(double condition, double then, double otherwise) {
+    return isnan(condition) ? NAN : condition == 1 ? then : otherwise;
+}
+
 // Gauss-Jordan elimination with partial pivoting. The last column becomes the solution.
 static void eliminate(int count, double matrix[count][count + 1]) {
     for (int step = 0; step < count; step++) {

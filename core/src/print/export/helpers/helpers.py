@@ -76,6 +76,26 @@ def kron(first: ArrayLike, second: ArrayLike) -> Array:
     return np.where(np.equal(first, second), 1.0, 0.0)
 
 
+def strict_pow(x: ArrayLike, y: ArrayLike) -> Array:
+    """NumPy would hide a NaN, as a power of 1 or to the power 0."""
+    return np.where(np.isnan(x) | np.isnan(y), np.nan, np.float_power(x, y))
+
+
+def is_below(x: ArrayLike, y: ArrayLike) -> Array:
+    """A condition is 1 or 0, or NaN if it compares one."""
+    return np.where(np.isnan(x) | np.isnan(y), np.nan, np.less(x, y))
+
+
+def is_at_most(x: ArrayLike, y: ArrayLike) -> Array:
+    """A condition is 1 or 0, or NaN if it compares one."""
+    return np.where(np.isnan(x) | np.isnan(y), np.nan, np.less_equal(x, y))
+
+
+def if_else(condition: Array, then: ArrayLike, otherwise: ArrayLike) -> Array:
+    """A NaN in the condition spoils the result, and one in the branch that is not taken does not."""
+    return np.where(np.isnan(condition), np.nan, np.where(condition == 1, then, otherwise))
+
+
 def arcsin(x: Array) -> Array:
     """Rounding may push a correlation just past 1."""
     return np.asarray(np.arcsin(np.where(np.abs(x) <= 1 + 1e-9, np.clip(x, -1, 1), x)))

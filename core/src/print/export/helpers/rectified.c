@@ -2,11 +2,11 @@
 // Covariances are long, since the terms cancel where two fields come together.
 #include <float.h>
 
-#define TAU 6.283185307179586
+static const double TAU = 6.283185307179586;
 // A part of a unit variance that is below this is rounding.
-#define ROUNDING 1e-14
+static const double ROUNDING = 1e-14;
 // Below this variance, the deltas of other fields have made a standard field zero.
-#define VANISHED (64 * LDBL_EPSILON)
+static const long double VANISHED = 64 * LDBL_EPSILON;
 
 typedef struct {
     int count, powers[4];
