@@ -43,13 +43,14 @@ impl ModelBuilder {
     }
 
     /// The checked tree of a model that is to be printed, in which each schedule is an expression.
-    fn printable(&self) -> Result<compiler::Model, Error> {
+    fn printable(&self, notation: Notation) -> Result<compiler::Model, Error> {
         let written = |assignment: &String| match Self::schedule_file(assignment) {
             Some(file) => Ok(format!("{}={}", file.0, piecewise(&self.schedule_rows(&file)?)?)),
             None => Ok::<_, Error>(assignment.clone()),
         };
         let assignments: Vec<_> = self.assignments.iter().map(written).try_collect()?;
-        assignments.into_iter().fold(self.without_settings(), Self::set).checked()
+        let model = assignments.into_iter().fold(self.without_settings(), Self::set).checked()?;
+        Ok(if notation == Notation::Eq { model.with_functions_unhidden() } else { model })
     }
 
     /// The equations that the rule gives, in the model's own names: as a complete model, or as LaTeX.
@@ -64,7 +65,7 @@ impl ModelBuilder {
     }
 
     fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
-        let model = self.printable()?;
+        let model = self.printable(notation)?;
         compiler::lower(&model.without_equations())?;
         let (written, model) = (&model, model.rederived_for_all_sizes()?);
         let system = compiler::lower(&model)?;
@@ -88,7 +89,7 @@ impl ModelBuilder {
 
     /// The specialised model as text.
     pub fn expand(&self, notation: Notation) -> Result<String, Error> {
-        let model = self.printable()?;
+        let model = self.printable(notation)?;
         let system = compiler::lower(&model)?;
         Ok(match notation {
             Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
@@ -118,7 +119,7 @@ fn piecewise(rows: &[(f64, f64)]) -> Result<String, Error> {
     Ok(format!("if(alpha < {start:?}, {first:?}, 0){pieces} + if({end:?} <= alpha, {last:?}, 0)"))
 }
 
-/// A printed model spells out functions and components, such as `asin` and `Q_diag`, which a user's name may hide.
+/// A printed model spells out components, such as `Q_diag`, which may be a user's name too.
 fn readable(text: String) -> Result<String, Error> {
     match ModelBuilder::parse(&text).checked() {
         Ok(_) => Ok(text),

@@ -250,8 +250,9 @@ fn a_tie_in_a_condition_goes_to_the_next_order() {
 
 #[test]
 fn a_model_that_would_not_read_back_is_not_printed() {
-    let error = ModelBuilder::parse("use gd; param asin = 1;").expand(Notation::Eq).unwrap_err().to_string();
-    assert!(error.contains("choose another") && error.contains("hides the function"), "{error}");
+    let error =
+        ModelBuilder::parse("use gd; param Q_diag = 1;").symmetric().expand(Notation::Eq).unwrap_err().to_string();
+    assert!(error.contains("choose another") && error.contains("Q_diag"), "{error}");
 }
 
 #[test]

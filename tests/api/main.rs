@@ -20,6 +20,7 @@ mod jumps;
 mod language;
 mod macros;
 mod mutants;
+mod names;
 mod optimisation;
 mod random_models;
 mod reference;

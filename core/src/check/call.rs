@@ -78,11 +78,10 @@ impl Checker<'_> {
             }
             match self.symbol(&Name { text: text.to_owned(), span: name.span })? {
                 (Symbol::Activation(activation), _) => return Ok(Some((activation, order))),
-                (_, head) if order == 0 => {
+                // A call is of the function, whatever value has the same name.
+                (_, head) if order == 0 && !function_names().any(|function| function == text) => {
                     let error = Diagnostic::new(name.span, format!("`{text}` is not a function"));
-                    return self.fail(if function_names().any(|function| function == text) {
-                        error.related(head.span, "this hides the function of the same name")
-                    } else if head.indices.is_empty() {
+                    return self.fail(if head.indices.is_empty() {
                         error.help("a product needs a `*`")
                     } else {
                         error.help(format!("indices go in square brackets: `{}`", self.model.show(&head)))

@@ -17,7 +17,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-pub use self::replacement::Settable;
+pub use self::{call::function_names, replacement::Settable};
 use crate::{
     Diagnostic, Errors, Source, derive,
     syntax::{self, ast},

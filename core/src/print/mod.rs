@@ -6,6 +6,7 @@ pub mod derivation;
 pub mod eq;
 pub mod export;
 mod formula;
+mod hiding;
 pub mod latex;
 mod listing;
 pub mod rust;

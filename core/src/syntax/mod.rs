@@ -7,5 +7,6 @@ mod lexer;
 mod load;
 mod statement;
 
+pub use lexer::{Token, tokens};
 pub use load::{Loaded, load};
 pub use statement::{parse_expression, parse_setting};
