@@ -16,6 +16,9 @@ use crate::{
 /// Conjugate gradients end in as many iterations as there are weights, and with rounding in a few times that.
 const ITERATIONS_PER_WEIGHT: usize = 10;
 
+/// What the draw of one row takes from a stream, so that a training that goes on can pass over the earlier ones.
+const WORDS_OF_A_ROW: u128 = 2;
+
 /// Examples, and the outputs that are right for them.
 struct Rows {
     examples: Vec<f64>,
@@ -55,11 +58,12 @@ fn dot(left: &[f64], right: &[f64]) -> f64 {
 
 impl Learner {
     /// Run r is the only run of the seed that is r later.
-    pub fn new(data: &Data, options: &Options, run: usize) -> Result<Self, Error> {
+    pub fn new(data: &Data, options: &Options, rule: &Rule, run: usize) -> Result<Self, Error> {
         let (seed, step) = (options.seed.wrapping_add(run as u64), options.init.as_ref().map_or(0, |own| own.steps));
-        let random = |draws: Draws, step: u64| {
+        let random = |draws: Draws, drawn: u128| {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
-            random.set_stream(step << 2 | draws as u64);
+            random.set_stream(draws as u64);
+            random.set_word_pos(drawn * WORDS_OF_A_ROW);
             random
         };
         let parts = split(data, options.held_out, &mut random(Draws::Split, 0));
@@ -80,11 +84,11 @@ impl Learner {
             network: Network::new(shape),
             weights: first.flat(),
             gradient: zeros(),
-            velocity: zeros(),
+            velocity: if first.momentum.is_empty() { zeros() } else { first.momentum.clone() },
             product: zeros(),
             batch: Vec::new(),
-            examples: random(Draws::Examples, step),
-            batches: random(Draws::Batches, step),
+            examples: random(Draws::Examples, step.into()),
+            batches: random(Draws::Batches, u128::from(step) * rule.batch.map_or(0, |size| size as u128 - 1)),
             spent: Duration::ZERO,
             first,
             shape,
@@ -95,7 +99,7 @@ impl Learner {
 
     /// Those of the first run.
     pub fn weights(&self, options: &Options) -> Weights {
-        self.first.with(&self.weights, self.step, options)
+        self.first.with(&self.weights, &self.velocity, self.step, options)
     }
 
     pub fn alpha(&self) -> f64 {

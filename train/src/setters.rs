@@ -34,7 +34,7 @@ impl Training<'_> {
         hidden: usize => Some(hidden),
         /// How classes are coded.
         outputs: Outputs => Some(outputs),
-        /// Weights to go on from, which bring their shape, their scaling and their count of steps.
+        /// Weights to go on from, which bring their shape, their scaling, their momentum and their count of steps.
         init: Weights => Some(init),
         /// The examples that are presented, by default 3,000.
         steps: u64 => steps,

@@ -160,7 +160,7 @@ impl<'a> Training<'a> {
         let shape = self.shape()?;
         let (rule, measured, runs) = (self.options.rule(shape, self.data.rows()), self.measured(), self.options.runs);
         self.require_room(shape, &rule)?;
-        let learners: Vec<_> = (0..runs).map(|run| Learner::new(self.data, &self.options, run)).try_collect()?;
+        let learners: Vec<_> = (0..runs).map(|run| Learner::new(self.data, &self.options, &rule, run)).try_collect()?;
         let rates = rule.rates_at(learners[0].alpha()).map_err(Error::Setting)?;
         let has_rate = [true, rule.method == Method::MmNgd, rule.method != Method::Gd];
         let names = measured.iter().map(|own| own.0.to_owned());

@@ -7,7 +7,7 @@ use rand::Rng;
 use rand_distr::{Distribution, StandardNormal};
 use serde::{Deserialize, Serialize};
 
-use crate::{Data, Error, Network, Options, Outputs, Shape, data::require_finite, refuse};
+use crate::{Data, Error, Method, Network, Options, Outputs, Shape, data::require_finite, refuse};
 
 /// One input: (its column − `mean`) / `deviation`, or 0 if the deviation is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,9 @@ pub struct Weights {
     /// For each unit, its weights and then its bias.
     hidden: Vec<Vec<f64>>,
     outputs: Vec<Vec<f64>>,
+    /// The last step of matrix momentum, in the order of [`Shape`]. The other methods leave none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) momentum: Vec<f64>,
     /// How many it has been trained for, and what chose the held-out rows.
     pub(crate) steps: u64,
     pub(crate) seed: u64,
@@ -94,6 +97,7 @@ impl Weights {
             target,
             hidden: Vec::new(),
             outputs: Vec::new(),
+            momentum: Vec::new(),
             steps: 0,
             seed: 0,
             held_out: 0.0,
@@ -109,13 +113,15 @@ impl Weights {
         Self { hidden: layer(hidden, self.inputs.len() + 1), outputs: layer(self.shape().outputs, hidden + 1), ..self }
     }
 
-    pub(crate) fn with(&self, flat: &[f64], steps: u64, &Options { seed, held_out, .. }: &Options) -> Self {
+    pub(crate) fn with(&self, flat: &[f64], last_step: &[f64], steps: u64, options: &Options) -> Self {
+        let &Options { method, seed, held_out, .. } = options;
         let shape = self.shape();
         let (first, second) = flat.split_at(shape.first_layer());
         let units = |layer: &[f64], len: usize| layer.chunks(len + 1).map(<[f64]>::to_vec).collect();
         Self {
             hidden: units(first, shape.inputs),
             outputs: units(second, shape.hidden),
+            momentum: if method == Method::MmNgd { last_step.to_vec() } else { Vec::new() },
             steps,
             seed,
             held_out,
@@ -135,7 +141,8 @@ impl Weights {
         let are_whole = inputs.min(hidden) > 0
             && self.outputs.len() == outputs
             && fit(&self.hidden, inputs)
-            && fit(&self.outputs, hidden);
+            && fit(&self.outputs, hidden)
+            && [0, self.shape().weights()].contains(&self.momentum.len());
         if has_labels && are_named && are_whole {
             return Ok(());
         }

@@ -140,11 +140,32 @@ fn saved_weights_predict_and_go_on() {
     folder.write("torn.json", folder.read("weights.json").replacen("\"hidden\": [", "\"hidden\": [[1],", 1));
     folder.fail("predict torn.json iris.csv", 2, "do not fit");
 
-    let more = folder.succeed("train iris.csv eta=@rate.csv --init weights.json --held-out 0 --steps 5 --points 2");
+    let more = folder
+        .succeed("train iris.csv eta=@rate.csv --method gd --init weights.json --held-out 0 --steps 5 --points 2");
     assert_eq!(
         (column(&more, "step"), column(&more, "train_error")[1]),
         (vec![400.0, 405.0], column(&curve, "train_error")[1])
     );
+}
+
+#[test]
+fn a_training_in_stages_is_the_unbroken_one() {
+    let folder = Folder::with(&[("iris.csv", IRIS)]);
+    let methods =
+        ["", "--scaling 4.9 --batch 5", "--fisher single", "--method gd eta=1/(2+alpha)", "--method ngd --batch 3"];
+    for method in methods {
+        let train = |options: &str| {
+            folder.succeed(&format!("train iris.csv --seed 3 --hidden 3 --points 1 {method} {options}"))
+        };
+        let whole = train("--steps 100 --final whole.json");
+        train("--steps 37 --final stage.json");
+        train("--steps 1 --init stage.json --final stage.json");
+        assert_eq!(train("--steps 62 --init stage.json --final stage.json"), whole, "{method}");
+        assert_eq!(folder.read("stage.json"), folder.read("whole.json"), "{method}");
+        assert_eq!(folder.read("whole.json").contains("momentum"), !method.contains("--method"));
+    }
+    folder.write("torn.json", folder.read("whole.json").replacen('{', "{\"momentum\": [1],", 1));
+    folder.fail("train iris.csv --init torn.json", 2, "do not fit");
 }
 
 #[test]
