@@ -8,7 +8,7 @@ use crate::{Error, curve_file};
 
 /// The rows, each a time and a value.
 pub fn read(path: &Path, parameter: &str) -> Result<Vec<(f64, f64)>, Error> {
-    let table = curve_file::read(path, &["alpha"])?;
+    let table = curve_file::read(path, &["alpha", parameter])?;
     let columns = table.columns(&["alpha", parameter])?;
     let rows = columns[0].iter().copied().zip(columns[1].iter().copied()).collect_vec();
     if let Some(row) = rows.iter().position(|(alpha, value)| !alpha.is_finite() || !value.is_finite()) {

@@ -11,6 +11,7 @@ mod reference;
 mod refusals;
 mod released;
 mod rules;
+mod tables;
 mod training;
 
 use std::path::PathBuf;

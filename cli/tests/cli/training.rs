@@ -67,7 +67,7 @@ fn a_bad_value_is_told_with_its_place() {
         (IRIS, 7, "5,3,1.4,0.2,?", "line 8, column `class`: the value is missing"),
         (IRIS, 1, "5,3,NaN,0.2,setosa", "line 2, column `petal_length`: the value is NaN"),
         (IRIS, 1, "NA,NA,NA,0.2,setosa", "line 2, column `sepal_length`: `NA` is not a number"),
-        (IRIS, 1, "cm,cm,cm,cm,", "line 2, column `sepal_length`: `cm` is not a number"),
+        (IRIS, 2, "cm,cm,cm,cm,", "line 3, column `sepal_length`: `cm` is not a number"),
         (IRIS, 9, "#N/A,3,1.4,0.2,setosa", "line 10, column `sepal_length`"),
         (IRIS, 9, "5,1,3,5,1.4,0.2,setosa", "line 10 has more cells"),
         (IRIS, 150, "Total", "line 151, column `sepal_length`"),

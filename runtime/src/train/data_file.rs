@@ -12,7 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::header;
 use crate::{
     Error, Table,
-    table::{number, read_lines},
+    table::{is_missing, number, read_lines},
 };
 
 /// Whole numbers are classes if there are at most so many, and each is in at least so many rows on average.
@@ -65,10 +65,6 @@ pub struct DataFile {
     ignore: Vec<String>,
     task: Task,
     header: Option<bool>,
-}
-
-pub(super) fn is_missing(cell: &str) -> bool {
-    ["", "?", "na", "n/a", "#n/a", "nan", "null"].iter().any(|mark| cell.eq_ignore_ascii_case(mark))
 }
 
 /// A column of numbers as a task takes it.
@@ -157,8 +153,12 @@ impl DataFile {
         self
     }
 
-    fn table(&self, lone: Option<&str>) -> Result<(Table, bool), Error> {
-        let (table, has_header) = header::table(&self.path, &read_lines(&self.path)?, self.header, lone)?;
+    /// `inputs` are those that it must have, if that is known.
+    fn table(&self, inputs: &[&str]) -> Result<(Table, bool), Error> {
+        let named = self.target.iter().chain(&self.ignore).flat_map(|list| list.split(',')).map(str::trim);
+        let (expected, lone) =
+            (named.chain(inputs.iter().copied()).collect_vec(), inputs.iter().copied().exactly_one().ok());
+        let (table, has_header) = header::table(&self.path, &read_lines(&self.path)?, self.header, &expected, lone)?;
         if table.cells(0).next().is_none() {
             return Err(Error::file(&self.path, "it has no rows below its header"));
         }
@@ -183,7 +183,7 @@ impl DataFile {
 
     /// The examples, and what is doubtful about them.
     pub fn read(&self) -> Result<(Data, Vec<String>), Error> {
-        let (table, _) = self.table(None)?;
+        let (table, _) = self.table(&[])?;
         let (filled, ignored) = self.filled(&table)?;
         let mut inputs = without(&filled, &ignored);
         let target =
@@ -246,14 +246,14 @@ impl DataFile {
             }
             _ => Ok(cell.nfc().collect()),
         };
-        table.cells(position).enumerate().map(label).collect()
+        table.texts_at(position)?.into_iter().enumerate().map(label).collect()
     }
 
     /// The number of each row's line, and a column for each input of some weights.
     /// They go by their names, or in a file with no header by their order.
     pub fn inputs_of(&self, weights: &Weights) -> Result<(Vec<u64>, Vec<Vec<f64>>), Error> {
         let (inputs, columns) = (weights.inputs(), weights.columns());
-        let (table, has_header) = self.table(inputs.iter().exactly_one().ok().map(|only| only.name.as_str()))?;
+        let (table, has_header) = self.table(&inputs.iter().map(|own| own.name.as_str()).collect_vec())?;
         let lines = (0..table.cells(0).count()).map(|row| table.line(row)).collect();
         let by_name = inputs.iter().map(|input| table.position(&input.name)).collect::<Result<Vec<_>, _>>();
         if has_header && (by_name.is_ok() || columns.iter().any(|name| name.parse::<usize>().is_err())) {

@@ -1,26 +1,28 @@
 //! Finds a table of data in a text: what separates its cells, where its rows start, and whether it has a header.
 
-use std::path::Path;
+use std::{cmp::Reverse, path::Path};
 
 use itertools::Itertools;
 
-use super::data_file::is_missing;
 use crate::{
     Error, Table,
-    table::{SEPARATORS, names, number},
+    table::{SEPARATORS, are_units, is_missing, is_unit, lines, names, number},
 };
 
 /// The lines that are looked at.
 const SAMPLE: usize = 300;
+/// The cells that the commas of a title may make.
+const TITLE_CELLS: usize = 3;
 
-/// A line that is not empty: its place in the text, and its cells up to the last that has anything.
-struct Line {
-    place: usize,
+/// A line that is not empty: its number, and its cells up to the last that has anything.
+struct Line<'t> {
+    number: u64,
+    text: &'t str,
     cells: Vec<String>,
     is_comment: bool,
 }
 
-impl Line {
+impl Line<'_> {
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
@@ -33,6 +35,13 @@ impl Line {
     fn has_number(&self, column: usize) -> bool {
         self.cells.get(column).and_then(|cell| number(cell)).is_some()
     }
+
+    /// The percentage of its cells that are units or repeat another, as names do not. Less than half counts for nothing.
+    fn unit_share(&self) -> usize {
+        let counts = self.cells.iter().filter(|cell| !cell.is_empty()).counts();
+        let units = counts.iter().filter(|&(cell, &count)| count > 1 || is_unit(cell)).map(|own| own.1).sum::<usize>();
+        Some(100 * units / self.filled()).filter(|&share| share >= 50).unwrap_or(0)
+    }
 }
 
 /// A label or a name may start with `#` too, as `#1` does.
@@ -40,13 +49,13 @@ fn is_comment(line: &str, separator: u8) -> bool {
     line.strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '#']) || !rest.contains(char::from(separator)))
 }
 
-fn sample(text: &str, separator: u8) -> Vec<Line> {
-    let line = |(place, line): (usize, &str)| {
-        let mut cells = names(line, separator);
+fn sample(text: &str, separator: u8) -> Vec<Line<'_>> {
+    let kept = lines(text, separator, is_comment).filter_map(|line| {
+        let mut cells = names(line.text, separator);
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
-        Some(Line { place, cells, is_comment: is_comment(line.trim_start(), separator) })
-    };
-    text.lines().enumerate().filter_map(line).take(SAMPLE).collect()
+        Some(Line { number: line.number, text: line.text, cells, is_comment: line.is_comment })
+    });
+    kept.take(SAMPLE).collect()
 }
 
 /// Semicolons and tabs come before commas, which may be decimal ones.
@@ -63,8 +72,14 @@ fn separator(text: &str) -> u8 {
 }
 
 /// A table, and whether it has a header. Without one, the columns are named by their numbers.
-/// `lone` is the name of a column that may be all of the table.
-pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&str>) -> Result<(Table, bool), Error> {
+/// `expected` are names that the header should have, and `lone` that of a column that may be all of the table.
+pub fn table(
+    path: &Path,
+    text: &str,
+    has_header: Option<bool>,
+    expected: &[&str],
+    lone: Option<&str>,
+) -> Result<(Table, bool), Error> {
     let is_lone = text.lines().take(SAMPLE).any(|line| Some(line.trim().trim_matches('"')) == lone);
     let separator = if is_lone { b';' } else { separator(text) };
     let lines = sample(text, separator);
@@ -77,7 +92,8 @@ pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&st
         .filter(|&at| 2 * numeric.clone().filter(|line| line.has_number(at)).count() > numeric.clone().count());
     let of_numbers = of_numbers.collect_vec();
     let numbers = |line: &Line| of_numbers.iter().filter(|&&at| line.has_number(at)).count();
-    let is_row = |line: &Line| !line.is_comment && 2 * numbers(line) > of_numbers.len();
+    let has_units = |line: &Line| are_units(of_numbers.iter().filter_map(|&at| line.cells.get(at).map(String::as_str)));
+    let is_row = |line: &Line| !line.is_comment && 2 * numbers(line) > of_numbers.len() && !has_units(line);
     let first = lines.iter().position(is_row).unwrap_or_default();
 
     // Above the first good row, a title has few cells. Of the other lines, the header has the most words.
@@ -86,18 +102,16 @@ pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&st
     let fullest = lines[..first].iter().enumerate().filter(|own| is_full(own.1));
     let fullest = fullest.max_by_key(|(_, line)| (line.words().count().min(width), !line.is_comment));
     let is_short_row = |line: &Line| !line.is_comment && numbers(line) == line.filled();
-    let top = fullest.map(|own| own.0).or_else(|| lines[..first].iter().position(is_short_row));
+    let top = fullest
+        .map(|own| beside_units(&lines[..first], own.0, width, expected))
+        .or_else(|| lines[..first].iter().position(is_short_row));
     let (line, rest) = lines[top.unwrap_or(first)..].split_first().expect("a row was found");
     let is_header = match has_header {
         Some(told) => told,
         None => looks_like_header(line, rest, &of_numbers)
-            .map_err(|doubt| Error::file(path, format!("line {}{doubt}", line.place + 1)))?,
+            .map_err(|doubt| Error::file(path, format!("line {}{doubt}", line.number)))?,
     };
-    let mut names = if is_header {
-        names(text.lines().nth(line.place).unwrap_or_default(), separator)
-    } else {
-        vec![String::new(); width]
-    };
+    let mut names = if is_header { names(line.text, separator) } else { vec![String::new(); width] };
     names.truncate(width.max(line.cells.len()));
     // R gives the names of the rows no place in the header.
     let firsts = || rest.iter().map(|other| number(&other.cells[0]));
@@ -109,8 +123,25 @@ pub fn table(path: &Path, text: &str, has_header: Option<bool>, lone: Option<&st
     for (at, name) in names.iter_mut().enumerate().skip(is_header.into()).filter(|own| own.1.is_empty()) {
         *name = (at + 1).to_string();
     }
-    let is_skipped = is_header || line.is_comment;
-    Ok((Table::below(path, text, line.place + usize::from(is_skipped), names, separator, is_comment)?, is_header))
+    Ok((Table::starting_at(path, text, line.number, is_header, names, separator, is_comment)?, is_header))
+}
+
+/// The place of the header. The line with the most words may be its units, which stand under it or above it.
+fn beside_units(lines: &[Line], wordiest: usize, width: usize, expected: &[&str]) -> usize {
+    // A data frame's index has no name.
+    let names_all =
+        |line: &Line| line.cells.len() >= width && line.words().filter(|own| own.0 > 0).count() + 1 >= width;
+    let rivals = (wordiest.saturating_sub(1)..lines.len().min(wordiest + 2))
+        .filter(|&at| at == wordiest || names_all(&lines[at]));
+    let merit = |&at: &usize| {
+        let line = &lines[at];
+        let found = line.words().filter(|own| expected.iter().any(|name| name.eq_ignore_ascii_case(own.1))).count();
+        // Where nothing else tells them apart the units are under the names, unless the upper may be a title.
+        let is_no_title = width > TITLE_CELLS || line.unit_share() > 0;
+        let heads_next = is_no_title && lines.get(at + 1).is_some_and(|next| next.number == line.number + 1);
+        (found, Reverse(line.unit_share()), line.words().count().min(width), !line.is_comment, heads_next)
+    };
+    rivals.max_by_key(merit).unwrap_or(wordiest)
 }
 
 /// If it cannot be told, the error is what follows the line's number.

@@ -1,12 +1,24 @@
 //! Tables of numbers, as spreadsheets and scripts save them.
 
-use std::path::{Path, PathBuf};
+mod lines;
+mod units;
+
+use std::{
+    cmp::Reverse,
+    path::{Path, PathBuf},
+};
 
 use itertools::Itertools;
 
+pub(crate) use self::{
+    lines::{CommentRule, Line, lines},
+    units::{are_units, is_unit},
+};
 use crate::{Error, files, sweep::FAILURE};
 
 pub const SEPARATORS: [u8; 3] = *b",;\t";
+/// The lines that may come before a header, and the rows that show which columns have numbers.
+const SAMPLE: usize = 100;
 
 /// Named columns of text. A cell is read as a number only if its column is asked for.
 #[derive(Clone, Debug)]
@@ -46,6 +58,10 @@ pub fn read_lines(path: &Path) -> Result<String, Error> {
     Ok(files::read(path)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+pub fn is_missing(cell: &str) -> bool {
+    ["", "?", "na", "n/a", "#n/a", "nan", "null"].iter().any(|mark| cell.eq_ignore_ascii_case(mark))
+}
+
 /// A cell's number, with either decimal mark.
 pub fn number(cell: &str) -> Option<f64> {
     cell.parse().or_else(|_| cell.replace(',', ".").replace('−', "-").parse()).ok()
@@ -61,15 +77,22 @@ impl Table {
         Self::new(Path::new(title), names, rows.map(|row| row.iter().map(crate::curve_file::text).collect()))
     }
 
-    /// Reads a CSV file. Its header is the first line that has one of the columns `keys`, which also
-    /// shows what separates the cells. Lines above it, empty ones and comments are passed over.
+    /// Reads a CSV file. Its header is the first line that has the most of the columns `keys`, which also
+    /// shows what separates the cells. Lines above it, empty ones, comments and a row of units are passed over.
     pub(crate) fn read_csv(path: &Path, keys: &[&str]) -> Result<Self, Error> {
         let text = read_lines(path)?;
-        let candidates = text.split_inclusive('\n').enumerate().take(100).cartesian_product(SEPARATORS);
-        let mut headers = candidates.map(|((number, line), separator)| (number, separator, names(line, separator)));
-        let Some((header, separator, mut names)) = headers.find(|(.., names)| {
-            names.len() > 1 && names.iter().any(|name| keys.iter().any(|key| name.eq_ignore_ascii_case(key)))
-        }) else {
+        let candidates = SEPARATORS.into_iter().flat_map(|separator| {
+            let has_key = |line: &Line| keys.iter().any(|key| line.text.to_lowercase().contains(&key.to_lowercase()));
+            let lines = lines(&text, separator, is_comment).take(SAMPLE).filter(has_key);
+            lines.map(move |line| (line, separator, names(line.text, separator)))
+        });
+        let found =
+            |names: &[String]| keys.iter().filter(|key| names.iter().any(|own| own.eq_ignore_ascii_case(key))).count();
+        let headers =
+            candidates.filter(|(line, _, names)| found(names) > 0 && names.len() > 1 || line.open_quote.is_some());
+        let Some((header, separator, mut names)) =
+            headers.min_by_key(|(line, _, names)| (Reverse(found(names)), line.number))
+        else {
             let reason = format!(
                 "it needs a header that names its columns, `{}` among them, with commas, semicolons or tabs between",
                 keys[0]
@@ -79,25 +102,34 @@ impl Table {
         while names.last().is_some_and(String::is_empty) {
             names.pop();
         }
-        Self::below(path, &text, header + 1, names, separator, is_comment)
+        Self::starting_at(path, &text, header.number, true, names, separator, is_comment)
     }
 
-    /// The rows of a text after so many lines.
-    pub(crate) fn below(
+    /// The table whose header or first row is on this line of a text.
+    pub(crate) fn starting_at(
         path: &Path,
         text: &str,
-        skipped: usize,
+        first: u64,
+        has_header: bool,
         names: Vec<String>,
         separator: u8,
-        is_comment: fn(&str, u8) -> bool,
+        is_comment: CommentRule,
     ) -> Result<Self, Error> {
         let mut table = Self { path: path.to_owned(), names, rows: Vec::new(), separator };
-        let lines = text.lines().zip(1..).skip(skipped).filter(|(line, _)| !is_comment(line.trim_start(), separator));
-        // The reader miscounts empty lines, so it gets none, and the true numbers are kept here.
-        let (kept, numbers): (Vec<_>, Vec<u64>) = lines.filter(|(line, _)| !line.is_empty()).unzip();
-        for record in reader(&kept.join("\n"), separator) {
+        let (mut kept, mut numbers) = (String::new(), Vec::new());
+        for line in lines(text, separator, is_comment).filter(|line| line.number >= first && !line.is_comment) {
+            if let Some(number) = line.open_quote {
+                let reason =
+                    format!("line {number} opens a quote that is not closed; end the cell with `\"`, or take it out");
+                return Err(Error::file(path, reason));
+            }
+            if line.number > first || !has_header {
+                kept.extend([line.text, "\n"]);
+                numbers.push(line.number);
+            }
+        }
+        for (record, line) in reader(&kept, separator).zip(numbers) {
             let record = record.map_err(|cause| Error::file(path, cause))?;
-            let line = numbers[record.position().map_or(0, |position| position.line() as usize - 1)];
             if record.iter().skip(table.names.len()).any(|cell| !cell.is_empty()) {
                 let hint = if separator == b',' { "; between commas, decimals take a point" } else { "" };
                 return Err(Error::file(
@@ -109,7 +141,23 @@ impl Table {
                 table.rows.push((line, record));
             }
         }
+        if has_header && table.starts_with_units() {
+            table.rows.remove(0);
+        }
         Ok(table)
+    }
+
+    fn starts_with_units(&self) -> bool {
+        let Some((_, first)) = self.rows.first() else { return false };
+        let below = |position| self.cells(position).skip(1).filter(|cell| !is_missing(cell));
+        let has_numbers = |&(position, _): &(usize, &str)| {
+            let sample = below(position).take(SAMPLE);
+            2 * sample.clone().filter_map(number).count() > sample.count()
+        };
+        let (units, others): (Vec<_>, Vec<_>) = first.iter().enumerate().partition(has_numbers);
+        // A label that other rows have too makes it one of them.
+        are_units(units.iter().map(|own| own.1))
+            && !others.iter().any(|&(at, cell)| !units::is_dash(cell) && below(at).any(|own| own == cell))
     }
 
     /// The names of the columns.
@@ -149,7 +197,22 @@ impl Table {
 
     /// The cells of a column.
     pub fn texts(&self, name: &str) -> Result<Vec<&str>, Error> {
-        Ok(self.cells(self.position(name)?).collect())
+        self.texts_at(self.position(name)?)
+    }
+
+    /// Bytes that are not UTF-8 have all become one character, so texts that differed in them would pass for the same.
+    pub(crate) fn texts_at(&self, position: usize) -> Result<Vec<&str>, Error> {
+        match self.cells(position).find_position(|cell| cell.contains(char::REPLACEMENT_CHARACTER)) {
+            Some((row, cell)) => {
+                let cell = cell.chars().take(40).collect::<String>();
+                Err(self.fault(
+                    row,
+                    position,
+                    &format!("`{}` is not UTF-8 text; save the file as UTF-8", cell.escape_debug()),
+                ))
+            }
+            None => Ok(self.cells(position).collect()),
+        }
     }
 
     pub(crate) fn cells(&self, position: usize) -> impl Iterator<Item = &str> + Clone {
