@@ -32,7 +32,7 @@ pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
     let report = report::fixed_point(&found);
     let saved = outputs.write(|_, file| report::write_json(file, &report));
     let kept = arguments.final_state.iter().try_for_each(|path| state_file::write(path, &found.state));
-    output::print(|out| report::write_json(out, &report)).and(saved).and(kept.map_err(Exit::from))
+    Exit::all([saved, kept.map_err(Exit::from), output::print(|out| report::write_json(out, &report))])
 }
 
 pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
@@ -78,7 +78,7 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
         Format::Svg | Format::Png => format.draw(&figure, file),
     });
     let kept = arguments.final_state.iter().try_for_each(|path| state_file::write(path, &end));
-    output::print(|out| report::write_json(out, &report)).and(saved).and(kept.map_err(Exit::from))?;
+    Exit::all([saved, kept.map_err(Exit::from), output::print(|out| report::write_json(out, &report))])?;
     if best.was_interrupted {
         Err(Exit::Failure("the search was interrupted, so this is only the best so far".to_owned()))
     } else {

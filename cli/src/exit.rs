@@ -11,6 +11,15 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// Takes every step, whatever fails. The last failure is given, and those before it are reported.
+    pub fn all(steps: impl IntoIterator<Item = Result<(), Self>>) -> Result<(), Self> {
+        let last = steps.into_iter().filter_map(Result::err).reduce(|earlier, later| {
+            earlier.report();
+            later
+        });
+        last.map_or(Ok(()), Err)
+    }
+
     pub fn report(self) -> u8 {
         let (status, message) = match self {
             Self::Failure(message) => (1, message),

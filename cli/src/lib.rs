@@ -11,6 +11,7 @@ mod plot;
 mod progress;
 mod results;
 mod run;
+mod signals;
 mod simulate;
 mod sweep;
 mod train;
@@ -18,7 +19,7 @@ mod train;
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::Parser;
-use macrodyn_runtime::{Error, ModelBuilder, Notation, Verifier, models, report};
+use macrodyn_runtime::{Error, ModelBuilder, Notation, Verifier, models, report, write_whole};
 
 use crate::{
     arguments::{Command, DerivedTarget, ModelArguments, Target},
@@ -27,9 +28,14 @@ use crate::{
 };
 
 /// Does a command line, whose first word is the program, and gives the exit status.
+/// After Ctrl-C or SIGTERM, it ends the process by that signal instead.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     match Command::try_parse_from(words) {
-        Ok(command) => execute(command).map_or_else(Exit::report, |()| 0),
+        Ok(command) => {
+            let status = execute(command).map_or_else(Exit::report, |()| 0);
+            signals::obey();
+            status
+        }
         Err(message) => {
             let _ = message.print();
             if message.use_stderr() { 2 } else { 0 }
@@ -54,8 +60,8 @@ fn execute(command: Command) -> Result<(), Exit> {
             model.protect(|| builder.files(), &output, None)?;
             let (problem, _) = model.problem(&builder.seed(seed.seed).compile()?)?;
             let report = report::evaluate(&problem, report::Extras { jacobian, time })?;
-            outputs.write(|_, file| report::write_json(file, &report))?;
-            output::print(|out| report::write_json(out, &report))
+            let saved = outputs.write(|_, file| report::write_json(file, &report));
+            Exit::all([saved, output::print(|out| report::write_json(out, &report))])
         }
         Command::Expand { model, seed, to, output } => {
             let notation = match to {
@@ -111,6 +117,6 @@ fn print_model(
     let builder = model.builder()?;
     model.protect(|| builder.files(), files, None)?;
     let text = text(&builder).map_err(|error| model.blame(error))?;
-    files.iter().try_for_each(|path| macrodyn_runtime::write_whole(path, |file| file.write_all(text.as_bytes())))?;
+    Exit::all(files.iter().map(|path| Ok(write_whole(path, |file| file.write_all(text.as_bytes()))?)))?;
     if files.is_empty() { output::print(|out| out.write_all(text.as_bytes())) } else { Ok(()) }
 }

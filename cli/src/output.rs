@@ -2,11 +2,11 @@
 
 use std::{
     io::{self, BufWriter, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use macrodyn_plot::Figure;
-use macrodyn_runtime::{check_writable, write_whole};
+use macrodyn_runtime::{check_writable, identity, write_whole};
 
 use crate::exit::Exit;
 
@@ -54,13 +54,6 @@ impl Format {
     }
 }
 
-/// One name for a file, however it was reached, and whether or not it exists yet.
-fn identity(path: &Path) -> PathBuf {
-    let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let in_folder = || Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?));
-    whole.canonicalize().ok().or_else(in_folder).unwrap_or(whole)
-}
-
 /// Refuses to write over one of the `kept` files, which are `what`.
 pub fn protect<'p>(written: impl IntoIterator<Item = &'p PathBuf>, kept: &[PathBuf], what: &str) -> Result<(), Exit> {
     match written.into_iter().find(|path| kept.iter().any(|other| identity(other) == identity(path))) {
@@ -105,10 +98,9 @@ impl Outputs {
         Self(self.0.into_iter().filter(|(_, format)| !format.is_picture()).collect())
     }
 
-    /// Writes every file that can be written, and then reports the first that could not.
+    /// Writes every file that can be written.
     pub fn write(&self, write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<(), Exit> {
-        let outcomes: Vec<_> =
-            self.0.iter().map(|(path, format)| write_whole(path, |file| write(*format, file))).collect();
-        outcomes.into_iter().collect::<Result<(), _>>().map_err(|error| Exit::Failure(error.to_string()))
+        let outcomes = self.0.iter().map(|(path, format)| write_whole(path, |file| write(*format, file)));
+        Exit::all(outcomes.map(|outcome| outcome.map_err(|error| Exit::Failure(error.to_string()))))
     }
 }

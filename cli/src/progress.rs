@@ -1,21 +1,20 @@
 //! The progress bar, which shows only on a terminal and only for work that takes a while.
 //!
-//! The first Ctrl-C ends the work and keeps what it has, and a second ends the process.
+//! Work that is watched can also be interrupted.
 
 use std::{
     ops::ControlFlow,
-    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
 use macrodyn_runtime::solver::{Progress, short};
 
+use crate::signals;
+
 const FIRST_DELAY: Duration = Duration::from_millis(300);
 const INTERVAL: Duration = Duration::from_millis(100);
 const LENGTH: f64 = 1000.0;
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn steps(progress: Progress) -> String {
     format!("alpha = {}, {} steps", short(progress.alpha), progress.steps)
@@ -40,12 +39,7 @@ struct Bar {
 
 impl Bar {
     fn new() -> Self {
-        // Without the handler, the first ends the process.
-        let _ = ctrlc::set_handler(|| {
-            if INTERRUPTED.swap(true, Ordering::Relaxed) {
-                std::process::exit(130);
-            }
-        });
+        signals::catch();
         Self { bar: None, next_update: Instant::now() + FIRST_DELAY }
     }
 
@@ -63,7 +57,7 @@ impl Bar {
             bar.set_message(message());
             bar.set_position((fraction.unwrap_or_default() * LENGTH) as u64);
         }
-        if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if signals::is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }
 

@@ -59,16 +59,12 @@ impl Results<'_> {
 
     /// Prints the rows, or on a terminal a summary that ends with `effort`. Then reports what has failed.
     pub fn finish(self, saved: Result<(), Exit>, figure: &Figure, effort: &str) -> Result<(), Exit> {
-        if io::stdout().is_terminal() {
-            output::print(|out| self.summarise(out, figure, effort))?;
+        let printed = if io::stdout().is_terminal() {
+            output::print(|out| self.summarise(out, figure, effort))
         } else {
-            output::print(|out| curve_file::write_cells(out, self.columns, self.cells()))?;
-        }
-        let Some(failure) = self.failure else { return saved };
-        if let Err(unsaved) = saved {
-            unsaved.report();
-        }
-        Err(Exit::Failure(failure))
+            output::print(|out| curve_file::write_cells(out, self.columns, self.cells()))
+        };
+        Exit::all([saved, printed, self.failure.map(Exit::Failure).map_or(Ok(()), Err)])
     }
 
     fn summarise(&self, out: &mut dyn Write, figure: &Figure, effort: &str) -> io::Result<()> {

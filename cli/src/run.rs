@@ -56,7 +56,7 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
         record
     });
     let final_state = arguments.final_state.as_ref().filter(|_| results.failure.is_none());
-    let saved = saved.and(final_state.map_or(Ok(()), |path| Ok(state_file::write(path, &last)?)));
+    let saved = Exit::all([saved, final_state.map_or(Ok(()), |path| Ok(state_file::write(path, &last)?))]);
     let effort = format!("{} steps of tsit45 and {} of bdf", statistics.explicit_steps, statistics.implicit_steps);
     results.finish(saved, &figure, &effort)?;
     if let Some(seconds) = seconds {

@@ -69,7 +69,7 @@ pub fn train(arguments: &TrainArguments) -> Result<(), Exit> {
     });
     // Weights that have diverged must not replace good ones, but those of an interrupted training are worth having.
     let path = final_weights.as_ref().filter(|_| trained.failure.is_none() || trained.was_interrupted);
-    let saved = saved.and(path.map_or(Ok(()), |path| Ok(weights_file::write(path, &trained.weights)?)));
+    let saved = Exit::all([saved, path.map_or(Ok(()), |path| Ok(weights_file::write(path, &trained.weights)?))]);
     let rates = trained.rates.iter().map(|(name, value)| format!("{name}={}", short(*value))).join(" ");
     let task =
         if data.labels().is_empty() { "regression".to_owned() } else { format!("{} classes", data.labels().len()) };

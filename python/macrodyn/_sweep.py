@@ -2,6 +2,8 @@
 
 import concurrent.futures
 import functools
+import os
+import sys
 import threading
 import uuid
 from typing import Any, Protocol
@@ -24,6 +26,9 @@ class Client(Protocol):
 
 
 _lock = threading.Lock()
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_native.close_inherited_journals)
 
 
 @functools.lru_cache(maxsize=4)

@@ -49,6 +49,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn close_inherited_journals() {
+        macrodyn_runtime::close_inherited_journals();
+    }
+
+    #[pyfunction]
     fn models() -> Vec<(&'static str, &'static str)> {
         macrodyn_runtime::models().collect()
     }

@@ -67,12 +67,35 @@ def test_no_progress_is_shown_in_a_pipe():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""
 
 
-def test_the_command_keeps_its_rows(tmp_path):
-    words = [COMMAND, "sweep", "gd", "--seed=1..1000000", "--last", "-o", "table.csv"]
-    process = subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    journal = tmp_path / "table.csv.partial"
-    while process.poll() is None and not (journal.exists() and journal.stat().st_size > 1000):
-        time.sleep(0.02)
-    process.send_signal(signal.SIGINT)
+@pytest.mark.parametrize("command", [[COMMAND], [sys.executable, "-m", "macrodyn"]], ids=["script", "module"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_keeps_its_rows(command, ending, tmp_path):
+    process = begun_sweep(command, tmp_path)
+    process.send_signal(ending)
     rows, message = process.communicate(timeout=60)
-    assert process.returncode == 1 and "interrupted" in message and rows.count("\n") > 1
+    assert process.returncode == -ending and "interrupted" in message and rows.count("\n") > 1
+
+
+def test_an_ignored_ctrl_c_stays_ignored(tmp_path):
+    process = begun_sweep(["sh", "-c", 'trap "" INT; exec "$@"', "sh", COMMAND], tmp_path)
+    process.send_signal(signal.SIGINT)
+    await_points(process, tmp_path)
+    process.terminate()
+    process.communicate(timeout=60)
+    assert process.returncode == -signal.SIGTERM
+
+
+def begun_sweep(command, tmp_path):
+    words = [*command, "sweep", "gd", "--seed=1..1000000", "--last", "-o", "table.csv"]
+    process = subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    await_points(process, tmp_path)
+    return process
+
+
+def await_points(process, folder):
+    def noted():
+        return sum(journal.read_text().count("\n") for journal in folder.glob("*.partial"))
+
+    enough = noted() + 50
+    while process.poll() is None and noted() < enough:
+        time.sleep(0.02)

@@ -5,6 +5,8 @@ import multiprocessing
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -83,6 +85,36 @@ def test_a_journal_outlives_an_executor_that_fails(tmp_path):
     assert len(caught.value.partial.alpha) == 500
     rest = Failing(1000)
     assert GD.sweep(executor=rest, journal=tmp_path / "journal", **GRID) == GD.sweep(**GRID) and rest.tasks == 20
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_workers_leave_the_journal_free(tmp_path):
+    grid = {"seed": range(4), "until": 1, "journal": tmp_path / "journal"}
+    with concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as executor:
+        assert GD.sweep(executor=executor, **grid) == GD.sweep(**grid)
+
+
+def test_a_journal_is_locked_for_just_as_long_as_its_sweep_lives(tmp_path):
+    script = """if True:
+        import os, sys, macrodyn
+
+        class Forking:
+            def submit(self, *task):
+                if os.fork() == 0:
+                    print("forked", flush=True)
+                sys.stdin.read()
+                os._exit(0)
+
+        macrodyn.load("gd").sweep(seed=[1, 2], executor=Forking(), journal="journal")
+    """
+    words, pipes = [sys.executable, "-c", script], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=tmp_path, **pipes) as process:
+        assert process.stdout.readline() == b"forked\n"
+        with pytest.raises(macrodyn.InputError, match="another sweep is using it"):
+            GD.sweep(seed=[1, 2], journal=tmp_path / "journal")
+        process.kill()
+        process.wait()
+        assert GD.sweep(seed=[1, 2], journal=tmp_path / "journal") == GD.sweep(seed=[1, 2])
 
 
 @pytest.fixture

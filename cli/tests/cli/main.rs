@@ -11,8 +11,12 @@ mod reference;
 mod refusals;
 mod released;
 mod rules;
+#[cfg(target_os = "linux")]
+mod signals;
 mod tables;
 mod training;
+#[cfg(unix)]
+mod writing;
 
 use std::path::PathBuf;
 
@@ -50,6 +54,14 @@ impl Folder {
     fn command(&self, line: &str) -> std::process::Command {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_macrodyn"));
         command.args(line.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    /// A script, in which the command is `$M`.
+    #[cfg(unix)]
+    fn shell(&self, script: &str) -> std::process::Command {
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", script]).env("M", env!("CARGO_BIN_EXE_macrodyn")).current_dir(self.0.path());
         command
     }
 

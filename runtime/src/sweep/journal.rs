@@ -2,12 +2,15 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs::{self, File, TryLockError},
-    io::{BufRead, BufReader, Write},
+    fs::{self, File},
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
-use super::task::{Fields, Outcome};
+use super::{
+    lock::LockedFile,
+    task::{Fields, Outcome},
+};
 use crate::{Error, write_whole};
 
 /// The mark of the sweep, the point, and its outcome.
@@ -15,7 +18,7 @@ type Entry = (u64, String, Fields);
 
 pub struct Journal {
     path: PathBuf,
-    file: File,
+    file: LockedFile,
     /// Tells the entries of this model with these options from any others in the file.
     mark: u64,
     pub finished: HashMap<String, Outcome>,
@@ -50,16 +53,13 @@ impl Entries {
 impl Journal {
     pub fn open(path: &Path, mark: u64) -> Result<Self, Error> {
         let fault = |cause| Error::file(path, format!("cannot keep the sweep's progress there: {cause}"));
-        let mut file = File::options().read(true).append(true).create(true).open(path).map_err(fault)?;
-        // Some file systems of clusters have no locks, which is no reason to refuse.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(Error::file(
-                path,
-                "another sweep is using it; give each sweep and each shard a file of its own",
-            ));
-        }
+        let file = File::options().read(true).append(true).create(true).open(path).map_err(fault)?;
+        let reader = BufReader::new(file.try_clone().map_err(fault)?);
+        let file = LockedFile::new(file).ok_or_else(|| {
+            Error::file(path, "another sweep is using it; give each sweep and each shard a file of its own")
+        })?;
         let mut finished = HashMap::new();
-        for line in BufReader::new(&file).split(b'\n') {
+        for line in reader.split(b'\n') {
             // A line that was cut short is a point that is not finished.
             match serde_json::from_slice::<Entry>(&line.map_err(fault)?) {
                 Ok((own, point, fields)) if own == mark => {
@@ -68,7 +68,7 @@ impl Journal {
                 _ => {}
             }
         }
-        file.write_all(b"\n").map_err(fault)?;
+        file.append(b"\n").map_err(fault)?;
         Ok(Self { path: path.to_owned(), file, mark, finished })
     }
 
@@ -78,8 +78,6 @@ impl Journal {
 
     pub fn add(&mut self, point: &str, outcome: &Outcome) -> Result<(), Error> {
         let line = serde_json::json!([self.mark, point, outcome.clone().into_fields()]).to_string() + "\n";
-        self.file
-            .write_all(line.as_bytes())
-            .map_err(|cause| Error::file(&self.path, format!("cannot write it: {cause}")))
+        self.file.append(line.as_bytes()).map_err(|cause| Error::file(&self.path, format!("cannot write it: {cause}")))
     }
 }

@@ -3,6 +3,7 @@
 mod axis;
 mod grid;
 mod journal;
+mod lock;
 mod table;
 mod tally;
 mod task;
@@ -18,6 +19,7 @@ use serde_json::{Map, Value, json};
 
 pub use self::{
     axis::parse_seeds,
+    lock::close_inherited_journals,
     table::{FAILURE, SweepTable, setting},
     tally::Tally,
     task::Task,
