@@ -11,28 +11,41 @@ use crate::{
     Compiled, Options, System,
     adjoint::Gradient,
     compile::Roots,
-    graph::{Depends, Graph, Leaf, Node, Operation},
+    graph::{Depends, Graph, Leaf, Node, NodeId, Operation},
     schedule::{self, PREPARE, Pending, Scheduler},
     tree::Symbol,
 };
 
+/// The first slot of each input that is a tensor, a rate or a lock, and the number of locks.
+pub fn input_slots(system: &System, graph: &Graph, layout: &Layout, locks: &[NodeId]) -> (HashMap<Leaf, usize>, usize) {
+    let direction = layout.direction_slot();
+    let mut slots: HashMap<_, _> = (layout.time_slot()..direction).map(|at| (Leaf::Rate(at), direction + at)).collect();
+    for (leaf, tensor) in system.stored(layout) {
+        slots.insert(leaf, tensor.offset);
+        if let Leaf::State(state) = leaf {
+            slots.insert(Leaf::Direction(state), direction + tensor.offset);
+        }
+    }
+    let mut count = 0;
+    for (number, &lock) in locks.iter().enumerate() {
+        slots.insert(Leaf::Lock(number), layout.lock_slot() + count);
+        count += graph.dimensions(lock).iter().product::<usize>();
+    }
+    (slots, count)
+}
+
 pub fn assemble(
     system: &System,
-    graph: &Graph,
-    roots: &Roots,
+    (graph, roots, locks): (&Graph, &Roots, &[NodeId]),
     layout: Layout,
     init_order: &[usize],
     gradients: &[Gradient],
     options: &Options,
 ) -> Compiled {
     let mut scheduler = Scheduler::new(graph, &layout, options.unroll_limit);
-    let direction = scheduler.allocate(layout.state_len());
-    for (leaf, tensor) in system.stored(&layout) {
-        scheduler.inputs.insert(leaf, tensor.offset);
-        if let Leaf::State(state) = leaf {
-            scheduler.inputs.insert(Leaf::Direction(state), direction + tensor.offset);
-        }
-    }
+    let (slots, locks) = input_slots(system, graph, &layout, locks);
+    scheduler.inputs = slots;
+    scheduler.allocate(layout.direction_slot() + locks);
     let places: HashMap<_, _> = system.tensor_order().into_iter().zip(0..).collect();
     let tensors = layout.tensors().collect_vec();
     let mut inits = Vec::new();
@@ -55,8 +68,9 @@ pub fn assemble(
             scheduler.init(&roots.inits[tensor]),
         ));
     }
-    let [rhs, outputs, stop, switches] =
-        [&roots.rhs, &roots.outputs, &roots.stop, &roots.switches].map(|list| scheduler.routine(list));
+    let [rhs, outputs, stop, switches, branches, branch_rates] =
+        [&roots.rhs, &roots.outputs, &roots.stop, &roots.switches, &roots.branches, &roots.branch_rates]
+            .map(|list| scheduler.routine(list));
     let watched = roots.watched.iter().map(|list| scheduler.routine(list)).collect_vec();
     let (linearise, tangent) = scheduler.tangent(&roots.tangent);
     let objective = scheduler.routine(&roots.objective);
@@ -109,7 +123,10 @@ pub fn assemble(
         stop: routine(stop),
         switches: routine(switches),
         linearise: sections[linearise].clone(),
-        direction,
+        locks,
+        branches: routine(branches),
+        branch_rates: routine(branch_rates),
+        exchanges: system.exchanges(),
         tangent: routine(tangent),
         systems: systems.collect(),
         layout,

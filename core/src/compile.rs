@@ -1,17 +1,17 @@
 //! The stages from the tensor graph to the program, in order.
 
 use itertools::Itertools;
-use macrodyn_program::Program;
+use macrodyn_program::{Layout, Program, Tapes};
 
 use crate::{
     Block, Diagnostic, Errors, System,
     adjoint::{self, Gradient},
-    assemble::assemble,
+    assemble::{assemble, input_slots},
     graph::{Graph, Leaf, Node, NodeId},
     limits,
     lower::too_large,
     reduce::reduce,
-    schedule, switches,
+    schedule, switches, tape,
 };
 
 /// How to compile.
@@ -50,6 +50,8 @@ pub struct Roots {
     pub outputs: Vec<NodeId>,
     pub stop: Vec<NodeId>,
     pub switches: Vec<NodeId>,
+    pub branches: Vec<NodeId>,
+    pub branch_rates: Vec<NodeId>,
     pub objective: Vec<NodeId>,
     pub tangent: Vec<NodeId>,
     /// In the order of [`macrodyn_program::Adjoint::routines`].
@@ -63,6 +65,8 @@ impl Roots {
             &mut self.outputs,
             &mut self.stop,
             &mut self.switches,
+            &mut self.branches,
+            &mut self.branch_rates,
             &mut self.objective,
             &mut self.tangent,
         ])
@@ -81,18 +85,31 @@ pub(crate) fn compile_routines(system: &System, options: &Options) -> Result<Com
     stages(system, options).map_err(|error| Errors::new(vec![error], &system.model.sources))
 }
 
-fn stages(system: &System, options: &Options) -> Result<Compiled, Diagnostic> {
-    let layout = system.layout(options.site_symmetric)?;
-    let init_order = init_order(system)?;
-    let (mut graph, mut roots) = if options.site_symmetric {
+/// The routines in double-double arithmetic, if the model is small. It must compile with these options.
+pub fn tapes(system: &System, options: &Options) -> Option<Tapes> {
+    let layout = system.layout(options.site_symmetric).ok()?;
+    let (graph, roots, locks) = routines(system, &layout);
+    tape::record(&graph, &roots, &layout, &input_slots(system, &graph, &layout, &locks).0)
+}
+
+/// The graph of all that a run evaluates, and the leaves of its locks.
+fn routines(system: &System, layout: &Layout) -> (Graph, Roots, Vec<NodeId>) {
+    let (mut graph, mut roots) = if layout.site_symmetric {
         reduce(&system.graph, &system.roots(), true)
     } else {
         (system.graph.clone(), system.roots())
     };
-
     roots.switches = switches::in_time(&mut graph, &[&roots.rhs[..], &roots.stop].concat());
     roots.stop.extend(switches::of_condition(&mut graph, &roots.stop));
+    let locks = switches::lock(&mut graph, &mut roots, layout);
     roots.tangent = linearise(&mut graph, &roots.rhs);
+    (graph, roots, locks)
+}
+
+fn stages(system: &System, options: &Options) -> Result<Compiled, Diagnostic> {
+    let layout = system.layout(options.site_symmetric)?;
+    let init_order = init_order(system)?;
+    let (mut graph, mut roots, locks) = routines(system, &layout);
     let controls = controls(system, options)?;
     let gradients: Vec<_>;
     (gradients, roots.transposed) = transpose(system, &mut graph, &roots, &controls).into_iter().unzip();
@@ -109,7 +126,7 @@ fn stages(system: &System, options: &Options) -> Result<Compiled, Diagnostic> {
             limits::WORK
         )));
     }
-    let mut compiled = assemble(system, &graph, &roots, layout, &init_order, &gradients, options);
+    let mut compiled = assemble(system, (&graph, &roots, &locks), layout, &init_order, &gradients, options);
     compiled.program.adjoint.controls = controls;
     if compiled.program.workspace > limits::WORKSPACE {
         return Err(too_costly(format!(
@@ -193,7 +210,7 @@ fn init_order(system: &System) -> Result<Vec<usize>, Diagnostic> {
     Ok(order)
 }
 
-pub(crate) fn linearise(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
+fn linearise(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
     let mut derivative = graph.linearisation(roots);
     let tangent = |&root: &NodeId| {
         let tangent = derivative.of(graph, &graph.whole(root).into());
@@ -228,7 +245,7 @@ fn transpose(system: &System, graph: &mut Graph, roots: &Roots, controls: &[usiz
         _ => false,
     };
     let mut gradients = vec![adjoint::gradient(graph, &roots.rhs, wanted, false)];
-    for list in [&roots.objective, &roots.stop, &roots.switches] {
+    for list in [&roots.objective, &roots.stop, &roots.switches, &roots.branches] {
         gradients.push(adjoint::gradient(graph, list, |leaf| leaf == Leaf::Time || wanted(leaf), true));
     }
     let inits = roots.inits.iter().filter(|_| moves_start);

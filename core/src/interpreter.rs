@@ -6,7 +6,7 @@ use std::{
 };
 
 use itertools::Itertools;
-use macrodyn_program::{Function, components};
+use macrodyn_program::{Function, components, eliminate};
 use num_traits::ToPrimitive;
 
 use crate::{
@@ -27,6 +27,16 @@ pub trait Number:
     fn ratio(number: &Rational) -> Self {
         Self::from(to_float(number))
     }
+
+    /// π.
+    fn pi() -> Self {
+        std::f64::consts::PI.into()
+    }
+
+    /// From the rows of a square matrix, each followed by its sources, the rows of the solutions.
+    fn solve(rows: Vec<Vec<Self>>) -> Vec<Vec<Self>> {
+        eliminate(rows, Self::value)
+    }
 }
 
 impl Number for f64 {
@@ -42,8 +52,8 @@ impl Number for f64 {
 pub struct Interpreter<'a, T> {
     graph: &'a Graph,
     extents: Vec<usize>,
-    /// What each size is as a number. If that is more than its extent, the later sites stand for the last ones.
-    sizes: Vec<usize>,
+    /// What each size is as a number, unless it is an input. If that is more than its extent, the later sites stand for the last ones.
+    sizes: Option<Vec<usize>>,
     /// The value of a leaf, at the first of the components that its symmetry makes equal.
     input: &'a dyn Fn(Leaf, &[usize]) -> T,
     known: HashMap<(NodeId, Vec<usize>), T>,
@@ -77,7 +87,7 @@ impl<'a, T: Number> Interpreter<'a, T> {
     pub fn new(graph: &'a Graph, extents: Vec<usize>, input: &'a dyn Fn(Leaf, &[usize]) -> T) -> Self {
         Self {
             graph,
-            sizes: extents.clone(),
+            sizes: Some(extents.clone()),
             extents,
             input,
             known: HashMap::new(),
@@ -87,7 +97,12 @@ impl<'a, T: Number> Interpreter<'a, T> {
     }
 
     pub fn at(graph: &'a Graph, sizing: &Sizing, input: &'a dyn Fn(Leaf, &[usize]) -> T) -> Self {
-        Self { sizes: sizing.values.clone(), ..Self::new(graph, sizing.extents.clone(), input) }
+        Self { sizes: Some(sizing.values.clone()), ..Self::new(graph, sizing.extents.clone(), input) }
+    }
+
+    /// For a tape, which reads the sizes as inputs.
+    pub fn recording(self) -> Self {
+        Self { sizes: None, trusts_symmetries: true, ..self }
     }
 
     pub fn shape(&self, node: NodeId) -> Vec<usize> {
@@ -100,7 +115,8 @@ impl<'a, T: Number> Interpreter<'a, T> {
     }
 
     fn position(&self, size: usize, site: usize) -> usize {
-        1 + site + if site < self.extents[size] / 2 { 0 } else { self.sizes[size] - self.extents[size] }
+        let skipped = self.sizes.as_ref().map_or(0, |sizes| sizes[size] - self.extents[size]);
+1 + site + if site < self.extents[size] / 2 { 0 } else { skipped }
     }
 
     fn components(&self, sizes: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<T> {
@@ -113,8 +129,8 @@ impl<'a, T: Number> Interpreter<'a, T> {
             return known;
         }
         let value = deep(|| match self.graph.node(node) {
-            Node::Leaf(Leaf::Size(size)) => T::from(self.sizes[*size] as f64),
-            Node::Leaf(Leaf::Pi) => T::from(std::f64::consts::PI),
+            Node::Leaf(Leaf::Size(size)) if let Some(sizes) = &self.sizes => T::from(sizes[*size] as f64),
+            Node::Leaf(Leaf::Pi) => T::pi(),
             Node::Leaf(Leaf::Kron) => T::from(f64::from(at[0] == at[1])),
             Node::Leaf(Leaf::Position) => T::from(self.position(self.graph.tensor(node).shape[0], at[0]) as f64),
             Node::Leaf(Leaf::Probe { .. }) => T::from(f64::from(self.unit.as_ref() == Some(&key))),
@@ -152,7 +168,7 @@ impl<'a, T: Number> Interpreter<'a, T> {
         }
     }
 
-    /// Tabulates the map, and eliminates with partial pivoting.
+    /// Tabulates the map, and solves it.
     fn solve(&mut self, node: NodeId, solve: &LinearSolve, part: usize, at: &[usize]) -> T {
         let graph = self.graph;
         let of_part =
@@ -174,19 +190,8 @@ impl<'a, T: Number> Interpreter<'a, T> {
         for (row, (part, at)) in rows.iter_mut().zip(&unknowns) {
             row.extend(batch.iter().map(|column| self.component(solve.sources[*part], &[&at[..], column].concat())));
         }
-        for column in 0..rows.len() {
-            let size = |row: &usize| rows[*row][column].value().abs();
-            let best = (column..rows.len()).max_by(|left, right| size(left).total_cmp(&size(right))).unwrap_or(column);
-            rows.swap(column, best);
-            let pivot = rows[column].iter().map(|&entry| entry / rows[column][column]).collect_vec();
-            for row in &mut rows {
-                let multiple = row[column];
-                row.iter_mut().zip(&pivot).for_each(|(entry, &above)| *entry = *entry - multiple * above);
-            }
-            rows[column] = pivot;
-        }
-        for (row, (_, own)) in rows.iter().zip(&unknowns).filter(|(_, unknown)| unknown.0 == part) {
-            for (column, &value) in batch.iter().zip(&row[unknowns.len()..]) {
+        for (row, (_, own)) in T::solve(rows).iter().zip(&unknowns).filter(|(_, unknown)| unknown.0 == part) {
+            for (column, &value) in batch.iter().zip(row) {
                 self.known.insert((node, [&own[..], column].concat()), value);
             }
         }

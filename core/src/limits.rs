@@ -32,5 +32,7 @@ pub const DEGREE: i32 = 32;
 pub const WORKSPACE: usize = 50_000_000;
 /// Operations in one evaluation.
 pub const WORK: f64 = 1e12;
+/// Operations in one evaluation, for a model to have tapes in double-double arithmetic.
+pub const DOUBLE_DOUBLE_WORK: f64 = 6000.0;
 /// Errors that are shown.
 pub const ERRORS: usize = 30;

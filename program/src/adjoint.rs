@@ -32,6 +32,7 @@ pub enum Of {
     Objective,
     Stop,
     Switches,
+    Branches,
     /// The starting value of the tensor at this place in the layout.
     Init(usize),
 }
@@ -44,7 +45,8 @@ impl Of {
             Self::Objective => 1,
             Self::Stop => 2,
             Self::Switches => 3,
-            Self::Init(tensor) => 4 + tensor,
+            Self::Branches => 4,
+            Self::Init(tensor) => 5 + tensor,
         }
     }
 }

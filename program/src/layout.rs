@@ -7,7 +7,8 @@ use itertools::Itertools;
 /// What a model takes and gives.
 ///
 /// The workspace starts with the states, the constants, α, the parameters' values, a 1 for
-/// each parameter that is set, and the number of sites, in that order.
+/// each parameter that is set, and the number of sites, in that order. These *inputs* are followed by
+/// a direction, which has a rate for each of them, and then by the program's locks.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     /// Whether this is the site-symmetric form.
@@ -205,5 +206,15 @@ impl Layout {
     /// The slot of the number of sites, which the site-symmetric form reads at run time.
     pub fn sites_slot(&self) -> usize {
         self.is_set_slot(self.parameters.len())
+    }
+
+    /// The first slot of the direction, which is v in J·v.
+    pub fn direction_slot(&self) -> usize {
+        self.sites_slot() + 1
+    }
+
+    /// The slot of the first lock.
+    pub fn lock_slot(&self) -> usize {
+        2 * self.direction_slot()
     }
 }

@@ -29,10 +29,17 @@ pub struct Program {
     pub stop: Routine,
     /// Functions of α and not of the state, which change sign at each jump or kink.
     pub switches: Routine,
+    /// How many comparisons of the equations depend on the state. Each has a *lock*, a slot from [`Layout::lock_slot`] on
+    /// that is added to its difference: ∓∞ holds it on one side, and 0 leaves it free.
+    pub locks: usize,
+    /// The difference of each of those comparisons, and then values near whose zeros one may change quickly.
+    pub branches: Routine,
+    /// The derivative of each of those differences, along the direction.
+    pub branch_rates: Routine,
+    /// The sizes whose sites the equations treat alike.
+    pub exchanges: Vec<Exchange>,
     /// What all Jacobian products at one state share.
     pub linearise: Vec<Step>,
-    /// The first slot of v in J·v.
-    pub direction: usize,
     /// J·v, after `linearise`.
     pub tangent: Routine,
     /// What an optimisation needs, which is empty unless it was asked for.
@@ -52,6 +59,15 @@ pub struct Routine {
     pub result: usize,
     /// The length of the result.
     pub len: usize,
+}
+
+/// A size whose sites can be permuted without changing the equations.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exchange {
+    /// Whether the equations ask if two sites are the same one. Without that, equal vectors stay equal.
+    pub has_deltas: bool,
+    /// For each of [`Layout::tensors`], the places of its indices that run over the size.
+    pub axes: Vec<Vec<usize>>,
 }
 
 /// What a watched value is.

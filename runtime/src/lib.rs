@@ -11,7 +11,6 @@ mod files;
 mod jit;
 mod load;
 mod model;
-mod precise;
 mod print;
 pub mod record;
 pub mod report;

@@ -5,7 +5,7 @@ use macrodyn_core as compiler;
 use macrodyn_program::Program;
 use macrodyn_solver::{self as solver, Schedule, System, Values};
 
-use crate::{Error, Model, ModelBuilder, jit, model::Code, precise::WithPrecise};
+use crate::{Error, Model, ModelBuilder, jit, model::Code};
 
 impl ModelBuilder {
     /// Compiles the model to machine code.
@@ -15,12 +15,9 @@ impl ModelBuilder {
     }
 
     pub(crate) fn model_of(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
-        let system = if compiled.program.layout.site_symmetric {
-            let (code, layout) = (jit::blocks(&compiled)?, compiled.program.layout.clone());
-            System::new(compiled.program, WithPrecise { code, model: checked.clone(), layout })
-        } else {
-            jit::system(compiled)?
-        };
+        let (code, model, options) = (jit::blocks(&compiled)?, checked.clone(), self.options.clone());
+        let tapes = move || compiler::tapes(&compiler::lower(&model).ok()?, &options);
+        let system = System::with_tapes(compiled.program, code, tapes);
         let warnings = self.unstated_size(checked).into_iter().collect();
         self.bind(Code { system, sources: checked.sources.clone(), warnings })
     }

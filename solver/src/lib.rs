@@ -1,4 +1,4 @@
-//! Runs compiled models: the vector executor, integration on diffsol, and the analyses built on them. It knows no syntax.
+//! Runs compiled models: the vector executor, integration, and the analyses built on them. It knows no syntax.
 //!
 //! Internal to macrodyn; depend on the `macrodyn` crate instead.
 
@@ -20,6 +20,7 @@ mod problem;
 mod scale;
 mod schedule;
 mod simulate;
+mod spectrum;
 mod start;
 mod system;
 mod vector;
@@ -41,5 +42,5 @@ pub use problem::{Problem, problem};
 pub use schedule::Schedule;
 pub use simulate::{Means, Simulation, simulation};
 pub use start::{Start, Values};
-pub use system::{Blocks, MacroModel, Precise, System};
+pub use system::{Blocks, MacroModel, System};
 pub use vector::{VectorLevel, arcsines};

@@ -2,12 +2,12 @@
 
 /// The relative tolerance of a step.
 pub const RTOL: f64 = 1e-8;
-/// The absolute tolerance of a step.
-pub const ATOL: f64 = 1e-10;
+/// The error that a step may always make. With none, small values are as accurate as large ones.
+pub const ATOL: f64 = 0.0;
 /// The least relative tolerance that 64-bit floats can meet.
 pub const LEAST_RTOL: f64 = 1e-14;
-/// The least absolute tolerance. A component that starts at zero needs a first step about as short.
-pub const LEAST_ATOL: f64 = 1e-100;
+/// A component that decays below this is zero.
+pub const UNDERFLOW: f64 = 1e-290;
 /// Where a run ends if it is told nothing.
 pub const END: f64 = 200.0;
 /// The rows of a run that is told nothing.

@@ -53,6 +53,15 @@ impl Schedule {
         (self.value)(alpha)
     }
 
+    /// The derivative by α, from values between the nearest jumps or kinks.
+    pub(crate) fn slope(&self, alpha: f64) -> f64 {
+        let (next, reach) = (self.breaks.partition_point(|&time| time <= alpha), 1e-5 * alpha.abs().max(1.0));
+        let earliest = next.checked_sub(1).map_or(f64::NEG_INFINITY, |last| self.breaks[last].next_up());
+        let latest = self.breaks.get(next).map_or(f64::INFINITY, |time| time.next_down());
+        let (before, after) = ((alpha - reach).max(earliest), (alpha + reach).min(latest));
+        if after > before { (self.at(after) - self.at(before)) / (after - before) } else { 0.0 }
+    }
+
     /// The first jump or kink at `alpha` or later.
     pub(crate) fn next_break(&self, alpha: f64) -> Option<f64> {
         self.breaks.get(self.breaks.partition_point(|&time| time < alpha)).copied()

@@ -2,10 +2,10 @@
 
 use std::{
     fmt,
-    sync::{Arc, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
-use macrodyn_program::{Layout, Program, Step};
+use macrodyn_program::{Layout, Program, Step, Tapes};
 
 use crate::vector::Plan;
 
@@ -13,15 +13,7 @@ use crate::vector::Plan;
 pub trait Blocks: Send + Sync {
     /// Runs the numbered block on a whole workspace.
     fn run(&self, block: usize, workspace: &mut [f64]);
-
-    /// The equations in numbers of double length, if the back end has them.
-    fn precise(&self) -> Option<Precise> {
-        None
-    }
 }
-
-/// From the inputs, gives the right-hand side, or with a direction J·v, rounded only at the end.
-pub type Precise = Box<dyn Fn(&[f64], Option<&[f64]>) -> Vec<f64>>;
 
 struct Functions(&'static [fn(&mut [f64])]);
 
@@ -42,6 +34,8 @@ pub enum Part {
     Linearise,
     Tangent,
     Objective,
+    Branches,
+    BranchRates,
     Init(usize),
     Image(usize),
     Watched(usize),
@@ -50,12 +44,17 @@ pub enum Part {
 
 /// The number of the first part of each kind that a program has a list of, and then the count of all parts.
 fn first_numbers(program: &Program) -> [usize; 5] {
-    let counts = [8, program.inits.len(), program.systems.len(), program.watched.len(), program.adjoint.routines.len()];
+    let counts =
+        [10, program.inits.len(), program.systems.len(), program.watched.len(), program.adjoint.routines.len()];
     std::array::from_fn(|kind| counts[..=kind].iter().sum())
 }
 
+type MakeTapes = Box<dyn FnOnce() -> Option<Tapes> + Send>;
+
 struct Inner {
     program: Program,
+    /// Few runs need them, so they are made on their first use.
+    tapes: LazyLock<Option<Tapes>, MakeTapes>,
     blocks: Box<dyn Blocks>,
     /// For each part, a plan for each of its nests and products. Planning waits for the first use.
     plans: Vec<OnceLock<Vec<Arc<Plan>>>>,
@@ -68,9 +67,19 @@ pub struct System(Arc<Inner>);
 impl System {
     /// A program with the blocks that a back end made for it.
     pub fn new(program: Program, blocks: impl Blocks + 'static) -> Self {
+        Self::with_tapes(program, blocks, || None)
+    }
+
+    /// The same, with a way to its routines in double-double arithmetic.
+    pub fn with_tapes(
+        program: Program,
+        blocks: impl Blocks + 'static,
+        tapes: impl FnOnce() -> Option<Tapes> + Send + 'static,
+    ) -> Self {
         let parts = first_numbers(&program)[4];
         Self(Arc::new(Inner {
             program,
+            tapes: LazyLock::new(Box::new(tapes)),
             blocks: Box::new(blocks),
             plans: (0..parts).map(|_| OnceLock::new()).collect(),
         }))
@@ -95,8 +104,8 @@ impl System {
         self.0.blocks.run(block, workspace);
     }
 
-    pub(crate) fn precise(&self) -> Option<Precise> {
-        self.0.blocks.precise()
+    pub(crate) fn tapes(&self) -> Option<&Tapes> {
+        self.0.tapes.as_ref()
     }
 
     /// The steps of a part, and the plans of those that have one.
@@ -112,6 +121,8 @@ impl System {
             Part::Linearise => (5, &program.linearise),
             Part::Tangent => (6, &program.tangent.steps),
             Part::Objective => (7, &program.adjoint.objective.steps),
+            Part::Branches => (8, &program.branches.steps),
+            Part::BranchRates => (9, &program.branch_rates.steps),
             Part::Init(at) => (inits + at, &program.inits[at].routine.steps),
             Part::Image(at) => (images + at, &program.systems[at].image.steps),
             Part::Watched(at) => (watched + at, &program.watched[at].routine.steps),

@@ -38,6 +38,10 @@ pub enum Leaf {
     Constant(usize),
     /// A state's part of v in J·v.
     Direction(usize),
+    /// The direction's rate of the input in this slot, which is α or a parameter.
+    Rate(usize),
+    /// What is added to the difference of the numbered comparison, to hold it on one side.
+    Lock(usize),
     /// A root's part of w in Jᵀw.
     Weight(usize),
     Draw {
@@ -115,10 +119,10 @@ impl Leaf {
             Self::Pi | Self::Kron | Self::Position => Depends::empty(),
             Self::Size(_) => Depends::SIZES,
             Self::Time => Depends::TIME,
-            Self::Parameter(_) | Self::IsSet(_) => Depends::PARAMETERS,
+            Self::Parameter(_) | Self::IsSet(_) | Self::Lock(_) => Depends::PARAMETERS,
             Self::State(_) => Depends::STATE,
             Self::Constant(_) => Depends::CONSTANTS,
-            Self::Direction(_) | Self::Weight(_) => Depends::DIRECTION,
+            Self::Direction(_) | Self::Rate(_) | Self::Weight(_) => Depends::DIRECTION,
             Self::Draw { .. } => Depends::DRAWS,
             Self::Probe { .. } => Depends::PROBE,
             Self::Dimension => Depends::DIMENSION,

@@ -1,8 +1,8 @@
 //! A program's data as Rust expressions that rebuild it.
 
 use macrodyn_program::{
-    Correlation, Distribution, Draw, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest, Operand,
-    Parameter, Pass, Routine, Size, Step, Storage, Tensor, Watch, Watched,
+    Correlation, Distribution, Draw, Exchange, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest,
+    Operand, Parameter, Pass, Routine, Size, Step, Storage, Tensor, Watch, Watched,
 };
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
@@ -141,6 +141,7 @@ structs! {
     Tensor { name, shape, storage, offset, overlap }
     Init { tensor, draws, parameters, routine }
     Draw { distribution, target }
+    Exchange { has_deltas, axes }
     Watched { name, kind, routine }
     Routine { steps, result, len }
     LinearSystem { name, probe, image }

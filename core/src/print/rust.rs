@@ -201,6 +201,9 @@ fn system(compiled: &Compiled) -> TokenStream {
         (quote!(outputs), quote!(Routine), program.outputs.to_rust()),
         (quote!(stop), quote!(Routine), program.stop.to_rust()),
         (quote!(switches), quote!(Routine), program.switches.to_rust()),
+        (quote!(branches), quote!(Routine), program.branches.to_rust()),
+        (quote!(branch_rates), quote!(Routine), program.branch_rates.to_rust()),
+        (quote!(exchanges), quote!(Vec<Exchange>), program.exchanges.to_rust()),
         (quote!(linearise), quote!(Vec<Step>), program.linearise.to_rust()),
         (quote!(tangent), quote!(Routine), program.tangent.to_rust()),
         (quote!(watched), quote!(Vec<Watched>), program.watched.to_rust()),
@@ -209,15 +212,14 @@ fn system(compiled: &Compiled) -> TokenStream {
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));
     let functions = parts.iter().map(|(name, kind, value)| quote!(fn #name() -> #kind { #value }));
     let (is_timed, needs_real_overlaps, list_macro) = (program.is_timed, program.needs_real_overlaps, list_macro());
-    let [workspace, work, direction] =
-        [program.workspace, program.work, program.direction].map(|count| count.to_rust());
+    let [workspace, work, locks] = [program.workspace, program.work, program.locks].map(|count| count.to_rust());
     quote! {
         #![allow(unused_imports)]
         use ::macrodyn::internal::program::{Instruction::*, Operand::*, Step::*, *};
         #list_macro
 
         pub fn system() -> ::macrodyn::internal::System {
-            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, direction: #direction, #(#fields,)* adjoint: Adjoint::default() };
+            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, #(#fields,)* adjoint: Adjoint::default() };
             ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
         }
 

@@ -1,12 +1,14 @@
 //! A model's functions of the time and the state.
 
+mod precision;
 mod slopes;
 
 use std::{marker::PhantomData, sync::Arc};
 
-use macrodyn_program::{Layout, Routine, Tensor, Watch};
+use macrodyn_program::{Layout, Program, Routine, Tensor, Watch};
 
-use self::slopes::Linearised;
+pub(crate) use self::precision::Real;
+use self::{precision::Registers, slopes::Linearised};
 use crate::{
     Error, Point, Problem, Schedule, Statistics, System, VectorLevel, draw::draw, linear::Trouble, machine::Machine,
     overlaps, problem::Setting, short, system::Part,
@@ -14,6 +16,15 @@ use crate::{
 
 /// A mean square that is no further below zero than this is given as 0.
 const ROUNDING: f64 = 1e-9;
+
+/// Makes those of the outputs 0 that are mean squares, and negative by rounding.
+pub(crate) fn floor_rounding(program: &Program, outputs: &mut [f64]) {
+    for slot in program.mean_squares.iter().flat_map(|&output| program.layout.outputs[output].slots()) {
+        if (-ROUNDING..=0.0).contains(&outputs[slot]) {
+            outputs[slot] = 0.0;
+        }
+    }
+}
 
 /// Evaluates a model's equations. After the first call of each kind, nothing is allocated.
 ///
@@ -31,6 +42,7 @@ pub struct Evaluator<P = Point> {
     /// A linear system of the constants alone that could not be solved.
     lasting_trouble: Option<(usize, Trouble)>,
     linearised: Linearised,
+    registers: Registers,
     warnings: Vec<String>,
     pub(crate) statistics: Statistics,
     view: PhantomData<fn() -> P>,
@@ -68,6 +80,7 @@ impl<P: From<Point>> Evaluator<P> {
             start: (problem.start.alpha, Vec::new()),
             lasting_trouble: None,
             linearised: Linearised::default(),
+            registers: Registers::default(),
             warnings: Vec::new(),
             statistics: Statistics::default(),
             view: PhantomData,
@@ -255,10 +268,7 @@ impl<P: From<Point>> Evaluator<P> {
             return Err(self.blame(fault));
         }
         let program = self.system.program();
-        for &output in &program.mean_squares {
-            let values = &mut self.machine.workspace[program.outputs.result..][self.layout.outputs[output].slots()];
-            values.iter_mut().filter(|value| (-ROUNDING..=0.0).contains(*value)).for_each(|value| *value = 0.0);
-        }
+        floor_rounding(program, &mut self.machine.workspace[program.outputs.result..]);
         Ok(self.machine.result(&program.outputs))
     }
 
@@ -323,6 +333,19 @@ impl<P: From<Point>> Evaluator<P> {
         self.set_time(alpha);
         self.machine.run(&self.system, Part::Switches);
         self.machine.result(&self.system.program().switches)
+    }
+
+    /// What is added to each comparison that depends on the state, as [`macrodyn_program::Program::locks`] describes.
+    pub(crate) fn locks(&mut self) -> &mut [f64] {
+        self.linearised.forget();
+        &mut self.machine.workspace[self.layout.lock_slot()..][..self.system.program().locks]
+    }
+
+    /// Makes the direction of the next branch rates move α at this speed, and the schedules with it.
+    pub(crate) fn set_time_rate(&mut self, alpha: f64, speed: f64) {
+        let direction = &mut self.machine.workspace[self.layout.direction_slot()..];
+        direction[self.time_slot] = speed;
+        self.schedules.iter().for_each(|(slot, schedule)| direction[*slot] = speed * schedule.slope(alpha));
     }
 
     /// The name of the linear system that was last nearest to singular, and how near: from 1 down to 0.

@@ -14,6 +14,12 @@ pub(super) struct Linearised {
     trouble: Option<(usize, Trouble)>,
 }
 
+impl Linearised {
+    pub(super) fn forget(&mut self) {
+        self.state.clear();
+    }
+}
+
 impl<P: From<Point>> Evaluator<P> {
     /// The exact product of the Jacobian with a direction, or an error that names a component that is not finite.
     /// Products in a row at one state share part of their work.
@@ -57,18 +63,11 @@ impl<P: From<Point>> Evaluator<P> {
         self.machine.trouble = last.trouble;
     }
 
-    /// Returns to the time and the state of the last [`Self::linearise`], and gives them.
-    pub(crate) fn linearise_again(&mut self) -> (f64, Vec<f64>) {
-        let (alpha, state) = (self.linearised.alpha, self.linearised.state.clone());
-        self.linearise(alpha, &state);
-        (alpha, state)
-    }
-
     /// J·v at the state of the last [`Self::linearise`].
     fn tangent(&mut self, direction: &[f64]) -> &[f64] {
         self.statistics.jacobian_products += 1;
         let program = self.system.program();
-        self.machine.workspace[program.direction..][..self.state_len].copy_from_slice(direction);
+        self.machine.workspace[self.layout.direction_slot()..][..self.state_len].copy_from_slice(direction);
         self.machine.run(&self.system, Part::Tangent);
         self.machine.result(&program.tangent)
     }

@@ -5,8 +5,8 @@
 //! large K the rates have few digits.
 
 use super::{
-    newton::{self, Root},
-    precision::Precision,
+    equations::Equations,
+    newton::{Newton, Root},
 };
 use crate::{Problem, overlaps, scale::Scale, short};
 
@@ -26,7 +26,6 @@ pub struct Branch<'b> {
     pub name: &'b str,
     pub scale: Scale,
     pub alpha: f64,
-    pub precision: Precision,
     pub tick: &'b mut dyn FnMut() -> Result<(), String>,
     /// The points that have been found, each with its coordinate.
     pub known: Vec<(f64, Root)>,
@@ -34,9 +33,10 @@ pub struct Branch<'b> {
 
 impl Branch<'_> {
     fn solve(&mut self, coordinate: f64, guess: &[f64]) -> Option<Root> {
-        let mut evaluator = self.problem.clone().set(self.name, self.scale.value(coordinate)).evaluator().ok()?;
-        let root = newton::solve(&mut evaluator, &mut self.precision, self.alpha, guess, self.tick).ok()?;
-        let point = evaluator.point(self.alpha, &root.state).ok()?;
+        let evaluator = self.problem.clone().set(self.name, self.scale.value(coordinate)).evaluator().ok()?;
+        let mut newton = Newton { equations: Equations::new(evaluator, self.alpha), tick: self.tick };
+        let root = newton.solve(guess).ok()?;
+        let point = newton.equations.evaluator.point(self.alpha, &root.state).ok()?;
         overlaps::check(&point.layout, &point.stored).is_ok().then_some(root)
     }
 
@@ -61,7 +61,7 @@ impl Branch<'_> {
     }
 
     fn rate(&mut self, coordinate: f64) -> f64 {
-        self.root(coordinate).map_or(f64::NEG_INFINITY, |root| root.eigenvalues[0].re)
+        self.root(coordinate).map_or(f64::NEG_INFINITY, |root| root.escape_rate)
     }
 
     fn no_maximum(&mut self, how: &str, coordinate: f64) -> String {

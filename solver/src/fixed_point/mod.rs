@@ -1,15 +1,17 @@
 //! Fixed points: where the state rests, and how fast it leaves.
 
+mod equations;
 mod escape;
+mod factors;
+mod line;
+mod linearised;
 mod newton;
-mod precision;
-mod spectrum;
 
 use std::{marker::PhantomData, ops::ControlFlow};
 
 use nalgebra::Complex;
 
-use self::{escape::Branch, precision::Precision};
+use self::{equations::Equations, escape::Branch, line::Line, newton::Newton};
 use crate::{Error, Integration, Point, Problem, Progress, integrate::Watcher, limits, overlaps, scale::Scale, short};
 
 /// A point that rounding may have moved by more than this part gets a warning.
@@ -35,7 +37,7 @@ pub struct FixedPoint<P = Point> {
     pub state: P,
     /// Those of the Jacobian, with the largest real part first.
     pub eigenvalues: Vec<Complex<f64>>,
-    /// That largest real part. It is negative if the point is stable.
+    /// That largest real part, apart from the zeros along a line of fixed points. It is negative if the point is stable.
     pub escape_rate: f64,
     /// The parameter that was chosen to make the rate highest, if one was, and its value.
     pub params: Vec<(String, f64)>,
@@ -96,7 +98,8 @@ impl Search<'_> {
         // A parameter that follows an expression is held from here on.
         let maximised = self.maximised.zip(maximised.map(|number| evaluator.parameter(number, alpha, &guess)));
         if let Some((name, value)) = &maximised {
-            evaluator = self.problem.clone().set(name, *value).evaluator()?;
+            self.problem = self.problem.set(name, *value);
+            evaluator = self.problem.evaluator()?;
         }
 
         let mut steps = 0;
@@ -106,12 +109,20 @@ impl Search<'_> {
             if flow.is_break() { Err(INTERRUPTED.to_owned()) } else { Ok(()) }
         };
         let advice = "start nearer to one, or integrate first until the curve is flat";
-        let mut precision = Precision::default();
-        let mut root = newton::solve(&mut evaluator, &mut precision, alpha, &guess, &mut tick)
+        let mut newton = Newton { equations: Equations::new(evaluator, alpha), tick: &mut tick };
+        let mut root = newton
+            .solve(&guess)
             .map_err(|reason| {
                 if reason == INTERRUPTED { reason } else { format!("no fixed point was found: {reason}; {advice}") }
             })
             .map_err(Error::NotFound)?;
+        if root.is_on_line && !newton.equations.evaluator.is_timed() {
+            root = Line { newton: &mut newton, problem: &self.problem, integration: &self.integration }
+                .approached(guess, root);
+        }
+        let mut evaluator = newton.equations.evaluator;
+        // An interruption would have passed for the end of a run.
+        tick().map_err(Error::NotFound)?;
         let possible = |point: &Point| {
             overlaps::check(&point.layout, &point.stored)
                 .map_err(|reason| Error::NotFound(format!("a fixed point was found, but {reason}; {advice}")))
@@ -122,8 +133,7 @@ impl Search<'_> {
         if let Some((name, value)) = maximised {
             let scale = Scale::around(value);
             let known = vec![(scale.coordinate(value), root)];
-            let mut branch =
-                Branch { problem: &self.problem, name: &name, scale, alpha, precision, tick: &mut tick, known };
+            let mut branch = Branch { problem: &self.problem, name: &name, scale, alpha, tick: &mut tick, known };
             let best;
             (best, root) = branch.maximise().map_err(Error::NotFound)?;
             evaluator = self.problem.set(&name, best).evaluator()?;
@@ -136,20 +146,24 @@ impl Search<'_> {
             warnings.push(format!("the equations may depend on the time, and are taken at alpha = {}", short(alpha)));
         }
         if let count @ 1.. = root.neutral_directions {
+            let rest = if root.is_on_line {
+                "; they lead to other fixed points, and the escape rate leaves them out"
+            } else {
+                ""
+            };
             warnings.push(format!(
-                "the point is neutral in {count} of its directions, whose eigenvalues are zero up to rounding"
+                "the point is neutral in {count} of its directions, whose eigenvalues are zero up to rounding{rest}"
             ));
         }
         if root.blur > TOLD_BLUR {
             warnings.push(format!(
-                "rounding in the equations may have moved the point by {:.0e} of itself, and its rates by more; \
-                 a site-symmetric form that is compiled at run time has more digits",
+                "rounding in the equations may have moved the point by {:.0e} of itself, and its rates by more",
                 root.blur
             ));
         }
         Ok(FixedPoint {
             state: point,
-            escape_rate: root.eigenvalues[0].re,
+            escape_rate: root.escape_rate,
             eigenvalues: root.eigenvalues,
             params,
             is_timed,

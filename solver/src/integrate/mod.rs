@@ -1,26 +1,39 @@
 //! Integration: a run, from its options to its curve.
 
-mod breaks;
-mod krylov;
-mod leg;
-mod noise;
+mod diagnosis;
+mod digits;
+mod events;
+pub(crate) mod field;
+mod integrator;
+mod methods;
+mod modes;
+mod monitor;
+pub(crate) mod noise;
 mod options;
-mod prices;
 mod recorder;
-mod resolution;
 mod rows;
-mod stiffness;
+mod symmetry;
+mod tolerance;
 mod trajectory;
+mod zeros;
 
 use std::ops::ControlFlow;
 
-use self::{leg::Integrator, recorder::Recorder, rows::Rows};
-pub(crate) use self::{noise::noise, trajectory::Trajectory};
+use macrodyn_program::DoubleDouble;
+
+pub(crate) use self::trajectory::{Gap, Trajectory};
+use self::{
+    events::Events,
+    field::Field,
+    integrator::{Halt, Integrator},
+    recorder::Recorder,
+    rows::Rows,
+};
 pub use self::{
     options::{Integration, Solver},
     rows::Times,
 };
-use crate::{Curve, Error, Evaluator, Failure, Ode, Point, Problem, limits, overlaps, short};
+use crate::{Curve, Error, Evaluator, Failure, Point, Problem, evaluator::Real, limits, overlaps, short};
 
 /// How far a run, or work that is built on runs, has come.
 #[derive(Clone, Copy, Debug)]
@@ -101,41 +114,54 @@ impl<'a, P: From<Point>> Run<'a, P> {
                 short(self.options.rtol)
             ));
         }
-        if !(limits::LEAST_ATOL..f64::INFINITY).contains(&self.options.atol) {
-            let (least, given) = (limits::LEAST_ATOL, short(self.options.atol));
-            return refuse(format!("atol must be a number of at least {least:e}, not {given}"));
+        if !(0.0..f64::INFINITY).contains(&self.options.atol) {
+            return refuse(format!("atol must be a number that is not negative, not {}", short(self.options.atol)));
         }
         let has_condition = self.condition.is_some() || self.problem.system.program().stop.len > 0;
         self.options.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)
     }
 
+    fn integrator<'r, T: Real>(
+        &'r mut self,
+        rows: Rows,
+        end: Option<f64>,
+        trajectory: Option<&'r mut Trajectory>,
+    ) -> Result<Integrator<'r, 'a, T>, Error> {
+        let mut recorder = Recorder::new(rows, self.problem.start.alpha, end);
+        recorder.overlap_tolerance = self.problem.system.program().needs_real_overlaps.then_some(self.tolerance());
+        (recorder.watcher, recorder.trajectory) = (self.watcher.as_mut(), trajectory);
+        let (field, events) = (Field::new(Evaluator::new(&self.problem)?), Events::new(self.condition.as_mut()));
+        Ok(Integrator::new(field, events, recorder, &self.options, end.unwrap_or(limits::HORIZON)))
+    }
+
+    fn tolerance(&self) -> f64 {
+        self.options.rtol.max(self.options.atol)
+    }
+
+    /// Runs in floats, and in double-doubles from where those are needed, which may be the start.
     fn pass(&mut self, rows: Rows, end: Option<f64>, trajectory: Option<&mut Trajectory>) -> Result<Curve, Error> {
-        let ode = Ode::new(Evaluator::new(&self.problem)?);
-        let mut recorder = Recorder::new(ode.clone(), rows, end, self.condition.as_mut(), self.watcher.as_mut());
-        recorder.trajectory = trajectory;
-        let tolerance = self.options.rtol.max(self.options.atol);
-        recorder.overlap_tolerance = self.problem.system.program().needs_real_overlaps.then_some(tolerance);
-        let mut integrator = Integrator::new(ode.clone(), self.options.solver, self.options.rtol, self.options.atol);
-        let outcome = integrator.integrate(&mut recorder, end.unwrap_or(limits::HORIZON));
-        let mut curve = recorder.finish();
-        let mean_squares = &self.problem.system.program().mean_squares;
-        resolution::settle(&mut curve, mean_squares, self.options.rtol, integrator.highest_atol());
-        if integrator.highest_atol() > self.options.atol {
-            let highest = integrator.highest_atol();
-            curve.warnings.push(format!(
-                "rounding in the right-hand side is above the tolerance, so atol was raised, at most to {highest:.0e}"
-            ));
-        }
+        let mut plain = self.integrator::<f64>(rows.clone(), end, trajectory)?;
+        let (outcome, mut curve) = match plain.integrate() {
+            Err(Halt::NeedsDigits) => {
+                let mut wide = plain.widened();
+                (wide.integrate(), wide.finish())
+            }
+            Err(Halt::LostDigits) => {
+                let mut wide = self.integrator::<DoubleDouble>(rows, end, None)?;
+                (wide.integrate(), wide.finish())
+            }
+            outcome => (outcome, plain.finish()),
+        };
+        digits::floor_mean_squares(&mut curve, &self.problem.system.program().mean_squares, self.tolerance());
         if outcome.is_ok() {
-            let doubt = resolution::doubt(&curve, &mut ode.evaluator(), self.options.rtol, integrator.highest_atol());
-            curve.warnings.extend(doubt);
-            let fault = overlaps::strayed(&curve.end.layout, &curve.end.stored, tolerance);
+            let fault = overlaps::strayed(&curve.end.layout, &curve.end.stored, self.tolerance());
             curve.warnings.extend(fault.map(|fault| format!("at the end of the run, {fault}")));
         }
         let reason = match outcome {
             Ok(()) if end.is_some() || curve.stopped => return Ok(curve),
             Ok(()) => "the stop condition has not held, and a run with no other end goes no further".to_owned(),
-            Err(reason) => reason,
+            Err(Halt::Failed(reason)) => reason,
+            Err(Halt::NeedsDigits | Halt::LostDigits) => unreachable!("only a run in floats asks for more digits"),
         };
         Err(Error::Failed(Box::new(Failure { alpha: curve.end.alpha, reason, curve })))
     }

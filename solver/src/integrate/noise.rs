@@ -1,85 +1,107 @@
-//! Keeps a tolerance that rounding cannot meet from stalling a run.
+//! The rounding errors of the equations and of what is observed, as measured along a run.
 //!
-//! A right-hand side that is a small difference of large terms is noisy. An error estimate
-//! cannot tell that noise from truncation, and shrinks the step until the noise that it gathers
-//! is within the tolerance. Where a run has taken many steps and the measured noise of a step is
-//! that large, the tolerance of the noisy components is raised, never far above that noise.
+//! A right-hand side that is a small difference of large terms is noisy, and an error estimate cannot tell that from
+//! truncation. Over points that lie close on a line, the smooth part of a function has no fourth differences, so those
+//! are its rounding (J. J. Moré and S. M. Wild, SIAM J. Sci. Comput. 33, 1292 (2011)).
 
-use crate::Evaluator;
+use itertools::Itertools;
 
-/// A run of fewer steps is cheap, and keeps the tolerance that it was given.
-const FIRST_TEST: usize = 2000;
-const STEPS_BETWEEN_TESTS: usize = 500;
-/// The relative change of the state that redraws the rounding and leaves no curvature.
-const NUDGE: f64 = 1e-13;
-const SAMPLES: usize = 4;
-/// The tolerance grows by at most `GROWTH` a test, up to `MARGIN` times the noise of a step.
-const GROWTH: f64 = 10.0;
-const MARGIN: f64 = 30.0;
+use super::field::{Clock, Field, generic};
+use crate::evaluator::Real;
 
-/// Noise that first shows where elimination cancels this many digits is put down to that.
-const NEARLY_SINGULAR: f64 = 1e-5;
+const SAMPLES: usize = 3;
+const POINTS: usize = SAMPLES + 4;
 
-pub struct NoiseFloor {
-    rtol: f64,
-    asked: f64,
-    /// The absolute tolerance of each component.
-    pub atol: Vec<f64>,
-    /// The largest that any has been.
-    pub highest: f64,
-    steps: usize,
+/// Samples of the rounding in each component of a function, which is given the number of a point.
+fn samples<T: Real>(function: impl FnMut(usize) -> Option<Vec<T>>) -> Option<[Vec<f64>; SAMPLES]> {
+    let values: Vec<_> = (0..POINTS).map(function).collect::<Option<_>>()?;
+    let sample = |first: usize, at: usize| {
+        let mut row: [T; 5] = std::array::from_fn(|point| values[first + point][at]);
+        for order in (1..5).rev() {
+            (0..order).for_each(|point| row[point] = row[point + 1] - row[point]);
+        }
+        // Independent errors add up to √70 times one.
+        Some(row[0].rounded() / 8.0).filter(|noise| noise.is_finite()).unwrap_or(0.0)
+    };
+    Some(std::array::from_fn(|first| (0..values[0].len()).map(|at| sample(first, at)).collect()))
 }
 
-impl NoiseFloor {
-    pub fn new(equations: usize, rtol: f64, atol: f64) -> Self {
-        Self { rtol, asked: atol, atol: vec![atol; equations], highest: atol, steps: 0 }
-    }
-
-    /// Takes in one step, and says whether the tolerances have changed, or why the run must end.
-    pub fn adapt(&mut self, evaluator: &mut Evaluator, alpha: f64, state: &[f64], step: f64) -> Result<bool, String> {
-        self.steps += 1;
-        if self.steps < FIRST_TEST || !self.steps.is_multiple_of(STEPS_BETWEEN_TESTS) {
-            return Ok(false);
-        }
-        let Some(noise) = noise(evaluator, alpha, state) else { return Ok(false) };
-        let (mut has_changed, was_raised) = (false, self.highest > self.asked);
-        for ((atol, noise), value) in self.atol.iter_mut().zip(noise).zip(state) {
-            let relative = self.rtol * value.abs();
-            let (now, wanted) = (*atol + relative, (MARGIN * step * noise).max(self.asked + relative));
-            if wanted > 3.0 * now || wanted < now / GROWTH {
-                *atol = (wanted.min(GROWTH * now) - relative).max(self.asked);
-                self.highest = self.highest.max(*atol);
-                has_changed = true;
-            }
-        }
-        // A looser tolerance would carry the run through the singularity, to states that cannot be.
-        let least_margin = if has_changed && !was_raised { NEARLY_SINGULAR } else { self.highest };
-        match evaluator.least_margin() {
-            Some((name, margin)) if margin < least_margin && self.highest > self.asked => Err(format!(
-                "the linear system of `{name}` is so nearly singular that rounding swamps its solution, \
-                 as where two vectors come to coincide or to be opposite"
-            )),
-            _ => Ok(has_changed),
-        }
-    }
+/// The largest of some samples, for each component.
+pub fn sizes(samples: &[Vec<f64>]) -> Vec<f64> {
+    (0..samples[0].len()).map(|at| samples.iter().fold(0.0, |size, sample| sample[at].abs().max(size))).collect()
 }
 
-/// The rounding error of each component of the right-hand side, from second differences.
-pub fn noise(evaluator: &mut Evaluator, alpha: f64, state: &[f64]) -> Option<Vec<f64>> {
-    let centre = evaluator.rhs(alpha, state).ok()?.to_vec();
-    let mut noise = vec![0.0; state.len()];
-    for sample in 1..=SAMPLES {
-        let mut nudged = |sign: f64| {
-            let moved =
-                state.iter().zip(1..).map(|(value, at)| value + sign * NUDGE * value * ((at * sample) as f64).sin());
-            evaluator.rhs(alpha, &moved.collect::<Vec<_>>()).ok().map(<[f64]>::to_vec)
+/// The rounding in each component of a function of the state, at states that are not rounded themselves.
+pub fn near(state: &[f64], mut function: impl FnMut(&[f64]) -> Option<Vec<f64>>) -> Option<Vec<f64>> {
+    let stride = |(at, value): (usize, &f64)| (value + 1e-13 * generic(at, 0) * value) - value;
+    let strides = state.iter().enumerate().map(stride).collect_vec();
+    let moved = |point: usize| state.iter().zip(&strides).map(|(value, own)| value - point as f64 * own).collect_vec();
+    samples(|point| function(&moved(point))).map(|own| sizes(&own))
+}
+
+/// Both kinds include what the rounding of the state and of the time do.
+pub struct Noise {
+    /// That of each component of the right-hand side, and signed samples of it.
+    pub rhs: Vec<f64>,
+    pub samples: [Vec<f64>; SAMPLES],
+    /// That of each of [`Field::observe`], with the effect of the rounding that a step gathers.
+    pub observed: Vec<f64>,
+    pub measurements: usize,
+}
+
+impl Noise {
+    pub fn new(equations: usize, observed: usize) -> Self {
+        let zeros = vec![0.0; equations];
+        Self {
+            samples: std::array::from_fn(|_| zeros.clone()),
+            rhs: zeros,
+            observed: vec![0.0; observed],
+            measurements: 0,
+        }
+    }
+
+    /// Measures on the line from a state towards another. `gathered` is the rounding that a step leaves in each component.
+    pub fn measure<T: Real>(&mut self, field: &mut Field, clock: Clock, [state, towards]: [&[T]; 2], gathered: &[f64]) {
+        self.measurements += 1;
+        let (spacing, draw) = (8.0 * T::EPSILON.sqrt().sqrt(), self.measurements);
+        // A few units in the last place more, so that a state at rest is rounded anew too.
+        let stride = |(at, (&own, &other)): (usize, (&T, &T))| {
+            (other - own) * spacing.into()
+                + own * (3.0 * T::EPSILON * (generic(at, draw) - 1.5).signum() * generic(at, 0)).into()
         };
-        let (up, down) = (nudged(1.0)?, nudged(-1.0)?);
-        for (component, noise) in noise.iter_mut().enumerate() {
-            *noise += (up[component] + down[component] - 2.0 * centre[component]).abs() / (2 * SAMPLES) as f64;
+        let mut stride = state.iter().zip(towards).enumerate().map(stride).collect_vec();
+        field.symmetry.impose(&mut stride);
+        let inwards = if clock.until(clock.latest) > -clock.until(clock.earliest) { 1.3 } else { -1.3 };
+        let points = (0..POINTS).map(|point| {
+            let moved = state.iter().zip(&stride).map(|(&value, &stride)| value + stride * (point as f64).into());
+            (clock.after(inwards * point as f64 * f64::EPSILON * clock.time.0.abs()), moved.collect_vec())
+        });
+        let (points, fault) = (points.collect_vec(), field.fault.take());
+        let of_rhs = samples(|point| {
+            let mut rhs = Vec::new();
+            field.rhs((points[point].0, &points[point].1), &mut rhs).map(|()| rhs)
+        });
+        if let Some(mut samples) = of_rhs {
+            // One measurement may be small by chance, so half of the one before counts too.
+            self.rhs = sizes(&samples);
+            itertools::izip!(&mut self.rhs, sizes(&self.samples)).for_each(|(new, old)| *new = new.max(0.5 * old));
+            std::mem::swap(&mut self.samples, &mut samples);
         }
+        field.fault = fault;
+        if self.observed.is_empty() {
+            return;
+        }
+        let mut observe = |alpha: f64, state: &[T]| {
+            let mut observed = Vec::new();
+            field.observe((alpha, state), &mut observed);
+            observed
+        };
+        let shift = |(at, &value): (usize, &T)| value + gathered[at].copysign(generic(at, draw + 1) - 1.5).into();
+        let (centre, shifted) =
+            (observe(points[0].0, state), observe(points[0].0, &state.iter().enumerate().map(shift).collect_vec()));
+        let of_observed =
+            samples(|point| Some(observe(points[point].0, &points[point].1))).expect("each point has values");
+        let effects = centre.iter().zip(shifted).map(|(&centre, shifted)| (shifted - centre).rounded().abs());
+        self.observed = sizes(&of_observed).into_iter().zip(effects).map(|(own, effect)| own.max(effect)).collect();
     }
-    // A jump of the model's own is as large as its values, and is no rounding.
-    let largest = centre.iter().fold(1.0, |largest: f64, value| largest.max(value.abs()));
-    noise.iter().all(|noise| *noise < 1e-4 * largest).then_some(noise)
 }

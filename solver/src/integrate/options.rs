@@ -40,7 +40,7 @@ pub struct Integration {
     pub times: Times,
     /// The relative tolerance of a step.
     pub rtol: f64,
-    /// The absolute tolerance of a step.
+    /// An error that a step may always make.
     pub atol: f64,
     /// The integrator.
     pub solver: Solver,
@@ -69,7 +69,7 @@ macro_rules! solver_setters {
             self
         }
 
-        /// The absolute tolerance of a step, by default 1e-10.
+        /// An error that a step may always make, by default 0. Values near it have few digits.
         pub fn atol(mut self, atol: f64) -> Self {
             self.$($field).+.atol = atol;
             self

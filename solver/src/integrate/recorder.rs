@@ -1,177 +1,113 @@
-//! What happens after each step: rows, the stop condition, and progress.
+//! What is kept of a run: its rows, its last good state, and its progress.
 
 use std::marker::PhantomData;
 
-use super::{Condition, Progress, Trajectory, Watcher, limits, rows::Rows};
-use crate::{Curve, Error, Ode, Point};
+use super::{
+    Progress, Trajectory, Watcher,
+    field::{At, Field, is_finite, rounded},
+    limits,
+    rows::Rows,
+};
+use crate::{Curve, Error, Point, evaluator::Real};
 
-/// The stop condition is also tested inside a step, at its end and so many evenly spaced times
-/// before, so that one that holds only briefly is not stepped over.
-const TESTS_IN_A_STEP: u32 = 3;
+/// A state with its outputs, or the name of an output that is not finite.
+pub fn point<T: Real>(field: &mut Field, at: At<T>) -> Result<Point, Error> {
+    let (state, outputs) = (rounded(at.1), outputs(field, at)?);
+    Ok(Point { outputs, ..field.evaluator.last_point(at.0, &state) })
+}
 
-/// More than this is rounding that flickers around zero.
-const CHANGES_BETWEEN_TESTS: usize = 16;
-
-/// Writes the state at a time within the last step.
-pub type Interpolant<'a> = &'a mut dyn FnMut(f64, &mut [f64]);
+fn outputs<T: Real>(field: &mut Field, at: At<T>) -> Result<Vec<f64>, Error> {
+    let mut outputs = Vec::new();
+    field.outputs(at, &mut outputs);
+    if !is_finite(&outputs) {
+        return field.evaluator.outputs(at.0, &rounded(at.1)).map(<[f64]>::to_vec);
+    }
+    let mut outputs: Vec<_> = outputs.into_iter().map(T::rounded).collect();
+    crate::evaluator::floor_rounding(field.evaluator.system().program(), &mut outputs);
+    Ok(outputs)
+}
 
 pub struct Recorder<'r, 'a> {
-    ode: Ode,
     times: Rows,
     rows: Vec<Vec<f64>>,
-    start: f64,
+    pub start: f64,
     end: Option<f64>,
-    condition: Option<&'r mut Condition<'a>>,
-    watcher: Option<&'r mut Watcher<'a>>,
+    pub watcher: Option<&'r mut Watcher<'a>>,
     pub trajectory: Option<&'r mut Trajectory>,
     /// The tolerance of a step, if the run must end where its overlaps stray from possible ones.
     pub overlap_tolerance: Option<f64>,
-    /// The latest time and state that are known to be good.
-    pub alpha: f64,
-    pub state: Vec<f64>,
-    trial: Vec<f64>,
     pub stopped: bool,
 }
 
-impl<'r, 'a> Recorder<'r, 'a> {
-    pub fn new(
-        ode: Ode,
-        times: Rows,
-        end: Option<f64>,
-        condition: Option<&'r mut Condition<'a>>,
-        watcher: Option<&'r mut Watcher<'a>>,
-    ) -> Self {
-        let (start, state) = {
-            let evaluator = ode.evaluator();
-            (evaluator.start().0, evaluator.start().1.to_vec())
-        };
+impl Recorder<'_, '_> {
+    pub fn new(times: Rows, start: f64, end: Option<f64>) -> Self {
         Self {
-            ode,
             times,
             rows: Vec::new(),
             start,
             end,
-            condition,
-            watcher,
+            watcher: None,
             trajectory: None,
             overlap_tolerance: None,
-            alpha: start,
-            trial: state.clone(),
-            state,
             stopped: false,
         }
     }
 
-    /// Moves on to `alpha` with the state unchanged: at the start, and across a jump.
-    pub fn hold(&mut self, alpha: f64) -> Result<(), String> {
-        let state = self.state.clone();
-        self.trajectory.iter_mut().for_each(|own| own.gaps.push((self.alpha, alpha)));
-        self.take_in(alpha, &mut |_, target| target.copy_from_slice(&state))
+    /// The time of the next row, if that is due by a time.
+    pub fn due(&self, alpha: f64) -> Option<f64> {
+        self.times.next().filter(|&time| time <= alpha)
     }
 
-    /// Takes in a step that ends at `alpha`.
-    pub fn advance(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(), String> {
-        if let Some(trajectory) = &mut self.trajectory {
-            trajectory.push(self.alpha, alpha, self.state.len(), interpolant)?;
+    /// Records the row that is due.
+    pub fn record<T: Real>(&mut self, field: &mut Field, at: At<T>) -> Result<(), String> {
+        if self.rows.len() * at.1.len() > limits::CURVE_NUMBERS {
+            return Err(format!("its curve has reached the limit of {} numbers", limits::CURVE_NUMBERS));
         }
-        self.take_in(alpha, interpolant)
+        let outputs = outputs(field, at).map_err(|error| error.to_string())?;
+        let row: Vec<_> = [at.0].into_iter().chain(outputs).chain(at.1.iter().map(|value| value.rounded())).collect();
+        field.evaluator.impossible_noise(at.0, &row[row.len() - at.1.len()..]).map_or(Ok(()), Err)?;
+        self.rows.push(row);
+        self.times.advance();
+        Ok(())
     }
 
-    fn take_in(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(), String> {
-        let crossing = self.crossing(alpha, interpolant).map_err(|error| error.to_string())?;
-        let reached = crossing.unwrap_or(alpha);
-        interpolant(reached, &mut self.trial);
-        if let Some(tolerance) = self.overlap_tolerance
-            && let Some(fault) = self.ode.evaluator().impossible_overlaps(reached, &self.trial, tolerance)
-        {
-            return Err(format!("{fault}; rounding can grow to that where two students start equal"));
-        }
-        let negative = self.ode.evaluator().impossible_noise(reached, &self.trial);
-        while let Some(time) = self.times.next().filter(|&time| time <= reached) {
-            self.record(time, interpolant)?;
-            self.times.advance();
-        }
-        self.alpha = reached;
-        self.state.copy_from_slice(&self.trial);
-        negative.map_or(Ok(()), Err)?;
-        if crossing.is_some() {
-            self.times.thin(&mut self.rows);
-            if self.rows.last().is_none_or(|last| last[0] < reached) {
-                self.record(reached, interpolant)?;
-            }
-            self.stopped = true;
-        }
-        let steps = self.ode.evaluator().statistics.steps();
+    /// Makes the crossing of the stop condition the last row.
+    pub fn stop<T: Real>(&mut self, field: &mut Field, at: At<T>) -> Result<(), String> {
+        self.times.thin(&mut self.rows);
+        self.stopped = true;
+        if self.rows.last().is_none_or(|last| last[0] < at.0) { self.record(field, at) } else { Ok(()) }
+    }
+
+    /// Ends the run at a state that no vectors could have, where the equations would not show that.
+    pub fn require_possible<T: Real>(&self, field: &mut Field, at: At<T>) -> Result<(), String> {
+        let fault =
+            self.overlap_tolerance.and_then(|own| field.evaluator.impossible_overlaps(at.0, &rounded(at.1), own));
+        fault.map_or(Ok(()), Err)
+    }
+
+    pub fn report(&mut self, alpha: f64, steps: usize) -> Result<(), String> {
         let fraction =
-            self.end.map(|end| if end > self.start { (reached - self.start) / (end - self.start) } else { 1.0 });
-        match self.watcher.as_mut().map(|watcher| watcher(Progress { alpha: reached, fraction, steps, best: None })) {
+            self.end.map(|end| if end > self.start { (alpha - self.start) / (end - self.start) } else { 1.0 });
+        match self.watcher.as_mut().map(|watcher| watcher(Progress { alpha, fraction, steps, best: None })) {
             Some(flow) if flow.is_break() => Err("it was interrupted".to_owned()),
             _ => Ok(()),
         }
     }
 
-    fn record(&mut self, time: f64, interpolant: Interpolant) -> Result<(), String> {
-        if self.rows.len() * self.state.len() > limits::CURVE_NUMBERS {
-            return Err(format!("its curve has reached the limit of {} numbers", limits::CURVE_NUMBERS));
-        }
-        self.alpha = time;
-        interpolant(time, &mut self.state);
-        let mut evaluator = self.ode.evaluator();
-        evaluator.impossible_noise(time, &self.state).map_or(Ok(()), Err)?;
-        let outputs = evaluator.outputs(time, &self.state).map_err(|error| error.to_string())?;
-        self.rows.push([&[time], outputs, &self.state].concat());
-        Ok(())
-    }
-
-    /// Whether the stop condition holds, and the sign at each of its branches.
-    fn test(&mut self, alpha: f64, interpolant: Interpolant) -> Result<(bool, Vec<bool>), Error> {
-        interpolant(alpha, &mut self.trial);
-        let mut evaluator = self.ode.evaluator();
-        let given =
-            self.condition.as_mut().map(|condition| evaluator.point(alpha, &self.trial).map(condition)).transpose()?;
-        let values = evaluator.stop_values(alpha, &self.trial)?;
-        Ok((given == Some(true) || values.first() == Some(&1.0), values.iter().map(|value| *value > 0.0).collect()))
-    }
-
-    /// The first time in the step up to `end` at which the stop condition holds. It is tested
-    /// after each change of a branch, so that a narrow window is found by its edges.
-    fn crossing(&mut self, end: f64, interpolant: Interpolant) -> Result<Option<f64>, Error> {
-        if self.condition.is_none() && self.ode.evaluator().system().program().stop.len == 0 {
-            return Ok(None);
-        }
-        let (start, mut before) = (self.alpha, self.alpha);
-        let mut known = self.test(start, interpolant)?;
-        for left in (0..=TESTS_IN_A_STEP).rev() {
-            let next = end - (end - start) * f64::from(left) / f64::from(TESTS_IN_A_STEP + 1);
-            let at_next = self.test(next, interpolant)?;
-            for _ in 0..CHANGES_BETWEEN_TESTS {
-                if known.0 || known == at_next {
-                    break;
-                }
-                let mut after = next;
-                while before < before.midpoint(after) && before.midpoint(after) < after {
-                    let middle = before.midpoint(after);
-                    *(if self.test(middle, interpolant)? == known { &mut before } else { &mut after }) = middle;
-                }
-                (before, known) = (after, self.test(after, interpolant)?);
-            }
-            if known.0 || at_next.0 {
-                return Ok(Some(if known.0 { before } else { next }));
-            }
-            (before, known) = (next, at_next);
-        }
-        Ok(None)
-    }
-
-    pub fn finish(mut self) -> Curve {
+    pub fn finish<T: Real>(&mut self, field: &mut Field, at: At<T>) -> Curve {
         if !self.stopped {
             self.times.thin(&mut self.rows);
         }
-        let mut evaluator = self.ode.evaluator();
         // After a failure the outputs may not be finite, and the point shows them as they are.
-        let end: Point =
-            evaluator.point(self.alpha, &self.state).unwrap_or_else(|_| evaluator.last_point(self.alpha, &self.state));
-        let (statistics, warnings) = (evaluator.statistics, evaluator.warnings().to_vec());
-        Curve { rows: self.rows, end, stopped: self.stopped, statistics, warnings, view: PhantomData }
+        let end = point(field, at).unwrap_or_else(|_| field.evaluator.last_point(at.0, &rounded(at.1)));
+        let (statistics, warnings) = (field.evaluator.statistics, field.evaluator.warnings().to_vec());
+        Curve {
+            rows: std::mem::take(&mut self.rows),
+            end,
+            stopped: self.stopped,
+            statistics,
+            warnings,
+            view: PhantomData,
+        }
     }
 }

@@ -73,6 +73,7 @@ impl Times {
     }
 }
 
+#[derive(Clone)]
 pub enum Rows {
     /// The times still to come, the next one last.
     Listed(Vec<f64>),

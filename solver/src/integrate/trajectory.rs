@@ -1,33 +1,45 @@
 //! The state at every time of a run, for the adjoint equations to read.
 
-use super::{limits, recorder::Interpolant};
+use super::{events::Branches, limits, methods::Step};
+use crate::evaluator::Real;
 
 /// Chebyshev's points on a step, and their barycentric weights. Six reproduce either method's own polynomial.
 const NODES: [f64; 6] =
     [0.0, 0.095_491_502_812_526_3, 0.345_491_502_812_526_3, 0.654_508_497_187_473_7, 0.904_508_497_187_473_7, 1.0];
 const WEIGHTS: [f64; 6] = [0.5, -1.0, 1.0, -1.0, 1.0, -0.5];
 
+/// Where a smooth stretch begins: at the start, after a jump or a kink in time, or at a crossing of the state.
+pub struct Gap {
+    /// The times on both sides.
+    pub before: f64,
+    pub after: f64,
+    /// The lock whose crossing it is, if it is one.
+    pub crossed: Option<usize>,
+    /// Those of the stretch that follows.
+    pub branches: Branches,
+}
+
 #[derive(Default)]
 pub struct Trajectory {
     /// The first and the last time of each step.
     pub steps: Vec<(f64, f64)>,
-    /// The times on both sides of the start, and of each jump or kink.
-    pub gaps: Vec<(f64, f64)>,
+    pub gaps: Vec<Gap>,
     /// For each step, the state at each node.
     states: Vec<f64>,
 }
 
 impl Trajectory {
-    pub(super) fn push(&mut self, start: f64, end: f64, len: usize, interpolant: Interpolant) -> Result<(), String> {
-        let first = self.states.len();
+    /// Keeps a step up to a time.
+    pub(super) fn push<T: Real>(&mut self, step: &Step<T>, end: f64) -> Result<(), String> {
+        let (first, start, mut state) = (self.states.len(), step.alpha(0.0), Vec::new());
         if first > limits::CURVE_NUMBERS {
             return Err(format!("its states have reached the limit of {} numbers", limits::CURVE_NUMBERS));
         }
         if end > start {
             self.steps.push((start, end));
-            self.states.resize(first + NODES.len() * len, 0.0);
-            for (node, state) in NODES.iter().zip(self.states[first..].chunks_mut(len)) {
-                interpolant(start + node * (end - start), state);
+            for node in NODES {
+                step.interpolate(step.fraction(start + node * (end - start)), &mut state);
+                self.states.extend(state.iter().map(|value| value.rounded()));
             }
         }
         Ok(())

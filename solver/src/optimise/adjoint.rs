@@ -2,16 +2,23 @@
 //!
 //! λ(α) is the slope of the value by the state at α. It obeys λ' = −Jᵀλ backwards from the end, and
 //! the slope by a control at a knot is the integral of λ·∂f/∂p under that knot's hat. A time that
-//! moves with the controls, as the stop or a jump of the equations does, adds a term of its own.
+//! moves with the controls, as the stop does, or a jump in the time or in the state, adds a term of its own.
 
 use std::cell::RefCell;
 
 use diffsol::{NalgebraLU, NalgebraMat, NalgebraVec, OdeBuilder, OdeEquations, OdeSolverMethod, OdeSolverStopReason};
 use itertools::Itertools;
-use macrodyn_program::Of;
+use macrodyn_program::{Of, eliminate};
 
 use super::trial::{Runner, Trial};
-use crate::{Evaluator, Start, limits, ode::Form};
+use crate::{
+    Start,
+    integrate::{
+        Gap,
+        field::{Field, add_multiple, largest},
+    },
+    limits,
+};
 
 type Matrix = NalgebraMat<f64>;
 
@@ -24,7 +31,7 @@ const POWER_ITERATIONS: usize = 5;
 
 struct Backward<'t> {
     trial: &'t Trial,
-    evaluator: Evaluator,
+    field: Field,
     /// The slot of each control.
     slots: Vec<usize>,
     /// λ, and then the slopes by the constants if a control moves them.
@@ -49,21 +56,24 @@ pub fn gradient(runner: &mut Runner, trial: &Trial, unit: f64) -> Result<Vec<f64
         gradient: vec![0.0; trial.plan.coordinates.len()],
         state: trial.end.state().to_vec(),
         slopes: vec![0.0; evaluator.inputs().len()],
-        evaluator,
+        field: Field::new(evaluator),
     };
-    let mut end = trial.end.alpha;
+    let (mut end, gaps) = (trial.end.alpha, &trial.trajectory.gaps);
+    backward.enter(&gaps[gaps.len() - 1]);
     if runner.horizon.is_some() {
         backward.transpose(Of::Objective, end, &[1.0]);
         backward.add(end, 1.0);
     } else {
         backward.stop(end)?;
     }
-    for &(before, after) in trial.trajectory.gaps.iter().rev() {
-        if after < end {
-            backward.stretch(runner, after, end, unit)?;
+    for (number, gap) in gaps.iter().enumerate().rev() {
+        if gap.after < end {
+            backward.stretch(runner, gap.after, end, unit)?;
         }
-        backward.jump(before, after)?;
-        end = before;
+        if let Some(earlier) = number.checked_sub(1) {
+            backward.jump(&gaps[earlier], gap)?;
+        }
+        end = gap.before;
     }
     if adjoint.moves_start() {
         backward.start(&runner.problem.start);
@@ -79,11 +89,21 @@ fn dot(left: &[f64], right: &[f64]) -> f64 {
 
 impl Backward<'_> {
     fn transpose(&mut self, of: Of, alpha: f64, weights: &[f64]) {
-        self.evaluator.gradient(of, alpha, &self.state, weights, &mut self.slopes);
+        self.field.evaluator.gradient(of, alpha, &self.state, weights, &mut self.slopes);
     }
 
     fn rhs(&mut self, alpha: f64) -> Result<Vec<f64>, String> {
-        self.evaluator.rhs(alpha, &self.state).map(<[f64]>::to_vec).map_err(|error| error.to_string())
+        let mut rhs = Vec::new();
+        self.field
+            .rhs((alpha, &self.state), &mut rhs)
+            .map(|()| rhs)
+            .ok_or_else(|| "the equations are not finite".to_owned())
+    }
+
+    /// Takes up the branches of the stretch that follows a gap.
+    fn enter(&mut self, gap: &Gap) {
+        self.field.branches = gap.branches.clone();
+        self.field.lock(&[]);
     }
 
     /// Takes in the last slopes, times a factor.
@@ -101,12 +121,12 @@ impl Backward<'_> {
         self.transpose(of, alpha, &(0..count).map(|at| f64::from(at == switch)).collect_vec());
         let drifts =
             self.slots.iter().enumerate().map(|(own, &slot)| self.slopes[slot] * self.trial.plan.drift(own, alpha));
-        dot(&self.slopes, rhs) + self.slopes[self.evaluator.layout().time_slot()] + drifts.sum::<f64>()
+        dot(&self.slopes, rhs) + self.slopes[self.field.evaluator.layout().time_slot()] + drifts.sum::<f64>()
     }
 
     /// The run ends where some switch s is zero, so a change of s moves the end by −δs / s'.
     fn stop(&mut self, end: f64) -> Result<(), String> {
-        let values = self.evaluator.stop_values(end, &self.state).map_err(|error| error.to_string())?.to_vec();
+        let values = self.field.evaluator.stop_values(end, &self.state).map_err(|error| error.to_string())?.to_vec();
         let rhs = self.rhs(end)?;
         let delay =
             |switch: usize| (values[switch] / self.switch_rate(Of::Stop, end, switch, values.len(), &rhs)).abs();
@@ -118,16 +138,25 @@ impl Backward<'_> {
     }
 
     /// A jump that comes later by δα changes the state by δα times the difference of its two sides.
-    fn jump(&mut self, before: f64, after: f64) -> Result<(), String> {
-        let earlier = self.evaluator.switches(before).to_vec();
-        let mut pairs = earlier.iter().zip(self.evaluator.switches(after));
-        let Some(switch) = pairs.position(|(old, new)| old.partial_cmp(&0.0) != new.partial_cmp(&0.0)) else {
-            return Ok(());
+    fn jump(&mut self, earlier: &Gap, gap: &Gap) -> Result<(), String> {
+        let (before, signs) = (gap.before, self.field.evaluator.switches(gap.before).to_vec());
+        let mut pairs = signs.iter().zip(self.field.evaluator.switches(gap.after));
+        let in_time = pairs.position(|(old, new)| old.partial_cmp(&0.0) != new.partial_cmp(&0.0));
+        let (of, switch, count) = match (gap.crossed, in_time) {
+            _ if self.trial.trajectory.steps.is_empty() => return Ok(()),
+            (Some(lock), _) => (Of::Branches, lock, self.field.evaluator.system().program().branches.len),
+            (None, Some(switch)) => (Of::Switches, switch, signs.len()),
+            (None, None) => {
+                self.enter(earlier);
+                return Ok(());
+            }
         };
         self.trial.trajectory.at(before, &mut self.state);
-        let sides = [self.rhs(before)?, self.rhs(after)?];
-        let gain = dot(&sides[0], &self.carried) - dot(&sides[1], &self.carried);
-        let factor = -gain / self.switch_rate(Of::Switches, before, switch, earlier.len(), &sides[0]);
+        let later = self.rhs(gap.after)?;
+        self.enter(earlier);
+        let rhs = self.rhs(before)?;
+        let gain = dot(&rhs, &self.carried) - dot(&later, &self.carried);
+        let factor = -gain / self.switch_rate(of, before, switch, count, &rhs);
         if factor.is_normal() {
             self.add(before, factor);
         }
@@ -136,9 +165,9 @@ impl Backward<'_> {
 
     /// Hands the slopes by the starting values on to what those were computed from.
     fn start(&mut self, given: &Start) {
-        let system = self.evaluator.system().clone();
-        let (alpha, tensors) = (self.evaluator.start().0, system.layout().tensors().collect_vec());
-        self.state = self.evaluator.start().1.to_vec();
+        let system = self.field.evaluator.system().clone();
+        let (alpha, tensors) = (self.field.evaluator.start().0, system.layout().tensors().collect_vec());
+        self.state = self.field.evaluator.start().1.to_vec();
         for init in system.program().inits.iter().rev() {
             if given.get(&tensors[init.tensor].name).is_none() {
                 let weights = self.carried[tensors[init.tensor].slots()].to_vec();
@@ -151,13 +180,60 @@ impl Backward<'_> {
     /// The derivative, backwards in time, of what is carried and then of each control's two integrals.
     fn derivative(&mut self, alpha: f64, unknowns: &[f64], derivative: &mut [f64]) {
         self.trial.trajectory.at(alpha, &mut self.state);
-        self.transpose(Of::Rhs, alpha, &unknowns[..self.state.len()]);
+        let weights = &unknowns[..self.state.len()];
+        let by_drifts = if self.field.branches.is_sliding() {
+            self.transpose_slide(alpha, weights)
+        } else {
+            self.transpose(Of::Rhs, alpha, weights);
+            Vec::new()
+        };
         let (carried, integrals) = derivative.split_at_mut(self.carried.len());
         carried.copy_from_slice(&self.slopes[..carried.len()]);
-        let place = self.trial.plan.piece(alpha).1;
+        let (knots, place) = self.trial.plan.piece(alpha);
+        let width = self.trial.plan.times[knots[1]] - self.trial.plan.times[knots[0]];
         for (pair, &slot) in integrals.chunks_mut(2).zip(&self.slots) {
-            pair.copy_from_slice(&[1.0 - place, place].map(|hat| hat * self.slopes[slot]));
+            let tilt = by_drifts.get(slot).filter(|_| width > 0.0).map_or(0.0, |slope| slope / width);
+            pair.copy_from_slice(&[(1.0 - place) * self.slopes[slot] - tilt, place * self.slopes[slot] + tilt]);
         }
+    }
+
+    /// The slopes of λ·F for Filippov's field F, whose shares keep each s' at zero. With the multipliers μ for which
+    /// (λ + μ∇s)·jump = 0, they are those of the blend at fixed shares for λ + μ∇s, plus (∇s)' μ. Gives μ∇s, which
+    /// holds the slopes by the controls' own derivatives.
+    fn transpose_slide(&mut self, alpha: f64, weights: &[f64]) -> Vec<f64> {
+        let (Some(blend), Ok(rhs)) = (self.field.blend((alpha, &self.state)), self.rhs(alpha)) else {
+            self.slopes.fill(f64::NAN);
+            return Vec::new();
+        };
+        let row = |(slide, jump): (usize, &Vec<f64>)| {
+            blend.normals.iter().map(|own| own[slide]).chain([-dot(weights, jump)]).collect()
+        };
+        let mut multipliers = vec![0.0; self.field.evaluator.system().program().branches.len];
+        for (leader, solution) in
+            self.field.branches.leaders().zip(eliminate(blend.jumps.iter().enumerate().map(row).collect(), |own| own))
+        {
+            multipliers[leader] = solution[0];
+        }
+        let (centre, mut total) = (self.state.clone(), vec![0.0; self.slopes.len()]);
+        let pace = Some(largest(&centre) / largest(&rhs)).filter(|own| own.is_normal()).unwrap_or(1.0);
+        let reach = 1e-5 * pace.min(alpha.abs().max(1.0));
+        for span in [reach, -reach] {
+            add_multiple(&mut self.state, span, &rhs);
+            self.transpose(Of::Branches, alpha + span, &multipliers);
+            add_multiple(&mut total, 0.5 / span, &self.slopes);
+            self.state.clone_from(&centre);
+        }
+        self.transpose(Of::Branches, alpha, &multipliers);
+        let (normal, mut weights) = (self.slopes.clone(), weights.to_vec());
+        add_multiple(&mut weights, 1.0, &normal);
+        let sides = blend.shares.iter().enumerate().map(|(slide, &share)| (Some(slide), share));
+        for (turned, share) in sides.chain([(None, 1.0 - blend.shares.iter().sum::<f64>())]) {
+            self.field.lock(turned.as_slice());
+            self.transpose(Of::Rhs, alpha, &weights);
+            add_multiple(&mut total, share, &self.slopes);
+        }
+        self.slopes = total;
+        normal
     }
 
     /// Whether bdf would be cheaper than tsit45, by the spectral radius in the middle of a stretch.
@@ -191,10 +267,12 @@ impl Backward<'_> {
         let first = [&self.carried[..], &vec![0.0; entries.len()]].concat();
         let is_stiff = self.is_stiff(start, end);
 
+        // diffsol takes no step below the rounding of 1, so its unit of time is a small part of the stretch.
+        let tick = f64::EPSILON.sqrt() * (end - start);
         let shared = RefCell::new(&mut *self);
         let derivative = |unknowns: &[f64], time: f64, derivative: &mut [f64]| {
-            let alpha = (end - time).clamp(start, end);
-            shared.borrow_mut().derivative(alpha, unknowns, derivative);
+            shared.borrow_mut().derivative((end - time * tick).clamp(start, end), unknowns, derivative);
+            derivative.iter_mut().for_each(|rate| *rate *= tick);
         };
         let problem = OdeBuilder::<Matrix>::new()
             .rtol(rtol)
@@ -207,13 +285,13 @@ impl Backward<'_> {
             .build();
         let mut problem = problem.map_err(|error| error.to_string())?;
         problem.ode_options.max_number_timesteps = usize::MAX;
-        problem.ode_options.min_timestep = 1e-100;
         let budget = 1000 + 20 * shared.borrow().trial.trajectory.steps.len();
-        let mut go_on = |steps: usize, time| steps < budget && (!steps.is_multiple_of(16) || runner.report(end - time));
+        let mut go_on =
+            |steps: usize, time| steps < budget && (!steps.is_multiple_of(16) || runner.report(end - time * tick));
         let last = if is_stiff {
-            finish(problem.bdf::<NalgebraLU<f64>>().ok(), end - start, &mut go_on)
+            finish(problem.bdf::<NalgebraLU<f64>>().ok(), (end - start) / tick, &mut go_on)
         } else {
-            finish(problem.tsit45().ok(), end - start, &mut go_on)
+            finish(problem.tsit45().ok(), (end - start) / tick, &mut go_on)
         };
         let last = last.ok_or("the adjoint equations cannot be integrated")?;
         drop(problem);
@@ -237,5 +315,5 @@ fn finish<'p, E: OdeEquations<T = f64, V = NalgebraVec<f64>> + 'p>(
         has_ended = matches!(solver.step().ok()?, OdeSolverStopReason::TstopReached);
         go_on(steps, solver.state().t).then_some(())?;
     }
-    Some(Matrix::numbers(solver.state().y).to_vec())
+    Some(solver.state().y.batch_as_slice(0).to_vec())
 }

@@ -21,7 +21,7 @@ const PATIENCE: usize = 3;
 /// The function of a trial's value that is descended. A positive value may fall by orders, so it is its logarithm.
 #[derive(Clone, Copy)]
 pub enum Cost {
-    /// Below `floor`, the value is the integrator's error.
+    /// Below `floor`, the value has too few digits to steer by.
     Logarithm {
         floor: f64,
     },
@@ -32,8 +32,7 @@ pub enum Cost {
 
 impl Cost {
     /// `None` for a value that cannot be told from zero.
-    pub fn suiting(runner: &Runner, value: f64) -> Option<Self> {
-        let floor = if runner.horizon.is_some() { runner.integration.atol } else { 0.0 };
+    pub fn suiting(&Trial { value, floor, .. }: &Trial) -> Option<Self> {
         match value {
             _ if value > floor => Some(Self::Logarithm { floor }),
             _ if value < -100.0 * floor => Some(Self::Multiple { unit: -value }),
@@ -76,7 +75,7 @@ pub fn descend(runner: &mut Runner, mut trial: Trial, tolerance: f64, steps: usi
 }
 
 fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize) -> Result<f64, String> {
-    let Some(cost) = Cost::suiting(runner, trial.value) else { return Ok(0.0) };
+    let Some(cost) = Cost::suiting(trial) else { return Ok(0.0) };
     let gradient_of = |runner: &mut Runner, trial: &Trial| {
         let unit = cost.unit(trial.value);
         adjoint::gradient(runner, trial, unit).map(|slopes| DVector::from(slopes) / unit)

@@ -63,10 +63,10 @@ pub fn refine(
                 .filter_map(|own| wants_other_sign(runner, &best.trial, own)),
         );
     }
-    if Cost::suiting(runner, best.trial.value).is_none() {
+    if Cost::suiting(&best.trial).is_none() {
         warnings = vec![format!(
-            "what is minimised has fallen to {}, which is within the integrator's error, so other controls do as well; \
-             choose an earlier horizon, a stop condition, or a lower atol",
+            "what is minimised has fallen to {}, which is near its rounding, so other controls do as well; \
+             choose an earlier horizon, or a stop condition",
             short(best.trial.value)
         )];
     } else if !runner.is_interrupted {

@@ -5,13 +5,15 @@ use std::ops::ControlFlow;
 use super::plan::Plan;
 use crate::{
     Error, Integration, Point, Problem, Progress,
-    integrate::{Trajectory, Watcher},
+    integrate::{Trajectory, Watcher, noise},
     limits,
 };
 
 /// A trial may take this many times the steps of the best so far, and for least time, last this many times as long.
 const MORE_STEPS: usize = 8;
 const LONGER: f64 = 3.0;
+/// A value must be so many times its rounding to guide a descent.
+const ROUNDINGS: f64 = 1e4;
 /// The steps that every trial may take.
 pub const FEW_STEPS: usize = 3000;
 
@@ -19,6 +21,8 @@ pub struct Trial {
     pub plan: Plan,
     /// What is made least: the objective, or the time since the start.
     pub value: f64,
+    /// The least size of a value that rounding leaves enough digits.
+    pub floor: f64,
     pub end: Point,
     pub trajectory: Trajectory,
 }
@@ -77,12 +81,18 @@ impl Runner<'_> {
             outcome => outcome?,
         };
         let end = curve.last();
-        let value = match self.horizon {
-            Some(_) => problem.evaluator()?.objective(end.alpha, end.state())?,
-            None if curve.stopped() => end.alpha - start,
+        let (value, floor) = match self.horizon {
+            Some(_) => {
+                let mut evaluator = problem.evaluator()?;
+                let rounding =
+                    noise::near(end.state(), |state| Some(vec![evaluator.objective(end.alpha, state).ok()?]));
+                let floor = (ROUNDINGS * rounding.map_or(0.0, |own| own[0])).max(limits::UNDERFLOW);
+                (evaluator.objective(end.alpha, end.state())?, floor.max(self.integration.atol))
+            }
+            None if curve.stopped() => (end.alpha - start, 0.0),
             None => return Err(Error::NotFound("the stop condition never holds".to_owned())),
         };
         self.best = Some(self.best.map_or(value, |best| best.min(value)));
-        Ok(Trial { plan, value, end, trajectory })
+        Ok(Trial { plan, value, floor, end, trajectory })
     }
 }

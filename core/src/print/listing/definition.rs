@@ -124,7 +124,9 @@ impl Listing<'_> {
             ),
             // A derivative goes through a parameter's expression, which a printed model always follows.
             Leaf::IsSet(_) => Formula::integer(0),
-            Leaf::Direction(_) | Leaf::Weight(_) | Leaf::Probe { .. } => Formula::name("…"),
+            Leaf::Direction(_) | Leaf::Rate(_) | Leaf::Lock(_) | Leaf::Weight(_) | Leaf::Probe { .. } => {
+                Formula::name("…")
+            }
         }
     }
 

@@ -1,12 +1,12 @@
 //! What bdf costs with a matrix and without one, in the operations of a model's right-hand side.
 
-use super::limits;
+use crate::limits;
 
 /// About how many Jacobians bdf forms, and how often it factors each.
 const JACOBIANS: f64 = 6.0;
 const FACTORISATIONS: f64 = 10.0;
-/// The operations that diffsol spends on a step, whatever the model.
-const STEP_OVERHEAD: f64 = 2000.0;
+/// The operations that a step takes, whatever the model.
+const STEP_OVERHEAD: f64 = 1000.0;
 /// The Jacobian products of a whole stretch of bdf with no matrix, and the cost of each in right-hand sides.
 const PRODUCTS: f64 = 3000.0;
 const PRODUCT: f64 = 2.0;
@@ -18,7 +18,7 @@ const WARM_UP: f64 = 120.0;
 const STRUGGLING: usize = 60;
 
 #[derive(Clone, Copy)]
-pub struct Prices {
+pub struct CostModel {
     /// Whether bdf should start with no matrix.
     pub is_matrix_free: bool,
     /// The cost of a change to bdf, in stiff explicit steps.
@@ -27,7 +27,7 @@ pub struct Prices {
     patience: f64,
 }
 
-impl Prices {
+impl CostModel {
     pub fn new(equations: usize, work: usize) -> Self {
         let (side, work) = (equations as f64, work as f64);
         let dense = JACOBIANS * (PRODUCT * work * side + FACTORISATIONS * side.powi(3) / 3.0);
@@ -50,8 +50,8 @@ pub struct Struggle {
 
 impl Struggle {
     /// Takes in the products of one step, and says whether a matrix would by now have been cheaper.
-    pub fn needs_matrix(&mut self, products: usize, prices: Prices) -> bool {
+    pub fn needs_matrix(&mut self, products: usize, cost: CostModel) -> bool {
         self.excess = (self.excess + products).saturating_sub(STRUGGLING);
-        self.excess as f64 > prices.patience
+        self.excess as f64 > cost.patience
     }
 }

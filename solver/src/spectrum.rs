@@ -8,7 +8,15 @@ use faer::{
         svd::{ComputeSvdVectors, svd, svd_scratch},
     },
 };
+use macrodyn_program::eliminate;
 use nalgebra::{Complex, DMatrix, DVector};
+
+use crate::evaluator::Real;
+
+/// The ratio of each shift to the one before, the most shifts, and the largest matrix that gets any.
+const GRADE: f64 = 0.83e-6;
+const GRADES: usize = 8;
+const REFINED_SIDE: usize = 500;
 
 /// A square matrix as `left` · diag(`values`) · `right`ᵀ, with the largest value first.
 pub struct Singular {
@@ -43,6 +51,45 @@ pub fn eigenvalues(matrix: &DMatrix<f64>) -> Result<Vec<Complex<f64>>, String> {
         .map_err(|_| "the Jacobian's eigenvalues do not converge")?;
     let mut values: Vec<_> =
         parts[0].iter().zip(&parts[1]).map(|(&re, &im)| Complex::new(re + 0.0, im + 0.0)).collect();
+    sort(&mut values);
+    Ok(values)
+}
+
+pub fn sort(values: &mut [Complex<f64>]) {
     values.sort_by(|left, right| right.re.total_cmp(&left.re).then(right.im.total_cmp(&left.im)));
+}
+
+/// The `count` eigenvalues of greatest modulus, each to a small part of itself, from a matrix's rows.
+///
+/// An eigenvalue is known to the rounding of the largest. Those below a shift σ are the largest of (A − σ)⁻¹, which is
+/// found in the matrix's own numbers and only then rounded.
+pub fn graded_eigenvalues<T: Real>(rows: &[Vec<T>], count: usize) -> Result<Vec<Complex<f64>>, String> {
+    let side = rows.len();
+    let plain = |rows: &[Vec<T>]| DMatrix::from_fn(side, side, |row, column| rows[row][column].rounded());
+    let by_modulus = |mut values: Vec<Complex<f64>>| {
+        values.sort_by(|left, right| right.norm().total_cmp(&left.norm()));
+        values
+    };
+    let mut values = by_modulus(eigenvalues(&plain(rows))?);
+    let mut shift = values[0].norm();
+    for _ in 0..if side <= REFINED_SIDE { GRADES } else { 0 } {
+        shift *= GRADE;
+        let Some(first) = values[..count].iter().position(|value| value.norm() < shift) else { break };
+        let augmented = |(at, row): (usize, &Vec<T>)| {
+            let mut row = [&row[..], &vec![T::default(); side]].concat();
+            (row[at], row[side + at]) = (row[at] - shift.into(), 1.0.into());
+            row
+        };
+        let inverse = plain(&eliminate(rows.iter().enumerate().map(augmented).collect(), T::rounded)) * shift;
+        if !inverse.iter().all(|entry| entry.is_finite()) {
+            break;
+        }
+        let original =
+            |value: &Complex<f64>| if value.norm() > 0.0 { (value.inv() + 1.0) * shift } else { f64::INFINITY.into() };
+        let refined = by_modulus(eigenvalues(&inverse)?.iter().map(original).collect());
+        values[first..].iter_mut().zip(&refined[first..]).for_each(|(value, own)| *value = own + Complex::default());
+    }
+    values.truncate(count);
+    sort(&mut values);
     Ok(values)
 }

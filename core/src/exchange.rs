@@ -1,0 +1,40 @@
+//! The sizes whose sites the equations cannot tell apart, so that sites which start equal stay equal.
+
+use itertools::Itertools;
+use macrodyn_program::Exchange;
+
+use crate::{
+    System,
+    graph::{Index, Leaf, Node},
+};
+
+impl System<'_> {
+    pub(crate) fn exchanges(&self) -> Vec<Exchange> {
+        let graph = &self.graph;
+        let (mut singled_out, mut compared) = (Vec::new(), Vec::new());
+        for node in graph.reachable(&self.derivatives.iter().flatten().copied().collect_vec()) {
+            let shape = &graph.tensor(node).shape;
+            match graph.node(node) {
+                Node::Leaf(Leaf::Position) => singled_out.push(shape[0]),
+                Node::Leaf(Leaf::Kron) => compared.push((shape[0], shape[1])),
+                definition => {
+                    let args = definition
+                        .refs()
+                        .into_iter()
+                        .flat_map(|own| own.args.iter().zip(&graph.tensor(own.node).shape));
+                    singled_out.extend(args.filter(|(arg, _)| matches!(arg, Index::Fixed(_))).map(|(_, &size)| size));
+                }
+            }
+        }
+        // A delta between two sizes ties each site of one to a site of the other.
+        singled_out.extend(compared.iter().filter(|pair| pair.0 != pair.1).flat_map(|pair| [pair.0, pair.1]));
+        let shapes = self.tensor_order().into_iter().map(|at| self.model.ranges(&self.model.tensors[at].head));
+        let shapes = shapes.collect_vec();
+        let exchange = |size: usize| Exchange {
+            has_deltas: compared.contains(&(size, size)),
+            axes: shapes.iter().map(|shape| shape.iter().positions(|&own| own == size).collect()).collect(),
+        };
+        let free = shapes.iter().flatten().copied().unique().filter(|size| !singled_out.contains(size));
+        free.map(exchange).collect()
+    }
+}

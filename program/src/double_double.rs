@@ -1,0 +1,250 @@
+//! Double-double numbers, which have about 31 digits, and each of a program's functions on them.
+
+use std::{
+    f64::consts::TAU,
+    ops::{Add, Div, Mul, Neg, Sub},
+    sync::LazyLock,
+};
+
+use qd::Quad;
+
+use crate::Function;
+
+/// The tabulated angles are the multiples of 1 / this, up to π.
+const ANGLES: f64 = 128.0;
+/// Past this, erf and tanh are 1 to all digits.
+const SATURATED: (f64, f64) = (9.0, 40.0);
+
+/// The unevaluated sum of two floats, of which the second is below the rounding of the first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub struct DoubleDouble(pub f64, pub f64);
+
+/// The sine and the cosine of each tabulated angle.
+static TABLE: LazyLock<Vec<(DoubleDouble, DoubleDouble)>> = LazyLock::new(|| {
+    let entry = |angle: f64| {
+        let (angle, square) = (DoubleDouble::from(angle), -DoubleDouble::from(angle * angle));
+        let series = |first, power: f64| sum(first, |n| square / ((2.0 * n + power - 1.0) * (2.0 * n + power)).into());
+        (series(angle, 1.0), series(1.0.into(), 0.0))
+    };
+    (0..=(TAU / 2.0 * ANGLES).ceil() as u32).map(|step| entry(f64::from(step) / ANGLES)).collect()
+});
+
+/// The coefficients of s³, s⁵ and s⁷ in the arcsine.
+static ARCSINE: LazyLock<[DoubleDouble; 3]> =
+    LazyLock::new(|| [(1.0, 6.0), (3.0, 40.0), (5.0, 112.0)].map(|(p, q)| DoubleDouble::from(p) / q.into()));
+
+/// A series, from its first term and the ratio of term n to the one before.
+fn sum(first: DoubleDouble, ratio: impl Fn(f64) -> DoubleDouble) -> DoubleDouble {
+    let (mut total, mut term, mut number) = (first, first, 0.0);
+    while term.0.abs() > 1e-34 * total.0.abs() {
+        number += 1.0;
+        term = term * ratio(number);
+        total = total + term;
+    }
+    total
+}
+
+impl From<f64> for DoubleDouble {
+    #[inline]
+    fn from(value: f64) -> Self {
+        Self(value, 0.0)
+    }
+}
+
+macro_rules! arithmetic {
+    ($($name:ident $method:ident $operator:tt $long:ident)*) => {$(
+        impl $name for DoubleDouble {
+            type Output = Self;
+            #[inline]
+            fn $method(self, other: Self) -> Self {
+                Self::or_plain(self.quad().$long(other.quad()), self.0 $operator other.0)
+            }
+        }
+    )*};
+}
+
+arithmetic!(Add add + add_accurate Sub sub - sub_accurate Mul mul * mul Div div / div);
+
+impl Neg for DoubleDouble {
+    type Output = Self;
+
+    #[inline]
+    fn neg(self) -> Self {
+        Self(-self.0, -self.1)
+    }
+}
+
+impl DoubleDouble {
+    /// π.
+    pub const PI: Self = Self(Quad::PI.0, Quad::PI.1);
+    const ONE: Self = Self(1.0, 0.0);
+
+    #[inline]
+    fn quad(self) -> Quad {
+        Quad(self.0, self.1)
+    }
+
+    /// The second part of an infinite result is NaN, so there the float stands.
+    #[inline]
+    fn or_plain(long: Quad, plain: f64) -> Self {
+        if long.1.is_finite() { Self(long.0, long.1) } else { plain.into() }
+    }
+
+    /// The shortest decimal that rounds to a float, which is the number that was typed.
+    pub fn from_decimal(value: f64) -> Self {
+        if !(1e-200..1e200).contains(&value.abs()) {
+            return value.into();
+        }
+        let text = format!("{:e}", value.abs()).replace('.', "");
+        let (digits, exponent) = text.split_once('e').expect("it has an exponent");
+        let exponent = exponent.parse::<i32>().expect("it is whole") + 1 - digits.len() as i32;
+        let digits =
+            digits.bytes().fold(Self::default(), |high, own| high * 10.0.into() + f64::from(own - b'0').into());
+        let scale = (0..exponent.abs()).fold(Self::ONE, |scale, _| scale * 10.0.into());
+        let size = if exponent < 0 { digits / scale } else { digits * scale };
+        Self(value, (size - value.abs().into()).0 * value.signum())
+    }
+
+    fn abs(self) -> Self {
+        if self.0 < 0.0 { -self } else { self }
+    }
+
+    fn with_sign_of(self, other: Self) -> Self {
+        if other.0 < 0.0 { -self } else { self }
+    }
+
+    /// The square root, by one step of Newton's method from the float's.
+    pub fn sqrt(self) -> Self {
+        let root = self.0.sqrt();
+        if !root.is_normal() {
+            return root.into();
+        }
+        Self::from(root) + ((self - Self::from(root) * root.into()).0 / (2.0 * root)).into()
+    }
+
+    fn exp(self) -> Self {
+        let plain = self.0.exp();
+        if self.0.abs() < 700.0 { Self::or_plain(self.quad().exp(), plain) } else { plain.into() }
+    }
+
+    fn exp_m1(self) -> Self {
+        if self.0.abs() < 0.3 { sum(self, |n| self / (n + 1.0).into()) } else { self.exp() - Self::ONE }
+    }
+
+    /// ln(1 + self), by one step of Newton's method from the float's.
+    fn ln_1p(self) -> Self {
+        if self.0.abs() > 0.3 {
+            return (self + Self::ONE).ln();
+        }
+        let guess = Self::from(self.0.ln_1p());
+        guess - ((guess.exp_m1() - self).0 / (1.0 + self.0)).into()
+    }
+
+    fn ln(self) -> Self {
+        match self.0.ln() {
+            plain if plain.abs() < 0.2 => (self - Self::ONE).ln_1p(),
+            plain if plain.abs() < 700.0 => {
+                let excess = self * Self::from(-plain).exp() - Self::ONE;
+                Self::from(plain) + excess - (excess.0 * excess.0 / 2.0).into()
+            }
+            plain => plain.into(),
+        }
+    }
+
+    fn sin_cos(self) -> (Self, Self) {
+        let turned = self - Self::PI * (2.0 * (self.0 / TAU).round()).into();
+        let step = (turned.0.abs() * ANGLES).round();
+        let Some(&(sin, cos)) = TABLE.get(step as usize) else { return (self.0.sin().into(), self.0.cos().into()) };
+        let rest = turned.abs() - (step / ANGLES).into();
+        let small_sin = sum(rest, |n| -rest * rest / (2.0 * n * (2.0 * n + 1.0)).into());
+        let small_cos = (Self::ONE - small_sin * small_sin).sqrt();
+        ((sin * small_cos + cos * small_sin).with_sign_of(turned), cos * small_cos - sin * small_sin)
+    }
+
+    /// The angle with this sine and cosine: the nearest of the table, and the arcsine of what is left.
+    fn angle(sin: Self, cos: Self) -> Self {
+        let step = (sin.0.abs().atan2(cos.0) * ANGLES).round();
+        let near = TABLE[step as usize];
+        let rest = sin.abs() * near.1 - cos * near.0;
+        let square = rest * rest;
+        let tail = square.0 * (35.0 / 1152.0 + square.0 * (63.0 / 2816.0 + square.0 * 231.0 / 13312.0));
+        let series = ARCSINE.iter().rev().fold(Self::from(tail), |higher, &own| (own + higher) * square);
+        (Self::from(step / ANGLES) + (rest + rest * series)).with_sign_of(sin)
+    }
+
+    /// The angle of the point (x, self).
+    pub fn atan2(self, x: Self) -> Self {
+        let size = Self::from(self.0.abs().max(x.0.abs()));
+        if !size.0.is_normal() {
+            return self.0.atan2(x.0).into();
+        }
+        let (y, x) = (self / size, x / size);
+        let radius = (x * x + y * y).sqrt();
+        Self::angle(y / radius, x / radius)
+    }
+
+    fn erf(self) -> Self {
+        if self.0.abs() > SATURATED.0 {
+            return Self::ONE.with_sign_of(self);
+        }
+        let square = self * self;
+        sum(self + self, |n| square / (n + 0.5).into()) * (-square).exp() / Self::PI.sqrt()
+    }
+
+    fn tanh(self) -> Self {
+        if self.0.abs() > SATURATED.1 {
+            return Self::ONE.with_sign_of(self);
+        }
+        let excess = (self + self).exp_m1();
+        excess / (excess + 2.0.into())
+    }
+
+    /// Whether [`Self::apply`] gives a function to all digits.
+    pub fn has(function: Function) -> bool {
+        !matches!(function, Function::Rectified(_))
+    }
+
+    /// What [`Function::apply`] is for floats, with the same values at the edges of each domain.
+    pub fn apply(function: Function, arguments: &[Self]) -> Self {
+        let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or_default());
+        let plain = || function.apply_to(arguments.iter().map(|argument| argument.0));
+        if function == Function::Select {
+            return if x.0 == 1.0 { y } else { arguments[2] + x };
+        } else if !arguments.iter().all(|argument| argument.0.is_finite()) {
+            return plain().into();
+        }
+        let complement = || ((Self::ONE - x) * (Self::ONE + x)).sqrt();
+        match function {
+            Function::Sqrt => x.sqrt(),
+            Function::InverseSqrt => Self::ONE / x.sqrt(),
+            Function::Exp => x.exp(),
+            Function::Expm1 => x.exp_m1(),
+            Function::Ln => x.ln(),
+            Function::Ln1p => x.ln_1p(),
+            Function::LogAddExp => (if x < y { y } else { x }) + (-(x - y).abs()).exp().ln_1p(),
+            Function::Sech => Self::from(2.0) / (x.exp() + (-x).exp()),
+            Function::Times => x * y,
+            Function::Sin => x.sin_cos().0,
+            Function::Cos => x.sin_cos().1,
+            Function::Tanh => x.tanh(),
+            Function::Asin | Function::Acos if x.abs() > Self::ONE && plain().is_nan() => f64::NAN.into(),
+            Function::Asin | Function::Acos if x.abs() > Self::ONE => Self::apply(function, &[x.0.signum().into()]),
+            Function::Asin => Self::angle(x, complement()),
+            Function::Acos => Self::angle(complement(), x),
+            Function::Atan => x.atan2(Self::ONE),
+            Function::Erf => x.erf(),
+            Function::Abs => x.abs(),
+            Function::Divide => x / y,
+            Function::Power => match plain() {
+                plain if plain.is_normal() && x.0 != 0.0 => (y * x.abs().ln()).exp().with_sign_of(plain.into()),
+                plain => plain.into(),
+            },
+            Function::Min | Function::Max if (x < y) == (function == Function::Min) => x,
+            Function::Min | Function::Max => y,
+            Function::Less => f64::from(x < y).into(),
+            Function::LessOrEqual => f64::from(x <= y).into(),
+            Function::Equal => f64::from(x == y).into(),
+            Function::Select | Function::Rectified(_) => plain().into(),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! What rounding leaves of a run's results, and the warnings that say so.
+
+use itertools::Itertools;
+use macrodyn_program::Layout;
+
+use super::{modes::Growth, tolerance::Tolerance};
+use crate::{Curve, evaluator::Real, short};
+
+/// The relative error within which an output or the time of a stop is right.
+const ACCURACY: f64 = 1e-5;
+/// The rounding of a few steps adds up.
+const GATHERED: f64 = 4.0;
+/// A mode is amplified so many e-folds before its rounding can matter.
+const E_FOLDS: f64 = 5.0;
+/// Errors add up over the steps and the components, to so many tolerances.
+const TOLERANCES: f64 = 100.0;
+
+/// The rows in which an output has too few digits.
+#[derive(Clone, Copy)]
+struct Rows {
+    first: f64,
+    first_with_none: Option<f64>,
+    last: f64,
+    uncertainty: f64,
+}
+
+#[derive(Default)]
+pub struct Digits {
+    /// By the place of the output.
+    outputs: Vec<Option<Rows>>,
+    /// The uncertainty of the stop's time, if that is too large.
+    stop: Option<f64>,
+    /// Since the last jump: the time at which the motion was nearest to its rounding, and their ratio.
+    slowest: Option<(f64, f64)>,
+    /// The same, once a growing mode has amplified that rounding.
+    amplified: Option<(f64, f64)>,
+    /// The steps in a row in which a falling value was near its rounding.
+    strained_steps: usize,
+}
+
+fn uncertainty<T>(tolerance: &Tolerance<T>, observed: usize) -> f64 {
+    GATHERED * tolerance.noise.observed[observed]
+}
+
+impl Digits {
+    pub fn is_doubtful(&self) -> bool {
+        self.outputs.iter().any(Option::is_some) || self.stop.is_some() || self.is_amplified()
+    }
+
+    pub fn is_amplified(&self) -> bool {
+        self.amplified.is_some()
+    }
+
+    /// Takes in a step, and says whether one of the first `count` observed values is about to run out of digits.
+    pub fn is_running_out<T>(&mut self, tolerance: &Tolerance<T>, count: usize) -> bool {
+        let is_strained = tolerance.observed[..count].iter().enumerate().any(|(at, own)| {
+            own.is_followed
+                && own.ends[1].abs() <= own.ends[0].abs()
+                && uncertainty(tolerance, at) > 0.1 * ACCURACY * own.size()
+        });
+        self.strained_steps = if is_strained { self.strained_steps + 1 } else { 0 };
+        self.strained_steps > 2
+    }
+
+    /// Takes in a row of the last step. An output that passes zero there is judged by its size in that step.
+    pub fn check_row<T>(&mut self, layout: &Layout, tolerance: &Tolerance<T>, alpha: f64) {
+        self.outputs.resize(layout.outputs.len(), None);
+        for (rows, output) in self.outputs.iter_mut().zip(&layout.outputs) {
+            for at in output.slots().filter(|&at| tolerance.observed[at].is_followed) {
+                let (uncertainty, size) = (uncertainty(tolerance, at), tolerance.observed[at].size());
+                if uncertainty > ACCURACY * size {
+                    let rows =
+                        rows.get_or_insert(Rows { first: alpha, first_with_none: None, last: alpha, uncertainty });
+                    (rows.last, rows.uncertainty) = (alpha, rows.uncertainty.max(uncertainty));
+                    rows.first_with_none = rows.first_with_none.or((uncertainty > 0.3 * size).then_some(alpha));
+                }
+            }
+        }
+    }
+
+    /// Takes in the step that holds the stop, with the places of its switches among the observed values.
+    pub fn check_stop<T>(
+        &mut self,
+        tolerance: &Tolerance<T>,
+        switches: std::ops::Range<usize>,
+        length: f64,
+        span: f64,
+    ) {
+        let delay = |at: usize| {
+            let [before, after] = tolerance.observed[at].ends;
+            let is_near = before * after <= 0.0 || after.abs() < uncertainty(tolerance, at);
+            is_near.then(|| length * (uncertainty(tolerance, at) / (after - before).abs()).min(1.0))
+        };
+        let switches = switches.filter(|&at| uncertainty(tolerance, at) > 0.0);
+        self.stop = switches.filter_map(delay).reduce(f64::max).filter(|&delay| delay > ACCURACY * span);
+    }
+
+    /// After a jump, a motion that was lost in rounding may come back for other reasons.
+    pub fn forget_motion(&mut self) {
+        self.slowest = None;
+    }
+
+    /// Takes in the motion of a step in a model that does not read the time. There it solves the linearised equations, so
+    /// if it grows out of its rounding, so does that. Says whether it is near its rounding now.
+    pub fn check_motion<T>(&mut self, tolerance: &Tolerance<T>, alpha: f64, length: f64, is_timed: bool) -> bool {
+        let noisy = tolerance.velocities.iter().zip(&tolerance.gathered).filter(|own| *own.1 > 0.0);
+        let Some(ratio) = noisy.map(|(velocity, noise)| length * velocity.abs() / noise).reduce(f64::max) else {
+            return false;
+        };
+        match self.slowest {
+            _ if is_timed => {}
+            Some(slowest) if slowest.1 * ACCURACY < 0.3 && ratio > 1e3 * slowest.1.max(10.0) => {
+                self.amplified.get_or_insert(slowest);
+            }
+            slowest if slowest.is_none_or(|own| ratio < own.1) => self.slowest = Some((alpha, ratio)),
+            _ => {}
+        }
+        ratio * ACCURACY < 1.0
+    }
+
+    /// Takes in a mode that grows. It may be lost in the rounding of the motion, or of two components that it parts.
+    pub fn check_growth<T: Real>(
+        &mut self,
+        tolerance: &Tolerance<T>,
+        state: &[T],
+        growth: &Growth,
+        alpha: f64,
+        left: f64,
+    ) {
+        let (rate, direction, noise) = (growth.eigenvalue.re, &growth.direction, &tolerance.noise.rhs);
+        let along = |values: &[f64], part: fn(f64) -> f64| {
+            direction.iter().zip(values).map(|(own, value)| part(own * value)).sum::<f64>()
+        };
+        let of_motion = along(&tolerance.velocities, |own| own).abs() / along(noise, f64::abs);
+        let of_pair = |&(first, second, _): &(usize, usize, f64)| {
+            let is_parted = (direction[first] - direction[second]).abs() > 0.1 * super::field::largest(direction);
+            is_parted.then(|| (state[first] - state[second]).rounded().abs() * rate / (noise[first] + noise[second]))
+        };
+        let ratio = tolerance.pairs.iter().filter_map(of_pair).reduce(f64::max).unwrap_or(of_motion);
+        if ratio * ACCURACY < 0.3 && rate * left > E_FOLDS {
+            self.amplified.get_or_insert((alpha, ratio));
+        }
+    }
+
+    pub fn warnings(&self, layout: &Layout) -> Vec<String> {
+        let of_output = |(rows, output): (&Option<Rows>, &macrodyn_program::Tensor)| {
+            let Rows { first, first_with_none, last, uncertainty } = (*rows)?;
+            let extent = match first_with_none {
+                Some(none) if none == first => "no digits".to_owned(),
+                Some(none) => format!("no digits from alpha = {} on, and fewer than five", short(none)),
+                None => "fewer than five digits".to_owned(),
+            };
+            let rows = [first, last].into_iter().dedup().map(short).join(" to ");
+            Some(format!(
+                "rounding leaves `{}` uncertain by {uncertainty:.0e}, so it has {extent} in the rows at alpha = {rows}",
+                output.name
+            ))
+        };
+        let stop =
+            self.stop.map(|delay| format!("rounding leaves the time of the stop uncertain by {delay:.0e} or more"));
+        let amplified = self.amplified.map(|(alpha, ratio)| {
+            let digits = match ratio.log10().floor() {
+                digits @ 1.0.. => format!("only about {digits} digits"),
+                _ => "no digits".to_owned(),
+            };
+            format!("at alpha = {}, a mode that grows is so small that rounding leaves it {digits}, and so too the rows in which it has grown", short(alpha))
+        });
+        self.outputs.iter().zip(&layout.outputs).filter_map(of_output).chain(stop).chain(amplified).collect()
+    }
+}
+
+/// Makes the negative values of these outputs 0, and warns of what the tolerance does not explain.
+pub fn floor_mean_squares(curve: &mut Curve, mean_squares: &[usize], tolerance: f64) {
+    let layout = curve.end.layout.clone();
+    for output in mean_squares.iter().map(|&output| &layout.outputs[output]) {
+        let (mut highest, mut lowest) = (1.0_f64, (0.0, 0.0));
+        let rows = curve.rows.iter_mut().map(|row| (row[0], &mut row[1..]));
+        for (alpha, outputs) in rows.chain([(curve.end.alpha, &mut curve.end.outputs[..])]) {
+            for value in &mut outputs[output.slots()] {
+                highest = highest.max(*value);
+                lowest = if *value < lowest.0 { (*value, alpha) } else { lowest };
+                *value = if *value < 0.0 { 0.0 } else { *value };
+            }
+        }
+        if -lowest.0 > TOLERANCES * tolerance * highest {
+            curve.warnings.push(format!(
+                "`{}` is a mean square, but comes out as {} at alpha = {}, and is given as 0; no vectors could have those overlaps",
+                output.name,
+                short(lowest.0),
+                short(lowest.1)
+            ));
+        }
+    }
+}

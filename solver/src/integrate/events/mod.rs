@@ -1,0 +1,109 @@
+//! The crossings that end a smooth stretch of a run: of the time, of a branch that depends on the state, and of the stop condition.
+//!
+//! Those of the time are found ahead. For the others, each step is taken on the branches that held at its start, and is
+//! then searched along its interpolant.
+
+mod branches;
+mod search;
+pub mod time;
+
+use self::search::Sample;
+pub use self::{
+    branches::{Branches, settle},
+    search::Crossing,
+};
+use super::{Condition, field::Field, methods::Step, recorder::point};
+use crate::{Error, evaluator::Real};
+
+/// A switch counts as past zero only by so many times its rounding, so that flicker restarts nothing.
+const HYSTERESIS: f64 = 4.0;
+
+#[derive(Clone)]
+pub enum Event {
+    Stop,
+    /// The comparison with this lock has changed sides.
+    Branch(usize),
+    /// A surface no longer attracts from both sides.
+    Release,
+    /// The switches vary too much for one step.
+    Unresolved,
+    Fault(Error),
+}
+
+/// What is watched along a run.
+pub struct Events<'e, 'a> {
+    condition: Option<&'e mut Condition<'a>>,
+    /// The sample at the end of the last step, while that still holds.
+    last: Option<Sample>,
+}
+
+impl<'e, 'a> Events<'e, 'a> {
+    pub fn new(condition: Option<&'e mut Condition<'a>>) -> Self {
+        Self { condition, last: None }
+    }
+
+    /// The first crossing in a step. `noise` is the rounding of each of [`Field::switches`].
+    pub fn first<T: Real>(&mut self, field: &mut Field, step: &Step<T>, noise: &[f64]) -> Option<Crossing> {
+        if self.condition.is_none() && noise.is_empty() {
+            return None;
+        }
+        let (mut state, last) = (Vec::new(), self.last.take());
+        let noise = noise.iter().map(|noise| HYSTERESIS * noise).collect::<Vec<_>>();
+        let mut sample = |fraction: f64| {
+            step.interpolate(fraction, &mut state);
+            let (values, event) = self.test(field, step.alpha(fraction), &state, &noise);
+            Sample { fraction, values, event }
+        };
+        let first = last.map_or_else(|| sample(0.0), |last| Sample { fraction: 0.0, ..last });
+        let last = sample(1.0);
+        let crossing = search::first(&first, &last, &noise, &mut sample);
+        if crossing.is_none() {
+            field.branches.tighten(&last.values[field.evaluator.system().program().stop.len..]);
+            self.last = Some(last);
+        }
+        crossing
+    }
+
+    /// Whether the run stops at a state that no step has led to: at the start, and after a jump.
+    pub fn stops<T: Real>(&mut self, field: &mut Field, alpha: f64, state: &[T]) -> Result<bool, Error> {
+        self.last = None;
+        let mut values = Vec::new();
+        field.switches((alpha, state), &mut values);
+        self.holds(field, alpha, state, &values)
+    }
+
+    fn holds<T: Real>(&mut self, field: &mut Field, alpha: f64, state: &[T], switches: &[T]) -> Result<bool, Error> {
+        let truth = if field.evaluator.system().program().stop.len > 0 { switches[0].rounded() } else { 0.0 };
+        if truth.is_nan() {
+            return Err(Error::NotFinite { name: "a side of the stop condition".to_owned(), value: truth });
+        }
+        let given = self.condition.as_mut().map(|condition| point(field, (alpha, state)).map(condition)).transpose()?;
+        Ok(truth == 1.0 || given == Some(true))
+    }
+
+    /// The values whose zeros may be events, and the event that has happened by a state.
+    fn test<T: Real>(
+        &mut self,
+        field: &mut Field,
+        alpha: f64,
+        state: &[T],
+        noise: &[f64],
+    ) -> (Vec<f64>, Option<Event>) {
+        let mut switches = Vec::with_capacity(noise.len());
+        field.switches((alpha, state), &mut switches);
+        let stop = self
+            .holds(field, alpha, state, &switches)
+            .map_or_else(|error| Some(Event::Fault(error)), |holds| holds.then_some(Event::Stop));
+        let mut values: Vec<_> = switches.into_iter().map(T::rounded).collect();
+        let first = field.evaluator.system().program().stop.len;
+        let crossed = field.branches.crossed(&values[first..], &noise[first..]).map(Event::Branch);
+        // On its surface a difference is zero but for errors, and what is watched is the share of each side.
+        field.branches.sliding().for_each(|lock| values[first + lock] = 0.0);
+        let shares =
+            field.branches.is_sliding().then(|| field.blend((alpha, state))).flatten().map(|blend| blend.shares);
+        let shares = shares.iter().flatten().map(|share| share.rounded());
+        values.extend(shares.clone().flat_map(|share| [share, 1.0 - share]));
+        let released = shares.clone().any(branches::is_released).then_some(Event::Release);
+        (values, stop.or(crossed).or(released))
+    }
+}

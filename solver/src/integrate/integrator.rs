@@ -1,0 +1,395 @@
+//! Takes a run from its start to its end. A *leg* is a stretch with one method, one kind of number and no event.
+
+use itertools::Itertools;
+use macrodyn_program::DoubleDouble;
+
+use super::{
+    Integration, Solver, diagnosis,
+    digits::Digits,
+    events::{self, Event, Events},
+    field::{Clock, Field, largest, rounded},
+    limits,
+    methods::{Bdf, CostModel, Method, RungeKutta, Step, Stiffness},
+    monitor::Monitor,
+    recorder::Recorder,
+    tolerance::Tolerance,
+    trajectory::Gap,
+    zeros,
+};
+use crate::{Curve, evaluator::Real};
+
+/// A state beyond this has diverged. Its square is still a float.
+const DIVERGED: f64 = 1e100;
+/// A step shorter than this part of α leads nowhere, and neither do so many in a row that are shorter than `IDLE`.
+const SHORTEST: f64 = 1e-26;
+const IDLE: f64 = 1e-14;
+const IDLE_STEPS: usize = 5000;
+/// The first step of a leg frees the components that rest at zero once it has shrunk by this factor.
+const SHRUNK: f64 = 1e-7;
+
+/// Why a leg ended.
+pub enum Ending {
+    Reached,
+    Event,
+    ChangeMethod,
+    /// The method can take no further step.
+    Stuck,
+}
+
+/// Why a run ended before its time.
+pub enum Halt {
+    Failed(String),
+    /// It must go on in double-doubles.
+    NeedsDigits,
+    /// It must start again in them.
+    LostDigits,
+}
+
+impl From<String> for Halt {
+    fn from(reason: String) -> Self {
+        Self::Failed(reason)
+    }
+}
+
+pub struct Integrator<'r, 'a, T> {
+    pub field: Field,
+    events: Events<'r, 'a>,
+    recorder: Recorder<'r, 'a>,
+    tolerance: Tolerance<T>,
+    monitor: Monitor,
+    pub digits: Digits,
+    /// Whether the run is to halt where it could use double-doubles.
+    may_widen: bool,
+    cost: CostModel,
+    /// Only if the method is to be chosen along the way.
+    stiffness: Option<Stiffness>,
+    is_implicit: bool,
+    /// The latest time and state that are known to be good.
+    clock: Clock,
+    state: Vec<T>,
+    /// That of the next explicit step, once there has been one.
+    length: Option<f64>,
+    end: f64,
+}
+
+impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
+    pub fn new(
+        field: Field,
+        events: Events<'r, 'a>,
+        recorder: Recorder<'r, 'a>,
+        options: &Integration,
+        end: f64,
+    ) -> Self {
+        let (alpha, start) = field.evaluator.start();
+        let cost = CostModel::new(start.len(), field.evaluator.work());
+        let typed = |&value: &f64| {
+            if T::EPSILON < f64::EPSILON { T::narrowed(DoubleDouble::from_decimal(value)) } else { value.into() }
+        };
+        Self {
+            tolerance: Tolerance::new(&field, options.rtol, options.atol),
+            monitor: Monitor::new(options.rtol, start),
+            digits: Digits::default(),
+            may_widen: T::EPSILON == f64::EPSILON && recorder.trajectory.is_none(),
+            cost,
+            stiffness: (options.solver == Solver::Auto).then(|| Stiffness::new(cost)),
+            is_implicit: options.solver == Solver::Bdf,
+            clock: Clock { time: alpha.into(), earliest: alpha, latest: alpha },
+            state: start.iter().map(typed).collect(),
+            length: None,
+            end,
+            field,
+            events,
+            recorder,
+        }
+    }
+
+    /// The same run, to be continued in double-doubles.
+    pub fn widened(self) -> Integrator<'r, 'a, DoubleDouble> {
+        let (tolerance, state) =
+            (self.tolerance.widened(&self.field), self.state.iter().map(|own| own.widened()).collect());
+        let Self { field, events, recorder, monitor, digits, cost, stiffness, is_implicit, clock, length, end, .. } =
+            self;
+        Integrator {
+            field,
+            events,
+            recorder,
+            tolerance,
+            monitor,
+            digits,
+            may_widen: false,
+            cost,
+            stiffness,
+            is_implicit,
+            clock,
+            state,
+            length,
+            end,
+        }
+    }
+
+    fn can_widen(&self) -> bool {
+        self.may_widen && self.field.evaluator.system().tapes().is_some()
+    }
+
+    pub fn alpha(&self) -> f64 {
+        self.clock.time.0
+    }
+
+    pub fn finish(mut self) -> Curve {
+        let mut curve = self.recorder.finish(&mut self.field, (self.clock.time.0, &self.state));
+        curve.warnings.extend(self.digits.warnings(self.field.evaluator.layout()));
+        curve
+    }
+
+    /// Runs to the end or to the stop condition.
+    pub fn integrate(&mut self) -> Result<(), Halt> {
+        self.pass_gap(self.alpha(), None)?;
+        while !self.recorder.stopped && self.alpha() < self.end {
+            let start = self.alpha();
+            let next = events::time::next(&mut self.field.evaluator, start, self.end);
+            (self.clock.earliest, self.clock.latest) = (start, next.map_or(self.end, |next| next.before));
+            self.stretch()?;
+            if let Some(next) = next.filter(|_| !self.recorder.stopped) {
+                self.field.evaluator.statistics.restarts += usize::from(next.before > start);
+                self.pass_gap(next.after.min(self.end), None)?;
+            }
+        }
+        if self.digits.is_doubtful() && self.can_widen() { Err(Halt::LostDigits) } else { Ok(()) }
+    }
+
+    /// Moves on to `alpha` with the state unchanged, and chooses the branches anew: at the start, across a jump in time, and
+    /// at a crossing of the state.
+    fn pass_gap(&mut self, alpha: f64, crossed: Option<usize>) -> Result<(), Halt> {
+        let (before, field) = (self.alpha(), &mut self.field);
+        if !field.branches.is_empty() {
+            let (differences, noise) = (field.differences((before, &self.state)), &self.tolerance.noise.observed);
+            let noise = noise[noise.len() - field.evaluator.system().program().branches.len..]
+                .iter()
+                .map(|own| 4.0 * own)
+                .collect_vec();
+            events::settle(field, (alpha, &mut self.state), self.monitor.length, crossed, (&differences, &noise))?;
+        }
+        if alpha != before {
+            self.clock.time = alpha.into();
+        }
+        self.digits.forget_motion();
+        let gaps = self.recorder.trajectory.iter_mut().map(|own| &mut own.gaps);
+        gaps.for_each(|gaps| gaps.push(Gap { before, after: alpha, crossed, branches: field.branches.clone() }));
+        let stops = self.events.stops(field, alpha, &self.state).map_err(|error| error.to_string())?;
+        while let Some(time) = self.recorder.due(alpha) {
+            self.recorder.record(field, (time, &self.state))?;
+        }
+        if stops {
+            self.recorder.stop(field, (alpha, &self.state))?;
+        }
+        self.conclude()
+    }
+
+    /// What is asked after each step and each gap.
+    fn conclude(&mut self) -> Result<(), Halt> {
+        let (alpha, evaluator) = (self.alpha(), &mut self.field.evaluator);
+        if !evaluator.system().program().watched.is_empty() {
+            self.monitor.plain.clear();
+            self.monitor.plain.extend(self.state.iter().map(|own| own.rounded()));
+            evaluator.impossible_noise(alpha, &self.monitor.plain).map_or(Ok(()), Err)?;
+        }
+        self.recorder.report(alpha, evaluator.statistics.steps())?;
+        if self.state.iter().any(|value| value.rounded().abs() > DIVERGED) {
+            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+        } else if evaluator.statistics.steps() + evaluator.statistics.restarts >= limits::STEPS
+            && !self.recorder.stopped
+        {
+            let is_only_explicit = self.stiffness.is_none() && !self.is_implicit;
+            return Err(diagnosis::out_of_steps(evaluator, &rounded(&self.state), is_only_explicit).into());
+        }
+        Ok(())
+    }
+
+    /// Integrates up to the next jump in time.
+    fn stretch(&mut self) -> Result<(), Halt> {
+        // A function of the time that jumps unannounced is passed, and the other method gets one try.
+        let (mut stuck_at, mut tries) = (f64::NEG_INFINITY, 0);
+        while !self.recorder.stopped && self.clock.until(self.clock.latest) > 0.0 {
+            match self.leg()? {
+                Ending::Reached | Ending::Event => continue,
+                Ending::ChangeMethod if !self.is_implicit => {}
+                Ending::ChangeMethod => self.stiffness.iter_mut().for_each(Stiffness::discourage),
+                Ending::Stuck => {
+                    let alpha = self.alpha();
+                    tries = if alpha - stuck_at > 1e-6 * alpha.abs() { 1 } else { tries + 1 };
+                    (stuck_at, self.length) = (alpha, None);
+                    if tries == 1 && self.field.fault.is_none() && self.field.evaluator.is_timed() {
+                        self.pass_gap(alpha.next_up().min(self.clock.latest), None)?;
+                        continue;
+                    }
+                    let Some(stiffness) = self.stiffness.as_mut().filter(|_| tries <= 2) else {
+                        return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+                    };
+                    stiffness.discourage();
+                }
+            }
+            self.is_implicit = !self.is_implicit;
+        }
+        Ok(())
+    }
+
+    fn leg(&mut self) -> Result<Ending, Halt> {
+        let (alpha, mut rhs) = (self.clock.after(0.0), Vec::new());
+        if self.field.rhs((alpha, &self.state), &mut rhs).is_none() {
+            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+        }
+        let span = self.clock.until(self.clock.latest);
+        let natural = Some(largest(&rounded(&self.state)) / largest(&rounded(&rhs))).filter(|own| own.is_normal());
+        let usual = self.length.unwrap_or_else(|| 0.01 * natural.unwrap_or(1e-3).min(alpha.abs().max(1.0))).min(span);
+        let length = if self.is_implicit { 1e-3 * usual } else { usual };
+        self.tolerance.restart(&mut self.field, (alpha, &self.state), &rhs, self.is_implicit, length);
+        if self.tolerance.noise.measurements == 0 {
+            let ahead = self.state.iter().zip(&rhs).map(|(&value, &rate)| value + rate * length.into()).collect_vec();
+            self.monitor.inspect(&mut self.field, &mut self.tolerance, self.clock, [&self.state, &ahead], false);
+        }
+        if self.is_implicit {
+            self.steps(&mut Bdf::new(self.state.clone(), rhs, self.cost), length)
+        } else {
+            self.steps(&mut RungeKutta::new(self.state.clone(), rhs), length)
+        }
+    }
+
+    fn steps(&mut self, method: &mut dyn Method<T>, mut length: f64) -> Result<Ending, Halt> {
+        let (mut idle_steps, mut is_first) = (0, true);
+        loop {
+            if idle_steps == 0 {
+                self.field.fault = None;
+            }
+            let left = self.clock.until(self.clock.latest);
+            let wanted = length.min(self.monitor.longest(&self.field, self.alpha(), self.is_implicit));
+            let Some((taken, error)) =
+                self.attempt(method, if 1.02 * wanted >= left { left } else { wanted }, is_first)
+            else {
+                return Ok(Ending::Stuck);
+            };
+            self.tolerance.accept(method.ends(), taken);
+            length = taken * method.accept(&self.tolerance, error);
+            self.length = Some(if taken == left { length.max(wanted) } else { length });
+            if let Some(ending) = self.take_in(method, taken, taken == left)? {
+                return Ok(ending);
+            }
+            let (alpha, zeros) = (self.alpha(), zeros::underflows(&self.tolerance, method.ends(), self.alpha()));
+            if let Some(ending) = self.inspect(method)? {
+                return Ok(ending);
+            }
+            zeros.iter().for_each(|&component| self.state[component] = T::default());
+            method.advance(&mut self.field, alpha, &zeros);
+            self.tolerance.advance();
+            // At the edge of a function's domain, steps too short to change the state succeed for ever.
+            (idle_steps, is_first) = (if taken < IDLE * alpha.abs() { idle_steps + 1 } else { 0 }, false);
+            if idle_steps > IDLE_STEPS {
+                return Ok(Ending::Stuck);
+            }
+        }
+    }
+
+    /// Shortens a step until it is within the tolerance, and gives its length and its error.
+    fn attempt(&mut self, method: &mut dyn Method<T>, first: f64, starts_leg: bool) -> Option<(f64, f64)> {
+        let mut length = first;
+        for rejections in 1.. {
+            self.tolerance.frees_zeros = starts_leg && length < SHRUNK * first;
+            let mut error = method.attempt(&mut self.field, &mut self.tolerance, self.clock, length);
+            if let Some(within) = error.filter(|&error| error <= 1.0) {
+                if !zeros::leaps_over(&mut self.field, &self.tolerance, self.clock.after(length), method.ends()) {
+                    return Some((length, within));
+                }
+                error = None;
+            }
+            self.monitor.rejections += 1;
+            if rejections % 3 == 0 {
+                let ahead = self
+                    .state
+                    .iter()
+                    .zip(&self.tolerance.velocities)
+                    .map(|(&value, rate)| value + (rate * length).into());
+                let (ahead, Tolerance { noise, gathered, .. }) = (ahead.collect_vec(), &mut self.tolerance);
+                noise.measure(&mut self.field, self.clock, [&self.state, &ahead], gathered);
+            }
+            length *= method.reject(error);
+            (length > (SHORTEST * self.alpha().abs()).max(limits::UNDERFLOW)).then_some(())?;
+        }
+        None
+    }
+
+    /// Moves through an accepted step up to its first event, and records what is due on the way.
+    fn take_in(&mut self, method: &dyn Method<T>, length: f64, is_last: bool) -> Result<Option<Ending>, Halt> {
+        let (field, clock) = (&mut self.field, self.clock);
+        let statistics = &mut field.evaluator.statistics;
+        *(if self.is_implicit { &mut statistics.implicit_steps } else { &mut statistics.explicit_steps }) += 1;
+        self.monitor.length = length;
+        let step = Step { method, clock, length, end: if is_last { clock.latest } else { clock.after(length) } };
+        let outputs = field.evaluator.layout().output_len();
+        let crossing = self.events.first(field, &step, &self.tolerance.noise.observed[outputs..]);
+        let fraction = crossing.as_ref().map_or(1.0, |own| own.0);
+        let reached = step.alpha(fraction);
+        self.recorder.require_possible(field, (step.end, method.ends()[1]))?;
+        if let Some(trajectory) = &mut self.recorder.trajectory {
+            trajectory.push(&step, reached)?;
+        }
+        while let Some(time) = self.recorder.due(reached) {
+            self.clock.time = time.into();
+            step.interpolate(step.fraction(time), &mut self.state);
+            self.recorder.record(field, (time, &self.state))?;
+            self.digits.check_row(field.evaluator.layout(), &self.tolerance, time);
+        }
+        self.clock.time =
+            if is_last && fraction == 1.0 { reached.into() } else { clock.time + (fraction * length).into() };
+        step.interpolate(fraction, &mut self.state);
+        let crossed = match crossing {
+            None => return self.conclude().map(|()| is_last.then_some(Ending::Reached)),
+            Some((_, Event::Fault(error))) => return Err(error.to_string().into()),
+            Some((_, Event::Stop)) => {
+                let switches = outputs..outputs + field.evaluator.system().program().stop.len;
+                self.digits.check_stop(&self.tolerance, switches, length, reached - self.recorder.start);
+                self.digits.check_row(field.evaluator.layout(), &self.tolerance, reached);
+                self.clock.time = reached.into();
+                self.recorder.stop(field, (reached, &self.state))?;
+                return self.conclude().map(|()| Some(Ending::Reached));
+            }
+            Some((_, Event::Unresolved)) => {
+                self.length = Some(fraction * length);
+                None
+            }
+            Some((_, Event::Release)) => None,
+            Some((_, Event::Branch(lock))) => Some(lock),
+        };
+        field.evaluator.statistics.restarts += 1;
+        self.pass_gap(self.alpha(), crossed).map(|()| Some(Ending::Event))
+    }
+
+    /// Looks at the rounding and the modes where that is due, and says whether they call for another leg.
+    fn inspect(&mut self, method: &dyn Method<T>) -> Result<Option<Ending>, Halt> {
+        let (alpha, length, program) = (self.alpha(), self.monitor.length, self.field.evaluator.system().program());
+        let results = program.layout.output_len() + program.stop.len;
+        if self.may_widen && self.digits.is_running_out(&self.tolerance, results) && self.can_widen() {
+            return Err(if self.digits.is_doubtful() { Halt::LostDigits } else { Halt::NeedsDigits });
+        }
+        let Some(steps) = self.monitor.count_step() else { return Ok(None) };
+        let is_slow = self.digits.check_motion(&self.tolerance, alpha, length, self.field.evaluator.is_timed());
+        let modes = self.monitor.inspect(
+            &mut self.field,
+            &mut self.tolerance,
+            self.clock,
+            [&self.state, method.ends()[0]],
+            is_slow,
+        );
+        if let Some(growth) = &modes.growth {
+            self.digits.check_growth(&self.tolerance, &self.state, growth, alpha, self.end - alpha);
+        }
+        if let Some(system) = self.monitor.swamped(&self.field, &self.tolerance) {
+            return Err(diagnosis::nearly_singular(system).into());
+        } else if self.digits.is_amplified() && self.can_widen() {
+            return Err(Halt::LostDigits);
+        }
+        let changes = self
+            .stiffness
+            .as_mut()
+            .is_some_and(|own| own.should_change(self.is_implicit, steps, length * modes.radius));
+        Ok(changes.then_some(Ending::ChangeMethod))
+    }
+}

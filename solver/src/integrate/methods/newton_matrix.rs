@@ -1,0 +1,157 @@
+//! The linear systems (I − cJ) x = b of an implicit step: by LU factors, or by GMRES on Jacobian products.
+
+use itertools::Itertools;
+use nalgebra::{DMatrix, DVector, Dyn, LU};
+
+use super::{CostModel, cost::Struggle};
+use crate::{
+    evaluator::Real,
+    integrate::{
+        field::{At, Field, largest, rounded},
+        tolerance::Tolerance,
+    },
+    linear::Gmres,
+};
+
+/// Factors serve while c stays within this part of theirs, and a Jacobian for so many steps.
+const DRIFT: f64 = 0.25;
+const JACOBIAN_STEPS: usize = 50;
+/// With no matrix, a new linearisation costs about one product.
+const LINEARISATION_STEPS: usize = 10;
+/// The residual that GMRES leaves, in units of the tolerance.
+const RESIDUAL: f64 = 0.02;
+/// Whatever the tolerance, the residual falls by a factor in this range: enough for Newton's method to see that it
+/// converges, and no more than rounding allows.
+const REDUCTION: (f64, f64) = (1e-10, 0.05);
+
+/// Those of the matrix with its rows scaled, so that pivoting keeps the digits of small components.
+struct Factors {
+    lu: LU<f64, Dyn, Dyn>,
+    row_scales: DVector<f64>,
+    c: f64,
+}
+
+pub struct NewtonMatrix {
+    cost: CostModel,
+    /// Only while there is to be no matrix.
+    struggle: Option<Struggle>,
+    gmres: Gmres,
+    products: usize,
+    /// Where the Jacobian is taken, unless it is to be renewed.
+    point: Option<(f64, Vec<f64>)>,
+    age: usize,
+    jacobian: DMatrix<f64>,
+    factors: Option<Factors>,
+    c: f64,
+    /// The c at which the rounding of a step was last found, and from which measurement.
+    rounding_at: (f64, usize),
+    source: DVector<f64>,
+}
+
+impl NewtonMatrix {
+    pub fn new(cost: CostModel) -> Self {
+        Self {
+            cost,
+            struggle: cost.is_matrix_free.then(Struggle::default),
+            gmres: Gmres::default(),
+            products: 0,
+            point: None,
+            age: 0,
+            jacobian: DMatrix::default(),
+            factors: None,
+            c: 0.0,
+            rounding_at: (0.0, 0),
+            source: DVector::default(),
+        }
+    }
+
+    /// Asks for a new Jacobian, and says whether that could help.
+    pub fn renew(&mut self) -> bool {
+        self.point = None;
+        std::mem::take(&mut self.age) > 0
+    }
+
+    pub fn count_step(&mut self) {
+        self.age += 1;
+        let products = std::mem::take(&mut self.products);
+        let needs_matrix = self.struggle.take_if(|own| own.needs_matrix(products, self.cost)).is_some();
+        if needs_matrix || self.age > if self.struggle.is_some() { LINEARISATION_STEPS } else { JACOBIAN_STEPS } {
+            self.renew();
+        }
+    }
+
+    /// Gets ready for a step, and says whether the matrix is another than in the last.
+    pub fn prepare<T: Real>(&mut self, field: &mut Field, tolerance: &mut Tolerance<T>, at: At<T>, c: f64) -> bool {
+        let (len, mut has_changed) = (at.1.len(), self.point.is_none() || self.c != c && self.struggle.is_none());
+        self.c = c;
+        if self.point.is_none() {
+            let state = &self.point.insert((at.0, rounded(at.1))).1;
+            if self.struggle.is_none() {
+                let mut unit = vec![0.0; len];
+                (self.jacobian, self.factors) = (DMatrix::zeros(len, len), None);
+                for (position, column) in self.jacobian.as_mut_slice().chunks_exact_mut(len).enumerate() {
+                    unit[position] = 1.0;
+                    field.tangent((at.0, state), &unit, column);
+                    unit[position] = 0.0;
+                }
+            }
+        }
+        if self.struggle.is_none() && self.factors.as_ref().is_none_or(|own| (c / own.c - 1.0).abs() > DRIFT) {
+            let mut matrix = &self.jacobian * -c;
+            (0..len).for_each(|at| matrix[(at, at)] += 1.0);
+            let row_scales = (matrix.abs() * DVector::from(tolerance.units())).map(|size| size.recip().min(1e300));
+            matrix.column_iter_mut().for_each(|mut column| column.component_mul_assign(&row_scales));
+            (self.factors, has_changed) = (Some(Factors { lu: matrix.lu(), row_scales, c }), true);
+        }
+        if !(0.4..2.5).contains(&(c / self.rounding_at.0)) || self.rounding_at.1 != tolerance.noise.measurements {
+            self.rounding_at = (c, tolerance.noise.measurements);
+            let samples = tolerance.noise.samples.clone().map(|mut sample| {
+                sample.iter_mut().for_each(|noise| *noise *= c);
+                let unfiltered = sample.clone();
+                self.solve(field, tolerance, &mut sample).map_or(unfiltered, |()| sample)
+            });
+            tolerance.expect_filtered_rounding(&samples);
+        }
+        has_changed
+    }
+
+    /// Replaces the source by the solution.
+    pub fn solve<U: Real, T: Real>(
+        &mut self,
+        field: &mut Field,
+        tolerance: &Tolerance<T>,
+        vector: &mut [U],
+    ) -> Option<()> {
+        self.source.resize_vertically_mut(vector.len(), 0.0);
+        self.source.iter_mut().zip(&*vector).for_each(|(entry, value)| *entry = value.rounded());
+        if let Some(Factors { lu, row_scales, c }) = &self.factors {
+            self.source.component_mul_assign(row_scales);
+            lu.solve_mut(&mut self.source).then_some(())?;
+            // Halfway between what the stiff and the slow components need for another c.
+            self.source *= 2.0 / (1.0 + self.c / c);
+        } else {
+            self.iterate(field, &tolerance.units())?;
+        }
+        vector.iter_mut().zip(self.source.as_slice()).for_each(|(value, &entry)| *value = entry.into());
+        field.symmetry.impose(vector);
+        Some(())
+    }
+
+    /// In units of each component's tolerance, where the residual is near the norm that steps are judged by.
+    fn iterate(&mut self, field: &mut Field, units: &[f64]) -> Option<()> {
+        let (source, (alpha, state)) = (self.source.as_mut_slice(), self.point.as_ref()?);
+        source.iter_mut().zip(units).for_each(|(entry, unit)| *entry /= unit);
+        let (level, peak, mut direction) =
+            (field.evaluator.vector_level(), largest(source), units.iter().copied().collect_vec());
+        // Spread as the source is, the residual's largest entry is this part of its length.
+        let target = |size: f64| (RESIDUAL * size / peak).max(REDUCTION.0 * size).min(REDUCTION.1 * size);
+        let is_solved = self.gmres.estimate(level, source, target, &mut |vector, image| {
+            itertools::izip!(&mut direction, vector, units).for_each(|(entry, own, unit)| *entry = own * unit);
+            field.tangent((*alpha, state), &direction, image);
+            itertools::izip!(image, vector, units).for_each(|(image, own, unit)| *image = own - self.c * *image / unit);
+            self.products += 1;
+        });
+        source.iter_mut().zip(units).for_each(|(entry, unit)| *entry *= unit);
+        is_solved.then_some(())
+    }
+}

@@ -1,0 +1,123 @@
+//! What a run measures only now and then: its rounding, its nearly equal components and its modes.
+
+use itertools::{Itertools, izip};
+
+use super::{
+    field::{Clock, Field, largest, rounded},
+    modes::{self, Modes},
+    tolerance::Tolerance,
+};
+use crate::{evaluator::Real, limits};
+
+/// An inspection is due after so many steps, after so many rejections, or once steps have grown by this factor.
+const STEPS: usize = 40;
+const REJECTIONS: usize = 8;
+const LENGTHENED: f64 = 30.0;
+/// The dimension of the Krylov space, and what it is where a slow mode may lie hidden.
+const DIMENSIONS: (usize, usize) = (5, 24);
+/// At the default tolerance, a step's length times the rate of a growing mode: explicit, and implicit.
+const REACH: (f64, f64) = (0.35, 0.1);
+/// Where the model reads α, it may change on the scale of α itself. No step is longer than this part of it, or of `EARLY`.
+const TIME_SCALE: f64 = 0.3;
+const EARLY: f64 = 50.0;
+/// A linear system is nearly singular where elimination cancels this many digits.
+const NEARLY_SINGULAR: f64 = 1e-5;
+
+pub struct Monitor {
+    /// How much longer steps are than at the default tolerance.
+    looseness: f64,
+    /// The length of the last step.
+    pub length: f64,
+    /// Since the last inspection.
+    steps: usize,
+    pub rejections: usize,
+    /// The length of a step at the last inspection, and the time of the last thorough one.
+    inspected: (f64, f64),
+    radius: f64,
+    /// The modulus of the eigenvalue of the mode that grows.
+    growth: f64,
+    start: Vec<f64>,
+    /// The margin of the linear systems at the first inspection.
+    first_margin: Option<f64>,
+    /// Room for the state in floats.
+    pub plain: Vec<f64>,
+}
+
+impl Monitor {
+    pub fn new(rtol: f64, start: &[f64]) -> Self {
+        Self {
+            looseness: (rtol / limits::RTOL).powf(0.2).min(4.0),
+            length: 0.0,
+            steps: 0,
+            rejections: 0,
+            inspected: (0.0, 0.0),
+            radius: 0.0,
+            growth: 0.0,
+            start: start.to_vec(),
+            first_margin: None,
+            plain: Vec::new(),
+        }
+    }
+
+    /// The longest step. It changes seldom, since bdf needs equal steps to raise its order.
+    pub fn longest(&self, field: &Field, alpha: f64, is_implicit: bool) -> f64 {
+        let by_growth = self.looseness * if is_implicit { REACH.1 } else { REACH.0 } / self.growth;
+        if field.evaluator.is_timed() {
+            by_growth.min((TIME_SCALE * alpha.abs().max(EARLY)).log2().floor().exp2())
+        } else {
+            by_growth
+        }
+    }
+
+    /// Gives the steps since the last inspection, if another is due.
+    pub fn count_step(&mut self) -> Option<usize> {
+        self.steps += 1;
+        let has_lengthened = self.length > LENGTHENED * self.inspected.0 && self.length * self.radius > 1.0;
+        (self.steps >= STEPS || self.rejections >= REJECTIONS || has_lengthened)
+            .then(|| std::mem::take(&mut self.steps))
+    }
+
+    /// Measures at the first of two states that are about a step apart. `is_slow` says that the motion is near its rounding.
+    pub fn inspect<T: Real>(
+        &mut self,
+        field: &mut Field,
+        tolerance: &mut Tolerance<T>,
+        clock: Clock,
+        ends: [&[T]; 2],
+        is_slow: bool,
+    ) -> Modes {
+        let (alpha, state) = (clock.after(0.0), rounded(ends[0]));
+        tolerance.noise.measure(field, clock, ends, &tolerance.gathered);
+        tolerance.pair_up(ends[0]);
+        self.first_margin = self.first_margin.or(field.evaluator.least_margin().map(|own| own.1));
+        let is_close = |&(left, right, _): &(usize, usize, f64)| {
+            (ends[0][left] - ends[0][right]).rounded().abs() < 1e7 * T::EPSILON * state[left].abs()
+        };
+        let is_thorough = (is_slow || tolerance.pairs.iter().any(is_close))
+            && (self.growth > 0.0 || alpha.abs() >= 2.0 * self.inspected.1);
+        (self.inspected, self.rejections) =
+            ((self.length, if is_thorough { alpha.abs() } else { self.inspected.1 }), 0);
+        // A component that rests where it started, or at zero, has no mode to hide.
+        let mut units = izip!(&state, &self.start, &tolerance.velocities)
+            .map(|(&value, &start, &velocity)| f64::from(velocity != 0.0 || value != start && value != 0.0))
+            .collect_vec();
+        for slots in field.evaluator.layout().states.iter().map(|tensor| tensor.slots()) {
+            let size = Some(largest(&tolerance.peaks[slots.clone()])).filter(|size| size.is_normal()).unwrap_or(1.0);
+            units[slots].iter_mut().for_each(|unit| *unit *= size.max(1e-4 * largest(&tolerance.peaks)));
+        }
+        let dimension =
+            state.len().min(if is_thorough { DIMENSIONS.1 } else { DIMENSIONS.0 + usize::from(state.len() < 9) * 3 });
+        let modes = modes::find(field, (alpha, &state), &units, &tolerance.velocities, dimension);
+        (self.radius, self.growth) = (modes.radius, modes.growth.as_ref().map_or(0.0, |own| own.eigenvalue.norm()));
+        modes
+    }
+
+    /// The linear system that has become so nearly singular that its rounding is as large as the motion. To go on would
+    /// carry the run through the singularity, to states that cannot be.
+    pub fn swamped<'f, T>(&self, field: &'f Field, tolerance: &Tolerance<T>) -> Option<&'f str> {
+        let (system, margin) = field.evaluator.least_margin()?;
+        let is_noisy = largest(&tolerance.noise.rhs) > 1e-4 * largest(&tolerance.velocities);
+        (margin < NEARLY_SINGULAR * self.first_margin? && (is_noisy || margin < 1e-10 * self.first_margin?))
+            .then_some(system)
+    }
+}

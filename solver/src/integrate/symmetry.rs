@@ -1,0 +1,125 @@
+//! Components that a symmetry of the equations and of the start keeps equal.
+//!
+//! Rounding would tell them apart, and on a plateau that difference grows. So each takes the derivative of the first of its kind.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use itertools::Itertools;
+use macrodyn_program::{Exchange, Storage, Tensor};
+
+use crate::Evaluator;
+
+/// The classes of sites that are tried one by one, where they are not all symmetric.
+const CLASSES: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Symmetry {
+    /// Each component that has an equal before it, and the first such.
+    copies: Vec<(usize, usize)>,
+}
+
+impl Symmetry {
+    /// That of an evaluator's start.
+    pub fn of(evaluator: &Evaluator) -> Self {
+        let (layout, start) = (evaluator.layout(), evaluator.start().1);
+        let values = [start, &evaluator.inputs()[start.len()..layout.time_slot()]].concat();
+        let mut firsts = (0..start.len()).collect_vec();
+        for exchange in &evaluator.system().program().exchanges {
+            let sites = Sites { exchange, tensors: layout.tensors().collect(), values: &values };
+            for (slot, image) in sites.equalities().into_iter().filter(|pair| pair.0 < start.len()) {
+                let roots = [slot, image].map(|own| first_of(&firsts, own));
+                firsts[roots[0].max(roots[1])] = roots[0].min(roots[1]);
+            }
+        }
+        let copies = (0..start.len()).map(|slot| (slot, first_of(&firsts, slot)));
+        Self { copies: copies.filter(|pair| pair.0 != pair.1).collect() }
+    }
+
+    pub fn impose<T: Copy>(&self, vector: &mut [T]) {
+        self.copies.iter().for_each(|&(copy, first)| vector[copy] = vector[first]);
+    }
+}
+
+fn first_of(firsts: &[usize], mut slot: usize) -> usize {
+    while firsts[slot] != slot {
+        slot = firsts[slot];
+    }
+    slot
+}
+
+/// The sites of one size, with the starting values of the states and the constants.
+struct Sites<'s> {
+    exchange: &'s Exchange,
+    tensors: Vec<&'s Tensor>,
+    values: &'s [f64],
+}
+
+impl Sites<'_> {
+    fn indexed(&self) -> impl Iterator<Item = (&Tensor, &Vec<usize>)> {
+        self.tensors.iter().copied().zip(&self.exchange.axes).filter(|own| !own.1.is_empty())
+    }
+
+    /// Pairs of slots that stay equal.
+    fn equalities(&self) -> Vec<(usize, usize)> {
+        let classes = self.classes();
+        let of = |classes: &[Vec<usize>]| {
+            let merged = (!self.exchange.has_deltas).then(|| self.images(classes, true)).flatten();
+            merged.or_else(|| self.images(classes, false))
+        };
+        if classes.is_empty() {
+            return Vec::new();
+        }
+        let alone = || classes.chunks(1).take(CLASSES).filter_map(of).flatten().collect_vec();
+        if classes.len() <= CLASSES { alone() } else { of(&classes).unwrap_or_else(alone) }
+    }
+
+    /// The sets of two or more sites that may be equal, since they have the same values with every site of other sizes.
+    fn classes(&self) -> Vec<Vec<usize>> {
+        let Some((tensor, axes)) = self.indexed().next() else { return Vec::new() };
+        if tensor.storage == Storage::Patterns {
+            return vec![(0..self.tensors.iter().map(|own| own.shape.len()).max().unwrap_or(0)).collect()];
+        }
+        let mut signatures = vec![0_u64; tensor.shape[axes[0]]];
+        for (tensor, axes) in self.indexed() {
+            let strides = macrodyn_program::strides(&tensor.shape);
+            let mut at = vec![0; strides.len()];
+            for flat in 0..tensor.shape.iter().product() {
+                itertools::izip!(&mut at, &strides, &tensor.shape)
+                    .for_each(|(at, stride, extent)| *at = flat / stride % extent);
+                if axes.iter().all(|&axis| at[axis] == at[axes[0]]) {
+                    let (site, mut hasher) = (at[axes[0]], DefaultHasher::new());
+                    (signatures[site], (self.values[tensor.offset + tensor.position(&at)] + 0.0).to_bits())
+                        .hash(&mut hasher);
+                    signatures[site] = hasher.finish();
+                }
+            }
+        }
+        let sorted = (0..signatures.len()).sorted_by_key(|&site| signatures[site]).collect_vec();
+        let classes = sorted.chunk_by(|&left, &right| signatures[left] == signatures[right]);
+        classes.filter(|class| class.len() > 1).map(<[usize]>::to_vec).collect()
+    }
+
+    /// Each slot with the one that it becomes when the sites of each class are renamed in order of appearance, or if
+    /// they `merge`, all to the first. `None` if that changes a value.
+    fn images(&self, classes: &[Vec<usize>], merge: bool) -> Option<Vec<(usize, usize)>> {
+        let mut images = Vec::new();
+        for (tensor, axes) in self.indexed() {
+            // In a pattern, the new labels are ones that no index of another size has.
+            let offset = if tensor.storage == Storage::Patterns { tensor.shape.len() } else { 0 };
+            for (slot, at) in tensor.slots().zip(tensor.stored_components()) {
+                let mut image = at.clone();
+                for class in classes {
+                    let is_inside = |axis: &&usize| class.binary_search(&at[**axis]).is_ok();
+                    let order = axes.iter().filter(is_inside).map(|&axis| at[axis]).unique().collect_vec();
+                    for &axis in axes.iter().filter(is_inside) {
+                        image[axis] = offset + class[order.iter().position(|&site| merge || site == at[axis])?];
+                    }
+                }
+                let image = tensor.offset + tensor.position(&image);
+                (self.values[slot] == self.values[image]).then_some(())?;
+                images.push((slot, image));
+            }
+        }
+        Some(images)
+    }
+}

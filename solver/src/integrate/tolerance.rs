@@ -1,0 +1,241 @@
+//! The error that a step may make.
+//!
+//! The questions of the field are about small things, so nothing is measured in absolute terms. A step's error estimate
+//! must be small beside each of these, by the maximum norm, unless it is as small as the step's rounding:
+//! - each component;
+//! - the step's own motion, where that speeds up or does not die out, since a small mode that ends a plateau shows there first;
+//! - the difference of two components that are nearly equal, as those of two students are;
+//! - each output, and each switch of a branch or of the stop condition.
+
+use std::ops::Range;
+
+use itertools::{Itertools, izip};
+
+use super::{
+    field::{At, Field, largest},
+    noise::{self, Noise},
+};
+use crate::{evaluator::Real, limits};
+
+/// Multiples of rtol, and of a step's rounding.
+#[derive(Clone, Copy)]
+struct Multiples {
+    motion: f64,
+    observed: f64,
+    rounding: f64,
+}
+
+/// The explicit pair goes on with the better of its two results, so its true error is far below the estimate.
+const EXPLICIT: Multiples = Multiples { motion: 500.0, observed: 20.0, rounding: 4.0 };
+const IMPLICIT: Multiples = Multiples { motion: 40.0, observed: 2.0, rounding: 12.0 };
+/// A component may be this much less accurate than the largest of its tensor, which keeps its zeros from costing steps.
+const LESSER: f64 = 50.0;
+/// A component that has never been above this part of its tensor is only being fed, as the far end of a chain is.
+const NEGLIGIBLE: f64 = 1e-20;
+/// Components are a pair if they agree to this part.
+const NEARLY_EQUAL: f64 = 1e-4;
+/// No output can ask for an error below this part of the motion.
+const FINEST: f64 = 1e-13;
+/// An output is followed once it is so many times its errors so far. One that an invariant keeps at zero never is.
+const SIGNIFICANT: f64 = 30.0;
+
+/// One of [`Field::observe`].
+#[derive(Clone, Copy, Default)]
+pub struct Observed {
+    /// Its values at the ends of the last attempt, and the error estimate of that.
+    pub ends: [f64; 2],
+    pub error: f64,
+    total_error: f64,
+    pub is_followed: bool,
+}
+
+impl Observed {
+    pub fn size(&self) -> f64 {
+        self.ends[0].abs().max(self.ends[1].abs())
+    }
+}
+
+pub struct Tolerance<T> {
+    rtol: f64,
+    atol: f64,
+    multiples: Multiples,
+    tensors: Vec<Range<usize>>,
+    pub noise: Noise,
+    /// What the right-hand side's rounding leaves in each component after a step.
+    pub gathered: Vec<f64>,
+    /// The velocity of each component in the last step, or at the start of a leg.
+    pub velocities: Vec<f64>,
+    /// The greatest size that each has had.
+    pub peaks: Vec<f64>,
+    /// The time since the leg began.
+    elapsed: f64,
+    /// Whether a component at rest at zero may start with any error, as it must if it grows as a high power of the time.
+    pub frees_zeros: bool,
+    /// For each component in the last attempt: its size, its motion, the error that it may have, and the least that can be asked of it.
+    sizes: Vec<f64>,
+    motions: Vec<f64>,
+    allowed: Vec<f64>,
+    pub floors: Vec<f64>,
+    /// Two components, and the error that their difference may have.
+    pub pairs: Vec<(usize, usize, f64)>,
+    pub observed: Vec<Observed>,
+    scratch: [Vec<T>; 3],
+}
+
+impl<T: Real> Tolerance<T> {
+    pub fn new(field: &Field, rtol: f64, atol: f64) -> Self {
+        let (layout, program) = (field.evaluator.layout(), field.evaluator.system().program());
+        let (zeros, count) =
+            (vec![0.0; layout.state_len()], layout.output_len() + program.stop.len + program.branches.len);
+        let mut observed = vec![Observed::default(); count];
+        let squares = program.mean_squares.iter().flat_map(|&output| layout.outputs[output].slots());
+        squares.for_each(|at| observed[at].is_followed = true);
+        Self {
+            rtol,
+            atol: atol.max(0.01 * limits::UNDERFLOW),
+            multiples: EXPLICIT,
+            tensors: layout.states.iter().map(|tensor| tensor.slots()).collect(),
+            noise: Noise::new(zeros.len(), count),
+            gathered: zeros.clone(),
+            velocities: zeros.clone(),
+            peaks: zeros.clone(),
+            elapsed: 0.0,
+            frees_zeros: false,
+            sizes: zeros.clone(),
+            motions: zeros.clone(),
+            allowed: zeros.clone(),
+            floors: zeros,
+            pairs: Vec::new(),
+            observed,
+            scratch: Default::default(),
+        }
+    }
+
+    /// Starts a leg, whose first step is about this long.
+    pub fn restart(&mut self, field: &mut Field, at: At<T>, rhs: &[T], is_implicit: bool, length: f64) {
+        (self.multiples, self.elapsed) = (if is_implicit { IMPLICIT } else { EXPLICIT }, 0.0);
+        izip!(&mut self.velocities, rhs).for_each(|(velocity, own)| *velocity = own.rounded());
+        izip!(&mut self.peaks, at.1).for_each(|(peak, own)| *peak = peak.max(own.rounded().abs()));
+        field.observe(at, &mut self.scratch[0]);
+        izip!(&mut self.observed, &self.scratch[0]).for_each(|(own, value)| own.ends = [value.rounded(); 2]);
+        let next = izip!(at.1, rhs).map(|(&value, &rate)| value + rate * length.into()).collect_vec();
+        self.expect_rounding(length);
+        self.weigh(at.1, &next, length);
+    }
+
+    /// Finds the components that are nearly equal, as neighbours by size.
+    pub fn pair_up(&mut self, state: &[T]) {
+        let order = (0..state.len())
+            .sorted_unstable_by(|&left, &right| state[left].rounded().total_cmp(&state[right].rounded()));
+        let is_near = |&(left, right): &(usize, usize)| {
+            let difference = (state[left] - state[right]).rounded().abs();
+            difference > 0.0 && difference < NEARLY_EQUAL * state[left].rounded().abs()
+        };
+        self.pairs = order.tuple_windows().filter(is_near).map(|(left, right)| (left, right, f64::INFINITY)).collect();
+    }
+
+    /// An explicit step adds up the rounding of its stages.
+    pub fn expect_rounding(&mut self, length: f64) {
+        izip!(&mut self.gathered, &self.noise.rhs).for_each(|(gathered, noise)| *gathered = length * noise);
+    }
+
+    /// An implicit step damps that of the stiff components, as it has these samples.
+    pub fn expect_filtered_rounding(&mut self, samples: &[Vec<f64>]) {
+        self.gathered = noise::sizes(samples).into_iter().map(|size| 2.0 * size).collect();
+    }
+
+    /// Sets the errors that a step between two states may have.
+    pub fn weigh(&mut self, state: &[T], next: &[T], length: f64) {
+        for (size, motion, &old, &new) in izip!(&mut self.sizes, &mut self.motions, state, next) {
+            (*size, *motion) = (old.rounded().abs().max(new.rounded().abs()), (new - old).rounded().abs());
+        }
+        let (Multiples { motion: of_motion, rounding, .. }, steps) = (self.multiples, self.elapsed / length);
+        for slots in &self.tensors {
+            let (greatest, fastest) = (largest(&self.sizes[slots.clone()]), largest(&self.motions[slots.clone()]));
+            for at in slots.clone() {
+                let (size, motion, before) = (self.sizes[at], self.motions[at], length * self.velocities[at].abs());
+                // An error in a motion that has decayed through many e-folds decays with it.
+                let e_folds = ((before / motion - 1.0) * steps).max(1.0);
+                let by_motion = of_motion * fastest.min(LESSER * motion) * (e_folds * e_folds) * (e_folds * e_folds);
+                let fed = if self.peaks[at] < NEGLIGIBLE * greatest { NEGLIGIBLE * greatest * self.rtol } else { 0.0 };
+                self.floors[at] = rounding * (self.gathered[at] + 0.5 * T::EPSILON * size) + self.atol;
+                self.allowed[at] = self.rtol * greatest.min(LESSER * size).min(by_motion) + self.floors[at] + fed;
+            }
+        }
+        if self.frees_zeros {
+            let at_rest = (0..state.len()).filter(|&at| state[at] == T::default() && self.velocities[at] == 0.0);
+            at_rest.for_each(|at| self.allowed[at] = f64::INFINITY);
+        }
+        for &mut (left, right, ref mut allowed) in &mut self.pairs {
+            let [old, new] = [state, next].map(|own| (own[left] - own[right]).rounded().abs());
+            *allowed =
+                10.0 * self.multiples.observed * self.rtol * old.max(new) + self.floors[left] + self.floors[right];
+        }
+    }
+
+    /// The errors that are allowed, within a range in which they can serve as units.
+    pub fn units(&self) -> Vec<f64> {
+        let most = self.allowed.iter().filter(|own| own.is_finite()).fold(self.atol, |most, own| own.max(most));
+        self.allowed.iter().map(|own| own.clamp(1e-100 * most, most)).collect()
+    }
+
+    /// A change of the state, over what is allowed.
+    pub fn norm(&self, change: &[T]) -> f64 {
+        let of_pairs =
+            self.pairs.iter().map(|&(left, right, allowed)| (change[left] - change[right]).rounded().abs() / allowed);
+        let of_components = izip!(change, &self.allowed).map(|(own, allowed)| own.rounded().abs() / allowed);
+        of_components.fold(0.0, f64::max).max(of_pairs.fold(0.0, f64::max))
+    }
+
+    /// The error estimate of a step to a state, over what is allowed.
+    pub fn judge(&mut self, field: &mut Field, at: At<T>, error: &[T]) -> f64 {
+        let of_state = self.norm(error);
+        if of_state > 1.0 || self.observed.is_empty() {
+            return of_state;
+        }
+        let [values, others, other] = &mut self.scratch;
+        other.clear();
+        other.extend(izip!(at.1, error).map(|(&value, &error)| value - error));
+        field.observe(at, values);
+        field.observe((at.0, other), others);
+        let mut of_observed = 0.0_f64;
+        for (own, &value, &other, noise) in izip!(&mut self.observed, &*values, &*others, &self.noise.observed) {
+            (own.ends[1], own.error) = (value.rounded(), (value - other).rounded().abs());
+            let allowed =
+                self.multiples.observed * self.rtol * own.size() + self.multiples.rounding * noise + self.atol;
+            of_observed = of_observed.max(if own.is_followed { own.error / allowed } else { 0.0 });
+        }
+        if of_observed <= of_state {
+            return of_state;
+        }
+        let finest = izip!(error, &self.floors, &self.motions)
+            .map(|(error, floor, motion)| error.rounded().abs() / (floor + FINEST * motion));
+        of_state.max(of_observed.min(finest.fold(0.0, f64::max)))
+    }
+
+    /// Takes in a step that is accepted.
+    pub fn accept(&mut self, [state, next]: [&[T]; 2], length: f64) {
+        izip!(&mut self.velocities, state, next)
+            .for_each(|(velocity, &old, &new)| *velocity = (new - old).rounded() / length);
+        izip!(&mut self.peaks, &self.sizes).for_each(|(peak, size)| *peak = peak.max(*size));
+        for (own, noise) in izip!(&mut self.observed, &self.noise.observed) {
+            own.total_error += own.error.max(0.0);
+            own.is_followed |= own.size() > SIGNIFICANT * (own.total_error + noise);
+        }
+        (self.elapsed, self.frees_zeros) = (self.elapsed + length, false);
+    }
+
+    /// Moves to the end of that step.
+    pub fn advance(&mut self) {
+        self.observed.iter_mut().for_each(|own| own.ends[0] = own.ends[1]);
+    }
+
+    /// The same history, for other numbers.
+    pub fn widened<U: Real>(&self, field: &Field) -> Tolerance<U> {
+        Tolerance {
+            peaks: self.peaks.clone(),
+            observed: self.observed.clone(),
+            ..Tolerance::new(field, self.rtol, self.atol)
+        }
+    }
+}
