@@ -116,7 +116,7 @@ impl<'a, T: Number> Interpreter<'a, T> {
 
     fn position(&self, size: usize, site: usize) -> usize {
         let skipped = self.sizes.as_ref().map_or(0, |sizes| sizes[size] - self.extents[size]);
-1 + site + if site < self.extents[size] / 2 { 0 } else { skipped }
+        1 + site + if site < self.extents[size] / 2 { 0 } else { skipped }
     }
 
     fn components(&self, sizes: &[usize]) -> impl Iterator<Item = Vec<usize>> + use<T> {

@@ -10,11 +10,12 @@ use itertools::Itertools;
 use macrodyn_program::{DoubleDouble, Function, Layout, Operation, Storage, Tape, Tapes, Tensor};
 
 use crate::{
-    Number, Rational, tree::to_float,
+    Number, Rational,
     compile::Roots,
-    graph::{self, Graph, Leaf, Node, NodeId},
+    graph::{Graph, Leaf, NodeId},
     interpreter::Interpreter,
     limits, schedule,
+    tree::to_float,
 };
 
 #[derive(Default)]
@@ -161,14 +162,13 @@ impl Number for Traced<'_> {
     }
 }
 
-/// The tapes of a model that is small, and whose functions all have double-double forms. `slots` has the first slot
+/// The tapes of a model that is small, and whose functions keep the digits of double-doubles. `slots` has the first slot
 /// of each input that is a tensor.
 pub fn record(graph: &Graph, roots: &Roots, layout: &Layout, slots: &HashMap<Leaf, usize>) -> Option<Tapes> {
     let lists = [&roots.rhs, &roots.outputs, &roots.stop, &roots.branches, &roots.branch_rates, &roots.tangent];
     let nodes = graph.reachable(&lists.into_iter().flatten().copied().collect_vec());
-    let lacks_digits = |&node: &NodeId| matches!(graph.node(node), Node::Apply(graph::Operation::Function(own), _) if !DoubleDouble::has(*own));
     let is_small = |list: &&Vec<NodeId>| schedule::work(graph, list) <= limits::DOUBLE_DOUBLE_WORK;
-    if nodes.iter().any(lacks_digits) || !layout.site_symmetric && !lists[..4].iter().all(is_small) {
+    if !layout.site_symmetric && !lists[..4].iter().all(is_small) {
         return None;
     }
     let stored = |node: NodeId| {
@@ -198,5 +198,16 @@ pub fn record(graph: &Graph, roots: &Roots, layout: &Layout, slots: &HashMap<Lea
         Tape { operations: recording.take().operations, results }
     };
     let [rhs, outputs, stop, branches, branch_rates, tangent] = lists.map(tape);
-    Some(Tapes { rhs, outputs, stop, branches, branch_rates, tangent })
+    let has_digits =
+        ![&rhs, &outputs, &stop, &branches].iter().any(|tape| tape.operations.iter().any(needs_quadrature));
+    has_digits.then_some(Tapes { rhs, outputs, stop, branches, branch_rates, tangent })
+}
+
+/// Whether it is a rectified average of four fields that all differ. Two are the same if their covariance is both variances.
+fn needs_quadrature(operation: &Operation) -> bool {
+    let Operation::Call(Function::Rectified(product), places) = operation else { return false };
+    let covariances: HashMap<_, _> = product.pairs().zip(places).collect();
+    let differ =
+        |(a, b): (usize, usize)| a == b || ![(a, a), (a, b), (b, b)].iter().map(|own| covariances[own]).all_equal();
+    product.count == 4 && product.pairs().all(differ)
 }

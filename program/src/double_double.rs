@@ -199,12 +199,8 @@ impl DoubleDouble {
         excess / (excess + 2.0.into())
     }
 
-    /// Whether [`Self::apply`] gives a function to all digits.
-    pub fn has(function: Function) -> bool {
-        !matches!(function, Function::Rectified(_))
-    }
-
-    /// What [`Function::apply`] is for floats, with the same values at the edges of each domain.
+    /// What [`Function::apply`] is for floats, with the same values at the edges of each domain. A rectified average
+    /// of four different fields has only the digits of a float.
     pub fn apply(function: Function, arguments: &[Self]) -> Self {
         let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or_default());
         let plain = || function.apply_to(arguments.iter().map(|argument| argument.0));
@@ -244,7 +240,8 @@ impl DoubleDouble {
             Function::Less => f64::from(x < y).into(),
             Function::LessOrEqual => f64::from(x <= y).into(),
             Function::Equal => f64::from(x == y).into(),
-            Function::Select | Function::Rectified(_) => plain().into(),
+            Function::Rectified(product) => product.double_double_average(arguments),
+            Function::Select => plain().into(),
         }
     }
 }

@@ -4,46 +4,12 @@
 //! a small noise, each far smaller than the last, in a random order. A δ of a field that is zero then gives odd
 //! powers of those sizes. They cancel in any sum that is finite, and so are left out, with their rounding.
 
-use std::{
-    array::from_fn,
-    f64::consts::TAU,
-    ops::{Add, Div, Mul, Sub},
+use std::array::from_fn;
+
+use super::{
+    FIELDS, Rectified,
+    real::{Real, Value},
 };
-
-use qd::Quad;
-
-use super::{FIELDS, ROUNDING, Rectified};
-
-/// Below this variance, the δs of other fields have made a standard field zero.
-pub const VANISHED: f64 = 1e-20;
-
-/// A float of single or double length.
-pub trait Real:
-    Copy + From<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
-    fn plain(self) -> f64;
-    fn root(self) -> Self;
-}
-
-impl Real for f64 {
-    fn plain(self) -> f64 {
-        self
-    }
-
-    fn root(self) -> Self {
-        self.sqrt()
-    }
-}
-
-impl Real for Quad {
-    fn plain(self) -> f64 {
-        self.0 + self.1
-    }
-
-    fn root(self) -> Self {
-        self.sqrt()
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Gaussian<T> {
@@ -65,19 +31,19 @@ impl<T: Real> Gaussian<T> {
     }
 
     /// The fields over their standard deviations.
-    pub fn standardised(count: usize, powers: [i32; FIELDS], covariance: &[[f64; FIELDS]; FIELDS]) -> Self {
+    pub fn standardised(count: usize, powers: [i32; FIELDS], covariance: &[[T::Value; FIELDS]; FIELDS]) -> Self {
         let deviations: [T; FIELDS] =
-            from_fn(|field| if field < count { T::from(covariance[field][field]).root() } else { T::from(1.0) });
+            from_fn(|field| if field < count { T::of(covariance[field][field]).root() } else { T::from(1.0) });
         Self::new(count, powers, |row, column| match row == column {
             true => T::from(1.0),
-            false => T::from(covariance[row][column]) / (deviations[row] * deviations[column]),
+            false => T::of(covariance[row][column]) / (deviations[row] * deviations[column]),
         })
     }
 
     /// Makes one of the standard fields that are parallel, with the factor that this gives. `None` if the average is zero.
-    pub fn merged(self) -> Option<(f64, Self)> {
+    pub fn merged(self) -> Option<(T::Value, Self)> {
         let is_along = |row: usize, column: usize, sign: f64| {
-            (T::from(1.0) - T::from(sign) * self.covariance[row][column]).plain() < ROUNDING / 2.0
+            (T::from(1.0) - T::from(sign) * self.covariance[row][column]).plain() < T::ROUNDING / 2.0
         };
         let (mut groups, mut count) = ([0; FIELDS], 0);
         for field in 0..self.count {
@@ -88,16 +54,16 @@ impl<T: Real> Gaussian<T> {
             count = count.max(groups[field] + 1);
         }
         if count == self.count {
-            return Some((1.0, self));
+            return Some((1.0.into(), self));
         }
         let members = |group: usize| (0..self.count).filter(move |&field| groups[field] == group);
-        let (mut factor, mut powers, mut weights) = (1.0, [0; FIELDS], [T::from(0.0); FIELDS]);
+        let (mut factor, mut powers, mut weights) = (T::Value::from(1.0), [0; FIELDS], [T::from(0.0); FIELDS]);
         for (group, power) in powers.iter_mut().enumerate().take(count) {
             let mut own = [0; FIELDS];
             own.iter_mut().zip(members(group)).for_each(|(power, field)| *power = self.powers[field]);
             let own = &own[..members(group).count()];
             let [above, below] = Rectified::merging(own);
-            (factor, *power) = (factor * above / below, own.iter().sum());
+            (factor, *power) = (factor * above.into() / below.into(), own.iter().sum());
             // To first order θ(x) y is θ(y) y, so the group points along the fields that have powers.
             let has_powers = own.iter().any(|&power| power > 0);
             let weight = |field: usize| if has_powers { f64::from(self.powers[field].max(0)) } else { 1.0 };
@@ -109,7 +75,7 @@ impl<T: Real> Gaussian<T> {
             let terms = pairs.map(|(left, right)| weights[left] * weights[right] * self.covariance[left][right]);
             if row == column { T::from(1.0) } else { terms.fold(T::from(0.0), T::add) }
         };
-        (factor != 0.0).then(|| (factor, Self::new(count, powers, between)))
+        (factor.plain() != 0.0).then(|| (factor, Self::new(count, powers, between)))
     }
 
     /// The other fields, where one is zero.
@@ -149,7 +115,7 @@ impl<T: Real> Gaussian<T> {
         for column in &mut factor[..self.count] {
             let variance = |field: usize| rest[field][field].plain();
             let pivot = (0..self.count).max_by(|&left, &right| variance(left).total_cmp(&variance(right))).unwrap_or(0);
-            if variance(pivot) <= ROUNDING {
+            if variance(pivot) <= T::ROUNDING {
                 break;
             }
             let deviation = rest[pivot][pivot].root();
@@ -167,7 +133,7 @@ impl<T: Real> Gaussian<T> {
         })
     }
 
-    fn changed(&self, changes: [(usize, i32); 2]) -> f64 {
+    fn changed(&self, changes: [(usize, i32); 2]) -> T::Value {
         let mut changed = *self;
         changes.into_iter().for_each(|(field, change)| changed.powers[field] += change);
         changed.average()
@@ -175,23 +141,25 @@ impl<T: Real> Gaussian<T> {
 
     /// Since u h_{p−1} = p h_p, Stein's lemma gives p_a M(p) = Σ_b c_ab M(p − e_a − e_b). That takes a positive power
     /// down, and one below −1 up. At −1 the field is held at zero.
-    pub fn average(&self) -> f64 {
-        let (fields, powers) = (0..self.count, &self.powers);
+    pub fn average(&self) -> T::Value {
+        let (fields, powers, whole) = (0..self.count, &self.powers, |number: i32| T::Value::from(number.into()));
         if let Some(own) = fields.clone().filter(|&field| powers[field] < 0).max_by_key(|&field| powers[field]) {
-            let covariance = self.covariance[own].map(T::plain);
-            if covariance[own] < VANISHED {
-                return 0.0;
+            let covariance = self.covariance[own].map(T::value);
+            if covariance[own].plain() < T::VANISHED {
+                return whole(0);
             }
             if powers[own] == -1 {
-                return self.given(own).average() / (TAU * covariance[own]).sqrt();
+                return self.given(own).average() / (T::Value::TAU * covariance[own]).root();
             }
             let others = fields.filter(|&other| other != own);
-            let others = others.map(|other| covariance[other] * self.changed([(own, 1), (other, -1)])).sum::<f64>();
-            let raised = if powers[own] == -2 { 0.0 } else { f64::from(powers[own] + 2) * self.changed([(own, 1); 2]) };
+            let others =
+                others.fold(whole(0), |total, other| total + covariance[other] * self.changed([(own, 1), (other, -1)]));
+            let raised =
+                if powers[own] == -2 { whole(0) } else { whole(powers[own] + 2) * self.changed([(own, 1); 2]) };
             return (raised - others) / covariance[own];
         }
         let Some(own) = fields.clone().find(|&field| powers[field] > 0) else { return self.orthant() };
-        let terms = fields.map(|other| self.covariance[own][other].plain() * self.changed([(own, -1), (other, -1)]));
-        terms.sum::<f64>() / f64::from(powers[own])
+        let term = |other: usize| self.covariance[own][other].value() * self.changed([(own, -1), (other, -1)]);
+        fields.fold(whole(0), |total, other| total + term(other)) / whole(powers[own])
     }
 }

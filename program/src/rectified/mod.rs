@@ -6,18 +6,21 @@
 
 mod gaussian;
 mod orthant;
+mod real;
 
 use qd::Quad;
 
-use self::gaussian::Gaussian;
+use self::{
+    gaussian::Gaussian,
+    real::{Real, Value},
+};
+use crate::DoubleDouble;
 
 /// The most fields in one average.
 pub const FIELDS: usize = 4;
 /// The most arguments of one average.
 pub const COVARIANCES: usize = FIELDS * (FIELDS + 1) / 2;
 
-/// A part of a unit variance that is below this is rounding.
-const ROUNDING: f64 = 1e-14;
 /// Below this determinant of the correlations, plain floats would lose more than three digits.
 const WELL_APART: f64 = 1e-3;
 
@@ -79,23 +82,36 @@ impl Rectified {
 
     /// A field with no variance gives zero. Covariances that no fields could have count as nearby ones that some could.
     pub fn average(self, covariances: &[f64]) -> f64 {
-        let mut full = [[0.0; FIELDS]; FIELDS];
+        self.average_in::<Quad>(covariances)
+    }
+
+    /// The same. It has all their digits if no more than three of the fields differ.
+    pub(crate) fn double_double_average(self, covariances: &[DoubleDouble]) -> DoubleDouble {
+        self.average_in::<DoubleDouble>(covariances)
+    }
+
+    fn average_in<Long: Real>(self, covariances: &[Long::Value]) -> Long::Value {
+        let zero = Long::Value::from(0.0);
+        let mut full = [[zero; FIELDS]; FIELDS];
         for ((row, column), &covariance) in self.pairs().zip(covariances) {
             (full[row][column], full[column][row]) = (covariance, covariance);
         }
-        if !full.as_flattened().iter().all(|covariance| covariance.is_finite()) {
-            return f64::NAN;
+        if !full.as_flattened().iter().all(|covariance| covariance.plain().is_finite()) {
+            return f64::NAN.into();
         }
         let (count, powers) = (self.count.into(), self.powers.map(i32::from));
-        if (0..count).any(|field| full[field][field] <= 0.0) {
-            return 0.0;
+        if (0..count).any(|field| full[field][field].plain() <= 0.0) {
+            return zero;
         }
-        let scale: f64 = (0..count).map(|field| full[field][field].sqrt().powi(powers[field])).product();
-        let Some((factor, plain)) = Gaussian::<f64>::standardised(count, powers, &full).merged() else { return 0.0 };
+        let scale = (0..count)
+            .fold(Long::Value::from(1.0), |scale, field| scale * full[field][field].root().power(powers[field]));
+        let Some((factor, plain)) = Gaussian::<Long::Value>::standardised(count, powers, &full).merged() else {
+            return zero;
+        };
         if plain.determinant() > WELL_APART {
             return scale * factor * plain.average();
         }
-        let long = Gaussian::<Quad>::standardised(count, powers, &full).merged();
-        long.map_or(0.0, |(factor, long)| scale * factor * long.repaired().average())
+        let long = Gaussian::<Long>::standardised(count, powers, &full).merged();
+        long.map_or(zero, |(factor, long)| scale * factor * long.repaired().average())
     }
 }

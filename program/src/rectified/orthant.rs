@@ -5,7 +5,10 @@ use std::{
     sync::LazyLock,
 };
 
-use super::gaussian::{Gaussian, Real, VANISHED};
+use super::{
+    gaussian::Gaussian,
+    real::{Real, Value},
+};
 
 const NODES: usize = 16;
 /// The longest panel. The integrand's singularities are about π/2 from the axis, so the rule's error is below 1e-15.
@@ -28,30 +31,32 @@ static RULE: LazyLock<[(f64, f64); NODES]> = LazyLock::new(|| {
 
 impl<T: Real> Gaussian<T> {
     /// The angle between two fields, which keeps its digits where the cosine is near 1.
-    fn angle(&self, first: usize, second: usize) -> f64 {
+    fn angle(&self, first: usize, second: usize) -> T::Value {
         let c = &self.covariance;
-        let area = (c[first][first] * c[second][second] - c[first][second] * c[first][second]).plain();
-        area.max(0.0).sqrt().atan2(c[first][second].plain())
+        let area = (c[first][first] * c[second][second] - c[first][second] * c[first][second]).value();
+        T::Value::angle(c[first][second].value(), if area.plain() > 0.0 { area.root() } else { 0.0.into() })
     }
 
-    pub fn orthant(&self) -> f64 {
-        let vanished = (0..self.count).filter(|&field| self.covariance[field][field].plain() < VANISHED).count();
+    /// That of four fields has only the digits of a float.
+    pub fn orthant(&self) -> T::Value {
+        let (half, turn) = (T::Value::from(0.5), T::Value::TAU);
+        let vanished = (0..self.count).filter(|&field| self.covariance[field][field].plain() < T::VANISHED).count();
         match self.count {
-            0 => 1.0,
-            1 => 0.5,
-            2 if vanished == 1 => 0.25,
+            0 => 1.0.into(),
+            1 => half,
+            2 if vanished == 1 => 0.25.into(),
             // Both are made of the noises of four fields, and the largest decides unless it is one of their own.
             2 if vanished == 2 => {
                 let agreement = |held: usize| (self.regression[0][held] * self.regression[1][held]).signum();
-                0.25 + (agreement(0) + agreement(1)) / 16.0
+                (0.25 + (agreement(0) + agreement(1)) / 16.0).into()
             }
-            2 => 0.5 - self.angle(0, 1) / TAU,
-            3 => 0.5 - (self.angle(0, 1) + self.angle(0, 2) + self.angle(1, 2)) / (2.0 * TAU),
+            2 => half - self.angle(0, 1) / turn,
+            3 => half - (self.angle(0, 1) + self.angle(0, 2) + self.angle(1, 2)) / (turn + turn),
             _ => {
                 // Plackett's path needs an inverse, and the chance moves only by as much as the variances do.
                 let mut definite = *self;
-                (0..4).for_each(|own| definite.covariance[own][own] = self.covariance[own][own] + T::from(VANISHED));
-                definite.plackett()
+                (0..4).for_each(|own| definite.covariance[own][own] = self.covariance[own][own] + T::from(T::VANISHED));
+                definite.plackett().into()
             }
         }
     }
@@ -92,6 +97,6 @@ impl<T: Real> Gaussian<T> {
         let nodes = (0..panels as usize)
             .flat_map(|panel| RULE.map(|(node, weight)| ((panel as f64 + node) * end / panels, weight)));
         let integral = nodes.map(|(u, weight)| weight * width * u.cosh() * slope(width * u.sinh())).sum::<f64>();
-        self.selected(&rest).orthant() / 2.0 + integral * end / panels / (TAU * TAU)
+        self.selected(&rest).orthant().plain() / 2.0 + integral * end / panels / (TAU * TAU)
     }
 }

@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::{
     adjoint,
-    trial::{Runner, Trial},
+    trial::{ROUNDINGS, Runner, Trial},
 };
 
 /// The most that one coordinate changes in a step.
@@ -20,7 +20,7 @@ const PATIENCE: usize = 3;
 
 /// The function of a trial's value that is descended. A positive value may fall by orders, so it is its logarithm.
 #[derive(Clone, Copy)]
-pub enum Cost {
+enum Cost {
     /// Below `floor`, the value has too few digits to steer by.
     Logarithm {
         floor: f64,
@@ -31,16 +31,16 @@ pub enum Cost {
 }
 
 impl Cost {
-    /// `None` for a value that cannot be told from zero.
-    pub fn suiting(&Trial { value, floor, .. }: &Trial) -> Option<Self> {
-        match value {
-            _ if value > floor => Some(Self::Logarithm { floor }),
-            _ if value < -100.0 * floor => Some(Self::Multiple { unit: -value }),
-            _ => None,
+    fn suiting(trial: &Trial) -> Self {
+        match trial.value {
+            // It may only be passing zero, which the gradient shows beside the size of its terms.
+            _ if trial.is_near_rounding() => Self::Multiple { unit: trial.floor / (ROUNDINGS * f64::EPSILON) },
+            value if value > 0.0 => Self::Logarithm { floor: trial.floor },
+            value => Self::Multiple { unit: -value },
         }
     }
 
-    pub fn of(self, value: f64) -> f64 {
+    fn of(self, value: f64) -> f64 {
         match self {
             Self::Logarithm { floor } => value.max(floor).ln(),
             Self::Multiple { unit } => value / unit,
@@ -75,7 +75,7 @@ pub fn descend(runner: &mut Runner, mut trial: Trial, tolerance: f64, steps: usi
 }
 
 fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize) -> Result<f64, String> {
-    let Some(cost) = Cost::suiting(trial) else { return Ok(0.0) };
+    let cost = Cost::suiting(trial);
     let gradient_of = |runner: &mut Runner, trial: &Trial| {
         let unit = cost.unit(trial.value);
         adjoint::gradient(runner, trial, unit).map(|slopes| DVector::from(slopes) / unit)
@@ -137,7 +137,7 @@ fn search_line(
             return None;
         }
         match attempt(runner, &step) {
-            Some(mut best) if best.0 <= SUFFICIENT * expected => {
+            Some(mut best) if best.0 <= SUFFICIENT * expected || cost.is_outgrown(best.1.value) => {
                 // Where the cost is still straight, a longer step gains more and shows the curvature.
                 while best.0 < 0.85 * step.dot(gradient) && 3.0 * step.amax() <= STRIDE {
                     let Some(further) = attempt(runner, &(&step * 3.0)).filter(|own| own.0 < best.0) else { break };

@@ -1,5 +1,7 @@
 //! The first guesses: constant controls, from a scan outwards from the values that the model gives.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::{
@@ -17,16 +19,22 @@ const PATIENCE: usize = 14;
 /// A smaller relative gain may be the integrator's error.
 const GAIN: f64 = 1e-6;
 
+/// A plan that ran.
+pub struct Tried {
+    pub plan: Plan,
+    pub value: f64,
+    pub crossings: BTreeSet<usize>,
+}
+
 pub struct Scan<'r, 'a> {
     runner: &'r mut Runner<'a>,
     best: Option<Trial>,
-    /// The plans that ran, each with its value.
-    tried: Vec<(f64, Plan)>,
+    tried: Vec<Tried>,
     first_failure: Option<Error>,
 }
 
 /// The best trial of a scan of each control in turn, and all plans that ran.
-pub fn scan(runner: &mut Runner, first: &Plan, unbounded: &[bool]) -> Result<(Trial, Vec<(f64, Plan)>), Error> {
+pub fn scan(runner: &mut Runner, first: &Plan, unbounded: &[bool]) -> Result<(Trial, Vec<Tried>), Error> {
     let mut scan = Scan { runner, best: None, tried: Vec::new(), first_failure: None };
     loop {
         scan.runner.was_spent = false;
@@ -66,7 +74,7 @@ impl Scan<'_, '_> {
             .run(plan, self.best.as_ref())
             .map_err(|error| _ = self.first_failure.get_or_insert(error))
             .ok()?;
-        self.tried.push((trial.value, trial.plan.clone()));
+        self.tried.push(Tried { plan: trial.plan.clone(), value: trial.value, crossings: trial.crossings() });
         let is_best = self.best.as_ref().is_none_or(|best| trial.value < best.value - GAIN * best.value.abs());
         if is_best {
             self.best = Some(trial);
@@ -111,8 +119,8 @@ impl Scan<'_, '_> {
             return self.outwards(&mirrored, control);
         };
         let size = |plan: &Plan| plan.value(control, 0.0).abs();
-        let smallest = self.tried.iter().min_by(|left, right| size(&left.1).total_cmp(&size(&right.1)));
-        if smallest.is_none_or(|own| own.0 > best.value + 10.0 * GAIN * best.value.abs()) {
+        let smallest = self.tried.iter().min_by(|left, right| size(&left.plan).total_cmp(&size(&right.plan)));
+        if smallest.is_none_or(|own| own.value > best.value + 10.0 * GAIN * best.value.abs()) {
             return;
         }
         for plan in [1.0, 0.1, 0.01].map(|part| freed(&best.plan, part)) {

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::{
     adjoint,
-    descent::{Cost, Descended, descend},
+    descent::{Descended, descend},
+    guess::Tried,
     plan::Plan,
     trial::{Runner, Trial},
 };
@@ -25,11 +26,11 @@ const PROMISE: f64 = 0.02;
 pub fn refine(
     runner: &mut Runner,
     best: Trial,
-    tried: Vec<(f64, Plan)>,
+    tried: Vec<Tried>,
     is_constant: bool,
     unbounded: &[bool],
 ) -> (Plan, Vec<String>) {
-    let others = other_guesses(runner, &best.plan, tried);
+    let others = other_guesses(runner, &best, &tried);
     let lower = |left: Descended, right: Descended| if right.trial.value < left.trial.value { right } else { left };
     let mut best = descend(runner, best, CONSTANT_TOLERANCE, CONSTANT_STEPS);
     for plan in &others {
@@ -63,7 +64,7 @@ pub fn refine(
                 .filter_map(|own| wants_other_sign(runner, &best.trial, own)),
         );
     }
-    if Cost::suiting(&best.trial).is_none() {
+    if best.trial.is_near_rounding() {
         warnings = vec![format!(
             "what is minimised has fallen to {}, which is near its rounding, so other controls do as well; \
              choose an earlier horizon, or a stop condition",
@@ -83,22 +84,29 @@ pub fn refine(
     (best.trial.plan.ending_at(best.trial.end.alpha), warnings)
 }
 
-/// At a horizon, staying on a plateau and escaping it are separate optima. So some of the
-/// constants that make any progress are followed up, from the largest down.
-fn other_guesses(runner: &Runner, best: &Plan, tried: Vec<(f64, Plan)>) -> Vec<Plan> {
+/// At a horizon, staying on a plateau and escaping it are separate optima. So some of the constants that make any progress
+/// are followed up, from the largest down. No gradient shows what lies past a branch either, so the best constant for each
+/// other set of crossings is followed too.
+fn other_guesses(runner: &Runner, best: &Trial, tried: &[Tried]) -> Vec<Plan> {
     let at_start = runner.horizon.and_then(|_| {
-        let mut evaluator = best.applied(&runner.problem).ok()?.evaluator().ok()?;
+        let mut evaluator = best.plan.applied(&runner.problem).ok()?.evaluator().ok()?;
         let state = evaluator.start().1.to_vec();
         evaluator.objective(runner.start(), &state).ok()
     });
-    let height = |plan: &Plan| plan.coordinates.iter().sum::<f64>();
-    let is_useful = |(value, plan): &(f64, Plan)| {
-        at_start.is_some_and(|first| *value < first - 0.1 * first.abs()) && plan.coordinates != best.coordinates
+    let height = |own: &Tried| own.plan.coordinates.iter().sum::<f64>();
+    let is_useful = |own: &&Tried| {
+        at_start.is_some_and(|first| own.value < first - 0.1 * first.abs())
+            && own.plan.coordinates != best.plan.coordinates
     };
-    let useful = tried.into_iter().filter(is_useful).map(|own| own.1);
-    let useful = useful.sorted_by(|left, right| height(right).total_cmp(&height(left))).collect_vec();
+    let useful =
+        tried.iter().filter(is_useful).sorted_by(|left, right| height(right).total_cmp(&height(left))).collect_vec();
     let spacing = useful.len().div_ceil(OTHER_GUESSES).clamp(1, 3);
-    useful.into_iter().step_by(spacing).take(OTHER_GUESSES).collect()
+    let (by_value, crossings) =
+        (tried.iter().sorted_by(|left, right| left.value.total_cmp(&right.value)), best.crossings());
+    let elsewhere =
+        by_value.filter(|own| own.crossings != crossings).unique_by(|own| &own.crossings).take(OTHER_GUESSES);
+    let guesses = useful.into_iter().step_by(spacing).take(OTHER_GUESSES).chain(elsewhere);
+    guesses.unique_by(|&own| std::ptr::from_ref(own)).map(|own| own.plan.clone()).collect()
 }
 
 /// Places new knots along a trial's run, and descends from there.

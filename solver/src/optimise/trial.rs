@@ -1,6 +1,6 @@
 //! One run under a plan, and what it scores.
 
-use std::ops::ControlFlow;
+use std::{collections::BTreeSet, ops::ControlFlow};
 
 use super::plan::Plan;
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
 const MORE_STEPS: usize = 8;
 const LONGER: f64 = 3.0;
 /// A value must be so many times its rounding to guide a descent.
-const ROUNDINGS: f64 = 1e4;
+pub const ROUNDINGS: f64 = 1e4;
 /// The steps that every trial may take.
 pub const FEW_STEPS: usize = 3000;
 
@@ -25,6 +25,17 @@ pub struct Trial {
     pub floor: f64,
     pub end: Point,
     pub trajectory: Trajectory,
+}
+
+impl Trial {
+    pub fn is_near_rounding(&self) -> bool {
+        (-100.0 * self.floor..=self.floor).contains(&self.value)
+    }
+
+    /// The comparisons of the state that change sides in the run.
+    pub fn crossings(&self) -> BTreeSet<usize> {
+        self.trajectory.gaps.iter().filter_map(|gap| gap.crossed).collect()
+    }
 }
 
 pub struct Runner<'a> {
