@@ -230,6 +230,8 @@ impl DoubleDouble {
             Function::Atan => x.atan2(Self::ONE),
             Function::Erf => x.erf(),
             Function::Abs => x.abs(),
+            Function::NotNegative if x.0 <= 0.0 => Self::default(),
+            Function::NotNegative => x,
             Function::Divide => x / y,
             Function::Power => match plain() {
                 plain if plain.is_normal() && x.0 != 0.0 => (y * x.abs().ln()).exp().with_sign_of(plain.into()),

@@ -31,6 +31,8 @@ pub enum Function {
     Atan,
     Erf,
     Abs,
+    /// max(0, x) for an x that only rounding takes below zero. Its slope is 1, and it has no kink to stop at.
+    NotNegative,
     /// The product, which is zero where the first argument is, whatever the second.
     Times,
     Divide,
@@ -75,6 +77,8 @@ impl Function {
             Self::Atan => x.atan(),
             Self::Erf => libm::erf(x),
             Self::Abs => x.abs(),
+            Self::NotNegative if x <= 0.0 => 0.0,
+            Self::NotNegative => x,
             Self::Times if x == 0.0 => 0.0,
             Self::Times => x * y,
             Self::Divide => x / y,

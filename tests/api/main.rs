@@ -27,6 +27,7 @@ mod reference;
 mod simulation;
 mod slopes;
 mod snapshots;
+mod squares;
 mod starts;
 mod steps;
 mod stiffness;

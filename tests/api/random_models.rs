@@ -290,6 +290,7 @@ pub fn apply(function: Function, arguments: &[Dual64]) -> Dual64 {
         Function::LogAddExp => (x.exp() + y.exp()).ln(),
         Function::Sech => x.cosh().recip(),
         Function::Times => x * y,
+        Function::NotNegative => Dual64::new(x.re.max(0.0), x.eps),
         Function::Sin => x.sin(),
         Function::Cos => x.cos(),
         // The library's is sinh / cosh, which overflows.

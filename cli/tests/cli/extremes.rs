@@ -104,5 +104,5 @@ fn only_a_mean_square_is_kept_from_going_negative() {
     let model = "use committee; output gap = eps_g - 1; d Q[i,k] = 0; d R[i,n] = kron(i,n); init R[i,n] = 0;";
     let outcome =
         Folder::with(&[("m.eq", model)]).fail("run m.eq --until 1", 0, "`eps_g` is a mean square, but comes out as -");
-    assert!(column(&outcome.stdout, "eps_g")[200] == 0.0 && column(&outcome.stdout, "gap")[200] < -1.0);
+    assert!(column(&outcome.stdout, "eps_g")[200] == 0.0 && column(&outcome.stdout, "gap")[200] == -1.0);
 }

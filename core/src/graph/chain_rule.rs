@@ -25,6 +25,7 @@ impl Derivative {
                 let negative = graph.function(Function::Less, &[x.clone(), Poly::default()]);
                 return graph.gated(&negative, &inner[0].clone().negated(), &inner[0]);
             }
+            Function::NotNegative => return inner[0].clone(),
             Function::Times => vec![graph.times(&inner[0], &arguments[1]), graph.times(x, &inner[1])],
             Function::Ln if overflows(0) => return self.relative_slope(graph, &tensors[0], x).0,
             Function::Ln1p if overflows(0) => {
@@ -159,7 +160,7 @@ fn partial_slopes(graph: &mut Graph, function: Function, value: &Poly, arguments
             vec![graph.times(&arguments[1], &lower), graph.times(value, &logarithm)]
         }
         Function::Less | Function::LessOrEqual | Function::Equal => unreachable!("a comparison has no slope"),
-        Function::Select | Function::Min | Function::Max | Function::Abs | Function::Times => {
+        Function::Select | Function::Min | Function::Max | Function::Abs | Function::NotNegative | Function::Times => {
             unreachable!("these go by their branches")
         }
     }

@@ -19,8 +19,8 @@ pub struct Derivative {
     pub(super) regularities: Regularities,
     /// The indices of what the derivative is by.
     indices: Vec<Index>,
-    /// Whether the result goes straight to the scheduler, which alone knows [`Operation::ArcsineSlope`].
-    is_final: bool,
+    /// Whether the result is J·v, and goes straight to the scheduler, which alone knows [`Operation::ArcsineSlope`].
+    pub(super) is_final: bool,
 }
 
 impl Derivative {

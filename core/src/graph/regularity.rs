@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const LOGARITHM = 1 << 3;
         /// It is scaled by inverse roots, as a correlation is.
         const NORMALISED = 1 << 4;
+        /// It reads a mean square, which rounding alone can hold at zero.
+        const FLOORED = 1 << 5;
     }
 }
 
@@ -148,6 +150,7 @@ fn of_function(function: Function, first: Regularity, all: Regularity, second: O
         Function::InverseSqrt => all.marked(Marks::NORMALISED).unmarked(Marks::OVERFLOWS),
         Function::Power => second.map_or(unknown, |exponent| first.raised(exponent)),
         Function::Abs => Regularity { is_nonnegative: true, ..first },
+        Function::NotNegative => Regularity { is_nonnegative: true, ..all.marked(Marks::FLOORED) },
         Function::Divide => all.marked(Marks::POLE),
         Function::Exp | Function::Expm1 => {
             let all = if all.marks.contains(Marks::LOGARITHM) { all } else { all.unmarked(Marks::POLE) };

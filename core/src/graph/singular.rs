@@ -105,6 +105,10 @@ impl Derivative {
             let power = graph.sum([exponent.clone(), Poly::number(-order.recip())]);
             bounds.push((graph.function(Function::Abs, &[base.clone().into()]), power));
         }
+        // On its floor a mean square stays zero nearby, and a run needs a finite Jacobian to go on from there.
+        if self.is_final && self.regularities.of(base.node).marks.contains(Marks::FLOORED) {
+            bounds.push((base.clone().into(), graph.sum([Poly::integer(1), exponent.clone().negated()])));
+        }
         for (size, power) in bounds {
             let is_zero = graph.function(Function::LessOrEqual, &[size.clone(), Poly::default()]);
             let is_flat = match power.as_number() {

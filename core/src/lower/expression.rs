@@ -6,7 +6,7 @@ use itertools::Itertools;
 use macrodyn_program::{Distribution, Function};
 use num_traits::{Signed, ToPrimitive};
 
-use super::{Lowered, Lowering, too_large};
+use super::{Floors, Lowered, Lowering, too_large};
 use crate::{
     Diagnostic, Span, deep,
     graph::{Depends, Index, Leaf, Poly, Ref, integer},
@@ -19,7 +19,7 @@ const PRODUCT_POWER: i32 = 64;
 
 impl Lowering<'_> {
     pub(super) fn expression(&mut self, expr: &Expr) -> Lowered<Poly> {
-        let value = deep(|| self.form(expr))?;
+        let value = deep(|| self.floored_form(expr))?;
         if self.graph.exhausted() { Err(too_large(expr.span)) } else { Ok(value) }
     }
 
@@ -31,7 +31,7 @@ impl Lowering<'_> {
         subscripts.iter().map(|&subscript| self.index(subscript)).collect()
     }
 
-    fn form(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(super) fn form(&mut self, expr: &Expr) -> Lowered<Poly> {
         Ok(match &expr.form {
             Form::Number(number) => Poly::number(number.clone()),
             Form::Time => self.graph.scalar(Leaf::Time),
@@ -144,7 +144,8 @@ impl Lowering<'_> {
     fn product(&mut self, factors: &[(bool, Expr)]) -> Lowered<Poly> {
         let (mut product, mut kind) = (self.operand(&factors[0].1)?, factors[0].1.kind);
         for (divides, factor) in &factors[1..] {
-            let value = self.operand(factor)?;
+            let floors = if *divides { Floors::All } else { self.floors };
+            let value = self.with_floors(floors, |own| own.operand(factor))?;
             product = if *divides {
                 self.quotient(product, value, kind, factor.span)?
             } else if kind == Kind::Operator && factor.kind != Kind::Scalar {

@@ -10,6 +10,7 @@ mod contraction;
 mod diff;
 mod erf;
 mod expression;
+mod floors;
 mod jumps;
 mod relu;
 mod sizes;
@@ -24,6 +25,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use macrodyn_program::Function;
 
+use self::floors::Floors;
 pub use self::{
     sizes::{Coverage, Sizing},
     table::{Basis, Input, Integrands, Part, Table, Tables},
@@ -34,7 +36,7 @@ use crate::{
     graph::{Depends, Graph, Index, Leaf, Node, NodeId, Permutation, Poly, Ref, Tensor, Var},
     limits,
     print::eq,
-    tree::{Equation, Expr, Form, Head, KnownBranches, Model, Role, Roughness, Subscript, Symbol},
+    tree::{Equation, Expr, Form, Head, KnownBranches, MeanSquares, Model, Role, Roughness, Subscript, Symbol},
 };
 
 /// To schedule a tensor is about as much work as to handle so many factors.
@@ -58,14 +60,24 @@ pub struct System<'m> {
 
 type Lowered<T> = Result<T, Diagnostic>;
 
+/// A symbol, with what makes its value differ from one reader to another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Reading {
+    symbol: Symbol,
+    /// Whether it is in an average, and holds a `diff` that has δs there.
+    has_deltas: bool,
+    floors: Floors,
+}
+
 struct Lowering<'m> {
     model: &'m Model,
     graph: Graph,
     /// The value of each symbol, in the variables of its head.
-    values: HashMap<Symbol, Lowered<Poly>>,
-    /// Whether an average takes the value that is being found, and the definitions that differ there by their δs.
+    values: HashMap<Reading, Lowered<Poly>>,
+    /// Whether an average takes the value that is being found.
     is_averaged: bool,
-    averaged_values: HashMap<Symbol, Lowered<Poly>>,
+    floors: Floors,
+    squares: MeanSquares<'m>,
     branches: KnownBranches,
     has_diff: bool,
     /// The products of δs that higher derivatives have made.
@@ -103,24 +115,26 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
     for (number, tensor) in model.tensors.iter().enumerate() {
         let symmetry = lowering.graph_symmetry(number);
         let derivative = tensor.derivative.as_ref();
+        let floors = if tensor.overlap.is_some() { Floors::None } else { Floors::All };
         derivatives.push(derivative.and_then(|line| {
-            let root = lowering.root(&line.head, &line.value, symmetry.clone());
+            let root = lowering.root(&line.head, &line.value, symmetry.clone(), floors);
             keep(root.map_err(|error| if tensor.is_derived { lowering.in_derived(line, error) } else { error }))
         }));
         lowering.drawing = (number, 0);
         inits.extend(keep(match &tensor.init {
-            Some(line) => lowering.root(&line.head, &line.value, symmetry),
+            Some(line) => lowering.root(&line.head, &line.value, symmetry, Floors::All),
             None => Ok(lowering.graph.view(&Poly::default(), &lowering.variables(&tensor.head), symmetry)),
         }));
     }
     for (number, output) in model.definitions.iter().enumerate().filter(|(_, output)| output.role == Role::Output) {
-        let value = lowering.value(Symbol::Definition(number), output.head.span);
+        let floors = lowering.floors_of_output(number);
+        let value = lowering.with_floors(floors, |own| own.value(Symbol::Definition(number), output.head.span));
         let root = value.and_then(|value| lowering.close_root(&output.head, &value, output.value.span, Vec::new()));
         outputs.extend(keep(root).map(|root| (&output.head, root)));
     }
     let [stop, objective] = [model.stop.as_ref(), model.objective.as_ref()].map(|value| {
         let head = Head { name: String::new(), span: value?.span, indices: Vec::new() };
-        keep(lowering.root(&head, value?, Vec::new()))
+        keep(lowering.root(&head, value?, Vec::new(), Floors::None))
     });
     let mut watched = Vec::new();
     for (number, parameter) in model.parameters.iter().enumerate().filter(|(_, own)| own.value.constant().is_none()) {
@@ -130,9 +144,8 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
         watched.extend(keep(root).map(|root| (Symbol::Parameter(number), root)));
     }
     for (number, noise) in model.noises.iter().enumerate() {
-        watched.extend(
-            keep(lowering.root(&noise.head, &noise.argument, Vec::new())).map(|root| (Symbol::Noise(number), root)),
-        );
+        let root = lowering.root(&noise.head, &noise.argument, Vec::new(), Floors::All);
+        watched.extend(keep(root).map(|root| (Symbol::Noise(number), root)));
     }
     // Each of these is a routine of its own, in which all that it reads is scheduled again.
     for &root in inits.iter().chain(watched.iter().map(|own| &own.1)) {
@@ -168,7 +181,8 @@ impl<'m> Lowering<'m> {
             graph: Graph::new(model.sizes.iter().map(|size| size.value).collect()),
             values: HashMap::new(),
             is_averaged: false,
-            averaged_values: HashMap::new(),
+            floors: Floors::None,
+            squares: MeanSquares::new(model),
             branches: KnownBranches::default(),
             has_diff: model.expressions().flat_map(Expr::parts).any(|part| matches!(part.form, Form::Diff(..))),
             joined_deltas: HashSet::new(),
@@ -218,8 +232,8 @@ impl<'m> Lowering<'m> {
         self.leaf_like(tensor, leaf)
     }
 
-    fn root(&mut self, head: &Head, value: &Expr, symmetry: Vec<Permutation>) -> Lowered<NodeId> {
-        let lowered = self.expression(value)?;
+    fn root(&mut self, head: &Head, value: &Expr, symmetry: Vec<Permutation>, floors: Floors) -> Lowered<NodeId> {
+        let lowered = self.with_floors(floors, |own| own.expression(value))?;
         self.close_root(head, &lowered, value.span, symmetry)
     }
 
@@ -271,7 +285,8 @@ impl<'m> Lowering<'m> {
         let has_deltas = self.is_averaged
             && matches!(symbol, Symbol::Definition(at)
                 if self.branches.of_definition(self.model, at).differentiated > Some(Roughness::Smooth));
-        if let Some(known) = if has_deltas { &self.averaged_values } else { &self.values }.get(&symbol) {
+        let reading = Reading { symbol, has_deltas, floors: self.floors_of(symbol) };
+        if let Some(known) = self.values.get(&reading) {
             return known.clone();
         }
         let head = self.model.head(symbol);
@@ -281,9 +296,9 @@ impl<'m> Lowering<'m> {
             let error = Diagnostic::new(used_at, format!("`{}` is defined in terms of itself", head.name));
             return Err(error.related(head.span, "defined here"));
         }
-        let value = deep(|| self.find_value(symbol, &self.variables(head)));
+        let value = deep(|| self.with_floors(reading.floors, |own| own.find_value(symbol, &own.variables(head))));
         self.open.remove(&symbol);
-        if has_deltas { &mut self.averaged_values } else { &mut self.values }.insert(symbol, value.clone());
+        self.values.insert(reading, value.clone());
         value
     }
 

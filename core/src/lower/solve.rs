@@ -5,7 +5,7 @@ use std::{collections::HashMap, rc::Rc};
 use itertools::Itertools;
 use macrodyn_program::Function;
 
-use super::{Lowered, Lowering, too_large};
+use super::{Floors, Lowered, Lowering, Reading, too_large};
 use crate::{
     Diagnostic, Span,
     graph::{Depends, Derivative, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Var},
@@ -28,7 +28,8 @@ impl Lowering<'_> {
         let (variables, shape) = (self.variables(&declared.head), [self.model.ranges(&declared.head)]);
         let (unknown, probe) = (self.new_probes(&shape)[0], self.new_probes(&shape)[0]);
 
-        self.values.insert(Symbol::Definition(definition), Ok(Ref::new(unknown, &variables).into()));
+        let reading = Reading { symbol: Symbol::Definition(definition), has_deltas: false, floors: Floors::None };
+        self.values.insert(reading, Ok(Ref::new(unknown, &variables).into()));
         let residual = self.expression(&declared.value);
         if self.graph.exhausted() {
             return Err(too_large(span));
@@ -36,9 +37,7 @@ impl Lowering<'_> {
         // What was found in terms of the unknown will be found again in terms of the solution.
         let graph = &self.graph;
         let reads_unknown = |poly: &Poly| graph.reachable_with(&poly.nodes(), Depends::PROBE).contains(&unknown);
-        for values in [&mut self.values, &mut self.averaged_values] {
-            values.retain(|_, value| !value.as_ref().is_ok_and(reads_unknown));
-        }
+        self.values.retain(|_, value| !value.as_ref().is_ok_and(reads_unknown));
         self.averages.retain(|_, value| !reads_unknown(value));
         self.tilts.clear();
         let residual = residual?;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use branches::{KnownBranches, Roughness};
 pub use expr::{Expr, FUNCTIONS, Form, Kind, Subscript, to_float};
+pub(crate) use squares::MeanSquares;
 
 use crate::{Diagnostic, Source, Span};
 

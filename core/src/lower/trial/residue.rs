@@ -167,6 +167,7 @@ impl Number for Residue {
                 return f64::from(function != Function::Less).into();
             }
             Function::Less | Function::LessOrEqual => return (one + (y - x).sign()) / two,
+            Function::NotNegative => x,
             Function::Abs => x * x.sign(),
             Function::Max => (x + y + (x - y) * (x - y).sign()) / two,
             Function::Min => (x + y - (x - y) * (x - y).sign()) / two,

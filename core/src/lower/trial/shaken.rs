@@ -159,6 +159,7 @@ impl<const BLENDS: bool> Number for Shaken<BLENDS> {
                 f64::from(function != Function::Less).into()
             }
             Function::Less | Function::LessOrEqual => less(),
+            Function::NotNegative => x,
             Function::Abs => x * x.sign(),
             Function::Max => select(less(), y, x),
             Function::Min => select(less(), x, y),
