@@ -58,7 +58,7 @@ pub fn noisy_tails(folder: &Folder) -> Outcome {
         // The thesis gives no schedule. This one anneals from where the error nears the floor of the steady rate.
         let escape = problem.clone().run().stop_when(|point| point.outputs()[0] < 1.2e-3).solve()?.last().alpha();
         let annealed = Schedule::function(move |alpha| 1.0 / (1.0 / RATE + (alpha - escape).max(0.0)), [escape]);
-        let curve = problem.schedule("eta", annealed).run().until(END).log().points(500).atol(1e-13).solve()?;
+        let curve = problem.schedule("eta", annealed).run().until(END).log().points(500).solve()?;
         println!("  {name}: alpha eps_g / sigma2 = {:.4} at alpha = {END:e}", END * curve.last().outputs()[0] / NOISE);
         figure = figure.line(name, errors(&curve).into_iter().filter(|point| point.0 >= 10.0));
     }

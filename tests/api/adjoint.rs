@@ -111,6 +111,9 @@ fn gradients_follow_a_control_into_starts_jumps_stops_and_stiff_equations() {
         "param q = p^2; const c; init c = 2 * p; init x = c + p; init y = 1; d x = -q * c * x; d y = x * y;",
         "init x = 1; init y = 0; d x = if(alpha < 2 * p, -x, 3); d y = x^2;",
         "init x = 1; init y = 0; d x = -1e5 * (x - p * cos(alpha)); d y = x^2;",
+        "init x = 0; init y = 0; d x = if(x < 1, p, 3 * p); d y = x + if(x < 2 * p, 3, 0);",
+        "init x = 1; init y = 0; d x = if(x > 0, -p, 3); d y = if(x > 0, 1 + y, 0);",
+        "init x = 0; init y = 1; d x = p * alpha - sign(x); d y = x * y;",
     ];
     for rest in at_horizon {
         assert_gradient(&text(rest).minimise("y + p * x").compile().unwrap(), Some(2.5), &knots, &values);

@@ -87,7 +87,7 @@ fn eigenvalues_may_be_complex_and_directions_neutral() {
     let circle = "state x; state y; init x = 2; init y = 2; d x = x * (1 - x^2 - y^2); d y = y * (1 - x^2 - y^2);";
     let found = compile(circle).fixed_point().solve().unwrap();
     assert_close(found.state.state(), &[0.5_f64.sqrt(); 2], 1e-12, "the nearest point of a circle");
-    assert!(found.escape_rate.abs() < 1e-12 && found.warnings[0].contains("neutral in 1"), "{found:?}");
+    assert!((found.escape_rate + 2.0).abs() < 1e-12 && found.warnings[0].contains("neutral in 1"), "{found:?}");
 
     // Newton's method alone would overshoot further each time.
     let flat = compile("state x; init x = 9; d x = atan(x - 1);").fixed_point().solve().unwrap();
@@ -97,6 +97,33 @@ fn eigenvalues_may_be_complex_and_directions_neutral() {
         let apart = compile(&format!("state x; state y; init x = 1e9; init y = 2e-9; d x = 1e9 - x; d y = {rate};"));
         assert_close(&apart.fixed_point().solve().unwrap().state.state()[1..], &[1e-9], 1e-12, rate);
     }
+}
+
+#[test]
+fn a_slow_mode_is_resolved() {
+    for rate in [1e-15, -1e-15, 1e-40] {
+        let text = format!("state x; state y; init x = 0.5; init y = 0.5; d x = 1 - x; d y = {rate:e} * (y - 1);");
+        let found = compile(&text).fixed_point().solve().unwrap();
+        assert_close(found.state.state(), &[1.0; 2], 1e-12, "the only fixed point");
+        assert_close(&[found.escape_rate], &[rate], 1e-9, "its rate");
+    }
+    // On the plateau of gradient descent, the rate over η falls as 1/K.
+    let rate = |sites: f64| {
+        let problem = symmetric("gd").set("K", sites).set("eta", 0.01 / sites);
+        problem.fixed_point().solve().unwrap().escape_rate * sites * sites
+    };
+    assert_close(&[rate(1e6)], &[rate(1e4)], 1e-3, "a million sites");
+}
+
+#[test]
+fn on_a_line_of_points_it_is_the_one_that_the_run_approaches() {
+    // An epidemic keeps s + i − ln(s) / 2, and ends at any point with i = 0.
+    let epidemic = compile("state s; state i; init s = 0.9; init i = 0.1; d s = -2 * s * i; d i = 2 * s * i - i;");
+    let found = epidemic.fixed_point().solve().unwrap();
+    let left = found.state.scalar("s").unwrap();
+    assert_close(&[left - left.ln() / 2.0], &[1.0 - 0.9_f64.ln() / 2.0], 1e-7, "the invariant");
+    assert!(left < 0.5);
+    assert_close(&[found.escape_rate], &[2.0 * left - 1.0], 1e-7, "the rate across the line");
 }
 
 #[test]

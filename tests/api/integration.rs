@@ -163,7 +163,7 @@ fn bad_options() {
         model.run().points(usize::MAX),
         model.run().rtol(0.0),
         model.run().atol(-1.0),
-        model.run().atol(1e-200),
+        model.run().atol(f64::INFINITY),
         model.problem().set("rat", 1.0).run(),
         model.problem().set("rate", f64::NAN).run(),
     ];

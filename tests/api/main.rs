@@ -1,5 +1,6 @@
 //! The tests of the Rust interface and of the compiler behind it, in one program that links once.
 
+mod accuracy;
 mod activations;
 mod adjoint;
 mod algorithms;
@@ -12,6 +13,7 @@ mod cost;
 mod depth;
 mod derivation;
 mod errors;
+mod events;
 mod fixed_points;
 mod identities;
 mod ignored;

@@ -100,6 +100,21 @@ fn a_control_and_its_objective_may_both_cross_zero() {
 }
 
 #[test]
+fn a_control_may_move_a_jump_of_the_state() {
+    let cases = [
+        // u = 2 until x = 1, where ((u − 1)² + 3) / u is least, and then u = 1.
+        ("d x = u; d c = (u - 1)^2 + if(x < 1, 3, 0);", "c", 5.0, 2.0, 0.01),
+        // u = 1.5 / (1 + α).
+        ("d x = if(x < 1, u, 3 * u); d c = (1 + alpha) * u^2;", "c - x", 2.0, 2.0 - 2.25 * 3_f64.ln(), 1e-3),
+    ];
+    for (equations, objective, horizon, least, tolerance) in cases {
+        let text = format!("param u = 1; state x; state c; {equations} output eps_g = {objective};");
+        let best = ModelBuilder::parse(&text).control("u").compile().unwrap().optimise().until(horizon).solve().unwrap();
+        assert_close(&[error(&best)], &[least], tolerance, equations);
+    }
+}
+
+#[test]
 fn a_variance_as_a_control_goes_to_zero_and_no_further() {
     let least = |builder: ModelBuilder| builder.compile().unwrap().optimise().until(20.0).solve().unwrap();
     let (alone, both) = (least(symmetric("gd")), least(symmetric("gd").control("sigma2")));

@@ -94,15 +94,14 @@ fn a_threshold_has_no_closed_form_but_can_be_simulated() {
 }
 
 #[test]
-fn an_angle_that_the_tolerance_swamps_gets_a_warning() {
-    let model = ModelBuilder::parse(ADATRON).compile().unwrap();
-    let early = model.run().until(1e3).solve().unwrap();
-    let late = model.run().until(3e4).rtol(1e-12).atol(1e-14).solve().unwrap();
-    for curve in [&early, &late] {
-        assert!((curve.last().scalar("eps_g").unwrap() * curve.last().alpha() * 0.75 - 1.0).abs() < 0.02);
+fn an_angle_that_is_a_root_of_a_difference_keeps_its_digits() {
+    let curve = ModelBuilder::parse(ADATRON).compile().unwrap().run().at([1e6, 1e8, 1e10]).solve().unwrap();
+    for point in curve.points() {
+        // 3 / (η (3 − η) α), up to terms that are smaller by ln α / α.
+        let (found, asymptote) = (point.scalar("eps_g").unwrap(), 4.0 / (3.0 * point.alpha()));
+        assert_close(&[found], &[asymptote], 1e-5 + 100.0 / point.alpha(), "the tail");
     }
-    assert!(early.warnings().is_empty());
-    assert!(model.run().until(3e4).solve().unwrap().warnings().iter().any(|own| own.contains("lower rtol and atol")));
+    assert_eq!(curve.warnings(), [""; 0]);
 }
 
 #[test]

@@ -94,15 +94,10 @@ fn a_million_sites_are_no_singularity() {
 }
 
 #[test]
-fn a_tolerance_below_the_rounding_is_raised_with_a_warning() {
+fn a_tolerance_below_the_rounding_does_not_stall_a_run() {
     let model = ModelBuilder::load("mm_ngd").unwrap().set("eta=0.15").set("k=1e4").compile().unwrap();
-    let [usual, tight] = [(1e-8, 1e-10), (1e-14, 1e-20)]
-        .map(|(rtol, atol)| model.run().until(40.0).rtol(rtol).atol(atol).solve().unwrap());
-    assert!(
-        usual.warnings().is_empty()
-            && tight.warnings()[0].contains("atol was raised")
-            && tight.statistics().steps() < 30_000
-    );
+    let [usual, tight] = [1e-8, 1e-14].map(|rtol| model.run().until(40.0).rtol(rtol).solve().unwrap());
+    assert!(usual.warnings().is_empty() && tight.warnings().is_empty() && tight.statistics().steps() < 30_000);
     assert_close(&tight.column("eps_g").unwrap(), &usual.column("eps_g").unwrap(), 1e-6, "the curve");
 }
 

@@ -32,7 +32,7 @@ pub struct SolverArguments {
     /// The relative tolerance of a step
     #[arg(long, default_value_t = limits::RTOL, value_parser = number)]
     pub rtol: f64,
-    /// The absolute tolerance of a step
+    /// An error that a step may always make. Values near it have few digits
     #[arg(long, default_value_t = limits::ATOL, value_parser = number)]
     pub atol: f64,
     /// The integrator

@@ -81,7 +81,7 @@ fn a_rate_that_is_far_too_large() {
 fn an_annealed_tail_to_a_trillion() {
     let curve = Folder::with(&[]).succeed("run ngd sigma2=0.1 eta=1/max(10,alpha-400) --at 1e8,1e10,1e12");
     for (alpha, error) in column(&curve, "alpha").into_iter().zip(column(&curve, "eps_g")) {
-        assert!((alpha * error / 0.1 - 1.0).abs() < 0.01, "{error} at {alpha}");
+        assert!((alpha * error / 0.1 - 1.0).abs() < 1e-4, "{error} at {alpha}");
     }
 }
 
@@ -89,14 +89,13 @@ fn an_annealed_tail_to_a_trillion() {
 fn an_error_below_rounding_is_never_negative() {
     let folder = Folder::with(&[]);
     for model in ["gd eta=1", "ngd", "gd --symmetric K=5 eta=0.3"] {
-        let errors = column(&folder.succeed(&format!("run {model} --until 1e12 --log")), "eps_g");
-        assert!(errors.iter().all(|&error| error >= 0.0) && errors[200] < 1e-9, "{model}");
+        let errors = column(&folder.fail(&format!("run {model} --until 1e12 --log"), 0, "no digits").stdout, "eps_g");
+        assert!(errors.iter().all(|&error| error >= 0.0) && errors[200] < 1e-28, "{model}");
     }
-    folder.succeed("run gd eta=1 --until 2000 -o curve.svg");
+    folder.fail("run gd eta=1 --until 2000 -o curve.svg", 0, "no digits");
     assert!(!folder.read("curve.svg").contains("NaN"));
-    for (tolerances, cause) in [("", "lower rtol and atol"), ("--atol 1e-16", "few digits below 1e-14")] {
-        folder.fail(&format!("run gd eta=1 --stop eps_g<1e-15 {tolerances}"), 0, cause);
-    }
+    folder.succeed("run gd eta=1 --stop eps_g<1e-20");
+    folder.fail("run gd eta=1 --stop eps_g<1e-30", 0, "the time of the stop uncertain");
 }
 
 #[test]

@@ -1,0 +1,199 @@
+//! Small modes and small values at default settings, against closed forms and solutions that were computed apart.
+
+use std::f64::consts::{LN_10, PI};
+
+use macrodyn::{Curve, SiteMatrix, Solver, Start, nalgebra::dmatrix, runtime::ModelBuilder};
+
+use crate::common::{assert_close, compile};
+
+/// What the manual promises of each output.
+const ACCURACY: f64 = 1e-5;
+
+fn gd(settings: &[&str]) -> ModelBuilder {
+    settings.iter().fold(ModelBuilder::load("gd").unwrap(), |model, setting| model.set(*setting))
+}
+
+/// Each row of a column within `ACCURACY` of its own value, and with no warning.
+#[track_caller]
+fn assert_follows(curve: &Curve, column: &str, exact: impl Fn(f64) -> f64) {
+    for (alpha, value) in curve.column("alpha").unwrap().into_iter().zip(curve.column(column).unwrap()) {
+        assert_close(&[value], &[exact(alpha)], ACCURACY, &format!("{column} at {alpha}"));
+    }
+    assert_eq!(curve.warnings(), [""; 0]);
+}
+
+/// The solution of x′ = rate · x (1 − x²).
+fn pitchfork(start: f64, rate: f64, alpha: f64) -> f64 {
+    (1.0 + (start.powi(-2) - 1.0) * (-2.0 * rate * alpha).exp()).sqrt().recip()
+}
+
+#[test]
+fn a_small_mode_that_grows_is_followed() {
+    let logistic = compile("state x; init x = 1e-14; d x = x * (1 - x);");
+    let beside_a_fast_one = compile("state x; state z; init x = 1e-12; init z = 1; d x = 1e-4 * x * (1 - x^2); d z = -z;");
+    for solver in [Solver::Auto, Solver::Bdf] {
+        let curve = logistic.run().until(40.0).solver(solver).solve().unwrap();
+        assert_follows(&curve, "x", |alpha| 1.0 / (1.0 + (1e14 - 1.0) * (-alpha).exp()));
+        let curve = beside_a_fast_one.run().until(1e6).solver(solver).solve().unwrap();
+        assert_follows(&curve, "x", |alpha| pitchfork(1e-12, 1e-4, alpha));
+    }
+}
+
+#[test]
+fn so_is_one_that_is_a_difference_of_large_components() {
+    for (gap, stiffness) in [(1e-6, 1.0), (1e-10, 1e3), (1e-13, 1e6)] {
+        let text = format!(
+            "state a; state b; init a = 1; init b = {}; let x = a - b; let pull = {stiffness} * (2 - a - b);
+             d a = pull + x * (1 - x^2) / 200; d b = pull - x * (1 - x^2) / 200; output gap = x;",
+            1.0 - gap
+        );
+        let curve = compile(&text).run().until(4000.0).solve().unwrap();
+        assert_follows(&curve, "gap", |alpha| pitchfork(gap, 0.01, alpha));
+    }
+}
+
+#[test]
+fn a_plateau_lasts_as_the_logarithm_of_the_first_asymmetry() {
+    let model = gd(&["K=100", "eta=0.01"]).symmetric().stop("R_diag > 0.5").compile().unwrap();
+    let start = |asymmetry: f64| {
+        let lengths = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
+        model.problem().start(lengths.with("R", SiteMatrix { diag: asymmetry, off: 0.0 }))
+    };
+    let rate = start(0.0).fixed_point().solve().unwrap().escape_rate;
+    let times = [1e-9, 1e-12, 1e-15].map(|asymmetry| start(asymmetry).run().solve().unwrap().last().alpha());
+    assert_close(&[times[1] - times[0], times[2] - times[1]], &[3.0 * LN_10 / rate; 2], 1e-4, "three decades");
+    assert_close(&times[1..2], &[2.4e6], 0.03, "the escape by Radau with a capped step");
+}
+
+#[test]
+fn a_tail_keeps_its_digits_below_the_rounding_of_floats() {
+    let start = |length: f64| Start::default().with("Q", dmatrix![length]).with("R", dmatrix![0.0]);
+    let curve = gd(&["eta=0.5"]).start(start(0.25)).compile().unwrap().run().at([200.0]).solve().unwrap();
+    assert_follows(&curve, "eps_g", |_| 1.6055928095244526e-13); // By RK4 at 50 digits.
+
+    for scale in [1.0, 1e-8, 1e-12, 1e12] {
+        let model = gd(&["g=linear", "eta=1"]).start(start(scale).with("T", dmatrix![scale])).compile().unwrap();
+        assert_follows(&model.run().until(45.0).solve().unwrap(), "eps_g", |alpha| scale * (-alpha).exp());
+    }
+}
+
+#[test]
+fn an_annealed_tail_has_its_asymptote() {
+    let (rate, curvature) = (20.0, 2.0 / (PI * 3_f64.sqrt()));
+    let height = (rate * curvature).powi(2) * 0.01 / (2.0 * (2.0 * rate * curvature - 1.0));
+    let model = gd(&["K=1", "sigma2=0.01", "eta=min(0.5, 20/alpha)"]).compile().unwrap();
+    assert_follows(&model.run().at([1e9, 1e12, 1e15]).solve().unwrap(), "eps_g", |alpha| height / alpha);
+}
+
+#[test]
+fn a_stop_far_down_a_tail_is_on_time() {
+    for decades in [14, 100] {
+        let model = ModelBuilder::parse("state x; init x = 1; d x = -x;").stop(format!("x < 1e-{decades}"));
+        let end = model.compile().unwrap().run().solve().unwrap().last().alpha();
+        assert_close(&[end], &[f64::from(decades) * LN_10], 1e-7, "the time");
+    }
+    let start = Start::default().with("Q", dmatrix![1.0]).with("R", dmatrix![0.0]);
+    let model = gd(&["g=linear", "eta=1"]).start(start).stop("eps_g < 1e-20").compile().unwrap();
+    assert_close(&[model.run().solve().unwrap().last().alpha()], &[20.0 * LN_10], 1e-6, "a difference of overlaps");
+}
+
+#[test]
+fn rows_that_have_no_digits_are_named() {
+    let start = Start::default().with("Q", dmatrix![1.0]).with("R", dmatrix![0.0]);
+    let curve = gd(&["g=linear", "eta=1"]).start(start).compile().unwrap().run().until(100.0).solve().unwrap();
+    let [warning] = curve.warnings() else { panic!("{:?}", curve.warnings()) };
+    let first: f64 = warning.rsplit("rows at alpha = ").next().unwrap().split(' ').next().unwrap().parse().unwrap();
+    assert!(warning.contains("`eps_g`") && warning.contains("no digits") && first > 50.0, "{warning}");
+    for point in curve.points().filter(|point| point.alpha() < first) {
+        assert_close(&[point.scalar("eps_g").unwrap()], &[(-point.alpha()).exp()], ACCURACY, "a row that is not named");
+    }
+}
+
+#[test]
+fn a_positive_quantity_that_decays_stays_positive() {
+    for solver in [Solver::Auto, Solver::Tsit45, Solver::Bdf] {
+        let monod = compile("state s; state b; init s = 10; init b = 0.1; let r = b * s / (1e-7 + s); d s = -r; d b = r;");
+        let curve = monod.run().until(10.0).solver(solver).solve().unwrap();
+        assert!(curve.column("s").unwrap().iter().all(|&substrate| substrate >= 0.0));
+        assert_close(&[curve.last().scalar("b").unwrap()], &[10.1], 1e-7, "s + b is conserved");
+
+        let pairs = compile("state a; state b; init a = 1; d a = -1e6 * a^2; d b = 1e6 * a^2;");
+        assert_follows(&pairs.run().until(1e5).log().solver(solver).solve().unwrap(), "a", |time| 1.0 / (1.0 + 1e6 * time));
+    }
+}
+
+#[test]
+fn idle_states_cost_the_others_no_accuracy() {
+    let error = |idle: usize, solver: Solver| {
+        let text = format!(
+            "size K = {idle}; index i: K; state w[i]; init w[i] = 1; d w[i] = 0;
+             state u; state v; init u = 1; d u = v; d v = -u;"
+        );
+        let end = compile(&text).run().at([50.0]).solver(solver).solve().unwrap().last();
+        (end.scalar("u").unwrap() - 50_f64.cos()).hypot(end.scalar("v").unwrap() + 50_f64.sin())
+    };
+    for solver in [Solver::Tsit45, Solver::Bdf] {
+        let (alone, among_many) = (error(1, solver), error(10_000, solver));
+        assert!(alone < ACCURACY && among_many < 1.5 * alone, "{solver}: {among_many} against {alone}");
+    }
+}
+
+#[test]
+fn equal_students_stay_equal() {
+    let start = Start::default().with("Q", dmatrix![0.25, 0.25; 0.25, 0.25]).with("R", dmatrix![0.1, 0.05; 0.1, 0.05]);
+    let end = |model: ModelBuilder| model.start(start.clone()).compile().unwrap().run().at([2000.0]).solve().unwrap();
+    let rectified = end(gd(&["g=relu", "eta=0.2"])).last().matrix("Q").unwrap();
+    // That of one student with the output 2 g(x).
+    assert_close(rectified.as_slice(), &[0.5808957431078411; 4], 1e-6, "the lengths");
+    for model in [gd(&["eta=1"]), ModelBuilder::load("mm_ngd").unwrap(), ModelBuilder::load("spherical").unwrap()] {
+        let overlaps = end(model).last().matrix("R").unwrap();
+        assert_eq!(overlaps.row(0), overlaps.row(1));
+    }
+}
+
+/// Robertson, HIRES, the Oregonator and Van der Pol (E. Hairer and G. Wanner, Solving Ordinary Differential Equations II,
+/// section IV.10), with their last states by SciPy's Radau at rtol = 1e-13.
+const STIFF_PROBLEMS: [(&str, f64, &[f64]); 4] = [
+    (
+        "state a; state b; state c; init a = 1;
+         d a = -0.04 * a + 1e4 * b * c; d b = 0.04 * a - 1e4 * b * c - 3e7 * b^2; d c = 3e7 * b^2;",
+        1e11,
+        &[2.083340150e-8, 8.333360770e-14, 0.9999999792],
+    ),
+    (
+        "state a; state b; state c; state e; state f; state h; state p; state q; init a = 1; init q = 0.0057;
+         d a = -1.71 * a + 0.43 * b + 8.32 * c + 0.0007; d b = 1.71 * a - 8.75 * b;
+         d c = -10.03 * c + 0.43 * e + 0.035 * f; d e = 8.32 * b + 1.71 * c - 1.12 * e;
+         d f = -1.745 * f + 0.43 * h + 0.43 * p; d h = -280 * h * q + 0.69 * e + 1.71 * f - 0.43 * h + 0.69 * p;
+         d p = 280 * h * q - 1.81 * p; d q = -280 * h * q + 1.81 * p;",
+        321.8122,
+        &[
+            7.371312573e-4,
+            1.442485726e-4,
+            5.888729741e-5,
+            1.175651343e-3,
+            2.386356199e-3,
+            6.238968253e-3,
+            2.849998395e-3,
+            2.850001605e-3,
+        ],
+    ),
+    (
+        "state a; state b; state c; init a = 1; init b = 2; init c = 3;
+         d a = 77.27 * (b + a * (1 - 8.375e-6 * a - b)); d b = (c - (1 + a) * b) / 77.27; d c = 0.161 * (a - c);",
+        360.0,
+        &[1.000814870, 1228.178522, 132.0554943],
+    ),
+    ("state x; state v; init x = 2; d x = v; d v = 1000 * (1 - x^2) * v - x;", 2000.0, &[1.706167732, -8.928097010e-4]),
+];
+
+#[test]
+fn the_classical_stiff_problems_keep_their_digits() {
+    for (text, end, expected) in STIFF_PROBLEMS {
+        let curve = compile(text).run().at([end]).solve().unwrap();
+        for (&found, &expected) in curve.last().state().iter().zip(expected) {
+            assert_close(&[found], &[expected], 2e-6, text);
+        }
+        assert!(curve.statistics().steps() < 10_000, "{:?}", curve.statistics());
+    }
+}
