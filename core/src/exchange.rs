@@ -26,15 +26,20 @@ impl System<'_> {
                 }
             }
         }
-        // A delta between two sizes ties each site of one to a site of the other.
-        singled_out.extend(compared.iter().filter(|pair| pair.0 != pair.1).flat_map(|pair| [pair.0, pair.1]));
         let shapes = self.tensor_order().into_iter().map(|at| self.model.ranges(&self.model.tensors[at].head));
         let shapes = shapes.collect_vec();
-        let exchange = |size: usize| Exchange {
-            has_deltas: compared.contains(&(size, size)),
-            axes: shapes.iter().map(|shape| shape.iter().positions(|&own| own == size).collect()).collect(),
+        let free = shapes.iter().flatten().copied().unique().filter(|size| !singled_out.contains(size)).collect_vec();
+        // Equal sizes are also permuted together, as students are with their teachers.
+        let value = |size: &usize| self.model.sizes[*size].value;
+        let equals = |size: &usize| free.iter().copied().filter(|other| value(other) == value(size)).collect_vec();
+        let groups = free.iter().map(|&size| vec![size]).chain(free.iter().map(equals)).unique();
+        // A delta between two sizes ties each site of one to a site of the other.
+        let is_closed =
+            |sizes: &Vec<usize>| compared.iter().all(|pair| sizes.contains(&pair.0) == sizes.contains(&pair.1));
+        let exchange = |sizes: Vec<usize>| Exchange {
+            has_deltas: sizes.len() > 1 || compared.contains(&(sizes[0], sizes[0])),
+            axes: shapes.iter().map(|shape| shape.iter().positions(|own| sizes.contains(own)).collect()).collect(),
         };
-        let free = shapes.iter().flatten().copied().unique().filter(|size| !singled_out.contains(size));
-        free.map(exchange).collect()
+        groups.filter(is_closed).map(exchange).collect()
     }
 }

@@ -247,3 +247,43 @@ impl DoubleDouble {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The values are mpmath's, at 60 digits.
+    #[test]
+    fn each_function_has_thirty_digits() {
+        let cases: [(_, &[f64], _, _); 16] = [
+            (Function::Sqrt, &[2.0], std::f64::consts::SQRT_2, -9.667293313452913e-17),
+            (Function::Exp, &[-20.5], 1.2501528663867426e-09, 6.448235878237776e-26),
+            (Function::Expm1, &[9.313225746154785e-10], 9.313225750491594e-10, 1.3463226118906587e-28),
+            (Function::Ln, &[1.125], 0.11778303565638346, -1.1971685747593677e-18),
+            (Function::Ln, &[300.0], 5.703782474656201, 1.4126959774862874e-16),
+            (Function::Ln1p, &[-9.313225746154785e-10], -9.313225750491594e-10, -2.6926452250351778e-28),
+            (Function::Sin, &[5.0], -0.9589242746631385, -1.4926316946126356e-17),
+            (Function::Cos, &[-2.5], -0.8011436155469337, -1.8674742705085553e-17),
+            (Function::Tanh, &[0.125], 0.12435300177159621, -2.1451880813141441e-19),
+            (Function::Asin, &[-0.375], -0.3843967744956391, -1.0793527747925466e-18),
+            (Function::Acos, &[0.9999999999990905], 1.3486991523487112e-06, 5.989647468060655e-23),
+            (Function::Atan, &[30.0], 1.5374753309166493, 8.116858600761242e-17),
+            (Function::Erf, &[1.5], 0.9661051464753108, -3.3867031441680696e-17),
+            (Function::Power, &[3.0, -1.25], 0.25327856188386416, 2.0746951522079342e-17),
+            (Function::LogAddExp, &[1.0, 3.0], 3.1269280110429727, -1.9177224164009852e-16),
+            (Function::Sech, &[4.0], 0.03661899347368653, 2.8123770502991497e-18),
+        ];
+        for (function, arguments, high, low) in cases {
+            let found = DoubleDouble::apply(function, &arguments.iter().map(|&own| own.into()).collect::<Vec<_>>());
+            assert!(((found.0 - high) + (found.1 - low)).abs() < 2e-30 * f64::abs(high), "{function:?}: {found:?}");
+        }
+    }
+
+    #[test]
+    fn a_decimal_is_the_number_that_was_typed() {
+        for (typed, factor, whole) in [(0.1, 10.0, 1.0), (-2.5e-7, 4e6, -1.0), (0.999999, 1e6, 999999.0)] {
+            let excess = DoubleDouble::from_decimal(typed) * factor.into() - whole.into();
+            assert!(excess.0.abs() < 1e-30 * f64::abs(whole), "{typed}: {excess:?}");
+        }
+    }
+}

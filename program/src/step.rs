@@ -61,10 +61,10 @@ pub struct Routine {
     pub len: usize,
 }
 
-/// A size whose sites can be permuted without changing the equations.
+/// A size whose sites can be permuted, or equal sizes whose sites can be permuted together, without changing the equations.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exchange {
-    /// Whether the equations ask if two sites are the same one. Without that, equal vectors stay equal.
+    /// Whether it matters if two sites are the same one. Without that, equal vectors stay equal.
     pub has_deltas: bool,
     /// For each of [`Layout::tensors`], the places of its indices that run over the size.
     pub axes: Vec<Vec<usize>>,

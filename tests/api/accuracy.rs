@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_10, PI};
 
-use macrodyn::{Curve, SiteMatrix, Solver, Start, nalgebra::dmatrix, runtime::ModelBuilder};
+use macrodyn::{Curve, SiteMatrix, Solver, Start, nalgebra::DMatrix, runtime::ModelBuilder};
 
 use crate::common::{assert_close, compile};
 
@@ -11,6 +11,12 @@ const ACCURACY: f64 = 1e-5;
 
 fn gd(settings: &[&str]) -> ModelBuilder {
     settings.iter().fold(ModelBuilder::load("gd").unwrap(), |model, setting| model.set(*setting))
+}
+
+/// At right angles to its teacher, with these squared lengths.
+fn one_student(own: f64, teacher: f64) -> Start {
+    let single = |value: f64| DMatrix::repeat(1, 1, value);
+    Start::default().with("Q", single(own)).with("R", single(0.0)).with("T", single(teacher))
 }
 
 /// Each row of a column within `ACCURACY` of its own value, and with no warning.
@@ -22,6 +28,14 @@ fn assert_follows(curve: &Curve, column: &str, exact: impl Fn(f64) -> f64) {
     assert_eq!(curve.warnings(), [""; 0]);
 }
 
+/// The first of the rows in which a run's one warning says that ε_g has too few digits.
+#[track_caller]
+fn first_named_row(curve: &Curve) -> f64 {
+    let [warning] = curve.warnings() else { panic!("{:?}", curve.warnings()) };
+    assert!(warning.contains("`eps_g`"), "{warning}");
+    warning.rsplit("rows at alpha = ").next().unwrap().split(' ').next().unwrap().parse().unwrap()
+}
+
 /// The solution of x′ = rate · x (1 − x²).
 fn pitchfork(start: f64, rate: f64, alpha: f64) -> f64 {
     (1.0 + (start.powi(-2) - 1.0) * (-2.0 * rate * alpha).exp()).sqrt().recip()
@@ -30,7 +44,8 @@ fn pitchfork(start: f64, rate: f64, alpha: f64) -> f64 {
 #[test]
 fn a_small_mode_that_grows_is_followed() {
     let logistic = compile("state x; init x = 1e-14; d x = x * (1 - x);");
-    let beside_a_fast_one = compile("state x; state z; init x = 1e-12; init z = 1; d x = 1e-4 * x * (1 - x^2); d z = -z;");
+    let beside_a_fast_one =
+        compile("state x; state z; init x = 1e-12; init z = 1; d x = 1e-4 * x * (1 - x^2); d z = -z;");
     for solver in [Solver::Auto, Solver::Bdf] {
         let curve = logistic.run().until(40.0).solver(solver).solve().unwrap();
         assert_follows(&curve, "x", |alpha| 1.0 / (1.0 + (1e14 - 1.0) * (-alpha).exp()));
@@ -67,12 +82,11 @@ fn a_plateau_lasts_as_the_logarithm_of_the_first_asymmetry() {
 
 #[test]
 fn a_tail_keeps_its_digits_below_the_rounding_of_floats() {
-    let start = |length: f64| Start::default().with("Q", dmatrix![length]).with("R", dmatrix![0.0]);
-    let curve = gd(&["eta=0.5"]).start(start(0.25)).compile().unwrap().run().at([200.0]).solve().unwrap();
+    let curve = gd(&["eta=0.5"]).start(one_student(0.25, 1.0)).compile().unwrap().run().at([200.0]).solve().unwrap();
     assert_follows(&curve, "eps_g", |_| 1.6055928095244526e-13); // By RK4 at 50 digits.
 
     for scale in [1.0, 1e-8, 1e-12, 1e12] {
-        let model = gd(&["g=linear", "eta=1"]).start(start(scale).with("T", dmatrix![scale])).compile().unwrap();
+        let model = gd(&["g=linear", "eta=1"]).start(one_student(scale, scale)).compile().unwrap();
         assert_follows(&model.run().until(45.0).solve().unwrap(), "eps_g", |alpha| scale * (-alpha).exp());
     }
 }
@@ -92,33 +106,40 @@ fn a_stop_far_down_a_tail_is_on_time() {
         let end = model.compile().unwrap().run().solve().unwrap().last().alpha();
         assert_close(&[end], &[f64::from(decades) * LN_10], 1e-7, "the time");
     }
-    let start = Start::default().with("Q", dmatrix![1.0]).with("R", dmatrix![0.0]);
+    let start = one_student(1.0, 1.0);
     let model = gd(&["g=linear", "eta=1"]).start(start).stop("eps_g < 1e-20").compile().unwrap();
     assert_close(&[model.run().solve().unwrap().last().alpha()], &[20.0 * LN_10], 1e-6, "a difference of overlaps");
 }
 
 #[test]
 fn rows_that_have_no_digits_are_named() {
-    let start = Start::default().with("Q", dmatrix![1.0]).with("R", dmatrix![0.0]);
-    let curve = gd(&["g=linear", "eta=1"]).start(start).compile().unwrap().run().until(100.0).solve().unwrap();
-    let [warning] = curve.warnings() else { panic!("{:?}", curve.warnings()) };
-    let first: f64 = warning.rsplit("rows at alpha = ").next().unwrap().split(' ').next().unwrap().parse().unwrap();
-    assert!(warning.contains("`eps_g`") && warning.contains("no digits") && first > 50.0, "{warning}");
+    let start = one_student(1.0, 1.0);
+    let curve = gd(&["g=linear", "eta=0.5"]).start(start).compile().unwrap().run().until(130.0).solve().unwrap();
+    let first = first_named_row(&curve);
+    assert!(curve.warnings()[0].contains("no digits") && first > 60.0, "{:?}", curve.warnings());
     for point in curve.points().filter(|point| point.alpha() < first) {
-        assert_close(&[point.scalar("eps_g").unwrap()], &[(-point.alpha()).exp()], ACCURACY, "a row that is not named");
+        assert_close(
+            &[point.scalar("eps_g").unwrap()],
+            &[(-0.75 * point.alpha()).exp()],
+            ACCURACY,
+            "a row that is not named",
+        );
     }
 }
 
 #[test]
 fn a_positive_quantity_that_decays_stays_positive() {
     for solver in [Solver::Auto, Solver::Tsit45, Solver::Bdf] {
-        let monod = compile("state s; state b; init s = 10; init b = 0.1; let r = b * s / (1e-7 + s); d s = -r; d b = r;");
+        let monod =
+            compile("state s; state b; init s = 10; init b = 0.1; let r = b * s / (1e-7 + s); d s = -r; d b = r;");
         let curve = monod.run().until(10.0).solver(solver).solve().unwrap();
         assert!(curve.column("s").unwrap().iter().all(|&substrate| substrate >= 0.0));
         assert_close(&[curve.last().scalar("b").unwrap()], &[10.1], 1e-7, "s + b is conserved");
 
         let pairs = compile("state a; state b; init a = 1; d a = -1e6 * a^2; d b = 1e6 * a^2;");
-        assert_follows(&pairs.run().until(1e5).log().solver(solver).solve().unwrap(), "a", |time| 1.0 / (1.0 + 1e6 * time));
+        assert_follows(&pairs.run().until(1e5).log().solver(solver).solve().unwrap(), "a", |time| {
+            1.0 / (1.0 + 1e6 * time)
+        });
     }
 }
 
@@ -139,8 +160,46 @@ fn idle_states_cost_the_others_no_accuracy() {
 }
 
 #[test]
+fn fast_components_that_follow_one_value_cost_few_steps() {
+    let text = "size K = 100; index i: K; state u[i]; d u[i] = -1e4 * pos(i)^2 * (u[i] - cos(alpha)) - sin(alpha);
+                init u[i] = 1; output last = u[100];";
+    let curve = compile(text).run().until(1.5).solve().unwrap();
+    assert_follows(&curve, "last", f64::cos);
+    assert!(curve.statistics().implicit_steps < 300, "{:?}", curve.statistics());
+}
+
+#[test]
+fn a_mode_that_shrinks_and_comes_back_is_followed() {
+    // Each returns to x = 2, from as near to 1 as e⁻⁵⁰.
+    let cases = [
+        ("d x = if(alpha < 20, -1, 1) * (x - 1);", 40.0),
+        ("d x = (alpha - 7) * (x - 1);", 14.0),
+        ("state t; d t = 1; d x = (t - 10) * (x - 1);", 20.0),
+        ("state y; let rate = if(alpha < 12, -1, 1); d x = rate * (x - y); d y = rate * (y - x);", 24.0),
+    ];
+    let solve =
+        |rest: &str, end: f64| compile(&format!("state x; init x = 2; {rest}")).run().at([end]).solve().unwrap();
+    for (rest, end) in cases {
+        assert_follows(&solve(rest, end), "x", |_| 2.0);
+    }
+    for rest in ["d x = (alpha - 15) * (x - 1);", "state t; d t = 1; d x = (t - 15) * (x - 1);"] {
+        assert!(solve(rest, 30.0).warnings().concat().contains("rounding leaves it no digits"), "{rest}");
+    }
+}
+
+#[test]
+fn a_start_that_is_site_symmetric_stays_so() {
+    let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
+    let model = gd(&["K=5", "eta=0.5"]).start(start.with("R", SiteMatrix { diag: 1e-3, off: 0.0 }));
+    let end = model.compile().unwrap().run().until(600.0).solve().unwrap().last().matrix("R").unwrap();
+    assert_eq!(end, DMatrix::from_fn(5, 5, |row, column| end[(0, usize::from(row != column))]));
+}
+
+#[test]
 fn equal_students_stay_equal() {
-    let start = Start::default().with("Q", dmatrix![0.25, 0.25; 0.25, 0.25]).with("R", dmatrix![0.1, 0.05; 0.1, 0.05]);
+    let start = Start::default()
+        .with("Q", DMatrix::repeat(2, 2, 0.25))
+        .with("R", DMatrix::from_row_slice(2, 2, &[0.1, 0.05, 0.1, 0.05]));
     let end = |model: ModelBuilder| model.start(start.clone()).compile().unwrap().run().at([2000.0]).solve().unwrap();
     let rectified = end(gd(&["g=relu", "eta=0.2"])).last().matrix("Q").unwrap();
     // That of one student with the output 2 g(x).
@@ -195,5 +254,24 @@ fn the_classical_stiff_problems_keep_their_digits() {
             assert_close(&[found], &[expected], 2e-6, text);
         }
         assert!(curve.statistics().steps() < 10_000, "{:?}", curve.statistics());
+    }
+}
+
+#[test]
+fn a_large_model_in_floats_names_every_row_that_is_not_right() {
+    let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
+    let start = start.with("R", SiteMatrix { diag: 1e-3, off: 0.0 });
+    for (settings, until) in [(["K=6", "eta=0.5"], 2000.0), (["K=4", "g=relu"], 1200.0)] {
+        let solve = |model: ModelBuilder| model.compile().unwrap().run().until(until).solve().unwrap();
+        let model = gd(&settings).start(start.clone());
+        let (full, in_long_numbers) = (solve(model.clone()), solve(model.symmetric()));
+        let first = first_named_row(&full);
+        for (own, exact) in full.points().zip(in_long_numbers.points()) {
+            let [own, exact] = [own, exact].map(|point| (point.alpha(), point.scalar("eps_g").unwrap()));
+            assert!(
+                if own.0 < first { (own.1 / exact.1 - 1.0).abs() < ACCURACY } else { exact.1 < 1e-7 },
+                "{own:?}, {exact:?}"
+            );
+        }
     }
 }

@@ -13,7 +13,12 @@ fn ends(model: ModelBuilder, until: f64) -> [Point; 2] {
 
 #[track_caller]
 fn assert_ends_with(text: &str, until: f64, name: &str, expected: f64) {
-    assert_close(&ends(ModelBuilder::parse(text), until).map(|end| end.scalar(name).unwrap()), &[expected; 2], 1e-6, text);
+    assert_close(
+        &ends(ModelBuilder::parse(text), until).map(|end| end.scalar(name).unwrap()),
+        &[expected; 2],
+        1e-6,
+        text,
+    );
 }
 
 #[test]
@@ -51,10 +56,12 @@ fn a_branch_that_is_taken_briefly_is_not_stepped_over() {
 fn a_surface_that_attracts_from_both_sides_is_followed() {
     // From α = 1 on, the first branch holds three quarters of the time.
     assert_ends_with("state x; state y; init x = 1; d x = if(x > 0, -1, 3); d y = if(x > 0, 1, 0);", 5.0, "y", 4.0);
-    let pinned = "use weight_decay; size K = 1; param eta = 1; param gamma = if(Q[1,1] > 0.5, 1, 0); output q = Q[1,1];";
+    let pinned =
+        "use weight_decay; size K = 1; param eta = 1; param gamma = if(Q[1,1] > 0.5, 1, 0); output q = Q[1,1];";
     assert_ends_with(pinned, 50.0, "q", 0.5);
     // On the unit circle, which is reached at once, the angle grows at rate 1.
-    let circle = "state x; state y; init x = 1; let pull = sign(1 - x^2 - y^2); d x = pull * x - y; d y = pull * y + x;";
+    let circle =
+        "state x; state y; init x = 1; let pull = sign(1 - x^2 - y^2); d x = pull * x - y; d y = pull * y + x;";
     assert_ends_with(circle, 20.0, "y", 20_f64.sin());
 }
 
@@ -62,13 +69,38 @@ fn a_surface_that_attracts_from_both_sides_is_followed() {
 fn a_slide_ends_where_one_side_lets_go() {
     // Dry friction holds x at 0 until the force α/2 passes 1.
     assert_ends_with("state x; d x = alpha / 2 - sign(x);", 6.0, "x", 4.0);
-    let several = "size K = 3; index i: K; state x[i]; d x[i] = alpha / pos(i) - sign(x[i]); output all = sum(i, x[i]);";
+    let several =
+        "size K = 3; index i: K; state x[i]; d x[i] = alpha / pos(i) - sign(x[i]); output all = sum(i, x[i]);";
     assert_ends_with(several, 2.5, "all", 1.5_f64.powi(2) / 2.0 + 0.5_f64.powi(2) / 4.0);
 }
 
 #[test]
 fn a_motion_that_is_not_unique_is_refused() {
-    let joint = "state x; state y; state z; init x = 1; init y = 2; d x = -sign(x); d y = -sign(y); d z = sign(x) * sign(y);";
+    let joint =
+        "state x; state y; state z; init x = 1; init y = 2; d x = -sign(x); d y = -sign(y); d z = sign(x) * sign(y);";
     let Err(Error::Failed(failure)) = compile(joint).run().solve() else { panic!("it ran on") };
     assert!(failure.reason.contains("not unique") && (failure.alpha - 2.0).abs() < 1e-9, "{failure}");
+}
+
+#[test]
+fn surfaces_that_become_one_on_a_slide_are_passed_together() {
+    // The gradient flow of Σ |w_i − w_j|, which keeps the mean.
+    for (sites, start, mean) in [(4, "pos(i)", 2.5), (4, "pos(i)^2 / K", 1.875), (8, "pos(i)", 4.5)] {
+        let text = format!(
+            "size K = {sites}; index i, j: K; state w[i]; init w[i] = {start};
+             d w[i] = sum(j, (1 - kron(i,j)) * sign(w[j] - w[i])) / K;"
+        );
+        for end in ends(ModelBuilder::parse(&text), 100.0) {
+            assert_close(end.state(), &vec![mean; sites], 1e-7, &text);
+        }
+    }
+}
+
+#[test]
+fn crossings_that_accumulate_end_the_run() {
+    // Each half turn about the origin shrinks |x| by 3, so they take (4/3) √2 (1 + 1/√3 + 1/3 + …) in all.
+    let twisting = compile("state x; state y; init x = 1; d x = y; d y = -2 * sign(x) - sign(y);");
+    let Err(Error::Failed(failure)) = twisting.run().solve() else { panic!("it ran on") };
+    assert!(failure.reason.contains("ever faster"), "{failure}");
+    assert_close(&[failure.alpha], &[2_f64.sqrt() * 4.0 / (3.0 - 3_f64.sqrt())], 1e-6, "the limit of their times");
 }

@@ -1,7 +1,7 @@
 //! Fixed points, their escape rates, and the plateaus of matrix momentum.
 
 use itertools::Itertools;
-use macrodyn::{Error, FixedPoint, Problem, SiteMatrix, Start, runtime::ModelBuilder};
+use macrodyn::{Error, FixedPoint, Problem, SiteMatrix, Start, nalgebra::DMatrix, runtime::ModelBuilder};
 
 use crate::common::{assert_close, compile};
 
@@ -109,10 +109,28 @@ fn a_slow_mode_is_resolved() {
     }
     // On the plateau of gradient descent, the rate over η falls as 1/K.
     let rate = |sites: f64| {
-        let problem = symmetric("gd").set("K", sites).set("eta", 0.01 / sites);
-        problem.fixed_point().solve().unwrap().escape_rate * sites * sites
+        let model = ModelBuilder::load("gd").unwrap().symmetric().set(format!("K={sites}")).set("eta=1e-3/K^2");
+        let problem = model.compile().unwrap().problem().start(blank(0.25));
+        problem.fixed_point().solve().unwrap().escape_rate * sites.powi(3)
     };
     assert_close(&[rate(1e6)], &[rate(1e4)], 1e-3, "a million sites");
+}
+
+#[test]
+fn a_root_far_below_the_start_has_its_own_digits() {
+    for rate in ["-ln(x) - 20 * ln(10)", "1e-40 - x^2"] {
+        let found = compile(&format!("state x; init x = 1; d x = {rate};")).fixed_point().solve().unwrap();
+        assert_close(found.state.state(), &[1e-20], 1e-12, rate);
+    }
+}
+
+#[test]
+fn equal_students_are_equal_at_their_fixed_point() {
+    let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.25 });
+    let problem =
+        compile("use gd;").problem().start(start.with("R", DMatrix::from_row_slice(2, 2, &[0.1, 0.05, 0.1, 0.05])));
+    let lengths = problem.fixed_point().after(100.0).solve().unwrap().state.matrix("Q").unwrap();
+    assert_eq!(lengths, DMatrix::repeat(2, 2, lengths[0]));
 }
 
 #[test]

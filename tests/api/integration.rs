@@ -143,6 +143,14 @@ fn a_failure_says_where_and_keeps_its_rows() {
 }
 
 #[test]
+fn a_singularity_at_the_start_is_no_jump() {
+    for rate in ["1 / alpha", "alpha^-0.25"] {
+        let error = compile(&format!("state s; d s = {rate};")).run().solve().unwrap_err().to_string();
+        assert!(error.contains("the derivative of `s` is inf"), "{error}");
+    }
+}
+
+#[test]
 fn a_watcher_can_break_a_run_off() {
     let run = decay()
         .run()

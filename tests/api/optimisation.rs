@@ -109,7 +109,8 @@ fn a_control_may_move_a_jump_of_the_state() {
     ];
     for (equations, objective, horizon, least, tolerance) in cases {
         let text = format!("param u = 1; state x; state c; {equations} output eps_g = {objective};");
-        let best = ModelBuilder::parse(&text).control("u").compile().unwrap().optimise().until(horizon).solve().unwrap();
+        let best =
+            ModelBuilder::parse(&text).control("u").compile().unwrap().optimise().until(horizon).solve().unwrap();
         assert_close(&[error(&best)], &[least], tolerance, equations);
     }
 }

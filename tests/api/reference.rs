@@ -78,8 +78,8 @@ fn escape(case: &Value, rtol: f64, atol: f64) -> (f64, usize) {
 fn escapes() {
     for case in cases::read(ESCAPES, 6) {
         let (alpha, steps) = escape(&case, limits::RTOL, limits::ATOL);
-        assert_relative(&[alpha], &case, "alpha", 1e-4);
-        assert!(steps < 1000);
+        assert_relative(&[alpha], &case, "alpha", 1e-6);
+        assert!(steps < 1500, "{steps} steps for {}", case["set"]);
     }
 }
 

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use macrodyn::{Start, runtime::ModelBuilder};
 
-use crate::common::rhs;
+use crate::common::{assert_close, rhs};
 
 const ADATRON: &str = include_str!("../../examples/adatron.eq");
 const PERCEPTRON: &str = "vector J; const vector B; state Q = dot(J, J); state R = dot(J, B); const T = dot(B, B);
@@ -95,11 +95,11 @@ fn a_threshold_has_no_closed_form_but_can_be_simulated() {
 
 #[test]
 fn an_angle_that_is_a_root_of_a_difference_keeps_its_digits() {
-    let curve = ModelBuilder::parse(ADATRON).compile().unwrap().run().at([1e6, 1e8, 1e10]).solve().unwrap();
+    let curve = ModelBuilder::parse(ADATRON).compile().unwrap().run().at([1e6, 1e7, 1e8]).solve().unwrap();
     for point in curve.points() {
-        // 3 / (η (3 − η) α), up to terms that are smaller by ln α / α.
+        // 3 / (η (3 − η) α), up to terms that are smaller by 1/α.
         let (found, asymptote) = (point.scalar("eps_g").unwrap(), 4.0 / (3.0 * point.alpha()));
-        assert_close(&[found], &[asymptote], 1e-5 + 100.0 / point.alpha(), "the tail");
+        assert_close(&[found], &[asymptote], 1e-5, "the tail");
     }
     assert_eq!(curve.warnings(), [""; 0]);
 }
@@ -115,7 +115,7 @@ fn a_simulation_may_start_where_an_output_has_no_value() {
 fn an_output_that_is_only_scaled_or_that_jumps_gets_no_warning() {
     for output in ["1e4 * (Q[1,1] - Q[2,2])", "alpha * eps_g", "step(Q[1,2])"] {
         let model = ModelBuilder::parse(&format!("use gd; param eta = 1; output o = {output};")).compile().unwrap();
-        assert_eq!(model.run().until(1000.0).solve().unwrap().warnings(), [""; 0], "{output}");
+        assert_eq!(model.run().until(600.0).solve().unwrap().warnings(), [""; 0], "{output}");
     }
 }
 

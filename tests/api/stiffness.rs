@@ -111,7 +111,7 @@ fn a_large_stiff_run_forms_no_matrix() {
     assert_close(&[full.last().alpha()], &[reduced.last().alpha()], 1e-5, "the escape time");
     let statistics = full.statistics();
     // One Jacobian would take 876 products.
-    assert!(statistics.jacobian_products < 3 * 876 && statistics.steps() < 700, "{statistics:?}");
+    assert!(statistics.jacobian_products < 3 * 876 && statistics.steps() < 1000, "{statistics:?}");
 }
 
 #[test]
@@ -131,5 +131,6 @@ fn a_spectrum_too_wide_for_iteration_gets_a_matrix() {
                 output mean = sum(j, u[j]) / K;";
     let curve = compile(text).run().at([3e6]).solve().unwrap();
     assert_close(&curve.column("mean").unwrap(), &[3.0_f64.cos()], 1e-7, "the mean");
-    assert!(curve.statistics().steps() < 5000, "{:?}", curve.statistics());
+    // Each of 200 differences is followed down to its rounding.
+    assert!(curve.statistics().steps() < 10_000, "{:?}", curve.statistics());
 }

@@ -38,7 +38,9 @@ fn students_of_length_zero() {
 #[test]
 fn students_that_equal_their_teachers_stay_there() {
     for model in ["gd", "gd g=relu", "gd g=square eta=0.01", "ngd", "mm_ngd", "mm_newton k=1", "spherical"] {
-        let curve = Folder::with(&STATES).succeed(&format!("run {model} --init teacher.json --until 1000"));
+        let outcome = Folder::with(&STATES).run(&format!("run {model} --init teacher.json --until 1000"));
+        assert!(outcome.status == 0 && outcome.stderr.lines().all(|line| line.contains("no digits")), "{model}");
+        let curve = outcome.stdout;
         assert!(column(&curve, "eps_g").iter().all(|error| (0.0..1e-9).contains(error)), "{model}");
         assert!(column(&curve, "R_1_1").iter().all(|overlap| (overlap - 1.0).abs() < 1e-7), "{model}");
     }

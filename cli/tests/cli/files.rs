@@ -9,7 +9,7 @@ fn one_stage_hands_over_to_the_next() {
         let first = folder.succeed(&format!("run gd K=3 eta=0.5 --until 2 --final stage.json {form}"));
         let sizes = if form.is_empty() { "" } else { "K=3" };
         for model in ["ngd", "mm_ngd"] {
-            let second = folder.succeed(&format!("run {model} {sizes} --init stage.json --at 2,500 {form}"));
+            let second = folder.succeed(&format!("run {model} {sizes} --init stage.json --at 2,300 {form}"));
             let errors = column(&second, "eps_g");
             assert!(
                 (errors[0] / column(&first, "eps_g")[200] - 1.0).abs() < 1e-13 && errors[1] < 1e-6,

@@ -17,6 +17,8 @@ use crate::{Error, Integration, Problem, Times, integrate::field::largest, limit
 const E_FOLDS: f64 = 40.0;
 const RUNS: usize = 8;
 const ROWS: usize = 200;
+/// Runs that take more steps in all are held back by rounding.
+const STEPS: usize = 5000;
 /// From this distance, a projection is exact.
 const CLOSE: f64 = 1e-7;
 
@@ -37,11 +39,12 @@ fn distance(left: &[f64], right: &[f64]) -> f64 {
 impl Line<'_, '_> {
     /// `root` is the point that Newton's method has found from `start`.
     pub fn approached(&mut self, mut start: Vec<f64>, mut root: Root) -> Root {
+        let mut steps_left = STEPS;
         for _ in 0..RUNS {
-            if distance(&start, &root.state) < CLOSE {
+            if distance(&start, &root.state) < CLOSE || steps_left == 0 {
                 break;
             }
-            let states = self.run(&start, &root).unwrap_or_default();
+            let states = self.run(&start, &root, &mut steps_left).unwrap_or_default();
             let Some(last) = states.last() else { break };
             match self.root_near(last, &root).filter(|end| root.escape_rate < 0.0 || self.are_joined(&root, end)) {
                 Some(end) => (start, root) = (last.clone(), end),
@@ -57,7 +60,7 @@ impl Line<'_, '_> {
     }
 
     /// The states of a run, as far as it comes.
-    fn run(&mut self, start: &[f64], root: &Root) -> Option<Vec<Vec<f64>>> {
+    fn run(&mut self, start: &[f64], root: &Root, steps_left: &mut usize) -> Option<Vec<Vec<f64>>> {
         let rates = root.eigenvalues.iter().map(|own| own.re.abs()).filter(|&rate| rate > 0.0);
         let (slowest, fastest) = rates.minmax().into_option()?;
         let Newton { equations, tick } = &mut *self.newton;
@@ -65,8 +68,9 @@ impl Line<'_, '_> {
         let times = (1..=ROWS).map(|row| equations.alpha + first * (last / first).powf(row as f64 / ROWS as f64));
         let times = Times { at: Some(times.dedup().collect()), ..Times::default() };
         let problem = self.problem.clone().start(&equations.evaluator.last_point(equations.alpha, start));
-        let run = problem.run().options(Integration { times, ..*self.integration }).watch(|progress| {
-            let goes_on = progress.steps < limits::SCAN_STEPS && tick().is_ok();
+        let run = problem.run().options(Integration { times, ..*self.integration }).watch(|_| {
+            *steps_left = steps_left.saturating_sub(1);
+            let goes_on = *steps_left > 0 && tick().is_ok();
             if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         let curve = match run.solve() {

@@ -12,7 +12,13 @@ use std::{marker::PhantomData, ops::ControlFlow};
 use nalgebra::Complex;
 
 use self::{equations::Equations, escape::Branch, line::Line, newton::Newton};
-use crate::{Error, Integration, Point, Problem, Progress, integrate::Watcher, limits, overlaps, scale::Scale, short};
+use crate::{
+    Error, Integration, Point, Problem, Progress,
+    integrate::{Watcher, symmetry::Symmetry},
+    limits, overlaps,
+    scale::Scale,
+    short,
+};
 
 /// A point that rounding may have moved by more than this part gets a warning.
 const TOLD_BLUR: f64 = 1e-6;
@@ -121,6 +127,7 @@ impl Search<'_> {
                 .approached(guess, root);
         }
         let mut evaluator = newton.equations.evaluator;
+        Symmetry::of(&evaluator).impose(&mut root.state);
         // An interruption would have passed for the end of a run.
         tick().map_err(Error::NotFound)?;
         let possible = |point: &Point| {
@@ -137,6 +144,7 @@ impl Search<'_> {
             let best;
             (best, root) = branch.maximise().map_err(Error::NotFound)?;
             evaluator = self.problem.set(&name, best).evaluator()?;
+            Symmetry::of(&evaluator).impose(&mut root.state);
             params.push((name, best));
         }
         let point = evaluator.point(alpha, &root.state)?;

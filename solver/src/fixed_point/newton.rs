@@ -19,6 +19,9 @@ const NEAR: f64 = 1e-9;
 /// Longer numbers are asked for where rounding moves the point by this part, or the slowest rate.
 const BLUR: f64 = 1e-9;
 const RATE_BLUR: f64 = 1e-7;
+/// A component that falls to this part of its guess is sought again on its own scale, up to so many times.
+const FALLEN: f64 = 1e-9;
+const RESCALINGS: usize = 5;
 /// How far along a neutral direction a second fixed point is sought.
 const ALONG_LINE: f64 = 1e-2;
 
@@ -51,6 +54,35 @@ struct Ending<T> {
 impl Newton<'_> {
     /// The fixed point near `guess`, or why there is none.
     pub fn solve(&mut self, guess: &[f64]) -> Result<Root, String> {
+        let first = self.solve_on_scale(guess)?;
+        // What is zero on the scale of the guess may yet be far from a root that is smaller still.
+        let mut state = first.state.clone();
+        for rescaling in 0..RESCALINGS {
+            if !self.is_unresolved(guess, &state) {
+                return if rescaling == 0 { Ok(first) } else { self.solve_on_scale(&state).or(Ok(first)) };
+            }
+            let (scale, all) = (state.clone(), self.equations.unknowns.len());
+            if self.iterate(&scale, &mut state, all, false).is_err() || state.contains(&0.0) && !scale.contains(&0.0) {
+                break;
+            }
+        }
+        Ok(first)
+    }
+
+    /// Whether a component has fallen far below its guess, and its equation is not yet down to its rounding.
+    fn is_unresolved(&mut self, guess: &[f64], state: &[f64]) -> bool {
+        let fallen =
+            (0..state.len()).filter(|&at| state[at] != 0.0 && state[at].abs() < FALLEN * guess[at].abs()).collect_vec();
+        if fallen.is_empty() {
+            return false;
+        }
+        let (noise, residual) = (self.equations.noise(state), self.equations.rhs(state));
+        residual.is_ok_and(|residual| {
+            fallen.iter().any(|&at| residual[at].abs() > 1e6 * noise[at] && residual[at].abs() > 0.0)
+        })
+    }
+
+    fn solve_on_scale(&mut self, guess: &[f64]) -> Result<Root, String> {
         let (mut state, all) = (guess.to_vec(), self.equations.unknowns.len());
         let plain = self.iterate(guess, &mut state, all, true)?;
         let Linearised { factors, blur, .. } = &plain.near;

@@ -3,15 +3,19 @@
 use itertools::Itertools;
 use macrodyn_program::Layout;
 
-use super::{modes::Growth, tolerance::Tolerance};
+use super::{field::largest, modes::Growth, pairs::Pair, tolerance::Tolerance};
 use crate::{Curve, evaluator::Real, short};
 
 /// The relative error within which an output or the time of a stop is right.
 const ACCURACY: f64 = 1e-5;
-/// The rounding of a few steps adds up.
-const GATHERED: f64 = 4.0;
+/// A value's own rounding is at most so many times what is measured.
+const MARGIN: f64 = 4.0;
+/// That of the equations may have a bias, and so adds up over about so many steps at the default tolerance.
+const GATHERED: f64 = 40.0;
+/// The ratio of a value's rounding to its size may grow as this power of its fall, as an angle's does.
+const STEEPEST: i32 = 4;
 /// A mode is amplified so many e-folds before its rounding can matter.
-const E_FOLDS: f64 = 5.0;
+pub const E_FOLDS: f64 = 5.0;
 /// Errors add up over the steps and the components, to so many tolerances.
 const TOLERANCES: f64 = 100.0;
 
@@ -34,12 +38,17 @@ pub struct Digits {
     slowest: Option<(f64, f64)>,
     /// The same, once a growing mode has amplified that rounding.
     amplified: Option<(f64, f64)>,
+    /// The same for a mode that has been seen once, with its direction.
+    suspect: Option<((f64, f64), Vec<f64>)>,
     /// The steps in a row in which a falling value was near its rounding.
     strained_steps: usize,
+    /// The number of the last measurement of the rounding, and the size of each observed value then.
+    measured: (usize, Vec<f64>),
 }
 
 fn uncertainty<T>(tolerance: &Tolerance<T>, observed: usize) -> f64 {
-    GATHERED * tolerance.noise.observed[observed]
+    let steps = GATHERED / tolerance.looseness;
+    (MARGIN * tolerance.noise.observed[observed]).max(steps * tolerance.noise.effects[observed])
 }
 
 impl Digits {
@@ -49,6 +58,18 @@ impl Digits {
 
     pub fn is_amplified(&self) -> bool {
         self.amplified.is_some()
+    }
+
+    /// Whether one of the first `count` observed values has fallen so far that its rounding may have come to matter.
+    pub fn needs_measurement<T>(&mut self, tolerance: &Tolerance<T>, count: usize) -> bool {
+        let observed = &tolerance.observed[..count];
+        if self.measured.0 != tolerance.noise.measurements {
+            self.measured = (tolerance.noise.measurements, observed.iter().map(|own| own.size()).collect());
+        }
+        observed.iter().zip(&self.measured.1).enumerate().any(|(at, (own, then))| {
+            let (fall, ratio) = (then / own.size(), uncertainty(tolerance, at) / then);
+            own.is_followed && fall > 1.5 && ratio < 1.0 && ratio * fall.powi(STEEPEST) > 0.1 * ACCURACY
+        })
     }
 
     /// Takes in a step, and says whether one of the first `count` observed values is about to run out of digits.
@@ -102,14 +123,13 @@ impl Digits {
 
     /// Takes in the motion of a step in a model that does not read the time. There it solves the linearised equations, so
     /// if it grows out of its rounding, so does that. Says whether it is near its rounding now.
-    pub fn check_motion<T>(&mut self, tolerance: &Tolerance<T>, alpha: f64, length: f64, is_timed: bool) -> bool {
-        let noisy = tolerance.velocities.iter().zip(&tolerance.gathered).filter(|own| *own.1 > 0.0);
-        let Some(ratio) = noisy.map(|(velocity, noise)| length * velocity.abs() / noise).reduce(f64::max) else {
-            return false;
-        };
+    pub fn check_motion<T: Real>(&mut self, tolerance: &Tolerance<T>, alpha: f64, length: f64, is_timed: bool) -> bool {
+        let motions = tolerance.velocities.iter().map(|velocity| length * velocity.abs());
+        let ratios = motions.zip(&tolerance.gathered).map(|(motion, noise)| motion / (noise + T::EPSILON * motion));
+        let Some(ratio) = ratios.filter(|ratio| !ratio.is_nan()).reduce(f64::max) else { return false };
         match self.slowest {
             _ if is_timed => {}
-            Some(slowest) if slowest.1 * ACCURACY < 0.3 && ratio > 1e3 * slowest.1.max(10.0) => {
+            Some(slowest) if slowest.1 * ACCURACY < 1.0 && ratio > 1e3 * slowest.1.max(10.0) => {
                 self.amplified.get_or_insert(slowest);
             }
             slowest if slowest.is_none_or(|own| ratio < own.1) => self.slowest = Some((alpha, ratio)),
@@ -123,23 +143,35 @@ impl Digits {
         &mut self,
         tolerance: &Tolerance<T>,
         state: &[T],
-        growth: &Growth,
+        growth: Option<&Growth>,
         alpha: f64,
-        left: f64,
+        is_timed: bool,
     ) {
-        let (rate, direction, noise) = (growth.eigenvalue.re, &growth.direction, &tolerance.noise.rhs);
+        let (suspect, Some(growth)) = (self.suspect.take(), growth) else { return };
+        // What it seems to have in other components is error, and their motion may be far larger than its own.
+        let (rate, size) = (growth.eigenvalue.re, largest(&growth.direction));
+        let direction =
+            &growth.direction.iter().map(|&own| if own.abs() > 1e-6 * size { own } else { 0.0 }).collect_vec();
+        let least = state.iter().map(|own| 0.25 * T::EPSILON * own.rounded().abs() * rate);
+        let noise = &least.zip(&tolerance.noise.rhs).map(|(least, own)| own.max(least)).collect_vec();
         let along = |values: &[f64], part: fn(f64) -> f64| {
             direction.iter().zip(values).map(|(own, value)| part(own * value)).sum::<f64>()
         };
         let of_motion = along(&tolerance.velocities, |own| own).abs() / along(noise, f64::abs);
-        let of_pair = |&(first, second, _): &(usize, usize, f64)| {
-            let is_parted = (direction[first] - direction[second]).abs() > 0.1 * super::field::largest(direction);
+        let of_pair = |&Pair { left: first, right: second, .. }: &Pair| {
+            let is_parted = (direction[first] - direction[second]).abs() > 0.1 * size;
             is_parted.then(|| (state[first] - state[second]).rounded().abs() * rate / (noise[first] + noise[second]))
         };
         let ratio = tolerance.pairs.iter().filter_map(of_pair).reduce(f64::max).unwrap_or(of_motion);
-        if ratio * ACCURACY < 0.3 && rate * left > E_FOLDS {
-            self.amplified.get_or_insert((alpha, ratio));
-        }
+        let sighting = (ratio * ACCURACY < GATHERED).then_some((alpha, ratio));
+        self.suspect = sighting.map(|own| (own, direction.clone()));
+        // A Jacobian that is mostly rounding has modes too, but not the same twice.
+        let is_same = |other: &[f64]| {
+            let square = other.iter().map(|own| own * own).sum::<f64>();
+            along(other, |own| own).powi(2) > 0.8 * along(direction, |own| own) * square
+        };
+        let confirmed = if is_timed { sighting } else { suspect.filter(|own| is_same(&own.1)).map(|own| own.0) };
+        self.amplified = self.amplified.into_iter().chain(confirmed).min_by(|left, right| left.1.total_cmp(&right.1));
     }
 
     pub fn warnings(&self, layout: &Layout) -> Vec<String> {
@@ -158,7 +190,7 @@ impl Digits {
         };
         let stop =
             self.stop.map(|delay| format!("rounding leaves the time of the stop uncertain by {delay:.0e} or more"));
-        let amplified = self.amplified.map(|(alpha, ratio)| {
+        let amplified = self.amplified.filter(|own| own.1 * ACCURACY < 1.0).map(|(alpha, ratio)| {
             let digits = match ratio.log10().floor() {
                 digits @ 1.0.. => format!("only about {digits} digits"),
                 _ => "no digits".to_owned(),

@@ -39,6 +39,15 @@ pub struct Blend<T> {
     pub shares: Vec<T>,
 }
 
+/// The multiples of the jumps that cancel a drift off each surface.
+pub fn holding_shares<T: Real, D: Iterator<Item = T>>(
+    normals: &[Vec<T>],
+    drifts: D,
+) -> impl Iterator<Item = T> + use<T, D> {
+    let rows = normals.iter().zip(drifts).map(|(row, drift)| [&row[..], &[-drift]].concat());
+    eliminate(rows.collect(), T::rounded).into_iter().map(|row| row[0])
+}
+
 pub struct Field {
     pub evaluator: Evaluator,
     pub symmetry: Symmetry,
@@ -144,14 +153,13 @@ impl Field {
             (self.rates(at, &base, 1.0), jumps.iter().map(|jump| self.rates(at, jump, 0.0)).collect_vec());
         let normals =
             leaders.iter().map(|&leader| columns.iter().map(|column| column[leader]).collect_vec()).collect_vec();
-        let rows = normals.iter().zip(&leaders).map(|(row, &leader)| [&row[..], &[-drift[leader]]].concat());
         // A share passes 0 or 1, which ends its slide, before it can be infinite.
-        let bounded = |row: Vec<T>| match row[0].rounded() {
+        let bounded = |own: T| match own.rounded() {
             share if share.is_nan() => T::default(),
             share if !(-9.0..10.0).contains(&share) => share.clamp(-9.0, 10.0).into(),
-            _ => row[0],
+            _ => own,
         };
-        let shares = eliminate(rows.collect(), T::rounded).into_iter().map(bounded).collect();
+        let shares = holding_shares(&normals, leaders.iter().map(|&leader| drift[leader])).map(bounded).collect();
         Some(Blend { base, jumps, normals, shares })
     }
 

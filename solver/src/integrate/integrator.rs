@@ -5,7 +5,7 @@ use macrodyn_program::DoubleDouble;
 
 use super::{
     Integration, Solver, diagnosis,
-    digits::Digits,
+    digits::{self, Digits},
     events::{self, Event, Events},
     field::{Clock, Field, largest, rounded},
     limits,
@@ -85,9 +85,10 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         let typed = |&value: &f64| {
             if T::EPSILON < f64::EPSILON { T::narrowed(DoubleDouble::from_decimal(value)) } else { value.into() }
         };
+        let tolerance = Tolerance::new(&field, options.rtol, options.atol);
         Self {
-            tolerance: Tolerance::new(&field, options.rtol, options.atol),
-            monitor: Monitor::new(options.rtol, start),
+            monitor: Monitor::new(tolerance.looseness, start),
+            tolerance,
             digits: Digits::default(),
             may_widen: T::EPSILON == f64::EPSILON && recorder.trajectory.is_none(),
             cost,
@@ -144,6 +145,11 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     /// Runs to the end or to the stop condition.
     pub fn integrate(&mut self) -> Result<(), Halt> {
         self.pass_gap(self.alpha(), None)?;
+        // A singularity at the start must not pass for a jump.
+        let (alpha, goes_on) = (self.alpha(), !self.recorder.stopped && self.alpha() < self.end);
+        if goes_on && self.field.rhs((alpha, &self.state), &mut Vec::new()).is_none() {
+            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+        }
         while !self.recorder.stopped && self.alpha() < self.end {
             let start = self.alpha();
             let next = events::time::next(&mut self.field.evaluator, start, self.end);
@@ -173,6 +179,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
             self.clock.time = alpha.into();
         }
         self.digits.forget_motion();
+        self.monitor.has_jumped = true;
         let gaps = self.recorder.trajectory.iter_mut().map(|own| &mut own.gaps);
         gaps.for_each(|gaps| gaps.push(Gap { before, after: alpha, crossed, branches: field.branches.clone() }));
         let stops = self.events.stops(field, alpha, &self.state).map_err(|error| error.to_string())?;
@@ -240,17 +247,19 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         }
         let span = self.clock.until(self.clock.latest);
         let natural = Some(largest(&rounded(&self.state)) / largest(&rounded(&rhs))).filter(|own| own.is_normal());
-        let usual = self.length.unwrap_or_else(|| 0.01 * natural.unwrap_or(1e-3).min(alpha.abs().max(1.0))).min(span);
-        let length = if self.is_implicit { 1e-3 * usual } else { usual };
+        let usual = self.length.unwrap_or_else(|| 0.01 * natural.unwrap_or(1e-3).min(alpha.abs().max(1.0)));
+        let wanted = if self.is_implicit { 1e-3 * usual } else { usual };
+        let length = wanted.min(span);
+        self.tolerance.usual_length = if self.is_implicit { usual.min(span) } else { 0.0 };
         self.tolerance.restart(&mut self.field, (alpha, &self.state), &rhs, self.is_implicit, length);
-        if self.tolerance.noise.measurements == 0 {
+        if self.tolerance.noise.measurements == 0 || self.monitor.count_event() {
             let ahead = self.state.iter().zip(&rhs).map(|(&value, &rate)| value + rate * length.into()).collect_vec();
             self.monitor.inspect(&mut self.field, &mut self.tolerance, self.clock, [&self.state, &ahead], false);
         }
         if self.is_implicit {
-            self.steps(&mut Bdf::new(self.state.clone(), rhs, self.cost), length)
+            self.steps(&mut Bdf::new(self.state.clone(), rhs, self.cost), wanted)
         } else {
-            self.steps(&mut RungeKutta::new(self.state.clone(), rhs), length)
+            self.steps(&mut RungeKutta::new(self.state.clone(), rhs), wanted)
         }
     }
 
@@ -356,9 +365,14 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
                 None
             }
             Some((_, Event::Release)) => None,
-            Some((_, Event::Branch(lock))) => Some(lock),
+            Some((_, Event::Branch(lock))) => {
+                // The rounding of a step far longer than the time between crossings would hide them.
+                self.length = self.length.map(|own| own.min(length * (100.0 * fraction).max(0.01)));
+                Some(lock)
+            }
         };
         field.evaluator.statistics.restarts += 1;
+        self.events.count_crossing(reached - self.recorder.start)?;
         self.pass_gap(self.alpha(), crossed).map(|()| Some(Ending::Event))
     }
 
@@ -366,10 +380,14 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     fn inspect(&mut self, method: &dyn Method<T>) -> Result<Option<Ending>, Halt> {
         let (alpha, length, program) = (self.alpha(), self.monitor.length, self.field.evaluator.system().program());
         let results = program.layout.output_len() + program.stop.len;
+        if self.digits.needs_measurement(&self.tolerance, results) {
+            let Tolerance { noise, gathered, .. } = &mut self.tolerance;
+            noise.measure(&mut self.field, self.clock, [&self.state, method.ends()[0]], gathered);
+        }
         if self.may_widen && self.digits.is_running_out(&self.tolerance, results) && self.can_widen() {
             return Err(if self.digits.is_doubtful() { Halt::LostDigits } else { Halt::NeedsDigits });
         }
-        let Some(steps) = self.monitor.count_step() else { return Ok(None) };
+        let Some(steps) = self.monitor.count_step(&self.tolerance, alpha) else { return Ok(None) };
         let is_slow = self.digits.check_motion(&self.tolerance, alpha, length, self.field.evaluator.is_timed());
         let modes = self.monitor.inspect(
             &mut self.field,
@@ -378,9 +396,8 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
             [&self.state, method.ends()[0]],
             is_slow,
         );
-        if let Some(growth) = &modes.growth {
-            self.digits.check_growth(&self.tolerance, &self.state, growth, alpha, self.end - alpha);
-        }
+        let growth = modes.growth.as_ref().filter(|own| own.eigenvalue.re * (self.end - alpha) > digits::E_FOLDS);
+        self.digits.check_growth(&self.tolerance, &self.state, growth, alpha, self.field.evaluator.is_timed());
         if let Some(system) = self.monitor.swamped(&self.field, &self.tolerance) {
             return Err(diagnosis::nearly_singular(system).into());
         } else if self.digits.is_amplified() && self.can_widen() {
@@ -389,7 +406,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         let changes = self
             .stiffness
             .as_mut()
-            .is_some_and(|own| own.should_change(self.is_implicit, steps, length * modes.radius));
+            .is_some_and(|own| own.should_change(self.is_implicit, steps, length * modes.radius, self.tolerance.turn));
         Ok(changes.then_some(Ending::ChangeMethod))
     }
 }

@@ -5,14 +5,17 @@ use itertools::{Itertools, izip};
 use super::{
     field::{Clock, Field, largest, rounded},
     modes::{self, Modes},
+    pairs::{self, Pair},
     tolerance::Tolerance,
 };
-use crate::{evaluator::Real, limits};
+use crate::evaluator::Real;
 
 /// An inspection is due after so many steps, after so many rejections, or once steps have grown by this factor.
 const STEPS: usize = 40;
 const REJECTIONS: usize = 8;
 const LENGTHENED: f64 = 30.0;
+/// Where a component has come to rest, one is also due once α has grown by this factor.
+const LATER: f64 = 1.1;
 /// The dimension of the Krylov space, and what it is where a slow mode may lie hidden.
 const DIMENSIONS: (usize, usize) = (5, 24);
 /// At the default tolerance, a step's length times the rate of a growing mode: explicit, and implicit.
@@ -24,7 +27,7 @@ const EARLY: f64 = 50.0;
 const NEARLY_SINGULAR: f64 = 1e-5;
 
 pub struct Monitor {
-    /// How much longer steps are than at the default tolerance.
+    /// That of the [`Tolerance`].
     looseness: f64,
     /// The length of the last step.
     pub length: f64,
@@ -33,6 +36,9 @@ pub struct Monitor {
     pub rejections: usize,
     /// The length of a step at the last inspection, and the time of the last thorough one.
     inspected: (f64, f64),
+    /// The time of the last inspection, and whether there has been a jump since.
+    alpha: f64,
+    pub has_jumped: bool,
     radius: f64,
     /// The modulus of the eigenvalue of the mode that grows.
     growth: f64,
@@ -44,13 +50,15 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(rtol: f64, start: &[f64]) -> Self {
+    pub fn new(looseness: f64, start: &[f64]) -> Self {
         Self {
-            looseness: (rtol / limits::RTOL).powf(0.2).min(4.0),
+            looseness,
             length: 0.0,
             steps: 0,
             rejections: 0,
             inspected: (0.0, 0.0),
+            alpha: 0.0,
+            has_jumped: false,
             radius: 0.0,
             growth: 0.0,
             start: start.to_vec(),
@@ -69,12 +77,23 @@ impl Monitor {
         }
     }
 
-    /// Gives the steps since the last inspection, if another is due.
-    pub fn count_step(&mut self) -> Option<usize> {
+    /// Gives the steps since the last inspection, if another is due. A component that has come to rest holds no step back,
+    /// and shows nothing if its mode turns to growth.
+    pub fn count_step<T: Real>(&mut self, tolerance: &Tolerance<T>, alpha: f64) -> Option<usize> {
         self.steps += 1;
+        let may_have_turned = self.has_jumped || alpha.abs() > LATER * self.alpha;
         let has_lengthened = self.length > LENGTHENED * self.inspected.0 && self.length * self.radius > 1.0;
-        (self.steps >= STEPS || self.rejections >= REJECTIONS || has_lengthened)
-            .then(|| std::mem::take(&mut self.steps))
+        (self.steps >= STEPS
+            || self.rejections >= REJECTIONS
+            || has_lengthened
+            || may_have_turned && tolerance.has_slowed())
+        .then(|| std::mem::take(&mut self.steps))
+    }
+
+    /// Takes in a step that an event has cut short, and says whether an inspection is due.
+    pub fn count_event(&mut self) -> bool {
+        self.steps += 1;
+        self.steps >= STEPS && std::mem::take(&mut self.steps) > 0
     }
 
     /// Measures at the first of two states that are about a step apart. `is_slow` says that the motion is near its rounding.
@@ -87,10 +106,14 @@ impl Monitor {
         is_slow: bool,
     ) -> Modes {
         let (alpha, state) = (clock.after(0.0), rounded(ends[0]));
+        (self.alpha, self.has_jumped) = (alpha.abs(), false);
         tolerance.noise.measure(field, clock, ends, &tolerance.gathered);
-        tolerance.pair_up(ends[0]);
+        tolerance.pairs = pairs::find(ends[0]);
+        if !tolerance.pairs.is_empty() && self.length * self.radius > pairs::SLAVED {
+            pairs::drop_slaved(&mut tolerance.pairs, field, (alpha, ends[0]), &tolerance.velocities, self.length);
+        }
         self.first_margin = self.first_margin.or(field.evaluator.least_margin().map(|own| own.1));
-        let is_close = |&(left, right, _): &(usize, usize, f64)| {
+        let is_close = |&Pair { left, right, .. }: &Pair| {
             (ends[0][left] - ends[0][right]).rounded().abs() < 1e7 * T::EPSILON * state[left].abs()
         };
         let is_thorough = (is_slow || tolerance.pairs.iter().any(is_close))
@@ -109,14 +132,17 @@ impl Monitor {
             state.len().min(if is_thorough { DIMENSIONS.1 } else { DIMENSIONS.0 + usize::from(state.len() < 9) * 3 });
         let modes = modes::find(field, (alpha, &state), &units, &tolerance.velocities, dimension);
         (self.radius, self.growth) = (modes.radius, modes.growth.as_ref().map_or(0.0, |own| own.eigenvalue.norm()));
+        tolerance.noise.radius = modes.radius;
         modes
     }
 
     /// The linear system that has become so nearly singular that its rounding is as large as the motion. To go on would
     /// carry the run through the singularity, to states that cannot be.
-    pub fn swamped<'f, T>(&self, field: &'f Field, tolerance: &Tolerance<T>) -> Option<&'f str> {
+    pub fn swamped<'f, T: Real>(&self, field: &'f Field, tolerance: &Tolerance<T>) -> Option<&'f str> {
         let (system, margin) = field.evaluator.least_margin()?;
-        let is_noisy = largest(&tolerance.noise.rhs) > 1e-4 * largest(&tolerance.velocities);
+        // The Jacobian is in floats, whatever the run is in.
+        let is_noisy =
+            largest(&tolerance.noise.rhs) * (f64::EPSILON / T::EPSILON) > 1e-4 * largest(&tolerance.velocities);
         (margin < NEARLY_SINGULAR * self.first_margin? && (is_noisy || margin < 1e-10 * self.first_margin?))
             .then_some(system)
     }

@@ -11,6 +11,8 @@ use crate::evaluator::Real;
 
 const SAMPLES: usize = 3;
 const POINTS: usize = SAMPLES + 4;
+/// A noise hides a change of the state of up to this many times itself over the spectral radius.
+const LOST: f64 = 10.0;
 
 /// Samples of the rounding in each component of a function, which is given the number of a point.
 fn samples<T: Real>(function: impl FnMut(usize) -> Option<Vec<T>>) -> Option<[Vec<f64>; SAMPLES]> {
@@ -46,7 +48,14 @@ pub struct Noise {
     pub samples: [Vec<f64>; SAMPLES],
     /// That of each of [`Field::observe`], with the effect of the rounding that a step gathers.
     pub observed: Vec<f64>,
+    /// That effect alone.
+    pub effects: Vec<f64>,
     pub measurements: usize,
+    /// The greatest `rhs` since the run last moved on, and whether it has again.
+    recent: Vec<f64>,
+    pub is_stale: bool,
+    /// The spectral radius, or 0 until it is known.
+    pub radius: f64,
 }
 
 impl Noise {
@@ -54,9 +63,13 @@ impl Noise {
         let zeros = vec![0.0; equations];
         Self {
             samples: std::array::from_fn(|_| zeros.clone()),
+            recent: zeros.clone(),
+            is_stale: false,
             rhs: zeros,
             observed: vec![0.0; observed],
+            effects: vec![0.0; observed],
             measurements: 0,
+            radius: 0.0,
         }
     }
 
@@ -64,10 +77,17 @@ impl Noise {
     pub fn measure<T: Real>(&mut self, field: &mut Field, clock: Clock, [state, towards]: [&[T]; 2], gathered: &[f64]) {
         self.measurements += 1;
         let (spacing, draw) = (8.0 * T::EPSILON.sqrt().sqrt(), self.measurements);
-        // A few units in the last place more, so that a state at rest is rounded anew too.
+        let coarsest = 3.0 * T::EPSILON * state.iter().fold(0.0, |most, own| own.rounded().abs().max(most));
+        // A few units in the last place more, so that a state at rest is rounded anew too. A small component that is
+        // added to large terms has their last place, which the noise so far shows.
         let stride = |(at, (&own, &other)): (usize, (&T, &T))| {
-            (other - own) * spacing.into()
-                + own * (3.0 * T::EPSILON * (generic(at, draw) - 1.5).signum() * generic(at, 0)).into()
+            let lost = Some(LOST * self.rhs[at] / self.radius).filter(|lost| lost.is_finite() && own != T::default());
+            let own_places = 3.0 * T::EPSILON * own.rounded();
+            let places = match lost.unwrap_or(0.0).min(coarsest) {
+                lost if lost > 100.0 * own_places.abs() => lost.copysign(own_places),
+                _ => own_places * (generic(at, draw) - 1.5).signum(),
+            };
+            (other - own) * spacing.into() + (places * generic(at, 0)).into()
         };
         let mut stride = state.iter().zip(towards).enumerate().map(stride).collect_vec();
         field.symmetry.impose(&mut stride);
@@ -81,11 +101,15 @@ impl Noise {
             let mut rhs = Vec::new();
             field.rhs((points[point].0, &points[point].1), &mut rhs).map(|()| rhs)
         });
-        if let Some(mut samples) = of_rhs {
-            // One measurement may be small by chance, so half of the one before counts too.
-            self.rhs = sizes(&samples);
-            itertools::izip!(&mut self.rhs, sizes(&self.samples)).for_each(|(new, old)| *new = new.max(0.5 * old));
-            std::mem::swap(&mut self.samples, &mut samples);
+        if let Some(samples) = of_rhs {
+            // One measurement may be small by chance. Steps then fail, which brings more of them.
+            let kept = if std::mem::take(&mut self.is_stale) { 0.0 } else { 1.0 };
+            for (rhs, recent, new) in itertools::izip!(&mut self.rhs, &mut self.recent, sizes(&samples)) {
+                let earlier = (0.5 * *recent).max(kept * *rhs);
+                *recent = new.max(kept * *recent);
+                *rhs = recent.max(earlier);
+            }
+            self.samples = samples;
         }
         field.fault = fault;
         if self.observed.is_empty() {
@@ -96,12 +120,19 @@ impl Noise {
             field.observe((alpha, state), &mut observed);
             observed
         };
-        let shift = |(at, &value): (usize, &T)| value + gathered[at].copysign(generic(at, draw + 1) - 1.5).into();
-        let (centre, shifted) =
-            (observe(points[0].0, state), observe(points[0].0, &state.iter().enumerate().map(shift).collect_vec()));
+        let centre = observe(points[0].0, state);
+        let effects = (1..=SAMPLES).map(|sample| {
+            let shift = |(at, &value): (usize, &T)| {
+                let size = gathered[at] + 0.25 * T::EPSILON * value.rounded().abs();
+                value + (3.0 * (generic(at, draw + sample) - 1.5) * size).into()
+            };
+            let shifted = observe(points[0].0, &state.iter().enumerate().map(shift).collect_vec());
+            centre.iter().zip(shifted).map(|(&centre, shifted)| (shifted - centre).rounded()).collect_vec()
+        });
+        self.effects = sizes(&effects.collect_vec());
         let of_observed =
             samples(|point| Some(observe(points[point].0, &points[point].1))).expect("each point has values");
-        let effects = centre.iter().zip(shifted).map(|(&centre, shifted)| (shifted - centre).rounded().abs());
-        self.observed = sizes(&of_observed).into_iter().zip(effects).map(|(own, effect)| own.max(effect)).collect();
+        self.observed =
+            sizes(&of_observed).into_iter().zip(&self.effects).map(|(own, effect)| own.max(*effect)).collect();
     }
 }

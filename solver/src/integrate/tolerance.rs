@@ -3,7 +3,7 @@
 //! The questions of the field are about small things, so nothing is measured in absolute terms. A step's error estimate
 //! must be small beside each of these, by the maximum norm, unless it is as small as the step's rounding:
 //! - each component;
-//! - the step's own motion, where that speeds up or does not die out, since a small mode that ends a plateau shows there first;
+//! - the step's own motion, since a small mode that ends a plateau shows there first, and one that dies out may come back;
 //! - the difference of two components that are nearly equal, as those of two students are;
 //! - each output, and each switch of a branch or of the stop condition.
 
@@ -14,6 +14,7 @@ use itertools::{Itertools, izip};
 use super::{
     field::{At, Field, largest},
     noise::{self, Noise},
+    pairs::Pair,
 };
 use crate::{evaluator::Real, limits};
 
@@ -26,18 +27,24 @@ struct Multiples {
 }
 
 /// The explicit pair goes on with the better of its two results, so its true error is far below the estimate.
-const EXPLICIT: Multiples = Multiples { motion: 500.0, observed: 20.0, rounding: 4.0 };
+const EXPLICIT: Multiples = Multiples { motion: 500.0, observed: 20.0, rounding: 16.0 };
 const IMPLICIT: Multiples = Multiples { motion: 40.0, observed: 2.0, rounding: 12.0 };
 /// A component may be this much less accurate than the largest of its tensor, which keeps its zeros from costing steps.
 const LESSER: f64 = 50.0;
+/// A motion or a difference that passes zero is as large as its change over so many steps.
+const PASSING: f64 = 10.0;
 /// A component that has never been above this part of its tensor is only being fed, as the far end of a chain is.
 const NEGLIGIBLE: f64 = 1e-20;
-/// Components are a pair if they agree to this part.
-const NEARLY_EQUAL: f64 = 1e-4;
 /// No output can ask for an error below this part of the motion.
 const FINEST: f64 = 1e-13;
 /// An output is followed once it is so many times its errors so far. One that an invariant keeps at zero never is.
 const SIGNIFICANT: f64 = 30.0;
+/// A component has all but come to rest at this part of its top speed.
+const SLOWED: f64 = 1e-6;
+/// bdf starts with so many short steps of low order, whose errors need only be small beside the motion of a usual one.
+const STARTING_STEPS: usize = 12;
+/// A measurement of the rounding counts for about so many steps.
+const NOISE_STEPS: usize = 40;
 
 /// One of [`Field::observe`].
 #[derive(Clone, Copy, Default)]
@@ -58,6 +65,8 @@ impl Observed {
 pub struct Tolerance<T> {
     rtol: f64,
     atol: f64,
+    /// How much longer steps are than at the default tolerance.
+    pub looseness: f64,
     multiples: Multiples,
     tensors: Vec<Range<usize>>,
     pub noise: Noise,
@@ -65,10 +74,14 @@ pub struct Tolerance<T> {
     pub gathered: Vec<f64>,
     /// The velocity of each component in the last step, or at the start of a leg.
     pub velocities: Vec<f64>,
-    /// The greatest size that each has had.
+    /// The part by which they changed in that step.
+    pub turn: f64,
+    /// The greatest size and speed that each has had.
     pub peaks: Vec<f64>,
-    /// The time since the leg began.
-    elapsed: f64,
+    top_speeds: Vec<f64>,
+    /// The steps since the leg began, and the length of those before it.
+    steps: usize,
+    pub usual_length: f64,
     /// Whether a component at rest at zero may start with any error, as it must if it grows as a high power of the time.
     pub frees_zeros: bool,
     /// For each component in the last attempt: its size, its motion, the error that it may have, and the least that can be asked of it.
@@ -76,8 +89,7 @@ pub struct Tolerance<T> {
     motions: Vec<f64>,
     allowed: Vec<f64>,
     pub floors: Vec<f64>,
-    /// Two components, and the error that their difference may have.
-    pub pairs: Vec<(usize, usize, f64)>,
+    pub pairs: Vec<Pair>,
     pub observed: Vec<Observed>,
     scratch: [Vec<T>; 3],
 }
@@ -93,13 +105,17 @@ impl<T: Real> Tolerance<T> {
         Self {
             rtol,
             atol: atol.max(0.01 * limits::UNDERFLOW),
+            looseness: (rtol / limits::RTOL).powf(0.2).min(4.0),
             multiples: EXPLICIT,
             tensors: layout.states.iter().map(|tensor| tensor.slots()).collect(),
             noise: Noise::new(zeros.len(), count),
             gathered: zeros.clone(),
             velocities: zeros.clone(),
+            turn: 1.0,
             peaks: zeros.clone(),
-            elapsed: 0.0,
+            top_speeds: zeros.clone(),
+            steps: 0,
+            usual_length: 0.0,
             frees_zeros: false,
             sizes: zeros.clone(),
             motions: zeros.clone(),
@@ -113,7 +129,8 @@ impl<T: Real> Tolerance<T> {
 
     /// Starts a leg, whose first step is about this long.
     pub fn restart(&mut self, field: &mut Field, at: At<T>, rhs: &[T], is_implicit: bool, length: f64) {
-        (self.multiples, self.elapsed) = (if is_implicit { IMPLICIT } else { EXPLICIT }, 0.0);
+        self.multiples = if is_implicit { IMPLICIT } else { EXPLICIT };
+        (self.steps, self.noise.is_stale) = (0, true);
         izip!(&mut self.velocities, rhs).for_each(|(velocity, own)| *velocity = own.rounded());
         izip!(&mut self.peaks, at.1).for_each(|(peak, own)| *peak = peak.max(own.rounded().abs()));
         field.observe(at, &mut self.scratch[0]);
@@ -123,25 +140,16 @@ impl<T: Real> Tolerance<T> {
         self.weigh(at.1, &next, length);
     }
 
-    /// Finds the components that are nearly equal, as neighbours by size.
-    pub fn pair_up(&mut self, state: &[T]) {
-        let order = (0..state.len())
-            .sorted_unstable_by(|&left, &right| state[left].rounded().total_cmp(&state[right].rounded()));
-        let is_near = |&(left, right): &(usize, usize)| {
-            let difference = (state[left] - state[right]).rounded().abs();
-            difference > 0.0 && difference < NEARLY_EQUAL * state[left].rounded().abs()
-        };
-        self.pairs = order.tuple_windows().filter(is_near).map(|(left, right)| (left, right, f64::INFINITY)).collect();
-    }
-
     /// An explicit step adds up the rounding of its stages.
     pub fn expect_rounding(&mut self, length: f64) {
         izip!(&mut self.gathered, &self.noise.rhs).for_each(|(gathered, noise)| *gathered = length * noise);
     }
 
-    /// An implicit step damps that of the stiff components, as it has these samples.
-    pub fn expect_filtered_rounding(&mut self, samples: &[Vec<f64>]) {
-        self.gathered = noise::sizes(samples).into_iter().map(|size| 2.0 * size).collect();
+    /// An implicit step with the matrix I − cJ damps that of the stiff components, as it has these samples.
+    pub fn expect_filtered_rounding(&mut self, samples: &[Vec<f64>], c: f64) {
+        let least = if self.noise.radius > 0.0 { c / (1.0 + c * self.noise.radius) } else { 0.0 };
+        self.gathered =
+            izip!(noise::sizes(samples), &self.noise.rhs).map(|(size, own)| 2.0 * size.max(least * own)).collect();
     }
 
     /// Sets the errors that a step between two states may have.
@@ -149,14 +157,14 @@ impl<T: Real> Tolerance<T> {
         for (size, motion, &old, &new) in izip!(&mut self.sizes, &mut self.motions, state, next) {
             (*size, *motion) = (old.rounded().abs().max(new.rounded().abs()), (new - old).rounded().abs());
         }
-        let (Multiples { motion: of_motion, rounding, .. }, steps) = (self.multiples, self.elapsed / length);
+        let Multiples { motion: of_motion, rounding, .. } = self.multiples;
+        let starting = if self.steps < STARTING_STEPS { (self.usual_length / length).max(1.0) } else { 1.0 };
         for slots in &self.tensors {
             let (greatest, fastest) = (largest(&self.sizes[slots.clone()]), largest(&self.motions[slots.clone()]));
             for at in slots.clone() {
-                let (size, motion, before) = (self.sizes[at], self.motions[at], length * self.velocities[at].abs());
-                // An error in a motion that has decayed through many e-folds decays with it.
-                let e_folds = ((before / motion - 1.0) * steps).max(1.0);
-                let by_motion = of_motion * fastest.min(LESSER * motion) * (e_folds * e_folds) * (e_folds * e_folds);
+                let (size, motion) = (self.sizes[at], self.motions[at]);
+                let turn = ((next[at] - state[at]).rounded() - length * self.velocities[at]).abs();
+                let by_motion = of_motion * starting * fastest.min(LESSER * motion.max(PASSING * turn));
                 let fed = if self.peaks[at] < NEGLIGIBLE * greatest { NEGLIGIBLE * greatest * self.rtol } else { 0.0 };
                 self.floors[at] = rounding * (self.gathered[at] + 0.5 * T::EPSILON * size) + self.atol;
                 self.allowed[at] = self.rtol * greatest.min(LESSER * size).min(by_motion) + self.floors[at] + fed;
@@ -166,10 +174,10 @@ impl<T: Real> Tolerance<T> {
             let at_rest = (0..state.len()).filter(|&at| state[at] == T::default() && self.velocities[at] == 0.0);
             at_rest.for_each(|at| self.allowed[at] = f64::INFINITY);
         }
-        for &mut (left, right, ref mut allowed) in &mut self.pairs {
-            let [old, new] = [state, next].map(|own| (own[left] - own[right]).rounded().abs());
-            *allowed =
-                10.0 * self.multiples.observed * self.rtol * old.max(new) + self.floors[left] + self.floors[right];
+        for &mut Pair { left, right, ref mut allowed } in &mut self.pairs {
+            let [old, new] = [state, next].map(|own| (own[left] - own[right]).rounded());
+            let size = old.abs().max(new.abs()).max(PASSING * (new - old).abs());
+            *allowed = 10.0 * self.multiples.observed * self.rtol * size + self.floors[left] + self.floors[right];
         }
     }
 
@@ -181,10 +189,21 @@ impl<T: Real> Tolerance<T> {
 
     /// A change of the state, over what is allowed.
     pub fn norm(&self, change: &[T]) -> f64 {
-        let of_pairs =
-            self.pairs.iter().map(|&(left, right, allowed)| (change[left] - change[right]).rounded().abs() / allowed);
+        let of_pairs = self
+            .pairs
+            .iter()
+            .map(|&Pair { left, right, allowed }| (change[left] - change[right]).rounded().abs() / allowed);
         let of_components = izip!(change, &self.allowed).map(|(own, allowed)| own.rounded().abs() / allowed);
         of_components.fold(0.0, f64::max).max(of_pairs.fold(0.0, f64::max))
+    }
+
+    /// Whether a change is well within what is allowed, but for what rounding can make of it.
+    pub fn is_rounding(&self, change: &[T]) -> bool {
+        let is_within = |size: T, allowed: f64, floor: f64| size.rounded().abs() <= 0.3 * allowed + 2.0 * floor;
+        izip!(change, &self.allowed, &self.floors).all(|(&own, &allowed, &floor)| is_within(own, allowed, floor))
+            && self.pairs.iter().all(|&Pair { left, right, allowed }| {
+                is_within(change[left] - change[right], allowed, self.floors[left] + self.floors[right])
+            })
     }
 
     /// The error estimate of a step to a state, over what is allowed.
@@ -215,14 +234,26 @@ impl<T: Real> Tolerance<T> {
 
     /// Takes in a step that is accepted.
     pub fn accept(&mut self, [state, next]: [&[T]; 2], length: f64) {
-        izip!(&mut self.velocities, state, next)
-            .for_each(|(velocity, &old, &new)| *velocity = (new - old).rounded() / length);
+        let (mut speed, mut change) = (0.0_f64, 0.0_f64);
+        for (velocity, top, &old, &new) in izip!(&mut self.velocities, &mut self.top_speeds, state, next) {
+            let before = std::mem::replace(velocity, (new - old).rounded() / length);
+            (speed, change) = (speed.max(velocity.abs()), change.max((*velocity - before).abs()));
+            *top = top.max(velocity.abs());
+        }
+        self.turn = change / speed;
         izip!(&mut self.peaks, &self.sizes).for_each(|(peak, size)| *peak = peak.max(*size));
         for (own, noise) in izip!(&mut self.observed, &self.noise.observed) {
             own.total_error += own.error.max(0.0);
             own.is_followed |= own.size() > SIGNIFICANT * (own.total_error + noise);
         }
-        (self.elapsed, self.frees_zeros) = (self.elapsed + length, false);
+        (self.frees_zeros, self.steps) = (false, self.steps + 1);
+        self.noise.is_stale |= self.steps.is_multiple_of(NOISE_STEPS);
+    }
+
+    /// Whether some component had all but come to rest in that step, so that its motion is near its rounding.
+    pub fn has_slowed(&self) -> bool {
+        izip!(&self.velocities, &self.top_speeds, &self.motions, &self.floors)
+            .any(|(velocity, top, motion, floor)| velocity.abs() < SLOWED * top && SLOWED * motion < *floor)
     }
 
     /// Moves to the end of that step.
@@ -234,6 +265,7 @@ impl<T: Real> Tolerance<T> {
     pub fn widened<U: Real>(&self, field: &Field) -> Tolerance<U> {
         Tolerance {
             peaks: self.peaks.clone(),
+            top_speeds: self.top_speeds.clone(),
             observed: self.observed.clone(),
             ..Tolerance::new(field, self.rtol, self.atol)
         }

@@ -11,10 +11,13 @@ const VANISHED: (f64, f64) = (1e-20, 1e-13);
 /// Whether a step has taken a component through a zero at which its derivative vanishes, which no solution does. An error
 /// estimate misses that where the derivative falls only at the last moment, as s / (1e-9 + s) does.
 pub fn leaps_over<T: Real>(field: &mut Field, tolerance: &Tolerance<T>, alpha: f64, [state, next]: [&[T]; 2]) -> bool {
-    let passes = |(old, new, floor): (&T, &T, &f64)| {
-        (old.rounded() < 0.0) != (new.rounded() < 0.0) && *old != T::default() && new.rounded().abs() > 10.0 * floor
+    let passes = |&at: &usize| {
+        let (old, new) = (state[at].rounded(), next[at].rounded());
+        (old < 0.0) != (new < 0.0) && old != 0.0 && new.abs() > 10.0 * tolerance.floors[at]
     };
-    let passing = izip!(state, next, &tolerance.floors).positions(passes).collect_vec();
+    // Overlaps have either sign, so in a large model some pass zero in every step.
+    let plain = field.evaluator.layout().states.iter().filter(|tensor| tensor.overlap.is_none());
+    let passing = plain.flat_map(|tensor| tensor.slots()).filter(passes).collect_vec();
     if passing.is_empty() {
         return false;
     }

@@ -236,9 +236,9 @@ impl Backward<'_> {
         normal
     }
 
-    /// Whether bdf would be cheaper than tsit45, by the spectral radius in the middle of a stretch.
-    fn is_stiff(&mut self, start: f64, end: f64) -> bool {
-        let (alpha, len) = (start.midpoint(end), self.state.len());
+    /// An estimate, which is NaN where the Jacobian vanishes.
+    fn spectral_radius(&mut self, alpha: f64) -> f64 {
+        let len = self.state.len();
         self.trial.trajectory.at(alpha, &mut self.state);
         let (mut vector, mut radius) = ((1..=len).map(|at| (at as f64).sin()).collect_vec(), 0.0);
         for _ in 0..POWER_ITERATIONS {
@@ -246,8 +246,7 @@ impl Backward<'_> {
             radius = dot(&self.slopes[..len], &self.slopes).sqrt();
             vector = self.slopes[..len].iter().map(|slope| slope / radius).collect();
         }
-        len <= limits::DENSE_EQUATIONS
-            && radius * (end - start) / EXPLICIT_REACH > IMPLICIT_EVALUATIONS + 4.0 * len as f64
+        radius
     }
 
     /// Integrates back over times in which the equations are smooth.
@@ -265,10 +264,12 @@ impl Backward<'_> {
         let atol =
             std::iter::repeat_n(1e-2 * size, self.carried.len()).chain(units).map(|unit| rtol * unit).collect_vec();
         let first = [&self.carried[..], &vec![0.0; entries.len()]].concat();
-        let is_stiff = self.is_stiff(start, end);
+        let (radius, len) = (self.spectral_radius(start.midpoint(end)), self.state.len());
+        let is_stiff = len <= limits::DENSE_EQUATIONS
+            && radius * (end - start) / EXPLICIT_REACH > IMPLICIT_EVALUATIONS + 4.0 * len as f64;
 
-        // diffsol takes no step below the rounding of 1, so its unit of time is a small part of the stretch.
-        let tick = f64::EPSILON.sqrt() * (end - start);
+        // diffsol's first step and its shortest are in the unit of time, so that is the equations' own.
+        let tick = Some(radius.recip()).filter(|own| own.is_normal()).map_or(end - start, |own| own.min(end - start));
         let shared = RefCell::new(&mut *self);
         let derivative = |unknowns: &[f64], time: f64, derivative: &mut [f64]| {
             shared.borrow_mut().derivative((end - time * tick).clamp(start, end), unknowns, derivative);

@@ -9,9 +9,12 @@ use std::{
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use macrodyn_program::patterns;
+use macrodyn_program::{Function, patterns};
 
-use super::formula::{Formula, Line};
+use super::{
+    formula::{Formula, Line},
+    written,
+};
 use crate::{
     Errors, Model, System, deep,
     graph::{Depends, Graph, Index, LinearSolve, Node, NodeId, Ref, Rewrite, Var},
@@ -78,19 +81,20 @@ impl System<'_> {
         }
         let mut listing =
             Listing { is_reduced: site_symmetric, ..Listing::new(model, &graph, &roots_shown, style, kept) };
-        let lines = heads.into_iter().flat_map(|(keyword, head)| match site_symmetric {
+        // Closed, a mean square no longer shows that it is one.
+        let squares = if style.runs { model.mean_squares(self.outputs.iter().map(|own| own.0)) } else { Vec::new() };
+        let lines = heads.into_iter().enumerate().flat_map(|(at, (keyword, head))| match site_symmetric {
             true => patterns(head.indices.len())
                 .iter()
-                .map(|pattern| (keyword, pattern_name(&head.name, pattern), &[][..]))
+                .map(|pattern| (keyword, pattern_name(&head.name, pattern), &[][..], squares.contains(&at)))
                 .collect(),
-            false => vec![(keyword, head.name.clone(), &head.indices[..])],
+            false => vec![(keyword, head.name.clone(), &head.indices[..], squares.contains(&at))],
         });
         let lines = lines.collect_vec();
         listing.taken.extend(lines.iter().map(|line| line.1.clone()));
-        lines
-            .into_iter()
-            .zip(roots_shown)
-            .for_each(|((keyword, name, indices), root)| listing.root(keyword, name, indices, root));
+        for ((keyword, name, indices, is_floored), root) in lines.into_iter().zip(roots_shown) {
+            listing.root(keyword, name, indices, root, is_floored);
+        }
         if listing.graph.exhausted() { Err(Errors::new(vec![too_large(None)], &model.sources)) } else { Ok(listing) }
     }
 }
@@ -119,13 +123,14 @@ impl<'a> Listing<'a> {
     }
 
     /// Adds the line for a root, after the lines that it needs.
-    fn root(&mut self, keyword: &'static str, name: String, indices: &[usize], root: NodeId) {
+    fn root(&mut self, keyword: &'static str, name: String, indices: &[usize], root: NodeId, is_floored: bool) {
         let subscripts = indices.iter().map(|&index| self.model.indices[index].name.clone()).collect_vec();
         let scope = self.graph.formals(root).into_iter().zip(subscripts.clone()).collect();
         let inner = self.graph.through_views(&self.graph.whole(root));
         let is_own =
             self.uses.get(&inner.node).is_none_or(|&uses| uses == 1) && !self.defined.contains_key(&inner.node);
         let value = if is_own { self.definition(&inner, &scope) } else { self.tensor(&inner, &scope) };
+        let value = if is_floored { written::call(Function::NotNegative, vec![value]) } else { value };
         self.lines.push(Line::Value { keyword, left: Formula::Symbol { name, subscripts }, value });
     }
 

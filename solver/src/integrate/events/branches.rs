@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::{
     evaluator::Real,
-    integrate::field::{At, Field, add_multiple, generic, largest, rounded},
+    integrate::field::{At, Blend, Field, add_multiple, generic, holding_shares, largest, rounded},
 };
 
 /// How far past 0 or 1 a share may be by rounding.
@@ -140,21 +140,30 @@ impl<T: Real> Surfaces<'_, T> {
     }
 
     /// The change of each difference along two generic directions, each about as long as the state and a step's motion.
-    fn normals(&mut self, rhs: &[T]) -> [Vec<f64>; 2] {
+    /// With a blend, they keep to the surfaces of the slides, on which surfaces that differ elsewhere may be one.
+    fn normals(&mut self, rhs: &[T], blend: Option<&Blend<T>>) -> [Vec<f64>; 2] {
         [0, 1].map(|draw| {
             let entry = |(at, (value, rate)): (usize, (&T, &T))| {
                 T::from(generic(at, draw) * (value.rounded().abs() + self.length * rate.rounded().abs()))
             };
             let mut direction = self.state.iter().zip(rhs).enumerate().map(entry).collect_vec();
             self.field.symmetry.impose(&mut direction);
-            rounded(&self.field.rates((self.alpha, &*self.state), &direction, generic(rhs.len(), draw) * self.length))
+            let (at, speed) = ((self.alpha, &*self.state), generic(rhs.len(), draw) * self.length);
+            if let Some(blend) = blend {
+                let drift = self.field.rates(at, &direction, speed);
+                let drifts = self.field.branches.leaders().map(|leader| drift[leader]);
+                let shares = holding_shares(&blend.normals, drifts);
+                shares.zip(&blend.jumps).for_each(|(share, jump)| add_multiple(&mut direction, share, jump));
+            }
+            rounded(&self.field.rates(at, &direction, speed))
         })
     }
 
     /// Changes the side of a lock and of all on the same surface, and starts to slide if the field there points back.
     fn cross(&mut self, lock: usize, differences: &[f64]) {
         let (rhs, rate_before) = self.rate(lock);
-        let [first, second] = self.normals(&rhs);
+        let blend = self.field.branches.is_sliding().then(|| self.field.blend((self.alpha, &*self.state))).flatten();
+        let [first, second] = self.normals(&rhs, blend.as_ref());
         let branches = &mut self.field.branches;
         let (is_below, near) = (!branches.is_below[lock], ON_SURFACE * first[lock].abs().max(second[lock].abs()));
         let is_on_surface = differences[lock].abs() <= near + 2.0 * branches.slack[lock];
@@ -183,7 +192,7 @@ impl<T: Real> Surfaces<'_, T> {
         let Some(blend) = self.field.branches.is_sliding().then(|| self.field.blend(at)).flatten() else {
             return false;
         };
-        let [scales, _] = self.normals(&blend.base);
+        let [scales, _] = self.normals(&blend.base, None);
         let branches = &mut self.field.branches;
         for (slide, leader) in branches.leaders().enumerate().collect_vec() {
             let (share, normal) = (blend.shares[slide].rounded(), blend.normals[slide][slide].rounded());
@@ -203,7 +212,34 @@ impl<T: Real> Surfaces<'_, T> {
             self.field.lock(&[]);
             return true;
         }
-        false
+        self.part(&blend, differences)
+    }
+
+    /// Frees a lock that shared a surface only on a slide that has ended, and says whether there was one.
+    fn part(&mut self, blend: &Blend<T>, differences: &[f64]) -> bool {
+        let Some((lock, rate)) = self.leaving(blend) else { return false };
+        let branches = &mut self.field.branches;
+        branches.slides.iter_mut().for_each(|slide| slide.retain(|&own| own != lock));
+        branches.slides.retain(|slide| !slide.is_empty());
+        branches.put(lock, rate < 0.0, differences[lock]);
+        self.field.lock(&[]);
+        true
+    }
+
+    /// A sliding lock that the blend does not hold on its surface, and its rate.
+    fn leaving(&mut self, blend: &Blend<T>) -> Option<(usize, f64)> {
+        let (at, mut rhs) = ((self.alpha, &*self.state), blend.base.clone());
+        let mut scales = rounded(&self.field.rates(at, &rhs, 1.0)).into_iter().map(f64::abs).collect_vec();
+        for (&share, jump) in blend.shares.iter().zip(&blend.jumps) {
+            add_multiple(&mut rhs, share, jump);
+            scales
+                .iter_mut()
+                .zip(self.field.rates(at, jump, 0.0))
+                .for_each(|(scale, own)| *scale += own.rounded().abs());
+        }
+        let rates = rounded(&self.field.rates(at, &rhs, 1.0));
+        let locks = self.field.branches.sliding().filter(|&lock| rates[lock].abs() > SAME * scales[lock]);
+        locks.last().map(|lock| (lock, rates[lock]))
     }
 
     /// On several surfaces at once, Filippov's field is unique only if their jumps add up.

@@ -17,6 +17,8 @@ use crate::{Error, evaluator::Real};
 
 /// A switch counts as past zero only by so many times its rounding, so that flicker restarts nothing.
 const HYSTERESIS: f64 = 4.0;
+/// The pace of crossings is judged from this many on.
+const BATCH: usize = 2048;
 
 #[derive(Clone)]
 pub enum Event {
@@ -35,11 +37,29 @@ pub struct Events<'e, 'a> {
     condition: Option<&'e mut Condition<'a>>,
     /// The sample at the end of the last step, while that still holds.
     last: Option<Sample>,
+    /// The crossings so far, and the time that the run had taken at the ends of the last two batches of them.
+    crossings: usize,
+    batches: [f64; 2],
 }
 
 impl<'e, 'a> Events<'e, 'a> {
     pub fn new(condition: Option<&'e mut Condition<'a>>) -> Self {
-        Self { condition, last: None }
+        Self { condition, last: None, crossings: 0, batches: [0.0; 2] }
+    }
+
+    /// Fails where crossings accumulate, so that no number of them would reach the end.
+    pub fn count_crossing(&mut self, elapsed: f64) -> Result<(), String> {
+        self.crossings += 1;
+        if self.crossings < BATCH || !self.crossings.is_power_of_two() {
+            return Ok(());
+        }
+        let [earlier, last] = self.batches;
+        self.batches = [last, elapsed];
+        // Each batch is as large as all before it, and so at a steady pace takes twice as long as the last.
+        if self.crossings >= 16 * BATCH && elapsed - last < 1.2 * (last - earlier) || elapsed == last {
+            return Err("its branches change ever faster, as where an oscillation about a jump dies out".to_owned());
+        }
+        Ok(())
     }
 
     /// The first crossing in a step. `noise` is the rounding of each of [`Field::switches`].

@@ -7,7 +7,7 @@
 
 use std::cmp::Ordering;
 
-use crate::Evaluator;
+use crate::{Evaluator, limits};
 
 /// The first distance, relative to the time, and the ratio of each to the one before.
 const FIRST_DISTANCE: f64 = 1e-7;
@@ -93,7 +93,7 @@ impl Search<'_> {
     fn bisect(&mut self, mut before: f64, mut after: f64) -> Break {
         loop {
             let middle = before.midpoint(after);
-            if middle <= before || middle >= after {
+            if middle <= before || middle >= after || after - before < limits::UNDERFLOW {
                 return Break { before, after };
             }
             *(if self.has_changed(middle) { &mut after } else { &mut before }) = middle;

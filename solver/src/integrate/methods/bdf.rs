@@ -19,7 +19,6 @@ const GAMMA: [f64; ORDERS + 2] = [0.0, 1.0, 1.5, 11.0 / 6.0, 25.0 / 12.0, 137.0 
 const ITERATIONS: usize = 4;
 /// Newton's method ends where this part of the tolerance is left, or where a later correction is as small as rounding can make it.
 const CONVERGED: f64 = 0.1;
-const ROUNDING: f64 = 0.3;
 /// A longer step is worth a new matrix from this factor on.
 const WORTHWHILE: f64 = 1.15;
 
@@ -103,7 +102,7 @@ impl<T: Real> Bdf<T> {
         assemble(&mut self.next, &self.correction);
         field.rhs((alpha, &self.next), rhs)?;
         self.contraction =
-            if self.matrix.prepare(field, tolerance, (alpha, &self.next), c) { 1.0 } else { 1.5 * self.contraction };
+            if self.matrix.prepare(field, tolerance, (alpha, &self.next), c) { 1.0 } else { 1.2 * self.contraction };
         let mut last = f64::INFINITY;
         for iteration in 0..ITERATIONS {
             let parts = itertools::izip!(&mut *change, &*rhs, &*history, &self.correction);
@@ -118,7 +117,7 @@ impl<T: Real> Bdf<T> {
             if iteration > 0 {
                 self.contraction = (size / last).max(0.2 * self.contraction.min(1.0)).max(1e-4);
             }
-            if size * self.contraction.min(1.0) <= CONVERGED || iteration > 0 && size <= ROUNDING {
+            if size * self.contraction.min(1.0) <= CONVERGED || iteration > 0 && tolerance.is_rounding(change) {
                 return Some(());
             }
             (size < last).then_some(())?;

@@ -1,6 +1,5 @@
 //! The linear systems (I − cJ) x = b of an implicit step: by LU factors, or by GMRES on Jacobian products.
 
-use itertools::Itertools;
 use nalgebra::{DMatrix, DVector, Dyn, LU};
 
 use super::{CostModel, cost::Struggle};
@@ -8,6 +7,7 @@ use crate::{
     evaluator::Real,
     integrate::{
         field::{At, Field, largest, rounded},
+        pairs::Coordinates,
         tolerance::Tolerance,
     },
     linear::Gmres,
@@ -22,7 +22,7 @@ const LINEARISATION_STEPS: usize = 10;
 const RESIDUAL: f64 = 0.02;
 /// Whatever the tolerance, the residual falls by a factor in this range: enough for Newton's method to see that it
 /// converges, and no more than rounding allows.
-const REDUCTION: (f64, f64) = (1e-10, 0.05);
+const REDUCTION: (f64, f64) = (1e-10, 0.3);
 
 /// Those of the matrix with its rows scaled, so that pivoting keeps the digits of small components.
 struct Factors {
@@ -82,7 +82,7 @@ impl NewtonMatrix {
 
     /// Gets ready for a step, and says whether the matrix is another than in the last.
     pub fn prepare<T: Real>(&mut self, field: &mut Field, tolerance: &mut Tolerance<T>, at: At<T>, c: f64) -> bool {
-        let (len, mut has_changed) = (at.1.len(), self.point.is_none() || self.c != c && self.struggle.is_none());
+        let (len, mut has_changed) = (at.1.len(), (self.point.is_none() || self.c != c) && self.struggle.is_none());
         self.c = c;
         if self.point.is_none() {
             let state = &self.point.insert((at.0, rounded(at.1))).1;
@@ -110,7 +110,7 @@ impl NewtonMatrix {
                 let unfiltered = sample.clone();
                 self.solve(field, tolerance, &mut sample).map_or(unfiltered, |()| sample)
             });
-            tolerance.expect_filtered_rounding(&samples);
+            tolerance.expect_filtered_rounding(&samples, c);
         }
         has_changed
     }
@@ -130,28 +130,30 @@ impl NewtonMatrix {
             // Halfway between what the stiff and the slow components need for another c.
             self.source *= 2.0 / (1.0 + self.c / c);
         } else {
-            self.iterate(field, &tolerance.units())?;
+            self.iterate(field, &Coordinates::new(tolerance.units(), &tolerance.pairs))?;
         }
         vector.iter_mut().zip(self.source.as_slice()).for_each(|(value, &entry)| *value = entry.into());
         field.symmetry.impose(vector);
         Some(())
     }
 
-    /// In units of each component's tolerance, where the residual is near the norm that steps are judged by.
-    fn iterate(&mut self, field: &mut Field, units: &[f64]) -> Option<()> {
+    /// In coordinates where the residual is near the norm that steps are judged by. In plain ones, GMRES would not see a
+    /// small difference of two components, and would amplify it at will.
+    fn iterate(&mut self, field: &mut Field, coordinates: &Coordinates) -> Option<()> {
         let (source, (alpha, state)) = (self.source.as_mut_slice(), self.point.as_ref()?);
-        source.iter_mut().zip(units).for_each(|(entry, unit)| *entry /= unit);
-        let (level, peak, mut direction) =
-            (field.evaluator.vector_level(), largest(source), units.iter().copied().collect_vec());
+        coordinates.enter(source);
+        let (level, peak, mut direction) = (field.evaluator.vector_level(), largest(source), source.to_vec());
         // Spread as the source is, the residual's largest entry is this part of its length.
         let target = |size: f64| (RESIDUAL * size / peak).max(REDUCTION.0 * size).min(REDUCTION.1 * size);
         let is_solved = self.gmres.estimate(level, source, target, &mut |vector, image| {
-            itertools::izip!(&mut direction, vector, units).for_each(|(entry, own, unit)| *entry = own * unit);
+            direction.copy_from_slice(vector);
+            coordinates.leave(&mut direction);
             field.tangent((*alpha, state), &direction, image);
-            itertools::izip!(image, vector, units).for_each(|(image, own, unit)| *image = own - self.c * *image / unit);
+            coordinates.enter(image);
+            image.iter_mut().zip(vector).for_each(|(image, own)| *image = own - self.c * *image);
             self.products += 1;
         });
-        source.iter_mut().zip(units).for_each(|(entry, unit)| *entry *= unit);
+        coordinates.leave(source);
         is_solved.then_some(())
     }
 }

@@ -8,8 +8,10 @@ use super::CostModel;
 
 /// tsit45 is stable up to about 3.5 on the real axis, and to less off it.
 const STIFF: f64 = 1.5;
-/// At tight tolerances a stiff problem holds it well inside that bound. Steps above this count a tenth.
+/// At tight tolerances a stiff problem holds it well inside that bound. Steps above this count a tenth, or in full
+/// if the motion changes so many times more slowly than the fastest mode.
 const MAYBE_STIFF: f64 = 0.2;
+const SLOWER: f64 = 30.0;
 /// Below this, tsit45 could take several times bdf's step.
 const NOT_STIFF: f64 = 0.3;
 /// No fewer steps than these decide a change.
@@ -35,10 +37,12 @@ impl Stiffness {
         self.evidence = 0;
     }
 
-    /// Takes in some steps, with the length of the last times the spectral radius, and says whether to change the method.
-    pub fn should_change(&mut self, is_implicit: bool, steps: usize, reach: f64) -> bool {
+    /// Takes in some steps, with the length of the last times the spectral radius and the part by which the velocity changed
+    /// in it, and says whether to change the method.
+    pub fn should_change(&mut self, is_implicit: bool, steps: usize, reach: f64, turn: f64) -> bool {
         let weight = match (is_implicit, reach) {
             (true, ..NOT_STIFF) | (false, STIFF..) => steps,
+            (false, MAYBE_STIFF..) if reach > (SLOWER * turn).max(2.5 * MAYBE_STIFF) => steps,
             (false, MAYBE_STIFF..) => steps / 10,
             _ => 0,
         };
