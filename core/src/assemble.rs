@@ -125,6 +125,13 @@ pub fn assemble(
         linearise: sections[linearise].clone(),
         locks,
         branches: routine(branches),
+        pulses: roots
+            .branches
+            .iter()
+            .rev()
+            .take(roots.pulses)
+            .map(|&root| graph.dimensions(root).iter().product::<usize>())
+            .sum(),
         branch_rates: routine(branch_rates),
         exchanges: system.exchanges(),
         tangent: routine(tangent),

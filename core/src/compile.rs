@@ -51,6 +51,8 @@ pub struct Roots {
     pub stop: Vec<NodeId>,
     pub switches: Vec<NodeId>,
     pub branches: Vec<NodeId>,
+    /// How many of the last of `branches` are [`switches::pulses`].
+    pub pulses: usize,
     pub branch_rates: Vec<NodeId>,
     pub objective: Vec<NodeId>,
     pub tangent: Vec<NodeId>,
@@ -102,6 +104,9 @@ fn routines(system: &System, layout: &Layout) -> (Graph, Roots, Vec<NodeId>) {
     roots.switches = switches::in_time(&mut graph, &[&roots.rhs[..], &roots.stop].concat());
     roots.stop.extend(switches::of_condition(&mut graph, &roots.stop));
     let locks = switches::lock(&mut graph, &mut roots, layout);
+    let pulses = switches::pulses(&mut graph, &roots.rhs);
+    roots.pulses = pulses.len();
+    roots.branches.extend(pulses);
     roots.tangent = linearise(&mut graph, &roots.rhs);
     (graph, roots, locks)
 }

@@ -55,9 +55,24 @@ fn arguments(graph: &Graph, node: NodeId, is_wanted: fn(Function) -> bool) -> Ve
 
 /// A switch such as exp(−u²) − ½ looks flat from afar. These are the values, as u² there, near whose zeros it may not be.
 fn sentinels(graph: &mut Graph, switches: &[NodeId]) -> Vec<NodeId> {
-    let saturates = |function| matches!(function, Function::Exp | Function::Tanh | Function::Erf | Function::Atan);
     let nodes = graph.reachable_with(switches, Depends::STATE);
-    let inner = nodes.into_iter().flat_map(|node| arguments(graph, node, saturates));
+    saturated_arguments(graph, nodes, |function| function == Function::Atan || saturates(function))
+}
+
+/// The arguments of the functions of the state that are flat to all digits far from zero. A step must not leap over a
+/// pulse that they make, such as exp(−u²) or a difference of two tanh.
+pub fn pulses(graph: &mut Graph, rhs: &[NodeId]) -> Vec<NodeId> {
+    let mut nodes = graph.reachable_with(rhs, Depends::STATE);
+    nodes.retain(|&node| matches!(graph.node(node), Node::Apply(..)));
+    saturated_arguments(graph, nodes, saturates)
+}
+
+fn saturates(function: Function) -> bool {
+    matches!(function, Function::Exp | Function::Tanh | Function::Sech | Function::Erf)
+}
+
+fn saturated_arguments(graph: &mut Graph, nodes: Vec<NodeId>, is_wanted: fn(Function) -> bool) -> Vec<NodeId> {
+    let inner = nodes.into_iter().flat_map(|node| arguments(graph, node, is_wanted));
     let inner = inner.unique().filter(|&node| follows_state(graph, node)).collect_vec();
     inner.into_iter().map(|node| view(graph, &graph.whole(node).into())).collect()
 }

@@ -34,6 +34,8 @@ pub struct Program {
     pub locks: usize,
     /// The difference of each of those comparisons, and then values near whose zeros one may change quickly.
     pub branches: Routine,
+    /// How many of those last values are arguments of functions that saturate, and so may make a pulse near their zeros.
+    pub pulses: usize,
     /// The derivative of each of those differences, along the direction.
     pub branch_rates: Routine,
     /// The sizes whose sites the equations treat alike.

@@ -144,6 +144,14 @@ fn a_positive_quantity_that_decays_stays_positive() {
 }
 
 #[test]
+fn a_steep_onset_is_not_taken_for_rounding() {
+    for width in [1e-6, 1e-9, 1e-12] {
+        let curve = compile(&format!("state x; state y; d x = 1; d y = x / ({width} + x);")).run().until(0.01).solve();
+        assert_follows(&curve.unwrap(), "y", |alpha| alpha - width * (alpha / width).ln_1p());
+    }
+}
+
+#[test]
 fn idle_states_cost_the_others_no_accuracy() {
     let error = |idle: usize, solver: Solver| {
         let text = format!(

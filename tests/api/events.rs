@@ -53,6 +53,19 @@ fn a_branch_that_is_taken_briefly_is_not_stepped_over() {
 }
 
 #[test]
+fn nor_is_a_smooth_pulse_in_the_state() {
+    let pulses = [
+        ("exp(-(x - 120)^2)", std::f64::consts::PI.sqrt()),
+        ("(tanh(5 * (x - 50)) - tanh(5 * (x - 52))) / 2", 2.0),
+        ("(erf(1e4 * (x - 150)) - erf(1e4 * (x - 150.01))) * 50", 1.0),
+        ("tanh(1e8 * sin(x))", 64.0 * std::f64::consts::PI - 200.0),
+    ];
+    for (rate, area) in pulses {
+        assert_ends_with(&format!("state x; state y; init y = 1; d x = 1; d y = {rate};"), 200.0, "y", 1.0 + area);
+    }
+}
+
+#[test]
 fn a_surface_that_attracts_from_both_sides_is_followed() {
     // From α = 1 on, the first branch holds three quarters of the time.
     assert_ends_with("state x; state y; init x = 1; d x = if(x > 0, -1, 3); d y = if(x > 0, 1, 0);", 5.0, "y", 4.0);

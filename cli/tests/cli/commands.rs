@@ -67,10 +67,10 @@ fn eval_reports_the_jacobian_and_the_time() {
 #[test]
 fn an_expanded_model_runs_the_same() {
     let folder = Folder::with(&[]);
-    for model in ["mm_ngd K=3 M=2 eta=min(0.3,1/alpha)", "ngd K=4 --symmetric"] {
+    for model in ["mm_ngd K=3 M=2 eta=min(0.3,1/alpha)", "ngd K=4 sigma2=0.01 --symmetric"] {
         folder.succeed(&format!("expand {model} --to eq -o closed.eq"));
         let [closed, original] =
-            ["closed.eq", model].map(|model| column(&folder.succeed(&format!("run {model} --at 300")), "eps_g")[0]);
+            ["closed.eq", model].map(|model| column(&folder.succeed(&format!("run {model} --at 3000")), "eps_g")[0]);
         assert!((closed - original).abs() < 1e-7 * original.abs().max(1e-2), "{model}: {closed} and {original}");
     }
     assert!(folder.succeed("expand gd").starts_with("// right-hand side: "));

@@ -212,14 +212,15 @@ fn system(compiled: &Compiled) -> TokenStream {
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));
     let functions = parts.iter().map(|(name, kind, value)| quote!(fn #name() -> #kind { #value }));
     let (is_timed, needs_real_overlaps, list_macro) = (program.is_timed, program.needs_real_overlaps, list_macro());
-    let [workspace, work, locks] = [program.workspace, program.work, program.locks].map(|count| count.to_rust());
+    let [workspace, work, locks, pulses] =
+        [program.workspace, program.work, program.locks, program.pulses].map(|count| count.to_rust());
     quote! {
         #![allow(unused_imports)]
         use ::macrodyn::internal::program::{Instruction::*, Operand::*, Step::*, *};
         #list_macro
 
         pub fn system() -> ::macrodyn::internal::System {
-            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, #(#fields,)* adjoint: Adjoint::default() };
+            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, pulses: #pulses, #(#fields,)* adjoint: Adjoint::default() };
             ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
         }
 

@@ -335,6 +335,10 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         let outputs = field.evaluator.layout().output_len();
         let crossing = self.events.first(field, &step, &self.tolerance.noise.observed[outputs..]);
         let fraction = crossing.as_ref().map_or(1.0, |own| own.0);
+        if let Some((_, Event::Pulse)) = crossing {
+            self.length = Some(0.5 * fraction * length);
+            return self.conclude().map(|()| Some(Ending::Event));
+        }
         let reached = step.alpha(fraction);
         self.recorder.require_possible(field, (step.end, method.ends()[1]))?;
         if let Some(trajectory) = &mut self.recorder.trajectory {
@@ -364,7 +368,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
                 self.length = Some(fraction * length);
                 None
             }
-            Some((_, Event::Release)) => None,
+            Some((_, Event::Release | Event::Pulse)) => None,
             Some((_, Event::Branch(lock))) => {
                 // The rounding of a step far longer than the time between crossings would hide them.
                 self.length = self.length.map(|own| own.min(length * (100.0 * fraction).max(0.01)));

@@ -11,6 +11,9 @@ use crate::evaluator::Real;
 
 const SAMPLES: usize = 3;
 const POINTS: usize = SAMPLES + 4;
+/// A noise that has risen by this factor is measured again, so many points further on.
+const SUDDEN: f64 = 30.0;
+const FURTHER: usize = 50;
 /// A noise hides a change of the state of up to this many times itself over the spectral radius.
 const LOST: f64 = 10.0;
 
@@ -26,6 +29,23 @@ fn samples<T: Real>(function: impl FnMut(usize) -> Option<Vec<T>>) -> Option<[Ve
         Some(row[0].rounded() / 8.0).filter(|noise| noise.is_finite()).unwrap_or(0.0)
     };
     Some(std::array::from_fn(|first| (0..values[0].len()).map(|at| sample(first, at)).collect()))
+}
+
+/// The same, where a steep part of the function must not pass for rounding. That is the same further along the line, so
+/// what is far above the `known` sizes is looked for there too.
+fn confirmed_samples<T: Real>(
+    known: &[f64],
+    mut function: impl FnMut(usize) -> Option<Vec<T>>,
+) -> Option<[Vec<f64>; SAMPLES]> {
+    let mut near = samples(&mut function)?;
+    let found = sizes(&near);
+    let is_sudden = found.iter().zip(known).any(|(found, known)| *found > SUDDEN * known);
+    if let Some(far) = is_sudden.then(|| samples(|number| function(FURTHER + number))).flatten() {
+        for at in sizes(&far).iter().zip(&found).positions(|(far, found)| *found > SUDDEN * far) {
+            near.iter_mut().zip(&far).for_each(|(near, far)| near[at] = far[at]);
+        }
+    }
+    Some(near)
 }
 
 /// The largest of some samples, for each component.
@@ -92,14 +112,14 @@ impl Noise {
         let mut stride = state.iter().zip(towards).enumerate().map(stride).collect_vec();
         field.symmetry.impose(&mut stride);
         let inwards = if clock.until(clock.latest) > -clock.until(clock.earliest) { 1.3 } else { -1.3 };
-        let points = (0..POINTS).map(|point| {
-            let moved = state.iter().zip(&stride).map(|(&value, &stride)| value + stride * (point as f64).into());
-            (clock.after(inwards * point as f64 * f64::EPSILON * clock.time.0.abs()), moved.collect_vec())
-        });
-        let (points, fault) = (points.collect_vec(), field.fault.take());
-        let of_rhs = samples(|point| {
-            let mut rhs = Vec::new();
-            field.rhs((points[point].0, &points[point].1), &mut rhs).map(|()| rhs)
+        let point = |number: usize| {
+            let moved = state.iter().zip(&stride).map(|(&value, &stride)| value + stride * (number as f64).into());
+            (clock.after(inwards * number as f64 * f64::EPSILON * clock.time.0.abs()), moved.collect_vec())
+        };
+        let fault = field.fault.take();
+        let of_rhs = confirmed_samples(&self.rhs, |number| {
+            let ((alpha, state), mut rhs) = (point(number), Vec::new());
+            field.rhs((alpha, &state), &mut rhs).map(|()| rhs)
         });
         if let Some(samples) = of_rhs {
             // One measurement may be small by chance. Steps then fail, which brings more of them.
@@ -120,18 +140,20 @@ impl Noise {
             field.observe((alpha, state), &mut observed);
             observed
         };
-        let centre = observe(points[0].0, state);
+        let centre = observe(clock.after(0.0), state);
         let effects = (1..=SAMPLES).map(|sample| {
             let shift = |(at, &value): (usize, &T)| {
                 let size = gathered[at] + 0.25 * T::EPSILON * value.rounded().abs();
                 value + (3.0 * (generic(at, draw + sample) - 1.5) * size).into()
             };
-            let shifted = observe(points[0].0, &state.iter().enumerate().map(shift).collect_vec());
+            let shifted = observe(clock.after(0.0), &state.iter().enumerate().map(shift).collect_vec());
             centre.iter().zip(shifted).map(|(&centre, shifted)| (shifted - centre).rounded()).collect_vec()
         });
         self.effects = sizes(&effects.collect_vec());
-        let of_observed =
-            samples(|point| Some(observe(points[point].0, &points[point].1))).expect("each point has values");
+        let of_observed = confirmed_samples(&self.observed, |number| {
+            Some(point(number)).map(|(alpha, state)| observe(alpha, &state))
+        })
+        .expect("each point has values");
         self.observed =
             sizes(&of_observed).into_iter().zip(&self.effects).map(|(own, effect)| own.max(*effect)).collect();
     }

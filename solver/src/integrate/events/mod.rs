@@ -17,6 +17,8 @@ use crate::{Error, evaluator::Real};
 
 /// A switch counts as past zero only by so many times its rounding, so that flicker restarts nothing.
 const HYSTERESIS: f64 = 4.0;
+/// A function that saturates is flat beyond this argument. Within it, no step may change the argument by more than the second.
+const PULSE: (f64, f64) = (25.0, 8.0);
 /// The pace of crossings is judged from this many on.
 const BATCH: usize = 2048;
 
@@ -27,6 +29,8 @@ pub enum Event {
     Branch(usize),
     /// A surface no longer attracts from both sides.
     Release,
+    /// The step is too long for a smooth pulse, and must be taken again.
+    Pulse,
     /// The switches vary too much for one step.
     Unresolved,
     Fault(Error),
@@ -67,11 +71,24 @@ impl<'e, 'a> Events<'e, 'a> {
         if self.condition.is_none() && noise.is_empty() {
             return None;
         }
-        let (mut state, last) = (Vec::new(), self.last.take());
+        let pulses = noise.len() - field.evaluator.system().program().pulses..noise.len();
+        let (mut state, mut origins, last) = (Vec::new(), Vec::new(), self.last.take().filter(|_| pulses.is_empty()));
         let noise = noise.iter().map(|noise| HYSTERESIS * noise).collect::<Vec<_>>();
         let mut sample = |fraction: f64| {
             step.interpolate(fraction, &mut state);
-            let (values, event) = self.test(field, step.alpha(fraction), &state, &noise);
+            let (mut values, event) = self.test(field, step.alpha(fraction), &state, &noise);
+            let arguments = &mut values[pulses.clone()];
+            if fraction == 0.0 {
+                origins = arguments.to_vec();
+            }
+            for (argument, origin) in arguments.iter_mut().zip(&origins) {
+                let outside = if origin.abs() > PULSE.0 { *argument * origin.signum() - PULSE.0 } else { f64::MIN };
+                *argument = outside.max(PULSE.1 - (*argument - origin).abs());
+            }
+            // Where the argument leaps from one float to the next, it is a jump, and no shorter step would help.
+            let margin = arguments.iter().copied().fold(0.0, f64::min);
+            let pulse = if margin < -0.5 * PULSE.1 { Event::Unresolved } else { Event::Pulse };
+            let event = event.or((margin < 0.0).then_some(pulse));
             Sample { fraction, values, event }
         };
         let first = last.map_or_else(|| sample(0.0), |last| Sample { fraction: 0.0, ..last });
