@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 
 use crate::{Error, short};
 
-/// Integration leaves eigenvalues a few times −atol, so this much of the largest length passes.
+/// Integration leaves eigenvalues a little below zero, so this much of the largest length passes.
 const ACCEPTED: f64 = 1e-6;
 /// Down to this much there is a warning.
 const TOLERATED: f64 = 1e-4;

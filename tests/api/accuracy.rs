@@ -152,6 +152,17 @@ fn a_steep_onset_is_not_taken_for_rounding() {
 }
 
 #[test]
+fn a_derivative_that_rounding_makes_a_staircase_is_followed() {
+    for variable in ["alpha", "x"] {
+        let model = compile(&format!("state x; d x = 1; state y; d y = 1 - cos({variable} / 1e4);"));
+        for solver in [Solver::Auto, Solver::Bdf] {
+            let curve = model.run().at([1000.0]).solver(solver).solve().unwrap();
+            assert_follows(&curve, "y", |alpha| alpha - 1e4 * (alpha / 1e4).sin());
+        }
+    }
+}
+
+#[test]
 fn idle_states_cost_the_others_no_accuracy() {
     let error = |idle: usize, solver: Solver| {
         let text = format!(
@@ -193,6 +204,16 @@ fn a_mode_that_shrinks_and_comes_back_is_followed() {
     for rest in ["d x = (alpha - 15) * (x - 1);", "state t; d t = 1; d x = (t - 15) * (x - 1);"] {
         assert!(solve(rest, 30.0).warnings().concat().contains("rounding leaves it no digits"), "{rest}");
     }
+}
+
+#[test]
+fn rounding_that_an_unstable_direction_amplifies_is_overcome() {
+    // The line y = 3x repels, and x goes on along it.
+    let text =
+        "state x; state y; init x = 0.1; init y = 0.3; d x = 1 + sin(x) / 2; d y = 3 + 1.5 * sin(x) + (y - 3 * x);
+                output ratio = y / x;";
+    assert_follows(&compile(text).run().until(45.0).solve().unwrap(), "ratio", |_| 3.0);
+    assert!(compile(text).run().until(90.0).solve().unwrap().warnings().concat().contains("a mode that grows"));
 }
 
 #[test]

@@ -57,13 +57,14 @@ impl<T: Real> Linearised<T> {
         let (jacobian, nearby) = (scaled(&columns), equations.jacobian(&moved).ok().map(|own| scaled(&own)));
         let sizes = jacobian.iter().map(|row| row.iter().map(|entry| entry.rounded().abs()).sum()).collect_vec();
         let most_change = CURVATURE * ROUNDINGS * T::EPSILON * largest(&sizes);
-        let row = |(number, (entries, size, &(slot, unit))): (usize, (&Vec<T>, &f64, &(usize, f64)))| {
+        let row = |number: usize| {
+            let (entries, size, (slot, unit)) = (&jacobian[number], sizes[number], units[number]);
             let changes = nearby.iter().flat_map(|own| izip!(&own[number], entries));
             let change = changes.map(|(&there, &here)| (there - here).rounded().abs()).fold(0.0, f64::max);
             let rounding = ROUNDING * (T::EPSILON * size + noise[slot] / unit);
             Row { entries: entries.clone(), error: 4.0 * (change.min(most_change) + rounding), rounding, number }
         };
-        let factors = Factors::new(izip!(&jacobian, &sizes, &units).enumerate().map(row).collect(), most);
+        let factors = Factors::new((0..units.len()).map(row).collect(), most);
         let blur = factors.worst(|row| noise[units[row.number].0] / units[row.number].1);
         let neutral = (factors.rank < units.len()).then(|| Neutral::new(factors.null_spaces())).transpose()?;
         Ok(Self { units, jacobian, factors, neutral, blur })

@@ -3,7 +3,12 @@
 use itertools::Itertools;
 use macrodyn_program::Layout;
 
-use super::{field::largest, modes::Growth, pairs::Pair, tolerance::Tolerance};
+use super::{
+    field::{largest, rounded},
+    modes::Growth,
+    pairs::Pair,
+    tolerance::Tolerance,
+};
 use crate::{Curve, evaluator::Real, short};
 
 /// The relative error within which an output or the time of a stop is right.
@@ -28,6 +33,19 @@ struct Rows {
     uncertainty: f64,
 }
 
+/// The mode that grew at the last inspection.
+struct Sighting {
+    alpha: f64,
+    /// When it was first seen.
+    since: f64,
+    rate: f64,
+    /// Of unit length.
+    direction: Vec<f64>,
+    /// Its size over its rounding, and what the rounding along it has grown to.
+    ratio: f64,
+    rounding: f64,
+}
+
 #[derive(Default)]
 pub struct Digits {
     /// By the place of the output.
@@ -38,8 +56,7 @@ pub struct Digits {
     slowest: Option<(f64, f64)>,
     /// The same, once a growing mode has amplified that rounding.
     amplified: Option<(f64, f64)>,
-    /// The same for a mode that has been seen once, with its direction.
-    suspect: Option<((f64, f64), Vec<f64>)>,
+    sighting: Option<Sighting>,
     /// The steps in a row in which a falling value was near its rounding.
     strained_steps: usize,
     /// The number of the last measurement of the rounding, and the size of each observed value then.
@@ -138,7 +155,8 @@ impl Digits {
         ratio * ACCURACY < 1.0
     }
 
-    /// Takes in a mode that grows. It may be lost in the rounding of the motion, or of two components that it parts.
+    /// Takes in a mode that grows. It may be lost in the rounding of the motion, or of two components that it parts, or
+    /// have grown for so long that it is rounding itself.
     pub fn check_growth<T: Real>(
         &mut self,
         tolerance: &Tolerance<T>,
@@ -147,7 +165,7 @@ impl Digits {
         alpha: f64,
         is_timed: bool,
     ) {
-        let (suspect, Some(growth)) = (self.suspect.take(), growth) else { return };
+        let (earlier, Some(growth)) = (self.sighting.take(), growth) else { return };
         // What it seems to have in other components is error, and their motion may be far larger than its own.
         let (rate, size) = (growth.eigenvalue.re, largest(&growth.direction));
         let direction =
@@ -163,15 +181,19 @@ impl Digits {
             is_parted.then(|| (state[first] - state[second]).rounded().abs() * rate / (noise[first] + noise[second]))
         };
         let ratio = tolerance.pairs.iter().filter_map(of_pair).reduce(f64::max).unwrap_or(of_motion);
-        let sighting = (ratio * ACCURACY < GATHERED).then_some((alpha, ratio));
-        self.suspect = sighting.map(|own| (own, direction.clone()));
+        let length = along(direction, |own| own).sqrt();
         // A Jacobian that is mostly rounding has modes too, but not the same twice.
-        let is_same = |other: &[f64]| {
-            let square = other.iter().map(|own| own * own).sum::<f64>();
-            along(other, |own| own).powi(2) > 0.8 * along(direction, |own| own) * square
-        };
-        let confirmed = if is_timed { sighting } else { suspect.filter(|own| is_same(&own.1)).map(|own| own.0) };
-        self.amplified = self.amplified.into_iter().chain(confirmed).min_by(|left, right| left.1.total_cmp(&right.1));
+        let earlier = earlier.filter(|own| along(&own.direction, |own| own).abs() > 0.9 * length);
+        let (since, grown) = earlier
+            .as_ref()
+            .map_or((alpha, 0.0), |own| (own.since, own.rounding * (rate.min(own.rate) * (alpha - own.alpha)).exp()));
+        let rounding = grown + along(noise, f64::abs) / (rate * length);
+        let lost = if is_timed { Some((alpha, ratio)) } else { earlier.map(|own| (own.alpha, own.ratio)) };
+        let outgrown = (grown > 0.0).then(|| (since, along(&rounded(state), f64::abs) / (length * grown)));
+        let doubts = lost.into_iter().chain(outgrown).filter(|own| own.1 * ACCURACY < GATHERED);
+        self.amplified = doubts.chain(self.amplified).min_by(|left, right| left.1.total_cmp(&right.1));
+        let direction = direction.iter().map(|own| own / length).collect();
+        self.sighting = Some(Sighting { alpha, since, rate, direction, ratio, rounding });
     }
 
     pub fn warnings(&self, layout: &Layout) -> Vec<String> {
@@ -192,7 +214,7 @@ impl Digits {
             self.stop.map(|delay| format!("rounding leaves the time of the stop uncertain by {delay:.0e} or more"));
         let amplified = self.amplified.filter(|own| own.1 * ACCURACY < 1.0).map(|(alpha, ratio)| {
             let digits = match ratio.log10().floor() {
-                digits @ 1.0.. => format!("only about {digits} digits"),
+                digits @ 1.0.. => format!("{digits} digits at most"),
                 _ => "no digits".to_owned(),
             };
             format!("at alpha = {}, a mode that grows is so small that rounding leaves it {digits}, and so too the rows in which it has grown", short(alpha))

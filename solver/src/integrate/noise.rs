@@ -14,6 +14,8 @@ const POINTS: usize = SAMPLES + 4;
 /// A noise that has risen by this factor is measured again, so many points further on.
 const SUDDEN: f64 = 30.0;
 const FURTHER: usize = 50;
+/// Jumps below this part of a value are rounding once there have been so many.
+const STAIRS: (f64, usize) = (0.003, 30);
 /// A noise hides a change of the state of up to this many times itself over the spectral radius.
 const LOST: f64 = 10.0;
 
@@ -32,18 +34,24 @@ fn samples<T: Real>(function: impl FnMut(usize) -> Option<Vec<T>>) -> Option<[Ve
 }
 
 /// The same, where a steep part of the function must not pass for rounding. That is the same further along the line, so
-/// what is far above the `known` sizes is looked for there too.
+/// what is far above the `known` sizes is looked for there too. But small jumps that keep coming are the `stairs` of a
+/// difference that has few digits.
 fn confirmed_samples<T: Real>(
-    known: &[f64],
+    (known, stairs): (&[f64], &mut usize),
     mut function: impl FnMut(usize) -> Option<Vec<T>>,
 ) -> Option<[Vec<f64>; SAMPLES]> {
     let mut near = samples(&mut function)?;
     let found = sizes(&near);
     let is_sudden = found.iter().zip(known).any(|(found, known)| *found > SUDDEN * known);
-    if let Some(far) = is_sudden.then(|| samples(|number| function(FURTHER + number))).flatten() {
-        for at in sizes(&far).iter().zip(&found).positions(|(far, found)| *found > SUDDEN * far) {
-            near.iter_mut().zip(&far).for_each(|(near, far)| near[at] = far[at]);
-        }
+    let Some(far) = is_sudden.then(|| samples(|number| function(FURTHER + number))).flatten() else {
+        return Some(near);
+    };
+    let steep = sizes(&far).iter().zip(&found).positions(|(far, found)| *found > SUDDEN * far).collect_vec();
+    let values = if steep.is_empty() { Vec::new() } else { function(0)? };
+    let is_small = |&at: &usize| found[at] < STAIRS.0 * values[at].rounded().abs();
+    *stairs += usize::from(steep.iter().any(is_small));
+    for &at in steep.iter().filter(|at| !is_small(at) || *stairs < STAIRS.1) {
+        near.iter_mut().zip(&far).for_each(|(near, far)| near[at] = far[at]);
     }
     Some(near)
 }
@@ -71,11 +79,14 @@ pub struct Noise {
     /// That effect alone.
     pub effects: Vec<f64>,
     pub measurements: usize,
+    stairs: usize,
     /// The greatest `rhs` since the run last moved on, and whether it has again.
     recent: Vec<f64>,
     pub is_stale: bool,
     /// The spectral radius, or 0 until it is known.
     pub radius: f64,
+    /// The length of the last attempt at a step.
+    pub length: f64,
 }
 
 impl Noise {
@@ -89,7 +100,9 @@ impl Noise {
             observed: vec![0.0; observed],
             effects: vec![0.0; observed],
             measurements: 0,
+            stairs: 0,
             radius: 0.0,
+            length: 0.0,
         }
     }
 
@@ -111,13 +124,14 @@ impl Noise {
         };
         let mut stride = state.iter().zip(towards).enumerate().map(stride).collect_vec();
         field.symmetry.impose(&mut stride);
-        let inwards = if clock.until(clock.latest) > -clock.until(clock.earliest) { 1.3 } else { -1.3 };
+        let inwards = if clock.until(clock.latest) > -clock.until(clock.earliest) { 1.0 } else { -1.0 };
+        let tick = inwards * (spacing * self.length + 1.3 * f64::EPSILON * clock.time.0.abs());
         let point = |number: usize| {
             let moved = state.iter().zip(&stride).map(|(&value, &stride)| value + stride * (number as f64).into());
-            (clock.after(inwards * number as f64 * f64::EPSILON * clock.time.0.abs()), moved.collect_vec())
+            (clock.after(tick * number as f64), moved.collect_vec())
         };
         let fault = field.fault.take();
-        let of_rhs = confirmed_samples(&self.rhs, |number| {
+        let of_rhs = confirmed_samples((&self.rhs, &mut self.stairs), |number| {
             let ((alpha, state), mut rhs) = (point(number), Vec::new());
             field.rhs((alpha, &state), &mut rhs).map(|()| rhs)
         });
@@ -150,7 +164,7 @@ impl Noise {
             centre.iter().zip(shifted).map(|(&centre, shifted)| (shifted - centre).rounded()).collect_vec()
         });
         self.effects = sizes(&effects.collect_vec());
-        let of_observed = confirmed_samples(&self.observed, |number| {
+        let of_observed = confirmed_samples((&self.observed, &mut self.stairs), |number| {
             Some(point(number)).map(|(alpha, state)| observe(alpha, &state))
         })
         .expect("each point has values");

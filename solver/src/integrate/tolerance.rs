@@ -154,6 +154,7 @@ impl<T: Real> Tolerance<T> {
 
     /// Sets the errors that a step between two states may have.
     pub fn weigh(&mut self, state: &[T], next: &[T], length: f64) {
+        self.noise.length = length;
         for (size, motion, &old, &new) in izip!(&mut self.sizes, &mut self.motions, state, next) {
             (*size, *motion) = (old.rounded().abs().max(new.rounded().abs()), (new - old).rounded().abs());
         }

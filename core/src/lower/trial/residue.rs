@@ -107,6 +107,7 @@ impl From<f64> for Residue {
     }
 }
 
+#[expect(clippy::suspicious_arithmetic_impl, reason = "it is modular")]
 impl Add for Residue {
     type Output = Self;
 
@@ -115,6 +116,7 @@ impl Add for Residue {
     }
 }
 
+#[expect(clippy::suspicious_arithmetic_impl, reason = "it is modular")]
 impl Sub for Residue {
     type Output = Self;
 

@@ -105,6 +105,7 @@ impl<const BLENDS: bool> Add for Shaken<BLENDS> {
     }
 }
 
+#[expect(clippy::suspicious_arithmetic_impl, reason = "errors add up")]
 impl<const BLENDS: bool> Sub for Shaken<BLENDS> {
     type Output = Self;
 

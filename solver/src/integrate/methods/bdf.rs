@@ -167,7 +167,7 @@ impl<T: Real> Method<T> for Bdf<T> {
         }
         // The outputs are judged at one order only, and are taken to be as much stricter than the state at the others.
         let of_state = |own: usize| error_constant(own) * tolerance.norm(&self.differences[own + 1]);
-        let strictness = (error / of_state(order)).max(1.0).min(f64::MAX);
+        let strictness = Some(error / of_state(order)).filter(|&own| own > 1.0).map_or(1.0, |own| own.min(f64::MAX));
         let factor = |own: usize| {
             let error = if own == order { error } else { 1.2 * strictness * of_state(own) };
             (0.82 * error.powf(-1.0 / (own + 1) as f64), own)

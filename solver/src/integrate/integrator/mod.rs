@@ -1,0 +1,230 @@
+//! Takes a run from its start to its end, through its gaps and its changes of method.
+
+mod leg;
+
+use itertools::Itertools;
+use macrodyn_program::DoubleDouble;
+
+use self::leg::Ending;
+use super::{
+    Integration, Solver, diagnosis,
+    digits::Digits,
+    events::{self, Events},
+    field::{Clock, Field, rounded},
+    limits,
+    methods::{CostModel, Stiffness},
+    monitor::Monitor,
+    recorder::Recorder,
+    tolerance::Tolerance,
+    trajectory::Gap,
+};
+use crate::{Curve, evaluator::Real};
+
+/// A state beyond this has diverged. Its square is still a float.
+const DIVERGED: f64 = 1e100;
+
+/// Why a run ended before its time.
+pub enum Halt {
+    Failed(String),
+    /// It must go on in double-doubles.
+    NeedsDigits,
+    /// It must start again in them.
+    LostDigits,
+}
+
+impl From<String> for Halt {
+    fn from(reason: String) -> Self {
+        Self::Failed(reason)
+    }
+}
+
+pub struct Integrator<'r, 'a, T> {
+    pub field: Field,
+    events: Events<'r, 'a>,
+    recorder: Recorder<'r, 'a>,
+    tolerance: Tolerance<T>,
+    monitor: Monitor,
+    pub digits: Digits,
+    /// Whether the run is to halt where it could use double-doubles.
+    may_widen: bool,
+    cost: CostModel,
+    /// Only if the method is to be chosen along the way.
+    stiffness: Option<Stiffness>,
+    is_implicit: bool,
+    /// The latest time and state that are known to be good.
+    clock: Clock,
+    state: Vec<T>,
+    /// That of the next explicit step, once there has been one.
+    length: Option<f64>,
+    end: f64,
+}
+
+impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
+    pub fn new(
+        field: Field,
+        events: Events<'r, 'a>,
+        recorder: Recorder<'r, 'a>,
+        options: &Integration,
+        end: f64,
+    ) -> Self {
+        let (alpha, start) = field.evaluator.start();
+        let cost = CostModel::new(start.len(), field.evaluator.work());
+        let typed = |&value: &f64| {
+            if T::EPSILON < f64::EPSILON { T::narrowed(DoubleDouble::from_decimal(value)) } else { value.into() }
+        };
+        let tolerance = Tolerance::new(&field, options.rtol, options.atol);
+        Self {
+            monitor: Monitor::new(tolerance.looseness, start),
+            tolerance,
+            digits: Digits::default(),
+            may_widen: T::EPSILON == f64::EPSILON && recorder.trajectory.is_none(),
+            cost,
+            stiffness: (options.solver == Solver::Auto).then(|| Stiffness::new(cost)),
+            is_implicit: options.solver == Solver::Bdf,
+            clock: Clock { time: alpha.into(), earliest: alpha, latest: alpha },
+            state: start.iter().map(typed).collect(),
+            length: None,
+            end,
+            field,
+            events,
+            recorder,
+        }
+    }
+
+    /// The same run, to be continued in double-doubles.
+    pub fn widened(self) -> Integrator<'r, 'a, DoubleDouble> {
+        let (tolerance, state) =
+            (self.tolerance.widened(&self.field), self.state.iter().map(|own| own.widened()).collect());
+        let Self { field, events, recorder, monitor, digits, cost, stiffness, is_implicit, clock, length, end, .. } =
+            self;
+        Integrator {
+            field,
+            events,
+            recorder,
+            tolerance,
+            monitor,
+            digits,
+            may_widen: false,
+            cost,
+            stiffness,
+            is_implicit,
+            clock,
+            state,
+            length,
+            end,
+        }
+    }
+
+    fn can_widen(&self) -> bool {
+        self.may_widen && self.field.evaluator.system().tapes().is_some()
+    }
+
+    pub fn alpha(&self) -> f64 {
+        self.clock.time.0
+    }
+
+    pub fn finish(mut self) -> Curve {
+        let mut curve = self.recorder.finish(&mut self.field, (self.clock.time.0, &self.state));
+        curve.warnings.extend(self.digits.warnings(self.field.evaluator.layout()));
+        curve
+    }
+
+    /// Runs to the end or to the stop condition.
+    pub fn integrate(&mut self) -> Result<(), Halt> {
+        self.pass_gap(self.alpha(), None)?;
+        // A singularity at the start must not pass for a jump.
+        let (alpha, goes_on) = (self.alpha(), !self.recorder.stopped && self.alpha() < self.end);
+        if goes_on && self.field.rhs((alpha, &self.state), &mut Vec::new()).is_none() {
+            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+        }
+        while !self.recorder.stopped && self.alpha() < self.end {
+            let start = self.alpha();
+            let next = events::time::next(&mut self.field.evaluator, start, self.end);
+            (self.clock.earliest, self.clock.latest) = (start, next.map_or(self.end, |next| next.before));
+            self.stretch()?;
+            if let Some(next) = next.filter(|_| !self.recorder.stopped) {
+                self.field.evaluator.statistics.restarts += usize::from(next.before > start);
+                self.pass_gap(next.after.min(self.end), None)?;
+            }
+        }
+        if self.digits.is_doubtful() && self.can_widen() { Err(Halt::LostDigits) } else { Ok(()) }
+    }
+
+    /// Moves on to `alpha` with the state unchanged, and chooses the branches anew: at the start, across a jump in time, and
+    /// at a crossing of the state.
+    fn pass_gap(&mut self, alpha: f64, crossed: Option<usize>) -> Result<(), Halt> {
+        let (before, field) = (self.alpha(), &mut self.field);
+        if !field.branches.is_empty() {
+            let (differences, noise) = (field.differences((before, &self.state)), &self.tolerance.noise.observed);
+            let noise = noise[noise.len() - field.evaluator.system().program().branches.len..]
+                .iter()
+                .map(|own| 4.0 * own)
+                .collect_vec();
+            events::settle(field, (alpha, &mut self.state), self.monitor.length, crossed, (&differences, &noise))?;
+        }
+        if alpha != before {
+            self.clock.time = alpha.into();
+        }
+        self.digits.forget_motion();
+        self.monitor.has_jumped = true;
+        let gaps = self.recorder.trajectory.iter_mut().map(|own| &mut own.gaps);
+        gaps.for_each(|gaps| gaps.push(Gap { before, after: alpha, crossed, branches: field.branches.clone() }));
+        let stops = self.events.stops(field, alpha, &self.state).map_err(|error| error.to_string())?;
+        while let Some(time) = self.recorder.due(alpha) {
+            self.recorder.record(field, (time, &self.state))?;
+        }
+        if stops {
+            self.recorder.stop(field, (alpha, &self.state))?;
+        }
+        self.conclude()
+    }
+
+    /// What is asked after each step and each gap.
+    fn conclude(&mut self) -> Result<(), Halt> {
+        let (alpha, evaluator) = (self.alpha(), &mut self.field.evaluator);
+        if !evaluator.system().program().watched.is_empty() {
+            self.monitor.plain.clear();
+            self.monitor.plain.extend(self.state.iter().map(|own| own.rounded()));
+            evaluator.impossible_noise(alpha, &self.monitor.plain).map_or(Ok(()), Err)?;
+        }
+        self.recorder.report(alpha, evaluator.statistics.steps())?;
+        if self.state.iter().any(|value| value.rounded().abs() > DIVERGED) {
+            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+        } else if evaluator.statistics.steps() + evaluator.statistics.restarts >= limits::STEPS
+            && !self.recorder.stopped
+        {
+            let is_only_explicit = self.stiffness.is_none() && !self.is_implicit;
+            return Err(diagnosis::out_of_steps(evaluator, &rounded(&self.state), is_only_explicit).into());
+        }
+        Ok(())
+    }
+
+    /// Integrates up to the next jump in time.
+    fn stretch(&mut self) -> Result<(), Halt> {
+        // A function of the time that jumps unannounced is passed, and a new leg gets a try, by the other method if it may.
+        let (mut stuck_at, mut tries) = (f64::NEG_INFINITY, 0);
+        while !self.recorder.stopped && self.clock.until(self.clock.latest) > 0.0 {
+            match self.leg()? {
+                Ending::Reached | Ending::Event => continue,
+                Ending::ChangeMethod if !self.is_implicit => {}
+                Ending::ChangeMethod => self.stiffness.iter_mut().for_each(Stiffness::discourage),
+                Ending::Stuck => {
+                    let alpha = self.alpha();
+                    tries = if alpha - stuck_at > 1e-6 * alpha.abs() { 1 } else { tries + 1 };
+                    (stuck_at, self.length) = (alpha, None);
+                    if tries == 1 && self.field.fault.is_none() && self.field.evaluator.is_timed() {
+                        self.pass_gap(alpha.next_up().min(self.clock.latest), None)?;
+                        continue;
+                    }
+                    if tries > 2 {
+                        return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+                    }
+                    let Some(stiffness) = &mut self.stiffness else { continue };
+                    stiffness.discourage();
+                }
+            }
+            self.is_implicit = !self.is_implicit;
+        }
+        Ok(())
+    }
+}
