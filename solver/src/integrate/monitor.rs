@@ -39,6 +39,7 @@ pub struct Monitor {
     /// The time of the last inspection, and whether there has been a jump since.
     alpha: f64,
     pub has_jumped: bool,
+    pub has_inspected: bool,
     radius: f64,
     /// The modulus of the eigenvalue of the mode that grows.
     growth: f64,
@@ -59,6 +60,7 @@ impl Monitor {
             inspected: (0.0, 0.0),
             alpha: 0.0,
             has_jumped: false,
+            has_inspected: false,
             radius: 0.0,
             growth: 0.0,
             start: start.to_vec(),
@@ -106,7 +108,7 @@ impl Monitor {
         is_slow: bool,
     ) -> Modes {
         let (alpha, state) = (clock.after(0.0), rounded(ends[0]));
-        (self.alpha, self.has_jumped) = (alpha.abs(), false);
+        (self.alpha, self.has_jumped, self.has_inspected) = (alpha.abs(), false, true);
         tolerance.noise.measure(field, clock, ends, &tolerance.gathered);
         tolerance.pairs = pairs::find(ends[0]);
         if !tolerance.pairs.is_empty() && self.length * self.radius > pairs::SLAVED {

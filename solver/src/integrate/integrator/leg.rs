@@ -45,9 +45,15 @@ impl<T: Real> Integrator<'_, '_, T> {
         let length = wanted.min(span);
         self.tolerance.usual_length = if self.is_implicit { usual.min(span) } else { 0.0 };
         self.tolerance.restart(&mut self.field, (alpha, &self.state), &rhs, self.is_implicit, length);
-        if self.tolerance.noise.measurements == 0 || self.monitor.count_event() {
+        if !self.monitor.has_inspected || self.monitor.count_event() {
             let ahead = self.state.iter().zip(&rhs).map(|(&value, &rate)| value + rate * length.into()).collect_vec();
-            self.monitor.inspect(&mut self.field, &mut self.tolerance, self.clock, [&self.state, &ahead], false);
+            let (field, tolerance, ends) = (&mut self.field, &mut self.tolerance, [&self.state[..], &ahead]);
+            // The modes can wait for a leg that has room for a step.
+            if span < 1e-3 * usual {
+                tolerance.noise.measure(field, self.clock, ends, &tolerance.gathered);
+            } else {
+                self.monitor.inspect(field, tolerance, self.clock, ends, false);
+            }
         }
         if self.is_implicit {
             self.steps(&mut Bdf::new(self.state.clone(), rhs, self.cost), wanted)
