@@ -62,7 +62,7 @@ def share(keeper: int, others: list[int]) -> float:
 
 
 def repaired(rest: Array) -> Array:
-    """A positive semidefinite covariance near that of standard fields, from Cholesky's factor with its entries clamped."""
+    """A positive semidefinite covariance near that of standard fields, by Cholesky's factor with clamped entries."""
     c: Array = rest * 0
     while rest.diagonal().max() > ROUNDING:
         pivot = rest.diagonal().argmax()
