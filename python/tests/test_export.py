@@ -88,6 +88,7 @@ def test_random_expressions(path, language, tmp_path):
 
 @languages
 @pytest.mark.parametrize("until", [0, 30, 150, 400])
+@pytest.mark.filterwarnings("ignore:rounding leaves `eps_g`")
 def test_relu_up_to_the_teacher(until, language, tmp_path):
     model = macrodyn.load("gd", g="relu", eta=0.5, sigma2=1e-12)
     start = model.run(until, rtol=1e-13, atol=1e-15, solver="tsit45").final

@@ -133,7 +133,7 @@ def test_a_cluster_gives_the_same_table(client, tmp_path):
 
 
 def test_a_cluster_outlives_a_killed_worker(client, tmp_path):
-    grid, journal = GRID | {"K": [6, 7], "until": 2000}, tmp_path / "journal"
+    grid, journal = GRID | {"K": [6, 7], "sigma2": 0.01, "until": 2000}, tmp_path / "journal"
 
     def finished():
         return len(journal.read_text().split("\n")) - 2 if journal.exists() else 0
