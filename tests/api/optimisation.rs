@@ -123,6 +123,20 @@ fn a_variance_as_a_control_goes_to_zero_and_no_further() {
     assert!(both.controls[1].1.iter().all(|&variance| variance >= 0.0));
 }
 
+/// At rates some 10⁵ times too large, the norms grow until rounding alone takes ε_g below its target.
+#[test]
+fn a_stop_that_rounding_makes_is_no_optimum() {
+    for size in ["K=150", "K=200"] {
+        let model = symmetric("ngd").set(size).stop("eps_g < 1e-4 * K").compile().unwrap();
+        let best = model.optimise().constant().solve().unwrap();
+        let (rate, alpha) = (best.params()[0].1, best.curve.last().alpha);
+        assert!(rate < 1e-3 && alpha > 1e5 && best.warnings.is_empty(), "{rate} {alpha} {:?}", best.warnings);
+        for factor in [0.9, 1.1] {
+            assert!(model.problem().set("eta", factor * rate).run().solve().unwrap().last().alpha > alpha);
+        }
+    }
+}
+
 #[test]
 fn a_search_that_is_broken_off_gives_the_best_so_far() {
     let model = symmetric("gd").stop("eps_g < 1e-4 * K").compile().unwrap();

@@ -27,8 +27,6 @@ const EARLY: f64 = 50.0;
 const NEARLY_SINGULAR: f64 = 1e-5;
 
 pub struct Monitor {
-    /// That of the [`Tolerance`].
-    looseness: f64,
     /// The length of the last step.
     pub length: f64,
     /// Since the last inspection.
@@ -51,9 +49,8 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(looseness: f64, start: &[f64]) -> Self {
+    pub fn new(start: &[f64]) -> Self {
         Self {
-            looseness,
             length: 0.0,
             steps: 0,
             rejections: 0,
@@ -70,8 +67,8 @@ impl Monitor {
     }
 
     /// The longest step. It changes seldom, since bdf needs equal steps to raise its order.
-    pub fn longest(&self, field: &Field, alpha: f64, is_implicit: bool) -> f64 {
-        let by_growth = self.looseness * if is_implicit { REACH.1 } else { REACH.0 } / self.growth;
+    pub fn longest<T>(&self, field: &Field, tolerance: &Tolerance<T>, alpha: f64, is_implicit: bool) -> f64 {
+        let by_growth = tolerance.looseness * if is_implicit { REACH.1 } else { REACH.0 } / self.growth;
         if field.evaluator.is_timed() {
             by_growth.min((TIME_SCALE * alpha.abs().max(EARLY)).log2().floor().exp2())
         } else {

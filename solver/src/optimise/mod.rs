@@ -115,7 +115,7 @@ impl<'a> Optimisation<'a> {
         let mut runner = self.runner()?;
         let (best, tried) = guess::scan(&mut runner, &first, &unbounded)?;
         let (plan, warnings) = refine::refine(&mut runner, best, tried, is_constant, &unbounded);
-        let curve = plan.applied(&runner.problem)?.run().options(runner.integration).solve()?;
+        let curve = runner.replay(&plan)?;
         let controls = plan.controls.iter().enumerate().map(|(number, control)| {
             (control.name.clone(), plan.times.iter().map(|&time| plan.value(number, time)).collect())
         });

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::ControlFlow};
 
 use super::plan::Plan;
 use crate::{
-    Error, Integration, Point, Problem, Progress,
+    Curve, Error, Integration, Point, Problem, Progress,
     integrate::{Trajectory, Watcher, noise},
     limits,
 };
@@ -14,6 +14,8 @@ const MORE_STEPS: usize = 8;
 const LONGER: f64 = 3.0;
 /// A value must be so many times its rounding to guide a descent.
 pub const ROUNDINGS: f64 = 1e4;
+/// A trial in floats keeps its value if that in double-doubles is worse by no more than this part.
+const AGREEMENT: f64 = 0.01;
 /// The steps that every trial may take.
 pub const FEW_STEPS: usize = 3000;
 
@@ -73,9 +75,68 @@ impl Runner<'_> {
         let most = if plan.is_constant() { limits::SCAN_STEPS } else { MORE_STEPS * limits::SCAN_STEPS };
         let budget = rival.map_or(self.budget, |rival| most.min(FEW_STEPS + MORE_STEPS * rival.trajectory.steps.len()));
         let end = self.horizon.unwrap_or(rival.map_or(limits::HORIZON, |rival| start + LONGER * rival.value));
-        let (mut trajectory, mut is_spent) = (Trajectory::default(), false);
+        let mut trajectory = Trajectory::default();
         self.runs += 1;
-        let run = problem.clone().run().options(self.integration.ending_at(end)).watch(|progress| {
+        let (last, mut value) = self.score(&problem, end, budget, Some(&mut trajectory))?;
+        // A search seeks out whatever lowers the value, and so too the runs in which rounding does.
+        if trajectory.lacks_digits && rival.is_none_or(|rival| value < rival.value) {
+            let (_, checked) = self.score(&problem, end, budget, None)?;
+            if checked > value + AGREEMENT * value.abs() {
+                value = checked;
+            }
+        }
+        let floor = match self.horizon {
+            Some(_) => {
+                let mut evaluator = problem.evaluator()?;
+                let rounding =
+                    noise::near(last.state(), |state| Some(vec![evaluator.objective(last.alpha, state).ok()?]));
+                (ROUNDINGS * rounding.map_or(0.0, |own| own[0])).max(limits::UNDERFLOW).max(self.integration.atol)
+            }
+            None => 0.0,
+        };
+        self.best = Some(self.best.map_or(value, |best| best.min(value)));
+        Ok(Trial { plan, value, floor, end: last, trajectory })
+    }
+
+    /// The end of a run of at most `budget` steps, and the value there.
+    fn score(
+        &mut self,
+        problem: &Problem,
+        end: f64,
+        budget: usize,
+        trajectory: Option<&mut Trajectory>,
+    ) -> Result<(Point, f64), Error> {
+        let curve = self.watched(problem, self.integration.ending_at(end), budget, trajectory)?;
+        let last = curve.last();
+        let value = match self.horizon {
+            Some(_) => problem.evaluator()?.objective(last.alpha, last.state())?,
+            None if curve.stopped() => last.alpha - self.start(),
+            None => return Err(Error::NotFound("the stop condition never holds".to_owned())),
+        };
+        Ok((last, value))
+    }
+
+    /// The run under the best plan, with the rows that were asked for. After an interruption it is the trial's own, in
+    /// floats, which is known to end soon.
+    pub fn replay(&mut self, plan: &Plan) -> Result<Curve, Error> {
+        let problem = plan.applied(&self.problem)?;
+        match self.watched(&problem, self.integration.clone(), usize::MAX, None) {
+            Err(_) if self.is_interrupted => {
+                problem.run().options(self.integration.clone()).trace(Some(&mut Trajectory::default()))
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn watched(
+        &mut self,
+        problem: &Problem,
+        options: Integration,
+        budget: usize,
+        trajectory: Option<&mut Trajectory>,
+    ) -> Result<Curve, Error> {
+        let mut is_spent = false;
+        let run = problem.clone().run().options(options).watch(|progress| {
             is_spent = progress.steps > budget;
             let is_due = progress.steps.is_multiple_of(16);
             if is_spent || is_due && !self.report(progress.alpha) {
@@ -84,26 +145,12 @@ impl Runner<'_> {
                 ControlFlow::Continue(())
             }
         });
-        let curve = match run.trace(Some(&mut trajectory)) {
+        match run.trace(trajectory) {
             Err(_) if is_spent => {
                 self.was_spent = true;
-                return Err(Error::NotFound(format!("the run takes more than {budget} steps")));
+                Err(Error::NotFound(format!("the run takes more than {budget} steps")))
             }
-            outcome => outcome?,
-        };
-        let end = curve.last();
-        let (value, floor) = match self.horizon {
-            Some(_) => {
-                let mut evaluator = problem.evaluator()?;
-                let rounding =
-                    noise::near(end.state(), |state| Some(vec![evaluator.objective(end.alpha, state).ok()?]));
-                let floor = (ROUNDINGS * rounding.map_or(0.0, |own| own[0])).max(limits::UNDERFLOW);
-                (evaluator.objective(end.alpha, end.state())?, floor.max(self.integration.atol))
-            }
-            None if curve.stopped() => (end.alpha - start, 0.0),
-            None => return Err(Error::NotFound("the stop condition never holds".to_owned())),
-        };
-        self.best = Some(self.best.map_or(value, |best| best.min(value)));
-        Ok(Trial { plan, value, floor, end, trajectory })
+            outcome => outcome,
+        }
     }
 }

@@ -34,10 +34,8 @@ pub enum Ending {
 
 impl<T: Real> Integrator<'_, '_, T> {
     pub(super) fn leg(&mut self) -> Result<Ending, Halt> {
-        let (alpha, mut rhs) = (self.clock.after(0.0), Vec::new());
-        if self.field.rhs((alpha, &self.state), &mut rhs).is_none() {
-            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
-        }
+        let alpha = self.clock.after(0.0);
+        let rhs = self.finite_rhs(alpha)?;
         let span = self.clock.until(self.clock.latest);
         let natural = Some(largest(&rounded(&self.state)) / largest(&rounded(&rhs))).filter(|own| own.is_normal());
         let usual = self.length.unwrap_or_else(|| 0.01 * natural.unwrap_or(1e-3).min(alpha.abs().max(1.0)));
@@ -69,7 +67,7 @@ impl<T: Real> Integrator<'_, '_, T> {
                 self.field.fault = None;
             }
             let left = self.clock.until(self.clock.latest);
-            let wanted = length.min(self.monitor.longest(&self.field, self.alpha(), self.is_implicit));
+            let wanted = length.min(self.monitor.longest(&self.field, &self.tolerance, self.alpha(), self.is_implicit));
             let Some((taken, error)) =
                 self.attempt(method, if 1.02 * wanted >= left { left } else { wanted }, is_first)
             else {
@@ -167,7 +165,8 @@ impl<T: Real> Integrator<'_, '_, T> {
                 self.length = Some(fraction * length);
                 None
             }
-            Some((_, Event::Release | Event::Pulse)) => None,
+            Some((_, Event::Pulse)) => unreachable!("its step is taken again"),
+            Some((_, Event::Release)) => None,
             Some((_, Event::Branch(lock))) => {
                 // The rounding of a step far longer than the time between crossings would hide them.
                 self.length = self.length.map(|own| own.min(length * (100.0 * fraction).max(0.01)));

@@ -72,10 +72,9 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         let typed = |&value: &f64| {
             if T::EPSILON < f64::EPSILON { T::narrowed(DoubleDouble::from_decimal(value)) } else { value.into() }
         };
-        let tolerance = Tolerance::new(&field, options.rtol, options.atol);
         Self {
-            monitor: Monitor::new(tolerance.looseness, start),
-            tolerance,
+            monitor: Monitor::new(start),
+            tolerance: Tolerance::new(&field, options.rtol, options.atol),
             digits: Digits::default(),
             may_widen: T::EPSILON == f64::EPSILON && recorder.trajectory.is_none(),
             cost,
@@ -124,6 +123,9 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     }
 
     pub fn finish(mut self) -> Curve {
+        if let Some(trajectory) = &mut self.recorder.trajectory {
+            trajectory.lacks_digits = self.digits.is_doubtful() && self.field.evaluator.system().tapes().is_some();
+        }
         let mut curve = self.recorder.finish(&mut self.field, (self.clock.time.0, &self.state));
         curve.warnings.extend(self.digits.warnings(self.field.evaluator.layout()));
         curve
@@ -133,9 +135,8 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     pub fn integrate(&mut self) -> Result<(), Halt> {
         self.pass_gap(self.alpha(), None)?;
         // A singularity at the start must not pass for a jump.
-        let (alpha, goes_on) = (self.alpha(), !self.recorder.stopped && self.alpha() < self.end);
-        if goes_on && self.field.rhs((alpha, &self.state), &mut Vec::new()).is_none() {
-            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+        if !self.recorder.stopped && self.alpha() < self.end {
+            self.finite_rhs(self.alpha())?;
         }
         while !self.recorder.stopped && self.alpha() < self.end {
             let start = self.alpha();
@@ -148,6 +149,15 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
             }
         }
         if self.digits.is_doubtful() && self.can_widen() { Err(Halt::LostDigits) } else { Ok(()) }
+    }
+
+    fn finite_rhs(&mut self, alpha: f64) -> Result<Vec<T>, Halt> {
+        let mut rhs = Vec::new();
+        self.field.rhs((alpha, &self.state), &mut rhs).map(|_| rhs).ok_or_else(|| self.stuck(alpha))
+    }
+
+    fn stuck(&mut self, alpha: f64) -> Halt {
+        diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into()
     }
 
     /// Moves on to `alpha` with the state unchanged, and chooses the branches anew: at the start, across a jump in time, and
@@ -189,7 +199,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         }
         self.recorder.report(alpha, evaluator.statistics.steps())?;
         if self.state.iter().any(|value| value.rounded().abs() > DIVERGED) {
-            return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+            return Err(self.stuck(alpha));
         } else if evaluator.statistics.steps() + evaluator.statistics.restarts >= limits::STEPS
             && !self.recorder.stopped
         {
@@ -217,7 +227,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
                         continue;
                     }
                     if tries > 2 {
-                        return Err(diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into());
+                        return Err(self.stuck(alpha));
                     }
                     let Some(stiffness) = &mut self.stiffness else { continue };
                     stiffness.discourage();
