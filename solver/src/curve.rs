@@ -27,6 +27,15 @@ impl Statistics {
     }
 }
 
+/// What rounding has done to a run's results.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rounding {
+    /// Whether any of them has too few digits.
+    pub is_doubtful: bool,
+    /// Of the time of the stop, where that is among them.
+    pub stop_uncertainty: f64,
+}
+
 /// A model's values along a run. `P` is how one row is seen.
 #[derive(Clone, Debug)]
 pub struct Curve<P = Point> {
@@ -36,13 +45,14 @@ pub struct Curve<P = Point> {
     pub(crate) stopped: bool,
     pub(crate) statistics: Statistics,
     pub(crate) warnings: Vec<String>,
+    pub(crate) rounding: Rounding,
     pub(crate) view: PhantomData<fn() -> P>,
 }
 
 impl<P: From<Point>> Curve<P> {
     pub(crate) fn cast<Q>(self) -> Curve<Q> {
-        let Self { rows, end, stopped, statistics, warnings, .. } = self;
-        Curve { rows, end, stopped, statistics, warnings, view: PhantomData }
+        let Self { rows, end, stopped, statistics, warnings, rounding, .. } = self;
+        Curve { rows, end, stopped, statistics, warnings, rounding, view: PhantomData }
     }
 
     /// The names of the columns: `alpha`, the outputs, and the stored components of the states.

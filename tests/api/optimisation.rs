@@ -129,12 +129,15 @@ fn a_stop_that_rounding_makes_is_no_optimum() {
     for size in ["K=150", "K=200"] {
         let model = symmetric("ngd").set(size).stop("eps_g < 1e-4 * K").compile().unwrap();
         let best = model.optimise().constant().solve().unwrap();
-        let (rate, alpha) = (best.params()[0].1, best.curve.last().alpha);
+        let (rate, alpha) = (best.params()[0].1, best.curve.last().alpha());
         assert!(rate < 1e-3 && alpha > 1e5 && best.warnings.is_empty(), "{rate} {alpha} {:?}", best.warnings);
         for factor in [0.9, 1.1] {
-            assert!(model.problem().set("eta", factor * rate).run().solve().unwrap().last().alpha > alpha);
+            assert!(model.problem().set("eta", factor * rate).run().solve().unwrap().last().alpha() > alpha);
         }
     }
+    // A negative rate does the same, even in double-doubles, and must not be advised.
+    let model = symmetric("ngd").set("K=1000").stop("eps_g < 1e-4 * K").compile().unwrap();
+    assert_eq!(model.optimise().solve().unwrap().warnings, [""; 0]);
 }
 
 #[test]

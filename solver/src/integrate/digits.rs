@@ -9,7 +9,7 @@ use super::{
     pairs::Pair,
     tolerance::Tolerance,
 };
-use crate::{Curve, evaluator::Real, short};
+use crate::{Curve, curve::Rounding, evaluator::Real, short};
 
 /// The relative error within which an output or the time of a stop is right.
 const ACCURACY: f64 = 1e-5;
@@ -71,6 +71,10 @@ fn uncertainty<T>(tolerance: &Tolerance<T>, observed: usize) -> f64 {
 impl Digits {
     pub fn is_doubtful(&self) -> bool {
         self.outputs.iter().any(Option::is_some) || self.stop.is_some() || self.is_amplified()
+    }
+
+    pub fn rounding(&self) -> Rounding {
+        Rounding { is_doubtful: self.is_doubtful(), stop_uncertainty: self.stop.unwrap_or(0.0) }
     }
 
     pub fn is_amplified(&self) -> bool {

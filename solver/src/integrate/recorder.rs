@@ -107,6 +107,7 @@ impl Recorder<'_, '_> {
             stopped: self.stopped,
             statistics,
             warnings,
+            rounding: Default::default(),
             view: PhantomData,
         }
     }

@@ -24,8 +24,6 @@ pub struct Trajectory {
     /// The first and the last time of each step.
     pub steps: Vec<(f64, f64)>,
     pub gaps: Vec<Gap>,
-    /// Whether double-doubles might give the run another result. One that is traced stays in floats.
-    pub lacks_digits: bool,
     /// For each step, the state at each node.
     states: Vec<f64>,
 }

@@ -14,8 +14,8 @@ const MORE_STEPS: usize = 8;
 const LONGER: f64 = 3.0;
 /// A value must be so many times its rounding to guide a descent.
 pub const ROUNDINGS: f64 = 1e4;
-/// A trial in floats keeps its value if that in double-doubles is worse by no more than this part.
-const AGREEMENT: f64 = 0.01;
+/// The part of a trial's value that may be due to rounding.
+const AGREEMENT: f64 = 1e-3;
 /// The steps that every trial may take.
 pub const FEW_STEPS: usize = 3000;
 
@@ -77,14 +77,18 @@ impl Runner<'_> {
         let end = self.horizon.unwrap_or(rival.map_or(limits::HORIZON, |rival| start + LONGER * rival.value));
         let mut trajectory = Trajectory::default();
         self.runs += 1;
-        let (last, mut value) = self.score(&problem, end, budget, Some(&mut trajectory))?;
+        let (curve, mut value) = self.score(&problem, end, budget, Some(&mut trajectory))?;
         // A search seeks out whatever lowers the value, and so too the runs in which rounding does.
-        if trajectory.lacks_digits && rival.is_none_or(|rival| value < rival.value) {
-            let (_, checked) = self.score(&problem, end, budget, None)?;
-            if checked > value + AGREEMENT * value.abs() {
+        if curve.rounding.is_doubtful && rival.is_none_or(|rival| value < rival.value) {
+            // With no trajectory to keep, it may go on in double-doubles.
+            let (check, checked) = self.score(&problem, end, budget, None)?;
+            if check.rounding.stop_uncertainty > AGREEMENT * checked.abs() {
+                return Err(Error::NotFound("rounding decides when the stop condition holds".to_owned()));
+            } else if checked > value + AGREEMENT * value.abs() {
                 value = checked;
             }
         }
+        let last = curve.last();
         let floor = match self.horizon {
             Some(_) => {
                 let mut evaluator = problem.evaluator()?;
@@ -98,14 +102,14 @@ impl Runner<'_> {
         Ok(Trial { plan, value, floor, end: last, trajectory })
     }
 
-    /// The end of a run of at most `budget` steps, and the value there.
+    /// A run of at most `budget` steps, and the value at its end.
     fn score(
         &mut self,
         problem: &Problem,
         end: f64,
         budget: usize,
         trajectory: Option<&mut Trajectory>,
-    ) -> Result<(Point, f64), Error> {
+    ) -> Result<(Curve, f64), Error> {
         let curve = self.watched(problem, self.integration.ending_at(end), budget, trajectory)?;
         let last = curve.last();
         let value = match self.horizon {
@@ -113,7 +117,7 @@ impl Runner<'_> {
             None if curve.stopped() => last.alpha - self.start(),
             None => return Err(Error::NotFound("the stop condition never holds".to_owned())),
         };
-        Ok((last, value))
+        Ok((curve, value))
     }
 
     /// The run under the best plan, with the rows that were asked for. After an interruption it is the trial's own, in

@@ -123,10 +123,8 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     }
 
     pub fn finish(mut self) -> Curve {
-        if let Some(trajectory) = &mut self.recorder.trajectory {
-            trajectory.lacks_digits = self.digits.is_doubtful() && self.field.evaluator.system().tapes().is_some();
-        }
         let mut curve = self.recorder.finish(&mut self.field, (self.clock.time.0, &self.state));
+        curve.rounding = self.digits.rounding();
         curve.warnings.extend(self.digits.warnings(self.field.evaluator.layout()));
         curve
     }
