@@ -3,10 +3,14 @@
 use itertools::Itertools;
 
 use crate::{
-    Model, Place, Span, deep,
-    graph::integer,
-    print::eq::show_expr,
-    tree::{Definition, Expr, Form, Head, Kind, Role, Subscript},
+    emit::eq::show_expr,
+    inspect::Place,
+    language::{
+        Span,
+        tree::{Definition, Expr, Form, Head, Kind, Model, Role, Subscript},
+    },
+    rational::integer,
+    stack::deep,
 };
 
 /// The expression that a path starts from.

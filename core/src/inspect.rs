@@ -4,9 +4,12 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 use crate::{
-    Basis, Model, Span,
-    print::eq::show_expr,
-    tree::{Equation, Expr, Form, Head, Kind, Role},
+    emit::eq::show_expr,
+    language::{
+        Span,
+        tree::{Equation, Expr, Form, Head, Kind, Model, Role},
+    },
+    sample::Basis,
 };
 
 /// A value that one statement gives.

@@ -1,6 +1,6 @@
 //! What is done with any text, by the fuzzer and by the seeded tests. A fault is a panic.
 
-use macrodyn_core::{self as compiler, Errors, Model, Options, Settings, Source, print};
+use macrodyn_core::{self as compiler, Errors, Model, Options, Settings, Source, emit};
 
 /// The lexer, the parser, the checker and the derivation. What follows a form feed is a setting, and then a stop condition.
 pub fn check(text: &str) -> Option<Model> {
@@ -24,8 +24,8 @@ pub fn compile(text: &str) -> bool {
     let Some(system) = shown(compiler::lower(&model)) else { return false };
     let forms = [false, true].map(|site_symmetric| {
         shown(compiler::compile(&system, &Options { site_symmetric, ..Options::default() }))?;
-        shown(print::latex::equations(&system, site_symmetric));
-        shown(print::eq::expanded(&system, site_symmetric))
+        shown(emit::latex::equations(&system, site_symmetric));
+        shown(emit::eq::expanded(&system, site_symmetric))
     });
     forms[0].is_some()
 }

@@ -7,7 +7,7 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
-use macrodyn_core::{Diagnostic, Errors, Options, Settings, Source, print};
+use macrodyn_core::{Diagnostic, Errors, Options, Settings, Source, emit};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -27,7 +27,7 @@ fn expand(header: &Header) -> TokenStream {
     let settings = Settings { assignments, ..Settings::default() };
     let expansion = macrodyn_core::check(source, &settings).and_then(|model| {
         let compiled = macrodyn_core::compile(&macrodyn_core::lower(&model)?, &options)?;
-        let items = print::rust::items(&model, &compiled, &header.attributes, &header.visibility, &header.name);
+        let items = emit::rust::items(&model, &compiled, &header.attributes, &header.visibility, &header.name);
         let written = written(header, &model.sources, &settings.assignments);
         Ok((quote!(#items #written), model.sources))
     });

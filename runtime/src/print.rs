@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use macrodyn_core::{
     self as compiler,
-    print::{
+    emit::{
         self,
         export::{Language, Origin},
     },
@@ -39,7 +39,7 @@ impl ModelBuilder {
         } else {
             format!("none for {}, so it cannot run by itself", model.states_without_equations().join(", "))
         };
-        Ok(format!("{}{:<12} {equations}\n", print::summary(&compiler::lower(&model)?), "equations"))
+        Ok(format!("{}{:<12} {equations}\n", emit::summary(&compiler::lower(&model)?), "equations"))
     }
 
     /// The checked tree of a model that is to be printed, in which each schedule is an expression.
@@ -81,8 +81,8 @@ impl ModelBuilder {
                 .join("")
         };
         Ok(match notation {
-            Notation::Eq => readable(remark("//") + &print::derivation::model(&model, reduced, with_steps)?)?,
-            Notation::Latex => remark("%") + &print::derivation::latex(&model, reduced, with_steps)?,
+            Notation::Eq => readable(remark("//") + &emit::derivation::model(&model, reduced, with_steps)?)?,
+            Notation::Latex => remark("%") + &emit::derivation::latex(&model, reduced, with_steps)?,
             _ => return Err(Error::Setting("a derivation is printed as a model or as LaTeX".to_owned())),
         })
     }
@@ -92,9 +92,9 @@ impl ModelBuilder {
         let model = self.printable(notation)?;
         let system = compiler::lower(&model)?;
         Ok(match notation {
-            Notation::Rust => print::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
-            Notation::Eq => readable(print::eq::expanded(&system, self.options.site_symmetric)?)?,
-            Notation::Latex => print::latex::equations(&system, self.options.site_symmetric)?,
+            Notation::Rust => emit::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
+            Notation::Eq => readable(emit::eq::expanded(&system, self.options.site_symmetric)?)?,
+            Notation::Latex => emit::latex::equations(&system, self.options.site_symmetric)?,
             Notation::C => self.export(&model, &system, Language::C)?,
             Notation::Python => self.export(&model, &system, Language::Python)?,
         })
@@ -103,7 +103,7 @@ impl ModelBuilder {
     fn export(&self, model: &compiler::Model, system: &compiler::System, language: Language) -> Result<String, Error> {
         let evaluator = self.model_of(model, compiler::compile(system, &self.options)?)?.problem().evaluator()?;
         let origin = Origin { title: &self.title(), layout: evaluator.layout(), inputs: evaluator.inputs() };
-        Ok(print::export::file(system, language, &origin)?)
+        Ok(emit::export::file(system, language, &origin)?)
     }
 }
 

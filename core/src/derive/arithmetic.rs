@@ -9,10 +9,9 @@ use super::{
     series::{Atom, Series, Term},
 };
 use crate::{
-    Rational,
-    graph::integer,
+    language::tree::{Expr, Form, Subscript, Symbol},
     limits,
-    tree::{Expr, Form, Subscript, Symbol},
+    rational::{Rational, integer},
 };
 
 /// Terms with more dummies than this are seen to be alike only if the dummies come in the same order.

@@ -11,9 +11,8 @@ use super::{
     series::{Atom, Series, Term},
 };
 use crate::{
-    Rational,
-    graph::integer,
-    tree::{Definition, Expr, Form, Head, Kind, Role, Subscript, Symbol},
+    language::tree::{Definition, Expr, Form, Head, Kind, Role, Subscript, Symbol},
+    rational::{Rational, integer},
 };
 
 /// The links of a vector inside an outer product.

@@ -10,9 +10,12 @@ use super::{
     smooth::Smooth,
 };
 use crate::{
-    Diagnostic, Rational, deep,
-    graph::integer,
-    tree::{Expr, Form, Kind, Role, Roughness, Subscript, Symbol},
+    language::{
+        Diagnostic,
+        tree::{Expr, Form, Kind, Role, Roughness, Subscript, Symbol},
+    },
+    rational::{Rational, integer},
+    stack::deep,
 };
 
 impl Derivation<'_> {

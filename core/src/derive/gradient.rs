@@ -9,9 +9,12 @@ use super::{
     smooth::Smooth,
 };
 use crate::{
-    Diagnostic, Rational, deep,
-    graph::integer,
-    tree::{Expr, Form, Kind, Roughness, Subscript, Symbol},
+    language::{
+        Diagnostic,
+        tree::{Expr, Form, Kind, Roughness, Subscript, Symbol},
+    },
+    rational::{Rational, integer},
+    stack::deep,
 };
 
 /// What a derivative is by.

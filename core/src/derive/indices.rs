@@ -2,8 +2,8 @@
 
 use super::Derivation;
 use crate::{
-    deep,
-    tree::{Expr, Form, Subscript},
+    language::tree::{Expr, Form, Subscript},
+    stack::deep,
 };
 
 /// Numbers from here on are nameless indices; each holds an ordinal and a size.

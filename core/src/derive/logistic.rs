@@ -4,8 +4,8 @@ use macrodyn_program::Function;
 
 use super::{Derivation, Derived, series::Series, smooth::Smooth};
 use crate::{
-    graph::integer,
-    tree::{Expr, Form, Role, Symbol},
+    language::tree::{Expr, Form, Role, Symbol},
+    rational::integer,
 };
 
 impl Derivation<'_> {

@@ -24,12 +24,14 @@ use series::Series;
 pub use steps::{Expansion, Steps};
 
 use crate::{
-    Diagnostic, Errors, Model, Span,
-    graph::integer,
+    emit,
+    identity::{Sizes, Verdict},
+    language::{
+        Diagnostic, Errors, Span,
+        tree::{Equation, Expr, Form, Head, Kind, KnownBranches, Model, Subscript, Symbol},
+    },
     limits,
-    lower::{self, Sizes, Verdict},
-    print,
-    tree::{Equation, Expr, Form, Head, Kind, KnownBranches, Subscript, Symbol},
+    rational::integer,
 };
 
 /// The most powers of a small part that a smooth function is expanded to.
@@ -280,7 +282,7 @@ impl<'m> Derivation<'m> {
 
     fn verdict(&mut self, series: &Series, kind: Kind) -> Verdict {
         let value = self.named(self.spelt_terms(series, kind), &[]);
-        lower::cancels(self.model, &value, self.sizes, 0.0)
+        crate::identity::cancels(self.model, &value, self.sizes, 0.0)
     }
 
     /// The terms of a state's change that are kept, and those that are dropped.
@@ -303,7 +305,7 @@ impl<'m> Derivation<'m> {
 
     fn shown(&mut self, expr: Expr) -> String {
         let expr = self.named(expr, &[]);
-        print::eq::show_expr(self.model, &expr)
+        emit::eq::show_expr(self.model, &expr)
     }
 
     fn explain(&mut self, stop: Stop, tensor: Option<usize>) -> Diagnostic {

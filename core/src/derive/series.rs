@@ -5,7 +5,10 @@
 
 use num_traits::Zero;
 
-use crate::{Rational, graph::integer, tree::Expr};
+use crate::{
+    language::tree::Expr,
+    rational::{Rational, integer},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Atom {

@@ -11,9 +11,12 @@ use super::{
     series::{Atom, Series, Term},
 };
 use crate::{
-    Diagnostic, Rational, deep,
-    graph::integer,
-    tree::{Expr, Form, Kind, Symbol, to_float},
+    language::{
+        Diagnostic,
+        tree::{Expr, Form, Kind, Symbol},
+    },
+    rational::{Rational, integer, to_float},
+    stack::deep,
 };
 
 /// The largest power of a sum that is multiplied out.

@@ -10,9 +10,8 @@ use super::{
     series::{Atom, Series, Term},
 };
 use crate::{
-    Rational,
-    graph::integer,
-    tree::{Expr, Form, Kind, Subscript},
+    language::tree::{Expr, Form, Kind, Subscript},
+    rational::{Rational, integer},
 };
 
 /// Each part, and whether it is subtracted or divides.

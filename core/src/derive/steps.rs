@@ -4,8 +4,11 @@ use itertools::Itertools;
 
 use super::{Derivation, series::Series};
 use crate::{
-    Diagnostic, Model, Rational,
-    tree::{Expr, Form, Head, Kind},
+    language::{
+        Diagnostic,
+        tree::{Expr, Form, Head, Kind, Model},
+    },
+    rational::Rational,
 };
 
 /// The known terms of a series, and the order in N of what is not known.
@@ -78,7 +81,7 @@ impl Derivation<'_> {
     fn contraction(&mut self, written: &Expr, value: &Series) -> (Expr, Expansion) {
         let expansion = self.unnamed_expansion(value.clone(), Kind::Scalar);
         let both = self.scalar(Form::Power(written.clone().into(), expansion.value.into()));
-        let anonymous = |index| (index, crate::tree::Subscript::Index(self.fresh(index)));
+        let anonymous = |index| (index, crate::language::tree::Subscript::Index(self.fresh(index)));
         let renaming = both.free_indices().into_iter().map(anonymous).collect();
         let Form::Power(written, value) = self.named(self.renamed(&both, &renaming), &[]).form else {
             unreachable!("naming keeps the form")

@@ -9,9 +9,12 @@ use itertools::Itertools;
 
 use super::{Derivation, Stop};
 use crate::{
-    Diagnostic, Rational, deep,
-    graph::integer,
-    tree::{Equation, Expr, Form, Kind, Symbol, to_float},
+    language::{
+        Diagnostic,
+        tree::{Equation, Expr, Form, Kind, Symbol},
+    },
+    rational::{Rational, integer, to_float},
+    stack::deep,
 };
 
 /// The terms of a step as it is written, with the factors of a bracket of vectors given to each term in it.

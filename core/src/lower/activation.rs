@@ -2,17 +2,21 @@
 
 use super::{Lowered, Lowering};
 use crate::{
-    Diagnostic, Span, deep,
-    graph::{Depends, Node, Operation, Poly, Ref, Term, integer},
+    language::{
+        Diagnostic, Span,
+        tree::{Expr, Form, Shape, Symbol},
+    },
     limits,
-    tree::{Expr, Form, Shape, Symbol},
+    rational::integer,
+    stack::deep,
+    tensor::{Depends, Node, Operation, Poly, Ref, Term},
 };
 
 /// The coefficient of each power, from the constant up.
 type Coefficients = Vec<Poly>;
 
 impl Lowering<'_> {
-    pub(super) fn activation(&mut self, activation: usize, order: usize, argument: Poly, span: Span) -> Lowered<Poly> {
+    pub(crate) fn activation(&mut self, activation: usize, order: usize, argument: Poly, span: Span) -> Lowered<Poly> {
         let shape = &self.model.activations[activation].shape;
         let is_random = self.graph.poly_depends(&argument).contains(Depends::RANDOM);
         match shape {
@@ -35,7 +39,7 @@ impl Lowering<'_> {
     }
 
     /// The activation, the order of its derivative and its field.
-    pub(super) fn as_activation(&self, tensor: &Ref) -> Option<(usize, usize, Ref)> {
+    pub(crate) fn as_activation(&self, tensor: &Ref) -> Option<(usize, usize, Ref)> {
         match self.graph.node(tensor.node) {
             &Node::Apply(Operation::Activation { activation, order }, ref field) => {
                 Some((activation, order, field[0].at(&tensor.args)))
@@ -45,7 +49,7 @@ impl Lowering<'_> {
     }
 
     /// Those of a product, each as often as its power says.
-    pub(super) fn activations_in(&self, term: &Term) -> Vec<(usize, usize, Ref)> {
+    pub(crate) fn activations_in(&self, term: &Term) -> Vec<(usize, usize, Ref)> {
         let repeated =
             term.factors.iter().flat_map(|factor| std::iter::repeat_n(&factor.tensor, factor.power as usize));
         repeated.filter_map(|tensor| self.as_activation(tensor)).collect()

@@ -6,12 +6,12 @@ use std::collections::HashSet;
 
 use super::{Lowered, Lowering};
 use crate::{
-    graph::{Depends, Poly, Term, Var, variables_of},
-    tree::{Expr, Form, Model, Role, Symbol},
+    language::tree::{Expr, Form, Model, Role, Symbol},
+    tensor::{Depends, Poly, Term, Var, variables_of},
 };
 
 /// The definitions that a sum over indices or an `inverse` reads, directly or not.
-pub(super) fn summed_definitions(model: &Model) -> HashSet<usize> {
+pub(crate) fn summed_definitions(model: &Model) -> HashSet<usize> {
     let is_sum = |part: &&Expr| matches!(part.form, Form::SumOver(..) | Form::Inverse(..));
     let (mut pending, mut found) = (Vec::new(), HashSet::new());
     let mut outside: Vec<_> = model.expressions().collect();
@@ -47,7 +47,7 @@ impl Lowering<'_> {
     }
 
     /// A term of a sum, or a factor of a product.
-    pub(super) fn operand(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(crate) fn operand(&mut self, expr: &Expr) -> Lowered<Poly> {
         let value = self.expression(expr)?;
         Ok(if value.terms.len() > 1 && self.is_bracket(expr) { self.bracketed(value) } else { value })
     }
@@ -61,7 +61,7 @@ impl Lowering<'_> {
     }
 
     /// A sum over indices. Its terms are added first, unless their own sums are cheaper: matrix products, or shorter loops.
-    pub(super) fn sum_over(&mut self, variables: &[Var], term: &Expr) -> Lowered<Poly> {
+    pub(crate) fn sum_over(&mut self, variables: &[Var], term: &Expr) -> Lowered<Poly> {
         let outer = std::mem::replace(&mut self.is_summed, true);
         let value = self.expression(term).map(|value| {
             let is_plain = |term: &Term| {

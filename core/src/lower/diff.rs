@@ -6,13 +6,15 @@ use itertools::Itertools;
 
 use super::{Lowered, Lowering};
 use crate::{
-    Span,
-    graph::{Derivative, Index, Leaf, NodeId, Poly, Ref, Slot},
-    tree::{Expr, Kind, Roughness, Symbol},
+    language::{
+        Span,
+        tree::{Expr, Kind, Roughness, Symbol},
+    },
+    tensor::{Derivative, Index, Leaf, NodeId, Poly, Ref, Slot},
 };
 
 impl Lowering<'_> {
-    pub(super) fn diff(&mut self, function: &Expr, by: Symbol, args: &[Index], span: Span) -> Lowered<Poly> {
+    pub(crate) fn diff(&mut self, function: &Expr, by: Symbol, args: &[Index], span: Span) -> Lowered<Poly> {
         let value = self.expression(function)?;
         // A fixed component takes no variable, so that repeated derivatives by it add no indices.
         let at = args.iter().map(|arg| arg.var().map_or(*arg, |own| self.graph.fresh(own.size).into())).collect_vec();

@@ -8,17 +8,21 @@ use num_traits::{Signed, ToPrimitive};
 
 use super::{Floors, Lowered, Lowering, too_large};
 use crate::{
-    Diagnostic, Span, deep,
-    graph::{Depends, Index, Leaf, Poly, Ref, integer},
+    language::{
+        Diagnostic, Span,
+        tree::{Expr, Form, Kind, Subscript},
+    },
     limits,
-    tree::{Expr, Form, Kind, Subscript},
+    rational::integer,
+    stack::deep,
+    tensor::{Depends, Index, Leaf, Poly, Ref},
 };
 
 /// The largest power that is written as a product.
 const PRODUCT_POWER: i32 = 64;
 
 impl Lowering<'_> {
-    pub(super) fn expression(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(crate) fn expression(&mut self, expr: &Expr) -> Lowered<Poly> {
         let value = deep(|| self.floored_form(expr))?;
         if self.graph.exhausted() { Err(too_large(expr.span)) } else { Ok(value) }
     }
@@ -27,11 +31,11 @@ impl Lowering<'_> {
         exprs.iter().map(|expr| self.expression(expr)).collect()
     }
 
-    pub(super) fn indices(&self, subscripts: &[Subscript]) -> Vec<Index> {
+    pub(crate) fn indices(&self, subscripts: &[Subscript]) -> Vec<Index> {
         subscripts.iter().map(|&subscript| self.index(subscript)).collect()
     }
 
-    pub(super) fn form(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(crate) fn form(&mut self, expr: &Expr) -> Lowered<Poly> {
         Ok(match &expr.form {
             Form::Number(number) => Poly::number(number.clone()),
             Form::Time => self.graph.scalar(Leaf::Time),
@@ -177,7 +181,7 @@ impl Lowering<'_> {
         Ok(self.graph.multiply(&numerator, &reciprocal))
     }
 
-    pub(super) fn reciprocal(&mut self, value: &Poly, span: Span) -> Lowered<Poly> {
+    pub(crate) fn reciprocal(&mut self, value: &Poly, span: Span) -> Lowered<Poly> {
         self.power(value, &Poly::integer(-1), span)
     }
 

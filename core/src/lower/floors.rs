@@ -8,13 +8,13 @@ use num_traits::Signed;
 
 use super::{Lowered, Lowering};
 use crate::{
-    graph::{Depends, Node, Operation, Poly},
-    tree::{Expr, Form, Symbol},
+    language::tree::{Expr, Form, Symbol},
+    tensor::{Depends, Node, Operation, Poly},
 };
 
 /// Which mean squares are floored in the value that is being found.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Floors {
+pub(crate) enum Floors {
     None,
     /// In a difference, the others stay open, so that their common terms cancel exactly.
     Named,
@@ -22,7 +22,7 @@ pub(super) enum Floors {
 }
 
 impl Lowering<'_> {
-    pub(super) fn with_floors<T>(&mut self, floors: Floors, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn with_floors<T>(&mut self, floors: Floors, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.floors, floors);
         let value = work(self);
         self.floors = outer;
@@ -30,7 +30,7 @@ impl Lowering<'_> {
     }
 
     /// Those that make a difference to a symbol's value.
-    pub(super) fn floors_of(&mut self, symbol: Symbol) -> Floors {
+    pub(crate) fn floors_of(&mut self, symbol: Symbol) -> Floors {
         match symbol {
             Symbol::Parameter(_) => Floors::All,
             Symbol::Definition(at) if self.floors > Floors::None && self.squares.are_read_by(at) => self.floors,
@@ -39,11 +39,11 @@ impl Lowering<'_> {
     }
 
     /// Those for an output's own value.
-    pub(super) fn floors_of_output(&mut self, at: usize) -> Floors {
+    pub(crate) fn floors_of_output(&mut self, at: usize) -> Floors {
         if self.squares.is_one(at) { Floors::None } else { Floors::All }
     }
 
-    pub(super) fn floored_form(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(crate) fn floored_form(&mut self, expr: &Expr) -> Lowered<Poly> {
         let is_wanted = match expr.form {
             Form::Symbol(Symbol::Definition(_), _) => self.floors >= Floors::Named,
             Form::Average(_) | Form::Dot(..) => self.floors == Floors::All,

@@ -3,22 +3,11 @@
 //! This is one memoised walk, because `avg`, `dot`, `diff` and `inverse` nest in any order.
 
 mod activation;
-mod average;
 mod brackets;
-mod claims;
-mod contraction;
 mod diff;
-mod erf;
 mod expression;
 mod floors;
-mod jumps;
-mod relu;
-mod sizes;
 mod solve;
-mod steps;
-mod table;
-mod ties;
-mod trial;
 
 use std::collections::{HashMap, HashSet};
 
@@ -26,17 +15,15 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 use self::floors::Floors;
-pub use self::{
-    sizes::{Coverage, Sizing},
-    table::{Basis, Input, Integrands, Part, Table, Tables},
-    trial::{Sizes, Verdict, cancels},
-};
 use crate::{
-    Diagnostic, Errors, Span, deep,
-    graph::{Depends, Graph, Index, Leaf, Node, NodeId, Permutation, Poly, Ref, Tensor, Var},
+    emit::eq,
+    language::{
+        Diagnostic, Errors, Span,
+        tree::{Equation, Expr, Form, Head, KnownBranches, MeanSquares, Model, Role, Roughness, Subscript, Symbol},
+    },
     limits,
-    print::eq,
-    tree::{Equation, Expr, Form, Head, KnownBranches, MeanSquares, Model, Role, Roughness, Subscript, Symbol},
+    stack::deep,
+    tensor::{Depends, Graph, Index, Leaf, Node, NodeId, Permutation, Poly, Ref, Tensor, Var},
 };
 
 /// To schedule a tensor is about as much work as to handle so many factors.
@@ -58,7 +45,7 @@ pub struct System<'m> {
     pub(crate) watched: Vec<(Symbol, NodeId)>,
 }
 
-type Lowered<T> = Result<T, Diagnostic>;
+pub(crate) type Lowered<T> = Result<T, Diagnostic>;
 
 /// A symbol, with what makes its value differ from one reader to another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -69,39 +56,39 @@ struct Reading {
     floors: Floors,
 }
 
-struct Lowering<'m> {
-    model: &'m Model,
-    graph: Graph,
+pub(crate) struct Lowering<'m> {
+    pub(crate) model: &'m Model,
+    pub(crate) graph: Graph,
     /// The value of each symbol, in the variables of its head.
     values: HashMap<Reading, Lowered<Poly>>,
     /// Whether an average takes the value that is being found.
-    is_averaged: bool,
+    pub(crate) is_averaged: bool,
     floors: Floors,
-    squares: MeanSquares<'m>,
-    branches: KnownBranches,
-    has_diff: bool,
+    pub(crate) squares: MeanSquares<'m>,
+    pub(crate) branches: KnownBranches,
+    pub(crate) has_diff: bool,
     /// The products of δs that higher derivatives have made.
-    joined_deltas: HashSet<NodeId>,
+    pub(crate) joined_deltas: HashSet<NodeId>,
     /// The symbols whose values are being found.
-    open: HashSet<Symbol>,
+    pub(crate) open: HashSet<Symbol>,
     /// The average of each product of random factors, in its formal indices.
-    averages: HashMap<NodeId, Poly>,
+    pub(crate) averages: HashMap<NodeId, Poly>,
     /// Each argument of an activation that is no field, with the error that an average of it gets.
-    not_fields: HashMap<NodeId, Diagnostic>,
+    pub(crate) not_fields: HashMap<NodeId, Diagnostic>,
     /// The highest degree of a polynomial activation so far.
-    degree: usize,
+    pub(crate) degree: usize,
     /// The shared vectors of the erf closing rule.
-    tilts: HashMap<(Vec<Ref>, Ref), Ref>,
+    pub(crate) tilts: HashMap<(Vec<Ref>, Ref), Ref>,
     /// The tensor whose `init` is being lowered, and how many draws it has made.
-    drawing: (usize, usize),
+    pub(crate) drawing: (usize, usize),
     /// The inverse of each matrix of scalars.
-    inverses: HashMap<NodeId, NodeId>,
-    linear_systems: usize,
+    pub(crate) inverses: HashMap<NodeId, NodeId>,
+    pub(crate) linear_systems: usize,
     /// The size of the graph, summed over the refusals that have shown a term of it.
-    tensors_shown: usize,
+    pub(crate) tensors_shown: usize,
     /// Whether a sum over indices may take the value that is being found, and the definitions of which that holds.
-    is_summed: bool,
-    summed_definitions: HashSet<usize>,
+    pub(crate) is_summed: bool,
+    pub(crate) summed_definitions: HashSet<usize>,
 }
 
 /// Lowers all that a run of the model needs.
@@ -175,7 +162,7 @@ pub fn too_large(span: impl Into<Option<Span>>) -> Diagnostic {
 }
 
 impl<'m> Lowering<'m> {
-    fn new(model: &'m Model) -> Self {
+    pub(crate) fn new(model: &'m Model) -> Self {
         Self {
             model,
             graph: Graph::new(model.sizes.iter().map(|size| size.value).collect()),
@@ -200,45 +187,51 @@ impl<'m> Lowering<'m> {
         }
     }
 
-    fn variable(&self, index: usize) -> Var {
+    pub(crate) fn variable(&self, index: usize) -> Var {
         Var::named(index, self.model.indices[index].size)
     }
 
-    fn variables(&self, head: &Head) -> Vec<Var> {
+    pub(crate) fn variables(&self, head: &Head) -> Vec<Var> {
         head.indices.iter().map(|&index| self.variable(index)).collect()
     }
 
-    fn index(&self, subscript: Subscript) -> Index {
+    pub(crate) fn index(&self, subscript: Subscript) -> Index {
         match subscript {
             Subscript::Index(index) => self.variable(index).into(),
             Subscript::Fixed(component) => Index::Fixed(component),
         }
     }
 
-    fn graph_symmetry(&self, tensor: usize) -> Vec<Permutation> {
+    pub(crate) fn graph_symmetry(&self, tensor: usize) -> Vec<Permutation> {
         let tensor = &self.model.tensors[tensor];
         let rank = tensor.head.indices.len();
         tensor.symmetric.then(|| (0..rank).map(|position| (position + rank / 2) % rank).collect()).into_iter().collect()
     }
 
     /// A leaf with the shape and the symmetry of one of the model's tensors.
-    fn leaf_like(&mut self, tensor: usize, leaf: Leaf) -> NodeId {
+    pub(crate) fn leaf_like(&mut self, tensor: usize, leaf: Leaf) -> NodeId {
         let shape = self.model.ranges(&self.model.tensors[tensor].head);
         self.graph.intern(Tensor { node: Node::Leaf(leaf), shape, symmetry: self.graph_symmetry(tensor) })
     }
 
-    fn tensor_leaf(&mut self, tensor: usize) -> NodeId {
+    pub(crate) fn tensor_leaf(&mut self, tensor: usize) -> NodeId {
         let leaf = if self.model.tensors[tensor].constant { Leaf::Constant(tensor) } else { Leaf::State(tensor) };
         self.leaf_like(tensor, leaf)
     }
 
-    fn root(&mut self, head: &Head, value: &Expr, symmetry: Vec<Permutation>, floors: Floors) -> Lowered<NodeId> {
+    pub(crate) fn root(
+        &mut self,
+        head: &Head,
+        value: &Expr,
+        symmetry: Vec<Permutation>,
+        floors: Floors,
+    ) -> Lowered<NodeId> {
         let lowered = self.with_floors(floors, |own| own.expression(value))?;
         self.close_root(head, &lowered, value.span, symmetry)
     }
 
     /// Says which term of a derived equation an error comes from, since the user has not seen it.
-    fn in_derived(&mut self, line: &Equation, error: Diagnostic) -> Diagnostic {
+    pub(crate) fn in_derived(&mut self, line: &Equation, error: Diagnostic) -> Diagnostic {
         if self.graph.exhausted() {
             return error;
         }
@@ -252,7 +245,13 @@ impl<'m> Lowering<'m> {
         Diagnostic { message: format!("the rule gives `d {state}` the term `{term}`: {}", error.message), ..error }
     }
 
-    fn close_root(&mut self, head: &Head, value: &Poly, span: Span, symmetry: Vec<Permutation>) -> Lowered<NodeId> {
+    pub(crate) fn close_root(
+        &mut self,
+        head: &Head,
+        value: &Poly,
+        span: Span,
+        symmetry: Vec<Permutation>,
+    ) -> Lowered<NodeId> {
         self.require_finite(value, span)?;
         let variables = self.variables(head);
         let sealed = self.graph.seal(value);
@@ -266,7 +265,7 @@ impl<'m> Lowering<'m> {
         Ok(self.graph.view(value, &variables, symmetry))
     }
 
-    fn require_finite(&self, value: &Poly, span: Span) -> Lowered<()> {
+    pub(crate) fn require_finite(&self, value: &Poly, span: Span) -> Lowered<()> {
         if self.graph.poly_depends(value).contains(Depends::DIMENSION) {
             let error = Diagnostic::new(span, "this depends on `N`, but the equations are those of infinite N");
             return Err(error.help("`N` belongs in an `update` and the `let`s that it reads, or inside `limit(…)`"));
@@ -275,13 +274,13 @@ impl<'m> Lowering<'m> {
     }
 
     /// A symbol at the given indices.
-    fn symbol(&mut self, symbol: Symbol, args: &[Index], used_at: Span) -> Lowered<Poly> {
+    pub(crate) fn symbol(&mut self, symbol: Symbol, args: &[Index], used_at: Span) -> Lowered<Poly> {
         let value = self.value(symbol, used_at)?;
         let own = self.variables(self.model.head(symbol));
         Ok(self.graph.rename(&value, Index::replacing(&own, args)))
     }
 
-    fn value(&mut self, symbol: Symbol, used_at: Span) -> Lowered<Poly> {
+    pub(crate) fn value(&mut self, symbol: Symbol, used_at: Span) -> Lowered<Poly> {
         let has_deltas = self.is_averaged
             && matches!(symbol, Symbol::Definition(at)
                 if self.branches.of_definition(self.model, at).differentiated > Some(Roughness::Smooth));
@@ -302,7 +301,7 @@ impl<'m> Lowering<'m> {
         value
     }
 
-    fn find_value(&mut self, symbol: Symbol, variables: &[Var]) -> Lowered<Poly> {
+    pub(crate) fn find_value(&mut self, symbol: Symbol, variables: &[Var]) -> Lowered<Poly> {
         let head = self.model.head(symbol);
         let shape = variables.iter().map(|variable| variable.size).collect_vec();
         let node = match symbol {
@@ -334,7 +333,7 @@ impl<'m> Lowering<'m> {
     }
 
     /// A definition's value as its uses get it: sums are sealed, and carry the user's name.
-    fn share(&mut self, value: &Poly, name: &str, variables: &[Var]) -> Poly {
+    pub(crate) fn share(&mut self, value: &Poly, name: &str, variables: &[Var]) -> Poly {
         let shared = self.graph.compress(value);
         if !self.graph.poly_depends(&shared).contains(Depends::SLOTS) && shared.terms.len() == 1 {
             let tensor = self.graph.seal(&shared);

@@ -7,9 +7,11 @@ use macrodyn_program::Function;
 
 use super::{Floors, Lowered, Lowering, Reading, too_large};
 use crate::{
-    Diagnostic, Span,
-    graph::{Depends, Derivative, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Var},
-    tree::{Expr, Kind, Symbol},
+    language::{
+        Diagnostic, Span,
+        tree::{Expr, Kind, Symbol},
+    },
+    tensor::{Depends, Derivative, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Var},
 };
 
 impl Lowering<'_> {
@@ -22,7 +24,7 @@ impl Lowering<'_> {
     }
 
     /// The equation is r(V) = 0 with r affine, so the map is r's derivative and the source −r(0).
-    pub(super) fn solve(&mut self, definition: usize) -> Lowered<NodeId> {
+    pub(crate) fn solve(&mut self, definition: usize) -> Lowered<NodeId> {
         let declared = &self.model.definitions[definition];
         let (name, span) = (&declared.head.name, declared.value.span);
         let (variables, shape) = (self.variables(&declared.head), [self.model.ranges(&declared.head)]);
@@ -76,7 +78,7 @@ impl Lowering<'_> {
         Ok(self.graph.solution(Rc::new(solve), 0))
     }
 
-    pub(super) fn inverse(&mut self, matrix: Symbol, at: &[Index], expr: &Expr) -> Lowered<Poly> {
+    pub(crate) fn inverse(&mut self, matrix: Symbol, at: &[Index], expr: &Expr) -> Lowered<Poly> {
         let head = self.model.head(matrix);
         let name = format!("inverse({})", head.name);
         let variables = self.graph.fresh_like(&self.model.ranges(head));

@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use macrodyn_program::{Function, Step};
 
-use super::{Item, Scheduler, ValueId};
-use crate::block::{Block, Scalar};
+use super::{
+    Item, Scheduler, ValueId,
+    block::{Block, Scalar},
+};
 
 /// rustc slows down on longer functions, and with debug information crashes near 2,500.
 const BLOCK_ITEMS: usize = 400;

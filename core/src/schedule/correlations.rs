@@ -7,7 +7,7 @@ use super::{
     fusion::Loops,
     nest::{Builder, loop_variables},
 };
-use crate::graph::{CorrelationParts, Node, Operation, Ref, Term, Var};
+use crate::tensor::{CorrelationParts, Node, Operation, Ref, Term, Var};
 
 impl Builder<'_, '_> {
     /// Gives `None` for a sum of any other form.

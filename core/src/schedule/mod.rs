@@ -4,12 +4,20 @@
 //! *placed* in the workspace by a nest or a matrix product. Either way the work goes into the
 //! section of the earliest stage at which it can be done, and `blocks` cuts the sections up.
 
+pub mod adjoint;
+pub mod assemble;
+pub mod block;
 mod blocks;
 mod correlations;
+pub mod cost;
+pub mod exchange;
 mod fusion;
+pub mod layout;
 mod nest;
 mod order;
 mod place;
+pub mod switches;
+pub mod tape;
 mod unroll;
 
 use std::collections::HashMap;
@@ -17,10 +25,8 @@ use std::collections::HashMap;
 use macrodyn_program::{LANES, Layout, Step};
 pub use order::order;
 
-use crate::{
-    block::Scalar,
-    graph::{Depends, Graph, Leaf, Node, NodeId},
-};
+use self::block::Scalar;
+use crate::tensor::{Depends, Graph, Leaf, Node, NodeId};
 
 /// How often a value changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

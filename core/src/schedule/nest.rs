@@ -14,10 +14,9 @@ use super::{
     fusion::{Draft, Loops},
 };
 use crate::{
-    deep,
-    graph::{Factor, Index, Node, NodeId, Operation, Ref, Term, Var},
-    interpreter::component_of,
-    tree::to_float,
+    rational::to_float,
+    stack::deep,
+    tensor::{Factor, Index, Node, NodeId, Operation, Ref, Term, Var, interpreter::component_of},
 };
 
 pub(super) struct Builder<'s, 'a> {

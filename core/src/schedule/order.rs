@@ -10,8 +10,9 @@ use macrodyn_program::Function;
 use num_traits::{One, Signed};
 
 use crate::{
-    Rational, deep,
-    graph::{Depends, Factor, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Term, Var, variables_of},
+    rational::Rational,
+    stack::deep,
+    tensor::{Depends, Factor, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Term, Var, variables_of},
 };
 
 /// Common factors are sought in sums of at most this many terms.

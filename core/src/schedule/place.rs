@@ -5,9 +5,8 @@ use macrodyn_program::{Matrix, Step, Storage, Tensor, strides};
 
 use super::{Item, PendingSystem, Scheduler, Stage, stage_of};
 use crate::{
-    deep,
-    graph::{Depends, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var},
-    interpreter::component_of,
+    stack::deep,
+    tensor::{Depends, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var, interpreter::component_of},
 };
 
 /// The slot of a reference is `start` plus each variable's value times its stride.

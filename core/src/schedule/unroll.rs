@@ -4,13 +4,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::{Function, components};
 
-use super::{Item, Scheduler, Stage, Value, ValueId};
+use super::{Item, Scheduler, Stage, Value, ValueId, block::Scalar};
 use crate::{
-    block::Scalar,
-    deep,
-    graph::{Leaf, Node, NodeId, Operation, Term},
-    interpreter::component_of,
-    tree::to_float,
+    rational::to_float,
+    stack::deep,
+    tensor::{Leaf, Node, NodeId, Operation, Term, interpreter::component_of},
 };
 
 /// In a large routine, a sum to one number is unrolled up to this many terms.

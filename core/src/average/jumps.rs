@@ -1,0 +1,169 @@
+//! `diff` inside an average, where the derivative of a step is Dirac's δ.
+//!
+//! The value is first made a polynomial in the steps of fields, just as its own average would be. So the
+//! average of the derivative is the derivative of the average, also where a fixed factor of a field is zero.
+
+use itertools::Itertools;
+use macrodyn_program::Function;
+
+use crate::{
+    language::{
+        Span,
+        tree::{Expr, Roughness},
+    },
+    lower::{Lowered, Lowering, too_large},
+    rational::integer,
+    tensor::{Depends, Derivative, Factor, Index, Node, Operation, Poly, Ref, Term},
+};
+
+impl Lowering<'_> {
+    /// What an average is of.
+    pub(crate) fn integrand(&mut self, expr: &Expr) -> Lowered<Poly> {
+        let outer = std::mem::replace(&mut self.is_averaged, true);
+        let value = self.expression(expr);
+        self.is_averaged = outer;
+        value
+    }
+
+    /// The roughness of a value, but for ReLUs of plain fields, whose derivatives are activations as they stand.
+    pub(crate) fn roughness(&self, value: &Poly) -> Roughness {
+        let of_node = |node| match *self.graph.node(node) {
+            Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), _) => Roughness::Jump,
+            Node::Apply(Operation::Function(Function::Abs | Function::Min | Function::Max), _) => Roughness::Kink,
+            Node::Apply(Operation::Activation { activation, order }, ref argument) if self.is_relu(activation) => {
+                match order {
+                    0 if self.is_taken_apart(&argument[0]) => Roughness::Kink,
+                    0 => Roughness::Smooth,
+                    _ => Roughness::Jump,
+                }
+            }
+            _ => Roughness::Smooth,
+        };
+        self.graph.reachable_with(&value.nodes(), Depends::RANDOM).into_iter().map(of_node).max().unwrap_or_default()
+    }
+
+    pub(crate) fn diff_of_pieces(&mut self, value: &Poly, derivative: &mut Derivative, span: Span) -> Lowered<Poly> {
+        self.require_one_delta(value, span)?;
+        let is_continuous = self.roughness(value) < Roughness::Jump;
+        let value = self.wholly_in_steps(value, span)?;
+        let slope = derivative.of(&mut self.graph, &value);
+        self.require_closed_jumps(&value, derivative, span)?;
+        if value.terms.iter().any(|term| self.deltas_in(term) > 0) {
+            return Ok(self.with_deltas_joined(slope));
+        }
+        // δs that add up to nothing go, so that the slope of a continuous value can be squared.
+        let (jumps, terms): (Vec<_>, Vec<_>) = slope.terms.iter().cloned().partition(|term| self.deltas_in(term) > 0);
+        Ok(if is_continuous || self.cancel(&jumps, span)? { Poly { terms } } else { slope })
+    }
+
+    fn wholly_in_steps(&mut self, value: &Poly, span: Span) -> Lowered<Poly> {
+        let (mut pending, mut done) = (value.clone(), Vec::new());
+        while !pending.is_zero() {
+            let mut parts = Vec::new();
+            for term in pending.terms {
+                if let Some(pieces) = self.in_steps(&term, span)? {
+                    parts.push(pieces);
+                    continue;
+                }
+                let (mut opened, dummies) = self.graph.open(&term);
+                let random = opened.factors.extract_if(.., |own| self.is_random(&own.tensor)).collect();
+                match self.with_units_merged(&Term::product(random)) {
+                    Some(merged) => parts.push(opened.times(&merged).summed(&dummies).into()),
+                    None => done.push(term),
+                }
+            }
+            pending = self.graph.sum(parts);
+        }
+        let value = self.graph.poly(done);
+        if self.graph.exhausted() { Err(too_large(span)) } else { Ok(value) }
+    }
+
+    /// A comparison that is left is no step of a field. If it moves, its δ has no closed average.
+    fn require_closed_jumps(&mut self, value: &Poly, derivative: &mut Derivative, span: Span) -> Lowered<()> {
+        for node in self.graph.reachable_with(&value.nodes(), Depends::RANDOM) {
+            if let Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), sides) =
+                self.graph.node(node).clone()
+                && sides.into_iter().any(|side| !derivative.of(&mut self.graph, &side.into()).is_zero())
+            {
+                let why = "its derivative is Dirac's δ, which closes only where the sign of a field changes";
+                return Err(self.no_closed_form(&Term::product(vec![self.graph.whole(node).into()]), span, why));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_delta(&self, factor: &Factor) -> bool {
+        self.as_activation(&factor.tensor).is_some_and(|(activation, order, _)| order > 1 && self.is_relu(activation))
+    }
+
+    fn deltas_in(&self, term: &Term) -> i32 {
+        term.factors.iter().filter(|factor| self.is_delta(factor)).map(|factor| factor.power).sum()
+    }
+
+    /// The δs of one higher derivative count as one, since they come in sums that are finite.
+    fn with_deltas_joined(&mut self, slope: Poly) -> Poly {
+        let mut terms = slope.terms;
+        for term in &mut terms {
+            if self.deltas_in(term) > 1 {
+                let (mut opened, dummies) = self.graph.open(term);
+                let deltas = opened.factors.extract_if(.., |factor| self.is_delta(factor)).collect();
+                let joined = self.graph.seal(&Term::product(deltas).into());
+                self.joined_deltas.insert(joined.node);
+                opened.factors.push(joined.into());
+                *term = opened.summed(&dummies);
+            }
+        }
+        self.graph.poly(terms)
+    }
+
+    /// Whether terms with one δ each are seen to add up to zero, once its field is put to zero in them.
+    fn cancel(&mut self, terms: &[Term], span: Span) -> Lowered<bool> {
+        let mut parts = Vec::new();
+        for term in terms {
+            let (mut opened, dummies) = self.graph.open(term);
+            let delta = opened.factors.extract_if(.., |factor| self.is_delta(factor)).collect_vec().remove(0);
+            let (activation, order, field) = self.as_activation(&delta.tensor).expect("a δ is an activation");
+            let opposite = self.graph.expand(&field).negated();
+            let sides = [field, self.graph.seal(&opposite)];
+            // θ(f)ᵃ θ(−f)ᵇ δ(f) is a! b! / (a + b + 1)! times δ(f).
+            let mut steps = [0; 2];
+            for factor in std::mem::take(&mut opened.factors) {
+                let unit = self.as_activation(&factor.tensor).filter(|unit| self.is_relu(unit.0));
+                match unit.and_then(|unit| Some((unit.1, sides.iter().position(|side| *side == unit.2)?))) {
+                    Some((0, _)) => opened.coefficient = integer(0),
+                    Some((_, side)) => (0..factor.power).for_each(|_| {
+                        steps[side] += 1;
+                        opened.coefficient *= integer(steps[side]) / integer(steps[0] + steps[1] + 1);
+                    }),
+                    None => opened.factors.push(factor),
+                }
+            }
+            let field = sides.into_iter().min().expect("there are two");
+            let Ok(terms) = self.field_terms(&field, span) else { return Ok(false) };
+            opened.factors.push(self.graph.operation(Operation::Activation { activation, order }, vec![field]).into());
+            let held = self.where_zero(opened, &terms);
+            parts.push(self.graph.sum_over(&dummies, &held));
+        }
+        Ok(self.graph.sum(parts).is_zero())
+    }
+
+    /// A term with one bare field of `field` put in terms of the others. Of a sum over indices, that is the first.
+    fn where_zero(&mut self, mut term: Term, field: &Poly) -> Poly {
+        let Some(first) = field.terms.iter().min_by_key(|own| own.dummies.len()) else { return Poly::default() };
+        let (dummies, sites) = (first.dummy_variables(), vec![Index::Fixed(0); first.dummies.len()]);
+        let mut weight = Term { dummies: Vec::new(), ..first.renamed(Index::replacing(&dummies, &sites)) };
+        let pivot = weight.factors.extract_if(.., |own| self.is_random(&own.tensor)).collect_vec().remove(0).tensor;
+        let reciprocal = self.graph.power(&weight.into(), -1).negated();
+        let shift = self.graph.distribute(field, &reciprocal);
+        let is_moved = |own: &Ref| *own == pivot || own.node == pivot.node && !dummies.is_empty();
+        let moved = term.factors.extract_if(.., |own| own.power > 0 && is_moved(&own.tensor)).collect_vec();
+        let mut product = Poly::from(term);
+        for Factor { tensor, power } in moved {
+            let is_pivot = self.graph.krons(&tensor.args, &pivot.args);
+            let parts = [tensor.into(), self.graph.distribute(&is_pivot, &shift)];
+            let value = self.graph.sum(parts);
+            (0..power).for_each(|_| product = self.graph.distribute(&product, &value));
+        }
+        product
+    }
+}

@@ -1,0 +1,94 @@
+//! The statements of a model that a printed one repeats.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::eq::number;
+use crate::language::{
+    formula::Line,
+    tree::{Definition, Expr, Model, Parameter, Role, Shape, Tensor},
+    written,
+};
+
+/// What is given as it was written, so that parameters stay settable and draws stay the same.
+pub fn as_written(model: &Model) -> impl Iterator<Item = &Expr> {
+    (model.tensors.iter().filter_map(|tensor| Some(&tensor.init.as_ref()?.value)))
+        .chain(model.parameters.iter().map(|parameter| &parameter.value))
+        .chain(model.noises.iter().map(|noise| &noise.argument))
+}
+
+pub fn paragraphs(lines: impl IntoIterator<Item = Vec<String>>) -> String {
+    lines.into_iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n")).join("\n\n") + "\n"
+}
+
+/// The model's index names and some more, a line for each size.
+pub fn indices(model: &Model, more: &IndexMap<String, usize>) -> Vec<String> {
+    let indices = model.indices.iter().map(|index| (&index.name, &index.size)).chain(more);
+    let line = |size: usize| {
+        let names = indices.clone().filter(|index| *index.1 == size).map(|index| index.0).join(", ");
+        (!names.is_empty()).then(|| format!("index {names}: {};", model.sizes[size].head.name))
+    };
+    (0..model.sizes.len()).filter_map(line).collect()
+}
+
+pub fn definition(model: &Model, definition: &Definition) -> String {
+    let (keyword, joint) = match definition.role {
+        Role::Let => ("let", " ="),
+        Role::Output => ("output", " ="),
+        Role::Solve => ("solve", ":"),
+    };
+    if definition.is_derived {
+        let (left, value) = (written::head(model, &definition.head), written::formula(model, &definition.value));
+        return Line::Value { keyword, left, value }.to_string();
+    }
+    format!("{keyword} {}{joint} {};", model.show(&definition.head), model.text(definition.value.span))
+}
+
+pub fn inits(model: &Model) -> Vec<String> {
+    let inits = model.tensors.iter().filter_map(|tensor| tensor.init.as_ref());
+    inits.map(|init| format!("init {} = {};", model.show(&init.head), model.text(init.value.span))).collect()
+}
+
+pub fn tensors(model: &Model) -> Vec<String> {
+    model.tensors.iter().map(|own| tensor(model, own)).collect()
+}
+
+pub fn parameter(model: &Model, parameter: &Parameter) -> String {
+    let range = parameter.range.map(|(low, high)| format!(" in {}..{}", number(low), number(high))).unwrap_or_default();
+    format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
+}
+
+/// The parameters, some of the activations, the vectors and the noises.
+pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<String> {
+    let parameters = model.parameters.iter().map(|own| parameter(model, own));
+    let activations = model.activations.iter().enumerate().filter(|(at, _)| keeps_activation(*at));
+    let activations = activations.map(|(_, activation)| match &activation.shape {
+        Shape::Erf => format!("activation {} = erf;", activation.head.name),
+        Shape::Relu => format!("activation {} = relu;", activation.head.name),
+        Shape::Polynomial { argument, value } => {
+            let argument = argument.as_ref().map(|argument| format!("({argument})")).unwrap_or_default();
+            format!("activation {}{argument} = {};", activation.head.name, model.text(value.span))
+        }
+    });
+    let families = model
+        .families
+        .iter()
+        .map(|family| format!("{}vector {};", if family.constant { "const " } else { "" }, model.show(&family.head)));
+    let noises = model.noises.iter().map(|noise| {
+        let distribution = if noise.bernoulli { "bernoulli" } else { "variance" };
+        format!("noise {} ~ {distribution}({});", model.show(&noise.head), model.text(noise.argument.span))
+    });
+    parameters.chain(activations).chain(families).chain(noises).collect()
+}
+
+fn tensor(model: &Model, tensor: &Tensor) -> String {
+    let tail = match tensor.overlap.map(|(rows, columns)| [rows, columns].map(|family| &model.families[family].head)) {
+        Some([rows, columns]) => {
+            let (first, second) = tensor.head.indices.split_at(rows.indices.len());
+            format!(" = dot({}, {})", model.subscripted(&rows.name, first), model.subscripted(&columns.name, second))
+        }
+        None if tensor.symmetric => " symmetric".to_owned(),
+        None => String::new(),
+    };
+    format!("{} {}{tail};", if tensor.constant { "const" } else { "state" }, model.show(&tensor.head))
+}

@@ -1,0 +1,339 @@
+//! The exported file in C99.
+
+use itertools::Itertools;
+use macrodyn_program::Tensor;
+
+use super::{
+    Array, Export, called, condition, derivative_name, float, library, list, literal,
+    names::{Names, Spelling},
+    statement::{Procedure, Statement, Target},
+};
+use crate::{
+    language::formula::{Binding, Formula, signed},
+    rational::to_float,
+    stack::deep,
+};
+
+/// The user's names are all local, so they may hide any function that is not called.
+/// No name hides a macro, so the helpers define none.
+pub const SPELLING: Spelling = Spelling {
+    reserved: "alignas alignof asm auto bool break case char const constexpr continue default do double else enum extern \
+        false float for goto if inline int long nullptr register restrict return short signed sizeof static \
+        static_assert struct switch thread_local true typedef typeof typeof_unqual union unsigned void volatile while \
+        complex errno i386 linux math_errhandling signgam unix DECIMAL_DIG DOMAIN HUGE INFINITY MAXFLOAT NAN NULL \
+        OVERFLOW PLOSS SING TLOSS UNDERFLOW X_TLOSS \
+        acos asin atan cos erf exp expm1 fabs log log1p maximum minimum pow sin sqrt tanh \
+        if_else is_at_most is_below strict_pow \
+        alpha clamp eliminate matrix pack parameters pi rectified result row state unit unknowns unpack",
+    prefixes: &["_", "M_", "FP_", "FLT_", "DBL_", "LDBL_", "DEC_", "MATH_", "HUGE_VAL", "SNAN"],
+};
+
+const BRACES: [char; 2] = ['{', '}'];
+/// A function whose arrays have more numbers than this keeps them off the stack.
+const STACK_NUMBERS: usize = 30_000;
+const WIDTH: usize = 100;
+
+struct Writer<'a> {
+    export: &'a Export<'a>,
+    names: Names,
+    code: String,
+    depth: usize,
+    sums: usize,
+    /// What the declaration of an array starts with.
+    storage: &'static str,
+}
+
+pub fn file(export: &Export, names: Names) -> String {
+    let mut writer = Writer { export, names, code: String::new(), depth: 0, sums: 0, storage: "" };
+    writer.data();
+    let [rhs, outputs] = &export.procedures;
+    writer.function("The derivative of the state by alpha", "rhs", rhs, &export.states, derivative_name);
+    if !export.outputs.is_empty() {
+        writer.function("The values that output_components names", "outputs", outputs, &export.outputs, str::to_owned);
+    }
+    let [common, rectified] = [include_str!("helpers/helpers.c"), include_str!("helpers/rectified.c")].map(library);
+    let mut helpers = called(common.split("\n\n"), "static ", &writer.code);
+    helpers.extend(writer.code.contains("rectified(").then_some(rectified.as_str()));
+    let usage = [
+        "",
+        "    double slope[STATE_LENGTH];",
+        "    rhs(start_alpha, start, &defaults, slope);",
+        "",
+        "A state has the numbers that `components` names: of a symmetric matrix, the upper triangle.",
+    ];
+    let heading = export.heading("C99 and its mathematics library").into_iter().chain(usage.map(str::to_owned));
+    let heading = heading.map(|line| format!("// {line}").trim_end().to_owned()).join("\n");
+    [heading.as_str(), "#include <math.h>"].into_iter().chain(helpers).chain([writer.code.as_str()]).join("\n\n")
+}
+
+impl Writer<'_> {
+    fn line(&mut self, text: &str) {
+        let indent = "    ".repeat(self.depth);
+        text.split('\n').for_each(|line| self.code += &format!("{}\n", format!("{indent}{line}").trim_end()));
+    }
+
+    fn block(&mut self, head: &str, inside: impl FnOnce(&mut Self)) {
+        self.line(format!("{head} {{").trim_start());
+        self.depth += 1;
+        inside(self);
+        self.depth -= 1;
+        self.line("}");
+    }
+
+    fn loops(&mut self, indices: &[String], inside: impl FnOnce(&mut Self)) {
+        let Some((first, rest)) = indices.split_first() else { return inside(self) };
+        let (index, size) = (self.names.index(first), self.names.value(&self.export.ranges[first]));
+        self.block(&format!("for (int {index} = 0; {index} < {size}; {index}++)"), |own| own.loops(rest, inside));
+    }
+
+    /// The lengths, the names of the components, the start, and the parameters with their defaults.
+    fn data(&mut self) {
+        let Export { layout, start: (alpha, start), parameters, .. } = self.export;
+        self.line(&format!(
+            "enum {{ STATE_LENGTH = {}, OUTPUT_LENGTH = {} }};\n",
+            layout.state_len(),
+            layout.output_len()
+        ));
+        for (declared, tensors) in
+            [("components[STATE_LENGTH]", &layout.states), ("output_components[OUTPUT_LENGTH]", &layout.outputs)]
+        {
+            let names = tensors.iter().flat_map(Tensor::column_names).map(|name| format!("\"{name}\""));
+            if !tensors.is_empty() {
+                self.line(&format!("const char *const {declared} = {};", list(names, BRACES, "")));
+            }
+        }
+        self.line(&format!("\nconst double start_alpha = {};", float(*alpha)));
+        self.line(&format!("const double start[STATE_LENGTH] = {};\n", literal(&[start.len()], start, BRACES, "")));
+        let (mut fields, mut values) = (String::new(), Vec::new());
+        for (array, numbers) in parameters {
+            let name = self.names.value(&array.name);
+            fields +=
+                &format!("    double {name}{};\n", array.shape.iter().map(|extent| format!("[{extent}]")).join(""));
+            values.push(format!(".{name} = {}", literal(&array.shape, numbers, BRACES, "    ")));
+        }
+        if parameters.is_empty() {
+            (fields, values) = ("    char none;\n".to_owned(), vec!["0".to_owned()]);
+        }
+        self.line(&format!("struct parameters {{\n{fields}}};\n"));
+        self.line(&format!("const struct parameters defaults = {};", list(values, BRACES, "")));
+    }
+
+    fn function(
+        &mut self,
+        about: &str,
+        name: &str,
+        procedure: &Procedure,
+        results: &[Array],
+        named: fn(&str) -> String,
+    ) {
+        let export = self.export;
+        let count = |unknowns: &[Target]| unknowns.iter().map(|own| export.len(&own.1)).sum::<usize>();
+        let numbers = (procedure.defined().map(|own| export.len(own.1)))
+            .chain(procedure.systems().map(|unknowns| count(unknowns).pow(2)))
+            .chain(export.states.iter().map(|state| state.shape.iter().product()));
+        let is_large = numbers.sum::<usize>() > STACK_NUMBERS;
+        self.storage = if is_large { "static " } else { "" };
+        self.line(&format!(
+            "\n// {about}.{}",
+            if is_large { " Its arrays are static, so it is for one thread." } else { "" }
+        ));
+        let head = format!(
+            "void {name}(double alpha, const double *state, const struct parameters *parameters, double *result)"
+        );
+        self.block(&head, |writer| {
+            writer.inputs(procedure);
+            procedure.statements.iter().for_each(|statement| writer.statement(statement));
+            writer.line("");
+            for array in results {
+                let (name, offset) = (writer.names.value(&named(&array.name)).to_owned(), array.offset);
+                writer.line(&match array.shape[..] {
+                    [] => format!("result[{offset}] = {name};"),
+                    _ => format!("pack((const double *){name}, {}, result + {offset});", Self::kept(array)),
+                });
+            }
+        });
+    }
+
+    /// What `pack` and `unpack` are told of an array.
+    fn kept(array: &Array) -> String {
+        let len = array.shape.iter().product::<usize>();
+        let rows = array.triangle.unwrap_or(1);
+        format!("{rows}, {}", len / rows)
+    }
+
+    fn inputs(&mut self, procedure: &Procedure) {
+        let export = self.export;
+        if !export.sizes.is_empty() {
+            let sizes = export.sizes.iter().map(|(name, value)| format!("{} = {value}", self.names.value(name)));
+            self.line(&format!("enum {{ {} }};", sizes.format(", ")));
+        }
+        let is_read = |array: &&Array| procedure.inputs.contains(&array.name);
+        let (states, parameters) =
+            (export.states.iter().filter(is_read), export.parameters.iter().map(|own| &own.0).filter(is_read));
+        let arguments = [
+            ("alpha", procedure.inputs.contains("alpha")),
+            ("state", states.clone().next().is_some()),
+            ("parameters", parameters.clone().next().is_some()),
+        ];
+        arguments.iter().filter(|own| !own.1).for_each(|own| self.line(&format!("(void){};", own.0)));
+        if procedure.inputs.contains("pi") {
+            self.line(&format!("const double pi = {};", std::f64::consts::PI));
+        }
+        for array in parameters {
+            let name = self.names.value(&array.name);
+            self.line(&match &array.sizes[..] {
+                [] => format!("const double {name} = parameters->{name};"),
+                [_, rest @ ..] => format!("const double (*{name}){} = parameters->{name};", self.extents(rest)),
+            });
+        }
+        for array in states {
+            let (name, offset) = (self.names.value(&array.name), array.offset);
+            self.line(&match array.shape[..] {
+                [] => format!("const double {name} = state[{offset}];"),
+                _ => format!(
+                    "{}double {name}{};\nunpack(state + {offset}, {}, (double *){name});",
+                    self.storage,
+                    self.extents(&array.sizes),
+                    Self::kept(array)
+                ),
+            });
+        }
+        self.line("");
+    }
+
+    fn extents<'s>(&self, sizes: impl IntoIterator<Item = &'s String>) -> String {
+        sizes.into_iter().map(|size| format!("[{}]", self.names.value(size))).join("")
+    }
+
+    fn declare(&mut self, (name, indices): &Target) {
+        let extents = self.extents(indices.iter().map(|index| &self.export.ranges[index]));
+        self.line(&format!("{}double {}{extents};", self.storage, self.names.value(name)));
+    }
+
+    fn component(&self, name: &str, subscripts: &[String]) -> String {
+        self.names.value(name).to_owned()
+            + &subscripts.iter().map(|own| format!("[{}]", self.names.index(own))).join("")
+    }
+
+    /// Writes `left`, and then a value after the sums that it has.
+    fn assign(&mut self, left: &str, value: &Formula) {
+        let terms = self.terms(value);
+        let is_long = left.len() + terms.iter().map(String::len).sum::<usize>() > WIDTH;
+        self.line(&format!("{left} {};", terms.join(if is_long { "\n    " } else { " " })));
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        match statement {
+            Statement::Assign((name, indices), value) if indices.is_empty() => {
+                self.assign(&format!("const double {} =", self.names.value(name)), value);
+            }
+            Statement::Assign(target @ (name, indices), value) => {
+                self.declare(target);
+                self.loops(indices, |own| own.assign(&format!("{} =", own.component(name, indices)), value));
+            }
+            Statement::Solve { unknowns, body, equations } => {
+                unknowns.iter().for_each(|unknown| self.declare(unknown));
+                self.line("// A linear system. Each column of its matrix is the image of a unit vector.");
+                self.block("", |own| own.solve(unknowns, body, equations));
+            }
+        }
+    }
+
+    fn solve(&mut self, unknowns: &[Target], body: &[Statement], equations: &[[Formula; 2]]) {
+        let set_unknowns = |own: &mut Self, value: &str| {
+            own.line("row = 0;");
+            for (name, indices) in unknowns {
+                own.loops(indices, |own| own.line(&format!("{} = {value};", own.component(name, indices))));
+            }
+        };
+        let fill_column = |own: &mut Self, column: &str, side: usize| {
+            own.line("row = 0;");
+            for ((_, indices), equation) in unknowns.iter().zip(equations) {
+                own.loops(indices, |own| own.assign(&format!("matrix[row++][{column}] ="), &equation[side]));
+            }
+        };
+        let count = unknowns.iter().map(|own| self.export.len(&own.1)).sum::<usize>();
+        self.line(&format!(
+            "enum {{ unknowns = {count} }};\n{}double matrix[unknowns][unknowns + 1];\nint row;",
+            self.storage
+        ));
+        self.block("for (int unit = 0; unit < unknowns; unit++)", |own| {
+            set_unknowns(own, "row++ == unit");
+            body.iter().for_each(|statement| own.statement(statement));
+            fill_column(own, "unit", 0);
+        });
+        fill_column(self, "unknowns", 1);
+        self.line("eliminate(unknowns, matrix);");
+        set_unknowns(self, "matrix[row++][unknowns]");
+    }
+
+    fn terms(&mut self, formula: &Formula) -> Vec<String> {
+        let Formula::Sum(terms) = formula else { return vec![self.show(formula)] };
+        signed(terms, |term| self.bracketed(term, Binding::Product)).collect()
+    }
+
+    fn bracketed(&mut self, formula: &Formula, needed: Binding) -> String {
+        let text = self.show(formula);
+        if formula.binding() >= needed { text } else { format!("({text})") }
+    }
+
+    /// An expression. Each sum in it is written out first, as loops.
+    fn show(&mut self, formula: &Formula) -> String {
+        let export = self.export;
+        let mut product =
+            |factors: &[Formula]| factors.iter().map(|own| self.bracketed(own, Binding::Power)).join(" * ");
+        match formula {
+            Formula::Number(value) => float(to_float(value)),
+            Formula::Symbol { name, .. } if export.is_size(name) => {
+                format!("(double){}", self.names.value(name))
+            }
+            Formula::Symbol { name, subscripts } => self.component(name, subscripts),
+            Formula::Product { numerator, denominator } => match denominator.len() {
+                0 => product(numerator),
+                1 => format!("{} / {}", product(numerator), product(denominator)),
+                _ => format!("{} / ({})", product(numerator), product(denominator)),
+            },
+            Formula::Sum(_) => deep(|| self.terms(formula)).join(" "),
+            Formula::Power(base, exponent) => {
+                let function = if matches!(**exponent, Formula::Number(_)) { "pow" } else { "strict_pow" };
+                format!("{function}({}, {})", self.show(base), self.show(exponent))
+            }
+            Formula::SumOver(indices, term) => {
+                self.sums += 1;
+                let total = self.names.fresh(&format!("sum{}", self.sums));
+                self.line(&format!("double {total} = 0;"));
+                self.loops(indices, |own| own.assign(&format!("{total} +="), term));
+                total
+            }
+            Formula::Call(name, arguments) => deep(|| self.call(name, arguments)),
+            Formula::Infix(word, sides) => condition(word, sides.each_ref().map(|side| deep(|| self.show(side)))),
+            Formula::Not(inner) => format!("(1.0 - {})", self.show(inner)),
+            Formula::Activation { .. } | Formula::Inverse { .. } => unreachable!("these do not outlive lowering"),
+        }
+    }
+
+    fn call(&mut self, name: &str, arguments: &[Formula]) -> String {
+        let index = |position: usize| self.names.index(&arguments[position].to_string());
+        match name {
+            "kron" if arguments[0] == arguments[1] => return float(1.0),
+            "kron" => return format!("(double)({} == {})", index(0), index(1)),
+            "pos" => return format!("({} + 1.0)", index(0)),
+            _ => {}
+        }
+        let shown = arguments.iter().map(|argument| self.show(argument)).collect_vec();
+        match name {
+            "if" => format!("if_else({})", shown.join(", ")),
+            "asin" | "acos" => format!("{name}(clamp({}))", shown[0]),
+            "ln" => format!("log({})", shown[0]),
+            "ln1p" => format!("log1p({})", shown[0]),
+            "times" => format!("(({0}) == 0 ? 0.0 : ({0}) * ({1}))", shown[0], shown[1]),
+            "abs" => format!("fabs({})", shown[0]),
+            "min" | "max" => format!("{name}imum({})", shown.join(", ")),
+            "rectified" => {
+                let fields = super::fields_of_rectified(arguments);
+                format!("rectified({fields}, (const double[]){{{}}})", shown.join(", "))
+            }
+            _ => format!("{name}({})", shown.join(", ")),
+        }
+    }
+}

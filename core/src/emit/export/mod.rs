@@ -1,0 +1,279 @@
+//! A model as one file of C or Python that needs nothing of macrodyn.
+//!
+//! The file has the lines of the listing, in the user's names. It is for reading and for checking, and not for speed.
+
+mod c;
+mod names;
+mod python;
+mod statement;
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+use macrodyn_program::{Layout, Storage, Tensor, components};
+
+use self::{names::Names, statement::Procedure};
+use super::{eq, listing::Style};
+use crate::{
+    language::{
+        Diagnostic, Errors,
+        formula::{Formula, Line},
+    },
+    lower::System,
+};
+
+const STYLE: Style = Style { inline_width: usize::MAX, states_parameters: true, runs: true };
+/// Unknowns of one linear system, whose matrix the file forms whole.
+const UNKNOWNS: usize = 5000;
+
+/// The language of an exported file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// C99.
+    C,
+    /// Python with NumPy.
+    Python,
+}
+
+/// What an exported file says of itself, and the values that it carries.
+pub struct Origin<'a> {
+    /// The model's name and its settings.
+    pub title: &'a str,
+    /// That of the compiled model.
+    pub layout: &'a Layout,
+    /// The inputs at the start, where the layout has them.
+    pub inputs: &'a [f64],
+}
+
+/// A number or a tensor that a function takes or gives.
+struct Array {
+    name: String,
+    shape: Vec<usize>,
+    /// The name of the size of each index.
+    sizes: Vec<String>,
+    /// The side of the square whose upper triangle is kept, if it is not kept whole.
+    triangle: Option<usize>,
+    offset: usize,
+}
+
+struct Export<'a> {
+    title: String,
+    layout: &'a Layout,
+    start: (f64, &'a [f64]),
+    states: Vec<Array>,
+    outputs: Vec<Array>,
+    /// The parameters and the constants, each with all of its components.
+    parameters: Vec<(Array, Vec<f64>)>,
+    /// The sizes that are fixed in the file, and the size of each index.
+    sizes: Vec<(String, usize)>,
+    ranges: HashMap<String, String>,
+    /// The right-hand side, and the outputs.
+    procedures: [Procedure; 2],
+}
+
+/// The right-hand side and the outputs of a model, with its parameters and its start.
+pub fn file(system: &System, language: Language, origin: &Origin) -> Result<String, Errors> {
+    let export = Export::new(system, origin)?;
+    let text = export.check().and_then(|()| match language {
+        Language::C => Ok(c::file(&export, export.names(&c::SPELLING))),
+        Language::Python => python::file(&export, export.names(&python::SPELLING)),
+    });
+    text.map_err(|error| Errors::new(vec![error], &system.model.sources))
+}
+
+/// What the derivative of a state is called until it is spelled, which no name of the user's can be.
+fn derivative_name(state: &str) -> String {
+    format!("d {state}")
+}
+
+impl Array {
+    fn number(name: &str, offset: usize) -> Self {
+        Self { name: name.to_owned(), shape: Vec::new(), sizes: Vec::new(), triangle: None, offset }
+    }
+
+    /// In the site-symmetric form, each pattern is a number with a name of its own.
+    fn all(system: &System, tensor: &Tensor) -> Vec<Self> {
+        if tensor.storage == Storage::Patterns {
+            return tensor.column_names().iter().zip(tensor.offset..).map(|(own, at)| Self::number(own, at)).collect();
+        }
+        let model = system.model;
+        let mut heads = model.tensors.iter().map(|own| &own.head).chain(system.outputs.iter().map(|own| own.0));
+        let head = heads.find(|head| head.name == tensor.name).expect("the layout is this model's");
+        vec![Self {
+            shape: tensor.shape.clone(),
+            sizes: head.indices.iter().map(|&index| model.sizes[model.indices[index].size].head.name.clone()).collect(),
+            triangle: (tensor.storage == Storage::Triangle).then(|| tensor.side()),
+            ..Self::number(&tensor.name, tensor.offset)
+        }]
+    }
+}
+
+impl<'a> Export<'a> {
+    fn new(system: &System, origin: &Origin<'a>) -> Result<Self, Errors> {
+        let (model, &Origin { layout, inputs, .. }) = (system.model, origin);
+        let listing = system.listing(layout.site_symmetric, STYLE, |_| false)?;
+        let rename = |line: Line| match line {
+            Line::Value { keyword: "d", left: Formula::Symbol { name, subscripts }, value } => Some(Line::Value {
+                keyword: "d",
+                left: Formula::Symbol { name: derivative_name(&name), subscripts },
+                value,
+            }),
+            Line::Value { keyword: "init", .. } => None,
+            other => Some(other),
+        };
+        let statements = statement::nested(listing.lines.into_iter().filter_map(rename));
+        let arrays = |tensors: &[Tensor]| tensors.iter().flat_map(|own| Array::all(system, own)).collect_vec();
+        let (states, outputs) = (arrays(&layout.states), arrays(&layout.outputs));
+        let results: [HashSet<_>; 2] = [
+            states.iter().map(|state| derivative_name(&state.name)).collect(),
+            outputs.iter().map(|output| output.name.clone()).collect(),
+        ];
+        let procedures = results.map(|results| Procedure::giving(results, &statements));
+
+        let mut sizes = layout.sizes.iter().map(|size| (size.name.clone(), size.value)).collect_vec();
+        let sites = sizes.extract_if(.., |_| layout.site_symmetric).map(|(name, value)| (name, value as f64));
+        let numbers = layout.parameters.iter().filter_map(|own| Some((own.name.clone(), own.default?)));
+        let mut parameters =
+            sites.chain(numbers).map(|(name, value)| (Array::number(&name, 0), vec![value])).collect_vec();
+        for (tensor, array) in
+            layout.constants.iter().flat_map(|own| std::iter::repeat(own).zip(Array::all(system, own)))
+        {
+            let slot = |at: Vec<usize>| array.offset + if at.is_empty() { 0 } else { tensor.position(&at) };
+            let values = components(&array.shape).map(|at| inputs[slot(at)]).collect();
+            parameters.push((array, values));
+        }
+        parameters.retain(|(array, _)| procedures.iter().any(|procedure| procedure.inputs.contains(&array.name)));
+
+        let indices = model.indices.iter().map(|index| (index.name.clone(), index.size)).chain(listing.new_indices);
+        Ok(Self {
+            title: origin.title.chars().map(|own| if own.is_control() { ' ' } else { own }).collect(),
+            start: (inputs[layout.time_slot()], &inputs[..layout.state_len()]),
+            ranges: indices.map(|(name, size)| (name, model.sizes[size].head.name.clone())).collect(),
+            layout,
+            states,
+            outputs,
+            parameters,
+            sizes,
+            procedures,
+        })
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &str> {
+        let arrays = self.states.iter().chain(self.parameters.iter().map(|own| &own.0));
+        arrays.map(|own| own.name.as_str()).chain(self.sizes.iter().map(|size| size.0.as_str()))
+    }
+
+    fn check(&self) -> Result<(), Diagnostic> {
+        let defined = self.procedures.iter().flat_map(Procedure::defined).map(|own| own.0).unique();
+        if let Some(name) = self.inputs().chain(defined).duplicates().next() {
+            let message = format!("`{name}` is also what the site-symmetric form calls a component of a tensor");
+            return Err(Diagnostic::new(None, message).help("choose another name"));
+        }
+        let systems = self.procedures.iter().flat_map(Procedure::systems);
+        match systems.map(|unknowns| unknowns.iter().map(|own| self.len(&own.1)).sum()).max() {
+            Some(count @ UNKNOWNS..) => Err(Diagnostic::new(
+                None,
+                format!(
+                    "an exported file solves for fewer than {UNKNOWNS} unknowns at once, and this model has {count}"
+                ),
+            )
+            .help("lower the sizes, or use the site-symmetric form")),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_size(&self, name: &str) -> bool {
+        self.sizes.iter().any(|size| size.0 == name)
+    }
+
+    /// The number of components of a tensor with these indices.
+    fn len(&self, indices: &[String]) -> usize {
+        let extent = |index| self.sizes.iter().find(|size| size.0 == self.ranges[index]).map_or(1, |size| size.1);
+        indices.iter().map(extent).product()
+    }
+
+    fn names(&self, spelling: &'static names::Spelling) -> Names {
+        let defined = self.procedures.iter().flat_map(Procedure::defined).map(|own| own.0);
+        Names::new(spelling, self.inputs().chain(defined), self.procedures.iter().flat_map(Procedure::indices))
+    }
+
+    /// The first lines of the file, each of which is to be a comment.
+    fn heading(&self, needs: &str) -> [String; 3] {
+        [
+            format!("Equations of on-line learning, written by macrodyn {}.", env!("CARGO_PKG_VERSION")),
+            format!("This file needs only {needs}."),
+            format!("The model: {}{}.", self.title, if self.layout.site_symmetric { ", site-symmetric" } else { "" }),
+        ]
+    }
+}
+
+/// A number that both languages read as a float.
+fn float(value: f64) -> String {
+    let text = eq::number(value);
+    if text.contains(['.', 'e']) { text } else { text + ".0" }
+}
+
+/// Items in brackets, on several lines if they are many.
+fn list(items: impl IntoIterator<Item = String>, [open, close]: [char; 2], indent: &str) -> String {
+    const WIDTH: usize = 90;
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() < WIDTH => *line += &format!(", {item}"),
+            _ => lines.push(item),
+        }
+    }
+    match &lines[..] {
+        [only] if !only.contains('\n') => format!("{open}{only}{close}"),
+        _ => format!("{open}\n{}{indent}{close}", lines.iter().map(|line| format!("{indent}    {line},\n")).join("")),
+    }
+}
+
+/// A tensor's components as lists of lists.
+fn literal(shape: &[usize], values: &[f64], brackets: [char; 2], indent: &str) -> String {
+    let Some((rows, rest)) = shape.split_first() else { return float(values[0]) };
+    let row = |row| literal(rest, row, brackets, &format!("{indent}    "));
+    list(values.chunks(values.len() / rows).map(row), brackets, indent)
+}
+
+/// A file of helpers with `\n` for every line end, whatever the checkout has.
+fn library(text: &str) -> String {
+    text.lines().join("\n")
+}
+
+/// A comparison, `and` or `or` as a call of a helper, since those of C and Python take NaN for false.
+fn condition(word: &str, [left, right]: [String; 2]) -> String {
+    match word {
+        "<" => format!("is_below({left}, {right})"),
+        "<=" => format!("is_at_most({left}, {right})"),
+        "and" => format!("if_else({left}, {right}, 0.0)"),
+        "or" => format!("if_else({left}, 1.0, {right})"),
+        _ => unreachable!("a listing has no other conditions"),
+    }
+}
+
+/// Those of the functions in `library` that some code calls. Each is a paragraph that starts its name with `start`.
+fn called<'l>(library: impl Iterator<Item = &'l str>, start: &str, code: &str) -> Vec<&'l str> {
+    let is_called = |function: &&str| {
+        let name = function.split_once(start).and_then(|parts| parts.1.split_once('(')?.0.rsplit(' ').next());
+        name.is_none_or(|name| code.contains(&format!("{name}(")))
+    };
+    library.filter(is_called).map(str::trim).collect()
+}
+
+/// The arguments of `rectified` are the powers of n fields, and then their n (n + 1) / 2 covariances.
+fn fields_of_rectified(arguments: &[Formula]) -> usize {
+    (2 * arguments.len()).isqrt() - 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{called, library};
+
+    #[test]
+    fn helpers_are_found_in_a_checkout_with_crlf() {
+        let text = library(&library(include_str!("helpers/helpers.c")).replace('\n', "\r\n"));
+        let found = called(text.split("\n\n"), "static ", "y = clamp(x);");
+        assert!(matches!(found[..], [only] if only.contains("clamp(") && !only.contains('\r')), "{found:?}");
+    }
+}

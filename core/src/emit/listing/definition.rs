@@ -1,0 +1,199 @@
+//! The formula that defines one tensor of a listing.
+
+use itertools::Itertools;
+use macrodyn_program::{Function, patterns};
+use num_traits::Signed;
+
+use super::{Listing, Scope};
+use crate::{
+    language::{
+        formula::{Formula, Line, is_decimal},
+        tree::Symbol,
+        written,
+    },
+    rational::integer,
+    stack::deep,
+    tensor::{Index, Leaf, Node, NodeId, Operation, Ref, Term, Var, interpreter::component_of, reduce::pattern_name},
+};
+
+/// A longer chain of `and`, `or` and `not` is cut into lines.
+const LOGIC_DEPTH: usize = 32;
+
+impl Listing<'_> {
+    /// The parameter that a node stands for, if it is one that follows an expression unless set.
+    pub(super) fn parameter(&self, node: NodeId) -> Option<usize> {
+        let Node::Apply(Operation::Function(Function::Select), parts) = self.graph.node(node) else { return None };
+        match [0, 1].map(|part| self.graph.as_leaf(&parts[part])) {
+            [Some(Leaf::IsSet(parameter)), Some(Leaf::Parameter(own))] if own == parameter => Some(parameter),
+            _ => None,
+        }
+    }
+
+    pub(super) fn definition(&mut self, tensor: &Ref, scope: &Scope) -> Formula {
+        if let Some(parameter) = self.parameter(tensor.node) {
+            let left = Formula::name(&self.model.parameters[parameter].head.name);
+            let is_stated =
+                self.lines.iter().any(|line| matches!(line, Line::Value { left: known, .. } if *known == left));
+            if self.style.states_parameters && !is_stated {
+                let expression = self.graph.node(tensor.node).refs()[2].clone();
+                let value = self.tensor(&expression, &Vec::new());
+                self.lines.push(Line::Value { keyword: "param", left: left.clone(), value });
+            }
+            return left;
+        }
+        match self.graph.node(tensor.node).clone() {
+            Node::Leaf(Leaf::State(own) | Leaf::Constant(own)) if self.is_reduced => {
+                let head = &self.model.tensors[own].head;
+                let position = component_of(tensor, &[], &[]).pop().unwrap_or(0);
+                Formula::name(pattern_name(&head.name, &patterns(head.indices.len())[position]))
+            }
+            Node::Leaf(leaf) => self.leaf(leaf, Self::subscripts(&tensor.args, scope)),
+            Node::View(inner) => self.tensor(&inner.at(&tensor.args), scope),
+            Node::Sum(terms) => {
+                let mut term = |term: &Term| {
+                    let (opened, dummies) = self.graph.open(term);
+                    let (scope, names) = self.extended(scope, &dummies);
+                    self.term(&opened.renamed(Index::binding(&tensor.args)), &dummies, names, &scope)
+                };
+                Formula::sum_with_brackets(terms.iter().map(&mut term).collect())
+            }
+            Node::Apply(operation, arguments) => self.operation(
+                operation,
+                &arguments.iter().map(|argument| argument.at(&tensor.args)).collect_vec(),
+                scope,
+            ),
+            Node::Solve(..) => self.tensor(tensor, scope),
+        }
+    }
+
+    /// An opened term, and whether it is negative.
+    pub fn term(&mut self, term: &Term, dummies: &[Var], names: Vec<String>, scope: &Scope) -> (bool, Formula) {
+        let magnitude = term.coefficient.abs();
+        let mut outside = if is_decimal(&magnitude) {
+            [vec![Formula::Number(magnitude)], Vec::new()]
+        } else {
+            [magnitude.numer(), magnitude.denom()].map(|part| vec![Formula::Number(part.clone().into())])
+        };
+        let mut inside = [Vec::new(), Vec::new()];
+        for factor in &term.factors {
+            let base = self.tensor(&factor.tensor, scope);
+            let power = Formula::integer(factor.power.abs().into());
+            let shown = if factor.power.abs() == 1 { base } else { Formula::Power(base.into(), power.into()) };
+            let side = if dummies.iter().any(|&dummy| factor.mentions(dummy)) { &mut inside } else { &mut outside };
+            side[usize::from(factor.power < 0)].push(shown);
+        }
+        let ([mut above, below], [summed_above, summed_below]) = (outside, inside);
+        if !names.is_empty() {
+            above.push(Formula::SumOver(names, Formula::fraction(summed_above, summed_below).into()));
+        }
+        (term.coefficient.is_negative(), Formula::fraction(above, below))
+    }
+
+    fn leaf(&self, leaf: Leaf, subscripts: Vec<String>) -> Formula {
+        let symbol =
+            |symbol| Formula::Symbol { name: self.model.head(symbol).name.clone(), subscripts: subscripts.clone() };
+        let of_indices = |name| Formula::call(name, subscripts.iter().map(Formula::name).collect());
+        match leaf {
+            Leaf::Size(size) => symbol(Symbol::Size(size)),
+            Leaf::Parameter(parameter) => symbol(Symbol::Parameter(parameter)),
+            Leaf::State(tensor) | Leaf::Constant(tensor) => symbol(Symbol::Tensor(tensor)),
+            Leaf::Vector(_, family) => symbol(Symbol::Family(family)),
+            Leaf::Noise(noise) => symbol(Symbol::Noise(noise)),
+            Leaf::Pi => Formula::name("pi"),
+            Leaf::Time => Formula::name("alpha"),
+            Leaf::Dimension => Formula::name("N"),
+            Leaf::Input(_) => Formula::name("xi"),
+            Leaf::Identity(..) => Formula::name("identity"),
+            Leaf::Kron => of_indices("kron"),
+            Leaf::Position => of_indices("pos"),
+            Leaf::InputNorm => Formula::call("dot", vec![Formula::name("xi"); 2]),
+            Leaf::Field(family) => {
+                let is_this = |node: &NodeId| *self.graph.node(*node) == Node::Leaf(leaf);
+                match self.graph.names.iter().find(|(node, _)| is_this(node)) {
+                    Some((_, (name, order))) => Formula::Symbol {
+                        name: name.clone(),
+                        subscripts: order.iter().map(|&at| subscripts[at].clone()).collect(),
+                    },
+                    None => Formula::call("dot", vec![symbol(Symbol::Family(family)), Formula::name("xi")]),
+                }
+            }
+            Leaf::Draw { distribution, .. } => Formula::call(
+                &format!("{distribution:?}").to_lowercase(),
+                vec![Formula::integer(0), Formula::integer(1)],
+            ),
+            // A derivative goes through a parameter's expression, which a printed model always follows.
+            Leaf::IsSet(_) => Formula::integer(0),
+            Leaf::Direction(_) | Leaf::Rate(_) | Leaf::Lock(_) | Leaf::Weight(_) | Leaf::Probe { .. } => {
+                Formula::name("…")
+            }
+        }
+    }
+
+    fn operation(&mut self, operation: Operation, arguments: &[Ref], scope: &Scope) -> Formula {
+        let function = match operation {
+            Operation::Function(Function::Less | Function::LessOrEqual) | Operation::Gate => {
+                let condition = self.comparison(operation, arguments, scope);
+                return Formula::call("if", vec![condition, Formula::integer(1), Formula::integer(0)]);
+            }
+            Operation::Function(Function::Select) => {
+                let condition = self.condition(&arguments[0], scope);
+                return Formula::call(
+                    "if",
+                    vec![condition, self.tensor(&arguments[1], scope), self.tensor(&arguments[2], scope)],
+                );
+            }
+            Operation::Activation { activation, order } => {
+                self.applied.insert(activation);
+                let name = self.model.activations.get(activation).map_or("relu", |own| &own.head.name).to_owned();
+                return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
+            }
+            Operation::ArcsineSlope => return self.tensor(&arguments[0], scope),
+            Operation::Function(function) => function,
+        };
+        let mut shown = arguments.iter().map(|argument| self.tensor(argument, scope)).collect_vec();
+        match function {
+            Function::InverseSqrt => Formula::fraction(Vec::new(), vec![Formula::call("sqrt", shown)]),
+            Function::Divide => Formula::fraction(vec![shown.remove(0)], shown),
+            Function::Power => Formula::Power(shown.remove(0).into(), shown.remove(0).into()),
+            _ => written::call(function, shown),
+        }
+    }
+
+    fn comparison(&mut self, operation: Operation, arguments: &[Ref], scope: &Scope) -> Formula {
+        let symbol = match operation {
+            Operation::Gate => return self.condition(&arguments[0], scope),
+            Operation::Function(Function::Less) => "<",
+            _ => "<=",
+        };
+        Formula::Infix(symbol, [0, 1].map(|side| self.tensor(&arguments[side], scope)).into())
+    }
+
+    /// A truth value as the condition that it came from.
+    fn condition(&mut self, truth: &Ref, scope: &Scope) -> Formula {
+        self.logic_depth += 1;
+        let truth = self.graph.through_views(truth);
+        let formula = deep(|| self.spelt_condition(&truth, scope))
+            .unwrap_or_else(|| Formula::Infix("<", [Formula::integer(0), self.tensor(&truth, scope)].into()));
+        self.logic_depth -= 1;
+        formula
+    }
+
+    fn spelt_condition(&mut self, truth: &Ref, scope: &Scope) -> Option<Formula> {
+        let definition = self.graph.node(truth.node).clone();
+        let parts = definition.refs().into_iter().map(|part| part.at(&truth.args)).collect_vec();
+        let is = |position: usize, value: i64| self.graph.number(parts[position].node) == Some(integer(value));
+        let (word, sides) = match &definition {
+            Node::Apply(operation @ Operation::Function(Function::Less | Function::LessOrEqual), _) => {
+                return Some(self.comparison(*operation, &parts, scope));
+            }
+            _ if self.logic_depth > LOGIC_DEPTH => return None,
+            Node::Sum(terms) if terms.len() == 2 && parts.len() == 1 => {
+                return Some(Formula::Not(self.condition(&parts[0], scope).into()));
+            }
+            Node::Apply(Operation::Function(Function::Select), _) if is(2, 0) => ("and", [0, 1]),
+            Node::Apply(Operation::Function(Function::Select), _) if is(1, 1) => ("or", [0, 2]),
+            _ => return None,
+        };
+        Some(Formula::Infix(word, sides.map(|side| self.condition(&parts[side], scope)).into()))
+    }
+}

@@ -1,0 +1,3 @@
+//! The random variables of one example.
+
+mod contraction;

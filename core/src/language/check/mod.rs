@@ -1,0 +1,140 @@
+//! From statements to the checked tree: names, index ranges, kinds, and fixed or random.
+
+mod activation;
+mod call;
+mod column;
+mod declaration;
+mod doubts;
+mod equation;
+mod expression;
+mod outdated;
+mod reads;
+mod replacement;
+mod subscript;
+mod tensor;
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+pub use self::{call::function_names, replacement::Settable};
+use super::{
+    Diagnostic, Errors, Source,
+    syntax::{self, ast},
+    tree::{Expr, Head, Model, Symbol},
+};
+use crate::derive;
+
+/// What is given from outside a model's text.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Each is `NAME=VALUE`, for a size, a parameter or an activation.
+    pub assignments: Vec<String>,
+    /// A condition that ends a run.
+    pub stop: Option<String>,
+    /// A number that is to be made least.
+    pub objective: Option<String>,
+}
+
+/// Checking stopped, and the reason has been recorded.
+struct Reported;
+
+type Checked<T> = Result<T, Reported>;
+
+/// How far the checking of a size or a definition has come. They are checked on first use,
+/// because statements come in any order.
+#[derive(Clone)]
+enum Progress<T> {
+    Waiting,
+    Started,
+    Done(T),
+    Failed,
+}
+
+struct Declared<'a> {
+    /// `None` if the declaration had an error.
+    symbol: Option<(Symbol, Head)>,
+    statement: &'a ast::Statement,
+}
+
+/// What an expression may refer to.
+#[derive(Default)]
+struct Scope {
+    bound: Vec<usize>,
+    /// In a claim, the indices that are met unbound.
+    free: Option<Vec<usize>>,
+    may_draw: bool,
+    may_name_columns: bool,
+    argument: Option<String>,
+}
+
+#[derive(Default)]
+struct Checker<'a> {
+    model: Model,
+    errors: Vec<Diagnostic>,
+    names: IndexMap<&'a str, Declared<'a>>,
+    statements: HashMap<Symbol, &'a ast::Statement>,
+    /// Each index name and its number, unless its declaration had an error.
+    index_names: IndexMap<&'a str, Option<usize>>,
+    sizes: Vec<(&'a ast::Statement, Progress<usize>)>,
+    definitions: Vec<(&'a ast::Statement, Progress<Expr>)>,
+}
+
+/// Parses and checks a model with all that it takes in, and derives the equations that it leaves to its rule.
+pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
+    let mut errors = Vec::new();
+    let mut loaded = syntax::load(root, &mut errors);
+    if loaded.incomplete {
+        return Err(Errors::new(errors, &loaded.sources));
+    }
+    let mut statements = replacement::surviving(&loaded, &mut errors);
+    let mut earlier = Vec::new();
+    for assignment in &settings.assignments {
+        loaded.sources.push(Source { is_setting: true, ..Source::new("the settings", assignment) });
+        if let Some(setting) = syntax::parse_setting(&loaded.sources, loaded.sources.len() - 1, &mut errors) {
+            errors.extend(replacement::apply(setting, &mut statements, &mut earlier).err());
+        }
+    }
+    let given = [("the stop condition", &settings.stop), ("what is minimised", &settings.objective)];
+    let [stop, objective] = given.map(|(name, text)| {
+        loaded.sources.push(Source { is_setting: true, ..Source::new(name, text.as_ref()?) });
+        syntax::parse_expression(&loaded.sources, loaded.sources.len() - 1, &mut errors)
+    });
+
+    let doubts = doubts::doubts(&loaded, &statements);
+    let replaced_activation = doubts::replaced_activation(&loaded, &statements);
+    let model = Model { sources: loaded.sources, replaced_activation, ..Model::default() };
+    let mut checker = Checker { model, errors, ..Checker::default() };
+    checker.declare(&statements);
+    checker.equations(&statements);
+    checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
+    checker.model.objective = objective.and_then(|value| checker.objective(&value).ok());
+    if !checker.errors.is_empty() {
+        return Err(Errors::new(checker.errors, &checker.model.sources));
+    }
+    derive::complete(&mut checker.model);
+    checker.model.doubt_claims(doubts);
+    Ok(checker.model)
+}
+
+/// The sizes, parameters and activations of a model, whether or not it has faults.
+pub fn settable(root: Source) -> Vec<(String, Settable)> {
+    replacement::settable(&syntax::load(root, &mut Vec::new()).statements)
+}
+
+impl Checker<'_> {
+    fn fail<T>(&mut self, error: Diagnostic) -> Checked<T> {
+        self.errors.push(error);
+        Err(Reported)
+    }
+
+    fn require(&mut self, holds: bool, error: impl FnOnce() -> Diagnostic) -> Checked<()> {
+        if holds { Ok(()) } else { self.fail(error()) }
+    }
+}
+
+/// Checks every item before giving up, so that all errors come at once.
+fn all<T>(results: impl IntoIterator<Item = Checked<T>>) -> Checked<Vec<T>> {
+    let results: Vec<_> = results.into_iter().collect();
+    results.into_iter().collect()
+}

@@ -1,0 +1,157 @@
+//! Which statement stands when several speak of one name.
+
+use indexmap::IndexMap;
+
+use super::outdated::Rule;
+use crate::language::{
+    Diagnostic,
+    syntax::{
+        Loaded,
+        ast::{Body, Name, Setting, Statement},
+    },
+};
+
+/// Statements compete when they agree in this and in their name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Namespace {
+    Value,
+    Index,
+    Derivative,
+    Init,
+    Update,
+    Claim,
+}
+
+fn namespace(statement: &Statement) -> Namespace {
+    match statement.body {
+        Body::Index { .. } => Namespace::Index,
+        Body::Derivative(_) => Namespace::Derivative,
+        Body::Init(_) => Namespace::Init,
+        Body::Update(_) => Namespace::Update,
+        Body::Claim(..) => Namespace::Claim,
+        _ => Namespace::Value,
+    }
+}
+
+/// Whether `new` would replace `old`, had `old` come from `use`.
+fn may_replace(new: &Statement, old: &Statement) -> bool {
+    match (&new.body, &old.body) {
+        (Body::Size(_), Body::Size(_))
+        | (Body::Param { .. }, Body::Param { .. })
+        | (Body::Activation { .. }, Body::Activation { .. })
+        | (Body::Init(_), Body::Init(_))
+        | (Body::Broken, _)
+        | (_, Body::Broken) => true,
+        (Body::Let { .. }, Body::Let { .. })
+        | (Body::Derivative(_), Body::Derivative(_))
+        | (Body::Update(_), Body::Update(_)) => new.overrides,
+        _ => false,
+    }
+}
+
+/// The statements that are left when each file has replaced what it may of those it takes in.
+/// A replacement takes the place of what it replaces, so that the order of names is stable.
+pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement> {
+    let mut rivals: IndexMap<_, Vec<&Statement>> = IndexMap::new();
+    for statement in &loaded.statements {
+        let name = &statement.head.name;
+        let standing = rivals.entry((namespace(statement), &name.text)).or_default();
+        let before = standing.len();
+        // The first statement of this name in a file has replaced all that the file can.
+        let follows_own = standing.last().is_some_and(|last| last.head.name.span.source == name.span.source);
+        if statement.overrides || !follows_own && !matches!(namespace(statement), Namespace::Update | Namespace::Claim)
+        {
+            standing.retain(|old| !(loaded.takes_in(statement, old) && may_replace(statement, old)));
+        }
+        if statement.overrides && before == 0 {
+            let message = format!("`override` finds no such statement for `{}` that came from `use`", name.text);
+            errors.push(Diagnostic::new(name.span, message).help("check the name, or leave `override` out"));
+        }
+        standing.push(statement);
+    }
+    let rule = Rule::of(loaded, rivals.values().flatten().copied());
+    let mut survivors = Vec::new();
+    for ((namespace, _), mut standing) in rivals {
+        errors.extend(standing.iter().filter(|line| line.overrides && rule.outdates(line)).map(|line| {
+            let name = &line.head.name;
+            let message = format!("this `override d {}` would be lost: the rule is changed after it", name.text);
+            Diagnostic::new(name.span, message).help("write it in the file that changes the rule, or leave it out")
+        }));
+        standing.retain(|line| !rule.outdates(line));
+        if !matches!(namespace, Namespace::Update | Namespace::Claim) && standing.len() > 1 {
+            errors.extend(standing[1..].iter().filter_map(|second| clash(loaded, standing[0], second)));
+            standing.truncate(1);
+        }
+        survivors.extend(standing.into_iter().cloned());
+    }
+    survivors
+}
+
+fn clash(loaded: &Loaded, first: &Statement, second: &Statement) -> Option<Diagnostic> {
+    let name = &second.head.name;
+    let what = match (&first.body, &second.body) {
+        (Body::Index { range }, Body::Index { range: again }) if range.text == again.text => return None,
+        (_, Body::Index { .. }) => format!("the index `{}` is given two ranges", name.text),
+        (_, Body::Derivative(_)) => format!("`d {}` is given twice", name.text),
+        (_, Body::Init(_)) => format!("`init {}` is given twice", name.text),
+        _ => format!("`{}` is defined twice", name.text),
+    };
+    let error = Diagnostic::new(name.span, what).related(first.head.name.span, "first here");
+    let overriding = Statement { overrides: true, ..second.clone() };
+    if loaded.takes_in(second, first) && may_replace(&overriding, first) {
+        return Some(error.help("to replace the first, start this statement with `override`"));
+    }
+    Some(error)
+}
+
+/// What a setting can be for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the statement of that name")]
+pub enum Settable {
+    Size,
+    Parameter,
+    Activation,
+}
+
+pub fn settable(statements: &[Statement]) -> Vec<(String, Settable)> {
+    let entry = |statement: &Statement| {
+        let kind = match statement.body {
+            Body::Size(_) => Settable::Size,
+            Body::Param { .. } => Settable::Parameter,
+            Body::Activation { .. } => Settable::Activation,
+            _ => return None,
+        };
+        Some((statement.head.name.text.clone(), kind))
+    };
+    statements.iter().filter_map(entry).collect()
+}
+
+/// Puts a setting in the place of the value that the model gives.
+pub fn apply(setting: Setting, statements: &mut [Statement], earlier: &mut Vec<Name>) -> Result<(), Diagnostic> {
+    let Setting { name, argument, value } = setting;
+    if let Some(first) = earlier.iter().find(|first| first.text == name.text) {
+        let error = Diagnostic::new(name.span, format!("`{}` is set twice", name.text));
+        return Err(error.related(first.span, "first here"));
+    }
+    earlier.push(name.clone());
+    let settable: Vec<_> = settable(statements).into_iter().map(|own| own.0).collect();
+    let refusal = |message: String| {
+        let choices = if settable.is_empty() { "nothing".to_owned() } else { settable.join(", ") };
+        Diagnostic::new(name.span, message).help(format!("this model lets you set {choices}"))
+    };
+    let named =
+        |statement: &&mut Statement| namespace(statement) == Namespace::Value && statement.head.name.text == name.text;
+    let Some(statement) = statements.iter_mut().find(named) else {
+        let error = refusal(format!("the model has no size, parameter or activation `{}`", name.text));
+        return Err(error.suggest(&name.text, settable.iter().map(String::as_str)));
+    };
+    match (&mut statement.body, argument) {
+        (Body::Size(old) | Body::Param { value: old, .. }, None) => *old = value,
+        (body @ Body::Activation { .. }, argument) => *body = Body::Activation { argument, value },
+        (Body::Broken, _) => {}
+        (_, Some(_)) => return Err(refusal(format!("`{}` is not an activation", name.text))),
+        (_, None) => return Err(refusal(format!("`{}` is not a size, a parameter or an activation", name.text))),
+    }
+    statement.head.name.span = name.span;
+    Ok(())
+}

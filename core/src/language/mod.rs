@@ -1,0 +1,14 @@
+//! From text to the checked tree, and the spelling of that tree. It derives nothing.
+
+pub mod check;
+mod diagnostic;
+pub mod formula;
+mod source;
+pub mod syntax;
+pub mod tree;
+pub mod written;
+
+pub use self::{
+    diagnostic::{Diagnostic, Errors, nearest},
+    source::{Source, Span, read_text},
+};

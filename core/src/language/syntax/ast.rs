@@ -1,0 +1,149 @@
+//! Statements and expressions as they were written.
+
+use crate::{language::Span, rational::Rational, stack::deep};
+
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub form: Form,
+    pub span: Span,
+}
+
+impl Clone for Expr {
+    fn clone(&self) -> Self {
+        Self { form: deep(|| self.form.clone()), span: self.span }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+/// Chains of one precedence are lists, so that a long sum is not a deep tree.
+#[derive(Clone, Debug)]
+pub enum Form {
+    Number(Rational),
+    Name(Name, Vec<Expr>),
+    Call {
+        name: Name,
+        primes: usize,
+        arguments: Vec<Expr>,
+        subscripts: Vec<Expr>,
+    },
+    /// Each term, and whether it is subtracted.
+    Sum(Vec<(bool, Expr)>),
+    /// Each factor, and whether it divides.
+    Product(Vec<(bool, Expr)>),
+    Power(Box<Expr>, Box<Expr>),
+    Compare(Comparison, Box<Expr>, Box<Expr>),
+    All(Vec<Expr>),
+    Any(Vec<Expr>),
+    Not(Box<Expr>),
+}
+
+/// The left side of a statement: `Q[i,k]`.
+#[derive(Clone, Debug)]
+pub struct Head {
+    pub name: Name,
+    pub indices: Vec<Name>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub head: Head,
+    pub body: Body,
+    pub overrides: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    Use {
+        is_path: bool,
+    },
+    Size(Expr),
+    Index {
+        range: Name,
+    },
+    Param {
+        value: Expr,
+        range: Option<(Expr, Expr)>,
+    },
+    Activation {
+        argument: Option<Name>,
+        value: Expr,
+    },
+    Vector {
+        constant: bool,
+    },
+    Noise {
+        distribution: Name,
+        argument: Expr,
+    },
+    Tensor {
+        constant: bool,
+        symmetric: bool,
+        overlap: Option<Expr>,
+    },
+    Let {
+        output: bool,
+        value: Expr,
+    },
+    Solve(Expr, Expr),
+    Derivative(Expr),
+    Update(Expr),
+    Init(Expr),
+    Claim(Expr, Expr),
+    /// A definition that did not parse. Its name is known, so its uses raise no more errors.
+    Broken,
+}
+
+/// `NAME=VALUE` from outside the model.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub name: Name,
+    pub argument: Option<Name>,
+    pub value: Expr,
+}
+
+impl Expr {
+    /// The names of the values that it reads and of the functions that it calls.
+    pub fn names(&self) -> Vec<&str> {
+        let (mut names, mut pending) = (Vec::new(), vec![self]);
+        while let Some(expr) = pending.pop() {
+            match &expr.form {
+                Form::Number(_) => {}
+                Form::Name(name, _) => names.push(name.text.as_str()),
+                Form::Call { name, arguments, .. } => match name.text.as_str() {
+                    "kron" | "pos" => {}
+                    "sum" => pending.extend(arguments.last()),
+                    function => {
+                        names.push(function);
+                        pending.extend(arguments);
+                    }
+                },
+                Form::Sum(parts) | Form::Product(parts) => pending.extend(parts.iter().map(|(_, part)| part)),
+                Form::Power(left, right) | Form::Compare(_, left, right) => pending.extend([&**left, right]),
+                Form::All(parts) | Form::Any(parts) => pending.extend(parts),
+                Form::Not(inner) => pending.push(inner),
+            }
+        }
+        names
+    }
+
+    /// The name, if the expression is nothing else.
+    pub fn as_name(&self) -> Option<&Name> {
+        match &self.form {
+            Form::Name(name, subscripts) if subscripts.is_empty() => Some(name),
+            _ => None,
+        }
+    }
+}

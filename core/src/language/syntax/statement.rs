@@ -1,0 +1,234 @@
+//! Statements. Their keywords are ordinary names everywhere but at the start of one.
+
+use super::{
+    ast::{Body, Expr, Form, Head, Name, Setting, Statement},
+    cursor::{Cursor, Parsed},
+    lexer::Token,
+};
+use crate::{
+    language::{Diagnostic, Source, Span},
+    limits,
+};
+
+/// The statements that give a name its meaning.
+const DECLARATIONS: [&str; 11] =
+    ["size", "index", "param", "activation", "vector", "const", "noise", "state", "let", "output", "solve"];
+const OTHER_KEYWORDS: [&str; 7] = ["use", "d", "update", "init", "claim", "override", "input"];
+
+/// Parses one source, going on after each error. Gives `None` if it has more tokens than are left for the model.
+pub fn parse(
+    sources: &[Source],
+    source: usize,
+    tokens_left: &mut usize,
+    errors: &mut Vec<Diagnostic>,
+) -> Option<Vec<Statement>> {
+    let mut cursor = Cursor::new(sources, source, errors);
+    *tokens_left = tokens_left.checked_sub(cursor.len())?;
+    let mut statements = Vec::new();
+    while *cursor.peek() != Token::End {
+        if !cursor.eat(";") && cursor.statement(&mut statements).is_err() {
+            cursor.skip_statement();
+        }
+    }
+    Some(statements)
+}
+
+pub fn too_long() -> Diagnostic {
+    Diagnostic::new(None, format!("the model has more than the limit of {} names, numbers and signs", limits::TOKENS))
+}
+
+/// Parses `NAME=VALUE`, or `g(u)=VALUE` for an activation.
+pub fn parse_setting(sources: &[Source], source: usize, errors: &mut Vec<Diagnostic>) -> Option<Setting> {
+    let mut cursor = Cursor::new(sources, source, errors);
+    let name = cursor.name("a name").ok()?;
+    let argument = cursor.argument().ok()?;
+    cursor.expect("=").ok()?;
+    Some(Setting { name, argument, value: cursor.whole_expression().ok()? })
+}
+
+/// Parses a source that is one condition.
+pub fn parse_expression(sources: &[Source], source: usize, errors: &mut Vec<Diagnostic>) -> Option<Expr> {
+    Cursor::new(sources, source, errors).whole_expression().ok()
+}
+
+impl Cursor<'_> {
+    fn whole_expression(&mut self) -> Parsed<Expr> {
+        if self.len() > limits::TOKENS {
+            return self.fail(too_long());
+        }
+        let value = self.expression()?;
+        if *self.peek() == Token::End { Ok(value) } else { self.fail(self.after_value("nothing more")) }
+    }
+
+    fn at_next_statement(&self) -> bool {
+        let keyword = DECLARATIONS.iter().chain(&OTHER_KEYWORDS).any(|keyword| self.at(keyword));
+        keyword && self.starts_line() && matches!(self.ahead(1), Token::Name(_) | Token::Text(_))
+    }
+
+    fn skip_statement(&mut self) {
+        while *self.peek() != Token::End && !self.at_next_statement() && !self.eat(";") {
+            self.advance();
+        }
+    }
+
+    fn statement(&mut self, statements: &mut Vec<Statement>) -> Parsed<()> {
+        let overrides = self.eat("override");
+        let mut keyword = self.name("a statement")?;
+        if overrides && !["let", "output", "d", "update"].contains(&keyword.text.as_str()) {
+            let error = Diagnostic::new(keyword.span, "`override` is for `let`, `output`, `d` and `update`");
+            return self.fail(error.help("a `size`, `param`, `activation` or `init` replaces another without it"));
+        }
+        let constant = keyword.text == "const";
+        if constant && self.at("vector") && matches!(self.ahead(1), Token::Name(_)) {
+            keyword = self.name("`vector`")?;
+        }
+        let mut push =
+            |name, indices, body| statements.push(Statement { head: Head { name, indices }, body, overrides });
+        match keyword.text.as_str() {
+            "use" => {
+                let (name, is_path) = self.used_model()?;
+                push(name, Vec::new(), Body::Use { is_path });
+            }
+            "index" => {
+                let names = self.index_names()?;
+                self.expect(":")?;
+                let range = self.name("the name of a size")?;
+                names.into_iter().for_each(|name| push(name, Vec::new(), Body::Index { range: range.clone() }));
+            }
+            "claim" => {
+                let left = self.expression()?;
+                self.expect("==")?;
+                push(keyword, Vec::new(), Body::Claim(left, self.expression()?));
+            }
+            "input" => {
+                let error = Diagnostic::new(keyword.span, "other input distributions are not supported");
+                return self.fail(error.help("`input` is reserved; the input `xi` is a standard Gaussian"));
+            }
+            word if DECLARATIONS.contains(&word) || ["d", "update", "init"].contains(&word) => {
+                let name = self.name("a name")?;
+                match self.head_indices().and_then(|indices| Ok((indices, self.whole_body(word, constant)?))) {
+                    Ok((indices, body)) => push(name, indices, body),
+                    Err(reported) => {
+                        if DECLARATIONS.contains(&word) {
+                            push(name, Vec::new(), Body::Broken);
+                        }
+                        return Err(reported);
+                    }
+                }
+            }
+            _ => return self.fail(self.unknown_statement(&keyword)),
+        }
+        self.end_statement()
+    }
+
+    fn end_statement(&mut self) -> Parsed<()> {
+        if self.eat(";") {
+            Ok(())
+        } else if self.at_next_statement() || *self.peek() == Token::End {
+            let end = self.last_span().end;
+            self.fail(Diagnostic::new(Span { start: end, ..self.last_span() }, "a `;` is missing here"))
+        } else {
+            self.fail(self.after_value("`;`"))
+        }
+    }
+
+    fn unknown_statement(&self, word: &Name) -> Diagnostic {
+        let error = Diagnostic::new(word.span, format!("no statement starts with `{}`", word.text));
+        if !["[", "=", "/"].iter().any(|symbol| self.at(symbol)) {
+            return error.suggest(&word.text, DECLARATIONS.into_iter().chain(OTHER_KEYWORDS));
+        }
+        let definition = format!("`let {}` for a definition", word.text);
+        match word.text.strip_prefix('d').filter(|state| !state.is_empty()) {
+            Some(state) => error.help(format!("write `d {state}` for a derivative, or {definition}")),
+            None => error.help(format!("write {definition}, or `param {}` for a parameter", word.text)),
+        }
+    }
+
+    fn used_model(&mut self) -> Parsed<(Name, bool)> {
+        let Token::Text(text) = self.peek().clone() else {
+            return Ok((self.name("a built-in model or a quoted path")?, false));
+        };
+        self.advance();
+        Ok((Name { text, span: self.last_span() }, true))
+    }
+
+    fn index_names(&mut self) -> Parsed<Vec<Name>> {
+        let mut names = Vec::new();
+        while names.is_empty() || self.eat(",") {
+            if matches!(self.peek(), Token::Number(_)) {
+                let help = "a statement gives all components; pick one out with a factor such as `kron(i, 1)`";
+                return self.fail(self.expected("an index name").help(help));
+            }
+            names.push(self.name("an index name")?);
+        }
+        Ok(names)
+    }
+
+    fn head_indices(&mut self) -> Parsed<Vec<Name>> {
+        if !self.eat("[") {
+            return Ok(Vec::new());
+        }
+        let indices = self.index_names()?;
+        self.expect("]")?;
+        Ok(indices)
+    }
+
+    fn argument(&mut self) -> Parsed<Option<Name>> {
+        if !self.eat("(") {
+            return Ok(None);
+        }
+        let name = self.name("the name of the argument")?;
+        self.expect(")")?;
+        Ok(Some(name))
+    }
+
+    fn after(&mut self, symbol: &str) -> Parsed<Expr> {
+        self.expect(symbol)?;
+        self.expression()
+    }
+
+    /// A body that is cut short by a stray token would raise errors of its own.
+    fn whole_body(&mut self, keyword: &str, constant: bool) -> Parsed<Body> {
+        let body = self.body(keyword, constant)?;
+        let is_whole = self.at(";") || self.at_next_statement() || *self.peek() == Token::End;
+        if is_whole { Ok(body) } else { self.fail(self.after_value("`;`")) }
+    }
+
+    fn body(&mut self, keyword: &str, constant: bool) -> Parsed<Body> {
+        Ok(match keyword {
+            "size" => Body::Size(self.after("=")?),
+            "param" => {
+                let value = self.after("=")?;
+                let range = if self.eat("in") { Some((self.expression()?, self.after("..")?)) } else { None };
+                Body::Param { value, range }
+            }
+            "activation" => Body::Activation { argument: self.argument()?, value: self.after("=")? },
+            "vector" => Body::Vector { constant },
+            "noise" => {
+                self.expect("~")?;
+                let distribution = self.name("`variance` or `bernoulli`")?;
+                let argument = self.after("(")?;
+                self.expect(")")?;
+                Body::Noise { distribution, argument }
+            }
+            "state" | "const" => {
+                let symmetric = self.eat("symmetric");
+                let overlap = if self.eat("=") { Some(self.expression()?) } else { None };
+                Body::Tensor { constant, symmetric, overlap }
+            }
+            "let" | "output" => Body::Let { output: keyword == "output", value: self.after("=")? },
+            "solve" => Body::Solve(self.after(":")?, self.after("=")?),
+            "d" => Body::Derivative(self.after("=")?),
+            "init" => Body::Init(self.after("=")?),
+            _ if self.at("-=") => {
+                let step = self.after("-=")?;
+                Body::Update(Expr { span: step.span, form: Form::Sum(vec![(true, step)]) })
+            }
+            _ if self.at("+=") => Body::Update(self.after("+=")?),
+            _ => {
+                let help = "an update gives the step: to move `J[i]` to `u[i]`, write `update J[i] += u[i] - J[i];`";
+                return self.fail(self.expected("`+=` or `-=`").help(help));
+            }
+        })
+    }
+}

@@ -1,0 +1,290 @@
+//! The first form: a model whose names, indices and kinds have been checked.
+
+mod branches;
+mod expr;
+mod squares;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use branches::{KnownBranches, Roughness};
+pub use expr::{Expr, FUNCTIONS, Form, Kind, Subscript};
+pub(crate) use squares::MeanSquares;
+
+use super::{Diagnostic, Source, Span};
+
+/// A checked model. Every `usize` in it is a place in one of its lists.
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    /// The texts that it came from; the model's own is the first.
+    pub sources: Vec<Source>,
+    pub(crate) sizes: Vec<Size>,
+    pub(crate) indices: Vec<IndexName>,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) activations: Vec<Activation>,
+    pub(crate) families: Vec<Family>,
+    pub(crate) noises: Vec<Noise>,
+    pub(crate) tensors: Vec<Tensor>,
+    pub(crate) definitions: Vec<Definition>,
+    pub(crate) updates: Vec<(Symbol, Equation)>,
+    pub(crate) claims: Vec<Claim>,
+    /// An activation that a setting or another file has replaced, for which the `d` lines may not have been written.
+    pub(crate) replaced_activation: Option<Span>,
+    pub(crate) stop: Option<Expr>,
+    pub(crate) objective: Option<Expr>,
+    /// What each `limit(…)` comes to, by its place.
+    pub(crate) limits: BTreeMap<Span, Result<Expr, Diagnostic>>,
+    /// Why the rule gives no equation for some state. The rule itself can still be simulated.
+    pub(crate) underived: Vec<Diagnostic>,
+}
+
+/// A name with the indices that it was given on the left of its statement.
+#[derive(Clone, Debug)]
+pub struct Head {
+    pub name: String,
+    pub span: Span,
+    pub indices: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Size {
+    pub head: Head,
+    pub value: usize,
+    /// What it reads as in tables, if a few sites are to stand in for more.
+    pub posed: Option<usize>,
+    pub written: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct IndexName {
+    pub name: String,
+    pub size: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub head: Head,
+    pub value: Expr,
+    pub range: Option<(f64, f64)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Activation {
+    pub head: Head,
+    pub shape: Shape,
+}
+
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Erf,
+    Relu,
+    /// A polynomial in [`Form::Argument`], with the argument's name if it was written out.
+    Polynomial {
+        argument: Option<String>,
+        value: Expr,
+    },
+}
+
+/// Vectors that share a name.
+#[derive(Clone, Debug)]
+pub struct Family {
+    pub head: Head,
+    pub constant: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Noise {
+    pub head: Head,
+    pub bernoulli: bool,
+    /// The variance, or the chance of a 1.
+    pub argument: Expr,
+}
+
+/// A `state` or a `const`.
+#[derive(Clone, Debug)]
+pub struct Tensor {
+    pub head: Head,
+    pub constant: bool,
+    /// Whether exchanging the two halves of its indices changes nothing.
+    pub symmetric: bool,
+    /// The families that own its first and its last indices.
+    pub overlap: Option<(usize, usize)>,
+    pub derivative: Option<Equation>,
+    /// Whether the derivative comes from the rule, and so stands in no text.
+    pub is_derived: bool,
+    pub init: Option<Equation>,
+}
+
+impl Tensor {
+    /// A state that has no symmetry, no equation and no starting value.
+    pub fn plain(head: Head) -> Self {
+        Self { head, constant: false, symmetric: false, overlap: None, derivative: None, is_derived: false, init: None }
+    }
+}
+
+/// A value with the indices that it leaves free: a `d`, `init` or `update` line, or a part of a statement.
+#[derive(Clone, Debug)]
+pub struct Equation {
+    pub(crate) head: Head,
+    pub(crate) value: Expr,
+}
+
+/// A `let`, an `output` or a `solve`.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub head: Head,
+    pub role: Role,
+    /// Whether derivation made it, so that it stands in no text.
+    pub is_derived: bool,
+    /// For a `solve`, the left side less the right.
+    pub value: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Let,
+    Output,
+    Solve,
+}
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    /// Its indices are those that the claim leaves free.
+    pub head: Head,
+    pub left: Expr,
+    pub right: Expr,
+    /// Why it must be tested before the model is used.
+    pub doubt: Option<Doubt>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Doubt {
+    /// This activation or `override` may have made it false.
+    Changed(Span),
+    /// It ties a formula that is in use to the units, in a text that anyone may have edited.
+    Editable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Size(usize),
+    Parameter(usize),
+    Activation(usize),
+    Family(usize),
+    Noise(usize),
+    Tensor(usize),
+    Definition(usize),
+}
+
+impl Model {
+    /// The names of the states that have no `d` line.
+    pub fn states_without_equations(&self) -> impl Iterator<Item = &str> {
+        self.tensors
+            .iter()
+            .filter(|tensor| !tensor.constant && tensor.derivative.is_none())
+            .map(|tensor| tensor.head.name.as_str())
+    }
+
+    /// The name of the size that each index of a state or a constant runs over.
+    pub fn sizes_of(&self, tensor: &str) -> Option<Vec<&str>> {
+        let head = &self.tensors.iter().find(|known| known.head.name == tensor)?.head;
+        Some(self.ranges(head).into_iter().map(|size| self.sizes[size].head.name.as_str()).collect())
+    }
+
+    pub(crate) fn head(&self, symbol: Symbol) -> &Head {
+        match symbol {
+            Symbol::Size(at) => &self.sizes[at].head,
+            Symbol::Parameter(at) => &self.parameters[at].head,
+            Symbol::Activation(at) => &self.activations[at].head,
+            Symbol::Family(at) => &self.families[at].head,
+            Symbol::Noise(at) => &self.noises[at].head,
+            Symbol::Tensor(at) => &self.tensors[at].head,
+            Symbol::Definition(at) => &self.definitions[at].head,
+        }
+    }
+
+    /// The size that each index of a head runs over.
+    pub(crate) fn ranges(&self, head: &Head) -> Vec<usize> {
+        head.indices.iter().map(|&index| self.indices[index].size).collect()
+    }
+
+    pub(crate) fn shape(&self, head: &Head) -> Vec<usize> {
+        self.ranges(head).into_iter().map(|size| self.sizes[size].value).collect()
+    }
+
+    /// A name with the names of indices: `Q[i,k]`.
+    pub(crate) fn subscripted(&self, name: &str, indices: &[usize]) -> String {
+        let names: Vec<_> = indices.iter().map(|&index| self.indices[index].name.as_str()).collect();
+        if names.is_empty() { name.to_owned() } else { format!("{name}[{}]", names.join(",")) }
+    }
+
+    pub(crate) fn show(&self, head: &Head) -> String {
+        self.subscripted(&head.name, &head.indices)
+    }
+
+    /// Whether an update moves a state, or one of the vectors that it is the overlap of.
+    pub(crate) fn has_rule(&self, tensor: usize) -> bool {
+        let moves = |target: &Symbol| match self.tensors[tensor].overlap {
+            Some((rows, columns)) => [Symbol::Family(rows), Symbol::Family(columns)].contains(target),
+            None => *target == Symbol::Tensor(tensor),
+        };
+        self.updates.iter().any(|(target, _)| moves(target))
+    }
+
+    /// The definitions that some expressions read, directly or not. An output counts as given.
+    pub(crate) fn definitions_read<'a>(&'a self, mut pending: Vec<&'a Expr>) -> BTreeSet<usize> {
+        let mut found = BTreeSet::new();
+        while let Some(expr) = pending.pop() {
+            pending.extend(expr.children());
+            if let Form::Symbol(Symbol::Definition(at), _) | Form::Inverse(Symbol::Definition(at), ..) = expr.form
+                && self.definitions[at].role != Role::Output
+                && found.insert(at)
+            {
+                pending.push(&self.definitions[at].value);
+            }
+        }
+        found
+    }
+
+    /// The activations that some expressions apply, directly or not.
+    pub(crate) fn activations_read<'a>(&'a self, roots: Vec<&'a Expr>) -> BTreeSet<usize> {
+        let definitions = self.definitions_read(roots.clone()).into_iter().map(|at| &self.definitions[at].value);
+        let applied =
+            |part: &Expr| if let Form::Activation { activation, .. } = part.form { Some(activation) } else { None };
+        definitions.chain(roots).flat_map(Expr::parts).filter_map(applied).collect()
+    }
+
+    /// Adds an index name over a size, like the first that the size has.
+    pub(crate) fn new_index(&mut self, size: usize) -> usize {
+        let stem = self.indices.iter().find(|index| index.size == size).map_or("i", |index| &index.name);
+        let mut names = (1..).map(|number| format!("{stem}{number}"));
+        let name = names.find(|name| self.indices.iter().all(|index| index.name != *name));
+        self.indices.push(IndexName { name: name.expect("there is no last name"), size });
+        self.indices.len() - 1
+    }
+
+    /// The heads of all that has a name, but for the definitions.
+    pub(crate) fn declared(&self) -> impl Iterator<Item = &Head> {
+        (self.sizes.iter().map(|size| &size.head))
+            .chain(self.parameters.iter().map(|parameter| &parameter.head))
+            .chain(self.activations.iter().map(|activation| &activation.head))
+            .chain(self.families.iter().map(|family| &family.head))
+            .chain(self.noises.iter().map(|noise| &noise.head))
+            .chain(self.tensors.iter().map(|tensor| &tensor.head))
+    }
+
+    /// The right side of every statement.
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let lines = self.tensors.iter().flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init));
+        (lines.chain(self.updates.iter().map(|(_, update)| update)).map(|line| &line.value))
+            .chain(self.parameters.iter().map(|parameter| &parameter.value))
+            .chain(self.noises.iter().map(|noise| &noise.argument))
+            .chain(self.definitions.iter().map(|definition| &definition.value))
+            .chain(self.claims.iter().flat_map(|claim| [&claim.left, &claim.right]))
+            .chain(&self.stop)
+            .chain(&self.objective)
+    }
+
+    pub(crate) fn text(&self, span: Span) -> &str {
+        &self.sources[span.source].text[span.bytes()]
+    }
+}

@@ -1,0 +1,142 @@
+//! The routines of a graph, scheduled into one program.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use macrodyn_program::{
+    Adjoint, Draw, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watch, Watched,
+};
+
+use super::{PREPARE, Pending, Scheduler, adjoint::Gradient};
+use crate::{
+    language::tree::Symbol,
+    lower::System,
+    pipeline::{Compiled, Options, Roots},
+    schedule,
+    tensor::{Depends, Graph, Leaf, Node, NodeId, Operation},
+};
+
+/// The first slot of each input that is a tensor, a rate or a lock, and the number of locks.
+pub fn input_slots(system: &System, graph: &Graph, layout: &Layout, locks: &[NodeId]) -> (HashMap<Leaf, usize>, usize) {
+    let direction = layout.direction_slot();
+    let mut slots: HashMap<_, _> = (layout.time_slot()..direction).map(|at| (Leaf::Rate(at), direction + at)).collect();
+    for (leaf, tensor) in system.stored(layout) {
+        slots.insert(leaf, tensor.offset);
+        if let Leaf::State(state) = leaf {
+            slots.insert(Leaf::Direction(state), direction + tensor.offset);
+        }
+    }
+    let mut count = 0;
+    for (number, &lock) in locks.iter().enumerate() {
+        slots.insert(Leaf::Lock(number), layout.lock_slot() + count);
+        count += graph.dimensions(lock).iter().product::<usize>();
+    }
+    (slots, count)
+}
+
+pub fn assemble(
+    system: &System,
+    (graph, roots, locks): (&Graph, &Roots, &[NodeId]),
+    layout: Layout,
+    init_order: &[usize],
+    gradients: &[Gradient],
+    options: &Options,
+) -> Compiled {
+    let mut scheduler = Scheduler::new(graph, &layout, options.unroll_limit);
+    let (slots, locks) = input_slots(system, graph, &layout, locks);
+    scheduler.inputs = slots;
+    scheduler.allocate(layout.direction_slot() + locks);
+    let places: HashMap<_, _> = system.tensor_order().into_iter().zip(0..).collect();
+    let tensors = layout.tensors().collect_vec();
+    let mut inits = Vec::new();
+    for &number in init_order {
+        let tensor: usize = places[&number];
+        let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();
+        let draws = drawn.filter_map(|node| match *system.graph.node(node) {
+            Node::Leaf(leaf @ Leaf::Draw { distribution, .. }) => {
+                let target = scheduler.allocate(tensors[tensor].stored_len());
+                scheduler.inputs.insert(leaf, target);
+                Some(Draw { distribution, target })
+            }
+            _ => None,
+        });
+        let draws = draws.collect();
+        inits.push((
+            tensor,
+            draws,
+            system.parameters_read(&[system.inits[number]]),
+            scheduler.init(&roots.inits[tensor]),
+        ));
+    }
+    let [rhs, outputs, stop, switches, branches, branch_rates] =
+        [&roots.rhs, &roots.outputs, &roots.stop, &roots.switches, &roots.branches, &roots.branch_rates]
+            .map(|list| scheduler.routine(list));
+    let watched = roots.watched.iter().map(|list| scheduler.routine(list)).collect_vec();
+    let (linearise, tangent) = scheduler.tangent(&roots.tangent);
+    let objective = scheduler.routine(&roots.objective);
+    let transposed = gradients.iter().zip(&roots.transposed).map(|(gradient, list)| {
+        let weights = scheduler.workspace;
+        gradient.weights.iter().for_each(|&leaf| scheduler.place_input(leaf));
+        (weights, gradient.slots(&layout, &system.stored(&layout)), scheduler.routine(list))
+    });
+    let transposed = transposed.collect_vec();
+
+    let (sections, blocks) = scheduler.finish();
+    let routine = |Pending { section, result, len }| Routine { steps: sections[section].clone(), result, len };
+    let systems = scheduler.systems.into_iter().map(|system| LinearSystem {
+        name: system.name,
+        probe: system.probe,
+        image: routine(system.image),
+    });
+    let watched = system.watched.iter().zip(watched).map(|(&(symbol, _), pending)| Watched {
+        name: system.model.head(symbol).name.clone(),
+        kind: match symbol {
+            Symbol::Noise(noise) if system.model.noises[noise].bernoulli => Watch::Chance,
+            Symbol::Noise(_) => Watch::Variance,
+            _ => Watch::Parameter,
+        },
+        routine: routine(pending),
+    });
+    let routines = transposed.into_iter().map(|(weights, slots, pending)| Transposed {
+        weights,
+        slots,
+        routine: routine(pending),
+    });
+    let program = Program {
+        adjoint: Adjoint { controls: Vec::new(), objective: routine(objective), routines: routines.collect() },
+        is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
+        needs_real_overlaps: graph
+            .reachable(&roots.rhs)
+            .into_iter()
+            .any(|node| matches!(graph.node(node), Node::Apply(Operation::Function(Function::Rectified(_)), _))),
+        mean_squares: system.model.mean_squares(system.outputs.iter().map(|output| output.0)),
+        watched: watched.collect(),
+        workspace: scheduler.workspace,
+        work: schedule::work(graph, &roots.rhs) as usize,
+        inits: inits
+            .into_iter()
+            .map(|(tensor, draws, parameters, pending)| Init { tensor, draws, parameters, routine: routine(pending) })
+            .collect(),
+        prepare: sections[PREPARE].clone(),
+        rhs: routine(rhs),
+        outputs: routine(outputs),
+        stop: routine(stop),
+        switches: routine(switches),
+        linearise: sections[linearise].clone(),
+        locks,
+        branches: routine(branches),
+        pulses: roots
+            .branches
+            .iter()
+            .rev()
+            .take(roots.pulses)
+            .map(|&root| graph.dimensions(root).iter().product::<usize>())
+            .sum(),
+        branch_rates: routine(branch_rates),
+        exchanges: system.exchanges(),
+        tangent: routine(tangent),
+        systems: systems.collect(),
+        layout,
+    };
+    Compiled { program, blocks }
+}

@@ -1,0 +1,216 @@
+//! Forward derivatives, for the user's `diff` and for the solver's J·v alike.
+
+use std::{collections::HashMap, rc::Rc};
+
+use itertools::Itertools;
+use macrodyn_program::Function;
+
+use super::{
+    Depends, Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, Term,
+    regularity::{Marks, Regularities},
+};
+use crate::rational::{Rational, integer};
+
+/// One derivative of every tensor that has been asked for.
+pub struct Derivative {
+    /// Each in the tensor's formal indices and the variables of `indices`. A leaf that is absent is constant.
+    pub(super) known: HashMap<NodeId, Poly>,
+    pub(super) regularities: Regularities,
+    /// The indices of what the derivative is by.
+    indices: Vec<Index>,
+    /// Whether the result is J·v, and goes straight to the scheduler, which alone knows [`Operation::ArcsineSlope`].
+    pub(super) is_final: bool,
+}
+
+impl Derivative {
+    /// The derivative that takes the values `seeds` on some tensors.
+    pub fn new(seeds: HashMap<NodeId, Poly>, indices: Vec<Index>) -> Self {
+        Self { known: seeds, regularities: Regularities::default(), indices, is_final: false }
+    }
+
+    pub fn of(&mut self, graph: &mut Graph, poly: &Poly) -> Poly {
+        for node in graph.reachable(&poly.nodes()) {
+            if !self.known.contains_key(&node) {
+                let derivative = self.of_definition(graph, node);
+                let shared = self.share(graph, node, derivative);
+                self.regularities.enter(graph, node, !shared.is_zero());
+                self.known.insert(node, shared);
+            }
+        }
+        self.product_rule(graph, poly, true)
+    }
+
+    /// Seals a derivative as far as it can without hiding its deltas, gates or vectors.
+    fn share(&self, graph: &mut Graph, node: NodeId, derivative: Poly) -> Poly {
+        let symmetry = graph.tensor(node).symmetry.clone();
+        let mut factors = derivative.terms.iter().flat_map(|term| &term.factors);
+        let is_whole = factors.all(|factor| graph.is_plain(factor) && (!graph.is_gate(factor) || !symmetry.is_empty()));
+        if is_whole && self.indices.is_empty() && !derivative.is_zero() {
+            let sealed = graph.seal_symmetric(&derivative, &graph.formals(node), &symmetry);
+            return graph.poly(Poly::from(sealed).terms);
+        }
+        graph.compress(&derivative)
+    }
+
+    pub(super) fn of_tensor(&self, graph: &mut Graph, tensor: &Ref) -> Poly {
+        graph.rename(&self.known[&tensor.node], Index::binding(&tensor.args))
+    }
+
+    /// Without `guards_exponentials`, each exponential stays a plain factor of its slope.
+    pub(super) fn product_rule(&self, graph: &mut Graph, poly: &Poly, guards_exponentials: bool) -> Poly {
+        let mut parts = Vec::new();
+        for term in &poly.terms {
+            let (opened, dummies) = graph.open(term);
+            for (position, factor) in opened.factors.iter().enumerate() {
+                if self.known[&factor.tensor.node].is_zero() {
+                    continue;
+                }
+                let mut rest = opened.clone();
+                rest.factors.remove(position);
+                rest.coefficient *= integer(factor.power.into());
+                let slope = self.of_power(graph, factor, &mut rest, guards_exponentials);
+                let product = if self.regularities.of_factor(graph, factor).marks.contains(Marks::STEEP) {
+                    self.times_steep(graph, rest, &slope)
+                } else {
+                    graph.distribute(&rest.into(), &slope)
+                };
+                parts.push(graph.sum_over(&dummies, &product));
+            }
+        }
+        graph.sum(parts)
+    }
+
+    /// The derivative of a factor over its power. A plain part of that joins the `rest` of the term.
+    fn of_power(&self, graph: &mut Graph, factor: &Factor, rest: &mut Term, guards_exponentials: bool) -> Poly {
+        let Factor { tensor, power } = factor;
+        let lowered = |by: i32| (*power != by).then(|| Factor { tensor: tensor.clone(), power: power - by });
+        let whole = Poly::from(Term::product(vec![factor.clone()]));
+        if let Some([exponent]) = graph.arguments_of(Function::Exp, tensor).as_deref() {
+            let inner = self.of_tensor(graph, exponent);
+            return match guards_exponentials {
+                true => self.chained(graph, Function::Exp, &whole, exponent, &inner),
+                false => graph.distribute(&whole, &inner),
+            };
+        }
+        // The square of an angle has its slope at zero.
+        if let Some([cosine]) = graph.arguments_of(Function::Acos, tensor).as_deref().filter(|_| *power > 1) {
+            rest.factors.extend(lowered(2));
+            let (ratio, inner) = (graph.sine_over_angle(&tensor.clone().into(), -1), self.of_tensor(graph, cosine));
+            return graph.multiply(&ratio, &inner).negated();
+        }
+        let radicand = graph.arguments_of(Function::Sqrt, tensor).map(|mut own| own.remove(0));
+        let base = radicand.as_ref().unwrap_or(tensor);
+        let is_relative = *power < 0 && self.regularities.of(base.node).marks.contains(Marks::OVERFLOWS);
+        // The root cancels at once, so that x^1.5 has its slope at zero. A divisor needs no limit there.
+        let cancels = radicand.is_some()
+            && (*power > 1 || is_relative || *power < 0 && self.size_of_constants(graph, base).is_some());
+        if cancels {
+            rest.coefficient /= integer(2);
+        }
+        if is_relative {
+            return self.times_relative_slope(graph, &whole, base);
+        }
+        let (inner, by) = if cancels { (base, 2) } else { (tensor, 1) };
+        rest.factors.extend(lowered(by));
+        self.of_tensor(graph, inner)
+    }
+
+    fn of_definition(&mut self, graph: &mut Graph, node: NodeId) -> Poly {
+        let definition = graph.node(node).clone();
+        if definition.children().iter().all(|child| self.known[child].is_zero()) {
+            return Poly::default();
+        }
+        match definition {
+            Node::Leaf(_) | Node::Apply(Operation::Gate, _) => Poly::default(),
+            Node::View(inner) => self.of_tensor(graph, &inner),
+            Node::Sum(terms) => self.product_rule(graph, &Poly { terms }, true),
+            Node::Apply(Operation::Activation { activation, order }, arguments) => {
+                let inner = self.of_tensor(graph, &arguments[0]);
+                let slope = graph.operation(Operation::Activation { activation, order: order + 1 }, arguments);
+                graph.multiply(&slope.into(), &inner)
+            }
+            Node::Apply(Operation::Function(function), arguments) => {
+                let slope = self.chain_rule(graph, node, function, &arguments);
+                let is_summed = self.is_final && function == Function::Asin && graph.formals(node).len() > 2;
+                is_summed.then(|| self.with_parts(graph, &arguments[0], &slope)).flatten().unwrap_or(slope)
+            }
+            Node::Apply(Operation::ArcsineSlope, arguments) => self.of_tensor(graph, &arguments[0]),
+            Node::Solve(solve, part) => self.of_solution(graph, node, &solve, part),
+        }
+    }
+
+    /// The slope of an arcsine, marked with the parts of its argument if that is a correlation.
+    fn with_parts(&self, graph: &mut Graph, argument: &Ref, slope: &Poly) -> Option<Poly> {
+        let parts = graph.as_correlation(argument)?.into_list().collect_vec();
+        let mut slopes = parts.iter().map(|part| self.of_tensor(graph, part)).collect_vec();
+        for (norm, rate) in parts.iter().zip(&mut slopes).skip(1).take(2) {
+            // d ln n = −n² dr / 2 for n = 1/√r, with no division.
+            let moved = self.of_tensor(graph, &graph.radicand(norm)?);
+            let square = graph.power(&norm.clone().into(), 2).scaled(&Rational::new((-1).into(), 2.into()));
+            *rate = graph.multiply(&square, &moved);
+        }
+        let mut arguments = vec![graph.seal(slope)];
+        arguments.extend(parts);
+        arguments.extend(slopes.iter().map(|slope| graph.seal(slope)));
+        Some(graph.operation(Operation::ArcsineSlope, arguments).into())
+    }
+
+    /// From L x = b follows L dx = db − dL x: the same map, with other sources.
+    fn of_solution(&self, graph: &mut Graph, node: NodeId, solve: &Rc<LinearSolve>, part: usize) -> Poly {
+        let formals = graph.formals(node);
+        let (own, batch) = formals.split_at(graph.tensor(solve.probes[part]).shape.len());
+        let shared = graph.fresh_like(&batch.iter().map(|variable| variable.size).collect_vec());
+        let mut solution = Rewrite::default();
+        for (part, &probe) in solve.probes.iter().enumerate() {
+            let value = graph.solution(solve.clone(), part);
+            solution.replacements.insert(probe, Ref::new(value, &[graph.formals(probe), shared.clone()].concat()));
+        }
+        let mut leaf_variables = HashMap::new();
+        let mut sources = Vec::new();
+        for (&source, image) in solve.sources.iter().zip(&solve.images) {
+            let moved_source =
+                self.of_tensor(graph, &Ref::new(source, &[graph.formals(*image), shared.clone()].concat()));
+            let moved_map = solution.fill_probes(graph, self.known[image].clone());
+            let source = graph.sum([moved_source, moved_map.negated()]);
+            sources.push(graph.coefficients(&source, &mut leaf_variables));
+        }
+        let mut parts = Vec::new();
+        for basis in sources.iter().flat_map(|source| source.keys()).unique() {
+            let extra = self
+                .indices
+                .iter()
+                .filter_map(|own| own.var())
+                .chain(basis.iter().flat_map(Ref::variables))
+                .collect_vec();
+            let views = sources.iter().zip(&solve.probes).map(|(source, &probe)| {
+                let variables = [&graph.formals(probe)[..], &shared, &extra].concat();
+                graph.view(&source.get(basis).cloned().unwrap_or_default(), &variables, Vec::new())
+            });
+            let moved = LinearSolve { sources: views.collect(), ..(**solve).clone() };
+            let coefficient = Ref::new(graph.solution(Rc::new(moved), part), &[own, batch, &extra].concat());
+            parts.push(graph.combination(coefficient, basis));
+        }
+        graph.sum(parts)
+    }
+}
+
+impl Graph {
+    /// One part of the solution of a linear system.
+    pub fn solution(&mut self, solve: Rc<LinearSolve>, part: usize) -> NodeId {
+        let shape = self.tensor(solve.sources[part]).shape.clone();
+        self.intern(Tensor { node: Node::Solve(solve, part), shape, symmetry: Vec::new() })
+    }
+
+    /// J·v: the derivative along [`Leaf::Direction`] of everything that `roots` read.
+    pub fn linearisation(&mut self, roots: &[NodeId]) -> Derivative {
+        let mut seeds = HashMap::new();
+        for node in self.reachable_with(roots, Depends::STATE) {
+            if let Node::Leaf(Leaf::State(state)) = *self.node(node) {
+                let direction =
+                    self.intern(Tensor { node: Node::Leaf(Leaf::Direction(state)), ..self.tensor(node).clone() });
+                seeds.insert(node, self.whole(direction).into());
+            }
+        }
+        Derivative { is_final: true, ..Derivative::new(seeds, Vec::new()) }
+    }
+}
