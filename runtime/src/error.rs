@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::verdict::Report;
+
 /// Why a model could not be loaded or run.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -26,7 +28,7 @@ pub enum Error {
     Jit(String),
     /// A check of `verify` has failed or could not be made, or there was nothing to check.
     #[error("{0}")]
-    Refuted(Box<crate::Report>),
+    Refuted(Box<Report>),
     /// The compiled model cannot be set up, evaluated or integrated.
     #[error(transparent)]
     Solver(#[from] macrodyn_solver::Error),

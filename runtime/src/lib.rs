@@ -21,6 +21,7 @@ mod sweep;
 mod table;
 mod texts;
 pub mod train;
+mod verdict;
 mod verify;
 
 pub use builder::{ModelBuilder, models};
@@ -32,4 +33,5 @@ pub use model::Model;
 pub use print::Notation;
 pub use sweep::{Sweep, SweepTable, Tally, Task, Worker, close_inherited_journals, parse_seeds};
 pub use table::Table;
-pub use verify::{Check, Report, Verifier};
+pub use verdict::{Check, Report};
+pub use verify::Verifier;

@@ -9,20 +9,18 @@ mod cones;
 mod cubature;
 mod integrand;
 mod quadrature;
-mod report;
 mod sizes;
 mod trial;
 
 use itertools::Itertools;
 use macrodyn_core::{self as compiler, Model, Place};
 
-pub use self::report::{Check, Report};
 use self::{
     checks::{Findings, Identity, Scope},
     sizes::{Round, Sizes},
     trial::Length,
 };
-use crate::{Error, ModelBuilder};
+use crate::{Error, ModelBuilder, verdict::Report};
 
 /// The seeds that one verification may use, one for each set of sizes.
 const SEEDS: u64 = 1 << 16;

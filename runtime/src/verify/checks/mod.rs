@@ -8,13 +8,15 @@ use macrodyn_core::{self as compiler, Diagnostic, Equation, Model, Place, Span, 
 use macrodyn_solver::Point;
 
 use super::{
-    Check, Report,
     agreement::{self, Agreement},
     blame::BUDGET,
     compare::{self, Pair, Side},
     trial::{Length, Setup, TAME, Trial},
 };
-use crate::Error;
+use crate::{
+    Error,
+    verdict::{Check, Report},
+};
 
 /// Trials that are looked through for new branches, and how many of them are kept.
 const CANDIDATES: usize = 120;
