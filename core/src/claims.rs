@@ -51,14 +51,14 @@ impl Model {
     }
 
     /// Gives each claim its doubt. That it could be edited matters only if the model rests on it.
-    pub(crate) fn doubt_claims(&mut self, doubts: Vec<Option<Doubt>>) {
+    pub(crate) fn doubt_claims(&mut self) {
         let equations = self.tensors.iter().filter_map(|tensor| tensor.derivative.as_ref());
-        let rested_on = match doubts.iter().any(|doubt| matches!(doubt, Some(Doubt::Editable))) {
+        let rested_on = match self.claims.iter().any(|claim| matches!(claim.doubt, Some(Doubt::Editable))) {
             true => self.claims_rested_on(equations.chain(self.updates.iter().map(|own| &own.1)).map(|own| &own.value)),
             false => Vec::new(),
         };
-        for (number, (claim, doubt)) in self.claims.iter_mut().zip(doubts).enumerate() {
-            claim.doubt = doubt.filter(|doubt| matches!(doubt, Doubt::Changed(_)) || rested_on.contains(&number));
+        for (number, claim) in self.claims.iter_mut().enumerate() {
+            claim.doubt = claim.doubt.filter(|doubt| matches!(doubt, Doubt::Changed(_)) || rested_on.contains(&number));
         }
     }
 

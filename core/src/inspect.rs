@@ -270,7 +270,8 @@ impl Model {
         self.noises.iter().map(|noise| NoiseView {
             name: &noise.head.name,
             shape: self.shape(&noise.head),
-            chance: noise.bernoulli.then(|| Equation { head: noise.head.clone(), value: noise.argument.clone() }),
+            chance: (noise.law == macrodyn_program::NoiseLaw::Bernoulli)
+                .then(|| Equation { head: noise.head.clone(), value: noise.argument.clone() }),
         })
     }
 

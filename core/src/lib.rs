@@ -26,12 +26,12 @@ pub use edit::{Change, Site};
 pub use inspect::{Meaning, NoiseView, ParameterView, Place};
 pub use language::{
     Diagnostic, Errors, Source, Span,
-    check::{Settable, Settings, check, settable},
+    check::{Settable, Settings, settable},
     nearest, read_text,
-    tree::{Equation, Model},
+    tree::{self, Equation, Model},
 };
 pub use lower::{System, lower};
-pub use pipeline::{Compiled, Options, compile, tapes};
+pub use pipeline::{Compiled, Options, check, compile, tapes};
 pub use sample::{
     Basis, Input, Integrands, Part, Table, Tables,
     rule::{CompiledRule, compile_rule, compile_start},

@@ -4,7 +4,12 @@ use itertools::Itertools;
 use macrodyn_program::{Layout, Program, Tapes};
 
 use crate::{
-    language::{Diagnostic, Errors},
+    derive,
+    language::{
+        Diagnostic, Errors, Source,
+        check::{self, Settings},
+        tree::Model,
+    },
     limits,
     lower::{System, too_large},
     schedule::{
@@ -76,6 +81,14 @@ impl Roots {
             &mut self.tangent,
         ])
     }
+}
+
+/// Parses and checks a model, and derives the equations that it leaves to its rule.
+pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
+    let mut model = check::check(root, settings, crate::average::KINDS.to_vec())?;
+    derive::complete(&mut model);
+    model.doubt_claims();
+    Ok(model)
 }
 
 /// Compiles a lowered model.

@@ -7,6 +7,7 @@
 
 mod adjoint;
 mod double_double;
+mod example;
 mod function;
 mod layout;
 mod nest;
@@ -17,6 +18,7 @@ mod tape;
 
 pub use adjoint::{Adjoint, Of, Transposed};
 pub use double_double::DoubleDouble;
+pub use example::{Batch, Covariance, ExampleLayout, InputLaw, Mean, NoiseLaw, Variable};
 pub use function::{ARCSINE_SLACK, Function};
 pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
 pub use nest::{Correlation, Instruction, LANES, Nest, Operand, Pass};

@@ -1,11 +1,14 @@
 //! What the outputs of a compiled rule mean.
 
-/// One step of a learning rule, as the outputs of a program.
-///
-/// That program's states are the model's, then the field of each vector, a standard Gaussian for
-/// each component of each noise, ξ·ξ, and N.
+use crate::example::{ExampleLayout, InputLaw};
+
+/// One step of a learning rule, as the outputs of a program whose states are the model's and an example's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
+    /// What the examples are drawn from.
+    pub input: InputLaw,
+    /// Where the program reads one.
+    pub example: ExampleLayout,
     /// One for each output.
     pub increments: Vec<Increment>,
     /// The model's states that the outputs depend on.

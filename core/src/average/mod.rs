@@ -91,7 +91,7 @@ impl Lowering<'_> {
     /// The noise, if a tensor is one that is 0 or 1.
     pub(crate) fn as_bernoulli(&self, tensor: &Ref) -> Option<usize> {
         let Some(Leaf::Noise(noise)) = self.graph.as_leaf(tensor) else { return None };
-        self.model.noises[noise].bernoulli.then_some(noise)
+        (self.model.noises[noise].law == macrodyn_program::NoiseLaw::Bernoulli).then_some(noise)
     }
 
     /// ⟨b F⟩ is the chance of b times the average of F where b is 1, as is each other factor that has b's indices.
@@ -276,7 +276,7 @@ impl Lowering<'_> {
         let symbol = crate::language::tree::Symbol::Noise(noise);
         self.value(symbol, span)?;
         if !self.open.insert(symbol) {
-            let what = if declared.bernoulli { "chance" } else { "variance" };
+            let what = if declared.law == macrodyn_program::NoiseLaw::Bernoulli { "chance" } else { "variance" };
             let error = Diagnostic::new(span, format!("the {what} of `{}` depends on itself", declared.head.name));
             return Err(error.related(declared.head.span, "declared here"));
         }
@@ -291,3 +291,29 @@ fn bias(span: Span) -> Diagnostic {
         "the argument must be a field with zero mean, such as `beta * x[i] + z[i]`; `simulate` runs a rule with a bias",
     )
 }
+
+use crate::language::tree::{Expr, Form, UnitKind};
+pub const KINDS: [UnitKind; 2] = [
+    UnitKind {
+        name: "erf",
+        has_kink: false,
+        definition: |argument| {
+            let span = argument.span;
+            let root =
+                Expr::scalar(Form::Function(Function::Sqrt, vec![Expr::scalar(Form::Number(integer(2)), span)]), span);
+            let scaled = Expr::scalar(Form::Product(vec![(false, argument), (true, root)]), span);
+            Expr::scalar(Form::Function(Function::Erf, vec![scaled]), span)
+        },
+    },
+    UnitKind {
+        name: "relu",
+        has_kink: true,
+        definition: |argument| {
+            let span = argument.span;
+            Expr::scalar(
+                Form::Function(Function::Max, vec![argument, Expr::scalar(Form::Number(integer(0)), span)]),
+                span,
+            )
+        },
+    },
+];

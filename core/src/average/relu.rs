@@ -26,7 +26,7 @@ struct Unit {
 impl Lowering<'_> {
     /// The number after the model's own stands for ReLU, since a condition needs its step in any model.
     pub(crate) fn is_relu(&self, activation: usize) -> bool {
-        self.model.activations.get(activation).is_none_or(|own| matches!(own.shape, Shape::Relu))
+        self.model.activations.get(activation).is_none_or(|own| matches!(own.shape, Shape::Unit(1)))
     }
 
     /// The average of `term`, a product of activations that is the definition of `product`.

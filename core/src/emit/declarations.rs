@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use macrodyn_program::NoiseLaw;
 
 use super::eq::number;
 use crate::language::{
@@ -63,11 +64,10 @@ pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<St
     let parameters = model.parameters.iter().map(|own| parameter(model, own));
     let activations = model.activations.iter().enumerate().filter(|(at, _)| keeps_activation(*at));
     let activations = activations.map(|(_, activation)| match &activation.shape {
-        Shape::Erf => format!("activation {} = erf;", activation.head.name),
-        Shape::Relu => format!("activation {} = relu;", activation.head.name),
-        Shape::Polynomial { argument, value } => {
+        &Shape::Unit(unit) => format!("activation {} = {};", activation.head.name, model.units[unit].name),
+        Shape::Polynomial { argument } => {
             let argument = argument.as_ref().map(|argument| format!("({argument})")).unwrap_or_default();
-            format!("activation {}{argument} = {};", activation.head.name, model.text(value.span))
+            format!("activation {}{argument} = {};", activation.head.name, model.text(activation.value.span))
         }
     });
     let families = model
@@ -75,7 +75,10 @@ pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<St
         .iter()
         .map(|family| format!("{}vector {};", if family.constant { "const " } else { "" }, model.show(&family.head)));
     let noises = model.noises.iter().map(|noise| {
-        let distribution = if noise.bernoulli { "bernoulli" } else { "variance" };
+        let distribution = match noise.law {
+            NoiseLaw::Gaussian => "variance",
+            NoiseLaw::Bernoulli => "bernoulli",
+        };
         format!("noise {} ~ {distribution}({});", model.show(&noise.head), model.text(noise.argument.span))
     });
     parameters.chain(activations).chain(families).chain(noises).collect()

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::{
-    language::tree::{Head, Model, Shape},
+    language::tree::{Head, Model},
     lower::System,
 };
 
@@ -15,11 +15,7 @@ pub fn summary(system: &System) -> String {
         let own = model.tensors.iter().filter(|tensor| tensor.constant == constant);
         own.map(|tensor| with_shape(model, &tensor.head, tensor.symmetric)).join(", ")
     };
-    let activations = model.activations.iter().map(|activation| match &activation.shape {
-        Shape::Erf => format!("{} = erf", activation.head.name),
-        Shape::Relu => format!("{} = relu", activation.head.name),
-        Shape::Polynomial { value, .. } => format!("{} = {}", activation.head.name, written(value.span)),
-    });
+    let activations = model.activations.iter().map(|own| format!("{} = {}", own.head.name, written(own.value.span)));
     let lines = [
         ("sizes", model.sizes.iter().map(|size| format!("{} = {}", size.head.name, size.value)).join(", ")),
         (

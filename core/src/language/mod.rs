@@ -5,6 +5,7 @@ mod diagnostic;
 pub mod formula;
 mod source;
 pub mod syntax;
+#[allow(missing_docs, reason = "its items are named as the language names them")]
 pub mod tree;
 pub mod written;
 

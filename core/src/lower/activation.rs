@@ -20,9 +20,11 @@ impl Lowering<'_> {
         let shape = &self.model.activations[activation].shape;
         let is_random = self.graph.poly_depends(&argument).contains(Depends::RANDOM);
         match shape {
-            Shape::Polynomial { value, .. } => self.polynomial(activation, value, order, &argument, span),
-            Shape::Erf if !is_random => Ok(self.erf_of_number(order, &argument)),
-            Shape::Relu if !is_random => self.relu_of_number(order, argument, span),
+            Shape::Polynomial { .. } => {
+                self.polynomial(activation, &self.model.activations[activation].value, order, &argument, span)
+            }
+            Shape::Unit(0) if !is_random => Ok(self.erf_of_number(order, &argument)),
+            Shape::Unit(1) if !is_random => self.relu_of_number(order, argument, span),
             _ => {
                 let argument = self.graph.seal(&argument);
                 if let Err(error) = self.field_terms(&argument, span) {
@@ -30,7 +32,7 @@ impl Lowering<'_> {
                 }
                 // Activations of one shape are one function, whatever their names.
                 let first = (0..activation).find(|&first| {
-                    std::mem::discriminant(&self.model.activations[first].shape) == std::mem::discriminant(shape)
+                    matches!((&self.model.activations[first].shape, shape), (Shape::Unit(a), Shape::Unit(b)) if a == b)
                 });
                 let operation = Operation::Activation { activation: first.unwrap_or(activation), order };
                 Ok(self.graph.operation(operation, vec![argument]).into())

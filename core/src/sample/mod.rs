@@ -352,7 +352,7 @@ impl Lowering<'_> {
 
     /// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.
     fn explicit_noise(&mut self, noise: usize, draw: &Poly, argument: Poly) -> Poly {
-        if self.model.noises[noise].bernoulli {
+        if self.model.noises[noise].law == macrodyn_program::NoiseLaw::Bernoulli {
             let sides = [self.explicit_erf(0, draw), self.graph.sum([argument.scaled(&integer(2)), Poly::integer(-1)])];
             return self.graph.function(Function::Less, &sides);
         }

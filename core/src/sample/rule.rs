@@ -1,7 +1,7 @@
 //! A rule as a program that takes one step at finite N. It shares nothing with derivation, and so checks it.
 
 use itertools::Itertools;
-use macrodyn_program::{Along, Increment, Rule, Target};
+use macrodyn_program::{Along, ExampleLayout, Increment, Rule, Target, Variable};
 
 use super::{Basis, Tables};
 use crate::{
@@ -79,9 +79,18 @@ pub fn compile_rule(model: &Model) -> Result<CompiledRule, Errors> {
             Increment { target, along }
         })
     });
+    let compiled = tables.compile()?;
+    let variables = (0..model.families.len())
+        .map(Variable::Field)
+        .chain((0..model.noises.len()).map(Variable::Noise))
+        .chain([Variable::InputNorm, Variable::Dimension]);
+    let example =
+        ExampleLayout::new(variables.zip(compiled.program.layout.states[states.len()..].iter().map(|own| own.slots())));
     let rule = Rule {
+        input: model.input,
+        example,
         increments: increments.collect(),
         states_read: states.iter().positions(|&state| tables.reads(&model.tensors[state].head.name)).collect(),
     };
-    Ok(CompiledRule { compiled: tables.compile()?, rule })
+    Ok(CompiledRule { compiled, rule })
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use macrodyn_program::{
-    Adjoint, Draw, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watch, Watched,
+    Adjoint, Draw, Function, Init, Layout, LinearSystem, NoiseLaw, Program, Routine, Transposed, Watch, Watched,
 };
 
 use super::{PREPARE, Pending, Scheduler, adjoint::Gradient};
@@ -91,8 +91,10 @@ pub fn assemble(
     let watched = system.watched.iter().zip(watched).map(|(&(symbol, _), pending)| Watched {
         name: system.model.head(symbol).name.clone(),
         kind: match symbol {
-            Symbol::Noise(noise) if system.model.noises[noise].bernoulli => Watch::Chance,
-            Symbol::Noise(_) => Watch::Variance,
+            Symbol::Noise(noise) => match system.model.noises[noise].law {
+                NoiseLaw::Gaussian => Watch::Variance,
+                NoiseLaw::Bernoulli => Watch::Chance,
+            },
             _ => Watch::Parameter,
         },
         routine: routine(pending),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use macrodyn_program::{Along, Layout, Rule, Target, components};
+use macrodyn_program::{Along, ExampleLayout, InputLaw, Layout, Rule, Target, components};
 use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::StandardNormal;
@@ -21,6 +21,8 @@ type Overlap = (usize, [usize; 2]);
 pub struct Wiring {
     level: VectorLevel,
     pub dimension: usize,
+    input: InputLaw,
+    example: ExampleLayout,
     /// The blocks that a vector takes up.
     stride: usize,
     /// The input is the vector after these.
@@ -73,6 +75,8 @@ impl Wiring {
         Self {
             level,
             dimension,
+            input: rule.input,
+            example: rule.example.clone(),
             stride: dimension.div_ceil(BLOCK),
             vectors,
             state_len: layout.state_len(),
@@ -115,26 +119,24 @@ impl Learner {
             runs_mut(vector, wiring.dimension).flatten().zip(&row).for_each(|(weight, value)| *weight = *value);
         }
         let mut inputs = rule.start().1.to_vec();
-        *inputs.last_mut().expect("N is a state of the rule") = wiring.dimension as f64;
+        inputs[wiring.example.dimension] = wiring.dimension as f64;
         let generator = Xoshiro256PlusPlus::seed_from_u64(seed);
         Self { wiring, rule, generator, weights: [weights.clone(), weights], inputs, multiples: Vec::new() }
     }
 
     /// Draws an example and learns from it.
     pub fn step(&mut self, alpha: f64) -> Result<(), Error> {
-        let Wiring { level, dimension, stride, vectors, state_len, .. } = *self.wiring;
+        let Wiring { level, dimension, stride, vectors, input: law, ref example, .. } = *self.wiring;
         let [now, next] = &mut self.weights;
-        let (state, example) = self.inputs.split_at_mut(state_len);
-        let (fields, [noises @ .., norm, _]) = example.split_at_mut(vectors) else {
-            unreachable!("ξ·ξ and N come last")
-        };
-        let runs = runs_mut(&mut now[vectors * stride..], dimension);
-        runs.chain([noises]).flatten().for_each(|value| *value = self.generator.sample(StandardNormal));
+        let mut standard = || self.generator.sample(StandardNormal);
+        law.draw(runs_mut(&mut now[vectors * stride..], dimension).flatten(), &mut standard);
+        example.noises.iter().for_each(|&slot| self.inputs[slot] = standard());
         let input = &now[vectors * stride..];
-        self.wiring.measure(&self.wiring.overlaps_read, now, state);
-        fields.iter_mut().zip(now.chunks(stride)).for_each(|(field, vector)| *field = dot(level, vector, input));
-
-        *norm = dot(level, input, input);
+        self.wiring.measure(&self.wiring.overlaps_read, now, &mut self.inputs);
+        for (&slot, vector) in example.fields.iter().zip(now.chunks(stride)) {
+            self.inputs[slot] = dot(level, vector, input);
+        }
+        self.inputs[example.input_norm] = dot(level, input, input);
 
         let coefficients = self.rule.outputs(alpha, &self.inputs)?;
         for (target, terms) in &self.wiring.moves {

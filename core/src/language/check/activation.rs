@@ -5,30 +5,33 @@ use crate::{
     language::{
         Diagnostic,
         syntax::ast,
-        tree::{Expr, Form, Kind, Shape},
+        tree::{Expr, Form, Shape},
     },
-    rational::Rational,
+    rational::integer,
 };
 
 impl Checker<'_> {
-    pub(super) fn activation_shape(&mut self, argument: Option<&ast::Name>, value: &ast::Expr) -> Checked<Shape> {
-        let choices = "an activation is `erf`, `relu`, `linear`, `square`, or a polynomial as in `h(u) = u^3 - 3*u`";
+    /// What an activation is, and its value.
+    pub(super) fn activation(&mut self, argument: Option<&ast::Name>, value: &ast::Expr) -> Checked<(Shape, Expr)> {
+        let names: String = self.model.units.iter().map(|unit| format!("`{}`, ", unit.name)).collect();
+        let choices = &format!("an activation is {names}`linear`, `square`, or a polynomial as in `h(u) = u^3 - 3*u`");
         if let Some(argument) = argument {
             let scope = &mut Scope { argument: Some(argument.text.clone()), ..Scope::default() };
             let polynomial = self.fixed_scalar(value, scope, "an activation")?;
             self.require(is_polynomial(&polynomial), || {
                 Diagnostic::new(value.span, format!("this is not a polynomial in `{}`", argument.text)).help(choices)
             })?;
-            return Ok(Shape::Polynomial { argument: Some(argument.text.clone()), value: polynomial });
+            return Ok((Shape::Polynomial { argument: Some(argument.text.clone()) }, polynomial));
         }
-        let scalar = |form| Box::new(Expr { form, kind: Kind::Scalar, random: false, span: value.span });
-        let power = |exponent: i32| {
-            let exponent = Form::Number(Rational::from_integer(exponent.into()));
-            Shape::Polynomial { argument: None, value: *scalar(Form::Power(scalar(Form::Argument), scalar(exponent))) }
+        let scalar = |form| Expr::scalar(form, value.span);
+        let power = |exponent| {
+            let [base, exponent] = [Form::Argument, Form::Number(integer(exponent))].map(|form| scalar(form).into());
+            (Shape::Polynomial { argument: None }, scalar(Form::Power(base, exponent)))
         };
         match value.as_name().map(|name| name.text.as_str()) {
-            Some("erf") => Ok(Shape::Erf),
-            Some("relu") => Ok(Shape::Relu),
+            Some(name) if let Some(unit) = self.model.units.iter().position(|unit| unit.name == name) => {
+                Ok((Shape::Unit(unit), (self.model.units[unit].definition)(scalar(Form::Argument))))
+            }
             Some("linear") => Ok(power(1)),
             Some("square") => Ok(power(2)),
             _ => {

@@ -1,5 +1,7 @@
 //! The statements that give names their meaning.
 
+use macrodyn_program::NoiseLaw;
+
 use itertools::Itertools;
 
 use super::{Checked, Checker, Declared, Progress, Reported, Scope, all, expression::BUILT_IN};
@@ -113,8 +115,8 @@ impl<'a> Checker<'a> {
             }
             (_, Body::Param { value, range }) => self.parameter(head, value, range.as_ref())?,
             (_, Body::Activation { argument, value }) => {
-                let shape = self.activation_shape(argument.as_ref(), value)?;
-                self.model.activations.push(Activation { head, shape });
+                let (shape, value) = self.activation(argument.as_ref(), value)?;
+                self.model.activations.push(Activation { head, shape, value });
             }
             (_, &Body::Vector { constant }) => self.model.families.push(Family { head, constant }),
             (_, Body::Noise { distribution, argument }) => {
@@ -123,7 +125,8 @@ impl<'a> Checker<'a> {
                         .help("a noise is `variance(…)`, a centred Gaussian, or `bernoulli(…)`")
                 })?;
                 let argument = self.fixed_scalar(argument, &mut Scope::of(&head), "the argument of a noise")?;
-                self.model.noises.push(Noise { head, bernoulli: distribution.text == "bernoulli", argument });
+                let law = if distribution.text == "bernoulli" { NoiseLaw::Bernoulli } else { NoiseLaw::Gaussian };
+                self.model.noises.push(Noise { head, law, argument });
             }
             (_, &Body::Tensor { constant, symmetric, ref overlap }) => {
                 let plain = Tensor { constant, symmetric, ..Tensor::plain(head) };

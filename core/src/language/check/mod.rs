@@ -21,9 +21,8 @@ pub use self::{call::function_names, replacement::Settable};
 use super::{
     Diagnostic, Errors, Source,
     syntax::{self, ast},
-    tree::{Expr, Head, Model, Symbol},
+    tree::{Expr, Head, Model, Symbol, UnitKind},
 };
-use crate::derive;
 
 /// What is given from outside a model's text.
 #[derive(Clone, Debug, Default)]
@@ -80,8 +79,8 @@ struct Checker<'a> {
     definitions: Vec<(&'a ast::Statement, Progress<Expr>)>,
 }
 
-/// Parses and checks a model with all that it takes in, and derives the equations that it leaves to its rule.
-pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
+/// Parses and checks a model with all that it takes in. Its activations may name the `units`.
+pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<Model, Errors> {
     let mut errors = Vec::new();
     let mut loaded = syntax::load(root, &mut errors);
     if loaded.incomplete {
@@ -103,7 +102,7 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
 
     let doubts = doubts::doubts(&loaded, &statements);
     let replaced_activation = doubts::replaced_activation(&loaded, &statements);
-    let model = Model { sources: loaded.sources, replaced_activation, ..Model::default() };
+    let model = Model { sources: loaded.sources, units, replaced_activation, ..Model::default() };
     let mut checker = Checker { model, errors, ..Checker::default() };
     checker.declare(&statements);
     checker.equations(&statements);
@@ -112,8 +111,7 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     if !checker.errors.is_empty() {
         return Err(Errors::new(checker.errors, &checker.model.sources));
     }
-    derive::complete(&mut checker.model);
-    checker.model.doubt_claims(doubts);
+    checker.model.claims.iter_mut().zip(doubts).for_each(|(claim, doubt)| claim.doubt = doubt);
     Ok(checker.model)
 }
 

@@ -14,8 +14,8 @@ use crate::stack::deep;
 pub enum Roughness {
     #[default]
     Smooth,
-    /// ReLU or one of its derivatives, which the model names itself.
-    Relu,
+    /// A unit with a kink, or one of its derivatives, which the model names itself.
+    KinkedUnit,
     Kink,
     Jump,
 }
@@ -57,8 +57,11 @@ impl KnownBranches {
             Form::Symbol(Symbol::Definition(at), _) => return deep(|| self.of_definition(model, at)),
             Form::Function(Function::Less | Function::LessOrEqual, _) => Roughness::Jump,
             Form::Function(Function::Abs | Function::Min | Function::Max, _) => Roughness::Kink,
-            Form::Activation { activation, .. } if matches!(model.activations[activation].shape, Shape::Relu) => {
-                Roughness::Relu
+            Form::Activation { activation, .. }
+                if let Shape::Unit(unit) = model.activations[activation].shape
+                    && model.units[unit].has_kink =>
+            {
+                Roughness::KinkedUnit
             }
             Form::Diff(..) => {
                 all.differentiated = all.differentiated.max(Some(all.own));

@@ -61,7 +61,7 @@ pub enum Form {
     Input,
     Pi,
     Identity,
-    /// The argument of a polynomial activation.
+    /// The argument in the definition of an activation.
     Argument,
     Symbol(Symbol, Vec<Subscript>),
     /// Each term, and whether it is subtracted.
@@ -142,6 +142,10 @@ impl Expr {
         let mut expr = Self { random: form == Form::Input, form, kind, span };
         expr.random |= !matches!(expr.form, Form::Average(_)) && expr.children().iter().any(|child| child.random);
         expr
+    }
+
+    pub fn scalar(form: Form, span: Span) -> Self {
+        Self::new(form, Kind::Scalar, span)
     }
 
     /// The value, if it is made of numbers and of the symbols that `known` has a value for.

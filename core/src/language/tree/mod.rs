@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use branches::{KnownBranches, Roughness};
 pub use expr::{Expr, FUNCTIONS, Form, Kind, Subscript};
+use macrodyn_program::{InputLaw, NoiseLaw};
 pub(crate) use squares::MeanSquares;
 
 use super::{Diagnostic, Source, Span};
@@ -17,24 +18,27 @@ use super::{Diagnostic, Source, Span};
 pub struct Model {
     /// The texts that it came from; the model's own is the first.
     pub sources: Vec<Source>,
-    pub(crate) sizes: Vec<Size>,
-    pub(crate) indices: Vec<IndexName>,
-    pub(crate) parameters: Vec<Parameter>,
-    pub(crate) activations: Vec<Activation>,
-    pub(crate) families: Vec<Family>,
-    pub(crate) noises: Vec<Noise>,
-    pub(crate) tensors: Vec<Tensor>,
-    pub(crate) definitions: Vec<Definition>,
-    pub(crate) updates: Vec<(Symbol, Equation)>,
-    pub(crate) claims: Vec<Claim>,
+    /// The kinds of unit that it could name.
+    pub units: Vec<UnitKind>,
+    pub input: InputLaw,
+    pub sizes: Vec<Size>,
+    pub indices: Vec<IndexName>,
+    pub parameters: Vec<Parameter>,
+    pub activations: Vec<Activation>,
+    pub families: Vec<Family>,
+    pub noises: Vec<Noise>,
+    pub tensors: Vec<Tensor>,
+    pub definitions: Vec<Definition>,
+    pub updates: Vec<(Symbol, Equation)>,
+    pub claims: Vec<Claim>,
     /// An activation that a setting or another file has replaced, for which the `d` lines may not have been written.
-    pub(crate) replaced_activation: Option<Span>,
-    pub(crate) stop: Option<Expr>,
-    pub(crate) objective: Option<Expr>,
+    pub replaced_activation: Option<Span>,
+    pub stop: Option<Expr>,
+    pub objective: Option<Expr>,
     /// What each `limit(…)` comes to, by its place.
-    pub(crate) limits: BTreeMap<Span, Result<Expr, Diagnostic>>,
+    pub limits: BTreeMap<Span, Result<Expr, Diagnostic>>,
     /// Why the rule gives no equation for some state. The rule itself can still be simulated.
-    pub(crate) underived: Vec<Diagnostic>,
+    pub underived: Vec<Diagnostic>,
 }
 
 /// A name with the indices that it was given on the left of its statement.
@@ -71,17 +75,26 @@ pub struct Parameter {
 pub struct Activation {
     pub head: Head,
     pub shape: Shape,
+    /// The function, of [`Form::Argument`].
+    pub value: Expr,
 }
 
 #[derive(Clone, Debug)]
 pub enum Shape {
-    Erf,
-    Relu,
-    /// A polynomial in [`Form::Argument`], with the argument's name if it was written out.
-    Polynomial {
-        argument: Option<String>,
-        value: Expr,
-    },
+    /// One of [`Model::units`].
+    Unit(usize),
+    /// With the argument's name, if it was written out.
+    Polynomial { argument: Option<String> },
+}
+
+/// An activation that the language has a name for, and whose averages have a rule of their own.
+#[derive(Clone, Copy, Debug)]
+pub struct UnitKind {
+    pub name: &'static str,
+    /// Whether its derivative jumps.
+    pub has_kink: bool,
+    /// Its value at an argument, in the language's own functions.
+    pub definition: fn(Expr) -> Expr,
 }
 
 /// Vectors that share a name.
@@ -94,7 +107,7 @@ pub struct Family {
 #[derive(Clone, Debug)]
 pub struct Noise {
     pub head: Head,
-    pub bernoulli: bool,
+    pub law: NoiseLaw,
     /// The variance, or the chance of a 1.
     pub argument: Expr,
 }
@@ -124,8 +137,8 @@ impl Tensor {
 /// A value with the indices that it leaves free: a `d`, `init` or `update` line, or a part of a statement.
 #[derive(Clone, Debug)]
 pub struct Equation {
-    pub(crate) head: Head,
-    pub(crate) value: Expr,
+    pub head: Head,
+    pub value: Expr,
 }
 
 /// A `let`, an `output` or a `solve`.
@@ -190,7 +203,7 @@ impl Model {
         Some(self.ranges(head).into_iter().map(|size| self.sizes[size].head.name.as_str()).collect())
     }
 
-    pub(crate) fn head(&self, symbol: Symbol) -> &Head {
+    pub fn head(&self, symbol: Symbol) -> &Head {
         match symbol {
             Symbol::Size(at) => &self.sizes[at].head,
             Symbol::Parameter(at) => &self.parameters[at].head,
@@ -203,26 +216,26 @@ impl Model {
     }
 
     /// The size that each index of a head runs over.
-    pub(crate) fn ranges(&self, head: &Head) -> Vec<usize> {
+    pub fn ranges(&self, head: &Head) -> Vec<usize> {
         head.indices.iter().map(|&index| self.indices[index].size).collect()
     }
 
-    pub(crate) fn shape(&self, head: &Head) -> Vec<usize> {
+    pub fn shape(&self, head: &Head) -> Vec<usize> {
         self.ranges(head).into_iter().map(|size| self.sizes[size].value).collect()
     }
 
     /// A name with the names of indices: `Q[i,k]`.
-    pub(crate) fn subscripted(&self, name: &str, indices: &[usize]) -> String {
+    pub fn subscripted(&self, name: &str, indices: &[usize]) -> String {
         let names: Vec<_> = indices.iter().map(|&index| self.indices[index].name.as_str()).collect();
         if names.is_empty() { name.to_owned() } else { format!("{name}[{}]", names.join(",")) }
     }
 
-    pub(crate) fn show(&self, head: &Head) -> String {
+    pub fn show(&self, head: &Head) -> String {
         self.subscripted(&head.name, &head.indices)
     }
 
     /// Whether an update moves a state, or one of the vectors that it is the overlap of.
-    pub(crate) fn has_rule(&self, tensor: usize) -> bool {
+    pub fn has_rule(&self, tensor: usize) -> bool {
         let moves = |target: &Symbol| match self.tensors[tensor].overlap {
             Some((rows, columns)) => [Symbol::Family(rows), Symbol::Family(columns)].contains(target),
             None => *target == Symbol::Tensor(tensor),
@@ -231,7 +244,7 @@ impl Model {
     }
 
     /// The definitions that some expressions read, directly or not. An output counts as given.
-    pub(crate) fn definitions_read<'a>(&'a self, mut pending: Vec<&'a Expr>) -> BTreeSet<usize> {
+    pub fn definitions_read<'a>(&'a self, mut pending: Vec<&'a Expr>) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
         while let Some(expr) = pending.pop() {
             pending.extend(expr.children());
@@ -246,7 +259,7 @@ impl Model {
     }
 
     /// The activations that some expressions apply, directly or not.
-    pub(crate) fn activations_read<'a>(&'a self, roots: Vec<&'a Expr>) -> BTreeSet<usize> {
+    pub fn activations_read<'a>(&'a self, roots: Vec<&'a Expr>) -> BTreeSet<usize> {
         let definitions = self.definitions_read(roots.clone()).into_iter().map(|at| &self.definitions[at].value);
         let applied =
             |part: &Expr| if let Form::Activation { activation, .. } = part.form { Some(activation) } else { None };
@@ -254,7 +267,7 @@ impl Model {
     }
 
     /// Adds an index name over a size, like the first that the size has.
-    pub(crate) fn new_index(&mut self, size: usize) -> usize {
+    pub fn new_index(&mut self, size: usize) -> usize {
         let stem = self.indices.iter().find(|index| index.size == size).map_or("i", |index| &index.name);
         let mut names = (1..).map(|number| format!("{stem}{number}"));
         let name = names.find(|name| self.indices.iter().all(|index| index.name != *name));
@@ -263,7 +276,7 @@ impl Model {
     }
 
     /// The heads of all that has a name, but for the definitions.
-    pub(crate) fn declared(&self) -> impl Iterator<Item = &Head> {
+    pub fn declared(&self) -> impl Iterator<Item = &Head> {
         (self.sizes.iter().map(|size| &size.head))
             .chain(self.parameters.iter().map(|parameter| &parameter.head))
             .chain(self.activations.iter().map(|activation| &activation.head))
@@ -273,7 +286,7 @@ impl Model {
     }
 
     /// The right side of every statement.
-    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let lines = self.tensors.iter().flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init));
         (lines.chain(self.updates.iter().map(|(_, update)| update)).map(|line| &line.value))
             .chain(self.parameters.iter().map(|parameter| &parameter.value))
@@ -284,7 +297,7 @@ impl Model {
             .chain(&self.objective)
     }
 
-    pub(crate) fn text(&self, span: Span) -> &str {
+    pub fn text(&self, span: Span) -> &str {
         &self.sources[span.source].text[span.bytes()]
     }
 }
