@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use crate::{
-    emit::eq::show_expr,
     inspect::Place,
     language::{
         Span,
         tree::{Definition, Expr, Form, Head, Kind, Model, Role, Subscript},
+        written::show_expr,
     },
     rational::integer,
     stack::deep,

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 use crate::{
-    emit::eq::show_expr,
     language::{
         Span,
         tree::{Equation, Expr, Form, Head, Kind, Model, Role},
+        written::show_expr,
     },
     sample::Basis,
 };
@@ -100,11 +100,6 @@ impl Model {
         self.sizes.iter().filter_map(|size| Some((size.head.name.as_str(), size.posed?)))
     }
 
-    /// Whether it is a built-in model, with nothing but settings added.
-    pub fn is_built_in(&self) -> bool {
-        self.sources[0].is_built_in()
-    }
-
     /// The parameters.
     pub fn parameter_views(&self) -> impl Iterator<Item = ParameterView<'_>> {
         self.parameters.iter().map(|own| (own.head.name.as_str(), own.value.constant(), own.range))
@@ -156,7 +151,7 @@ impl Model {
         }
         let fields = self.families.iter().map(|family| Meaning::Field(&family.head.name));
         let noises = self.noises.iter().map(|_| Meaning::Noise);
-        let position = self.example_heads().iter().position(|head| head.name == name)?;
+        let position = crate::ensemble::variables(self).iter().position(|own| own.1.name == name)?;
         fields.chain(noises).chain([Meaning::InputNorm, Meaning::Dimension]).nth(position)
     }
 

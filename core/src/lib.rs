@@ -10,6 +10,7 @@ mod derive;
 mod edit;
 pub mod emit;
 mod ensemble;
+mod fault;
 mod identity;
 mod inspect;
 mod language;
@@ -22,23 +23,29 @@ mod schedule;
 mod stack;
 mod tensor;
 
+pub use derive::{rederived, rederived_for_all_sizes};
 pub use edit::{Change, Site};
+pub use identity::distinct_indices;
 pub use inspect::{Meaning, NoiseView, ParameterView, Place};
 pub use language::{
     Diagnostic, Errors, Source, Span,
-    check::{Settable, Settings, settable},
+    check::{Settable, Settings, require_equations, require_site_symmetry, settable},
     nearest, read_text,
+    syntax::self_contained,
     tree::{self, Equation, Model},
+    written::show_expr,
 };
-pub use lower::{System, lower};
-pub use pipeline::{Compiled, Options, check, compile, tapes};
-pub use sample::{
-    Basis, Input, Integrands, Part, Table, Tables,
-    rule::{CompiledRule, compile_rule, compile_start},
+pub use lower::System;
+pub use pipeline::{
+    check, compile, compile_rule, compile_start, lower, old_compile, old_integrands, old_kinks, tables,
+    tables_for_all_sizes, tapes,
 };
+pub use sample::{Basis, Input, Integrands, Part, Table, Tables};
 pub use schedule::{
+    Compiled, Options,
     block::{Block, Scalar},
     cost::Cost,
+    layout::{interpret, layout},
 };
 pub use tensor::{
     interpreter::Number,

@@ -1,6 +1,6 @@
 //! Exact coefficients.
 
-use num_traits::ToPrimitive;
+use num_traits::{One, ToPrimitive, Zero};
 
 pub type Rational = num_rational::BigRational;
 
@@ -10,4 +10,11 @@ pub fn integer(value: i64) -> Rational {
 
 pub fn to_float(number: &Rational) -> f64 {
     number.to_f64().unwrap_or(f64::NAN)
+}
+
+/// Past this many bits, arithmetic on a number is left to floating point.
+pub const EXACT_BITS: u64 = 4096;
+
+pub fn bits(number: &Rational) -> u64 {
+    if number.is_zero() || number.is_one() { 0 } else { number.numer().bits() + number.denom().bits() }
 }

@@ -50,7 +50,7 @@ impl ModelBuilder {
         };
         let assignments: Vec<_> = self.assignments.iter().map(written).try_collect()?;
         let model = assignments.into_iter().fold(self.without_settings(), Self::set).checked()?;
-        Ok(if notation == Notation::Eq { model.with_functions_unhidden() } else { model })
+        Ok(if notation == Notation::Eq { emit::with_functions_unhidden(model) } else { model })
     }
 
     /// The equations that the rule gives, in the model's own names: as a complete model, or as LaTeX.
@@ -67,9 +67,9 @@ impl ModelBuilder {
     fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
         let model = self.printable(notation)?;
         compiler::lower(&model.without_equations())?;
-        let (written, model) = (&model, model.rederived_for_all_sizes()?);
+        let (written, model) = (&model, compiler::rederived_for_all_sizes(&model)?);
         let system = compiler::lower(&model)?;
-        system.require_equations()?;
+        compiler::require_equations(&model)?;
         let reduced = self.options.site_symmetric.then_some(&system);
         let replaced = self.agreement(written, None).differences.into_iter().map(|own| own.0).collect_vec();
         let remark = |sign: &str| {
@@ -123,7 +123,7 @@ fn piecewise(rows: &[(f64, f64)]) -> Result<String, Error> {
 fn readable(text: String) -> Result<String, Error> {
     match ModelBuilder::parse(&text).checked() {
         Ok(_) => Ok(text),
-        Err(error) if error.to_string().contains("the limit of") => {
+        Err(Error::Model(error)) if error.diagnostics.iter().any(|own| own.is_past_limit) => {
             Err(Error::Setting(format!("the printed model would be too large to read again\n{error}")))
         }
         Err(error) => Err(Error::Setting(format!(

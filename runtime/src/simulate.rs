@@ -18,16 +18,16 @@ impl ModelBuilder {
     pub fn simulation_and_model<'a>(&self) -> Result<(Simulation<'a>, Model), Error> {
         let checked = self.checked()?;
         let full = compiler::compile_start(&checked, &Options::default())?;
-        let steps = compiler::compile_rule(&checked)?;
+        let (steps, rule) = compiler::compile_rule(&checked)?;
         let symmetric =
             self.options.site_symmetric.then(|| compiler::compile_start(&checked, &self.options)).transpose()?;
         let load = |mut start: compiler::Compiled| {
-            let parameters = start.program.layout.parameters.iter_mut().zip(&steps.compiled.program.layout.parameters);
+            let parameters = start.program.layout.parameters.iter_mut().zip(&steps.program.layout.parameters);
             parameters.for_each(|(own, of_rule)| own.read_during_run |= of_rule.read_during_run);
             self.model_of(&checked, start)
         };
         let (mut model, symmetric) = (load(full)?, symmetric.map(load).transpose()?.map(|model| model.problem));
-        let simulation = solver::simulation(model.problem(), symmetric, jit::system(steps.compiled)?, steps.rule);
+        let simulation = solver::simulation(model.problem(), symmetric, jit::system(steps)?, rule);
         // A start that cannot be made is told when the simulation is run.
         let agreement = self.agreement(&checked, simulation.start().ok().as_ref().map(|start| &start.0));
         if !agreement.differences.is_empty() {

@@ -30,7 +30,7 @@ impl ModelBuilder {
     /// The model without its settings.
     #[doc(hidden)]
     pub fn texts(&self) -> String {
-        json!({ "format": FORMAT, "model": self.name, "source": to_json(&self.source.clone().self_contained()) })
+        json!({ "format": FORMAT, "model": self.name, "source": to_json(&macrodyn_core::self_contained(self.source.clone())) })
             .to_string()
     }
 

@@ -101,7 +101,11 @@ fn dual_inputs(problem: &Problem, direction: &[f64]) -> Vec<Dual64> {
 pub fn interpreted_along(model: &ModelBuilder, problem: &Problem, direction: &[f64]) -> Vec<Dual64> {
     let (model, inputs) =
         (model.checked().unwrap(), dual_inputs(problem, direction).into_iter().map(Dual).collect_vec());
-    let (rhs, _) = macrodyn_core::lower(&model).unwrap().interpret(problem.evaluator().unwrap().layout(), &inputs);
+    let (rhs, _) = macrodyn_core::interpret(
+        &macrodyn_core::lower(&model).unwrap(),
+        problem.evaluator().unwrap().layout(),
+        &inputs,
+    );
     rhs.into_iter().map(|value| value.0).collect()
 }
 

@@ -3,70 +3,61 @@
 //! The value is first made a polynomial in the steps of fields, just as its own average would be. So the
 //! average of the derivative is the derivative of the average, also where a fixed factor of a field is zero.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use macrodyn_program::Function;
 
+use super::{Averaging, units::RELU};
 use crate::{
-    language::{
-        Span,
-        tree::{Expr, Roughness},
-    },
-    lower::{Lowered, Lowering, too_large},
+    fault::Fallible,
+    language::{Diagnostic, tree::Roughness},
     rational::integer,
-    tensor::{Depends, Derivative, Factor, Index, Node, Operation, Poly, Ref, Term},
+    tensor::{Depends, Derivative, Factor, Index, Node, NodeId, Operation, Poly, Ref, Term, TooLarge, UnitFactor},
 };
 
-impl Lowering<'_> {
-    /// What an average is of.
-    pub(crate) fn integrand(&mut self, expr: &Expr) -> Lowered<Poly> {
-        let outer = std::mem::replace(&mut self.is_averaged, true);
-        let value = self.expression(expr);
-        self.is_averaged = outer;
-        value
-    }
-
+impl Averaging<'_> {
     /// The roughness of a value, but for ReLUs of plain fields, whose derivatives are activations as they stand.
-    pub(crate) fn roughness(&self, value: &Poly) -> Roughness {
+    pub fn roughness(&self, value: &Poly) -> Roughness {
         let of_node = |node| match *self.graph.node(node) {
             Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), _) => Roughness::Jump,
             Node::Apply(Operation::Function(Function::Abs | Function::Min | Function::Max), _) => Roughness::Kink,
-            Node::Apply(Operation::Activation { activation, order }, ref argument) if self.is_relu(activation) => {
-                match order {
-                    0 if self.is_taken_apart(&argument[0]) => Roughness::Kink,
-                    0 => Roughness::Smooth,
-                    _ => Roughness::Jump,
-                }
-            }
+            Node::Apply(Operation::Unit { unit: RELU, order }, ref argument) => match order {
+                0 if self.is_taken_apart(&argument[0]) => Roughness::Kink,
+                0 => Roughness::Smooth,
+                _ => Roughness::Jump,
+            },
             _ => Roughness::Smooth,
         };
         self.graph.reachable_with(&value.nodes(), Depends::RANDOM).into_iter().map(of_node).max().unwrap_or_default()
     }
 
-    pub(crate) fn diff_of_pieces(&mut self, value: &Poly, derivative: &mut Derivative, span: Span) -> Lowered<Poly> {
-        self.require_one_delta(value, span)?;
+    pub fn diff_of_pieces(&mut self, value: &Poly, derivative: &mut Derivative) -> Fallible<Poly> {
+        self.require_one_delta(value)?;
         let is_continuous = self.roughness(value) < Roughness::Jump;
-        let value = self.wholly_in_steps(value, span)?;
-        let slope = derivative.of(&mut self.graph, &value);
-        self.require_closed_jumps(&value, derivative, span)?;
+        let value = self.wholly_in_steps(value)?;
+        let slope = derivative.of(self.graph, &value)?;
+        self.require_closed_jumps(&value, derivative)?;
         if value.terms.iter().any(|term| self.deltas_in(term) > 0) {
             return Ok(self.with_deltas_joined(slope));
         }
         // δs that add up to nothing go, so that the slope of a continuous value can be squared.
         let (jumps, terms): (Vec<_>, Vec<_>) = slope.terms.iter().cloned().partition(|term| self.deltas_in(term) > 0);
-        Ok(if is_continuous || self.cancel(&jumps, span)? { Poly { terms } } else { slope })
+        Ok(if is_continuous || self.cancel(&jumps)? { Poly { terms } } else { slope })
     }
 
-    fn wholly_in_steps(&mut self, value: &Poly, span: Span) -> Lowered<Poly> {
+    fn wholly_in_steps(&mut self, value: &Poly) -> Fallible<Poly> {
         let (mut pending, mut done) = (value.clone(), Vec::new());
         while !pending.is_zero() {
+            self.graph.within_limits()?;
             let mut parts = Vec::new();
             for term in pending.terms {
-                if let Some(pieces) = self.in_steps(&term, span)? {
+                if let Some(pieces) = self.in_steps(&term)? {
                     parts.push(pieces);
                     continue;
                 }
                 let (mut opened, dummies) = self.graph.open(&term);
-                let random = opened.factors.extract_if(.., |own| self.is_random(&own.tensor)).collect();
+                let random = opened.factors.extract_if(.., |own| self.graph.is_random(&own.tensor)).collect();
                 match self.with_units_merged(&Term::product(random)) {
                     Some(merged) => parts.push(opened.times(&merged).summed(&dummies).into()),
                     None => done.push(term),
@@ -74,26 +65,29 @@ impl Lowering<'_> {
             }
             pending = self.graph.sum(parts);
         }
-        let value = self.graph.poly(done);
-        if self.graph.exhausted() { Err(too_large(span)) } else { Ok(value) }
+        Ok(self.graph.poly(done))
     }
 
     /// A comparison that is left is no step of a field. If it moves, its δ has no closed average.
-    fn require_closed_jumps(&mut self, value: &Poly, derivative: &mut Derivative, span: Span) -> Lowered<()> {
+    fn require_closed_jumps(&mut self, value: &Poly, derivative: &mut Derivative) -> Fallible<()> {
         for node in self.graph.reachable_with(&value.nodes(), Depends::RANDOM) {
-            if let Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), sides) =
+            let Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), sides) =
                 self.graph.node(node).clone()
-                && sides.into_iter().any(|side| !derivative.of(&mut self.graph, &side.into()).is_zero())
-            {
-                let why = "its derivative is Dirac's δ, which closes only where the sign of a field changes";
-                return Err(self.no_closed_form(&Term::product(vec![self.graph.whole(node).into()]), span, why));
+            else {
+                continue;
+            };
+            for side in sides {
+                if !derivative.of(self.graph, &side.into())?.is_zero() {
+                    let why = "its derivative is Dirac's δ, which closes only where the sign of a field changes";
+                    return Err(self.no_closed_form(&Term::product(vec![self.graph.whole(node).into()]), why));
+                }
             }
         }
         Ok(())
     }
 
     fn is_delta(&self, factor: &Factor) -> bool {
-        self.as_activation(&factor.tensor).is_some_and(|(activation, order, _)| order > 1 && self.is_relu(activation))
+        self.graph.as_unit(&factor.tensor).is_some_and(|own| own.unit == RELU && own.order > 1)
     }
 
     fn deltas_in(&self, term: &Term) -> i32 {
@@ -108,7 +102,7 @@ impl Lowering<'_> {
                 let (mut opened, dummies) = self.graph.open(term);
                 let deltas = opened.factors.extract_if(.., |factor| self.is_delta(factor)).collect();
                 let joined = self.graph.seal(&Term::product(deltas).into());
-                self.joined_deltas.insert(joined.node);
+                self.memo.joined_deltas.insert(joined.node);
                 opened.factors.push(joined.into());
                 *term = opened.summed(&dummies);
             }
@@ -117,19 +111,19 @@ impl Lowering<'_> {
     }
 
     /// Whether terms with one δ each are seen to add up to zero, once its field is put to zero in them.
-    fn cancel(&mut self, terms: &[Term], span: Span) -> Lowered<bool> {
+    fn cancel(&mut self, terms: &[Term]) -> Fallible<bool> {
         let mut parts = Vec::new();
         for term in terms {
             let (mut opened, dummies) = self.graph.open(term);
             let delta = opened.factors.extract_if(.., |factor| self.is_delta(factor)).collect_vec().remove(0);
-            let (activation, order, field) = self.as_activation(&delta.tensor).expect("a δ is an activation");
+            let UnitFactor { order, argument: field, .. } = self.graph.as_unit(&delta.tensor).expect("a δ is a unit");
             let opposite = self.graph.expand(&field).negated();
             let sides = [field, self.graph.seal(&opposite)];
             // θ(f)ᵃ θ(−f)ᵇ δ(f) is a! b! / (a + b + 1)! times δ(f).
             let mut steps = [0; 2];
             for factor in std::mem::take(&mut opened.factors) {
-                let unit = self.as_activation(&factor.tensor).filter(|unit| self.is_relu(unit.0));
-                match unit.and_then(|unit| Some((unit.1, sides.iter().position(|side| *side == unit.2)?))) {
+                let unit = self.graph.as_unit(&factor.tensor).filter(|unit| unit.unit == RELU);
+                match unit.and_then(|unit| Some((unit.order, sides.iter().position(|side| *side == unit.argument)?))) {
                     Some((0, _)) => opened.coefficient = integer(0),
                     Some((_, side)) => (0..factor.power).for_each(|_| {
                         steps[side] += 1;
@@ -139,31 +133,65 @@ impl Lowering<'_> {
                 }
             }
             let field = sides.into_iter().min().expect("there are two");
-            let Ok(terms) = self.field_terms(&field, span) else { return Ok(false) };
-            opened.factors.push(self.graph.operation(Operation::Activation { activation, order }, vec![field]).into());
-            let held = self.where_zero(opened, &terms);
+            let Ok(terms) = self.ensemble.field_terms(self.graph, &field) else { return Ok(false) };
+            opened.factors.push(self.graph.unit(RELU, order, field).into());
+            let held = self.where_zero(opened, &terms)?;
             parts.push(self.graph.sum_over(&dummies, &held));
         }
         Ok(self.graph.sum(parts).is_zero())
     }
 
     /// A term with one bare field of `field` put in terms of the others. Of a sum over indices, that is the first.
-    fn where_zero(&mut self, mut term: Term, field: &Poly) -> Poly {
-        let Some(first) = field.terms.iter().min_by_key(|own| own.dummies.len()) else { return Poly::default() };
+    fn where_zero(&mut self, mut term: Term, field: &Poly) -> Result<Poly, TooLarge> {
+        let Some(first) = field.terms.iter().min_by_key(|own| own.dummies.len()) else { return Ok(Poly::default()) };
         let (dummies, sites) = (first.dummy_variables(), vec![Index::Fixed(0); first.dummies.len()]);
         let mut weight = Term { dummies: Vec::new(), ..first.renamed(Index::replacing(&dummies, &sites)) };
-        let pivot = weight.factors.extract_if(.., |own| self.is_random(&own.tensor)).collect_vec().remove(0).tensor;
-        let reciprocal = self.graph.power(&weight.into(), -1).negated();
-        let shift = self.graph.distribute(field, &reciprocal);
+        let pivot =
+            weight.factors.extract_if(.., |own| self.graph.is_random(&own.tensor)).collect_vec().remove(0).tensor;
+        let reciprocal = self.graph.power(&weight.into(), -1)?.negated();
+        let shift = self.graph.distribute(field, &reciprocal)?;
         let is_moved = |own: &Ref| *own == pivot || own.node == pivot.node && !dummies.is_empty();
         let moved = term.factors.extract_if(.., |own| own.power > 0 && is_moved(&own.tensor)).collect_vec();
         let mut product = Poly::from(term);
         for Factor { tensor, power } in moved {
             let is_pivot = self.graph.krons(&tensor.args, &pivot.args);
-            let parts = [tensor.into(), self.graph.distribute(&is_pivot, &shift)];
+            let parts = [tensor.into(), self.graph.distribute(&is_pivot, &shift)?];
             let value = self.graph.sum(parts);
-            (0..power).for_each(|_| product = self.graph.distribute(&product, &value));
+            product = (0..power).try_fold(product, |product, _| self.graph.distribute(&product, &value))?;
         }
-        product
+        Ok(product)
+    }
+
+    /// Refuses a product of two δs, whose average is infinite where their fields are the same.
+    /// Those that Stein's lemma makes are different: they come in sums that are finite.
+    pub(super) fn require_one_delta(&self, averaged: &Poly) -> Fallible<()> {
+        let mut deltas: HashMap<NodeId, i32> = HashMap::new();
+        let most = |terms: &[Term], deltas: &HashMap<NodeId, i32>| {
+            let of_term = |term: &Term| {
+                let factors =
+                    term.factors.iter().filter_map(|own| Some(own.power.abs().min(2) * deltas.get(&own.tensor.node)?));
+                factors.sum::<i32>().min(2)
+            };
+            terms.iter().map(of_term).max().unwrap_or(0)
+        };
+        for node in self.graph.reachable_with(&averaged.nodes(), Depends::RANDOM) {
+            let count = match self.graph.node(node) {
+                &Node::Apply(Operation::Unit { unit, order }, _) => (order > 1 && unit == RELU).into(),
+                _ if self.memo.joined_deltas.contains(&node) => 1,
+                Node::Sum(terms) => most(terms, &deltas),
+                Node::Apply(Operation::Function(Function::Select), parts) => {
+                    parts.iter().filter_map(|part| deltas.get(&part.node).copied()).max().unwrap_or(0)
+                }
+                _ => 0,
+            };
+            deltas.insert(node, count);
+        }
+        if most(&averaged.terms, &deltas) > 1 {
+            let error = Diagnostic::new(self.ensemble.span, "this averages a product of two of Dirac's δs");
+            return Err(error
+                .help("δ is the derivative of a step, and the second of `relu`; its square has no finite average")
+                .into());
+        }
+        Ok(())
     }
 }

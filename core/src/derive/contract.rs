@@ -3,7 +3,6 @@
 //! A fixed operator is a multiple of the identity plus a few outer products. So (Aξ)·(Bξ) is the
 //! product of their multiples times ξ·ξ, up to order one, and every other contraction is of order one.
 
-use macrodyn_program::Function;
 use num_traits::One;
 
 use super::{
@@ -11,6 +10,7 @@ use super::{
     series::{Atom, Series, Term},
 };
 use crate::{
+    ensemble::orders::{InputNorm, field_product},
     language::tree::{Definition, Expr, Form, Head, Kind, Role, Subscript, Symbol},
     rational::{Rational, integer},
 };
@@ -87,8 +87,9 @@ impl Derivation<'_> {
                 opened => opened?,
             },
             Some((left, right)) => {
-                let multiple = self.isotropic_chain(&[left, right].concat())?.shifted(&integer(1));
-                let spread = if multiple.terms.is_empty() { integer(0) } else { Rational::new(1.into(), 2.into()) };
+                let norm = self.norm_orders();
+                let multiple = self.isotropic_chain(&[left, right].concat())?.shifted(&norm.order);
+                let spread = if multiple.terms.is_empty() { integer(0) } else { norm.fluctuation_order };
                 self.sum([multiple, Term::rest(spread).into()])?
             }
             None => match self.name_of_dot(&first, &second) {
@@ -100,18 +101,14 @@ impl Derivation<'_> {
         Ok(value)
     }
 
-    /// (ξ·ξ − N) / √N, which is of order one.
-    pub(super) fn spread(&self) -> Expr {
-        let [input, dimension] = [Expr::new(Form::Input, Kind::Vector, self.span), self.scalar(Form::Dimension)];
-        let norm = self.scalar(Form::Dot(input.clone().into(), input.into()));
-        let excess = self.scalar(Form::Sum(vec![(false, norm), (true, dimension.clone())]));
-        let root = self.scalar(Form::Function(Function::Sqrt, vec![dimension]));
-        self.scalar(Form::Product(vec![(false, excess), (true, root)]))
+    pub(super) fn norm_orders(&self) -> InputNorm {
+        InputNorm::of(self.model.input, self.span)
     }
 
     fn input_norm(&self) -> Series {
-        let excess = Term { order: Rational::new(1.into(), 2.into()), ..Term::of(Atom::Value(self.spread())) };
-        Series { terms: vec![Term { order: integer(1), ..Term::one() }, excess] }
+        let InputNorm { order, fluctuation_order, fluctuation } = self.norm_orders();
+        let excess = Term { order: fluctuation_order, ..Term::of(Atom::Value(fluctuation)) };
+        Series { terms: vec![Term { order, ..Term::one() }, excess] }
     }
 
     pub(super) fn has_spread(&self, term: &Term) -> bool {
@@ -121,7 +118,8 @@ impl Derivation<'_> {
 
     /// The average of a term that holds the spread. That has no mean, and a few fields are a part in √N of it.
     pub(super) fn average_of_spread(&self, term: Term) -> Series {
-        let spread = (Atom::Value(self.spread()), integer(1));
+        let norm = self.norm_orders();
+        let spread = (Atom::Value(norm.fluctuation), integer(1));
         let others =
             Term { factors: term.factors.iter().filter(|own| **own != spread).cloned().collect(), ..term.clone() };
         let is_linear = !self.has_spread(&others);
@@ -129,7 +127,7 @@ impl Derivation<'_> {
         if is_linear && others.is_known() && !parts.any(|part| part.random) {
             return Series::default();
         }
-        let order = if is_linear { &term.order - Rational::new(1.into(), 2.into()) } else { term.order.clone() };
+        let order = if is_linear { &term.order - norm.fluctuation_order } else { term.order.clone() };
         Term { order, factors: Term::of(Atom::Rest).factors, ..term }.into()
     }
 
@@ -165,7 +163,8 @@ impl Derivation<'_> {
             let renaming = definition.head.indices.iter().copied().zip(subscripts.iter().copied()).collect();
             Some(self.renamed(vector_of(definition)?, &renaming))
         });
-        self.name_of_dot(&left?, &right?)
+        let [left, right] = field_product(self.model.input, [left?, right?]);
+        self.name_of_dot(&left, &right)
     }
 
     fn isotropic_chain(&mut self, operators: &[Expr]) -> Derived<Series> {

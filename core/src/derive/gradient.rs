@@ -71,7 +71,7 @@ impl Derivation<'_> {
                 return Ok(Series::default());
             }
             Form::Symbol(Symbol::Size(_) | Symbol::Noise(_), _) => return Ok(Series::default()),
-            _ if *factor == self.spread() => return Ok(Series::default()),
+            _ if *factor == self.norm_orders().fluctuation => return Ok(Series::default()),
             _ if !is_by_vector && self.branches.of(self.model, factor).own == Roughness::Smooth => {
                 return Ok(self.kept_diff(factor, Kind::Scalar, by));
             }

@@ -24,14 +24,15 @@ use series::Series;
 pub use steps::{Expansion, Steps};
 
 use crate::{
-    emit,
     identity::{Sizes, Verdict},
     language::{
         Diagnostic, Errors, Span,
         tree::{Equation, Expr, Form, Head, Kind, KnownBranches, Model, Subscript, Symbol},
+        written::show_expr,
     },
     limits,
     rational::integer,
+    sample::cancel::cancels,
 };
 
 /// The most powers of a small part that a smooth function is expanded to.
@@ -76,7 +77,7 @@ struct Derivation<'m> {
 /// Finds each `limit`, and the equation of each state that has a rule and no `d` line.
 pub fn complete(model: &mut Model) {
     complete_for(model, Sizes::Own);
-    model.refuse_vanishing_steps();
+    refuse_vanishing_steps(model);
 }
 
 fn complete_for(model: &mut Model, sizes: Sizes) {
@@ -104,59 +105,38 @@ fn complete_for(model: &mut Model, sizes: Sizes) {
     }
 }
 
-impl Model {
-    /// Whether it has an `update`.
-    pub fn has_updates(&self) -> bool {
-        !self.updates.is_empty()
-    }
+/// The same model, with the equations that its rule gives in place of those that were written.
+pub fn rederived(written: &Model) -> Result<Model, Errors> {
+    rederived_for(written, Sizes::Own)
+}
 
-    /// The same model, with no equations of motion.
-    pub fn without_equations(&self) -> Self {
-        let mut model = Self { underived: Vec::new(), ..self.clone() };
-        model.tensors.iter_mut().for_each(|tensor| tensor.derivative = None);
-        model.claims.iter_mut().for_each(|claim| claim.doubt = None);
-        model
-    }
+/// The same as a model of its own: it holds whatever the sizes are set to, and no step has vanished from it.
+pub fn rederived_for_all_sizes(written: &Model) -> Result<Model, Errors> {
+    let mut model = rederived_for(written, Sizes::All)?;
+    refuse_vanishing_steps(&mut model);
+    model.require_derived()?;
+    Ok(model)
+}
 
-    /// The same model, with the equations that its rule gives in place of those that were written.
-    pub fn rederived(&self) -> Result<Self, Errors> {
-        self.rederived_for(Sizes::Own)
+fn refuse_vanishing_steps(model: &mut Model) {
+    if model.underived.is_empty() && model.tensors.iter().any(|tensor| tensor.is_derived) {
+        model.underived = Derivation::new(&mut model.clone()).vanishing_steps();
     }
+}
 
-    /// The same as a model of its own: it holds whatever the sizes are set to, and no step has vanished from it.
-    pub fn rederived_for_all_sizes(&self) -> Result<Self, Errors> {
-        let mut model = self.rederived_for(Sizes::All)?;
-        model.refuse_vanishing_steps();
-        model.require_derived()?;
-        Ok(model)
+fn rederived_for(written: &Model, sizes: Sizes) -> Result<Model, Errors> {
+    let mut model = written.clone();
+    model.underived.clear();
+    for tensor in (0..written.tensors.len()).filter(|&tensor| written.has_rule(tensor)) {
+        model.tensors[tensor].derivative = None;
     }
-
-    fn refuse_vanishing_steps(&mut self) {
-        if self.underived.is_empty() && self.tensors.iter().any(|tensor| tensor.is_derived) {
-            self.underived = Derivation::new(&mut self.clone()).vanishing_steps();
-        }
+    complete_for(&mut model, sizes);
+    if !written.has_updates() {
+        let error = Diagnostic::new(None, "the model has no rule to derive equations from");
+        model.underived.push(error.help("write one, as in `update J[i] += eta / N * delta[i] * xi;`"));
     }
-
-    fn rederived_for(&self, sizes: Sizes) -> Result<Self, Errors> {
-        let mut model = self.clone();
-        model.underived.clear();
-        for tensor in (0..self.tensors.len()).filter(|&tensor| self.has_rule(tensor)) {
-            model.tensors[tensor].derivative = None;
-        }
-        complete_for(&mut model, sizes);
-        if !self.has_updates() {
-            let error = Diagnostic::new(None, "the model has no rule to derive equations from");
-            model.underived.push(error.help("write one, as in `update J[i] += eta / N * delta[i] * xi;`"));
-        }
-        model.require_derived()?;
-        Ok(model)
-    }
-
-    /// Refuses a rule that gives no equation. Many states suffer from one fault, so each place is shown once.
-    pub fn require_derived(&self) -> Result<(), Errors> {
-        let errors = self.underived.iter().unique_by(|error| error.span).cloned().collect_vec();
-        if errors.is_empty() { Ok(()) } else { Err(Errors::new(errors, &self.sources)) }
-    }
+    model.require_derived()?;
+    Ok(model)
 }
 
 impl<'m> Derivation<'m> {
@@ -282,7 +262,7 @@ impl<'m> Derivation<'m> {
 
     fn verdict(&mut self, series: &Series, kind: Kind) -> Verdict {
         let value = self.named(self.spelt_terms(series, kind), &[]);
-        crate::identity::cancels(self.model, &value, self.sizes, 0.0)
+        cancels(self.model, &value, self.sizes, 0.0)
     }
 
     /// The terms of a state's change that are kept, and those that are dropped.
@@ -305,7 +285,7 @@ impl<'m> Derivation<'m> {
 
     fn shown(&mut self, expr: Expr) -> String {
         let expr = self.named(expr, &[]);
-        emit::eq::show_expr(self.model, &expr)
+        show_expr(self.model, &expr)
     }
 
     fn explain(&mut self, stop: Stop, tensor: Option<usize>) -> Diagnostic {

@@ -17,6 +17,7 @@ use crate::{
     },
     rational::{Rational, integer, to_float},
     stack::deep,
+    tensor::derivative_table::{self, Base},
 };
 
 /// The largest power of a sum that is multiplied out.
@@ -159,16 +160,6 @@ impl Derivation<'_> {
         depth: usize,
         whole: &Expr,
     ) -> Derived<Series> {
-        let of = |derivation: &mut Self, function, argument: &Series| {
-            derivation.taylor(&Smooth::Function(function), argument, depth, whole)
-        };
-        // (1 ± u²)^exponent.
-        let quadratic = |derivation: &mut Self, sign: i64, base: &Series, exponent: Rational| {
-            let square = derivation.multiply(base, base)?.scaled(&integer(sign));
-            let sum = derivation.sum([Term::one().into(), square])?;
-            derivation.power(&sum, &exponent, whole)
-        };
-        let minus_half = Rational::new((-1).into(), 2.into());
         match *function {
             Smooth::Power(ref exponent) if exponent.is_zero() => Ok(Series::default()),
             Smooth::Power(ref exponent) => {
@@ -188,33 +179,39 @@ impl Derivation<'_> {
                     [self.taylor(&own, argument, depth, whole)?, self.taylor(&other, argument, depth, whole)?];
                 Ok(self.product(factors)?.scaled(&integer(if is_mirrored { -1 } else { 1 })))
             }
-            Smooth::Function(Function::Exp | Function::Expm1) => of(self, Function::Exp, argument),
-            Smooth::Function(Function::Ln1p) => {
-                let sum = self.sum([Term::one().into(), argument.clone()])?;
-                self.power(&sum, &integer(-1), whole)
+            Smooth::Function(function) => {
+                let monomial = derivative_table::derivative(function).expect("the others are powers or selections");
+                let factor = |(base, power)| self.power_of(base, power, argument, depth, whole);
+                let factors = monomial.factors.into_iter().map(factor).collect::<Derived<Vec<_>>>()?;
+                Ok(self.product(factors)?.scaled(&monomial.coefficient))
             }
-            Smooth::Function(Function::Ln) => self.taylor(&Smooth::Power(integer(-1)), argument, depth, whole),
-            Smooth::Function(Function::Sin) => of(self, Function::Cos, argument),
-            Smooth::Function(Function::Cos) => Ok(of(self, Function::Sin, argument)?.scaled(&integer(-1))),
-            Smooth::Function(Function::Tanh) => {
-                let sech = of(self, Function::Sech, argument)?;
-                self.multiply(&sech, &sech)
-            }
-            Smooth::Function(Function::Sech) => {
-                let factors = [of(self, Function::Sech, argument)?, of(self, Function::Tanh, argument)?];
-                Ok(self.product(factors)?.scaled(&integer(-1)))
-            }
-            Smooth::Function(Function::Asin) => quadratic(self, -1, argument, minus_half),
-            Smooth::Function(Function::Acos) => Ok(quadratic(self, -1, argument, minus_half)?.scaled(&integer(-1))),
-            Smooth::Function(Function::Atan) => quadratic(self, 1, argument, integer(-1)),
-            Smooth::Function(Function::Erf) => {
-                let exponent = self.multiply(argument, argument)?.scaled(&integer(-1));
-                let root = Term { factors: vec![(Atom::Value(self.scalar(Form::Pi)), minus_half)], ..Term::one() };
-                let gaussian = of(self, Function::Exp, &exponent)?;
-                Ok(self.multiply(&root.into(), &gaussian)?.scaled(&integer(2)))
-            }
-            Smooth::Function(_) => unreachable!("the other functions are powers or selections"),
         }
+    }
+
+    fn power_of(
+        &mut self,
+        base: Base,
+        power: Rational,
+        argument: &Series,
+        depth: usize,
+        whole: &Expr,
+    ) -> Derived<Series> {
+        let base = match base {
+            Base::Argument => return self.taylor(&Smooth::Power(power), argument, depth, whole),
+            Base::Pi => {
+                return Ok(Term { factors: vec![(Atom::Value(self.scalar(Form::Pi)), power)], ..Term::one() }.into());
+            }
+            Base::Of(function) => self.taylor(&Smooth::Function(function), argument, depth, whole)?,
+            Base::OnePlus { sign, degree } => {
+                let term = self.product(vec![argument.clone(); degree as usize])?.scaled(&integer(sign));
+                self.sum([Term::one().into(), term])?
+            }
+            Base::Gaussian => {
+                let exponent = self.multiply(argument, argument)?.scaled(&integer(-1));
+                self.taylor(&Smooth::Function(Function::Exp), &exponent, depth, whole)?
+            }
+        };
+        self.power(&base, &power, whole)
     }
 
     /// The function at a value that has no N in it.

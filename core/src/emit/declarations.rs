@@ -4,9 +4,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::NoiseLaw;
 
-use super::eq::number;
 use crate::language::{
-    formula::Line,
+    formula::{Line, number},
     tree::{Definition, Expr, Model, Parameter, Role, Shape, Tensor},
     written,
 };

@@ -4,7 +4,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use num_traits::{One, Signed, Zero};
 
-use super::{declarations, eq, latex, listing::Style};
+use super::{
+    declarations, eq,
+    faults::explain,
+    latex,
+    listing::{Style, listing},
+};
 use crate::{
     derive::{Expansion, Steps},
     language::{
@@ -112,7 +117,8 @@ fn closed_averages(model: &Model, inline_width: usize) -> Result<Vec<Row>, Error
         _ => Row::Line(line),
     };
     let style = Style { inline_width, states_parameters: false, runs: false };
-    Ok(lower(&own)?.listing(false, style, |_| false)?.lines.into_iter().map(row).collect())
+    let system = lower(&own).map_err(|faults| explain(&own, faults))?;
+    Ok(listing(&system, false, style, |_| false)?.lines.into_iter().map(row).collect())
 }
 
 fn stages(model: &Model, inline_width: usize) -> Result<Vec<Stage>, Errors> {
@@ -195,7 +201,7 @@ pub fn latex(model: &Model, reduced: Option<&System>, with_steps: bool) -> Resul
         text += "The equations of motion.\n";
     }
     if let Some(system) = reduced {
-        return Ok(text + latex::equations(system, true)?.trim_start_matches(latex::PREAMBLE));
+        return Ok(text + &latex::body(system, true)?);
     }
     let (equations, definitions) = (equation_lines(model), definitions(model, std::iter::empty()));
     let definitions = definitions.map(|definition| written::definition(model, definition)).collect_vec();

@@ -3,14 +3,11 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{
-    eq,
-    listing::{Listing, Style},
-};
+use super::listing::{Listing, Style, listing};
 use crate::{
     language::{
         Errors,
-        formula::{Binding, Formula, Line, signed},
+        formula::{Binding, Formula, Line, number, signed},
         tree::Model,
     },
     lower::System,
@@ -34,11 +31,15 @@ pub(super) const GREEK: [(&str, char); 34] = [
 
 /// The outputs and the equations of motion, and then what they are written in terms of.
 pub fn equations(system: &System, site_symmetric: bool) -> Result<String, Errors> {
+    Ok(PREAMBLE.to_owned() + &body(system, site_symmetric)?)
+}
+
+pub(super) fn body(system: &System, site_symmetric: bool) -> Result<String, Errors> {
     let style = Style { inline_width: INLINE, states_parameters: true, runs: false };
-    let Listing { lines, new_indices, .. } = system.listing(site_symmetric, style, |_| false)?;
+    let Listing { lines, new_indices, .. } = listing(system, site_symmetric, style, |_| false)?;
     let (main, definitions): (Vec<_>, Vec<_>) =
         lines.iter().partition(|line| matches!(line, Line::Value { keyword: "d" | "output", .. }));
-    let mut text = PREAMBLE.to_owned();
+    let mut text = String::new();
     if site_symmetric {
         text += "% A term whose weight, such as K - 1, is zero or follows a zero one is to be left out.\n";
     }
@@ -196,10 +197,10 @@ fn fraction(numerator: &[Formula], denominator: &[Formula]) -> String {
 
 pub(super) fn show(formula: &Formula) -> String {
     match formula {
-        Formula::Number(value) => match eq::number(to_float(value)).split_once('e') {
+        Formula::Number(value) => match number(to_float(value)).split_once('e') {
             Some(("1", exponent)) => format!("10^{{{exponent}}}"),
             Some((digits, exponent)) => format!(r"{digits} \times 10^{{{exponent}}}"),
-            None => eq::number(to_float(value)),
+            None => number(to_float(value)),
         },
         Formula::Symbol { name, subscripts } => symbol(name, subscripts),
         Formula::Sum(terms) => signed_terms(terms).join(" "),

@@ -4,10 +4,11 @@ mod declarations;
 pub mod derivation;
 pub mod eq;
 pub mod export;
+pub(crate) mod faults;
 mod hiding;
 pub mod latex;
 mod listing;
 pub mod rust;
 mod summary;
 
-pub use summary::summary;
+pub use self::{hiding::with_functions_unhidden, summary::summary};

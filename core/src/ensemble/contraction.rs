@@ -1,88 +1,99 @@
 //! Contraction over the input dimension, which leaves overlaps and fields.
 
+use super::leaves::tensor_leaf;
 use crate::{
-    language::{Diagnostic, Span},
-    lower::{Lowered, Lowering},
-    tensor::{Factor, Index, Leaf, Poly, Ref, Slot},
+    fault::Fallible,
+    language::{Diagnostic, Span, tree::Model},
+    tensor::{Factor, Graph, Index, Leaf, Poly, Ref, Slot},
 };
 
 /// Where the two contracted indices wait while the factors are multiplied.
 const LEFT: Slot = 2;
 const RIGHT: Slot = 3;
 
-impl Lowering<'_> {
-    /// Contracts the given slot of `left` with the first of `right`: `dot`, or an operator's action.
-    pub(crate) fn contract(&mut self, (left, last): (&Poly, Slot), right: &Poly, span: Span) -> Lowered<Poly> {
-        let left = self.graph.move_slots(left, |slot| if slot == last { LEFT } else { slot });
-        let right = self.graph.move_slots(right, |slot| if slot == 0 { RIGHT } else { slot });
-        let product = self.graph.multiply(&left, &right);
-        self.trace(&product, [LEFT, RIGHT], span)
-    }
+/// Contracts the given slot of `left` with the first of `right`: `dot`, or an operator's action.
+pub fn contract(
+    model: &Model,
+    graph: &mut Graph,
+    (left, last): (&Poly, Slot),
+    right: &Poly,
+    span: Span,
+) -> Fallible<Poly> {
+    let left = graph.move_slots(left, |slot| if slot == last { LEFT } else { slot });
+    let right = graph.move_slots(right, |slot| if slot == 0 { RIGHT } else { slot });
+    let product = graph.multiply(&left, &right)?;
+    trace(model, graph, &product, [LEFT, RIGHT], span)
+}
 
-    /// Contracts two slots of one poly.
-    pub(crate) fn trace(&mut self, poly: &Poly, slots: [Slot; 2], span: Span) -> Lowered<Poly> {
-        let mut terms = poly.terms.clone();
-        for term in &mut terms {
-            let found = slots.map(|slot| {
-                let holds =
-                    |factor: &Factor| self.graph.as_leaf(&factor.tensor).filter(|leaf| leaf.slots().contains(&slot));
-                let (position, leaf) = term.factors.iter().enumerate().find_map(|(at, own)| Some((at, holds(own)?)))?;
-                Some((leaf, term.factors.swap_remove(position).tensor))
-            });
-            term.factors.push(Factor::from(match found {
-                [Some(left), Some(right)] => self.meet(left, right, slots, span)?,
-                // One identity held both.
-                _ => Ref::new(self.graph.leaf(Leaf::Dimension, &[]), &[]),
-            }));
-        }
-        Ok(self.graph.poly(terms))
+/// Contracts two slots of one poly.
+pub fn trace(model: &Model, graph: &mut Graph, poly: &Poly, slots: [Slot; 2], span: Span) -> Fallible<Poly> {
+    let mut terms = poly.terms.clone();
+    for term in &mut terms {
+        let found = slots.map(|slot| {
+            let holds = |factor: &Factor| graph.as_leaf(&factor.tensor).filter(|leaf| leaf.slots().contains(&slot));
+            let (position, leaf) = term.factors.iter().enumerate().find_map(|(at, own)| Some((at, holds(own)?)))?;
+            Some((leaf, term.factors.swap_remove(position).tensor))
+        });
+        term.factors.push(Factor::from(match found {
+            [Some(left), Some(right)] => meet(model, graph, left, right, slots, span)?,
+            // One identity held both.
+            _ => Ref::new(graph.leaf(Leaf::Dimension, &[]), &[]),
+        }));
     }
+    Ok(graph.poly(terms))
+}
 
-    fn meet(&mut self, left: (Leaf, Ref), right: (Leaf, Ref), slots: [Slot; 2], span: Span) -> Lowered<Ref> {
-        match (left, right) {
-            ((Leaf::Identity(first, second), _), (leaf, tensor))
-            | ((leaf, tensor), (Leaf::Identity(first, second), _)) => {
-                let open = if slots.contains(&first) { second } else { first };
-                Ok(self.graph.sibling(&tensor, leaf.with_slots(|slot| if slots.contains(&slot) { open } else { slot })))
-            }
-            ((Leaf::Vector(_, first), left), (Leaf::Vector(_, second), right)) => {
-                self.overlap((first, &left.args), (second, &right.args), span)
-            }
-            ((Leaf::Vector(_, family), tensor), _) | (_, (Leaf::Vector(_, family), tensor)) => {
-                Ok(self.graph.sibling(&tensor, Leaf::Field(family)))
-            }
-            ((_, input), _) => Ok(self.graph.sibling(&input, Leaf::InputNorm)),
+fn meet(
+    model: &Model,
+    graph: &mut Graph,
+    left: (Leaf, Ref),
+    right: (Leaf, Ref),
+    slots: [Slot; 2],
+    span: Span,
+) -> Fallible<Ref> {
+    match (left, right) {
+        ((Leaf::Identity(first, second), _), (leaf, tensor)) | ((leaf, tensor), (Leaf::Identity(first, second), _)) => {
+            let open = if slots.contains(&first) { second } else { first };
+            Ok(graph.sibling(&tensor, leaf.with_slots(|slot| if slots.contains(&slot) { open } else { slot })))
         }
+        ((Leaf::Vector(_, first), left), (Leaf::Vector(_, second), right)) => {
+            overlap(model, graph, (first, &left.args), (second, &right.args), span)
+        }
+        ((Leaf::Vector(_, family), tensor), (Leaf::Input(_), _))
+        | ((Leaf::Input(_), _), (Leaf::Vector(_, family), tensor)) => Ok(graph.sibling(&tensor, Leaf::Field(family))),
+        ((Leaf::Input(_), input), (Leaf::Input(_), _)) => Ok(graph.sibling(&input, Leaf::InputNorm)),
+        ((left, _), (right, _)) => unreachable!("{left:?} and {right:?} have no contraction"),
     }
+}
 
-    /// The declared overlap of two vectors, each a family and its indices.
-    pub(crate) fn overlap(&mut self, left: (usize, &[Index]), right: (usize, &[Index]), span: Span) -> Lowered<Ref> {
-        for (rows, columns) in [(left, right), (right, left)] {
-            if let Some(tensor) =
-                self.model.tensors.iter().position(|tensor| tensor.overlap == Some((rows.0, columns.0)))
-            {
-                let node = self.tensor_leaf(tensor);
-                return Ok(self.graph.normal_ref(Ref { node, args: [rows.1, columns.1].concat() }));
-            }
+/// The declared overlap of two vectors, each a family and its indices.
+pub fn overlap(
+    model: &Model,
+    graph: &mut Graph,
+    left: (usize, &[Index]),
+    right: (usize, &[Index]),
+    span: Span,
+) -> Fallible<Ref> {
+    for (rows, columns) in [(left, right), (right, left)] {
+        if let Some(tensor) = model.tensors.iter().position(|tensor| tensor.overlap == Some((rows.0, columns.0))) {
+            let node = tensor_leaf(model, graph, tensor);
+            return Ok(graph.normal_ref(Ref { node, args: [rows.1, columns.1].concat() }));
         }
-        Err(self.missing_overlap([left.0.min(right.0), left.0.max(right.0)], span))
     }
+    Err(missing_overlap(model, [left.0.min(right.0), left.0.max(right.0)], span).into())
+}
 
-    fn missing_overlap(&self, families: [usize; 2], span: Span) -> Diagnostic {
-        let model = self.model;
-        let [first, second] = families.map(|family| &model.families[family]);
-        let mut indices = first.head.indices.clone();
-        for &own in &second.head.indices {
-            let alike = (0..model.indices.len()).filter(|&other| model.indices[other].size == model.indices[own].size);
-            indices.push(std::iter::once(own).chain(alike).find(|index| !indices.contains(index)).unwrap_or(own));
-        }
-        let keyword = if first.constant && second.constant { "const" } else { "state" };
-        let (name, left) = (model.subscripted("NAME", &indices), model.show(&first.head));
-        let right = model.subscripted(&second.head.name, &indices[first.head.indices.len()..]);
-        let message = format!(
-            "this needs the overlap of `{}` and `{}`, which is not declared",
-            first.head.name, second.head.name
-        );
-        Diagnostic::new(span, message).help(format!("write `{keyword} {name} = dot({left}, {right});`"))
+fn missing_overlap(model: &Model, families: [usize; 2], span: Span) -> Diagnostic {
+    let [first, second] = families.map(|family| &model.families[family]);
+    let mut indices = first.head.indices.clone();
+    for &own in &second.head.indices {
+        let alike = (0..model.indices.len()).filter(|&other| model.indices[other].size == model.indices[own].size);
+        indices.push(std::iter::once(own).chain(alike).find(|index| !indices.contains(index)).unwrap_or(own));
     }
+    let keyword = if first.constant && second.constant { "const" } else { "state" };
+    let (name, left) = (model.subscripted("NAME", &indices), model.show(&first.head));
+    let right = model.subscripted(&second.head.name, &indices[first.head.indices.len()..]);
+    let message =
+        format!("this needs the overlap of `{}` and `{}`, which is not declared", first.head.name, second.head.name);
+    Diagnostic::new(span, message).help(format!("write `{keyword} {name} = dot({left}, {right});`"))
 }

@@ -5,9 +5,11 @@
 //! 2. Real numbers, with the branches of each condition blended.
 //! 3. Real numbers, at states that take each condition both ways.
 
+mod indices;
 mod residue;
 mod shaken;
 mod states;
+mod symmetry;
 
 use std::collections::HashMap;
 
@@ -15,24 +17,18 @@ use itertools::Itertools;
 use macrodyn_program::{Function, components};
 use num_traits::Signed;
 
+pub use self::{indices::distinct_indices, symmetry::require_symmetric};
 use self::{residue::Residue, shaken::Shaken, states::State};
 use crate::{
-    language::{
-        Diagnostic, Span,
-        tree::{Equation, Expr, Form, Head, Model},
-    },
-    lower::{Lowered, Lowering},
-    sample::Tables,
+    language::tree::Model,
     stack::deep,
     tensor::{
-        Graph, Index, Leaf, Node, NodeId, Operation, Ref,
+        Graph, Leaf, Node, NodeId, Operation, Ref,
         interpreter::{Interpreter, Number},
-        survey::{Sizing, Survey},
+        survey::{Sizing, Survey, compared},
     },
 };
 
-/// Enough sites for two indices to differ.
-const SITES: usize = 2;
 /// Enough for a condition on three to turn.
 const COMPARED_SITES: usize = 3;
 /// The operations in an evaluation at the model's own sizes, past which smaller ones stand in, and in one at those.
@@ -61,7 +57,7 @@ pub enum Sizes {
 }
 
 /// Tensors of one shape that should add up to zero.
-struct Identity<'a> {
+pub struct Identity<'a> {
     model: &'a Model,
     survey: Survey<'a>,
     terms: Vec<NodeId>,
@@ -73,7 +69,7 @@ struct Identity<'a> {
 type Ways = HashMap<NodeId, [bool; 2]>;
 
 impl<'a> Identity<'a> {
-    fn new(model: &'a Model, graph: &'a Graph, terms: Vec<NodeId>, slack: f64) -> Self {
+    pub fn new(model: &'a Model, graph: &'a Graph, terms: Vec<NodeId>, slack: f64) -> Self {
         Self { model, survey: Survey::new(graph, &terms), terms, slack }
     }
 
@@ -82,7 +78,7 @@ impl<'a> Identity<'a> {
     }
 
     /// `distinct` is the most indices that the terms can require to differ.
-    fn decide(&self, sizes: Sizes, distinct: usize) -> Verdict {
+    pub fn decide(&self, sizes: Sizes, distinct: usize) -> Verdict {
         let own = &self.survey.graph.extents;
         let (mut sizings, mut undecided) = (Vec::new(), None);
         if self.survey.work(own) <= OWN_WORK {
@@ -237,8 +233,7 @@ impl<'a> Identity<'a> {
         if *operation == Operation::Function(Function::Select) {
             let inner = graph.through_views(&sides[0]).node;
             // A lone comparison is followed by itself.
-            return matches!(graph.node(inner), Node::Leaf(_))
-                || crate::tensor::survey::compared(graph.node(inner)).is_some();
+            return matches!(graph.node(inner), Node::Leaf(_)) || compared(graph.node(inner)).is_some();
         }
         let is_zero = |side: &Ref| matches!(graph.node(side.node), Node::Sum(terms) if terms.is_empty());
         let known = &mut HashMap::new();
@@ -268,80 +263,4 @@ impl<'a> Identity<'a> {
         known.insert(tensor.clone(), holds);
         holds
     }
-}
-
-impl Lowering<'_> {
-    pub(crate) fn require_symmetric(&self, value: NodeId, head: &Head, span: Span) -> Lowered<()> {
-        // Terms that are seen to be symmetric drop out of the difference.
-        let (mut graph, variables) = (self.graph.clone(), self.variables(head));
-        let own = graph.through_views(&Ref::new(value, &variables));
-        let (own, (rows, columns)) = (graph.expand(&own), variables.split_at(variables.len() / 2));
-        let mirror = graph.rename(&own, Index::replacing(&variables, &Index::all(&[columns, rows].concat())));
-        let difference = graph.sum([own, mirror.negated()]);
-        let difference = graph.view(&difference, &variables, Vec::new());
-        if graph.exhausted() {
-            return Err(crate::lower::too_large(span));
-        }
-        // A single site excuses nothing.
-        self.model.ranges(head).into_iter().for_each(|size| graph.extents[size] = graph.extents[size].max(SITES));
-        let lines = self.model.tensors.iter().flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init));
-        let distinct =
-            distinct_indices(self.model, lines.filter(|line| line.head.name == head.name && line.value.span == span));
-        let verdict = Identity::new(self.model, &graph, vec![difference], 0.0).decide(Sizes::Own, distinct);
-        let name = &head.name;
-        match verdict {
-            Verdict::Zero => Ok(()),
-            Verdict::Differs(at) => {
-                let (rows, columns) = at.split_at(at.len() / 2);
-                let [at, mirror] = [[rows, columns], [columns, rows]];
-                let [at, mirror] = [at, mirror].map(|at| at.concat().iter().map(|site| site + 1).join(","));
-                Err(Diagnostic::new(span, format!("`{name}` is symmetric, but this right side is not"))
-                    .help(format!("its components [{at}] and [{mirror}] differ")))
-            }
-            Verdict::Undecided(why) => {
-                let message =
-                    format!("`{name}` is symmetric, and it cannot be decided whether this right side is: {why}");
-                Err(Diagnostic::new(span, message)
-                    .help("name it with `let f[i,k] = …;`, and write `(f[i,k] + f[k,i]) / 2`"))
-            }
-        }
-    }
-}
-
-/// Whether two equations of one state are seen to differ, by more than a constant that was typed would explain.
-pub(crate) fn differ(model: &Model, [first, second]: [&Equation; 2]) -> bool {
-    let negated = Expr { form: Form::Sum(vec![(true, second.value.clone())]), ..second.value.clone() };
-    let terms = [first.clone(), Equation { head: second.head.clone(), value: negated }];
-    matches!(adds_to_zero(model, &terms, Sizes::Own, crate::claims::TYPED), Verdict::Differs(_))
-}
-
-/// Whether the terms of a sum add up to zero, or to at most `slack` times the largest.
-pub fn cancels(model: &Model, sum: &Expr, sizes: Sizes, slack: f64) -> Verdict {
-    let head = Head { name: String::new(), span: sum.span, indices: sum.free_indices() };
-    let terms = if let Form::Sum(terms) = &sum.form { terms.clone() } else { vec![(false, sum.clone())] };
-    let signed = |term| Equation { head: head.clone(), value: Expr { form: Form::Sum(vec![term]), ..sum.clone() } };
-    adds_to_zero(model, &terms.into_iter().map(signed).collect_vec(), sizes, slack)
-}
-
-fn distinct_indices<'e>(model: &Model, values: impl Iterator<Item = &'e Equation>) -> usize {
-    values.map(|value| model.distinct_indices(value)).max().unwrap_or(usize::MAX)
-}
-
-fn adds_to_zero(model: &Model, terms: &[Equation], sizes: Sizes, slack: f64) -> Verdict {
-    let lowered = if sizes == Sizes::All { Tables::for_all_sizes(model, terms) } else { Tables::new(model, terms) };
-    let tables = match lowered {
-        Ok(tables) => tables,
-        Err(errors) => return Verdict::Undecided(errors.diagnostics[0].message.clone()),
-    };
-    let distinct = distinct_indices(model, terms.iter());
-    let mut verdict = Verdict::Zero;
-    for basis in tables.parts().map(|part| &part.basis).unique() {
-        let terms = tables.parts().filter(|part| part.basis == *basis).map(|part| part.node).collect();
-        match Identity::new(&tables.model, &tables.graph, terms, slack).decide(sizes, distinct) {
-            Verdict::Zero => {}
-            differs @ Verdict::Differs(_) => return differs,
-            undecided @ Verdict::Undecided(_) => verdict = undecided,
-        }
-    }
-    verdict
 }

@@ -2,6 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use macrodyn_program::Variable;
+
 use crate::{language::tree::Model, tensor::Leaf};
 
 /// Those of the first trials.
@@ -74,7 +76,7 @@ impl State<'_> {
             let (row, column) = at.split_at(self.model.families[rows].head.indices.len());
             return self.overlap([(rows, row), (columns, column)]);
         }
-        let is_length = tensor.is_some_and(|tensor| ["N", "dot(xi, xi)"].contains(&tensor.head.name.as_str()));
+        let is_length = matches!(tensor.and_then(|own| own.example), Some(Variable::InputNorm | Variable::Dimension));
         match leaf {
             Leaf::IsSet(_) => self.uniform("is set", leaf).round(),
             Leaf::Time => TIMES.get(self.trial).copied().unwrap_or_else(|| self.size(leaf, [-3.0, 9.0])),

@@ -18,17 +18,23 @@ pub struct Diagnostic {
     pub related: Option<Box<(Span, String)>>,
     /// What to write instead.
     pub help: Option<String>,
+    /// Whether the text is sound but too large.
+    pub is_past_limit: bool,
 }
 
 impl Diagnostic {
     /// A fault at a place, or at `None`.
     pub fn new(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
-        Self { span: span.into(), message: message.into(), related: None, help: None }
+        Self { span: span.into(), message: message.into(), related: None, help: None, is_past_limit: false }
     }
 
     /// Adds what to write instead.
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn past_limit(self) -> Self {
+        Self { is_past_limit: true, ..self }
     }
 
     /// Adds another place that bears on it.

@@ -1,6 +1,6 @@
 //! Mathematics as it is shown, whatever the notation.
 
-use crate::rational::{Rational, integer};
+use crate::rational::{Rational, integer, to_float};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Formula {
@@ -135,7 +135,7 @@ impl Formula {
             parts.iter().map(|part| part.width() + if part.binding() < Binding::Product { 3 } else { 0 }).sum::<usize>()
         };
         match self {
-            Self::Number(value) => crate::emit::eq::number(crate::rational::to_float(value)).len(),
+            Self::Number(value) => number(to_float(value)).len(),
             Self::Symbol { name, subscripts } | Self::Inverse { name, subscripts } => {
                 1 + (name.len().min(9) / 2).max(subscripts.len())
             }
@@ -174,4 +174,9 @@ pub fn is_decimal(number: &Rational) -> bool {
     let is_short = number.numer().bits() < 50 && number.denom().bits() < 50;
     let terminates = (number * integer(10).pow(15)).is_integer();
     number.is_integer() || !is_short || terminates && number.denom() % 5 == 0.into()
+}
+
+/// The shortest text that reads back as the same float.
+pub fn number(value: f64) -> String {
+    if value == 0.0 || (1e-4..1e15).contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") }
 }

@@ -3,6 +3,7 @@
 pub mod check;
 mod diagnostic;
 pub mod formula;
+mod notation;
 mod source;
 pub mod syntax;
 #[allow(missing_docs, reason = "its items are named as the language names them")]

@@ -80,11 +80,6 @@ impl Source {
         macrodyn_equations::MODELS.iter().any(|model| model.1 == self.text)
     }
 
-    /// The text with all the files that it takes in, so that it needs none of them again.
-    pub fn self_contained(self) -> Self {
-        Self { carried: crate::language::syntax::load(self.clone(), &mut Vec::new()).files.into(), ..self }
-    }
-
     /// Reads a model file.
     pub fn read(path: &Path) -> io::Result<Self> {
         let text = read_text(path, limits::FILE_BYTES)?;

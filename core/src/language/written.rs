@@ -149,3 +149,8 @@ fn product(factors: impl IntoIterator<Item = (bool, Formula)>) -> Formula {
     }
     Formula::Product { numerator, denominator }
 }
+
+/// An expression in the user's names.
+pub fn show_expr(model: &Model, expr: &Expr) -> String {
+    formula(model, expr).to_string()
+}

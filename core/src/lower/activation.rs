@@ -1,60 +1,35 @@
 //! An activation at an argument. A polynomial is multiplied out, and any other waits for its average.
 
-use super::{Lowered, Lowering};
+use super::Lowering;
 use crate::{
+    average::units::UNITS,
+    ensemble::Ensemble,
+    fault::Fallible,
     language::{
         Diagnostic, Span,
-        tree::{Expr, Form, Shape, Symbol},
+        tree::{Activation, Expr, Form, Shape, Symbol},
     },
     limits,
     rational::integer,
     stack::deep,
-    tensor::{Depends, Node, Operation, Poly, Ref, Term},
+    tensor::{Depends, Poly, TooLarge},
 };
 
 /// The coefficient of each power, from the constant up.
 type Coefficients = Vec<Poly>;
 
 impl Lowering<'_> {
-    pub(crate) fn activation(&mut self, activation: usize, order: usize, argument: Poly, span: Span) -> Lowered<Poly> {
-        let shape = &self.model.activations[activation].shape;
-        let is_random = self.graph.poly_depends(&argument).contains(Depends::RANDOM);
-        match shape {
-            Shape::Polynomial { .. } => {
-                self.polynomial(activation, &self.model.activations[activation].value, order, &argument, span)
-            }
-            Shape::Unit(0) if !is_random => Ok(self.erf_of_number(order, &argument)),
-            Shape::Unit(1) if !is_random => self.relu_of_number(order, argument, span),
-            _ => {
-                let argument = self.graph.seal(&argument);
-                if let Err(error) = self.field_terms(&argument, span) {
-                    self.not_fields.entry(argument.node).or_insert(error);
-                }
-                // Activations of one shape are one function, whatever their names.
-                let first = (0..activation).find(|&first| {
-                    matches!((&self.model.activations[first].shape, shape), (Shape::Unit(a), Shape::Unit(b)) if a == b)
-                });
-                let operation = Operation::Activation { activation: first.unwrap_or(activation), order };
-                Ok(self.graph.operation(operation, vec![argument]).into())
-            }
+    pub(super) fn activation(&mut self, activation: usize, order: usize, argument: Poly, span: Span) -> Fallible<Poly> {
+        let Activation { shape, value, .. } = &self.model.activations[activation];
+        let &Shape::Unit(unit) = shape else { return self.polynomial(activation, value, order, &argument, span) };
+        if !self.graph.poly_depends(&argument).contains(Depends::RANDOM) {
+            return UNITS[unit].at(&mut self.graph, order, &argument, span);
         }
-    }
-
-    /// The activation, the order of its derivative and its field.
-    pub(crate) fn as_activation(&self, tensor: &Ref) -> Option<(usize, usize, Ref)> {
-        match self.graph.node(tensor.node) {
-            &Node::Apply(Operation::Activation { activation, order }, ref field) => {
-                Some((activation, order, field[0].at(&tensor.args)))
-            }
-            _ => None,
+        let argument = self.graph.seal(&argument);
+        if let Err(fault) = Ensemble::new(self.model, span).field_terms(&mut self.graph, &argument) {
+            self.averages.not_fields.entry(argument.node).or_insert(fault);
         }
-    }
-
-    /// Those of a product, each as often as its power says.
-    pub(crate) fn activations_in(&self, term: &Term) -> Vec<(usize, usize, Ref)> {
-        let repeated =
-            term.factors.iter().flat_map(|factor| std::iter::repeat_n(&factor.tensor, factor.power as usize));
-        repeated.filter_map(|tensor| self.as_activation(tensor)).collect()
+        Ok(self.graph.unit(unit, order, argument).into())
     }
 
     fn polynomial(
@@ -64,35 +39,35 @@ impl Lowering<'_> {
         order: usize,
         argument: &Poly,
         span: Span,
-    ) -> Lowered<Poly> {
+    ) -> Fallible<Poly> {
         let symbol = Symbol::Activation(activation);
         if !self.open.insert(symbol) {
             let head = self.model.head(symbol);
             let error = Diagnostic::new(span, format!("`{}` is defined in terms of itself", head.name));
-            return Err(error.related(head.span, "defined here"));
+            return Err(error.related(head.span, "defined here").into());
         }
         let coefficients = self.coefficients(value);
         self.open.remove(&symbol);
         let coefficients = coefficients?;
-        self.degree = self.degree.max(coefficients.len().saturating_sub(1));
+        self.averages.degree = self.averages.degree.max(coefficients.len().saturating_sub(1));
         let mut total = Poly::default();
         for (power, coefficient) in coefficients.into_iter().enumerate().skip(order).rev() {
             let falling = (power - order + 1..=power).map(|factor| integer(factor as i64)).product();
-            let raised = self.graph.multiply(&total, argument);
+            let raised = self.graph.multiply(&total, argument)?;
             total = self.graph.sum([raised, coefficient.scaled(&falling)]);
         }
         Ok(total)
     }
 
     /// The checker has seen that this is a polynomial.
-    fn coefficients(&mut self, expr: &Expr) -> Lowered<Coefficients> {
+    fn coefficients(&mut self, expr: &Expr) -> Fallible<Coefficients> {
         let mut total = Vec::new();
         match &expr.form {
             _ if expr.parts().all(|part| part.form != Form::Argument) => total.push(self.expression(expr)?),
             Form::Sum(terms) => {
                 for (subtract, term) in terms {
                     let own = deep(|| self.coefficients(term))?;
-                    self.add_shifted(&mut total, &own, 0, &Poly::integer(if *subtract { -1 } else { 1 }));
+                    self.add_shifted(&mut total, &own, 0, &Poly::integer(if *subtract { -1 } else { 1 }))?;
                 }
             }
             Form::Product(factors) => {
@@ -117,20 +92,27 @@ impl Lowering<'_> {
         Ok(total)
     }
 
-    fn add_shifted(&mut self, total: &mut Coefficients, added: &[Poly], shift: usize, factor: &Poly) {
+    fn add_shifted(
+        &mut self,
+        total: &mut Coefficients,
+        added: &[Poly],
+        shift: usize,
+        factor: &Poly,
+    ) -> Result<(), TooLarge> {
         total.resize(total.len().max(shift + added.len()), Poly::default());
         for (total, added) in total[shift..].iter_mut().zip(added) {
-            let term = self.graph.multiply(factor, added);
+            let term = self.graph.multiply(factor, added)?;
             *total = self.graph.sum([std::mem::take(total), term]);
         }
+        Ok(())
     }
 
-    fn convolved(&mut self, left: &[Poly], right: &[Poly], span: Span) -> Lowered<Coefficients> {
+    fn convolved(&mut self, left: &[Poly], right: &[Poly], span: Span) -> Fallible<Coefficients> {
         if left.len() + right.len() - 2 > limits::DEGREE as usize {
-            return Err(Diagnostic::new(span, format!("an activation is limited to degree {}", limits::DEGREE)));
+            return Err(Diagnostic::new(span, format!("an activation is limited to degree {}", limits::DEGREE)).into());
         }
         let mut total = Vec::new();
-        left.iter().enumerate().for_each(|(power, factor)| self.add_shifted(&mut total, right, power, factor));
+        left.iter().enumerate().try_for_each(|(power, factor)| self.add_shifted(&mut total, right, power, factor))?;
         Ok(total)
     }
 }

@@ -4,14 +4,15 @@
 
 use std::collections::HashSet;
 
-use super::{Lowered, Lowering};
+use super::Lowering;
 use crate::{
+    fault::Fallible,
     language::tree::{Expr, Form, Model, Role, Symbol},
     tensor::{Depends, Poly, Term, Var, variables_of},
 };
 
 /// The definitions that a sum over indices or an `inverse` reads, directly or not.
-pub(crate) fn summed_definitions(model: &Model) -> HashSet<usize> {
+pub(super) fn summed_definitions(model: &Model) -> HashSet<usize> {
     let is_sum = |part: &&Expr| matches!(part.form, Form::SumOver(..) | Form::Inverse(..));
     let (mut pending, mut found) = (Vec::new(), HashSet::new());
     let mut outside: Vec<_> = model.expressions().collect();
@@ -47,7 +48,7 @@ impl Lowering<'_> {
     }
 
     /// A term of a sum, or a factor of a product.
-    pub(crate) fn operand(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(super) fn operand(&mut self, expr: &Expr) -> Fallible<Poly> {
         let value = self.expression(expr)?;
         Ok(if value.terms.len() > 1 && self.is_bracket(expr) { self.bracketed(value) } else { value })
     }
@@ -61,7 +62,7 @@ impl Lowering<'_> {
     }
 
     /// A sum over indices. Its terms are added first, unless their own sums are cheaper: matrix products, or shorter loops.
-    pub(crate) fn sum_over(&mut self, variables: &[Var], term: &Expr) -> Lowered<Poly> {
+    pub(super) fn sum_over(&mut self, variables: &[Var], term: &Expr) -> Fallible<Poly> {
         let outer = std::mem::replace(&mut self.is_summed, true);
         let value = self.expression(term).map(|value| {
             let is_plain = |term: &Term| {

@@ -4,27 +4,29 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Lowered, Lowering};
+use super::Lowering;
 use crate::{
+    ensemble::leaves,
+    fault::Fallible,
     language::{
         Span,
         tree::{Expr, Kind, Roughness, Symbol},
     },
-    tensor::{Derivative, Index, Leaf, NodeId, Poly, Ref, Slot},
+    tensor::{Derivative, Index, Leaf, NodeId, Poly, Ref, Slot, TooLarge},
 };
 
 impl Lowering<'_> {
-    pub(crate) fn diff(&mut self, function: &Expr, by: Symbol, args: &[Index], span: Span) -> Lowered<Poly> {
+    pub(super) fn diff(&mut self, function: &Expr, by: Symbol, args: &[Index], span: Span) -> Fallible<Poly> {
         let value = self.expression(function)?;
         // A fixed component takes no variable, so that repeated derivatives by it add no indices.
         let at = args.iter().map(|arg| arg.var().map_or(*arg, |own| self.graph.fresh(own.size).into())).collect_vec();
         let variables = at.iter().filter_map(|own| own.var()).collect_vec();
         let args = &args.iter().copied().filter(|arg| arg.var().is_some()).collect_vec();
         let seeds = match by {
-            Symbol::Family(family) => self.vector_seeds(family, &at, Slot::from(function.kind == Kind::Vector)),
+            Symbol::Family(family) => self.vector_seeds(family, &at, Slot::from(function.kind == Kind::Vector))?,
             Symbol::Tensor(tensor) => {
-                let leaf = self.tensor_leaf(tensor);
-                HashMap::from([(leaf, self.component_seed(leaf, &at))])
+                let leaf = leaves::tensor_leaf(self.model, &mut self.graph, tensor);
+                HashMap::from([(leaf, self.component_seed(leaf, &at)?)])
             }
             _ => {
                 let parameter = self.value(by, span)?;
@@ -32,29 +34,29 @@ impl Lowering<'_> {
             }
         };
         let mut derivative = Derivative::new(seeds, at);
-        let slope = if self.is_averaged && self.roughness(&value) > Roughness::Smooth {
-            self.diff_of_pieces(&value, &mut derivative, span)?
+        let slope = if self.is_averaged && self.averaging(&value, span)?.roughness(&value) > Roughness::Smooth {
+            self.averaging(&value, span)?.diff_of_pieces(&value, &mut derivative)?
         } else {
-            derivative.of(&mut self.graph, &value)
+            derivative.of(&mut self.graph, &value)?
         };
         Ok(self.graph.rename(&slope, Index::replacing(&variables, args)))
     }
 
     /// 1 at the component `at`, and at its mirror image if the two are one variable.
-    fn component_seed(&mut self, leaf: NodeId, at: &[Index]) -> Poly {
+    fn component_seed(&mut self, leaf: NodeId, at: &[Index]) -> Result<Poly, TooLarge> {
         let own = self.graph.whole(leaf).args;
         let direct = self.graph.krons(&own, at);
         if self.graph.tensor(leaf).symmetry.is_empty() {
-            return direct;
+            return Ok(direct);
         }
         let (rows, columns) = at.split_at(at.len() / 2);
         let mirrored = self.graph.krons(&own, &[columns, rows].concat());
-        let both = self.graph.distribute(&direct, &mirrored).negated();
-        self.graph.sum([direct, mirrored, both])
+        let both = self.graph.distribute(&direct, &mirrored)?.negated();
+        Ok(self.graph.sum([direct, mirrored, both]))
     }
 
     /// The derivatives by the vector `at` of a family, with the new index in `slot`.
-    fn vector_seeds(&mut self, family: usize, at: &[Index], slot: Slot) -> HashMap<NodeId, Poly> {
+    fn vector_seeds(&mut self, family: usize, at: &[Index], slot: Slot) -> Result<HashMap<NodeId, Poly>, TooLarge> {
         let model = self.model;
         let shape_of = |family: usize| model.ranges(&model.families[family].head);
         let mut seeds = HashMap::new();
@@ -63,12 +65,12 @@ impl Lowering<'_> {
         {
             let leaf = self.graph.leaf(leaf, &shape_of(family));
             let factors = [self.graph.krons(&self.graph.whole(leaf).args, at), self.graph.scalar(derivative)];
-            seeds.insert(leaf, self.graph.product(factors));
+            seeds.insert(leaf, self.graph.product(factors)?);
         }
         for (tensor, (rows, columns)) in
             model.tensors.iter().enumerate().filter_map(|(at, tensor)| Some((at, tensor.overlap?)))
         {
-            let leaf = self.tensor_leaf(tensor);
+            let leaf = leaves::tensor_leaf(self.model, &mut self.graph, tensor);
             let own = self.graph.whole(leaf).args;
             let (row, column) = own.split_at(shape_of(rows).len());
             let mut parts = Vec::new();
@@ -81,11 +83,11 @@ impl Lowering<'_> {
                         args: other_at.to_vec(),
                     };
                     let same = self.graph.krons(moved_at, at);
-                    parts.push(self.graph.multiply(&same, &other.into()));
+                    parts.push(self.graph.multiply(&same, &other.into())?);
                 }
             }
             seeds.insert(leaf, self.graph.sum(parts));
         }
-        seeds
+        Ok(seeds)
     }
 }

@@ -6,36 +6,38 @@ use itertools::Itertools;
 use macrodyn_program::{Distribution, Function};
 use num_traits::{Signed, ToPrimitive};
 
-use super::{Floors, Lowered, Lowering, too_large};
+use super::{Floors, Lowering};
 use crate::{
+    ensemble::{contraction::contract, leaves},
+    fault::Fallible,
     language::{
         Diagnostic, Span,
         tree::{Expr, Form, Kind, Subscript},
     },
-    limits,
     rational::integer,
     stack::deep,
-    tensor::{Depends, Index, Leaf, Poly, Ref},
+    tensor::{Depends, Index, Leaf, Poly, Ref, TooLarge},
 };
 
 /// The largest power that is written as a product.
 const PRODUCT_POWER: i32 = 64;
 
 impl Lowering<'_> {
-    pub(crate) fn expression(&mut self, expr: &Expr) -> Lowered<Poly> {
-        let value = deep(|| self.floored_form(expr))?;
-        if self.graph.exhausted() { Err(too_large(expr.span)) } else { Ok(value) }
+    pub fn expression(&mut self, expr: &Expr) -> Fallible<Poly> {
+        let value =
+            deep(|| self.floored_form(expr)).and_then(|value| Ok(self.graph.within_limits().map(|()| value)?));
+        value.map_err(|fault| fault.at(expr.span))
     }
 
-    fn expressions(&mut self, exprs: &[Expr]) -> Lowered<Vec<Poly>> {
+    fn expressions(&mut self, exprs: &[Expr]) -> Fallible<Vec<Poly>> {
         exprs.iter().map(|expr| self.expression(expr)).collect()
     }
 
-    pub(crate) fn indices(&self, subscripts: &[Subscript]) -> Vec<Index> {
+    pub(super) fn indices(&self, subscripts: &[Subscript]) -> Vec<Index> {
         subscripts.iter().map(|&subscript| self.index(subscript)).collect()
     }
 
-    pub(crate) fn form(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(super) fn form(&mut self, expr: &Expr) -> Fallible<Poly> {
         Ok(match &expr.form {
             Form::Number(number) => Poly::number(number.clone()),
             Form::Time => self.graph.scalar(Leaf::Time),
@@ -59,7 +61,7 @@ impl Lowering<'_> {
                 self.power(&base, &exponent, expr.span)?
             }
             Form::SumOver(indices, term) => {
-                self.sum_over(&indices.iter().map(|&index| self.variable(index)).collect_vec(), term)?
+                self.sum_over(&indices.iter().map(|&index| leaves::variable(self.model, index)).collect_vec(), term)?
             }
             Form::Kron(left, right) => self.graph.kron(self.index(*left), self.index(*right)),
             Form::Position(subscript) => match self.index(*subscript) {
@@ -68,25 +70,18 @@ impl Lowering<'_> {
             },
             Form::Dot(left, right) => {
                 let (left, right) = (self.expression(left)?, self.expression(right)?);
-                self.contract((&left, 0), &right, expr.span)?
+                contract(self.model, &mut self.graph, (&left, 0), &right, expr.span)?
             }
             Form::Outer(left, right) => {
                 let (left, right) = (self.expression(left)?, self.expression(right)?);
                 let right = self.graph.move_slots(&right, |_| 1);
-                self.graph.multiply(&left, &right)
+                self.graph.multiply(&left, &right)?
             }
-            Form::Average(inner) => {
-                let inner = self.integrand(inner)?;
-                self.require_one_delta(&inner, expr.span)?;
-                self.graph.cap(limits::AVERAGE);
-                let closed = self.average(&inner, expr.span);
-                self.graph.lift_cap();
-                closed?
-            }
+            Form::Average(integrand) => self.average(integrand, expr.span)?,
             Form::Limit(_) => self.expression(self.model.limits[&expr.span].as_ref().map_err(Clone::clone)?)?,
             Form::Isotropic(operator) => {
                 let (operator, identity) = (self.expression(operator)?, self.graph.scalar(Leaf::Identity(0, 1)));
-                let mut parts = self.graph.coefficients(&operator, &mut HashMap::new());
+                let mut parts = self.graph.coefficients(&operator, &mut HashMap::new())?;
                 parts.swap_remove(&vec![self.graph.seal(&identity)]).unwrap_or_default()
             }
             Form::Diff(function, symbol, subscripts) => {
@@ -95,7 +90,7 @@ impl Lowering<'_> {
             Form::Inverse(symbol, subscripts) => self.inverse(*symbol, &self.indices(subscripts), expr)?,
             Form::Function(function, arguments) => {
                 let arguments = self.expressions(arguments)?;
-                self.function(*function, arguments)
+                self.function(*function, arguments)?
             }
             Form::Activation { activation, order, argument } => {
                 let argument = self.expression(argument)?;
@@ -103,7 +98,7 @@ impl Lowering<'_> {
             }
             Form::If(parts) => {
                 let parts = self.expressions(&parts[..])?;
-                self.graph.select(&parts[0], &parts[1], &parts[2])
+                self.graph.select(&parts[0], &parts[1], &parts[2])?
             }
             // As selections, so that a later condition cannot spoil one that has decided.
             Form::All(parts) => {
@@ -122,9 +117,11 @@ impl Lowering<'_> {
         })
     }
 
-    fn function(&mut self, function: Function, arguments: Vec<Poly>) -> Poly {
+    fn function(&mut self, function: Function, arguments: Vec<Poly>) -> Result<Poly, TooLarge> {
         let logarithm = match function {
-            Function::Min | Function::Max => return self.fold(arguments, |left, right| (function, vec![left, right])),
+            Function::Min | Function::Max => {
+                return Ok(self.fold(arguments, |left, right| (function, vec![left, right])));
+            }
             Function::Times => return self.graph.times(&arguments[0], &arguments[1]),
             Function::Ln => self.graph.logarithm_of_exponentials(&arguments[0]),
             // Only here does the general form keep the digits of a small argument.
@@ -134,7 +131,7 @@ impl Lowering<'_> {
             }
             _ => None,
         };
-        logarithm.unwrap_or_else(|| self.graph.function(function, &arguments))
+        Ok(logarithm.unwrap_or_else(|| self.graph.function(function, &arguments)))
     }
 
     fn fold(&mut self, parts: Vec<Poly>, join: impl Fn(Poly, Poly) -> (Function, Vec<Poly>)) -> Poly {
@@ -145,7 +142,7 @@ impl Lowering<'_> {
         joined.unwrap_or_default()
     }
 
-    fn product(&mut self, factors: &[(bool, Expr)]) -> Lowered<Poly> {
+    fn product(&mut self, factors: &[(bool, Expr)]) -> Fallible<Poly> {
         let (mut product, mut kind) = (self.operand(&factors[0].1)?, factors[0].1.kind);
         for (divides, factor) in &factors[1..] {
             let floors = if *divides { Floors::All } else { self.floors };
@@ -153,20 +150,20 @@ impl Lowering<'_> {
             product = if *divides {
                 self.quotient(product, value, kind, factor.span)?
             } else if kind == Kind::Operator && factor.kind != Kind::Scalar {
-                self.contract((&product, 1), &value, factors[0].1.span.to(factor.span))?
+                contract(self.model, &mut self.graph, (&product, 1), &value, factors[0].1.span.to(factor.span))?
             } else {
-                self.graph.multiply(&product, &value)
+                self.graph.multiply(&product, &value)?
             };
             if factor.kind != Kind::Scalar {
                 kind = factor.kind;
             }
         }
-        Ok(self.graph.in_shares(product))
+        Ok(self.graph.in_shares(product)?)
     }
 
-    fn quotient(&mut self, numerator: Poly, denominator: Poly, kind: Kind, span: Span) -> Lowered<Poly> {
+    fn quotient(&mut self, numerator: Poly, denominator: Poly, kind: Kind, span: Span) -> Fallible<Poly> {
         if denominator.is_zero() {
-            return Err(Diagnostic::new(span, "this divides by zero"));
+            return Err(Diagnostic::new(span, "this divides by zero").into());
         }
         // 49 × (1/49) is not 1 in floating point, and `pos(i) / K < 1` must be exact.
         let is_count = |poly: &Poly| (self.graph.poly_depends(poly) - Depends::SIZES).is_empty();
@@ -177,28 +174,28 @@ impl Lowering<'_> {
         {
             return Ok(self.graph.function(Function::Divide, &[numerator, denominator]));
         }
-        let reciprocal = self.graph.power(&denominator, -1);
-        Ok(self.graph.multiply(&numerator, &reciprocal))
+        let reciprocal = self.graph.power(&denominator, -1)?;
+        Ok(self.graph.multiply(&numerator, &reciprocal)?)
     }
 
-    pub(crate) fn reciprocal(&mut self, value: &Poly, span: Span) -> Lowered<Poly> {
+    pub(super) fn reciprocal(&mut self, value: &Poly, span: Span) -> Fallible<Poly> {
         self.power(value, &Poly::integer(-1), span)
     }
 
-    fn power(&mut self, base: &Poly, exponent: &Poly, span: Span) -> Lowered<Poly> {
+    fn power(&mut self, base: &Poly, exponent: &Poly, span: Span) -> Fallible<Poly> {
         let halves = exponent.as_number().map(|number| number * integer(2)).filter(|halves| halves.is_integer());
         match halves.and_then(|halves| halves.to_i32()).filter(|halves| (halves / 2).abs() <= PRODUCT_POWER) {
-            Some(..0) if base.is_zero() => Err(Diagnostic::new(span, "this divides by zero")),
-            Some(halves) if halves % 2 == 0 => Ok(self.graph.power(base, halves / 2)),
+            Some(..0) if base.is_zero() => Err(Diagnostic::new(span, "this divides by zero").into()),
+            Some(halves) if halves % 2 == 0 => Ok(self.graph.power(base, halves / 2)?),
             Some(halves) => {
                 let root = self.graph.function(Function::Sqrt, std::slice::from_ref(base));
-                Ok(self.graph.power(&root, halves))
+                Ok(self.graph.power(&root, halves)?)
             }
             None => Ok(self.graph.function(Function::Power, &[base.clone(), exponent.clone()])),
         }
     }
 
-    fn draw(&mut self, distribution: Distribution, arguments: &[Expr; 2]) -> Lowered<Poly> {
+    fn draw(&mut self, distribution: Distribution, arguments: &[Expr; 2]) -> Fallible<Poly> {
         let (tensor, ordinal) = self.drawing;
         self.drawing.1 += 1;
         let (offset, second) = (self.expression(&arguments[0])?, self.expression(&arguments[1])?);
@@ -207,9 +204,11 @@ impl Lowering<'_> {
             Distribution::Normal => second,
         };
         let head = &self.model.tensors[tensor].init.as_ref().expect("draws stand in an init").head;
-        let standard =
-            Ref::new(self.leaf_like(tensor, Leaf::Draw { tensor, ordinal, distribution }), &self.variables(head));
-        let spread = self.graph.multiply(&scale, &standard.into());
+        let standard = Ref::new(
+            leaves::leaf_like(self.model, &mut self.graph, tensor, Leaf::Draw { tensor, ordinal, distribution }),
+            &leaves::variables(self.model, head),
+        );
+        let spread = self.graph.multiply(&scale, &standard.into())?;
         Ok(self.graph.sum([offset, spread]))
     }
 }

@@ -6,15 +6,16 @@
 use macrodyn_program::Function;
 use num_traits::Signed;
 
-use super::{Lowered, Lowering};
+use super::Lowering;
 use crate::{
+    fault::Fallible,
     language::tree::{Expr, Form, Symbol},
     tensor::{Depends, Node, Operation, Poly},
 };
 
 /// Which mean squares are floored in the value that is being found.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Floors {
+pub(super) enum Floors {
     None,
     /// In a difference, the others stay open, so that their common terms cancel exactly.
     Named,
@@ -22,7 +23,7 @@ pub(crate) enum Floors {
 }
 
 impl Lowering<'_> {
-    pub(crate) fn with_floors<T>(&mut self, floors: Floors, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn with_floors<T>(&mut self, floors: Floors, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.floors, floors);
         let value = work(self);
         self.floors = outer;
@@ -30,7 +31,7 @@ impl Lowering<'_> {
     }
 
     /// Those that make a difference to a symbol's value.
-    pub(crate) fn floors_of(&mut self, symbol: Symbol) -> Floors {
+    pub(super) fn floors_of(&mut self, symbol: Symbol) -> Floors {
         match symbol {
             Symbol::Parameter(_) => Floors::All,
             Symbol::Definition(at) if self.floors > Floors::None && self.squares.are_read_by(at) => self.floors,
@@ -39,11 +40,11 @@ impl Lowering<'_> {
     }
 
     /// Those for an output's own value.
-    pub(crate) fn floors_of_output(&mut self, at: usize) -> Floors {
+    pub(super) fn floors_of_output(&mut self, at: usize) -> Floors {
         if self.squares.is_one(at) { Floors::None } else { Floors::All }
     }
 
-    pub(crate) fn floored_form(&mut self, expr: &Expr) -> Lowered<Poly> {
+    pub(super) fn floored_form(&mut self, expr: &Expr) -> Fallible<Poly> {
         let is_wanted = match expr.form {
             Form::Symbol(Symbol::Definition(_), _) => self.floors >= Floors::Named,
             Form::Average(_) | Form::Dot(..) => self.floors == Floors::All,

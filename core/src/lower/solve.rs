@@ -5,13 +5,17 @@ use std::{collections::HashMap, rc::Rc};
 use itertools::Itertools;
 use macrodyn_program::Function;
 
-use super::{Floors, Lowered, Lowering, Reading, too_large};
+use super::{Floors, Lowering, Reading};
 use crate::{
+    ensemble::{contraction::contract, leaves},
+    fault::{Fallible, Fault},
     language::{
         Diagnostic, Span,
         tree::{Expr, Kind, Symbol},
     },
-    tensor::{Depends, Derivative, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Var},
+    tensor::{
+        Depends, Derivative, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, TooLarge, Var,
+    },
 };
 
 impl Lowering<'_> {
@@ -24,24 +28,21 @@ impl Lowering<'_> {
     }
 
     /// The equation is r(V) = 0 with r affine, so the map is r's derivative and the source −r(0).
-    pub(crate) fn solve(&mut self, definition: usize) -> Lowered<NodeId> {
+    pub(super) fn solve(&mut self, definition: usize) -> Fallible<NodeId> {
         let declared = &self.model.definitions[definition];
         let (name, span) = (&declared.head.name, declared.value.span);
-        let (variables, shape) = (self.variables(&declared.head), [self.model.ranges(&declared.head)]);
+        let (variables, shape) = (leaves::variables(self.model, &declared.head), [self.model.ranges(&declared.head)]);
         let (unknown, probe) = (self.new_probes(&shape)[0], self.new_probes(&shape)[0]);
 
         let reading = Reading { symbol: Symbol::Definition(definition), has_deltas: false, floors: Floors::None };
         self.values.insert(reading, Ok(Ref::new(unknown, &variables).into()));
         let residual = self.expression(&declared.value);
-        if self.graph.exhausted() {
-            return Err(too_large(span));
-        }
+        self.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
         // What was found in terms of the unknown will be found again in terms of the solution.
         let graph = &self.graph;
         let reads_unknown = |poly: &Poly| graph.reachable_with(&poly.nodes(), Depends::PROBE).contains(&unknown);
         self.values.retain(|_, value| !value.as_ref().is_ok_and(reads_unknown));
-        self.averages.retain(|_, value| !reads_unknown(value));
-        self.tilts.clear();
+        self.averages.forget(reads_unknown);
         let residual = residual?;
         let read = self.graph.reachable(&residual.nodes());
         self.graph.charge(self.values.len() + read.len());
@@ -50,10 +51,10 @@ impl Lowering<'_> {
         let is_other_unknown = |&node: &NodeId| matches!(self.graph.node(node), Node::Leaf(_)) && node != unknown;
         if involved.iter().any(is_other_unknown) {
             let error = Diagnostic::new(span, format!("`{name}` and another `solve` each need the other's solution"));
-            return Err(error.help("put one equation into the other, so that there is one unknown"));
+            return Err(error.help("put one equation into the other, so that there is one unknown").into());
         }
         let seeds = HashMap::from([(unknown, self.graph.whole(probe).into())]);
-        let image = Derivative::new(seeds, Vec::new()).of(&mut self.graph, &residual);
+        let image = Derivative::new(seeds, Vec::new()).of(&mut self.graph, &residual)?;
         let is_linear = |&node: &NodeId| match self.graph.node(node) {
             Node::Apply(operation, _) => *operation == Operation::Function(Function::Select),
             definition => !matches!(definition, Node::Solve(..)),
@@ -66,10 +67,10 @@ impl Lowering<'_> {
             || self.graph.reachable_with(&image.nodes(), Depends::PROBE).contains(&unknown)
             || read.iter().any(inverts_unknown)
         {
-            return Err(Diagnostic::new(span, format!("this equation is not linear in `{name}`")));
+            return Err(Diagnostic::new(span, format!("this equation is not linear in `{name}`")).into());
         }
         if image.is_zero() {
-            return Err(Diagnostic::new(span, format!("this equation does not depend on `{name}`")));
+            return Err(Diagnostic::new(span, format!("this equation does not depend on `{name}`")).into());
         }
         let mut at_zero = Rewrite { replacements: HashMap::from([(unknown, self.graph.seal(&Poly::default()))]) };
         let source = at_zero.fill_probes(&mut self.graph, residual).negated();
@@ -78,27 +79,26 @@ impl Lowering<'_> {
         Ok(self.graph.solution(Rc::new(solve), 0))
     }
 
-    pub(crate) fn inverse(&mut self, matrix: Symbol, at: &[Index], expr: &Expr) -> Lowered<Poly> {
+    pub(super) fn inverse(&mut self, matrix: Symbol, at: &[Index], expr: &Expr) -> Fallible<Poly> {
         let head = self.model.head(matrix);
         let name = format!("inverse({})", head.name);
         let variables = self.graph.fresh_like(&self.model.ranges(head));
         let value = self.symbol(matrix, &Index::all(&variables), expr.span)?;
         let inverse = match expr.kind {
-            Kind::Scalar => self.scalar_inverse(&name, &value, &variables),
+            Kind::Scalar => self.scalar_inverse(&name, &value, &variables)?,
             _ => self.operator_inverse(&name, &value, &variables, expr.span)?,
         };
         Ok(self.graph.rename(&inverse, Index::replacing(&variables, at)))
     }
 
-    fn scalar_inverse(&mut self, name: &str, matrix: &Poly, variables: &[Var]) -> Poly {
+    fn scalar_inverse(&mut self, name: &str, matrix: &Poly, variables: &[Var]) -> Result<Poly, TooLarge> {
         let &[row, column] = variables else { return self.graph.power(matrix, -1) };
         let matrix = self.graph.view(matrix, variables, Vec::new());
         // One matrix is one system, however often it is inverted.
-        let known = self.inverses.get(&matrix).copied();
-        let inverse = known.unwrap_or_else(|| {
+        if !self.inverses.contains_key(&matrix) {
             let probes = self.new_probes(&[vec![row.size]]);
             let product =
-                self.graph.multiply(&Ref::new(matrix, variables).into(), &Ref::new(probes[0], &[column]).into());
+                self.graph.multiply(&Ref::new(matrix, variables).into(), &Ref::new(probes[0], &[column]).into())?;
             let image = self.graph.sum_over(&[column], &product);
             let identity = self.graph.kron(row.into(), column.into());
             let images = vec![self.graph.view(&image, &[row], Vec::new())];
@@ -106,33 +106,32 @@ impl Lowering<'_> {
             let inverse =
                 self.graph.solution(Rc::new(LinearSolve { name: name.to_owned(), probes, images, sources }), 0);
             self.inverses.insert(matrix, inverse);
-            inverse
-        });
-        Ref::new(inverse, variables).into()
+        }
+        Ok(Ref::new(self.inverses[&matrix], variables).into())
     }
 
     /// With A = a·1 + M, where M is a sum of outer products, A⁻¹ = a⁻¹·1 + X and A X = −M a⁻¹.
     /// The columns of X lie in the span of M's, so their coefficients there are the unknowns.
-    fn operator_inverse(&mut self, name: &str, operator: &Poly, variables: &[Var], span: Span) -> Lowered<Poly> {
+    fn operator_inverse(&mut self, name: &str, operator: &Poly, variables: &[Var], span: Span) -> Fallible<Poly> {
         let (row, column) = variables.split_at(variables.len() / 2);
         let inner = &self.graph.fresh_like(&row.iter().map(|variable| variable.size).collect_vec())[..];
         let identity = self.graph.scalar(Leaf::Identity(0, 1));
         let mut leaf_variables = HashMap::new();
-        let mut parts = self.graph.coefficients(operator, &mut leaf_variables);
+        let mut parts = self.graph.coefficients(operator, &mut leaf_variables)?;
         let Some(multiple) = parts.shift_remove(&vec![self.graph.seal(&identity)]) else {
             let error = Diagnostic::new(span, "a sum of outer products has no inverse at large N");
-            return Err(error.help("it needs a multiple of `identity`"));
+            return Err(error.help("it needs a multiple of `identity`").into());
         };
-        let scalar = self.scalar_inverse(name, &multiple, variables);
-        let isotropic = self.graph.multiply(&scalar, &identity);
+        let scalar = self.scalar_inverse(name, &multiple, variables)?;
+        let isotropic = self.graph.multiply(&scalar, &identity)?;
         let operator = self.graph.rename(operator, Index::replacing(column, &Index::all(inner)));
         let multiple = self.graph.rename(&multiple, Index::replacing(column, &Index::all(inner)));
-        let multiple = self.graph.multiply(&multiple, &identity).negated();
+        let multiple = self.graph.multiply(&multiple, &identity)?.negated();
         let outer_products = self.graph.sum([operator.clone(), multiple]);
         let scalar = self.graph.rename(&scalar, Index::replacing(row, &Index::all(inner)));
-        let source = self.graph.distribute(&outer_products, &scalar);
+        let source = self.graph.distribute(&outer_products, &scalar)?;
         let source = self.graph.sum_over(inner, &source).negated();
-        let sources = self.graph.coefficients(&source, &mut leaf_variables);
+        let sources = self.graph.coefficients(&source, &mut leaf_variables)?;
 
         let side = |slot| {
             let in_slot = |tensor: &&Ref| self.graph.as_leaf(tensor).is_some_and(|leaf| leaf.slots() == [slot]);
@@ -148,9 +147,9 @@ impl Lowering<'_> {
         });
         let unknown = unknown.collect_vec();
         let unknown = self.graph.sum(unknown);
-        let image = self.contract((&operator, 1), &unknown, span)?;
+        let image = contract(self.model, &mut self.graph, (&operator, 1), &unknown, span)?;
         let image = self.graph.sum_over(inner, &image);
-        let image = self.graph.coefficients(&image, &mut leaf_variables);
+        let image = self.graph.coefficients(&image, &mut leaf_variables)?;
         let mut view = |coefficient: Option<&Poly>, variables: Vec<Var>| {
             self.graph.view(&coefficient.cloned().unwrap_or_default(), &variables, Vec::new())
         };

@@ -4,23 +4,29 @@
 //! coefficients on the declared vectors, the input and the identity. No limit is taken, so this is
 //! what `simulate` runs and what `verify` evaluates.
 
+pub mod cancel;
 pub mod rule;
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use macrodyn_program::{Function, components};
+use macrodyn_program::{Function, NoiseLaw, Variable, components};
 
 use crate::{
+    average::{
+        Averaging,
+        units::{RELU, UNITS},
+    },
+    ensemble::{self, leaves},
+    fault::{Fallible, Fault, Faults},
     language::{
-        Errors, Span,
+        Span,
         tree::{Equation, Expr, Form, Head, Model, Subscript, Tensor},
     },
-    lower::{Lowered, Lowering, System, too_large},
-    pipeline::{Compiled, Options, compile_routines},
-    rational::{Rational, integer},
+    lower::{Lowering, System},
+    rational::integer,
     tensor::{
-        Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite,
+        Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, TooLarge,
         interpreter::{Interpreter, Number},
         survey::{Coverage, Sizing, Survey},
     },
@@ -64,8 +70,10 @@ pub enum Input<'a> {
     Parameter(&'a str),
     /// 1 if a parameter does not follow its expression.
     IsSet(&'a str),
-    /// A state, a constant, or a part of the example.
+    /// A state or a constant.
     Tensor(&'a str),
+    /// A part of the example.
+    Example(Variable),
 }
 
 /// Some values of one model.
@@ -106,38 +114,26 @@ impl Table {
     }
 }
 
-impl Model {
-    /// The states that one example adds: the field of each family, a standard draw for each noise, ξ·ξ and N.
-    pub(crate) fn example_heads(&self) -> Vec<Head> {
-        let field = |head: &Head| Head { name: format!("dot({}, xi)", head.name), ..head.clone() };
-        let scalar = |name: &str| Head { name: name.to_owned(), span: Span::default(), indices: Vec::new() };
-        (self.families.iter().map(|family| field(&family.head)))
-            .chain(self.noises.iter().map(|noise| noise.head.clone()))
-            .chain(["dot(xi, xi)", "N"].map(scalar))
-            .collect()
-    }
-}
-
 impl Tables {
     /// Lowers some values of a model.
-    pub fn new(own: &Model, values: &[Equation]) -> Result<Self, Errors> {
+    pub(crate) fn new(own: &Model, values: &[Equation]) -> Result<Self, Faults> {
         Self::of(own, &mut Explicit::default(), |lowering, explicit| {
-            values.iter().map(|value| lowering.table(value, own.tensors.len(), explicit)).collect()
+            values.iter().map(|value| explicit.table(lowering, value)).collect()
         })
     }
 
     /// The same for what stands in averages. A δ has no value, so if there is one, all steps and δs of ReLU are states
     /// after the example's.
-    pub fn integrands(own: &Model, values: &[Equation]) -> Result<Integrands, Errors> {
+    pub(crate) fn integrands(own: &Model, values: &[Equation]) -> Result<Integrands, Faults> {
         let (explicit, mut multiplies_deltas) = (&mut Explicit::default(), false);
         let tables = Self::of(own, explicit, |lowering, explicit| {
             lowering.is_averaged = true;
             let lowered = values.iter().filter_map(|value| lowering.expression(&value.value).ok()).collect_vec();
             let nodes = lowering.graph.reachable(&lowered.iter().flat_map(Poly::nodes).collect_vec());
-            multiplies_deltas = nodes.iter().any(|node| lowering.joined_deltas.contains(node));
-            let mut units = nodes.into_iter().filter_map(|node| lowering.as_activation(&lowering.graph.whole(node)));
-            explicit.given = units.any(|unit| lowering.is_relu(unit.0) && unit.1 > 1).then(Vec::new);
-            values.iter().map(|value| lowering.table(value, own.tensors.len(), explicit)).collect()
+            multiplies_deltas = nodes.iter().any(|node| lowering.averages.joined_deltas.contains(node));
+            let mut units = nodes.into_iter().filter_map(|node| lowering.graph.as_unit(&lowering.graph.whole(node)));
+            explicit.given = units.any(|unit| unit.unit == RELU && unit.order > 1).then(Vec::new);
+            values.iter().map(|value| explicit.table(lowering, value)).collect()
         })?;
         let given = explicit.given.iter().flatten();
         let (orders, arguments) = given.map(|&(order, field)| (order, Table::of_field(&tables.graph, field))).unzip();
@@ -145,7 +141,7 @@ impl Tables {
     }
 
     /// The same, with sizes that are large enough for no `kron` of a fixed component to vanish.
-    pub fn for_all_sizes(own: &Model, values: &[Equation]) -> Result<Self, Errors> {
+    pub(crate) fn for_all_sizes(own: &Model, values: &[Equation]) -> Result<Self, Faults> {
         let parts = own.expressions().chain(values.iter().map(|own| &own.value)).flat_map(Expr::parts);
         let mut model = own.clone();
         for part in parts.filter(|part| matches!(part.form, Form::Kron(..))) {
@@ -160,7 +156,7 @@ impl Tables {
     }
 
     /// The sizes that one of the tables can tell apart, as far as an evaluation takes at most `budget` operations.
-    /// `distinct` is from [`Model::distinct_indices`].
+    /// `distinct` is from [`crate::distinct_indices`].
     pub fn coverage(&self, table: usize, distinct: usize, budget: f64) -> Coverage {
         self.survey(table).coverage(distinct, None, budget)
     }
@@ -175,15 +171,16 @@ impl Tables {
     }
 
     /// The fields at whose zeros the integrands of some averages have a kink or a jump.
-    pub fn kinks(own: &Model, averages: &[Equation]) -> Result<Self, Errors> {
+    pub(crate) fn kinks(own: &Model, averages: &[Equation]) -> Result<Self, Faults> {
         Self::of(own, &mut Explicit::default(), |lowering, explicit| {
             // The same averages are lowered for their values, which is where an error is told.
             averages.iter().for_each(|average| drop(lowering.expression(&average.value)));
-            let units = lowering.graph.nodes().filter_map(|node| lowering.as_activation(&lowering.graph.whole(node)));
-            let fields = units.filter(|unit| lowering.is_relu(unit.0)).map(|unit| unit.2.node);
-            let fields = fields.filter(|field| !lowering.not_fields.contains_key(field)).unique().collect_vec();
+            let units = lowering.graph.nodes().filter_map(|node| lowering.graph.as_unit(&lowering.graph.whole(node)));
+            let fields = units.filter(|unit| unit.unit == RELU).map(|unit| unit.argument.node);
+            let fields =
+                fields.filter(|field| !lowering.averages.not_fields.contains_key(field)).unique().collect_vec();
             let table = |field: NodeId| {
-                lowering.make_explicit(field, own.tensors.len(), explicit, Span::default())?;
+                explicit.make_explicit(lowering, field, Span::default())?;
                 let node = explicit.rewrite.exact(&mut lowering.graph, field);
                 Ok(Table::of_field(&lowering.graph, node))
             };
@@ -194,18 +191,26 @@ impl Tables {
     fn of(
         own: &Model,
         explicit: &mut Explicit,
-        tables: impl FnOnce(&mut Lowering, &mut Explicit) -> Vec<Lowered<Table>>,
-    ) -> Result<Self, Errors> {
+        tables: impl FnOnce(&mut Lowering, &mut Explicit) -> Vec<Fallible<Table>>,
+    ) -> Result<Self, Faults> {
         let mut model = own.clone();
-        model.tensors.extend(own.example_heads().into_iter().map(Tensor::plain));
+        model.tensors.extend(
+            ensemble::variables(own)
+                .into_iter()
+                .map(|(variable, head)| Tensor { example: Some(variable), ..Tensor::plain(head) }),
+        );
         model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
         let mut lowering = Lowering::new(&model);
         let (tables, errors): (Vec<_>, Vec<_>) = tables(&mut lowering, explicit).into_iter().partition_result();
         if !errors.is_empty() {
-            return Err(Errors::new(errors, &model.sources));
+            return Err(Faults { list: errors, graph: lowering.graph.into() });
         }
         let zero = |(number, tensor): (usize, &Tensor)| {
-            lowering.graph.view(&Poly::default(), &lowering.variables(&tensor.head), lowering.graph_symmetry(number))
+            lowering.graph.view(
+                &Poly::default(),
+                &leaves::variables(lowering.model, &tensor.head),
+                leaves::symmetry(lowering.model, number),
+            )
         };
         let mut zeros = model.tensors.iter().enumerate().map(zero).collect_vec();
         let mut graph = lowering.graph;
@@ -223,7 +228,10 @@ impl Tables {
             let wanted = match leaf {
                 Leaf::Parameter(parameter) => Input::Parameter(&self.model.parameters[parameter].head.name),
                 Leaf::IsSet(parameter) => Input::IsSet(&self.model.parameters[parameter].head.name),
-                Leaf::State(tensor) | Leaf::Constant(tensor) => Input::Tensor(&self.model.tensors[tensor].head.name),
+                Leaf::State(tensor) | Leaf::Constant(tensor) => {
+                    let Tensor { head, example, .. } = &self.model.tensors[tensor];
+                    example.map_or(Input::Tensor(&head.name), |_| Input::Tensor(&head.name))
+                }
                 _ => Input::Time,
             };
             input(wanted, at)
@@ -254,9 +262,9 @@ impl Tables {
         self.graph.reachable(&self.parts().map(|part| part.node).collect_vec()).into_iter().any(is_it)
     }
 
-    /// A program whose outputs are the parts, and whose states are the model's and then the example's.
-    pub fn compile(&self) -> Result<Compiled, Errors> {
-        let system = System {
+    /// A system whose outputs are the parts, and whose states are the model's and the example's.
+    pub(crate) fn system(&self) -> System<'_> {
+        System {
             objective: None,
             model: &self.model,
             graph: self.graph.clone(),
@@ -265,21 +273,19 @@ impl Tables {
             outputs: self.parts().map(|part| (&part.head, part.node)).collect(),
             stop: None,
             watched: Vec::new(),
-        };
-        compile_routines(&system, &Options::default())
+        }
     }
 }
 
-impl Lowering<'_> {
-    /// The example's states are the model's tensors from `example` on.
-    fn table(&mut self, quantity: &Equation, example: usize, explicit: &mut Explicit) -> Lowered<Table> {
-        let (model, span) = (self.model, quantity.value.span);
-        let value = self.expression(&quantity.value)?;
+impl Explicit {
+    fn table(&mut self, lowering: &mut Lowering, quantity: &Equation) -> Fallible<Table> {
+        let (model, span) = (lowering.model, quantity.value.span);
+        let value = lowering.expression(&quantity.value)?;
         let mut parts = Vec::new();
-        for (leaves, coefficient) in self.graph.coefficients(&value, &mut HashMap::new()) {
-            let leaves = leaves.iter().filter_map(|tensor| Some((self.graph.as_leaf(tensor)?, tensor)));
+        for (leaves, coefficient) in lowering.graph.coefficients(&value, &mut HashMap::new())? {
+            let leaves = leaves.iter().filter_map(|tensor| Some((lowering.graph.as_leaf(tensor)?, tensor)));
             let (mut head, mut variables, mut basis) =
-                (quantity.head.clone(), self.variables(&quantity.head), Vec::new());
+                (quantity.head.clone(), leaves::variables(lowering.model, &quantity.head), Vec::new());
             for (leaf, tensor) in leaves.sorted_by_key(|(leaf, _)| leaf.slots()) {
                 variables.extend(tensor.variables());
                 basis.push(match leaf {
@@ -288,95 +294,91 @@ impl Lowering<'_> {
                         Basis::Family(family)
                     }
                     Leaf::Input(_) => Basis::Input,
-                    _ => Basis::Identity,
+                    Leaf::Identity(..) => Basis::Identity,
+                    _ => unreachable!("{leaf:?} has no slots"),
                 });
             }
-            let node = self.graph.view(&coefficient, &variables, Vec::new());
-            self.make_explicit(node, example, explicit, span)?;
+            let node = lowering.graph.view(&coefficient, &variables, Vec::new());
+            self.make_explicit(lowering, node, span).map_err(|fault| fault.at(span))?;
             parts.push(Part {
                 basis,
                 shape: model.shape(&head),
                 head,
-                node: explicit.rewrite.exact(&mut self.graph, node),
+                node: self.rewrite.exact(&mut lowering.graph, node),
             });
         }
-        if self.graph.exhausted() { Err(too_large(span)) } else { Ok(Table { parts }) }
+        lowering.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
+        Ok(Table { parts })
     }
 
-    /// Puts the example's states in the place of what is random, and functions in that of activations.
-    fn make_explicit(&mut self, root: NodeId, example: usize, explicit: &mut Explicit, span: Span) -> Lowered<()> {
-        let Explicit { rewrite: explicit, given } = explicit;
-        let (noises, last) = (example + self.model.families.len(), self.model.tensors.len() - 1);
-        for node in self.graph.reachable(&[root]) {
-            let definition = self.graph.node(node).clone();
-            let mut state = |tensor: usize| {
-                let leaf = self.tensor_leaf(tensor);
-                Poly::from(self.graph.whole(leaf))
-            };
-            let value = match definition {
-                _ if explicit.replacements.contains_key(&node) => continue,
-                Node::Leaf(Leaf::Field(family)) => state(example + family),
-                Node::Leaf(Leaf::InputNorm) => state(last - 1),
-                Node::Leaf(Leaf::Dimension) => state(last),
+    /// Puts the example's states in the place of what is random, and functions in that of units.
+    fn make_explicit(&mut self, lowering: &mut Lowering, root: NodeId, span: Span) -> Fallible<()> {
+        let model = lowering.model;
+        let state = |graph: &mut Graph, variable| {
+            let tensor = model.tensors.iter().position(|own| own.example == Some(variable)).expect("it was added");
+            let leaf = leaves::tensor_leaf(model, graph, tensor);
+            Poly::from(graph.whole(leaf))
+        };
+        for node in lowering.graph.reachable(&[root]) {
+            let graph = &mut lowering.graph;
+            let value = match graph.node(node).clone() {
+                _ if self.rewrite.replacements.contains_key(&node) => continue,
+                Node::Leaf(Leaf::Field(family)) => state(graph, Variable::Field(family)),
+                Node::Leaf(Leaf::InputNorm) => state(graph, Variable::InputNorm),
+                Node::Leaf(Leaf::Dimension) => state(graph, Variable::Dimension),
                 Node::Leaf(Leaf::Noise(noise)) => {
-                    let draw = state(noises + noise);
-                    let argument = self.noise_argument(noise, &self.graph.whole(node).args, span)?;
-                    self.explicit_noise(noise, &draw, argument)
+                    let (draw, whole) = (state(graph, Variable::Noise(noise)), graph.whole(node));
+                    let Averaging { graph, ensemble, .. } = lowering.averaging(&whole.clone().into(), span)?;
+                    let argument = ensemble.noise_argument(graph, noise, &whole.args);
+                    noise_from_draw(graph, model.noises[noise].law, &draw, argument)?
                 }
-                Node::Apply(Operation::Activation { activation, order }, ref field) => {
-                    let (is_field, field) = (!self.not_fields.contains_key(&field[0].node), explicit.tensor(&field[0]));
-                    match given {
-                        _ if !self.is_relu(activation) => self.explicit_erf(order, &field.into()),
-                        Some(given) if is_field => self.given_unit(node, order, field, given),
-                        _ => self.relu_of_number(order, field.into(), span)?,
+                Node::Apply(Operation::Unit { unit, order }, argument) => {
+                    let is_field = !lowering.averages.not_fields.contains_key(&argument[0].node);
+                    let argument = self.rewrite.tensor(&argument[0]);
+                    match &mut self.given {
+                        Some(given) if is_field && unit == RELU => given_unit(lowering, node, order, argument, given)?,
+                        _ => UNITS[unit].at(graph, order, &argument.into(), span)?,
                     }
                 }
                 _ => {
-                    explicit.run(&mut self.graph, &[node], |_, poly| poly);
+                    self.rewrite.run(graph, &[node], |_, poly| poly);
                     continue;
                 }
             };
-            explicit.replacements.insert(node, self.graph.seal(&value));
+            self.rewrite.replacements.insert(node, lowering.graph.seal(&value));
         }
         Ok(())
     }
+}
 
-    /// A step or a δ as a new state, and ReLU itself as its argument times a step.
-    fn given_unit(&mut self, unit: NodeId, order: usize, field: Ref, given: &mut Vec<(usize, NodeId)>) -> Poly {
-        let (field, shape) = (Poly::from(field), self.graph.tensor(unit).shape.clone());
-        let state = self.graph.leaf(Leaf::State(self.model.tensors.len() + given.len()), &shape);
-        given.push((order.max(1), self.graph.view(&field, &self.graph.formals(unit), Vec::new())));
-        let state = Poly::from(self.graph.whole(state));
-        if order == 0 { self.graph.multiply(&field, &state) } else { state }
-    }
+/// A step or a δ as a new state, and ReLU itself as its argument times a step.
+fn given_unit(
+    lowering: &mut Lowering,
+    unit: NodeId,
+    order: usize,
+    field: Ref,
+    given: &mut Vec<(usize, NodeId)>,
+) -> Result<Poly, TooLarge> {
+    let (field, shape) = (Poly::from(field), lowering.graph.tensor(unit).shape.clone());
+    let state = lowering.graph.leaf(Leaf::State(lowering.model.tensors.len() + given.len()), &shape);
+    given.push((order.max(1), lowering.graph.view(&field, &lowering.graph.formals(unit), Vec::new())));
+    let state = Poly::from(lowering.graph.whole(state));
+    if order == 0 { lowering.graph.multiply(&field, &state) } else { Ok(state) }
+}
 
-    /// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.
-    fn explicit_noise(&mut self, noise: usize, draw: &Poly, argument: Poly) -> Poly {
-        if self.model.noises[noise].law == macrodyn_program::NoiseLaw::Bernoulli {
-            let sides = [self.explicit_erf(0, draw), self.graph.sum([argument.scaled(&integer(2)), Poly::integer(-1)])];
-            return self.graph.function(Function::Less, &sides);
+/// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.
+fn noise_from_draw(graph: &mut Graph, law: NoiseLaw, draw: &Poly, argument: Poly) -> Result<Poly, TooLarge> {
+    match law {
+        NoiseLaw::Gaussian => {
+            let deviation = graph.function(Function::Sqrt, &[argument]);
+            graph.multiply(&deviation, draw)
         }
-        let deviation = self.graph.function(Function::Sqrt, &[argument]);
-        self.graph.multiply(&deviation, draw)
-    }
-
-    /// g⁽ⁿ⁺²⁾(u) = −u g⁽ⁿ⁺¹⁾(u) − n g⁽ⁿ⁾(u). It checks the closing rule, and so takes nothing from it.
-    fn explicit_erf(&mut self, order: usize, field: &Poly) -> Poly {
-        let (graph, half) = (&mut self.graph, Rational::new(1.into(), 2.into()));
-        let pi = graph.scalar(Leaf::Pi);
-        let scales =
-            [Poly::integer(2), pi.scaled(&half)].map(|square| graph.function(Function::InverseSqrt, &[square]));
-        let (scaled, exponent) = (graph.multiply(field, &scales[0]), graph.multiply(field, field).scaled(&-half));
-        let gaussian = graph.function(Function::Exp, &[exponent]);
-        let mut derivatives = vec![graph.function(Function::Erf, &[scaled]), graph.multiply(&scales[1], &gaussian)];
-        for lower in 0..order.saturating_sub(1) {
-            let terms = [
-                graph.multiply(field, &derivatives[lower + 1]),
-                graph.multiply(&Poly::number(integer(lower as i64)), &derivatives[lower]),
-            ];
-            let next = graph.sum(terms).negated();
-            derivatives.push(graph.seal(&next).into());
+        NoiseLaw::Bernoulli => {
+            let scale = graph.function(Function::InverseSqrt, &[Poly::integer(2)]);
+            let scaled = graph.multiply(draw, &scale)?;
+            let bound = graph.sum([argument.scaled(&integer(2)), Poly::integer(-1)]);
+            let sides = [graph.function(Function::Erf, &[scaled]), bound];
+            Ok(graph.function(Function::Less, &sides))
         }
-        derivatives.swap_remove(order)
     }
 }

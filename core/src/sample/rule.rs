@@ -1,34 +1,16 @@
 //! A rule as a program that takes one step at finite N. It shares nothing with derivation, and so checks it.
 
 use itertools::Itertools;
-use macrodyn_program::{Along, ExampleLayout, Increment, Rule, Target, Variable};
+use macrodyn_program::{Along, ExampleLayout, Increment, Layout, Rule, Target, Variable};
 
 use super::{Basis, Tables};
-use crate::{
-    language::{
-        Diagnostic, Errors,
-        tree::{Equation, Expr, Form, Head, Kind, Model, Symbol},
-    },
-    lower::lower,
-    pipeline::{Compiled, Options, compile_routines},
+use crate::language::{
+    Diagnostic, Errors,
+    tree::{Equation, Expr, Form, Kind, Model, Symbol, Tensor},
 };
 
-/// The program that gives the coefficients of a step, and what they mean.
-pub struct CompiledRule {
-    /// Its outputs are the coefficients.
-    pub compiled: Compiled,
-    /// How they move the vectors and the plain states.
-    pub rule: Rule,
-}
-
-/// Compiles a model's starting values and outputs alone.
-pub fn compile_start(model: &Model, options: &Options) -> Result<Compiled, Errors> {
-    model.require_claims()?;
-    compile_routines(&lower(&model.without_equations())?, options)
-}
-
-/// Compiles a model's updates. A plain state that has only a `d` line moves by 1/N of that.
-pub fn compile_rule(model: &Model) -> Result<CompiledRule, Errors> {
+/// What each `update` moves, and by how much. A plain state that has only a `d` line moves by 1/N of that.
+pub fn steps(model: &Model) -> Result<(Vec<Symbol>, Vec<Equation>), Errors> {
     let states = (0..model.tensors.len()).filter(|&tensor| !model.tensors[tensor].constant).collect_vec();
     let (mut steps, mut errors) = (model.updates.clone(), Vec::new());
     for &number in states.iter().filter(|&&state| !model.has_rule(state)) {
@@ -50,20 +32,27 @@ pub fn compile_rule(model: &Model) -> Result<CompiledRule, Errors> {
     if !errors.is_empty() {
         return Err(Errors::new(errors, &model.sources));
     }
-    let named = |(_, step): &(Symbol, Equation)| Equation {
-        head: Head { name: format!("the step of {}", step.head.name), ..step.head.clone() },
-        value: step.value.clone(),
-    };
-    let tables = Tables::new(model, &steps.iter().map(named).collect_vec())?;
+    for (_, step) in &mut steps {
+        step.head.name = format!("the step of {}", step.head.name);
+    }
+    Ok(steps.into_iter().unzip())
+}
+
+/// What the outputs of the steps' tables mean. `layout` is that of their program.
+pub fn meaning(tables: &Tables, targets: &[Symbol], layout: &Layout) -> Result<Rule, Errors> {
+    let model = &tables.model;
+    let states = (0..model.tensors.len()).filter(|&tensor| !model.tensors[tensor].constant).collect_vec();
+    let is_read = |state: &Tensor| tables.reads(&state.head.name);
+    let read = model.tensors.iter().filter_map(|state| state.example.filter(|_| is_read(state))).collect_vec();
     for (number, family) in model.families.iter().map(|family| &family.head).enumerate() {
         let has_length = model.tensors.iter().any(|tensor| tensor.overlap == Some((number, number)));
-        if !has_length && tables.reads(&model.example_heads()[number].name) {
+        if !has_length && read.contains(&Variable::Field(number)) {
             let message = format!("the rule reads the field of `{}`, but its length is not known", family.name);
             let error = Diagnostic::new(family.span, message).help("declare its overlap with itself, and an `init`");
             return Err(Errors::new(vec![error], &model.sources));
         }
     }
-    let increments = steps.iter().zip(&tables.tables).flat_map(|((target, _), table)| {
+    let increments = targets.iter().zip(&tables.tables).flat_map(|(target, table)| {
         let target = match *target {
             Symbol::Family(family) => Target::Family(family),
             _ => {
@@ -74,23 +63,18 @@ pub fn compile_rule(model: &Model) -> Result<CompiledRule, Errors> {
             let along = match part.basis[..] {
                 [] => Along::Itself,
                 [Basis::Family(family)] => Along::Family(family),
-                _ => Along::Input,
+                [Basis::Input] => Along::Input,
+                _ => unreachable!("a step is a scalar or a vector"),
             };
             Increment { target, along }
         })
     });
-    let compiled = tables.compile()?;
-    let variables = (0..model.families.len())
-        .map(Variable::Field)
-        .chain((0..model.noises.len()).map(Variable::Noise))
-        .chain([Variable::InputNorm, Variable::Dimension]);
-    let example =
-        ExampleLayout::new(variables.zip(compiled.program.layout.states[states.len()..].iter().map(|own| own.slots())));
-    let rule = Rule {
+    let states = states.iter().map(|&state| &model.tensors[state]);
+    let variables = states.clone().zip(&layout.states).filter_map(|(state, own)| Some((state.example?, own.slots())));
+    Ok(Rule {
         input: model.input,
-        example,
+        example: ExampleLayout::new(variables),
         increments: increments.collect(),
-        states_read: states.iter().positions(|&state| tables.reads(&model.tensors[state].head.name)).collect(),
-    };
-    Ok(CompiledRule { compiled, rule })
+        states_read: states.positions(|state| state.example.is_none() && is_read(state)).collect(),
+    })
 }

@@ -7,7 +7,7 @@ use macrodyn_program::Layout;
 
 use crate::{
     rational::Rational,
-    tensor::{Depends, Derivative, Graph, Index, Leaf, Node, NodeId, Poly, Ref, Tensor},
+    tensor::{Depends, Derivative, Graph, Index, Leaf, Node, NodeId, Poly, Ref, Tensor, TooLarge},
 };
 
 /// The gradient of a weighted sum of the stored components of a routine's roots.
@@ -24,7 +24,7 @@ pub fn gradient(
     roots: &[NodeId],
     wanted: impl Fn(Leaf) -> bool,
     may_be_idle: bool,
-) -> (Gradient, Vec<NodeId>) {
+) -> Result<(Gradient, Vec<NodeId>), TooLarge> {
     let like =
         |graph: &mut Graph, leaf, node| graph.intern(Tensor { node: Node::Leaf(leaf), ..graph.tensor(node).clone() });
     let as_input = |node| graph.as_leaf(&graph.whole(node)).filter(|&leaf| wanted(leaf)).map(|leaf| (leaf, node));
@@ -35,14 +35,14 @@ pub fn gradient(
 
     let weights = roots.iter().enumerate().map(|(at, &root)| like(graph, Leaf::Weight(at), root)).collect_vec();
     let seed = |(&root, &weight): (&NodeId, &NodeId)| {
-        let tangent = derivative.of(graph, &graph.whole(root).into());
-        (graph.view(&tangent, &graph.formals(root), Vec::new()), spread(graph, weight))
+        let tangent = derivative.of(graph, &graph.whole(root).into())?;
+        Ok((graph.view(&tangent, &graph.formals(root), Vec::new()), spread(graph, weight)?))
     };
-    let seeds = roots.iter().zip(&weights).map(seed).collect();
-    let mut found = graph.transpose(seeds, Depends::DIRECTION, may_be_idle);
+    let seeds = roots.iter().zip(&weights).map(seed).collect::<Result<_, TooLarge>>()?;
+    let mut found = graph.transpose(seeds, Depends::DIRECTION, may_be_idle)?;
     let slopes =
         directions.iter().map(|direction| fold(graph, *direction, &found.remove(direction).unwrap_or_default()));
-    (Gradient { weights, inputs }, slopes.collect())
+    Ok((Gradient { weights, inputs }, slopes.try_collect()?))
 }
 
 /// For a tensor that is stored as a triangle: its indices mirrored, and the delta that marks its diagonal.
@@ -54,23 +54,23 @@ fn mirror(graph: &mut Graph, node: NodeId) -> Option<(Vec<Index>, Poly)> {
 }
 
 /// The weights of all components, from those of the stored ones. Two mirror images share one.
-fn spread(graph: &mut Graph, stored: NodeId) -> Poly {
+fn spread(graph: &mut Graph, stored: NodeId) -> Result<Poly, TooLarge> {
     let weights = Poly::from(graph.whole(stored));
-    let Some((_, diagonal)) = mirror(graph, stored) else { return weights };
-    let on_diagonal = graph.distribute(&weights, &diagonal);
+    let Some((_, diagonal)) = mirror(graph, stored) else { return Ok(weights) };
+    let on_diagonal = graph.distribute(&weights, &diagonal)?;
     let shared = graph.sum([weights, on_diagonal]).scaled(&Rational::new(1.into(), 2.into()));
-    graph.seal_symmetric(&shared, &graph.formals(stored), &graph.tensor(stored).symmetry.clone()).into()
+    Ok(graph.seal_symmetric(&shared, &graph.formals(stored), &graph.tensor(stored).symmetry.clone()).into())
 }
 
 /// The slopes by the stored components, from those by all. One stands for both its mirror images.
-fn fold(graph: &mut Graph, leaf: NodeId, slopes: &Poly) -> NodeId {
+fn fold(graph: &mut Graph, leaf: NodeId, slopes: &Poly) -> Result<NodeId, TooLarge> {
     let sealed: Ref = graph.seal(slopes);
     let mut slopes = Poly::from(sealed.clone());
     if let Some((mirrored, diagonal)) = mirror(graph, leaf) {
-        let twice_counted = graph.distribute(&slopes, &diagonal).negated();
+        let twice_counted = graph.distribute(&slopes, &diagonal)?.negated();
         slopes = graph.sum([slopes, sealed.at(&mirrored).into(), twice_counted]);
     }
-    graph.view(&slopes, &graph.formals(leaf), graph.tensor(leaf).symmetry.clone())
+    Ok(graph.view(&slopes, &graph.formals(leaf), graph.tensor(leaf).symmetry.clone()))
 }
 
 impl Gradient {

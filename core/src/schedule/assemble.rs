@@ -7,11 +7,11 @@ use macrodyn_program::{
     Adjoint, Draw, Function, Init, Layout, LinearSystem, NoiseLaw, Program, Routine, Transposed, Watch, Watched,
 };
 
-use super::{PREPARE, Pending, Scheduler, adjoint::Gradient};
+use super::{Compiled, Options, PREPARE, Pending, Scheduler, exchange::exchanges, layout::stored, routines::Routines};
 use crate::{
-    language::tree::Symbol,
+    language::{Diagnostic, tree::Symbol},
+    limits,
     lower::System,
-    pipeline::{Compiled, Options, Roots},
     schedule,
     tensor::{Depends, Graph, Leaf, Node, NodeId, Operation},
 };
@@ -20,7 +20,7 @@ use crate::{
 pub fn input_slots(system: &System, graph: &Graph, layout: &Layout, locks: &[NodeId]) -> (HashMap<Leaf, usize>, usize) {
     let direction = layout.direction_slot();
     let mut slots: HashMap<_, _> = (layout.time_slot()..direction).map(|at| (Leaf::Rate(at), direction + at)).collect();
-    for (leaf, tensor) in system.stored(layout) {
+    for (leaf, tensor) in stored(system, layout) {
         slots.insert(leaf, tensor.offset);
         if let Leaf::State(state) = leaf {
             slots.insert(Leaf::Direction(state), direction + tensor.offset);
@@ -36,20 +36,27 @@ pub fn input_slots(system: &System, graph: &Graph, layout: &Layout, locks: &[Nod
 
 pub fn assemble(
     system: &System,
-    (graph, roots, locks): (&Graph, &Roots, &[NodeId]),
+    routines: Routines,
     layout: Layout,
-    init_order: &[usize],
-    gradients: &[Gradient],
     options: &Options,
-) -> Compiled {
+) -> Result<Compiled, Diagnostic> {
+    let Routines { graph, mut roots, locks, controls, gradients } = routines;
+    let graph = &graph;
+    let work = roots.lists().map(|list| schedule::work(graph, list)).fold(0.0, f64::max);
+    if work > limits::WORK {
+        return Err(too_costly(format!(
+            "one evaluation takes {work:.0e} operations, and the limit is {:.0e}",
+            limits::WORK
+        )));
+    }
     let mut scheduler = Scheduler::new(graph, &layout, options.unroll_limit);
-    let (slots, locks) = input_slots(system, graph, &layout, locks);
+    let (slots, locks) = input_slots(system, graph, &layout, &locks);
     scheduler.inputs = slots;
     scheduler.allocate(layout.direction_slot() + locks);
     let places: HashMap<_, _> = system.tensor_order().into_iter().zip(0..).collect();
     let tensors = layout.tensors().collect_vec();
     let mut inits = Vec::new();
-    for &number in init_order {
+    for number in init_order(system)? {
         let tensor: usize = places[&number];
         let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();
         let draws = drawn.filter_map(|node| match *system.graph.node(node) {
@@ -77,7 +84,7 @@ pub fn assemble(
     let transposed = gradients.iter().zip(&roots.transposed).map(|(gradient, list)| {
         let weights = scheduler.workspace;
         gradient.weights.iter().for_each(|&leaf| scheduler.place_input(leaf));
-        (weights, gradient.slots(&layout, &system.stored(&layout)), scheduler.routine(list))
+        (weights, gradient.slots(&layout, &stored(system, &layout)), scheduler.routine(list))
     });
     let transposed = transposed.collect_vec();
 
@@ -105,7 +112,7 @@ pub fn assemble(
         routine: routine(pending),
     });
     let program = Program {
-        adjoint: Adjoint { controls: Vec::new(), objective: routine(objective), routines: routines.collect() },
+        adjoint: Adjoint { controls, objective: routine(objective), routines: routines.collect() },
         is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
         needs_real_overlaps: graph
             .reachable(&roots.rhs)
@@ -135,10 +142,53 @@ pub fn assemble(
             .map(|&root| graph.dimensions(root).iter().product::<usize>())
             .sum(),
         branch_rates: routine(branch_rates),
-        exchanges: system.exchanges(),
+        exchanges: exchanges(system),
         tangent: routine(tangent),
         systems: systems.collect(),
         layout,
     };
-    Compiled { program, blocks }
+    if program.workspace > limits::WORKSPACE {
+        return Err(too_costly(format!(
+            "the model needs more than the limit of {} numbers in memory",
+            limits::WORKSPACE
+        )));
+    }
+    Ok(Compiled { program, blocks })
+}
+
+fn too_costly(reason: String) -> Diagnostic {
+    Diagnostic::new(None, format!("at these sizes, {reason}")).help("lower the sizes, or use the site-symmetric form")
+}
+
+/// The model's tensors, each after those that its `init` reads.
+fn init_order(system: &System) -> Result<Vec<usize>, Diagnostic> {
+    let read = |&init: &NodeId| {
+        let tensor = |node| match system.graph.node(node) {
+            Node::Leaf(Leaf::State(tensor) | Leaf::Constant(tensor)) => Some(*tensor),
+            _ => None,
+        };
+        system.graph.reachable(&[init]).into_iter().filter_map(tensor).collect_vec()
+    };
+    let reads = system.inits.iter().map(read).collect_vec();
+    let (mut order, mut done, mut entered) = (Vec::new(), vec![false; reads.len()], vec![false; reads.len()]);
+    for first in 0..reads.len() {
+        let mut path = Vec::from_iter((!done[first]).then(|| (first, reads[first].iter())));
+        while let Some(&mut (tensor, ref mut needs)) = path.last_mut() {
+            entered[tensor] = true;
+            match needs.find(|&&needed| !done[needed]) {
+                Some(&needed) if entered[needed] => {
+                    let head = &system.model.tensors[tensor].init.as_ref().expect("it reads a tensor").head;
+                    let message = format!("the starting value of `{}` depends on itself", head.name);
+                    return Err(Diagnostic::new(head.span, message));
+                }
+                Some(&needed) => path.push((needed, reads[needed].iter())),
+                None => {
+                    done[tensor] = true;
+                    order.push(tensor);
+                    path.pop();
+                }
+            }
+        }
+    }
+    Ok(order)
 }

@@ -4,8 +4,7 @@ use std::fmt;
 
 use macrodyn_program::{Function, Instruction, Operand, Step};
 
-use super::block::Scalar;
-use crate::pipeline::Compiled;
+use super::{Compiled, block::Scalar};
 
 /// The work of one run of some steps. The linear maps that a solve applies are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,122 +9,105 @@ use crate::{
     limits,
     lower::System,
     tensor::{
-        Leaf, Node, NodeId,
+        Leaf, NodeId,
         interpreter::{Interpreter, Number},
     },
 };
 
-impl System<'_> {
-    /// The roots that are evaluated after the start.
-    fn running_roots(&self) -> Vec<NodeId> {
-        let outputs = self.outputs.iter().map(|output| output.1);
-        self.derivatives.iter().flatten().copied().chain(outputs).chain(self.stop).chain(self.objective).collect()
-    }
+/// The roots that are evaluated after the start.
+fn running_roots(system: &System) -> Vec<NodeId> {
+    let outputs = system.outputs.iter().map(|output| output.1);
+    system.derivatives.iter().flatten().copied().chain(outputs).chain(system.stop).chain(system.objective).collect()
+}
 
-    /// The parameters that `roots` read.
-    pub(crate) fn parameters_read(&self, roots: &[NodeId]) -> Vec<usize> {
-        let parameter =
-            |node| if let Node::Leaf(Leaf::Parameter(at)) = self.graph.node(node) { Some(*at) } else { None };
-        self.graph.reachable(roots).into_iter().filter_map(parameter).collect()
-    }
-
-    /// The model's tensors in the order of the layout: the states, then the constants.
-    pub(crate) fn tensor_order(&self) -> Vec<usize> {
-        let (constants, states): (Vec<_>, _) =
-            (0..self.model.tensors.len()).partition(|&at| self.model.tensors[at].constant);
-        [states, constants].concat()
-    }
-
-    /// What the compiled model would take and give.
-    pub fn layout(&self, site_symmetric: bool) -> Result<Layout, Diagnostic> {
-        let model = self.model;
-        let describe = |head: &Head, storage: Storage, overlap, next: &mut usize| {
-            let storage = if site_symmetric { Storage::Patterns } else { storage };
-            let tensor = Tensor { name: head.name.clone(), shape: model.shape(head), storage, offset: *next, overlap };
-            if !site_symmetric
-                && tensor.shape.iter().map(|&extent| extent as f64).product::<f64>() > limits::WORKSPACE as f64
-            {
-                let message = format!("`{}` has more than the limit of {} components", head.name, limits::WORKSPACE);
-                return Err(Diagnostic::new(head.span, message).help("the site-symmetric form takes any K"));
-            }
-            *next = tensor.slots().end;
-            Ok(tensor)
-        };
-        let mut layout = Layout { site_symmetric, ..Layout::default() };
-        let mut next = 0;
-        for tensor in self.tensor_order().into_iter().map(|at| &model.tensors[at]) {
-            let storage = if tensor.symmetric { Storage::Triangle } else { Storage::Dense };
-            let list = if tensor.constant { &mut layout.constants } else { &mut layout.states };
-            list.push(describe(&tensor.head, storage, tensor.overlap, &mut next)?);
+/// What the compiled model would take and give.
+pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnostic> {
+    let model = system.model;
+    let describe = |head: &Head, storage: Storage, overlap, next: &mut usize| {
+        let storage = if site_symmetric { Storage::Patterns } else { storage };
+        let tensor = Tensor { name: head.name.clone(), shape: model.shape(head), storage, offset: *next, overlap };
+        if !site_symmetric
+            && tensor.shape.iter().map(|&extent| extent as f64).product::<f64>() > limits::WORKSPACE as f64
+        {
+            let message = format!("`{}` has more than the limit of {} components", head.name, limits::WORKSPACE);
+            return Err(Diagnostic::new(head.span, message).help("the site-symmetric form takes any K"));
         }
-        next = 0;
-        for (head, _) in &self.outputs {
-            layout.outputs.push(describe(head, Storage::Dense, None, &mut next)?);
-        }
-        self.require_distinct_columns(site_symmetric)?;
-        let read: HashSet<_> = self.parameters_read(&self.running_roots()).into_iter().collect();
-        let parameters = model.parameters.iter().enumerate().map(|(at, parameter)| Parameter {
-            name: parameter.head.name.clone(),
-            default: parameter.value.constant(),
-            read_during_run: read.contains(&at),
-        });
-        layout.parameters = parameters.collect();
-        layout.sizes =
-            model.sizes.iter().map(|size| Size { name: size.head.name.clone(), value: size.value }).collect();
-        layout.families = model
-            .families
-            .iter()
-            .map(|family| model.shape(&family.head).into_iter().fold(1, usize::saturating_mul))
-            .collect();
-        Ok(layout)
+        *next = tensor.slots().end;
+        Ok(tensor)
+    };
+    let mut layout = Layout { site_symmetric, ..Layout::default() };
+    let mut next = 0;
+    for tensor in system.tensor_order().into_iter().map(|at| &model.tensors[at]) {
+        let storage = if tensor.symmetric { Storage::Triangle } else { Storage::Dense };
+        let list = if tensor.constant { &mut layout.constants } else { &mut layout.states };
+        list.push(describe(&tensor.head, storage, tensor.overlap, &mut next)?);
     }
+    next = 0;
+    for (head, _) in &system.outputs {
+        layout.outputs.push(describe(head, Storage::Dense, None, &mut next)?);
+    }
+    require_distinct_columns(system, site_symmetric)?;
+    let read: HashSet<_> = system.parameters_read(&running_roots(system)).into_iter().collect();
+    let parameters = model.parameters.iter().enumerate().map(|(at, parameter)| Parameter {
+        name: parameter.head.name.clone(),
+        default: parameter.value.constant(),
+        read_during_run: read.contains(&at),
+    });
+    layout.parameters = parameters.collect();
+    layout.sizes = model.sizes.iter().map(|size| Size { name: size.head.name.clone(), value: size.value }).collect();
+    layout.families = model
+        .families
+        .iter()
+        .map(|family| model.shape(&family.head).into_iter().fold(1, usize::saturating_mul))
+        .collect();
+    Ok(layout)
+}
 
-    /// Refuses a name such as `Q_1_2` beside `Q[i,k]`, which a curve could not tell from a component.
-    fn require_distinct_columns(&self, site_symmetric: bool) -> Result<(), Diagnostic> {
-        let states = self.model.tensors.iter().filter(|tensor| !tensor.constant).map(|state| &state.head);
-        let heads: HashMap<_, _> =
-            states.chain(self.outputs.iter().map(|output| output.0)).map(|head| (head.name.as_str(), head)).collect();
-        let clash = |head: &&Head| {
-            head.name.match_indices('_').find_map(|(cut, _)| {
-                let (tensor, marks) = (heads.get(&head.name[..cut])?, head.name[cut + 1..].split('_'));
-                let is_component = if site_symmetric && tensor.indices.len() == 2 {
-                    marks.eq(["diag"]) || head.name[cut..] == *"_off"
-                } else {
-                    marks.clone().all(|mark| mark.parse::<usize>().is_ok_and(|site| site > 0))
-                        && marks.count() + head.indices.len() == tensor.indices.len()
-                };
-                let message = format!("`{}` is also what a curve calls a component of `{}`", head.name, tensor.name);
-                is_component.then(|| Diagnostic::new(head.span, message).help("choose another name"))
-            })
-        };
-        heads.values().filter_map(clash).min().map_or(Ok(()), Err)
-    }
+/// Refuses a name such as `Q_1_2` beside `Q[i,k]`, which a curve could not tell from a component.
+fn require_distinct_columns(system: &System, site_symmetric: bool) -> Result<(), Diagnostic> {
+    let states = system.model.tensors.iter().filter(|tensor| !tensor.constant).map(|state| &state.head);
+    let heads: HashMap<_, _> =
+        states.chain(system.outputs.iter().map(|output| output.0)).map(|head| (head.name.as_str(), head)).collect();
+    let clash = |head: &&Head| {
+        head.name.match_indices('_').find_map(|(cut, _)| {
+            let (tensor, marks) = (heads.get(&head.name[..cut])?, head.name[cut + 1..].split('_'));
+            let is_component = if site_symmetric && tensor.indices.len() == 2 {
+                marks.eq(["diag"]) || head.name[cut..] == *"_off"
+            } else {
+                marks.clone().all(|mark| mark.parse::<usize>().is_ok_and(|site| site > 0))
+                    && marks.count() + head.indices.len() == tensor.indices.len()
+            };
+            let message = format!("`{}` is also what a curve calls a component of `{}`", head.name, tensor.name);
+            is_component.then(|| Diagnostic::new(head.span, message).help("choose another name"))
+        })
+    };
+    heads.values().filter_map(clash).min().map_or(Ok(()), Err)
+}
 
-    /// The place in the layout of each leaf that is a state or a constant.
-    pub(crate) fn stored<'l>(&self, layout: &'l Layout) -> HashMap<Leaf, &'l Tensor> {
-        let leaf = |at: usize| if self.model.tensors[at].constant { Leaf::Constant(at) } else { Leaf::State(at) };
-        self.tensor_order().into_iter().map(leaf).zip(layout.tensors()).collect()
-    }
+/// The place in the layout of each leaf that is a state or a constant.
+pub fn stored<'l>(system: &System, layout: &'l Layout) -> HashMap<Leaf, &'l Tensor> {
+    let leaf = |at: usize| if system.model.tensors[at].constant { Leaf::Constant(at) } else { Leaf::State(at) };
+    system.tensor_order().into_iter().map(leaf).zip(layout.tensors()).collect()
+}
 
-    /// The right-hand side and the outputs, by the plain interpreter. `inputs` is the start of
-    /// a workspace, as `layout` describes it.
-    pub fn interpret<T: Number>(&self, layout: &Layout, inputs: &[T]) -> (Vec<T>, Vec<T>) {
-        let stored = self.stored(layout);
-        let input = |leaf, at: &[usize]| match leaf {
-            Leaf::Time => inputs[layout.time_slot()],
-            Leaf::Parameter(parameter) => inputs[layout.parameter_slot(parameter)],
-            Leaf::IsSet(parameter) => inputs[layout.is_set_slot(parameter)],
-            _ => inputs[stored[&leaf].offset + stored[&leaf].position(at)],
-        };
-        let mut interpreter = Interpreter::new(&self.graph, self.graph.extents.clone(), &input);
-        let mut evaluate = |roots: Vec<NodeId>, tensors: &[Tensor]| {
-            let wanted = roots
-                .into_iter()
-                .zip(tensors)
-                .flat_map(|(root, tensor)| tensor.stored_components().into_iter().map(move |at| (root, at)));
-            wanted.map(|(root, at)| interpreter.component(root, &at)).collect()
-        };
-        let rhs = evaluate(self.derivatives.iter().flatten().copied().collect(), &layout.states);
-        (rhs, evaluate(self.outputs.iter().map(|output| output.1).collect(), &layout.outputs))
-    }
+/// The right-hand side and the outputs, by the plain interpreter. `inputs` is the start of
+/// a workspace, as `layout` describes it.
+pub fn interpret<T: Number>(system: &System, layout: &Layout, inputs: &[T]) -> (Vec<T>, Vec<T>) {
+    let stored = self::stored(system, layout);
+    let input = |leaf, at: &[usize]| match leaf {
+        Leaf::Time => inputs[layout.time_slot()],
+        Leaf::Parameter(parameter) => inputs[layout.parameter_slot(parameter)],
+        Leaf::IsSet(parameter) => inputs[layout.is_set_slot(parameter)],
+        _ => inputs[stored[&leaf].offset + stored[&leaf].position(at)],
+    };
+    let mut interpreter = Interpreter::new(&system.graph, system.graph.extents.clone(), &input);
+    let mut evaluate = |roots: Vec<NodeId>, tensors: &[Tensor]| {
+        let wanted = roots
+            .into_iter()
+            .zip(tensors)
+            .flat_map(|(root, tensor)| tensor.stored_components().into_iter().map(move |at| (root, at)));
+        wanted.map(|(root, at)| interpreter.component(root, &at)).collect()
+    };
+    let rhs = evaluate(system.derivatives.iter().flatten().copied().collect(), &layout.states);
+    (rhs, evaluate(system.outputs.iter().map(|output| output.1).collect(), &layout.outputs))
 }

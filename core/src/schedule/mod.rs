@@ -4,29 +4,55 @@
 //! *placed* in the workspace by a nest or a matrix product. Either way the work goes into the
 //! section of the earliest stage at which it can be done, and `blocks` cuts the sections up.
 
-pub mod adjoint;
+mod adjoint;
 pub mod assemble;
 pub mod block;
 mod blocks;
 mod correlations;
 pub mod cost;
-pub mod exchange;
+mod exchange;
 mod fusion;
 pub mod layout;
 mod nest;
 mod order;
 mod place;
-pub mod switches;
+pub mod routines;
+mod switches;
 pub mod tape;
 mod unroll;
 
 use std::collections::HashMap;
 
-use macrodyn_program::{LANES, Layout, Step};
-pub use order::order;
+use macrodyn_program::{LANES, Layout, Program, Step};
 
-use self::block::Scalar;
+use self::block::{Block, Scalar};
 use crate::tensor::{Depends, Graph, Leaf, Node, NodeId};
+
+/// How to compile.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Whether to make the site-symmetric form.
+    pub site_symmetric: bool,
+    /// A routine of up to about this many operations is unrolled.
+    pub unroll_limit: usize,
+    /// The parameters that the transposed routines give slopes by. With none, there are no such routines.
+    pub controls: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { site_symmetric: false, unroll_limit: 3000, controls: Vec::new() }
+    }
+}
+
+/// A program, and the blocks that a back end must supply for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compiled {
+    /// The steps and the layout.
+    pub program: Program,
+    /// The blocks, by their numbers.
+    pub blocks: Vec<Block>,
+}
 
 /// How often a value changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -12,13 +12,15 @@ use num_traits::{One, Signed};
 use crate::{
     rational::Rational,
     stack::deep,
-    tensor::{Depends, Factor, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Term, Var, variables_of},
+    tensor::{
+        Depends, Factor, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Term, TooLarge, Var, variables_of,
+    },
 };
 
 /// Common factors are sought in sums of at most this many terms.
 const FACTORED_TERMS: usize = 200;
 
-pub fn order(graph: &mut Graph, roots: &[NodeId]) -> Rewrite {
+pub fn order(graph: &mut Graph, roots: &[NodeId]) -> Result<Rewrite, TooLarge> {
     let nodes = graph.reachable(roots);
     let mut rewrite = Rewrite::default();
     for &node in &nodes {
@@ -29,11 +31,14 @@ pub fn order(graph: &mut Graph, roots: &[NodeId]) -> Rewrite {
             rewrite.replacements.insert(node, graph.operation(Operation::Function(Function::Equal), positions));
         }
     }
-    rewrite.run(graph, &nodes, |graph, poly| {
-        let terms = poly.terms.iter().map(|term| contract(graph, term)).collect();
-        factorise(graph, terms)
-    });
-    rewrite
+    for node in nodes {
+        rewrite.run(graph, &[node], |graph, poly| {
+            let terms = poly.terms.iter().map(|term| contract(graph, term)).collect();
+            factorise(graph, terms)
+        });
+        graph.within_limits()?;
+    }
+    Ok(rewrite)
 }
 
 fn sealed(graph: &mut Graph, term: Term) -> Factor {

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use macrodyn_program::{Function, Layout};
 
 use crate::{
-    pipeline::Roots,
-    tensor::{Depends, Derivative, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor},
+    lower::Roots,
+    tensor::{Depends, Derivative, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, TooLarge},
 };
 
 /// What changes sign where a comparison, a `min`, a `max` or an `abs` changes its branch.
@@ -83,11 +83,11 @@ fn follows_state(graph: &Graph, node: NodeId) -> bool {
 
 /// Gives a lock to each branch of the right-hand side that depends on the state, so that a run can hold the equations
 /// smooth between crossings. Fills the routines of those branches, and gives the locks' leaves.
-pub fn lock(graph: &mut Graph, roots: &mut Roots, layout: &Layout) -> Vec<NodeId> {
+pub fn lock(graph: &mut Graph, roots: &mut Roots, layout: &Layout) -> Result<Vec<NodeId>, TooLarge> {
     let mut nodes = graph.reachable_with(&roots.rhs, Depends::STATE);
     nodes.retain(|&node| follows_state(graph, node) && branch(graph, node).is_some());
     if nodes.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let (mut rewrite, mut locks) = (Rewrite::default(), Vec::new());
     for node in graph.reachable_with(&[&roots.rhs[..], &roots.outputs].concat(), Depends::STATE) {
@@ -121,13 +121,13 @@ pub fn lock(graph: &mut Graph, roots: &mut Roots, layout: &Layout) -> Vec<NodeId
         locks.push(lock);
     }
     roots.rhs.iter_mut().chain(&mut roots.outputs).for_each(|root| *root = rewrite.exact(graph, *root));
-    roots.branch_rates = rates(graph, &roots.branches, layout);
+    roots.branch_rates = rates(graph, &roots.branches, layout)?;
     roots.branches.extend(sentinels(graph, &roots.branches));
-    locks
+    Ok(locks)
 }
 
 /// The derivatives along a direction in the state, the time and the parameters.
-fn rates(graph: &mut Graph, roots: &[NodeId], layout: &Layout) -> Vec<NodeId> {
+fn rates(graph: &mut Graph, roots: &[NodeId], layout: &Layout) -> Result<Vec<NodeId>, TooLarge> {
     let mut seeds = HashMap::new();
     for node in graph.reachable(roots) {
         let rate = match *graph.node(node) {
@@ -141,8 +141,8 @@ fn rates(graph: &mut Graph, roots: &[NodeId], layout: &Layout) -> Vec<NodeId> {
     }
     let mut derivative = Derivative::new(seeds, Vec::new());
     let rate = |&root: &NodeId| {
-        let rate = derivative.of(graph, &graph.whole(root).into());
-        graph.view(&rate, &graph.formals(root), Vec::new())
+        let rate = derivative.of(graph, &graph.whole(root).into())?;
+        Ok(graph.view(&rate, &graph.formals(root), Vec::new()))
     };
     roots.iter().map(rate).collect()
 }
@@ -150,7 +150,7 @@ fn rates(graph: &mut Graph, roots: &[NodeId], layout: &Layout) -> Vec<NodeId> {
 /// The branches that depend on the time and not on the state. A smooth pulse, such as
 /// exp(−u²), 1/(1 + u²) or a difference of two tanh, is centred where an argument or a
 /// denominator turns or passes zero, so those are switches too.
-pub fn in_time(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
+pub fn in_time(graph: &mut Graph, roots: &[NodeId]) -> Result<Vec<NodeId>, TooLarge> {
     let is_timed = |graph: &Graph, node: NodeId, by: Depends| {
         graph.depends(node).intersects(by) && !graph.depends(node).intersects(Depends::STATE | Depends::PROBE)
     };
@@ -166,9 +166,9 @@ pub fn in_time(graph: &mut Graph, roots: &[NodeId]) -> Vec<NodeId> {
         let inner = arguments(graph, node, |function| function != Function::Select);
         for argument in inner.into_iter().filter(|&argument| is_timed(graph, argument, Depends::TIME)).collect_vec() {
             let argument = Poly::from(graph.whole(argument));
-            switches.extend([slope.of(graph, &argument), argument]);
+            switches.extend([slope.of(graph, &argument)?, argument]);
         }
     }
     switches.retain(|switch| graph.poly_depends(switch).intersects(Depends::TIME | Depends::PARAMETERS));
-    switches.iter().map(|switch| view(graph, switch)).unique().collect()
+    Ok(switches.iter().map(|switch| view(graph, switch)).unique().collect())
 }

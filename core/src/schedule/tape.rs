@@ -11,7 +11,7 @@ use macrodyn_program::{DoubleDouble, Function, Layout, Operation, Storage, Tape,
 
 use crate::{
     limits,
-    pipeline::Roots,
+    lower::Roots,
     rational::{Rational, to_float},
     schedule,
     tensor::{

@@ -9,22 +9,23 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::Function;
-use num_traits::{One, Zero};
+
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    Depends, Factor, Graph, Index, Leaf, Node, NodeId, Operation, Permutation, Poly, Ref, Tensor, Term, Var,
+    Depends, Factor, Graph, Index, Leaf, Node, NodeId, Operation, Permutation, Poly, Ref, Tensor, Term, TooLarge, Var,
     variables_of,
 };
-use crate::{limits, rational::Rational};
+use crate::{
+    limits,
+    rational::{EXACT_BITS, bits},
+};
 
 /// A lone term with more factors or dummies than these is sealed as a sum would be.
 const OPEN_FACTORS: usize = 12;
 const OPEN_DUMMIES: usize = 4;
 /// Past this many structures, gates and deltas are sealed too.
 const STRUCTURES: usize = 64;
-/// Past this many bits, arithmetic on a number is left to floating point.
-pub(super) const EXACT_BITS: u64 = 4096;
 
 /// What shares one structure: variables for the structure's dummies, and each term with its coefficient.
 type Group<'p> = (Vec<Var>, Vec<(&'p Term, Term)>);
@@ -68,7 +69,8 @@ impl Graph {
     /// The product of the deltas between two lists of indices.
     pub fn krons(&mut self, left: &[Index], right: &[Index]) -> Poly {
         let krons = left.iter().zip(right).map(|(&left, &right)| self.kron(left, right)).collect_vec();
-        self.product(krons)
+        let product = |left: Poly, right: Poly| self.all_pairs(&left, &right);
+        krons.into_iter().reduce(product).unwrap_or_else(|| Poly::integer(1))
     }
 
     pub fn sum(&mut self, polys: impl IntoIterator<Item = Poly>) -> Poly {
@@ -100,17 +102,19 @@ impl Graph {
     }
 
     /// Every term times every term.
-    pub fn distribute(&mut self, left: &Poly, right: &Poly) -> Poly {
+    pub fn distribute(&mut self, left: &Poly, right: &Poly) -> Result<Poly, TooLarge> {
         if left.terms.len() * right.terms.len() > limits::TERMS {
-            self.exhaust();
+            return Err(self.exceed_limits());
         }
-        if self.exhausted() {
-            return Poly::default();
-        }
+        self.within_limits()?;
+        Ok(self.all_pairs(left, right))
+    }
+
+    fn all_pairs(&mut self, left: &Poly, right: &Poly) -> Poly {
         self.poly(left.terms.iter().cartesian_product(&right.terms).map(|(left, right)| left.times(right)).collect())
     }
 
-    pub fn multiply(&mut self, left: &Poly, right: &Poly) -> Poly {
+    pub fn multiply(&mut self, left: &Poly, right: &Poly) -> Result<Poly, TooLarge> {
         let mut is_prepared = |poly: &Poly, other: &Poly| {
             // One term goes inside sums, where scheduling can see the whole contraction.
             let enters = other.terms.len() == 1 && poly.terms.len() > 1;
@@ -135,11 +139,13 @@ impl Graph {
         is_all
     }
 
-    pub fn product(&mut self, polys: impl IntoIterator<Item = Poly>) -> Poly {
-        polys.into_iter().reduce(|left, right| self.multiply(&left, &right)).unwrap_or_else(|| Poly::integer(1))
+    pub fn product(&mut self, polys: impl IntoIterator<Item = Poly>) -> Result<Poly, TooLarge> {
+        let mut polys = polys.into_iter();
+        let first = polys.next().unwrap_or_else(|| Poly::integer(1));
+        polys.try_fold(first, |left, right| self.multiply(&left, &right))
     }
 
-    pub fn power(&mut self, base: &Poly, exponent: i32) -> Poly {
+    pub fn power(&mut self, base: &Poly, exponent: i32) -> Result<Poly, TooLarge> {
         let base = self.compress(base);
         let expands = base.terms.iter().flat_map(|term| &term.factors).any(|factor| !self.is_plain(factor));
         if exponent >= 0 && (expands || exponent <= 1) {
@@ -152,14 +158,14 @@ impl Graph {
         {
             let raised = |factor: &Factor| Factor { tensor: factor.tensor.clone(), power: factor.power * exponent };
             let factors = term.factors.iter().map(raised).collect();
-            return Term { coefficient: term.coefficient.pow(exponent), ..Term::product(factors) }.into();
+            return Ok(Term { coefficient: term.coefficient.pow(exponent), ..Term::product(factors) }.into());
         }
         let tensor = self.seal(&base);
         if exponent < 0 && self.is_structure(&tensor.clone().into()) {
-            let positive = self.power(&base, -exponent);
-            return self.function(Function::Divide, &[Poly::integer(1), positive]);
+            let positive = self.power(&base, -exponent)?;
+            return Ok(self.function(Function::Divide, &[Poly::integer(1), positive]));
         }
-        self.poly(vec![Term::product(vec![Factor { tensor, power: exponent }])])
+        Ok(self.poly(vec![Term::product(vec![Factor { tensor, power: exponent }])]))
     }
 
     pub fn function(&mut self, function: Function, arguments: &[Poly]) -> Poly {
@@ -167,25 +173,26 @@ impl Graph {
         self.operation(Operation::Function(function), arguments).into()
     }
 
-    pub fn select(&mut self, condition: &Poly, then: &Poly, otherwise: &Poly) -> Poly {
+    pub fn select(&mut self, condition: &Poly, then: &Poly, otherwise: &Poly) -> Result<Poly, TooLarge> {
         if [then, otherwise]
             .iter()
             .all(|branch| !self.poly_depends(branch).intersects(Depends::RANDOM | Depends::SLOTS))
         {
-            return self.function(Function::Select, &[condition.clone(), then.clone(), otherwise.clone()]);
+            return Ok(self.function(Function::Select, &[condition.clone(), then.clone(), otherwise.clone()]));
         }
         self.gated(condition, then, otherwise)
     }
 
     /// A selection that leaves the structure of its branches in sight.
-    pub fn gated(&mut self, condition: &Poly, then: &Poly, otherwise: &Poly) -> Poly {
+    pub fn gated(&mut self, condition: &Poly, then: &Poly, otherwise: &Poly) -> Result<Poly, TooLarge> {
         let opposite = self.not(condition);
         let branches = [(condition, then), (&opposite, otherwise)].map(|(condition, branch)| {
             let condition = self.seal(condition);
             let gate = self.operation(Operation::Gate, vec![condition]);
             self.multiply(&gate.into(), branch)
         });
-        self.sum(branches)
+        let [then, otherwise] = branches;
+        Ok(self.sum([then?, otherwise?]))
     }
 
     pub fn not(&mut self, condition: &Poly) -> Poly {
@@ -306,8 +313,4 @@ impl Graph {
         let view = self.view(&tensor.into(), &all, symmetry.iter().map(extended).collect());
         self.normal_ref(Ref::new(view, &all))
     }
-}
-
-pub(super) fn bits(number: &Rational) -> u64 {
-    if number.is_zero() || number.is_one() { 0 } else { number.numer().bits() + number.denom().bits() }
 }

@@ -6,12 +6,11 @@
 use itertools::Itertools;
 use num_traits::{One, Zero};
 
-use super::{
-    Factor, Graph, Index, Leaf, Node, Permutation, Poly, Ref, Tensor, Term, Var,
-    algebra::{EXACT_BITS, bits},
-    labels::ORDERS,
+use super::{Factor, Graph, Index, Leaf, Node, Permutation, Poly, Ref, Tensor, Term, Var, labels::ORDERS};
+use crate::{
+    limits,
+    rational::{EXACT_BITS, Rational, bits},
 };
-use crate::{limits, rational::Rational};
 
 /// A sum of fractions grows with each one, and so does the work. Past so many additions to a long number, like terms stay apart.
 const LONG_SUMS: usize = 100;
@@ -190,7 +189,7 @@ impl Graph {
     pub fn poly(&mut self, terms: Vec<Term>) -> Poly {
         // Reducing a long fraction is far more work than sorting a factor.
         self.charge(terms.iter().map(|term| 1 + term.factors.len() + bits(&term.coefficient) as usize / 8).sum());
-        if self.exhausted() { Poly::default() } else { Poly { terms: self.normal_terms(terms) } }
+        Poly { terms: self.normal_terms(terms) }
     }
 
     /// Whether exchanging two of its dummies leaves a term as it is.
@@ -209,7 +208,7 @@ impl Graph {
     ) -> Ref {
         let shape = orders[0].iter().map(|variable| variable.size).collect_vec();
         if shape.len() > limits::RANK {
-            self.exhaust();
+            self.exceed_limits();
         }
         let formals = Index::all(&Var::formals(&shape));
         let spelt = orders.into_iter().map(|order| (spell(self, &order, &formals), order));
@@ -245,6 +244,10 @@ impl Graph {
             graph.normal_terms(poly.terms.iter().map(|term| term.renamed(Index::replacing(order, formals))))
         };
         self.intern_least(orders, spell, Node::Sum)
+    }
+
+    pub fn unit(&mut self, unit: usize, order: usize, argument: Ref) -> Ref {
+        self.operation(super::Operation::Unit { unit, order }, vec![argument])
     }
 
     /// Makes a node of an operation on tensors.

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 use super::{
-    Depends, Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, Term,
+    CorrelationParts, Depends, Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite,
+    Tensor, Term, TooLarge,
     regularity::{Marks, Regularities},
 };
 use crate::rational::{Rational, integer};
@@ -28,10 +29,10 @@ impl Derivative {
         Self { known: seeds, regularities: Regularities::default(), indices, is_final: false }
     }
 
-    pub fn of(&mut self, graph: &mut Graph, poly: &Poly) -> Poly {
+    pub fn of(&mut self, graph: &mut Graph, poly: &Poly) -> Result<Poly, TooLarge> {
         for node in graph.reachable(&poly.nodes()) {
             if !self.known.contains_key(&node) {
-                let derivative = self.of_definition(graph, node);
+                let derivative = self.of_definition(graph, node)?;
                 let shared = self.share(graph, node, derivative);
                 self.regularities.enter(graph, node, !shared.is_zero());
                 self.known.insert(node, shared);
@@ -57,7 +58,12 @@ impl Derivative {
     }
 
     /// Without `guards_exponentials`, each exponential stays a plain factor of its slope.
-    pub(super) fn product_rule(&self, graph: &mut Graph, poly: &Poly, guards_exponentials: bool) -> Poly {
+    pub(super) fn product_rule(
+        &self,
+        graph: &mut Graph,
+        poly: &Poly,
+        guards_exponentials: bool,
+    ) -> Result<Poly, TooLarge> {
         let mut parts = Vec::new();
         for term in &poly.terms {
             let (opened, dummies) = graph.open(term);
@@ -68,35 +74,41 @@ impl Derivative {
                 let mut rest = opened.clone();
                 rest.factors.remove(position);
                 rest.coefficient *= integer(factor.power.into());
-                let slope = self.of_power(graph, factor, &mut rest, guards_exponentials);
+                let slope = self.of_power(graph, factor, &mut rest, guards_exponentials)?;
                 let product = if self.regularities.of_factor(graph, factor).marks.contains(Marks::STEEP) {
-                    self.times_steep(graph, rest, &slope)
+                    self.times_steep(graph, rest, &slope)?
                 } else {
-                    graph.distribute(&rest.into(), &slope)
+                    graph.distribute(&rest.into(), &slope)?
                 };
                 parts.push(graph.sum_over(&dummies, &product));
             }
         }
-        graph.sum(parts)
+        Ok(graph.sum(parts))
     }
 
     /// The derivative of a factor over its power. A plain part of that joins the `rest` of the term.
-    fn of_power(&self, graph: &mut Graph, factor: &Factor, rest: &mut Term, guards_exponentials: bool) -> Poly {
+    fn of_power(
+        &self,
+        graph: &mut Graph,
+        factor: &Factor,
+        rest: &mut Term,
+        guards_exponentials: bool,
+    ) -> Result<Poly, TooLarge> {
         let Factor { tensor, power } = factor;
         let lowered = |by: i32| (*power != by).then(|| Factor { tensor: tensor.clone(), power: power - by });
         let whole = Poly::from(Term::product(vec![factor.clone()]));
         if let Some([exponent]) = graph.arguments_of(Function::Exp, tensor).as_deref() {
             let inner = self.of_tensor(graph, exponent);
-            return match guards_exponentials {
-                true => self.chained(graph, Function::Exp, &whole, exponent, &inner),
-                false => graph.distribute(&whole, &inner),
-            };
+            return Ok(match guards_exponentials {
+                true => self.chained(graph, Function::Exp, &whole, exponent, &inner)?,
+                false => graph.distribute(&whole, &inner)?,
+            });
         }
         // The square of an angle has its slope at zero.
         if let Some([cosine]) = graph.arguments_of(Function::Acos, tensor).as_deref().filter(|_| *power > 1) {
             rest.factors.extend(lowered(2));
             let (ratio, inner) = (graph.sine_over_angle(&tensor.clone().into(), -1), self.of_tensor(graph, cosine));
-            return graph.multiply(&ratio, &inner).negated();
+            return Ok(graph.multiply(&ratio, &inner)?.negated());
         }
         let radicand = graph.arguments_of(Function::Sqrt, tensor).map(|mut own| own.remove(0));
         let base = radicand.as_ref().unwrap_or(tensor);
@@ -112,51 +124,60 @@ impl Derivative {
         }
         let (inner, by) = if cancels { (base, 2) } else { (tensor, 1) };
         rest.factors.extend(lowered(by));
-        self.of_tensor(graph, inner)
+        Ok(self.of_tensor(graph, inner))
     }
 
-    fn of_definition(&mut self, graph: &mut Graph, node: NodeId) -> Poly {
+    fn of_definition(&mut self, graph: &mut Graph, node: NodeId) -> Result<Poly, TooLarge> {
         let definition = graph.node(node).clone();
         if definition.children().iter().all(|child| self.known[child].is_zero()) {
-            return Poly::default();
+            return Ok(Poly::default());
         }
-        match definition {
+        Ok(match definition {
             Node::Leaf(_) | Node::Apply(Operation::Gate, _) => Poly::default(),
             Node::View(inner) => self.of_tensor(graph, &inner),
-            Node::Sum(terms) => self.product_rule(graph, &Poly { terms }, true),
-            Node::Apply(Operation::Activation { activation, order }, arguments) => {
+            Node::Sum(terms) => self.product_rule(graph, &Poly { terms }, true)?,
+            Node::Apply(Operation::Unit { unit, order }, arguments) => {
                 let inner = self.of_tensor(graph, &arguments[0]);
-                let slope = graph.operation(Operation::Activation { activation, order: order + 1 }, arguments);
-                graph.multiply(&slope.into(), &inner)
+                let slope = graph.operation(Operation::Unit { unit, order: order + 1 }, arguments);
+                graph.multiply(&slope.into(), &inner)?
             }
             Node::Apply(Operation::Function(function), arguments) => {
-                let slope = self.chain_rule(graph, node, function, &arguments);
+                let slope = self.chain_rule(graph, node, function, &arguments)?;
                 let is_summed = self.is_final && function == Function::Asin && graph.formals(node).len() > 2;
-                is_summed.then(|| self.with_parts(graph, &arguments[0], &slope)).flatten().unwrap_or(slope)
+                match is_summed.then(|| graph.as_correlation(&arguments[0])).flatten() {
+                    Some(parts) => self.with_parts(graph, parts, &slope)?,
+                    None => slope,
+                }
             }
             Node::Apply(Operation::ArcsineSlope, arguments) => self.of_tensor(graph, &arguments[0]),
-            Node::Solve(solve, part) => self.of_solution(graph, node, &solve, part),
-        }
+            Node::Solve(solve, part) => self.of_solution(graph, node, &solve, part)?,
+        })
     }
 
-    /// The slope of an arcsine, marked with the parts of its argument if that is a correlation.
-    fn with_parts(&self, graph: &mut Graph, argument: &Ref, slope: &Poly) -> Option<Poly> {
-        let parts = graph.as_correlation(argument)?.into_list().collect_vec();
+    /// The slope of an arcsine, marked with the parts of the correlation that is its argument.
+    fn with_parts(&self, graph: &mut Graph, parts: CorrelationParts, slope: &Poly) -> Result<Poly, TooLarge> {
+        let parts = parts.into_list().collect_vec();
         let mut slopes = parts.iter().map(|part| self.of_tensor(graph, part)).collect_vec();
         for (norm, rate) in parts.iter().zip(&mut slopes).skip(1).take(2) {
             // d ln n = −n² dr / 2 for n = 1/√r, with no division.
-            let moved = self.of_tensor(graph, &graph.radicand(norm)?);
-            let square = graph.power(&norm.clone().into(), 2).scaled(&Rational::new((-1).into(), 2.into()));
-            *rate = graph.multiply(&square, &moved);
+            let moved = self.of_tensor(graph, &graph.radicand(norm).expect("a norm is an inverse root"));
+            let square = graph.power(&norm.clone().into(), 2)?.scaled(&Rational::new((-1).into(), 2.into()));
+            *rate = graph.multiply(&square, &moved)?;
         }
         let mut arguments = vec![graph.seal(slope)];
         arguments.extend(parts);
         arguments.extend(slopes.iter().map(|slope| graph.seal(slope)));
-        Some(graph.operation(Operation::ArcsineSlope, arguments).into())
+        Ok(graph.operation(Operation::ArcsineSlope, arguments).into())
     }
 
     /// From L x = b follows L dx = db − dL x: the same map, with other sources.
-    fn of_solution(&self, graph: &mut Graph, node: NodeId, solve: &Rc<LinearSolve>, part: usize) -> Poly {
+    fn of_solution(
+        &self,
+        graph: &mut Graph,
+        node: NodeId,
+        solve: &Rc<LinearSolve>,
+        part: usize,
+    ) -> Result<Poly, TooLarge> {
         let formals = graph.formals(node);
         let (own, batch) = formals.split_at(graph.tensor(solve.probes[part]).shape.len());
         let shared = graph.fresh_like(&batch.iter().map(|variable| variable.size).collect_vec());
@@ -172,7 +193,7 @@ impl Derivative {
                 self.of_tensor(graph, &Ref::new(source, &[graph.formals(*image), shared.clone()].concat()));
             let moved_map = solution.fill_probes(graph, self.known[image].clone());
             let source = graph.sum([moved_source, moved_map.negated()]);
-            sources.push(graph.coefficients(&source, &mut leaf_variables));
+            sources.push(graph.coefficients(&source, &mut leaf_variables)?);
         }
         let mut parts = Vec::new();
         for basis in sources.iter().flat_map(|source| source.keys()).unique() {
@@ -190,7 +211,7 @@ impl Derivative {
             let coefficient = Ref::new(graph.solution(Rc::new(moved), part), &[own, batch, &extra].concat());
             parts.push(graph.combination(coefficient, basis));
         }
-        graph.sum(parts)
+        Ok(graph.sum(parts))
     }
 }
 

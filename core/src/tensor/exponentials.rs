@@ -8,7 +8,7 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 use num_traits::{One, Signed};
 
-use super::{Factor, Graph, Node, Poly, Ref, Term};
+use super::{Factor, Graph, Node, Poly, Ref, Term, TooLarge};
 use crate::{rational::integer, stack::deep};
 
 /// The terms of a sum, by their exponential factors and without them.
@@ -59,34 +59,37 @@ impl Graph {
     }
 
     /// The poly with each exponential that is divided by a sum that has it made a share of that sum.
-    pub fn in_shares(&mut self, poly: Poly) -> Poly {
+    pub fn in_shares(&mut self, poly: Poly) -> Result<Poly, TooLarge> {
         let may_have_share = |graph: &Self, term: &Term| {
             term.factors.iter().filter_map(|factor| graph.divisor(factor)).any(|own| graph.has_exponentials(&own.0))
         };
         if !poly.terms.iter().any(|term| may_have_share(self, term)) {
-            return poly;
+            return Ok(poly);
         }
         let mut parts = Vec::new();
         for term in poly.terms {
             let (opened, dummies) = self.open(&term);
-            parts.push(match (0..opened.factors.len()).find_map(|position| self.with_share(&opened, position)) {
-                Some(simpler) => {
-                    let simpler = deep(|| self.in_shares(simpler));
-                    self.sum_over(&dummies, &simpler)
-                }
-                None => term.into(),
-            });
+            parts.push(
+                match (0..opened.factors.len()).find_map(|position| self.with_share(&opened, position).transpose()) {
+                    Some(simpler) => {
+                        let simpler = deep(|| self.in_shares(simpler?))?;
+                        self.sum_over(&dummies, &simpler)
+                    }
+                    None => term.into(),
+                },
+            );
         }
-        self.sum(parts)
+        Ok(self.sum(parts))
     }
 
     /// One step of [`Self::in_shares`], for the sum that is one factor of a term.
-    fn with_share(&mut self, term: &Term, position: usize) -> Option<Poly> {
-        let (divisor, _) = self.divisor(&term.factors[position])?;
-        let groups = self.exponentials(&divisor)?;
+    fn with_share(&mut self, term: &Term, position: usize) -> Result<Option<Poly>, TooLarge> {
+        let Some(groups) = self.divisor(&term.factors[position]).and_then(|own| self.exponentials(&own.0)) else {
+            return Ok(None);
+        };
         // Two terms of opposite signs that overflow together would give NaN.
         if groups.len() > 2 && groups.values().flat_map(|own| &own.terms).any(|own| own.coefficient.is_negative()) {
-            return None;
+            return Ok(None);
         }
         let is_in_term = |own: &Factor| {
             term.factors.iter().any(|factor| factor.tensor == own.tensor && factor.power / own.power > 0)
@@ -95,14 +98,15 @@ impl Graph {
             groups.keys().filter(|own| !own.is_empty() && own.iter().all(is_in_term)).max_by_key(|own| own.len())
         else {
             // A sum of the same exponentials, as in tanh, is a sum of shares.
-            let (above, factor) = term.factors.iter().find_position(|factor| {
+            let sum = term.factors.iter().find_position(|factor| {
                 factor.power == 1
                     && self
                         .exponentials(&factor.tensor)
                         .is_some_and(|own| own.keys().all(|own| groups.contains_key(own)))
-            })?;
+            });
+            let Some((above, factor)) = sum else { return Ok(None) };
             let terms = self.expand(&factor.tensor);
-            return Some(self.distribute(&term.without(above).into(), &terms));
+            return Ok(Some(self.distribute(&term.without(above).into(), &terms)?));
         };
         let own_exponent = self.exponent(own).negated();
         let mut parts = Vec::new();
@@ -111,13 +115,13 @@ impl Graph {
             let exponent = self.sum(exponent);
             let ratio = if exponent.is_zero() { Poly::integer(1) } else { self.function(Function::Exp, &[exponent]) };
             let coefficient = self.poly(coefficient.terms.clone());
-            parts.push(self.multiply(&coefficient, &ratio));
+            parts.push(self.multiply(&coefficient, &ratio)?);
         }
         let (mut rest, sum) = (term.clone(), self.sum(parts));
         rest.factors[position].power -= rest.factors[position].power.signum();
         rest.factors.extend(own.iter().map(|own| Factor { tensor: own.tensor.clone(), power: -own.power }));
-        let share = self.power(&sum, -1);
-        Some(self.distribute(&rest.into(), &share))
+        let share = self.power(&sum, -1)?;
+        Ok(Some(self.distribute(&rest.into(), &share)?))
     }
 
     /// The logarithm of a positive multiple of a power of a sum of exponentials with positive weights.

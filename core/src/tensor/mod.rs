@@ -11,6 +11,7 @@ mod canonical;
 mod chain_rule;
 mod correlation;
 mod derivative;
+pub mod derivative_table;
 mod exponentials;
 pub mod interpreter;
 mod labels;
@@ -30,12 +31,16 @@ pub use correlation::CorrelationParts;
 pub use derivative::Derivative;
 use indexmap::IndexMap;
 use macrodyn_program::Function;
-pub use node::{Depends, Leaf, LinearSolve, Node, NodeId, Operation, Slot};
+pub use node::{Depends, Leaf, LinearSolve, Node, Operation, Slot, UnitFactor};
 pub use rewrite::Rewrite;
 use rustc_hash::FxBuildHasher;
-pub use term::{Factor, Index, Poly, Ref, Term, Var, variables_of};
+pub use term::{Factor, Index, NodeId, Poly, Ref, Term, Var, variables_of};
 
 use crate::limits;
+
+/// The algebra has passed one of its limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TooLarge;
 
 /// A reordering of a tensor's indices: position `p` takes the index at `permutation[p]`.
 pub type Permutation = Vec<usize>;
@@ -59,7 +64,7 @@ pub struct Graph {
     pub names: HashMap<NodeId, (String, Vec<usize>)>,
     next_variable: u32,
     factors_handled: usize,
-    /// The count of factors past which the algebra is exhausted.
+    /// The count of factors past which the algebra is too large.
     allowance: usize,
 }
 
@@ -103,6 +108,16 @@ impl Graph {
         }
     }
 
+    /// The unit that a tensor is a value of.
+    pub fn as_unit(&self, tensor: &Ref) -> Option<UnitFactor> {
+        let &Node::Apply(Operation::Unit { unit, order }, ref argument) = self.node(tensor.node) else { return None };
+        Some(UnitFactor { unit, order, argument: argument[0].at(&tensor.args) })
+    }
+
+    pub fn is_random(&self, tensor: &Ref) -> bool {
+        self.depends(tensor.node).contains(Depends::RANDOM)
+    }
+
     pub fn depends(&self, node: NodeId) -> Depends {
         self.tensors[node.0]
     }
@@ -134,14 +149,15 @@ impl Graph {
         sizes.iter().map(|&size| self.fresh(size)).collect()
     }
 
-    /// Whether the algebra has passed its limits. From then on products are zero, so that the
-    /// caller gets quickly to where it can report this.
-    pub fn exhausted(&self) -> bool {
-        self.factors_handled > self.allowance
+    /// Fails once the algebra has done more work than it may. Every product asks, and so does each long loop.
+    pub fn within_limits(&self) -> Result<(), TooLarge> {
+        if self.factors_handled > self.allowance { Err(TooLarge) } else { Ok(()) }
     }
 
-    pub fn exhaust(&mut self) {
+    /// Spends all that is left, so that no more work is begun.
+    fn exceed_limits(&mut self) -> TooLarge {
         self.factors_handled = limits::ALGEBRA + 1;
+        TooLarge
     }
 
     /// Counts work that is as much as handling so many factors.
@@ -155,7 +171,7 @@ impl Graph {
     }
 
     pub fn lift_cap(&mut self) {
-        if !self.exhausted() {
+        if self.within_limits().is_ok() {
             self.allowance = limits::ALGEBRA;
         }
     }

@@ -4,10 +4,7 @@ use std::rc::Rc;
 
 use macrodyn_program::{Distribution, Function};
 
-use super::{Ref, Term};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(pub usize);
+use super::{NodeId, Ref, Term};
 
 /// An index of dimension N. A vector has slot 0 open, an operator slots 0 and 1, and higher
 /// slots exist only inside a contraction.
@@ -75,11 +72,19 @@ pub enum Operation {
     /// Its first argument, which is the derivative of the arcsine of a correlation. The others are the
     /// correlation's parts and then their slopes, from which a sum can compute it faster.
     ArcsineSlope,
-    /// A derivative of an activation, at a field.
-    Activation {
-        activation: usize,
+    /// A derivative of the numbered kind of unit, at a random value.
+    Unit {
+        unit: usize,
         order: usize,
     },
+}
+
+/// An [`Operation::Unit`] with its argument.
+#[derive(Clone)]
+pub struct UnitFactor {
+    pub unit: usize,
+    pub order: usize,
+    pub argument: Ref,
 }
 
 /// The unknowns for which `images` equal `sources`, at each value of the batch indices.

@@ -11,17 +11,10 @@ use itertools::Itertools;
 use macrodyn_program::{Function, Storage, patterns};
 
 use super::{
-    Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Poly, Ref, Rewrite, Term, interpreter::component_of,
+    Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Poly, Ref, Rewrite, Term, TooLarge,
+    interpreter::component_of,
 };
-use crate::{
-    language::{
-        Diagnostic, Errors,
-        tree::{Expr, Form, Role, Subscript},
-    },
-    lower::System,
-    pipeline::Roots,
-    stack::deep,
-};
+use crate::{limits, stack::deep};
 
 /// The reduced graph's size 0 is the number of sites, and size 1 + r counts the patterns of rank r.
 const SITES: usize = 0;
@@ -45,94 +38,44 @@ fn sites_in(pattern: &[usize]) -> usize {
     pattern.iter().max().map_or(0, |last| last + 1)
 }
 
-impl System<'_> {
-    /// Checks that nothing in the model tells one site from another.
-    pub(crate) fn require_site_symmetry(&self) -> Result<(), Errors> {
-        let model = self.model;
-        let mut errors = Vec::new();
-        for (first, other) in model
-            .sizes
-            .iter()
-            .take(1)
-            .cartesian_product(&model.sizes)
-            .filter(|(first, other)| first.value != other.value)
-        {
-            let values = format!("{} is {} and {} is {}", first.head.name, first.value, other.head.name, other.value);
-            errors.push(Diagnostic::new(
-                other.head.span,
-                format!("the site-symmetric form needs all sizes equal, but {values}"),
-            ));
-        }
-        let lines = model
-            .tensors
-            .iter()
-            .flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init))
-            .map(|line| &line.value);
-        let outputs =
-            model.definitions.iter().filter(|definition| definition.role == Role::Output).map(|output| &output.value);
-        let numbers = model
-            .parameters
-            .iter()
-            .map(|parameter| &parameter.value)
-            .chain(model.noises.iter().map(|noise| &noise.argument));
-        let mut pending: Vec<&Expr> =
-            lines.chain(outputs).chain(numbers).chain(&model.stop).chain(&model.objective).collect();
-        pending.extend(model.definitions_read(pending.clone()).into_iter().map(|at| &model.definitions[at].value));
-        while let Some(expr) = pending.pop() {
-            pending.extend(expr.children());
-            let is_fixed = |subscript: &Subscript| matches!(subscript, Subscript::Fixed(_));
-            let singles_out = expr.subscripts().iter().any(is_fixed) != matches!(expr.form, Form::Position(_));
-            if singles_out {
-                let message =
-                    format!("`{}` tells the sites apart, which the site-symmetric form cannot", model.text(expr.span));
-                errors.push(Diagnostic::new(expr.span, message));
-            }
-        }
-        if errors.is_empty() { Ok(()) } else { Err(Errors::new(errors, &model.sources)) }
-    }
-}
-
-/// The graph of scalars, and in place of each root one for each of its patterns.
-pub fn reduce(full: &Graph, roots: &Roots, is_guarded: bool) -> (Graph, Roots) {
-    let mut roots = roots.clone();
-    let all = roots.lists().flatten().map(|root| *root).collect_vec();
-    let rank = all.iter().map(|&root| full.tensor(root).shape.len()).max().unwrap_or(0);
+/// The graph of scalars. In the place of each root in the lists, it puts one for each of its patterns.
+pub fn reduce(full: &Graph, lists: Vec<&mut Vec<NodeId>>, is_guarded: bool) -> Result<Graph, TooLarge> {
+    let rank = lists.iter().flat_map(|list| list.iter()).map(|&root| full.tensor(root).shape.len()).max().unwrap_or(0);
     let counts = (0..=rank).map(|rank| patterns(rank).len());
     let reduced = Graph::new(std::iter::once(full.extents.first().copied().unwrap_or(1)).chain(counts).collect());
     let mut reduction = Reduction { full: full.clone(), reduced, is_guarded, known: HashMap::new(), probes: 0 };
-    for list in roots.lists() {
-        *list = list.iter().flat_map(|&root| reduction.all_patterns(root, |_| Poly::default())).collect();
+    for list in lists {
+        *list =
+            list.iter().map(|&root| reduction.all_patterns(root, |_| Poly::default())).flatten_ok().try_collect()?;
     }
-    if reduction.full.exhausted() {
-        reduction.reduced.exhaust();
-    }
-    (reduction.reduced, roots)
+    reduction.full.within_limits()?;
+    Ok(reduction.reduced)
 }
 
 impl Reduction {
     /// A view of each pattern's value, or of its `fallback` where there are too few sites for it.
-    fn all_patterns(&mut self, node: NodeId, fallback: impl Fn(usize) -> Poly) -> Vec<NodeId> {
+    fn all_patterns(&mut self, node: NodeId, fallback: impl Fn(usize) -> Poly) -> Result<Vec<NodeId>, TooLarge> {
         let own = patterns(self.full.tensor(node).shape.len());
         let view = |(position, pattern): (usize, Vec<usize>)| {
-            let value = Poly::from(self.value(node, &pattern));
+            let value = Poly::from(self.value(node, &pattern)?);
             let value = self.reduced.poly(value.terms);
-            let guarded = self.guard(sites_in(&pattern), 1, value, fallback(position));
-            self.reduced.view(&guarded, &[], Vec::new())
+            let guarded = self.guard(sites_in(&pattern), 1, value, fallback(position))?;
+            Ok(self.reduced.view(&guarded, &[], Vec::new()))
         };
         own.into_iter().enumerate().map(view).collect()
     }
 
     /// `value` if there are `needed` sites, of which `certain` are known to exist.
-    fn guard(&mut self, needed: usize, certain: usize, value: Poly, otherwise: Poly) -> Poly {
+    fn guard(&mut self, needed: usize, certain: usize, value: Poly, otherwise: Poly) -> Result<Poly, TooLarge> {
         if needed <= certain || !self.is_guarded || value == otherwise {
-            return value;
+            return Ok(value);
         }
         let sides = [Poly::integer(needed as i64), self.reduced.size(SITES).into()];
         let exists = self.reduced.function(Function::LessOrEqual, &sides);
         self.reduced.select(&exists, &value, &otherwise)
     }
 
-    fn value(&mut self, node: NodeId, at: &[usize]) -> Ref {
+    fn value(&mut self, node: NodeId, at: &[usize]) -> Result<Ref, TooLarge> {
         let mirrored = self
             .full
             .tensor(node)
@@ -141,9 +84,10 @@ impl Reduction {
             .map(|permutation| permutation.iter().map(|&from| at[from]).collect_vec());
         let key = (node, mirrored.map(|at| pattern_of(&at)).fold(pattern_of(at), Vec::min));
         if let Some(known) = self.known.get(&key) {
-            return known.clone();
+            return Ok(known.clone());
         }
-        let value = if self.reduced.exhausted() { Poly::default() } else { deep(|| self.find_value(node, &key.1)) };
+        self.reduced.within_limits()?;
+        let value = deep(|| self.find_value(node, &key.1))?;
         let value = self.reduced.seal(&value);
         if let Some((name, order)) =
             self.full.names.get(&node).filter(|_| self.reduced.as_leaf(&value).is_none() || value.args.is_empty())
@@ -152,15 +96,15 @@ impl Reduction {
             self.reduced.name(&value, &name, &[]);
         }
         self.known.insert(key, value.clone());
-        value
+        Ok(value)
     }
 
-    fn at(&mut self, tensor: &Ref, at: &[usize], dummies: &[usize]) -> Ref {
+    fn at(&mut self, tensor: &Ref, at: &[usize], dummies: &[usize]) -> Result<Ref, TooLarge> {
         self.value(tensor.node, &component_of(tensor, at, dummies))
     }
 
-    fn find_value(&mut self, node: NodeId, at: &[usize]) -> Poly {
-        match self.full.node(node).clone() {
+    fn find_value(&mut self, node: NodeId, at: &[usize]) -> Result<Poly, TooLarge> {
+        Ok(match self.full.node(node).clone() {
             Node::Leaf(Leaf::Kron) => Poly::integer((at[0] == at[1]).into()),
             Node::Leaf(Leaf::Size(_)) => self.reduced.size(SITES).into(),
             Node::Leaf(leaf) if at.is_empty() => self.reduced.scalar(leaf),
@@ -168,23 +112,23 @@ impl Reduction {
                 let position = patterns(at.len()).iter().position(|pattern| pattern == at).expect("it is a pattern");
                 Ref { node: self.reduced.leaf(leaf, &[1 + at.len()]), args: vec![Index::Fixed(position)] }.into()
             }
-            Node::View(inner) => self.at(&inner, at, &[]).into(),
-            Node::Sum(terms) => self.sum(&terms, at),
+            Node::View(inner) => self.at(&inner, at, &[])?.into(),
+            Node::Sum(terms) => self.sum(&terms, at)?,
             Node::Apply(operation, arguments) => {
-                let arguments = arguments.iter().map(|argument| self.at(argument, at, &[])).collect();
+                let arguments = arguments.iter().map(|argument| self.at(argument, at, &[])).try_collect()?;
                 self.reduced.operation(operation, arguments).into()
             }
             Node::Solve(solve, part) => {
                 self.solve(
                     &solve,
                     self.full.tensor(node).shape[self.full.tensor(solve.probes[part]).shape.len()..].to_vec(),
-                );
+                )?;
                 self.known[&(node, at.to_vec())].clone().into()
             }
-        }
+        })
     }
 
-    fn sum(&mut self, terms: &[Term], at: &[usize]) -> Poly {
+    fn sum(&mut self, terms: &[Term], at: &[usize]) -> Result<Poly, TooLarge> {
         let named = sites_in(at);
         // The products, by how many sites they name.
         let mut by_sites: IndexMap<usize, Vec<Term>> = IndexMap::new();
@@ -193,17 +137,18 @@ impl Reduction {
                 let extend = |visit: Vec<usize>| {
                     (0..=sites_in(&visit).max(named)).map(move |site| [&visit[..], &[site]].concat())
                 };
-                shorter.into_iter().flat_map(extend).take(crate::limits::TERMS).collect()
+                shorter.into_iter().flat_map(extend).take(limits::TERMS).collect()
             });
-            if visits.len() == crate::limits::TERMS {
-                self.reduced.exhaust();
+            if visits.len() == limits::TERMS {
+                return Err(TooLarge);
             }
             for visit in visits {
-                let factor =
-                    |factor: &Factor| Factor { tensor: self.at(&factor.tensor, at, &visit), power: factor.power };
+                let factor = |factor: &Factor| {
+                    self.at(&factor.tensor, at, &visit).map(|tensor| Factor { tensor, power: factor.power })
+                };
                 let product = Term {
                     coefficient: term.coefficient.clone(),
-                    ..Term::product(term.factors.iter().map(factor).collect())
+                    ..Term::product(term.factors.iter().map(factor).try_collect()?)
                 };
                 by_sites.entry(sites_in(&visit).max(named)).or_default().push(product);
             }
@@ -214,15 +159,15 @@ impl Reduction {
                 |taken: usize| self.reduced.sum([self.reduced.size(SITES).into(), Poly::integer(-(taken as i64))]);
             let mut factors = (named..sites).map(others).collect_vec();
             factors.push(self.reduced.poly(products));
-            let weighted = self.reduced.product(factors);
-            parts.push(self.guard(sites, named.max(1), weighted, Poly::default()));
+            let weighted = self.reduced.product(factors)?;
+            parts.push(self.guard(sites, named.max(1), weighted, Poly::default())?);
         }
-        self.reduced.sum(parts)
+        Ok(self.reduced.sum(parts))
     }
 
     /// Enters the solution's values. The batch's indices become the unknown's own, since their
     /// sites are among those that the map's sums must tell apart.
-    fn solve(&mut self, solve: &Rc<LinearSolve>, batch: Vec<usize>) {
+    fn solve(&mut self, solve: &Rc<LinearSolve>, batch: Vec<usize>) -> Result<(), TooLarge> {
         let variables = self.full.fresh_like(&batch);
         let mut lift = Rewrite::default();
         let (mut probes, mut unknowns) = (Vec::new(), Vec::new());
@@ -246,8 +191,8 @@ impl Reduction {
             let lifted = self.full.view(&lifted, &[self.full.formals(image), variables.clone()].concat(), Vec::new());
             // An unknown that needs too many sites gets the equation "it is zero".
             let own = &probes[images.len()..];
-            images.extend(self.all_patterns(lifted, |position| own[position].clone().into()));
-            sources.extend(self.all_patterns(source, |_| Poly::default()));
+            images.extend(self.all_patterns(lifted, |position| own[position].clone().into())?);
+            sources.extend(self.all_patterns(source, |_| Poly::default())?);
         }
         let probes = probes.iter().map(|probe| probe.node).collect();
         let reduced = Rc::new(LinearSolve { name: solve.name.clone(), probes, images, sources });
@@ -258,6 +203,7 @@ impl Reduction {
             }
             self.known.insert(unknown, value);
         }
+        Ok(())
     }
 }
 

@@ -8,7 +8,8 @@ use macrodyn_program::Function;
 use num_traits::{One, Signed};
 
 use super::{
-    Depends, Derivative, Factor, Graph, Node, Operation, Poly, Ref, Term, Var, regularity::Marks, variables_of,
+    Depends, Derivative, Factor, Graph, Node, Operation, Poly, Ref, Term, TooLarge, Var, regularity::Marks,
+    variables_of,
 };
 use crate::rational::Rational;
 
@@ -35,7 +36,7 @@ impl Graph {
     }
 
     /// A product that is zero where `left` is, whatever `right` is there.
-    pub fn times(&mut self, left: &Poly, right: &Poly) -> Poly {
+    pub fn times(&mut self, left: &Poly, right: &Poly) -> Result<Poly, TooLarge> {
         // A linear map must stay linear in its form.
         if [left, right].iter().any(|side| self.poly_depends(side).contains(Depends::PROBE)) {
             return self.multiply(left, right);
@@ -49,11 +50,11 @@ impl Graph {
         for (left, right) in left.iter().cartesian_product(&right) {
             let values = [left.1.clone(), right.1.clone()];
             let is_plain = values.iter().any(|value| value.as_number().is_some());
-            let value = if is_plain { self.product(values) } else { self.function(Function::Times, &values) };
-            let product = self.product([left.0.clone(), right.0.clone(), value]);
+            let value = if is_plain { self.product(values)? } else { self.function(Function::Times, &values) };
+            let product = self.product([left.0.clone(), right.0.clone(), value])?;
             parts.push(self.sum_over(&[&left.2[..], &right.2].concat(), &product));
         }
-        self.sum(parts)
+        Ok(self.sum(parts))
     }
 
     /// (sin θ / θ) to the power ±1, with its limit at θ = 0. There it is written 1 + θ, which claims no further slope.
@@ -75,7 +76,7 @@ impl Derivative {
     /// The other factors of a term, times the slope of a steep one.
     ///
     /// Where F is zero and O(h), and G is continuous, d(F G) = G dF whatever dG is.
-    pub(super) fn times_steep(&self, graph: &mut Graph, mut rest: Term, slope: &Poly) -> Poly {
+    pub(super) fn times_steep(&self, graph: &mut Graph, mut rest: Term, slope: &Poly) -> Result<Poly, TooLarge> {
         let seals_random = graph.has_no_average(slope);
         let may_vanish = |factor: &mut Factor| {
             let depends = graph.depends(factor.tensor.node) - Depends::SIZES;
@@ -88,16 +89,22 @@ impl Derivative {
                 && self.regularities.of_factor(graph, factor).zero_order >= 1.0
         };
         let vanishing = Term::product(rest.factors.extract_if(.., may_vanish).collect());
-        let product = graph.times(&vanishing.into(), slope);
+        let product = graph.times(&vanishing.into(), slope)?;
         graph.distribute(&rest.into(), &product)
     }
 
     /// The `slope` of a power below 1, made zero where the base is zero to so high an order that the power is flat.
-    pub(super) fn flat_at_zero(&self, graph: &mut Graph, base: &Ref, exponent: &Poly, mut slope: Poly) -> Poly {
+    pub(super) fn flat_at_zero(
+        &self,
+        graph: &mut Graph,
+        base: &Ref,
+        exponent: &Poly,
+        mut slope: Poly,
+    ) -> Result<Poly, TooLarge> {
         let is_steep = exponent.as_number().is_none_or(|number| number.is_positive() && number < Rational::one());
         let order = self.regularities.of(base.node).zero_order;
         if !is_steep || order.is_infinite() || graph.depends(base.node).intersects(Depends::RANDOM | Depends::PROBE) {
-            return slope;
+            return Ok(slope);
         }
         // Each is a size and a power, such that the slope is O(size^power).
         let mut bounds = Vec::from_iter(self.size_of_constants(graph, base).map(|size| (size, exponent.clone())));
@@ -116,7 +123,7 @@ impl Derivative {
                 Some(_) => continue,
                 None => {
                     let is_positive = graph.function(Function::Less, &[Poly::default(), power.clone()]);
-                    graph.select(&is_zero, &is_positive, &Poly::default())
+                    graph.select(&is_zero, &is_positive, &Poly::default())?
                 }
             };
             // The bound is zero there too, and unlike the number has no finite slope where the true slope has none.
@@ -125,13 +132,13 @@ impl Derivative {
             let mut parts = Vec::new();
             for term in &graph.compress(&slope).terms {
                 let (structure, value, summed) = graph.apart(term, false);
-                let value = graph.select(&is_flat, &bound, &value);
-                let product = graph.distribute(&structure, &value);
+                let value = graph.select(&is_flat, &bound, &value)?;
+                let product = graph.distribute(&structure, &value)?;
                 parts.push(graph.sum_over(&summed, &product));
             }
             slope = graph.sum(parts);
         }
-        slope
+        Ok(slope)
     }
 
     /// If each term of a sum has constant factors, the sum of their sizes. Where that is zero, the sum stays zero.
@@ -154,11 +161,16 @@ impl Derivative {
     }
 
     /// The slope of a tensor that may overflow, over a `divisor` that overflows with it, and whether that stays finite.
-    pub(super) fn relative_slope(&self, graph: &mut Graph, tensor: &Ref, divisor: &Poly) -> (Poly, bool) {
+    pub(super) fn relative_slope(
+        &self,
+        graph: &mut Graph,
+        tensor: &Ref,
+        divisor: &Poly,
+    ) -> Result<(Poly, bool), TooLarge> {
         let terms = graph.expand(tensor);
-        let (slope, reciprocal) = (self.product_rule(graph, &terms, false), graph.power(divisor, -1));
-        let quotient = graph.distribute(&slope, &reciprocal);
-        let quotient = graph.in_shares(quotient);
+        let (slope, reciprocal) = (self.product_rule(graph, &terms, false)?, graph.power(divisor, -1)?);
+        let quotient = graph.distribute(&slope, &reciprocal)?;
+        let quotient = graph.in_shares(quotient)?;
         let hides_overflow = |factor: &Factor| {
             let exponent = graph.arguments_of(Function::Exp, &factor.tensor);
             let inner = exponent.map_or(factor.tensor.node, |exponent| exponent[0].node);
@@ -166,12 +178,17 @@ impl Derivative {
         };
         let is_finite = !terms.terms.iter().flat_map(|term| &term.factors).any(hides_overflow)
             && !quotient.terms.iter().flat_map(|term| &term.factors).any(|factor| graph.is_exponential(factor));
-        (quotient, is_finite)
+        Ok((quotient, is_finite))
     }
 
     /// `value` times the slope of ln(`divisor`), where the value is a quotient by that divisor.
-    pub(super) fn times_relative_slope(&self, graph: &mut Graph, value: &Poly, divisor: &Ref) -> Poly {
-        let (relative, is_finite) = self.relative_slope(graph, divisor, &divisor.clone().into());
+    pub(super) fn times_relative_slope(
+        &self,
+        graph: &mut Graph,
+        value: &Poly,
+        divisor: &Ref,
+    ) -> Result<Poly, TooLarge> {
+        let (relative, is_finite) = self.relative_slope(graph, divisor, &divisor.clone().into())?;
         if !is_finite && self.regularities.of(divisor.node).is_outrun_by(Function::Divide) {
             return graph.times(value, &relative);
         }

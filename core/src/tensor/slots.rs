@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Depends, Factor, Graph, Index, Leaf, Node, Poly, Ref, Slot, Term, Var};
+use super::{Depends, Factor, Graph, Index, Leaf, Node, Poly, Ref, Slot, Term, TooLarge, Var};
 
 impl Leaf {
     pub fn slots(self) -> Vec<Slot> {
@@ -51,7 +51,11 @@ impl Graph {
 
     /// Writes a vector or an operator as a sum over whole families: for each product of leaves
     /// that it has, the scalar coefficient. A leaf's indices are its entry in `variables`.
-    pub fn coefficients(&mut self, poly: &Poly, variables: &mut HashMap<Leaf, Vec<Var>>) -> IndexMap<Vec<Ref>, Poly> {
+    pub fn coefficients(
+        &mut self,
+        poly: &Poly,
+        variables: &mut HashMap<Leaf, Vec<Var>>,
+    ) -> Result<IndexMap<Vec<Ref>, Poly>, TooLarge> {
         let mut parts: IndexMap<Vec<Ref>, Vec<Poly>> = IndexMap::new();
         for term in &poly.terms {
             let (opened, dummies) = self.open(term);
@@ -64,12 +68,12 @@ impl Graph {
                 let shape = self.tensor(tensor.node).shape.clone();
                 let own = variables.entry(leaf).or_insert_with(|| self.fresh_like(&shape));
                 let krons = self.krons(&tensor.args, &Index::all(own));
-                coefficient = self.distribute(&coefficient, &krons);
+                coefficient = self.distribute(&coefficient, &krons)?;
                 basis.push(Ref::new(tensor.node, own));
             }
             parts.entry(basis.into_iter().sorted().collect()).or_default().push(self.sum_over(&dummies, &coefficient));
         }
-        parts.into_iter().map(|(basis, terms)| (basis, self.sum(terms))).collect()
+        Ok(parts.into_iter().map(|(basis, terms)| (basis, self.sum(terms))).collect())
     }
 
     /// The reverse of [`Self::coefficients`], for one product of leaves.

@@ -2,18 +2,13 @@
 //!
 //! They do so by the number of distinct sites in a term, by arithmetic on sizes and positions, and by conditions on those.
 
-use std::collections::{HashMap, HashSet, hash_map::Entry};
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use macrodyn_program::{Function, components};
 
 use super::{Depends, Graph, Index, Leaf, Node, NodeId, Operation, Ref, Term, interpreter::Interpreter};
-use crate::{
-    language::tree::{Equation, Expr, Form, Model, Symbol},
-    limits,
-    rational::to_float,
-    stack::deep,
-};
+use crate::{limits, rational::to_float};
 
 /// The operations in an evaluation at sizes that are only worth a look, and in all of those.
 const GLANCE: f64 = 2e4;
@@ -27,10 +22,8 @@ const SEARCH_SITES: usize = 6;
 const COMBINED: usize = 8;
 const COUNTED: usize = 64;
 const COMBINATIONS: usize = 4000;
-/// Products of so many distinct sites need no `kron`: the closed averages have them.
-const PLAIN_SITES: usize = 4;
 /// No more sites than these are counted in a term.
-const WIDEST: usize = 64;
+pub const WIDEST: usize = 64;
 
 /// Sizes at which to evaluate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,35 +76,6 @@ pub fn compared(node: &Node) -> Option<&[Ref]> {
     match node {
         Node::Apply(Operation::Function(Less | LessOrEqual | Equal | Min | Max | Abs), sides) => Some(sides),
         _ => None,
-    }
-}
-
-impl Model {
-    /// The most indices that a value can require to differ. For n, that takes n (n − 1) / 2 uses of `kron` or n of `pos`.
-    pub fn distinct_indices(&self, value: &Equation) -> usize {
-        let [krons, positions] = self.index_comparisons(&value.value, &mut HashMap::new());
-        (PLAIN_SITES..=WIDEST)
-            .rfind(|count| count * (count - 1) / 2 <= krons + positions * count / 2)
-            .unwrap_or(PLAIN_SITES)
-    }
-
-    /// The uses of `kron` and of `pos`, with the definitions written out.
-    fn index_comparisons(&self, value: &Expr, known: &mut HashMap<usize, [usize; 2]>) -> [usize; 2] {
-        let of_part = |part: &Expr| match part.form {
-            Form::Kron(..) => [1, 0],
-            Form::Position(_) => [0, 1],
-            Form::Symbol(Symbol::Definition(at), _) | Form::Inverse(Symbol::Definition(at), _) => {
-                if let Entry::Vacant(unknown) = known.entry(at) {
-                    // A `solve` leads back to itself.
-                    unknown.insert([0, 0]);
-                    let found = deep(|| self.index_comparisons(&self.definitions[at].value, known));
-                    known.insert(at, found);
-                }
-                known[&at]
-            }
-            _ => [0, 0],
-        };
-        value.parts().map(of_part).fold([0, 0], |sum, own| [0, 1].map(|at| (sum[at] + own[at]).min(WIDEST * WIDEST)))
     }
 }
 
@@ -325,7 +289,7 @@ impl<'g> Survey<'g> {
     }
 
     /// The sizes to evaluate at, none of which is larger than `most`. The widest take at most `budget` operations.
-    /// `distinct` is from [`Model::distinct_indices`].
+    /// `distinct` is the most indices that the tensors can require to differ.
     pub fn coverage(&self, distinct: usize, most: Option<&[usize]>, budget: f64) -> Coverage {
         let capped = |sizes: Vec<usize>| match most {
             Some(most) => sizes.into_iter().zip(most).map(|(own, &most)| own.min(most)).collect(),

@@ -5,8 +5,10 @@ use std::hash::{Hash, Hasher};
 use itertools::Itertools;
 use num_traits::{One, Zero};
 
-use super::NodeId;
 use crate::rational::{Rational, integer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub usize);
 
 /// An index variable.
 ///

@@ -11,7 +11,7 @@ use std::{
 use itertools::Itertools;
 use macrodyn_program::Function;
 
-use super::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Term, Var};
+use super::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Term, TooLarge, Var};
 
 /// A tensor's weight, in its formal indices.
 #[derive(Default)]
@@ -38,7 +38,7 @@ impl Graph {
         seeds: Vec<(NodeId, Poly)>,
         linear: Depends,
         may_be_idle: bool,
-    ) -> HashMap<NodeId, Poly> {
+    ) -> Result<HashMap<NodeId, Poly>, TooLarge> {
         let mut sweep = Sweep { graph: self, linear, pending: BTreeMap::new(), maps: HashMap::new() };
         seeds.into_iter().for_each(|(node, weight)| sweep.add(node, weight, may_be_idle));
         let mut leaves = HashMap::new();
@@ -47,12 +47,12 @@ impl Graph {
                 Node::Leaf(_) => drop(leaves.insert(node, sweep.graph.sum(weight.parts))),
                 Node::Solve(solve, _) => {
                     sweep.pending.insert(node, weight);
-                    sweep.solve(&solve);
+                    sweep.solve(&solve)?;
                 }
-                definition => sweep.hand_on(node, definition, weight),
+                definition => sweep.hand_on(node, definition, weight)?,
             }
         }
-        leaves
+        Ok(leaves)
     }
 }
 
@@ -70,71 +70,81 @@ impl Sweep<'_> {
     }
 
     /// Adds `part`, which is in `variables`, to the weight of the components that `tensor` reads.
-    fn scatter(&mut self, tensor: &Ref, part: &Poly, variables: &[Var], may_be_idle: bool) {
+    fn scatter(&mut self, tensor: &Ref, part: &Poly, variables: &[Var], may_be_idle: bool) -> Result<(), TooLarge> {
         let krons = self.graph.krons(&Index::all(&self.graph.formals(tensor.node)), &tensor.args);
-        let placed = self.graph.distribute(part, &krons);
+        let placed = self.graph.distribute(part, &krons)?;
         let part = self.graph.sum_over(variables, &placed);
         let reads_all = tensor.variables().unique().count() == tensor.args.len();
         self.add(tensor.node, part, may_be_idle || !reads_all);
+        Ok(())
     }
 
     fn is_zero(&mut self, weight: &Poly) -> Poly {
         self.graph.function(Function::Equal, &[weight.clone(), Poly::default()])
     }
 
-    fn hand_on(&mut self, node: NodeId, definition: Node, Weight { parts, may_be_idle }: Weight) {
+    fn hand_on(
+        &mut self,
+        node: NodeId,
+        definition: Node,
+        Weight { parts, may_be_idle }: Weight,
+    ) -> Result<(), TooLarge> {
         let own = self.graph.fresh_like(&self.graph.tensor(node).shape.clone());
         let (at, total, zero) = (Index::all(&own), self.graph.sum(parts), Poly::default());
         let sealed = self.graph.seal(&total).at(&at);
         let weight = self.graph.poly(Poly::from(sealed).terms);
         match definition {
-            Node::View(inner) => self.scatter(&inner.at(&at), &weight, &own, may_be_idle),
+            Node::View(inner) => self.scatter(&inner.at(&at), &weight, &own, may_be_idle)?,
             Node::Sum(terms) => {
-                terms.iter().for_each(|term| self.term(&term.renamed(Index::binding(&at)), &weight, &own, may_be_idle));
+                for term in terms {
+                    self.term(&term.renamed(Index::binding(&at)), &weight, &own, may_be_idle)?;
+                }
             }
             Node::Apply(Operation::Function(Function::Select), arguments) => {
                 let condition = Poly::from(arguments[0].at(&at));
                 for (branch, choices) in [(1, [&weight, &zero]), (2, [&zero, &weight])] {
-                    let mut part = self.graph.select(&condition, choices[0], choices[1]);
+                    let mut part = self.graph.select(&condition, choices[0], choices[1])?;
                     if may_be_idle {
                         // An inner condition may be NaN where an outer one fails.
                         let is_idle = self.is_zero(&weight);
-                        part = self.graph.select(&is_idle, &zero, &part);
+                        part = self.graph.select(&is_idle, &zero, &part)?;
                     }
-                    self.scatter(&arguments[branch].at(&at), &part, &own, true);
+                    self.scatter(&arguments[branch].at(&at), &part, &own, true)?;
                 }
             }
             Node::Apply(Operation::Function(Function::Times), arguments) => {
                 let [left, right] = [0, 1].map(|side| arguments[side].at(&at));
                 if self.is_linear(right.node) {
-                    let part = self.graph.times(&weight, &left.into());
-                    self.scatter(&right, &part, &own, true);
+                    let part = self.graph.times(&weight, &left.into())?;
+                    self.scatter(&right, &part, &own, true)?;
                 } else {
-                    self.term(&Term::product(vec![left.into(), right.into()]), &weight, &own, may_be_idle);
+                    self.term(&Term::product(vec![left.into(), right.into()]), &weight, &own, may_be_idle)?;
                 }
             }
             _ => unreachable!("no other tensor is linear"),
         }
+        Ok(())
     }
 
-    fn term(&mut self, term: &Term, weight: &Poly, own: &[Var], may_be_idle: bool) {
+    fn term(&mut self, term: &Term, weight: &Poly, own: &[Var], may_be_idle: bool) -> Result<(), TooLarge> {
         let (opened, dummies) = self.graph.open(term);
         let Some(position) = opened.factors.iter().position(|factor| self.is_linear(factor.tensor.node)) else {
-            return;
+            return Ok(());
         };
         let slope = opened.without(position);
         let is_finite =
             slope.factors.iter().all(|factor| factor.power > 0 && self.graph.as_leaf(&factor.tensor).is_some());
-        let mut part = self.graph.distribute(&slope.into(), weight);
+        let mut part = self.graph.distribute(&slope.into(), weight)?;
         if may_be_idle && !is_finite {
             let is_idle = self.is_zero(weight);
-            part = self.graph.gated(&is_idle, &Poly::default(), &part);
+            part = self.graph.gated(&is_idle, &Poly::default(), &part)?;
         }
-        self.scatter(&opened.factors[position].tensor, &part, &[own, &dummies].concat(), may_be_idle);
+        self.scatter(&opened.factors[position].tensor, &part, &[own, &dummies].concat(), may_be_idle)?;
+        Ok(())
     }
 
     /// For x = L⁻¹ b, the weight of b is L⁻ᵀ times that of x.
-    fn solve(&mut self, solve: &Rc<LinearSolve>) {
+    fn solve(&mut self, solve: &Rc<LinearSolve>) -> Result<(), TooLarge> {
         let (mut sources, mut may_be_idle) = (Vec::new(), false);
         for part in 0..solve.probes.len() {
             let node = self.graph.solution(solve.clone(), part);
@@ -153,32 +163,33 @@ impl Sweep<'_> {
             let total = self.graph.sum(sizes);
             self.is_zero(&total)
         });
-        let (probes, images) = self.transposed_map(solve);
+        let (probes, images) = self.transposed_map(solve)?;
         let transposed = Rc::new(LinearSolve { name: solve.name.clone(), probes, images, sources });
         for (part, &source) in solve.sources.iter().enumerate() {
             let solution = self.graph.solution(transposed.clone(), part);
             let mut weight = Poly::from(self.graph.whole(solution));
             if let Some(is_idle) = &is_idle {
-                weight = self.graph.select(is_idle, &Poly::default(), &weight);
+                weight = self.graph.select(is_idle, &Poly::default(), &weight)?;
             }
             self.add(source, weight, may_be_idle);
         }
+        Ok(())
     }
 
-    fn transposed_map(&mut self, solve: &LinearSolve) -> (Vec<NodeId>, Vec<NodeId>) {
+    fn transposed_map(&mut self, solve: &LinearSolve) -> Result<(Vec<NodeId>, Vec<NodeId>), TooLarge> {
         let graph = &mut *self.graph;
-        let transpose = || {
+        if !self.maps.contains_key(&solve.images) {
             // Every earlier system has at least one node, so none has this number.
             let system = graph.tensors.len() + 1;
             let probe = |(part, &probe)| graph.leaf(Leaf::Probe { system, part }, &graph.tensor(probe).shape.clone());
             let probes = solve.probes.iter().enumerate().map(probe).collect_vec();
             let seeds = solve.images.iter().zip(&probes).map(|(&image, &probe)| (image, graph.whole(probe).into()));
-            let mut weights = graph.transpose(seeds.collect(), Depends::PROBE, false);
+            let mut weights = graph.transpose(seeds.collect(), Depends::PROBE, false)?;
             let image = |probe: &NodeId| {
                 graph.view(&weights.remove(probe).unwrap_or_default(), &graph.formals(*probe), Vec::new())
             };
-            (probes, solve.probes.iter().map(image).collect())
-        };
-        self.maps.entry(solve.images.clone()).or_insert_with(transpose).clone()
+            self.maps.insert(solve.images.clone(), (probes, solve.probes.iter().map(image).collect()));
+        }
+        Ok(self.maps[&solve.images].clone())
     }
 }

@@ -99,7 +99,7 @@ impl Grid {
         let count = |axis: &Axis| if axis.kind == Some(Settable::Size) { axis.values.len() } else { 1 };
         let is_symmetric = self.builder.options.site_symmetric;
         let layout = move |choices: Vec<usize>| {
-            compiler::lower(&self.builder_at(&choices).checked().ok()?).ok()?.layout(is_symmetric).ok()
+            compiler::layout(&compiler::lower(&self.builder_at(&choices).checked().ok()?).ok()?, is_symmetric).ok()
         };
         let layouts = self.axes.iter().map(|axis| 0..count(axis)).multi_cartesian_product().filter_map(layout);
         layouts.take(if is_symmetric { 1 } else { usize::MAX })

@@ -64,7 +64,7 @@ impl ModelBuilder {
     ) -> Result<Agreement, Error> {
         let scheduled = self.names_scheduled();
         let held = own.parameter_views().map(|own| own.0).filter(|name| !scheduled.contains(name)).collect_vec();
-        let ruled = own.rederived()?;
+        let ruled = macrodyn_core::rederived(own)?;
         let (whole, mut forms) = (own.size_values().iter().map(|size| size.1).collect_vec(), Vec::new());
         let pair = [own, &ruled];
         let sides = Sides::new(&pair, identities)?;

@@ -48,7 +48,7 @@ impl Pair {
 }
 
 pub fn lower(model: &Model, places: &[Place]) -> Result<Tables, Errors> {
-    Tables::new(model, &places.iter().map(|place| model.value_at(place)).collect_vec())
+    macrodyn_core::tables(model, &places.iter().map(|place| model.value_at(place)).collect_vec())
 }
 
 /// The value of each table.

@@ -128,7 +128,10 @@ impl Verifier {
         let report = findings.finish();
         // An equation that cannot run, such as one that is not symmetric, is better shown by the check that it fails.
         for (builder, model) in builders.iter().zip(&defaults).filter(|_| report.failures().next().is_none()) {
-            compiler::lower(model)?.require_form(&builder.options)?;
+            compiler::lower(model)?;
+            if builder.options.site_symmetric {
+                compiler::require_site_symmetry(model)?;
+            }
         }
         if report.passed() { Ok(report) } else { Err(Error::Refuted(report.into())) }
     }
@@ -243,5 +246,8 @@ fn ruled(models: &[Model]) -> Result<Option<Model>, Error> {
     models.iter().try_for_each(Model::require_derived)?;
     let own = &models[0];
     let is_written = own.places().iter().any(|place| own.is_ruled(place) && !own.is_derived(place));
-    Ok(own.has_updates().then(|| if is_written { own.rederived() } else { Ok(own.clone()) }).transpose()?)
+    Ok(own
+        .has_updates()
+        .then(|| if is_written { macrodyn_core::rederived(own) } else { Ok(own.clone()) })
+        .transpose()?)
 }

@@ -122,8 +122,9 @@ impl<'a> Averages<'a> {
     pub fn new(model: &'a Model, averages: &'a [[Equation; 2]], work: f64) -> Result<Result<Self, String>, Error> {
         let [closed, integrands] = [0, 1].map(|side| averages.iter().map(|pair| pair[side].clone()).collect_vec());
         let chances = model.noise_views().filter_map(|noise| noise.chance).collect_vec();
-        let (kinks, chances) = (Tables::kinks(model, &closed)?, Tables::new(model, &chances)?);
-        let (closed, lowered) = (Tables::new(model, &closed)?, Tables::integrands(model, &integrands)?);
+        let (kinks, chances) = (macrodyn_core::old_kinks(model, &closed)?, macrodyn_core::tables(model, &chances)?);
+        let (closed, lowered) =
+            (macrodyn_core::tables(model, &closed)?, macrodyn_core::old_integrands(model, &integrands)?);
         if lowered.multiplies_deltas {
             return Ok(Err("it has a product of δs; a claim can hold it against the `diff` of the average".to_owned()));
         }
@@ -131,7 +132,7 @@ impl<'a> Averages<'a> {
         if closed.work() > work {
             return Ok(Err("the sizes are too large".to_owned()));
         }
-        let system = jit::system(integrands.compile()?)?;
+        let system = jit::system(macrodyn_core::old_compile(&integrands)?)?;
         Ok(Ok(Self { model, averages, closed, integrands, kinks, units, chances, system }))
     }
 

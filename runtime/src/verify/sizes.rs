@@ -184,7 +184,7 @@ impl<'m> Sides<'m> {
     pub fn new(models: &'m [&'m Model], identities: &[Identity]) -> Result<Self, Error> {
         let places = Identity::places(identities, models.len());
         let lowered = models.iter().zip(&places).map(|(model, places)| {
-            Tables::for_all_sizes(model, &places.iter().map(|place| model.value_at(place)).collect_vec())
+            macrodyn_core::tables_for_all_sizes(model, &places.iter().map(|place| model.value_at(place)).collect_vec())
         });
         Ok(Self { models, tables: lowered.try_collect()?, places })
     }
@@ -195,7 +195,11 @@ impl<'m> Sides<'m> {
 
     pub fn coverage(&self, side: &Side, budget: f64) -> Coverage {
         let model = self.models[side.0];
-        self.tables[side.0].coverage(self.table(side), model.distinct_indices(&model.value_at(&side.1)), budget)
+        self.tables[side.0].coverage(
+            self.table(side),
+            macrodyn_core::distinct_indices(model, &model.value_at(&side.1)),
+            budget,
+        )
     }
 
     /// The operations in both sides, where each size has the value that follows from its name and its own value.

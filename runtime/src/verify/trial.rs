@@ -219,6 +219,7 @@ impl<'a> Trial<'a> {
             Input::Parameter(name) => self.parameter(name).unwrap_or_default(),
             Input::IsSet(name) => f64::from(self.parameter(name).is_some()),
             Input::Tensor(name) => self.tensor(name, at),
+            Input::Example(_) => unreachable!(),
         }
     }
 

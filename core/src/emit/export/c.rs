@@ -4,7 +4,9 @@ use itertools::Itertools;
 use macrodyn_program::Tensor;
 
 use super::{
-    Array, Export, called, condition, derivative_name, float, library, list, literal,
+    Array, Export, derivative_name, float,
+    library::{Calls, library},
+    list, literal,
     names::{Names, Spelling},
     statement::{Procedure, Statement, Target},
 };
@@ -36,6 +38,7 @@ const WIDTH: usize = 100;
 struct Writer<'a> {
     export: &'a Export<'a>,
     names: Names,
+    calls: Calls,
     code: String,
     depth: usize,
     sums: usize,
@@ -44,7 +47,8 @@ struct Writer<'a> {
 }
 
 pub fn file(export: &Export, names: Names) -> String {
-    let mut writer = Writer { export, names, code: String::new(), depth: 0, sums: 0, storage: "" };
+    let mut writer =
+        Writer { export, names, calls: Calls::default(), code: String::new(), depth: 0, sums: 0, storage: "" };
     writer.data();
     let [rhs, outputs] = &export.procedures;
     writer.function("The derivative of the state by alpha", "rhs", rhs, &export.states, derivative_name);
@@ -52,8 +56,8 @@ pub fn file(export: &Export, names: Names) -> String {
         writer.function("The values that output_components names", "outputs", outputs, &export.outputs, str::to_owned);
     }
     let [common, rectified] = [include_str!("helpers/helpers.c"), include_str!("helpers/rectified.c")].map(library);
-    let mut helpers = called(common.split("\n\n"), "static ", &writer.code);
-    helpers.extend(writer.code.contains("rectified(").then_some(rectified.as_str()));
+    let mut helpers = writer.calls.needed(common.split("\n\n"), "static ");
+    helpers.extend(writer.calls.has("rectified").then_some(rectified.as_str()));
     let usage = [
         "",
         "    double slope[STATE_LENGTH];",
@@ -148,7 +152,11 @@ impl Writer<'_> {
                 let (name, offset) = (writer.names.value(&named(&array.name)).to_owned(), array.offset);
                 writer.line(&match array.shape[..] {
                     [] => format!("result[{offset}] = {name};"),
-                    _ => format!("pack((const double *){name}, {}, result + {offset});", Self::kept(array)),
+                    _ => format!(
+                        "{}((const double *){name}, {}, result + {offset});",
+                        writer.calls.of("pack"),
+                        Self::kept(array)
+                    ),
                 });
             }
         });
@@ -191,9 +199,10 @@ impl Writer<'_> {
             self.line(&match array.shape[..] {
                 [] => format!("const double {name} = state[{offset}];"),
                 _ => format!(
-                    "{}double {name}{};\nunpack(state + {offset}, {}, (double *){name});",
+                    "{}double {name}{};\n{}(state + {offset}, {}, (double *){name});",
                     self.storage,
                     self.extents(&array.sizes),
+                    self.calls.of("unpack"),
                     Self::kept(array)
                 ),
             });
@@ -263,7 +272,7 @@ impl Writer<'_> {
             fill_column(own, "unit", 0);
         });
         fill_column(self, "unknowns", 1);
-        self.line("eliminate(unknowns, matrix);");
+        self.line(&format!("{}(unknowns, matrix);", self.calls.of("eliminate")));
         set_unknowns(self, "matrix[row++][unknowns]");
     }
 
@@ -295,7 +304,8 @@ impl Writer<'_> {
             },
             Formula::Sum(_) => deep(|| self.terms(formula)).join(" "),
             Formula::Power(base, exponent) => {
-                let function = if matches!(**exponent, Formula::Number(_)) { "pow" } else { "strict_pow" };
+                let function =
+                    if matches!(**exponent, Formula::Number(_)) { "pow" } else { self.calls.of("strict_pow") };
                 format!("{function}({}, {})", self.show(base), self.show(exponent))
             }
             Formula::SumOver(indices, term) => {
@@ -306,7 +316,10 @@ impl Writer<'_> {
                 total
             }
             Formula::Call(name, arguments) => deep(|| self.call(name, arguments)),
-            Formula::Infix(word, sides) => condition(word, sides.each_ref().map(|side| deep(|| self.show(side)))),
+            Formula::Infix(word, sides) => {
+                let sides = sides.each_ref().map(|side| deep(|| self.show(side)));
+                self.calls.condition(word, sides)
+            }
             Formula::Not(inner) => format!("(1.0 - {})", self.show(inner)),
             Formula::Activation { .. } | Formula::Inverse { .. } => unreachable!("these do not outlive lowering"),
         }
@@ -322,16 +335,16 @@ impl Writer<'_> {
         }
         let shown = arguments.iter().map(|argument| self.show(argument)).collect_vec();
         match name {
-            "if" => format!("if_else({})", shown.join(", ")),
-            "asin" | "acos" => format!("{name}(clamp({}))", shown[0]),
+            "if" => format!("{}({})", self.calls.of("if_else"), shown.join(", ")),
+            "asin" | "acos" => format!("{name}({}({}))", self.calls.of("clamp"), shown[0]),
             "ln" => format!("log({})", shown[0]),
             "ln1p" => format!("log1p({})", shown[0]),
             "times" => format!("(({0}) == 0 ? 0.0 : ({0}) * ({1}))", shown[0], shown[1]),
             "abs" => format!("fabs({})", shown[0]),
-            "min" | "max" => format!("{name}imum({})", shown.join(", ")),
+            "min" | "max" => format!("{}({})", self.calls.of(&format!("{name}imum")), shown.join(", ")),
             "rectified" => {
                 let fields = super::fields_of_rectified(arguments);
-                format!("rectified({fields}, (const double[]){{{}}})", shown.join(", "))
+                format!("{}({fields}, (const double[]){{{}}})", self.calls.of(name), shown.join(", "))
             }
             _ => format!("{name}({})", shown.join(", ")),
         }

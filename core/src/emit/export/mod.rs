@@ -3,6 +3,7 @@
 //! The file has the lines of the listing, in the user's names. It is for reading and for checking, and not for speed.
 
 mod c;
+mod library;
 mod names;
 mod python;
 mod statement;
@@ -13,11 +14,11 @@ use itertools::Itertools;
 use macrodyn_program::{Layout, Storage, Tensor, components};
 
 use self::{names::Names, statement::Procedure};
-use super::{eq, listing::Style};
+use super::listing::{Style, listing};
 use crate::{
     language::{
         Diagnostic, Errors,
-        formula::{Formula, Line},
+        formula::{Formula, Line, number},
     },
     lower::System,
 };
@@ -111,7 +112,7 @@ impl Array {
 impl<'a> Export<'a> {
     fn new(system: &System, origin: &Origin<'a>) -> Result<Self, Errors> {
         let (model, &Origin { layout, inputs, .. }) = (system.model, origin);
-        let listing = system.listing(layout.site_symmetric, STYLE, |_| false)?;
+        let listing = listing(system, layout.site_symmetric, STYLE, |_| false)?;
         let rename = |line: Line| match line {
             Line::Value { keyword: "d", left: Formula::Symbol { name, subscripts }, value } => Some(Line::Value {
                 keyword: "d",
@@ -209,7 +210,7 @@ impl<'a> Export<'a> {
 
 /// A number that both languages read as a float.
 fn float(value: f64) -> String {
-    let text = eq::number(value);
+    let text = number(value);
     if text.contains(['.', 'e']) { text } else { text + ".0" }
 }
 
@@ -236,44 +237,7 @@ fn literal(shape: &[usize], values: &[f64], brackets: [char; 2], indent: &str) -
     list(values.chunks(values.len() / rows).map(row), brackets, indent)
 }
 
-/// A file of helpers with `\n` for every line end, whatever the checkout has.
-fn library(text: &str) -> String {
-    text.lines().join("\n")
-}
-
-/// A comparison, `and` or `or` as a call of a helper, since those of C and Python take NaN for false.
-fn condition(word: &str, [left, right]: [String; 2]) -> String {
-    match word {
-        "<" => format!("is_below({left}, {right})"),
-        "<=" => format!("is_at_most({left}, {right})"),
-        "and" => format!("if_else({left}, {right}, 0.0)"),
-        "or" => format!("if_else({left}, 1.0, {right})"),
-        _ => unreachable!("a listing has no other conditions"),
-    }
-}
-
-/// Those of the functions in `library` that some code calls. Each is a paragraph that starts its name with `start`.
-fn called<'l>(library: impl Iterator<Item = &'l str>, start: &str, code: &str) -> Vec<&'l str> {
-    let is_called = |function: &&str| {
-        let name = function.split_once(start).and_then(|parts| parts.1.split_once('(')?.0.rsplit(' ').next());
-        name.is_none_or(|name| code.contains(&format!("{name}(")))
-    };
-    library.filter(is_called).map(str::trim).collect()
-}
-
 /// The arguments of `rectified` are the powers of n fields, and then their n (n + 1) / 2 covariances.
 fn fields_of_rectified(arguments: &[Formula]) -> usize {
     (2 * arguments.len()).isqrt() - 1
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{called, library};
-
-    #[test]
-    fn helpers_are_found_in_a_checkout_with_crlf() {
-        let text = library(&library(include_str!("helpers/helpers.c")).replace('\n', "\r\n"));
-        let found = called(text.split("\n\n"), "static ", "y = clamp(x);");
-        assert!(matches!(found[..], [only] if only.contains("clamp(") && !only.contains('\r')), "{found:?}");
-    }
 }

@@ -6,15 +6,16 @@ use itertools::Itertools;
 use macrodyn_program::Tensor;
 
 use super::{
-    Array, Export, called, condition, derivative_name, float, library, list, literal,
+    Array, Export, derivative_name, float,
+    library::{Calls, library},
+    list, literal,
     names::{Names, Spelling},
     statement::{Procedure, Statement},
 };
 use crate::{
-    emit::eq::number,
     language::{
         Diagnostic,
-        formula::{Binding, Formula, signed},
+        formula::{Binding, Formula, number, signed},
     },
     rational::to_float,
     stack::deep,
@@ -39,6 +40,7 @@ const WIDTH: usize = 100;
 struct Writer<'a> {
     export: &'a Export<'a>,
     names: Names,
+    calls: Calls,
 }
 
 pub fn file(export: &Export, names: Names) -> Result<String, Diagnostic> {
@@ -49,10 +51,10 @@ pub fn file(export: &Export, names: Names) -> Result<String, Diagnostic> {
             format!("a model that is exported to Python may use at most {AXES} indices"),
         ));
     }
-    let writer = Writer { export, names };
+    let writer = Writer { export, names, calls: Calls::default() };
     let functions = [
         writer.function("rhs", "Array", "The derivative of the state by alpha", rhs)
-            + &format!("    return pack({})", writer.results(&export.states, derivative_name)),
+            + &format!("    return {}({})", writer.calls.of("pack"), writer.results(&export.states, derivative_name)),
         writer.function("outputs", "dict[str, Array]", "The outputs, by their names", outputs)
             + &format!("    return {}", writer.results(&export.outputs, str::to_owned)),
     ]
@@ -60,8 +62,8 @@ pub fn file(export: &Export, names: Names) -> Result<String, Diagnostic> {
     let [common, rectified] = [include_str!("helpers/helpers.py"), include_str!("helpers/rectified.py")].map(library);
     let mut paragraphs = common.split("\n\n\n");
     let imports = paragraphs.next().unwrap_or_default();
-    let mut helpers = called(paragraphs.skip(1), "def ", &functions);
-    let rectified = rectified.split_once("\n\n\n").filter(|_| functions.contains("rectified("));
+    let mut helpers = writer.calls.needed(paragraphs.skip(1), "def ");
+    let rectified = rectified.split_once("\n\n\n").filter(|_| writer.calls.has("rectified"));
     helpers.extend(rectified.map(|parts| parts.1.trim()));
     let imports = if rectified.is_some() {
         imports.replace("import math", "import decimal\nimport math")
@@ -118,8 +120,8 @@ impl Writer<'_> {
     /// A function without its last line.
     fn function(&self, name: &str, result: &str, about: &str, procedure: &Procedure) -> String {
         let export = self.export;
-        let mut lines =
-            vec![format!("\"\"\"{about}.\"\"\""), "state, given = unpack(y), parameters(changes)".to_owned()];
+        let inputs = format!("state, given = {}(y), {}(changes)", self.calls.of("unpack"), self.calls.of("parameters"));
+        let mut lines = vec![format!("\"\"\"{about}.\"\"\""), inputs];
         lines.extend(procedure.inputs.contains("alpha").then(|| "alpha = np.float64(alpha)".to_owned()));
         let arrays = export.states.iter().map(|own| ("state", own));
         for (source, array) in arrays.chain(export.parameters.iter().map(|own| ("given", &own.0))) {
@@ -136,8 +138,9 @@ impl Writer<'_> {
         if !indices.is_empty() {
             let sizes = indices.iter().map(|&index| self.names.value(&export.ranges[index])).join(", ");
             lines.push(format!(
-                "[{}] = indices({sizes})",
-                indices.iter().map(|index| self.names.index(index)).join(", ")
+                "[{}] = {}({sizes})",
+                indices.iter().map(|index| self.names.index(index)).join(", "),
+                self.calls.of("indices")
             ));
         }
         lines.push(String::new());
@@ -166,7 +169,7 @@ impl Writer<'_> {
                 };
                 let body = body.iter().map(|own| self.statement(own)).chain([format!("return {}", side(0))]).join("\n");
                 let arguments = names().map(|name| format!("{name}: Array")).join(", ");
-                let solved = format!("[{}] = solve(image, {})", names().join(", "), side(1));
+                let solved = format!("[{}] = {}(image, {})", names().join(", "), self.calls.of("solve"), side(1));
                 format!("\ndef image({arguments}) -> list[Array]:\n{}\n{solved}", indented(&body))
             }
         }
@@ -179,7 +182,7 @@ impl Writer<'_> {
         let has_sum = value.parts().iter().any(|part| matches!(part, Formula::SumOver(..)));
         // A plain float would raise on 1 / 0, even in a branch that is not taken.
         let is_plain = value.parts().iter().all(|part| !matches!(part, Formula::Symbol { name, .. } if name != "pi"));
-        let start = if indices.is_empty() && !has_sum && !is_plain { "" } else { "tensor" };
+        let start = if indices.is_empty() && !has_sum && !is_plain { "" } else { self.calls.of("tensor") };
         let indices = indices.iter().map(|index| self.names.index(index)).join(", ");
         let rest = if indices.is_empty() { indices } else { format!(", {indices}") };
         match (is_long, start) {
@@ -223,10 +226,14 @@ impl Writer<'_> {
             Formula::Power(base, exponent) if matches!(&**exponent, Formula::Number(own) if own.is_integer()) => {
                 format!("{} ** {}", self.bracketed(base, Binding::Atom), self.show(exponent))
             }
-            Formula::Power(base, exponent) => format!("strict_pow({}, {})", self.show(base), self.show(exponent)),
-            Formula::SumOver(names, term) => format!("total({}, {})", self.show(term), indices(names)),
+            Formula::Power(base, exponent) => {
+                format!("{}({}, {})", self.calls.of("strict_pow"), self.show(base), self.show(exponent))
+            }
+            Formula::SumOver(names, term) => {
+                format!("{}({}, {})", self.calls.of("total"), self.show(term), indices(names))
+            }
             Formula::Call(name, arguments) => self.call(name, arguments),
-            Formula::Infix(word, sides) => condition(word, sides.each_ref().map(|side| self.show(side))),
+            Formula::Infix(word, sides) => self.calls.condition(word, sides.each_ref().map(|side| self.show(side))),
             Formula::Not(inner) => format!("(1.0 - {})", self.show(inner)),
             Formula::Activation { .. } | Formula::Inverse { .. } => unreachable!("these do not outlive lowering"),
         })
@@ -240,12 +247,12 @@ impl Writer<'_> {
             _ => self.show(argument),
         };
         let function = match name {
-            "kron" => return format!("kron({}, {})", index(0), index(1)),
+            "kron" => return format!("{}({}, {})", self.calls.of(name), index(0), index(1)),
             "pos" => return format!("({} + 1.0)", index(0)),
             "rectified" => {
                 let (powers, covariances) = arguments.split_at(super::fields_of_rectified(arguments));
                 let [powers, covariances] = [powers, covariances].map(|part| part.iter().map(argument).join(", "));
-                return format!("rectified([{powers}], {covariances})");
+                return format!("{}([{powers}], {covariances})", self.calls.of(name));
             }
             "times" => {
                 let [left, right] = [0, 1].map(|side| self.bracketed(&arguments[side], Binding::Power));
@@ -262,6 +269,6 @@ impl Writer<'_> {
             "max" => "np.maximum",
             _ => &format!("np.{name}"),
         };
-        format!("{function}({})", arguments.iter().map(argument).join(", "))
+        format!("{}({})", self.calls.of(function), arguments.iter().map(argument).join(", "))
     }
 }

@@ -8,7 +8,7 @@ use super::{Listing, Scope};
 use crate::{
     language::{
         formula::{Formula, Line, is_decimal},
-        tree::Symbol,
+        tree::{Activation, Shape, Symbol},
         written,
     },
     rational::integer,
@@ -142,9 +142,13 @@ impl Listing<'_> {
                     vec![condition, self.tensor(&arguments[1], scope), self.tensor(&arguments[2], scope)],
                 );
             }
-            Operation::Activation { activation, order } => {
-                self.applied.insert(activation);
-                let name = self.model.activations.get(activation).map_or("relu", |own| &own.head.name).to_owned();
+            Operation::Unit { unit, order } => {
+                // Activations of one kind are one function, whatever their names.
+                let is_it = |own: &Activation| matches!(own.shape, Shape::Unit(own) if own == unit);
+                let first = self.model.activations.iter().position(is_it);
+                self.applied.extend(first);
+                let name =
+                    first.map_or(self.model.units[unit].name, |own| &self.model.activations[own].head.name).to_owned();
                 return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
             }
             Operation::ArcsineSlope => return self.tensor(&arguments[0], scope),

@@ -14,14 +14,15 @@ use macrodyn_program::{Function, patterns};
 use crate::{
     language::{
         Errors,
+        check::require_site_symmetry,
         formula::{Formula, Line},
         tree::{Definition, Model, Role},
         written,
     },
-    lower::{System, too_large},
+    lower::System,
     stack::deep,
     tensor::{
-        Depends, Graph, Index, LinearSolve, Node, NodeId, Ref, Rewrite, Var,
+        Depends, Graph, Index, LinearSolve, Node, NodeId, Ref, Rewrite, TooLarge, Var,
         reduce::{pattern_name, reduce},
     },
 };
@@ -43,6 +44,11 @@ pub struct Style {
     pub runs: bool,
 }
 
+impl Style {
+    /// For a model in the language.
+    pub const PLAIN: Self = Self { inline_width: usize::MAX, states_parameters: false, runs: true };
+}
+
 pub struct Listing<'a> {
     model: &'a Model,
     style: Style,
@@ -62,44 +68,42 @@ pub struct Listing<'a> {
     logic_depth: usize,
 }
 
-impl System<'_> {
-    /// The outputs and the equations of motion, with all that they need.
-    pub(super) fn listing(
-        &self,
-        site_symmetric: bool,
-        style: Style,
-        kept: impl Fn(usize) -> bool,
-    ) -> Result<Listing<'_>, Errors> {
-        let (model, mut graph, mut roots) = (self.model, self.graph.clone(), self.roots());
-        if site_symmetric {
-            self.require_site_symmetry()?;
-            (graph, roots) = reduce(&graph, &roots, style.runs);
-        }
-        let mut heads = self.outputs.iter().map(|output| ("output", output.0)).collect_vec();
-        heads.extend(model.tensors.iter().filter_map(|tensor| Some(("d", &tensor.derivative.as_ref()?.head))));
-        let mut roots_shown = [roots.outputs, roots.rhs].concat();
-        if site_symmetric && style.runs {
-            heads.extend(self.tensor_order().into_iter().map(|tensor| ("init", &model.tensors[tensor].head)));
-            roots_shown.extend(roots.inits.concat());
-        }
-        let mut listing =
-            Listing { is_reduced: site_symmetric, ..Listing::new(model, &graph, &roots_shown, style, kept) };
-        // Closed, a mean square no longer shows that it is one.
-        let squares = if style.runs { model.mean_squares(self.outputs.iter().map(|own| own.0)) } else { Vec::new() };
-        let lines = heads.into_iter().enumerate().flat_map(|(at, (keyword, head))| match site_symmetric {
-            true => patterns(head.indices.len())
-                .iter()
-                .map(|pattern| (keyword, pattern_name(&head.name, pattern), &[][..], squares.contains(&at)))
-                .collect(),
-            false => vec![(keyword, head.name.clone(), &head.indices[..], squares.contains(&at))],
-        });
-        let lines = lines.collect_vec();
-        listing.taken.extend(lines.iter().map(|line| line.1.clone()));
-        for ((keyword, name, indices, is_floored), root) in lines.into_iter().zip(roots_shown) {
-            listing.root(keyword, name, indices, root, is_floored);
-        }
-        if listing.graph.exhausted() { Err(Errors::new(vec![too_large(None)], &model.sources)) } else { Ok(listing) }
+/// The outputs and the equations of motion, with all that they need.
+pub fn listing<'m>(
+    system: &'m System,
+    site_symmetric: bool,
+    style: Style,
+    kept: impl Fn(usize) -> bool,
+) -> Result<Listing<'m>, Errors> {
+    let (model, mut graph, mut roots) = (system.model, system.graph.clone(), system.roots());
+    let refusal = |cause: TooLarge| Errors::new(vec![cause.into()], &model.sources);
+    if site_symmetric {
+        require_site_symmetry(model)?;
+        graph = reduce(&graph, roots.lists().collect(), style.runs).map_err(refusal)?;
     }
+    let mut heads = system.outputs.iter().map(|output| ("output", output.0)).collect_vec();
+    heads.extend(model.tensors.iter().filter_map(|tensor| Some(("d", &tensor.derivative.as_ref()?.head))));
+    let mut roots_shown = [roots.outputs, roots.rhs].concat();
+    if site_symmetric && style.runs {
+        heads.extend(system.tensor_order().into_iter().map(|tensor| ("init", &model.tensors[tensor].head)));
+        roots_shown.extend(roots.inits.concat());
+    }
+    let mut listing = Listing { is_reduced: site_symmetric, ..Listing::new(model, &graph, &roots_shown, style, kept) };
+    // Closed, a mean square no longer shows that it is one.
+    let squares = if style.runs { model.mean_squares(system.outputs.iter().map(|own| own.0)) } else { Vec::new() };
+    let lines = heads.into_iter().enumerate().flat_map(|(at, (keyword, head))| match site_symmetric {
+        true => patterns(head.indices.len())
+            .iter()
+            .map(|pattern| (keyword, pattern_name(&head.name, pattern), &[][..], squares.contains(&at)))
+            .collect(),
+        false => vec![(keyword, head.name.clone(), &head.indices[..], squares.contains(&at))],
+    });
+    let lines = lines.collect_vec();
+    listing.taken.extend(lines.iter().map(|line| line.1.clone()));
+    for ((keyword, name, indices, is_floored), root) in lines.into_iter().zip(roots_shown) {
+        listing.root(keyword, name, indices, root, is_floored);
+    }
+    listing.graph.within_limits().map(|()| listing).map_err(refusal)
 }
 
 impl<'a> Listing<'a> {

@@ -9,7 +9,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
 use self::data::{ToRust, list_macro};
-use crate::{language::tree::Model, pipeline::Compiled};
+use crate::{language::tree::Model, schedule::Compiled};
 
 /// A name from a model as a Rust identifier: raw if it is a keyword, or else with a `_`.
 pub(super) fn identifier(name: &str) -> Ident {

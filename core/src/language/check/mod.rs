@@ -7,6 +7,7 @@ mod declaration;
 mod doubts;
 mod equation;
 mod expression;
+mod forms;
 mod outdated;
 mod reads;
 mod replacement;
@@ -17,7 +18,11 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-pub use self::{call::function_names, replacement::Settable};
+pub use self::{
+    call::function_names,
+    forms::{require_equations, require_site_symmetry},
+    replacement::Settable,
+};
 use super::{
     Diagnostic, Errors, Source,
     syntax::{self, ast},

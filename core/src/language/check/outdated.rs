@@ -8,7 +8,7 @@ use crate::language::syntax::{
     ast::{Body, Statement},
 };
 
-pub struct Rule<'a> {
+pub struct StandingRule<'a> {
     loaded: &'a Loaded,
     /// The states that it moves.
     states: HashSet<&'a str>,
@@ -16,7 +16,7 @@ pub struct Rule<'a> {
     changed: Vec<usize>,
 }
 
-impl<'a> Rule<'a> {
+impl<'a> StandingRule<'a> {
     /// The rule among the statements that stand: its updates, and the definitions that they read.
     pub fn of(loaded: &'a Loaded, standing: impl Iterator<Item = &'a Statement> + Clone) -> Self {
         let is_update = |statement: &&Statement| matches!(statement.body, Body::Update(_));

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::outdated::Rule;
+use super::outdated::StandingRule;
 use crate::language::{
     Diagnostic,
     syntax::{
@@ -69,7 +69,7 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
         }
         standing.push(statement);
     }
-    let rule = Rule::of(loaded, rivals.values().flatten().copied());
+    let rule = StandingRule::of(loaded, rivals.values().flatten().copied());
     let mut survivors = Vec::new();
     for ((namespace, _), mut standing) in rivals {
         errors.extend(standing.iter().filter(|line| line.overrides && rule.outdates(line)).map(|line| {

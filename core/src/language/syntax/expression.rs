@@ -18,7 +18,7 @@ const COMPARISONS: [(&str, Comparison); 4] = [
     (">=", Comparison::GreaterOrEqual),
 ];
 
-type Rule<'a> = fn(&mut Cursor<'a>) -> Parsed<Expr>;
+type Production<'a> = fn(&mut Cursor<'a>) -> Parsed<Expr>;
 
 impl<'a> Cursor<'a> {
     pub fn expression(&mut self) -> Parsed<Expr> {
@@ -29,22 +29,22 @@ impl<'a> Cursor<'a> {
         Expr { form, span: start.to(self.last_span()) }
     }
 
-    fn nested(&mut self, rule: Rule<'a>) -> Parsed<Expr> {
+    fn nested(&mut self, production: Production<'a>) -> Parsed<Expr> {
         if self.depth > limits::NESTING {
             let message = format!("this is nested deeper than the limit of {}", limits::NESTING);
-            return self.fail(Diagnostic::new(self.span(), message).help("name a part of it with `let`"));
+            return self.fail(Diagnostic::new(self.span(), message).past_limit().help("name a part of it with `let`"));
         }
         self.depth += 1;
-        let result = deep(|| rule(self));
+        let result = deep(|| production(self));
         self.depth -= 1;
         result
     }
 
-    fn joined(&mut self, word: &str, form: fn(Vec<Expr>) -> Form, rule: Rule<'a>) -> Parsed<Expr> {
+    fn joined(&mut self, word: &str, form: fn(Vec<Expr>) -> Form, production: Production<'a>) -> Parsed<Expr> {
         let start = self.span();
-        let mut parts = vec![rule(self)?];
+        let mut parts = vec![production(self)?];
         while self.eat(word) {
-            parts.push(rule(self)?);
+            parts.push(production(self)?);
         }
         Ok(if parts.len() == 1 { parts.remove(0) } else { self.since(start, form(parts)) })
     }
@@ -72,14 +72,14 @@ impl<'a> Cursor<'a> {
         &mut self,
         [plain, inverse]: [&str; 2],
         form: fn(Vec<(bool, Expr)>) -> Form,
-        rule: Rule<'a>,
+        production: Production<'a>,
     ) -> Parsed<Expr> {
         let start = self.span();
-        let mut parts = vec![(false, rule(self)?)];
+        let mut parts = vec![(false, production(self)?)];
         while self.at(plain) || self.at(inverse) {
             let inverted = self.at(inverse);
             self.advance();
-            parts.push((inverted, rule(self)?));
+            parts.push((inverted, production(self)?));
         }
         Ok(if parts.len() == 1 { parts.remove(0).1 } else { self.since(start, form(parts)) })
     }

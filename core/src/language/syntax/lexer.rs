@@ -119,7 +119,9 @@ impl<'a> Lexer<'a> {
         if starts_name(first) {
             let name = self.take_while(continues_name);
             if name.chars().count() > limits::NAME {
-                return Err(self.error(format!("this name is longer than the limit of {} characters", limits::NAME)));
+                return Err(self
+                    .error(format!("this name is longer than the limit of {} characters", limits::NAME))
+                    .past_limit());
             }
             return Ok(Token::Name(name.nfc().collect()));
         }

@@ -55,7 +55,10 @@ impl Loaded {
         self.taken_in.push(BTreeSet::new());
         if oversized {
             let limit = limits::FILE_BYTES >> 20;
-            self.refuse(Diagnostic::new(None, format!("the model is larger than the limit of {limit} MiB")), errors);
+            self.refuse(
+                Diagnostic::new(None, format!("the model is larger than the limit of {limit} MiB")).past_limit(),
+                errors,
+            );
             return number;
         }
         let Some(statements) = statement::parse(&self.sources, number, &mut self.tokens_left, errors) else {
@@ -124,4 +127,9 @@ impl Loaded {
             None => Ok(self.add(source, errors)),
         }
     }
+}
+
+/// A text with all the files that it takes in, so that it needs none of them again.
+pub fn self_contained(source: Source) -> Source {
+    Source { carried: load(source.clone(), &mut Vec::new()).files.into(), ..source }
 }

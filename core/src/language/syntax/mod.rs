@@ -8,5 +8,5 @@ mod load;
 mod statement;
 
 pub use lexer::{Token, tokens};
-pub use load::{Loaded, load};
+pub use load::{Loaded, load, self_contained};
 pub use statement::{parse_expression, parse_setting};

@@ -35,6 +35,7 @@ pub fn parse(
 
 pub fn too_long() -> Diagnostic {
     Diagnostic::new(None, format!("the model has more than the limit of {} names, numbers and signs", limits::TOKENS))
+        .past_limit()
 }
 
 /// Parses `NAME=VALUE`, or `g(u)=VALUE` for an activation.

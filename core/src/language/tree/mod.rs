@@ -2,16 +2,18 @@
 
 mod branches;
 mod expr;
+mod reads;
 mod squares;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub(crate) use branches::{KnownBranches, Roughness};
 pub use expr::{Expr, FUNCTIONS, Form, Kind, Subscript};
-use macrodyn_program::{InputLaw, NoiseLaw};
+use itertools::Itertools;
+use macrodyn_program::{InputLaw, NoiseLaw, Variable};
 pub(crate) use squares::MeanSquares;
 
-use super::{Diagnostic, Source, Span};
+use super::{Diagnostic, Errors, Source, Span};
 
 /// A checked model. Every `usize` in it is a place in one of its lists.
 #[derive(Clone, Debug, Default)]
@@ -125,12 +127,23 @@ pub struct Tensor {
     /// Whether the derivative comes from the rule, and so stands in no text.
     pub is_derived: bool,
     pub init: Option<Equation>,
+    /// What it holds of an example, in a model that is sampled at finite N.
+    pub example: Option<Variable>,
 }
 
 impl Tensor {
     /// A state that has no symmetry, no equation and no starting value.
     pub fn plain(head: Head) -> Self {
-        Self { head, constant: false, symmetric: false, overlap: None, derivative: None, is_derived: false, init: None }
+        Self {
+            head,
+            constant: false,
+            symmetric: false,
+            overlap: None,
+            derivative: None,
+            is_derived: false,
+            init: None,
+            example: None,
+        }
     }
 }
 
@@ -189,6 +202,30 @@ pub enum Symbol {
 }
 
 impl Model {
+    /// Whether it has an `update`.
+    pub fn has_updates(&self) -> bool {
+        !self.updates.is_empty()
+    }
+
+    /// The same model, with no equations of motion.
+    pub fn without_equations(&self) -> Self {
+        let mut model = Self { underived: Vec::new(), ..self.clone() };
+        model.tensors.iter_mut().for_each(|tensor| tensor.derivative = None);
+        model.claims.iter_mut().for_each(|claim| claim.doubt = None);
+        model
+    }
+
+    /// Refuses a rule that gives no equation. Many states suffer from one fault, so each place is shown once.
+    pub fn require_derived(&self) -> Result<(), Errors> {
+        let errors = self.underived.iter().unique_by(|error| error.span).cloned().collect_vec();
+        if errors.is_empty() { Ok(()) } else { Err(Errors::new(errors, &self.sources)) }
+    }
+
+    /// Whether it is a built-in model, with nothing but settings added.
+    pub fn is_built_in(&self) -> bool {
+        self.sources[0].is_built_in()
+    }
+
     /// The names of the states that have no `d` line.
     pub fn states_without_equations(&self) -> impl Iterator<Item = &str> {
         self.tensors
@@ -241,29 +278,6 @@ impl Model {
             None => *target == Symbol::Tensor(tensor),
         };
         self.updates.iter().any(|(target, _)| moves(target))
-    }
-
-    /// The definitions that some expressions read, directly or not. An output counts as given.
-    pub fn definitions_read<'a>(&'a self, mut pending: Vec<&'a Expr>) -> BTreeSet<usize> {
-        let mut found = BTreeSet::new();
-        while let Some(expr) = pending.pop() {
-            pending.extend(expr.children());
-            if let Form::Symbol(Symbol::Definition(at), _) | Form::Inverse(Symbol::Definition(at), ..) = expr.form
-                && self.definitions[at].role != Role::Output
-                && found.insert(at)
-            {
-                pending.push(&self.definitions[at].value);
-            }
-        }
-        found
-    }
-
-    /// The activations that some expressions apply, directly or not.
-    pub fn activations_read<'a>(&'a self, roots: Vec<&'a Expr>) -> BTreeSet<usize> {
-        let definitions = self.definitions_read(roots.clone()).into_iter().map(|at| &self.definitions[at].value);
-        let applied =
-            |part: &Expr| if let Form::Activation { activation, .. } = part.form { Some(activation) } else { None };
-        definitions.chain(roots).flat_map(Expr::parts).filter_map(applied).collect()
     }
 
     /// Adds an index name over a size, like the first that the size has.

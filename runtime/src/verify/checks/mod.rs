@@ -193,8 +193,9 @@ impl Findings {
     /// Some tame trials, and each further one that takes the conditions another way.
     fn trials<'s>(&mut self, setup: &'s Setup, comparisons: &[Vec<Equation>], tame: usize) -> Vec<Trial<'s>> {
         let lowered = setup.models.iter().zip(comparisons).filter(|(_, own)| !own.is_empty());
-        let lowered =
-            lowered.filter_map(|(model, own)| Some((model, own, Tables::new(model, own).ok()?))).collect_vec();
+        let lowered = lowered
+            .filter_map(|(model, own)| Some((model, own, macrodyn_core::tables(model, own).ok()?)))
+            .collect_vec();
         let (mut trials, mut seen) = (Vec::new(), Vec::new());
         for number in 0..if lowered.is_empty() { tame } else { CANDIDATES } {
             let trial = Trial::new(setup, number);

@@ -1,0 +1,51 @@
+//! `avg`: what the averaging stage is given.
+
+use super::Lowering;
+use crate::{
+    average::Averaging,
+    ensemble::Ensemble,
+    fault::Fallible,
+    language::{
+        Diagnostic, Span,
+        tree::{Expr, Symbol},
+    },
+    tensor::{Depends, Leaf, Node, Poly},
+};
+use macrodyn_program::NoiseLaw;
+
+impl Lowering<'_> {
+    pub(super) fn average(&mut self, integrand: &Expr, span: Span) -> Fallible<Poly> {
+        let outer = std::mem::replace(&mut self.is_averaged, true);
+        let integrand = self.expression(integrand);
+        self.is_averaged = outer;
+        let integrand = integrand?;
+        self.averaging(&integrand, span)?.close(&integrand)
+    }
+
+    /// For a random value, with the laws of the noises that it holds.
+    pub fn averaging(&mut self, value: &Poly, span: Span) -> Fallible<Averaging<'_>> {
+        let mut ensemble = Ensemble::new(self.model, span);
+        for node in self.graph.reachable_with(&value.nodes(), Depends::RANDOM) {
+            if let &Node::Leaf(Leaf::Noise(noise)) = self.graph.node(node) {
+                ensemble.noise_arguments.insert(noise, self.noise_argument(noise, span)?);
+            }
+        }
+        Ok(Averaging { graph: &mut self.graph, ensemble, memo: &mut self.averages })
+    }
+
+    fn noise_argument(&mut self, noise: usize, used_at: Span) -> Fallible<Poly> {
+        let (declared, symbol) = (&self.model.noises[noise], Symbol::Noise(noise));
+        self.value(symbol, used_at)?;
+        if !self.open.insert(symbol) {
+            let what = match declared.law {
+                NoiseLaw::Gaussian => "variance",
+                NoiseLaw::Bernoulli => "chance",
+            };
+            let error = Diagnostic::new(used_at, format!("the {what} of `{}` depends on itself", declared.head.name));
+            return Err(error.related(declared.head.span, "declared here").into());
+        }
+        let argument = self.expression(&declared.argument);
+        self.open.remove(&symbol);
+        argument
+    }
+}

@@ -1,0 +1,125 @@
+//! The statements of a model, each as a root of the graph.
+
+use itertools::Itertools;
+
+use super::{Floors, Lowering, System};
+use crate::{
+    ensemble::leaves,
+    fault::{Fallible, Fault, Faults},
+    identity::require_symmetric,
+    language::{
+        Diagnostic, Span,
+        tree::{Equation, Expr, Form, Head, Model, Role, Symbol},
+        written::show_expr,
+    },
+    tensor::{Depends, NodeId, Permutation, Poly},
+};
+
+/// To schedule a tensor is about as much work as to handle so many factors.
+const SCHEDULING: usize = 20;
+
+/// Lowers all that a run of the model needs.
+pub fn lower(model: &Model) -> Result<System<'_>, Faults> {
+    let mut lowering = Lowering::new(model);
+    let mut errors = Vec::new();
+    let mut keep = |root: Fallible<NodeId>| root.map_err(|error| errors.push(error)).ok();
+    let (mut derivatives, mut inits, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, tensor) in model.tensors.iter().enumerate() {
+        let symmetry = leaves::symmetry(lowering.model, number);
+        let derivative = tensor.derivative.as_ref();
+        let floors = if tensor.overlap.is_some() { Floors::None } else { Floors::All };
+        derivatives.push(derivative.and_then(|line| {
+            let root = lowering.root(&line.head, &line.value, symmetry.clone(), floors);
+            keep(root.map_err(|error| if tensor.is_derived { lowering.in_derived(line, error) } else { error }))
+        }));
+        lowering.drawing = (number, 0);
+        inits.extend(keep(match &tensor.init {
+            Some(line) => lowering.root(&line.head, &line.value, symmetry, Floors::All),
+            None => {
+                Ok(lowering.graph.view(&Poly::default(), &leaves::variables(lowering.model, &tensor.head), symmetry))
+            }
+        }));
+    }
+    for (number, output) in model.definitions.iter().enumerate().filter(|(_, output)| output.role == Role::Output) {
+        let floors = lowering.floors_of_output(number);
+        let value = lowering.with_floors(floors, |own| own.value(Symbol::Definition(number), output.head.span));
+        let root = value.and_then(|value| lowering.close_root(&output.head, &value, output.value.span, Vec::new()));
+        outputs.extend(keep(root).map(|root| (&output.head, root)));
+    }
+    let [stop, objective] = [model.stop.as_ref(), model.objective.as_ref()].map(|value| {
+        let head = Head { name: String::new(), span: value?.span, indices: Vec::new() };
+        keep(lowering.root(&head, value?, Vec::new(), Floors::None))
+    });
+    let mut watched = Vec::new();
+    for (number, parameter) in model.parameters.iter().enumerate().filter(|(_, own)| own.value.constant().is_none()) {
+        let value = lowering.value(Symbol::Parameter(number), parameter.head.span);
+        let root =
+            value.and_then(|value| lowering.close_root(&parameter.head, &value, parameter.value.span, Vec::new()));
+        watched.extend(keep(root).map(|root| (Symbol::Parameter(number), root)));
+    }
+    for (number, noise) in model.noises.iter().enumerate() {
+        let root = lowering.root(&noise.head, &noise.argument, Vec::new(), Floors::All);
+        watched.extend(keep(root).map(|root| (Symbol::Noise(number), root)));
+    }
+    // Each of these is a routine of its own, in which all that it reads is scheduled again.
+    for &root in inits.iter().chain(watched.iter().map(|own| &own.1)) {
+        if lowering.graph.within_limits().is_ok() {
+            lowering.graph.charge(SCHEDULING * lowering.graph.reachable(&[root]).len());
+            errors.extend(lowering.graph.within_limits().err().map(Fault::from));
+        }
+    }
+    // The equations of several states may come from one faulty update.
+    let key = |fault: &Fault| {
+        let Diagnostic { span, help, .. } = fault.brief();
+        // One refusal for size says it all.
+        (!matches!(fault, Fault::TooLarge(_))).then_some((span, help))
+    };
+    if !errors.is_empty() {
+        return Err(Faults { list: errors.into_iter().unique_by(key).collect(), graph: lowering.graph.into() });
+    }
+    Ok(System { model, graph: lowering.graph, derivatives, inits, outputs, stop, objective, watched })
+}
+
+impl Lowering<'_> {
+    fn root(&mut self, head: &Head, value: &Expr, symmetry: Vec<Permutation>, floors: Floors) -> Fallible<NodeId> {
+        let lowered = self.with_floors(floors, |own| own.expression(value))?;
+        self.close_root(head, &lowered, value.span, symmetry)
+    }
+
+    /// Says which term of a derived equation an error comes from, since the user has not seen it.
+    fn in_derived(&mut self, line: &Equation, error: Fault) -> Fault {
+        if self.graph.within_limits().is_err() {
+            return error;
+        }
+        let mut part = &line.value;
+        while let Form::Sum(inner) | Form::Product(inner) = &part.form
+            && let Some((_, faulty)) = inner.iter().find(|(_, own)| self.expression(own).is_err())
+        {
+            part = faulty;
+        }
+        let (state, term) = (self.model.show(&line.head), show_expr(self.model, part));
+        Fault::Derived { state, term, cause: error.into() }
+    }
+
+    fn close_root(&mut self, head: &Head, value: &Poly, span: Span, symmetry: Vec<Permutation>) -> Fallible<NodeId> {
+        self.require_finite(value, span)?;
+        let variables = leaves::variables(self.model, head);
+        let sealed = self.graph.seal(value);
+        if !self.graph.has_symmetry(&sealed, &variables, &symmetry) {
+            let unsymmetrised = self.graph.view(value, &variables, Vec::new());
+            require_symmetric(self.model, &self.graph, unsymmetrised, head, span)?;
+        }
+        self.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
+        Ok(self.graph.view(value, &variables, symmetry))
+    }
+
+    fn require_finite(&self, value: &Poly, span: Span) -> Fallible<()> {
+        if self.graph.poly_depends(value).contains(Depends::DIMENSION) {
+            let error = Diagnostic::new(span, "this depends on `N`, but the equations are those of infinite N");
+            return Err(error
+                .help("`N` belongs in an `update` and the `let`s that it reads, or inside `limit(…)`")
+                .into());
+        }
+        Ok(())
+    }
+}
