@@ -48,6 +48,6 @@ pub use schedule::{
     layout::{interpret, layout},
 };
 pub use tensor::{
-    interpreter::Number,
-    survey::{Coverage, Sizing},
+    interpreter::{Number, Sizing},
+    survey::Coverage,
 };

@@ -13,7 +13,7 @@ use crate::{
     fault::Fallible,
     language::{Diagnostic, tree::Roughness},
     rational::integer,
-    tensor::{Depends, Derivative, Factor, Index, Node, NodeId, Operation, Poly, Ref, Term, TooLarge, UnitFactor},
+    tensor::{Depends, Factor, ForwardMode, Index, Node, NodeId, Operation, Poly, Ref, Term, TooLarge, UnitFactor},
 };
 
 impl Averaging<'_> {
@@ -32,18 +32,19 @@ impl Averaging<'_> {
         self.graph.reachable_with(&value.nodes(), Depends::RANDOM).into_iter().map(of_node).max().unwrap_or_default()
     }
 
-    pub fn diff_of_pieces(&mut self, value: &Poly, derivative: &mut Derivative) -> Fallible<Poly> {
+    pub fn diff_of_pieces(&mut self, value: &Poly, forward: &mut ForwardMode) -> Fallible<Poly> {
         self.require_one_delta(value)?;
         let is_continuous = self.roughness(value) < Roughness::Jump;
         let value = self.wholly_in_steps(value)?;
-        let slope = derivative.of(self.graph, &value)?;
-        self.require_closed_jumps(&value, derivative)?;
+        let derivative = forward.of(self.graph, &value)?;
+        self.require_closed_jumps(&value, forward)?;
         if value.terms.iter().any(|term| self.deltas_in(term) > 0) {
-            return Ok(self.with_deltas_joined(slope));
+            return Ok(self.with_deltas_joined(derivative));
         }
-        // δs that add up to nothing go, so that the slope of a continuous value can be squared.
-        let (jumps, terms): (Vec<_>, Vec<_>) = slope.terms.iter().cloned().partition(|term| self.deltas_in(term) > 0);
-        Ok(if is_continuous || self.cancel(&jumps)? { Poly { terms } } else { slope })
+        // δs that add up to nothing go, so that the derivative of a continuous value can be squared.
+        let (jumps, terms): (Vec<_>, Vec<_>) =
+            derivative.terms.iter().cloned().partition(|term| self.deltas_in(term) > 0);
+        Ok(if is_continuous || self.cancel(&jumps)? { Poly { terms } } else { derivative })
     }
 
     fn wholly_in_steps(&mut self, value: &Poly) -> Fallible<Poly> {
@@ -69,7 +70,7 @@ impl Averaging<'_> {
     }
 
     /// A comparison that is left is no step of a field. If it moves, its δ has no closed average.
-    fn require_closed_jumps(&mut self, value: &Poly, derivative: &mut Derivative) -> Fallible<()> {
+    fn require_closed_jumps(&mut self, value: &Poly, forward: &mut ForwardMode) -> Fallible<()> {
         for node in self.graph.reachable_with(&value.nodes(), Depends::RANDOM) {
             let Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), sides) =
                 self.graph.node(node).clone()
@@ -77,7 +78,7 @@ impl Averaging<'_> {
                 continue;
             };
             for side in sides {
-                if !derivative.of(self.graph, &side.into())?.is_zero() {
+                if !forward.of(self.graph, &side.into())?.is_zero() {
                     let why = "its derivative is Dirac's δ, which closes only where the sign of a field changes";
                     return Err(self.no_closed_form(&Term::product(vec![self.graph.whole(node).into()]), why));
                 }
@@ -95,13 +96,13 @@ impl Averaging<'_> {
     }
 
     /// The δs of one higher derivative count as one, since they come in sums that are finite.
-    fn with_deltas_joined(&mut self, slope: Poly) -> Poly {
-        let mut terms = slope.terms;
+    fn with_deltas_joined(&mut self, derivative: Poly) -> Poly {
+        let mut terms = derivative.terms;
         for term in &mut terms {
             if self.deltas_in(term) > 1 {
                 let (mut opened, dummies) = self.graph.open(term);
                 let deltas = opened.factors.extract_if(.., |factor| self.is_delta(factor)).collect();
-                let joined = self.graph.seal(&Term::product(deltas).into());
+                let joined = self.graph.intern(&Term::product(deltas).into());
                 self.memo.joined_deltas.insert(joined.node);
                 opened.factors.push(joined.into());
                 *term = opened.summed(&dummies);
@@ -118,7 +119,7 @@ impl Averaging<'_> {
             let delta = opened.factors.extract_if(.., |factor| self.is_delta(factor)).collect_vec().remove(0);
             let UnitFactor { order, argument: field, .. } = self.graph.as_unit(&delta.tensor).expect("a δ is a unit");
             let opposite = self.graph.expand(&field).negated();
-            let sides = [field, self.graph.seal(&opposite)];
+            let sides = [field, self.graph.intern(&opposite)];
             // θ(f)ᵃ θ(−f)ᵇ δ(f) is a! b! / (a + b + 1)! times δ(f).
             let mut steps = [0; 2];
             for factor in std::mem::take(&mut opened.factors) {

@@ -82,12 +82,12 @@ impl Averaging<'_> {
                 continue;
             }
             let closed = if random.iter().any(|factor| self.graph.is_gate(factor)) {
-                // Sealing would hide the rest of the term in a selection.
+                // Interning would hide the rest of the term in a selection.
                 let pieces = self.in_steps(&Term::product(random))?.ok_or(TooLarge)?;
                 deep(|| self.average(&pieces))?
             } else {
                 // Interning the product finds its symmetries, and shares it among all its uses.
-                let product = self.graph.seal(&Term::product(random).into());
+                let product = self.graph.intern(&Term::product(random).into());
                 let closed = deep(|| self.closed_form(product.node))?;
                 self.graph.rename(&closed, Index::binding(&product.args))
             };
@@ -185,16 +185,16 @@ impl Averaging<'_> {
                 let closed = self.stein(&term.factors[bare].tensor, &term.without(bare))?;
                 let is_long = self.memo.degree > OPEN_DEGREE && closed.terms.len() > OPEN_TERMS;
                 let is_shared = is_long && !self.graph.poly_depends(&closed).contains(Depends::SLOTS);
-                Ok(if is_shared { self.seal_average(product, &closed) } else { closed })
+                Ok(if is_shared { self.intern_average(product, &closed) } else { closed })
             }
             None => units::average(self, product, term),
         }
     }
 
     /// A shared tensor with the symmetries of `product`, which closing hides by taking the fields in some order.
-    fn seal_average(&mut self, product: NodeId, closed: &Poly) -> Poly {
+    fn intern_average(&mut self, product: NodeId, closed: &Poly) -> Poly {
         let symmetry = self.graph.tensor(product).symmetry.clone();
-        self.graph.seal_symmetric(closed, &self.graph.formals(product), &symmetry).into()
+        self.graph.intern_symmetric(closed, &self.graph.formals(product), &symmetry).into()
     }
 
     fn no_closed_form(&self, term: &Term, help: &str) -> Fault {

@@ -24,14 +24,14 @@ impl Averaging<'_> {
         self.taken_apart(term, true)
     }
 
-    /// A value of which only the sign counts needs no slopes at its ties.
-    fn taken_apart(&mut self, term: &Term, has_slopes: bool) -> Fallible<Option<Poly>> {
+    /// A value of which only the sign counts needs no derivatives at its ties.
+    fn taken_apart(&mut self, term: &Term, has_derivatives: bool) -> Fallible<Option<Poly>> {
         let (opened, dummies) = self.graph.open(term);
         for (position, factor) in opened.factors.iter().enumerate().filter(|(_, own)| own.power > 0) {
             if let Some(pieces) = deep(|| self.pieces(&factor.tensor))? {
                 let whole = self.graph.distribute(&opened.without(position).into(), &pieces)?;
                 let mut whole = self.with_ties_broken(whole);
-                if has_slopes && let Some(tie) = self.at_tie(factor)? {
+                if has_derivatives && let Some(tie) = self.at_tie(factor)? {
                     let mut others = opened.clone();
                     others.factors.remove(position);
                     whole.terms.extend(self.graph.distribute(&others.into(), &tie)?.terms);
@@ -139,7 +139,7 @@ impl Averaging<'_> {
     }
 
     fn step(&mut self, field: &Poly) -> Poly {
-        let field = self.graph.seal(field);
+        let field = self.graph.intern(field);
         self.graph.unit(RELU, 1, field).into()
     }
 
@@ -162,8 +162,8 @@ impl Averaging<'_> {
                 self.graph.gated(&is_positive, &Poly::integer(1), &Poly::default())
             }));
         }
-        let sealed = self.graph.seal(value);
-        if let Some(Leaf::Field(_)) = self.graph.as_leaf(&sealed) {
+        let interned = self.graph.intern(value);
+        if let Some(Leaf::Field(_)) = self.graph.as_leaf(&interned) {
             // One step for both signs, so that a term has few fields.
             let step = self.step(value);
             return Ok(Some([step.clone(), self.graph.not(&step)]));
@@ -178,7 +178,7 @@ impl Averaging<'_> {
                 Ok(self.graph.sum(cases))
             }));
         }
-        if self.ensemble.field_terms(self.graph, &sealed).is_ok() {
+        if self.ensemble.field_terms(self.graph, &interned).is_ok() {
             return Ok(Some(sides.map(|side| self.step(&side))));
         }
         deep(|| self.signs_by_cases(value))
@@ -228,8 +228,8 @@ impl Averaging<'_> {
             };
             return both([0, 1].map(|sign| self.mixed(&tensor.clone().into(), [&at_one[sign], &at_zero[sign]])));
         }
-        let sealed = self.graph.seal(value);
-        let Some(UnitFactor { unit, order: 0, argument }) = self.graph.as_unit(&sealed) else { return Ok(None) };
+        let interned = self.graph.intern(value);
+        let Some(UnitFactor { unit, order: 0, argument }) = self.graph.as_unit(&interned) else { return Ok(None) };
         let argument = self.graph.expand(&argument);
         Ok(self.signs(&argument)?.and_then(|signs| UNITS[unit].signs(signs)))
     }

@@ -1,6 +1,6 @@
 //! Averages where a field is zero for every example, because a factor of it is or because two vectors are equal.
 //!
-//! No step is on there, so terms that vanish with the field would lose their slopes. Nothing here changes a value.
+//! No step is on there, so terms that vanish with the field would lose their derivatives. Nothing here changes a value.
 
 use itertools::Itertools;
 use macrodyn_program::Function;
@@ -40,7 +40,7 @@ impl Averaging<'_> {
             .then_some(value)
     }
 
-    /// Makes v > 0 into v ≥ 0 in each term that is zero with v, so that at v = 0 the slope is that from the right.
+    /// Makes v > 0 into v ≥ 0 in each term that is zero with v, so that at v = 0 the derivative is that from the right.
     /// Terms that need v to have both signs go.
     pub(super) fn with_ties_broken(&mut self, mut poly: Poly) -> Poly {
         let mut is_changed = false;
@@ -48,7 +48,7 @@ impl Averaging<'_> {
             for position in 0..term.factors.len() {
                 let Some(value) = self.gated_value(&term.factors[position], Function::Less) else { continue };
                 let opened = self.graph.expand(&value);
-                let opposite = self.graph.seal(&opened.clone().negated());
+                let opposite = self.graph.intern(&opened.clone().negated());
                 let mut gates = term.factors.iter().cartesian_product([Function::Less, Function::LessOrEqual]);
                 let has = |tensor: &Ref| term.factors.iter().any(|own| own.tensor == *tensor && own.power > 0);
                 let has_factors = |own: &Term| own.factors.iter().all(|own| own.power < 0 || has(&own.tensor));
@@ -69,12 +69,12 @@ impl Averaging<'_> {
     }
 
     fn gate(&mut self, condition: &Poly) -> Ref {
-        let condition = self.graph.seal(condition);
+        let condition = self.graph.intern(condition);
         self.graph.operation(Operation::Gate, vec![condition])
     }
 
     /// What a `max`, `min` or `abs` that turns on a field gains where the field has no variance, so that each branch
-    /// has half the weight. If the average has a slope there, that is the mean of the branches' slopes.
+    /// has half the weight. If the average has a derivative there, that is the mean of the branches' derivatives.
     ///
     /// It is for the first of `power` equal factors. As it costs time, a field of plain vectors has it only in a model with a `diff`.
     pub(super) fn at_tie(&mut self, factor: &Factor) -> Result<Option<Poly>, TooLarge> {
@@ -99,7 +99,7 @@ impl Averaging<'_> {
         {
             return Ok(None);
         }
-        let field = self.graph.seal(&gap);
+        let field = self.graph.intern(&gap);
         let Ok(variance) = self.ensemble.covariance(self.graph, &field, &field) else { return Ok(None) };
         let is_zero = self.graph.function(Function::LessOrEqual, &[variance, Poly::default()]);
         let factors = [self.gate(&is_zero).into(), gap, self.graph.power(&taken, factor.power - 1)?];

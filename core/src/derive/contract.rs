@@ -77,8 +77,8 @@ impl Derivation<'_> {
         let [first, second] = [left, right].map(|chain| self.spelt_chain(chain, Kind::Vector));
         let written = self.scalar(Form::Dot(first.clone().into(), second.clone().into()));
         let value = match on_input(left).zip(on_input(right)) {
-            Some(([], [])) if self.keeps_spread => self.input_norm(),
-            Some((left, right)) if self.keeps_spread => match self.opened_dot([&first, &second], &written) {
+            Some(([], [])) if self.keeps_fluctuation => self.input_norm(),
+            Some((left, right)) if self.keeps_fluctuation => match self.opened_dot([&first, &second], &written) {
                 Err(Stop::Fault(_)) => {
                     let (multiple, norm) = (self.isotropic_chain(&[left, right].concat())?, self.input_norm());
                     let long = self.multiply(&multiple, &norm)?;
@@ -89,8 +89,8 @@ impl Derivation<'_> {
             Some((left, right)) => {
                 let norm = self.norm_orders();
                 let multiple = self.isotropic_chain(&[left, right].concat())?.shifted(&norm.order);
-                let spread = if multiple.terms.is_empty() { integer(0) } else { norm.fluctuation_order };
-                self.sum([multiple, Term::rest(spread).into()])?
+                let fluctuation = if multiple.terms.is_empty() { integer(0) } else { norm.fluctuation_order };
+                self.sum([multiple, Term::rest(fluctuation).into()])?
             }
             None => match self.name_of_dot(&first, &second) {
                 Some(symbol) => self.atom(&Expr { form: symbol, ..written.clone() }),
@@ -111,18 +111,18 @@ impl Derivation<'_> {
         Series { terms: vec![Term { order, ..Term::one() }, excess] }
     }
 
-    pub(super) fn has_spread(&self, term: &Term) -> bool {
+    pub(super) fn has_fluctuation(&self, term: &Term) -> bool {
         let parts = term.factors.iter().filter_map(|factor| factor.0.expr()).chain(&term.chain).flat_map(Expr::parts);
-        self.keeps_spread && { parts }.any(|part| part.form == Form::Dimension)
+        self.keeps_fluctuation && { parts }.any(|part| part.form == Form::Dimension)
     }
 
-    /// The average of a term that holds the spread. That has no mean, and a few fields are a part in √N of it.
-    pub(super) fn average_of_spread(&self, term: Term) -> Series {
+    /// The average of a term that holds the fluctuation. That has no mean, and a few fields are a part in √N of it.
+    pub(super) fn average_of_fluctuation(&self, term: Term) -> Series {
         let norm = self.norm_orders();
-        let spread = (Atom::Value(norm.fluctuation), integer(1));
+        let fluctuation = (Atom::Value(norm.fluctuation), integer(1));
         let others =
-            Term { factors: term.factors.iter().filter(|own| **own != spread).cloned().collect(), ..term.clone() };
-        let is_linear = !self.has_spread(&others);
+            Term { factors: term.factors.iter().filter(|own| **own != fluctuation).cloned().collect(), ..term.clone() };
+        let is_linear = !self.has_fluctuation(&others);
         let mut parts = others.factors.iter().filter_map(|factor| factor.0.expr()).chain(&others.chain);
         if is_linear && others.is_known() && !parts.any(|part| part.random) {
             return Series::default();

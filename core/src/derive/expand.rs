@@ -129,9 +129,9 @@ impl Derivation<'_> {
             }
             Form::Average(inner) => {
                 let inner = self.expand(inner)?;
-                self.termwise(&inner, |derivation, term| match derivation.has_spread(&term) {
+                self.termwise(&inner, |derivation, term| match derivation.has_fluctuation(&term) {
                     true => {
-                        let averaged = derivation.average_of_spread(term);
+                        let averaged = derivation.average_of_fluctuation(term);
                         derivation.termwise(&averaged, |own, term| Ok(own.average(term, expr.kind).into()))
                     }
                     false => Ok(derivation.average(term, expr.kind).into()),

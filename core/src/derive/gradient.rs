@@ -27,7 +27,7 @@ impl Derivation<'_> {
         self.termwise(value, |derivation, term| {
             let mut parts = Vec::new();
             for (position, (atom, power)) in term.factors.iter().enumerate() {
-                let slope = match atom {
+                let derivative = match atom {
                     Atom::Value(factor) => deep(|| derivation.gradient_of_scalar(factor, by, whole))?,
                     Atom::Rest if is_by_vector => {
                         Term { chain: vec![derivation.input()], ..Term::of(Atom::Rest) }.into()
@@ -38,10 +38,10 @@ impl Derivation<'_> {
                 let mut others = Term { coefficient: &term.coefficient * power, ..term.clone() };
                 others.factors[position].1 -= integer(1);
                 let join = if is_by_vector && kind == Kind::Vector { Self::outer } else { Self::apply };
-                parts.push(derivation.bilinear([&others.into(), &slope], join)?);
+                parts.push(derivation.bilinear([&others.into(), &derivative], join)?);
             }
-            let slope = derivation.gradient_of_chain(&term.chain, kind, by, whole)?;
-            parts.push(derivation.multiply(&Term { chain: Vec::new(), ..term }.into(), &slope)?);
+            let derivative = derivation.gradient_of_chain(&term.chain, kind, by, whole)?;
+            parts.push(derivation.multiply(&Term { chain: Vec::new(), ..term }.into(), &derivative)?);
             derivation.sum(parts)
         })
     }
@@ -56,8 +56,8 @@ impl Derivation<'_> {
             }
             _ if !vector.random => Ok(self.kept_diff(&vector, if is_by_vector { Kind::Operator } else { kind }, by)),
             (_, [operators @ .., input]) if !is_by_vector && input.form == Form::Input => {
-                let slope = self.kept_diff(&self.spelt_chain(operators, Kind::Operator), Kind::Operator, by);
-                self.multiply(&slope, &Series::chain(vec![input.clone()]))
+                let derivative = self.kept_diff(&self.spelt_chain(operators, Kind::Operator), Kind::Operator, by);
+                self.multiply(&derivative, &Series::chain(vec![input.clone()]))
             }
             _ => Err(self.hidden_input(&vector, whole)),
         }
@@ -110,9 +110,9 @@ impl Derivation<'_> {
             }
         };
         let argument = self.expand(argument)?;
-        let (slope, inner) =
-            (self.slope(&function, &argument, 0, whole)?, self.gradient(&argument, Kind::Scalar, by, whole)?);
-        self.multiply(&slope, &inner)
+        let (derivative, inner) =
+            (self.derivative(&function, &argument, 0, whole)?, self.gradient(&argument, Kind::Scalar, by, whole)?);
+        self.multiply(&derivative, &inner)
     }
 
     /// A field is a sum of scalars times the fields of declared vectors, unless a vector hides how it is made.

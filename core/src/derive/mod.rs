@@ -61,7 +61,7 @@ struct Derivation<'m> {
     /// Whether to keep the terms that are smaller than an unknown one, which only a reader has a use for.
     keeps_hidden: bool,
     /// Whether ξ·ξ − N is a factor like any other, which can cancel and has no gradient, and not only an order.
-    keeps_spread: bool,
+    keeps_fluctuation: bool,
     /// Those at which terms that grow must cancel.
     sizes: Sizes,
     /// The series of each definition, in the indices of its head.
@@ -146,7 +146,7 @@ impl<'m> Derivation<'m> {
             span: Span::default(),
             depth: 0,
             keeps_hidden: false,
-            keeps_spread: false,
+            keeps_fluctuation: false,
             sizes: Sizes::Own,
             expansions: HashMap::new(),
             involve_dimension: HashMap::new(),
@@ -159,10 +159,10 @@ impl<'m> Derivation<'m> {
 
     /// Repeats with more detail, until what is left out no longer matters.
     fn deep_enough<T>(&mut self, attempt: impl Fn(&mut Self) -> Derived<T>) -> Derived<T> {
-        self.keeps_spread = false;
+        self.keeps_fluctuation = false;
         match self.long_enough(&attempt) {
             Err(Stop::Shallow(span)) => {
-                self.keeps_spread = true;
+                self.keeps_fluctuation = true;
                 self.long_enough(&attempt).map_err(|stop| match stop {
                     Stop::TooLarge => Stop::Shallow(span),
                     _ => stop,
@@ -233,7 +233,7 @@ impl<'m> Derivation<'m> {
             }
             let verdict = self.verdict(&leading.clone().shifted(&-order), kind);
             if !matches!(verdict, Verdict::Zero) {
-                if leading.terms.iter().all(|term| self.has_spread(term)) {
+                if leading.terms.iter().all(|term| self.has_fluctuation(term)) {
                     return Err(Stop::Shallow(span));
                 }
                 let more =
@@ -247,9 +247,9 @@ impl<'m> Derivation<'m> {
             series = lower;
         }
         let (kept, dropped) = series.split(&integer(0));
-        let (spread, terms): (Vec<_>, _) = kept.terms.into_iter().partition(|term| self.has_spread(term));
+        let (fluctuation, terms): (Vec<_>, _) = kept.terms.into_iter().partition(|term| self.has_fluctuation(term));
         let kept = Series { terms };
-        if kept.is_known() && (spread.is_empty() || self.cancels(&Series { terms: spread }, kind)) {
+        if kept.is_known() && (fluctuation.is_empty() || self.cancels(&Series { terms: fluctuation }, kind)) {
             return Ok((kept, dropped));
         }
         Err(Stop::Shallow(span))

@@ -34,7 +34,7 @@ pub enum Smooth {
         order: i64,
     },
     Function(Function),
-    /// ln(1 + exp(u)), and its slope, the logistic function, of u or of −u.
+    /// ln(1 + exp(u)), and its derivative, the logistic function, of u or of −u.
     Softplus,
     Logistic {
         is_mirrored: bool,
@@ -146,14 +146,14 @@ impl Derivation<'_> {
             return self.sum([value, Term::rest(order).into()]);
         }
         small.terms.iter_mut().for_each(|term| term.coefficient *= &term.order);
-        let slope = self.slope(function, argument, depth - 1, whole)?;
-        let mut change = self.multiply(&slope, &small)?;
+        let derivative = self.derivative(function, argument, depth - 1, whole)?;
+        let mut change = self.multiply(&derivative, &small)?;
         change.terms.iter_mut().for_each(|term| term.coefficient /= &term.order);
         self.sum([value, change])
     }
 
     /// The function's derivative, at an argument of order one or less.
-    pub(super) fn slope(
+    pub(super) fn derivative(
         &mut self,
         function: &Smooth,
         argument: &Series,

@@ -31,14 +31,14 @@ impl Steps {
     /// The model gains the index names that the steps need.
     pub fn of(model: &mut Model) -> Result<Self, Diagnostic> {
         let mut derivation = Derivation::new(model);
-        let (mut steps, mut depth, mut keeps_spread) = (Self::default(), 0, false);
+        let (mut steps, mut depth, mut keeps_fluctuation) = (Self::default(), 0, false);
         for tensor in 0..derivation.model.tensors.len() {
             if !derivation.model.has_rule(tensor) {
                 continue;
             }
             let (kept, mut dropped) = derivation.sorted_change(tensor)?;
             depth = derivation.depth.max(depth);
-            keeps_spread |= derivation.keeps_spread;
+            keeps_fluctuation |= derivation.keeps_fluctuation;
             if derivation.depth == 0 {
                 derivation.keeps_hidden = true;
                 dropped = derivation.sorted_change(tensor).map_or(dropped, |sorted| sorted.1);
@@ -54,7 +54,7 @@ impl Steps {
                 }
             }
         }
-        (derivation.depth, derivation.keeps_spread) = (depth, keeps_spread);
+        (derivation.depth, derivation.keeps_fluctuation) = (depth, keeps_fluctuation);
         derivation.expansions.clear();
         for (target, update) in derivation.model.updates.clone().into_iter().unique_by(|update| update.0) {
             let increment = derivation.increment(target, &update.head.indices);

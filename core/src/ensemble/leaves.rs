@@ -22,7 +22,7 @@ pub fn symmetry(model: &Model, tensor: usize) -> Vec<Permutation> {
 /// A leaf with the shape and the symmetry of one of the model's tensors.
 pub fn leaf_like(model: &Model, graph: &mut Graph, tensor: usize, leaf: Leaf) -> NodeId {
     let shape = model.ranges(&model.tensors[tensor].head);
-    graph.intern(Tensor { node: Node::Leaf(leaf), shape, symmetry: symmetry(model, tensor) })
+    graph.insert(Tensor { node: Node::Leaf(leaf), shape, symmetry: symmetry(model, tensor) })
 }
 
 pub fn tensor_leaf(model: &Model, graph: &mut Graph, tensor: usize) -> NodeId {

@@ -6,8 +6,8 @@
 //! 3. Real numbers, at states that take each condition both ways.
 
 mod indices;
+mod perturbed;
 mod residue;
-mod shaken;
 mod states;
 mod symmetry;
 
@@ -18,14 +18,14 @@ use macrodyn_program::{Function, components};
 use num_traits::Signed;
 
 pub use self::{indices::distinct_indices, symmetry::require_symmetric};
-use self::{residue::Residue, shaken::Shaken, states::State};
+use self::{perturbed::Perturbed, residue::Residue, states::State};
 use crate::{
     language::tree::Model,
     stack::deep,
     tensor::{
         Graph, Leaf, Node, NodeId, Operation, Ref,
-        interpreter::{Interpreter, Number},
-        survey::{Sizing, Survey, compared},
+        interpreter::{Interpreter, Number, Sizing},
+        survey::{Survey, compared},
     },
 };
 
@@ -204,9 +204,9 @@ impl<'a> Identity<'a> {
         states: impl Iterator<Item = State<'s>>,
         is_inexact: bool,
     ) -> Verdict {
-        let (mut is_finite, mut is_shaken) = (false, false);
+        let (mut is_finite, mut is_perturbed) = (false, false);
         for state in states {
-            let input = |leaf: Leaf, at: &[usize]| Shaken::<BLENDS>::drawn(state.value(leaf, at));
+            let input = |leaf: Leaf, at: &[usize]| Perturbed::<BLENDS>::drawn(state.value(leaf, at));
             let interpreter = &mut self.interpreter(sizing, &input);
             for at in open {
                 let (total, size) = self.sum(interpreter, at);
@@ -214,12 +214,12 @@ impl<'a> Identity<'a> {
                     return Verdict::Differs(at.clone());
                 }
                 is_finite |= total.is_finite();
-                is_shaken |= total.is_finite() && total.is_shaken();
+                is_perturbed |= total.is_finite() && total.is_perturbed();
             }
         }
         match () {
             () if !is_finite => Verdict::Undecided("it is not finite at any state that was tried".to_owned()),
-            () if is_inexact && !is_shaken && self.slack == 0.0 => {
+            () if is_inexact && !is_perturbed && self.slack == 0.0 => {
                 Verdict::Undecided("a term is left over that is too small to evaluate beside the others".to_owned())
             }
             () => Verdict::Zero,

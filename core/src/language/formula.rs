@@ -150,6 +150,34 @@ impl Formula {
         }
     }
 
+    /// It, and all formulas within it.
+    pub fn parts(&self) -> Vec<&Self> {
+        let (mut parts, mut next) = (vec![self], 0);
+        while let Some(&part) = parts.get(next) {
+            match part {
+                Self::Number(_) | Self::Symbol { .. } | Self::Inverse { .. } => {}
+                Self::Sum(terms) => parts.extend(terms.iter().map(|term| &term.1)),
+                Self::Product { numerator, denominator } => parts.extend(numerator.iter().chain(denominator)),
+                Self::Power(base, exponent) => parts.extend([&**base, exponent]),
+                Self::SumOver(_, inner) | Self::Not(inner) | Self::Activation { argument: inner, .. } => {
+                    parts.push(inner)
+                }
+                // These take indices, whose names may also be those of values.
+                Self::Call(name, _) if name == "kron" || name == "pos" => {}
+                Self::Call(_, arguments) => parts.extend(arguments),
+                Self::Infix(_, sides) => parts.extend(sides.iter()),
+            }
+            next += 1;
+        }
+        parts
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.parts()
+            .into_iter()
+            .filter_map(|part| if let Self::Symbol { name, .. } = part { Some(&**name) } else { None })
+    }
+
     pub fn binding(&self) -> Binding {
         match self {
             Self::Infix("and" | "or", _) | Self::Not(_) => Binding::Logic,

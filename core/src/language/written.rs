@@ -114,7 +114,7 @@ pub fn call(function: Function, arguments: Vec<Formula>) -> Formula {
             let power = |&power: &i8| Formula::sum(vec![(power < 0, Formula::integer(i64::from(power).abs()))]);
             Formula::call("rectified", product.powers().iter().map(power).chain(arguments).collect())
         }
-        // At a tie `max` has the slope of its first argument.
+        // At a tie `max` has the derivative of its first argument.
         Function::NotNegative => Formula::call("max", [vec![Formula::integer(0)], arguments].concat()),
         Function::Sech => {
             let terms = [arguments[0].clone(), negated(arguments[0].clone())].map(|own| (false, of("exp", own)));

@@ -25,7 +25,7 @@ impl Lowering<'_> {
         if !self.graph.poly_depends(&argument).contains(Depends::RANDOM) {
             return UNITS[unit].at(&mut self.graph, order, &argument, span);
         }
-        let argument = self.graph.seal(&argument);
+        let argument = self.graph.intern(&argument);
         if let Err(fault) = Ensemble::new(self.model, span).field_terms(&mut self.graph, &argument) {
             self.averages.not_fields.entry(argument.node).or_insert(fault);
         }

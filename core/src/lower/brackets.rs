@@ -58,7 +58,7 @@ impl Lowering<'_> {
         if self.graph.poly_depends(&value).intersects(Depends::RANDOM | Depends::SLOTS | Depends::DIMENSION) {
             return value;
         }
-        if self.is_summed { self.graph.compress(&value) } else { self.graph.seal(&value).into() }
+        if self.is_summed { self.graph.compress(&value) } else { self.graph.intern(&value).into() }
     }
 
     /// A sum over indices. Its terms are added first, unless their own sums are cheaper: matrix products, or shorter loops.

@@ -12,7 +12,7 @@ use crate::{
         Span,
         tree::{Expr, Kind, Roughness, Symbol},
     },
-    tensor::{Derivative, Index, Leaf, NodeId, Poly, Ref, Slot, TooLarge},
+    tensor::{ForwardMode, Index, Leaf, NodeId, Poly, Ref, Slot, TooLarge},
 };
 
 impl Lowering<'_> {
@@ -30,16 +30,16 @@ impl Lowering<'_> {
             }
             _ => {
                 let parameter = self.value(by, span)?;
-                HashMap::from([(self.graph.seal(&parameter).node, Poly::integer(1))])
+                HashMap::from([(self.graph.intern(&parameter).node, Poly::integer(1))])
             }
         };
-        let mut derivative = Derivative::new(seeds, at);
-        let slope = if self.is_averaged && self.averaging(&value, span)?.roughness(&value) > Roughness::Smooth {
-            self.averaging(&value, span)?.diff_of_pieces(&value, &mut derivative)?
+        let mut forward = ForwardMode::new(seeds, at);
+        let derivative = if self.is_averaged && self.averaging(&value, span)?.roughness(&value) > Roughness::Smooth {
+            self.averaging(&value, span)?.diff_of_pieces(&value, &mut forward)?
         } else {
-            derivative.of(&mut self.graph, &value)?
+            forward.of(&mut self.graph, &value)?
         };
-        Ok(self.graph.rename(&slope, Index::replacing(&variables, args)))
+        Ok(self.graph.rename(&derivative, Index::replacing(&variables, args)))
     }
 
     /// 1 at the component `at`, and at its mirror image if the two are one variable.

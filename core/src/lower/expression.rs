@@ -82,7 +82,7 @@ impl Lowering<'_> {
             Form::Isotropic(operator) => {
                 let (operator, identity) = (self.expression(operator)?, self.graph.scalar(Leaf::Identity(0, 1)));
                 let mut parts = self.graph.coefficients(&operator, &mut HashMap::new())?;
-                parts.swap_remove(&vec![self.graph.seal(&identity)]).unwrap_or_default()
+                parts.swap_remove(&vec![self.graph.intern(&identity)]).unwrap_or_default()
             }
             Form::Diff(function, symbol, subscripts) => {
                 self.diff(function, *symbol, &self.indices(subscripts), expr.span)?

@@ -143,7 +143,7 @@ impl<'m> Lowering<'m> {
                     let choices = [self.graph.scalar(Leaf::IsSet(parameter)), value, self.expression(default)?];
                     value = self.graph.function(Function::Select, &choices);
                 }
-                self.graph.seal(&value).node
+                self.graph.intern(&value).node
             }
             Symbol::Definition(at) if self.model.definitions[at].role == Role::Solve => self.solve(at)?,
             Symbol::Definition(at) => {
@@ -159,11 +159,11 @@ impl<'m> Lowering<'m> {
         Ok(self.graph.poly(Poly::from(tensor).terms))
     }
 
-    /// A definition's value as its uses get it: sums are sealed, and carry the user's name.
+    /// A definition's value as its uses get it: sums are interned, and carry the user's name.
     fn share(&mut self, value: &Poly, name: &str, variables: &[Var]) -> Poly {
         let shared = self.graph.compress(value);
         if !self.graph.poly_depends(&shared).contains(Depends::SLOTS) && shared.terms.len() == 1 {
-            let tensor = self.graph.seal(&shared);
+            let tensor = self.graph.intern(&shared);
             if self.graph.as_leaf(&tensor).is_none_or(|leaf| matches!(leaf, Leaf::Field(_))) {
                 self.graph.name(&tensor, name, variables);
             }

@@ -104,8 +104,8 @@ impl Lowering<'_> {
     fn close_root(&mut self, head: &Head, value: &Poly, span: Span, symmetry: Vec<Permutation>) -> Fallible<NodeId> {
         self.require_finite(value, span)?;
         let variables = leaves::variables(self.model, head);
-        let sealed = self.graph.seal(value);
-        if !self.graph.has_symmetry(&sealed, &variables, &symmetry) {
+        let interned = self.graph.intern(value);
+        if !self.graph.has_symmetry(&interned, &variables, &symmetry) {
             let unsymmetrised = self.graph.view(value, &variables, Vec::new());
             require_symmetric(self.model, &self.graph, unsymmetrised, head, span)?;
         }

@@ -14,7 +14,7 @@ use crate::{
         tree::{Expr, Kind, Symbol},
     },
     tensor::{
-        Depends, Derivative, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, TooLarge, Var,
+        Depends, ForwardMode, Index, Leaf, LinearSolve, Node, NodeId, Operation, Poly, Ref, Rewrite, TooLarge, Var,
     },
 };
 
@@ -54,7 +54,7 @@ impl Lowering<'_> {
             return Err(error.help("put one equation into the other, so that there is one unknown").into());
         }
         let seeds = HashMap::from([(unknown, self.graph.whole(probe).into())]);
-        let image = Derivative::new(seeds, Vec::new()).of(&mut self.graph, &residual)?;
+        let image = ForwardMode::new(seeds, Vec::new()).of(&mut self.graph, &residual)?;
         let is_linear = |&node: &NodeId| match self.graph.node(node) {
             Node::Apply(operation, _) => *operation == Operation::Function(Function::Select),
             definition => !matches!(definition, Node::Solve(..)),
@@ -72,7 +72,7 @@ impl Lowering<'_> {
         if image.is_zero() {
             return Err(Diagnostic::new(span, format!("this equation does not depend on `{name}`")).into());
         }
-        let mut at_zero = Rewrite { replacements: HashMap::from([(unknown, self.graph.seal(&Poly::default()))]) };
+        let mut at_zero = Rewrite { replacements: HashMap::from([(unknown, self.graph.intern(&Poly::default()))]) };
         let source = at_zero.fill_probes(&mut self.graph, residual).negated();
         let [images, sources] = [image, source].map(|side| vec![self.graph.view(&side, &variables, Vec::new())]);
         let solve = LinearSolve { name: format!("solve {name}"), probes: vec![probe], images, sources };
@@ -118,7 +118,7 @@ impl Lowering<'_> {
         let identity = self.graph.scalar(Leaf::Identity(0, 1));
         let mut leaf_variables = HashMap::new();
         let mut parts = self.graph.coefficients(operator, &mut leaf_variables)?;
-        let Some(multiple) = parts.shift_remove(&vec![self.graph.seal(&identity)]) else {
+        let Some(multiple) = parts.shift_remove(&vec![self.graph.intern(&identity)]) else {
             let error = Diagnostic::new(span, "a sum of outer products has no inverse at large N");
             return Err(error.help("it needs a multiple of `identity`").into());
         };

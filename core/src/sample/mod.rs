@@ -27,8 +27,8 @@ use crate::{
     rational::integer,
     tensor::{
         Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, TooLarge,
-        interpreter::{Interpreter, Number},
-        survey::{Coverage, Sizing, Survey},
+        interpreter::{Interpreter, Number, Sizing},
+        survey::{Coverage, Survey},
     },
 };
 
@@ -345,7 +345,7 @@ impl Explicit {
                     continue;
                 }
             };
-            self.rewrite.replacements.insert(node, lowering.graph.seal(&value));
+            self.rewrite.replacements.insert(node, lowering.graph.intern(&value));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use macrodyn_program::Layout;
 
 use crate::{
     rational::Rational,
-    tensor::{Depends, Derivative, Graph, Index, Leaf, Node, NodeId, Poly, Ref, Tensor, TooLarge},
+    tensor::{Depends, ForwardMode, Graph, Index, Leaf, Node, NodeId, Poly, Ref, Tensor, TooLarge},
 };
 
 /// The gradient of a weighted sum of the stored components of a routine's roots.
@@ -26,23 +26,23 @@ pub fn gradient(
     may_be_idle: bool,
 ) -> Result<(Gradient, Vec<NodeId>), TooLarge> {
     let like =
-        |graph: &mut Graph, leaf, node| graph.intern(Tensor { node: Node::Leaf(leaf), ..graph.tensor(node).clone() });
+        |graph: &mut Graph, leaf, node| graph.insert(Tensor { node: Node::Leaf(leaf), ..graph.tensor(node).clone() });
     let as_input = |node| graph.as_leaf(&graph.whole(node)).filter(|&leaf| wanted(leaf)).map(|leaf| (leaf, node));
     let (inputs, nodes): (Vec<_>, Vec<_>) = graph.reachable(roots).into_iter().filter_map(as_input).unzip();
     let directions = nodes.iter().enumerate().map(|(at, &node)| like(graph, Leaf::Direction(at), node)).collect_vec();
     let seeds = nodes.iter().zip(&directions).map(|(&node, &direction)| (node, graph.whole(direction).into()));
-    let mut derivative = Derivative::new(seeds.collect(), Vec::new());
+    let mut forward = ForwardMode::new(seeds.collect(), Vec::new());
 
     let weights = roots.iter().enumerate().map(|(at, &root)| like(graph, Leaf::Weight(at), root)).collect_vec();
     let seed = |(&root, &weight): (&NodeId, &NodeId)| {
-        let tangent = derivative.of(graph, &graph.whole(root).into())?;
+        let tangent = forward.of(graph, &graph.whole(root).into())?;
         Ok((graph.view(&tangent, &graph.formals(root), Vec::new()), spread(graph, weight)?))
     };
     let seeds = roots.iter().zip(&weights).map(seed).collect::<Result<_, TooLarge>>()?;
     let mut found = graph.transpose(seeds, Depends::DIRECTION, may_be_idle)?;
-    let slopes =
+    let derivatives =
         directions.iter().map(|direction| fold(graph, *direction, &found.remove(direction).unwrap_or_default()));
-    Ok((Gradient { weights, inputs }, slopes.try_collect()?))
+    Ok((Gradient { weights, inputs }, derivatives.try_collect()?))
 }
 
 /// For a tensor that is stored as a triangle: its indices mirrored, and the delta that marks its diagonal.
@@ -59,18 +59,18 @@ fn spread(graph: &mut Graph, stored: NodeId) -> Result<Poly, TooLarge> {
     let Some((_, diagonal)) = mirror(graph, stored) else { return Ok(weights) };
     let on_diagonal = graph.distribute(&weights, &diagonal)?;
     let shared = graph.sum([weights, on_diagonal]).scaled(&Rational::new(1.into(), 2.into()));
-    Ok(graph.seal_symmetric(&shared, &graph.formals(stored), &graph.tensor(stored).symmetry.clone()).into())
+    Ok(graph.intern_symmetric(&shared, &graph.formals(stored), &graph.tensor(stored).symmetry.clone()).into())
 }
 
-/// The slopes by the stored components, from those by all. One stands for both its mirror images.
-fn fold(graph: &mut Graph, leaf: NodeId, slopes: &Poly) -> Result<NodeId, TooLarge> {
-    let sealed: Ref = graph.seal(slopes);
-    let mut slopes = Poly::from(sealed.clone());
+/// The derivatives by the stored components, from those by all. One stands for both its mirror images.
+fn fold(graph: &mut Graph, leaf: NodeId, derivatives: &Poly) -> Result<NodeId, TooLarge> {
+    let interned: Ref = graph.intern(derivatives);
+    let mut derivatives = Poly::from(interned.clone());
     if let Some((mirrored, diagonal)) = mirror(graph, leaf) {
-        let twice_counted = graph.distribute(&slopes, &diagonal)?.negated();
-        slopes = graph.sum([slopes, sealed.at(&mirrored).into(), twice_counted]);
+        let twice_counted = graph.distribute(&derivatives, &diagonal)?.negated();
+        derivatives = graph.sum([derivatives, interned.at(&mirrored).into(), twice_counted]);
     }
-    Ok(graph.view(&slopes, &graph.formals(leaf), graph.tensor(leaf).symmetry.clone()))
+    Ok(graph.view(&derivatives, &graph.formals(leaf), graph.tensor(leaf).symmetry.clone()))
 }
 
 impl Gradient {

@@ -23,7 +23,7 @@ impl Builder<'_, '_> {
         let arguments = arguments.iter().map(|argument| graph.through_views(&argument.at(&arcsine.args))).collect_vec();
         let mut parts = match operation {
             Operation::Function(Function::Asin) => vec![graph.as_correlation(&arguments[0])?],
-            Operation::ArcsineSlope => {
+            Operation::ArcsineDerivative => {
                 arguments[1..].chunks(arguments.len() / 2).map(CorrelationParts::from_list).collect()
             }
             _ => return None,

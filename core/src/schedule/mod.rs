@@ -35,7 +35,7 @@ pub struct Options {
     pub site_symmetric: bool,
     /// A routine of up to about this many operations is unrolled.
     pub unroll_limit: usize,
-    /// The parameters that the transposed routines give slopes by. With none, there are no such routines.
+    /// The parameters that the transposed routines give derivatives by. With none, there are no such routines.
     pub controls: Vec<String>,
 }
 

@@ -131,7 +131,7 @@ impl Builder<'_, '_> {
                 let arguments = arguments.iter().map(|argument| self.operand(&argument.at(&tensor.args))).collect();
                 self.draft.push(loops, Instruction::Apply { function: *function, arguments })
             }
-            Node::Apply(Operation::ArcsineSlope, arguments) => self.operand(&arguments[0].at(&tensor.args)),
+            Node::Apply(Operation::ArcsineDerivative, arguments) => self.operand(&arguments[0].at(&tensor.args)),
             Node::Sum(terms) if terms.len() == 1 && !terms[0].dummies.is_empty() => self.reduction(&bound(&terms[0])),
             Node::Sum(terms) => {
                 let terms =

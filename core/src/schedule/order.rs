@@ -41,8 +41,8 @@ pub fn order(graph: &mut Graph, roots: &[NodeId]) -> Result<Rewrite, TooLarge> {
     Ok(rewrite)
 }
 
-fn sealed(graph: &mut Graph, term: Term) -> Factor {
-    graph.seal(&term.into()).into()
+fn interned(graph: &mut Graph, term: Term) -> Factor {
+    graph.intern(&term.into()).into()
 }
 
 /// Factors with powers from 1 to 3 whose product is `factor`. Reciprocals and squares are shared.
@@ -57,12 +57,12 @@ fn low_powers(graph: &mut Graph, factor: Factor) -> Vec<Factor> {
                 }
                 _ => graph.function(Function::Divide, &[Poly::integer(1), tensor.into()]),
             };
-            let tensor = graph.seal(&reciprocal);
+            let tensor = graph.intern(&reciprocal);
             low_powers(graph, Factor { tensor, power: -power })
         }
         0..=3 => vec![Factor { tensor, power }],
         _ => {
-            let square = sealed(graph, Term::product(vec![Factor { tensor: tensor.clone(), power: 2 }])).tensor;
+            let square = interned(graph, Term::product(vec![Factor { tensor: tensor.clone(), power: 2 }])).tensor;
             let mut factors = low_powers(graph, Factor { tensor: square, power: power / 2 });
             factors.extend((power % 2 == 1).then(|| tensor.into()));
             factors
@@ -93,7 +93,7 @@ fn contract(graph: &mut Graph, term: &Term) -> Term {
         dummies.retain(|dummy| !summed.contains(dummy));
         let inside = term.factors.extract_if(.., |factor| summed.iter().any(|&dummy| factor.mentions(dummy))).collect();
         let inside = hoist(graph, inside, &whole, &summed);
-        term.factors.push(sealed(graph, Term::product(inside).summed(&summed)));
+        term.factors.push(interned(graph, Term::product(inside).summed(&summed)));
     }
     term
 }
@@ -106,7 +106,7 @@ fn hoist(graph: &mut Graph, mut factors: Vec<Factor>, all: &[Var], summed: &[Var
     let spanned = variables_of(&fixed);
     if !probed.is_empty() && fixed.len() > 1 && fixed.iter().any(|factor| variables_of([factor]) == spanned) {
         let fixed = hoist(graph, fixed, &spanned, &[]);
-        factors = [probed, vec![sealed(graph, Term::product(fixed))]].concat();
+        factors = [probed, vec![interned(graph, Term::product(fixed))]].concat();
     }
     let subsets = factors.iter().map(|factor| variables_of([factor])).chain([summed.to_vec()]);
     let subsets = subsets.filter(|subset| subset.len() < all.len()).sorted_by_key(|subset| Reverse(subset.len()));
@@ -116,7 +116,7 @@ fn hoist(graph: &mut Graph, mut factors: Vec<Factor>, all: &[Var], summed: &[Var
         let group = factors.extract_if(.., inside).collect_vec();
         if group.iter().map(|factor| factor.power).sum::<i32>() > 1 {
             let group = hoist(graph, group, &subset, &[]);
-            hoisted.push(sealed(graph, Term::product(group)));
+            hoisted.push(interned(graph, Term::product(group)));
         } else {
             hoisted.extend(group);
         }
@@ -170,7 +170,7 @@ fn common_factors(graph: &mut Graph, mut quotients: Vec<Term>, common: Ref) -> T
     }
     let inside = Poly { terms: quotients }.scaled(&outside.coefficient.recip());
     let inside = deep(|| factorise(graph, inside.terms));
-    outside.factors.push(graph.seal(&inside).into());
+    outside.factors.push(graph.intern(&inside).into());
     outside
 }
 
@@ -188,7 +188,7 @@ fn hoist_sums(graph: &mut Graph, mut terms: Vec<Term>, all: &[Var]) -> Vec<Term>
             terms.extract_if(.., |term| variables_of(&term.factors).iter().all(|own| pair.contains(own))).collect_vec();
         if group.len() > 1 {
             let sum = factorise(graph, group);
-            hoisted.push(Term::product(vec![graph.seal(&sum).into()]));
+            hoisted.push(Term::product(vec![graph.intern(&sum).into()]));
         } else {
             hoisted.extend(group);
         }
@@ -203,7 +203,7 @@ fn hoist_term(graph: &mut Graph, mut term: Term, all: &[Var]) -> Term {
     let scalars = term.factors.extract_if(.., |factor| factor.tensor.variables().next().is_none()).collect_vec();
     if !scalars.is_empty() {
         let scalar = Term { coefficient: term.coefficient.abs(), ..Term::product(scalars) };
-        term.factors.push(sealed(graph, scalar));
+        term.factors.push(interned(graph, scalar));
         term.coefficient = term.coefficient.signum();
     }
     // A product of two is one fused operation, which is cheaper than loading it.

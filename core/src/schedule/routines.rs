@@ -60,9 +60,9 @@ impl Routines {
 }
 
 fn linearise(graph: &mut Graph, roots: &[NodeId]) -> Result<Vec<NodeId>, TooLarge> {
-    let mut derivative = graph.linearisation(roots);
+    let mut forward = graph.linearisation(roots);
     let tangent = |&root: &NodeId| {
-        let tangent = derivative.of(graph, &graph.whole(root).into())?;
+        let tangent = forward.of(graph, &graph.whole(root).into())?;
         Ok(graph.view(&tangent, &graph.formals(root), graph.tensor(root).symmetry.clone()))
     };
     roots.iter().map(tangent).collect()

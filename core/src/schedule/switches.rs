@@ -7,7 +7,7 @@ use macrodyn_program::{Function, Layout};
 
 use crate::{
     lower::Roots,
-    tensor::{Depends, Derivative, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, TooLarge},
+    tensor::{Depends, ForwardMode, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, Tensor, TooLarge},
 };
 
 /// What changes sign where a comparison, a `min`, a `max` or an `abs` changes its branch.
@@ -104,10 +104,10 @@ pub fn lock(graph: &mut Graph, roots: &mut Roots, layout: &Layout) -> Result<Vec
             sides.swap(0, 1);
         }
         let (formals, lock) = (graph.formals(node), graph.leaf(Leaf::Lock(locks.len()), &shape));
-        let sealed = sides.iter().map(|side| Poly::from(graph.seal(side))).collect_vec();
-        let difference = graph.sum([sealed[0].clone(), sealed[1].clone().negated()]);
+        let interned = sides.iter().map(|side| Poly::from(graph.intern(side))).collect_vec();
+        let difference = graph.sum([interned[0].clone(), interned[1].clone().negated()]);
         roots.branches.push(graph.view(&difference, &formals, Vec::new()));
-        let shifted = graph.sum([sealed[0].clone(), Ref::new(lock, &formals).into()]);
+        let shifted = graph.sum([interned[0].clone(), Ref::new(lock, &formals).into()]);
         let less = graph.function(Function::Less, &[shifted, sides[1].clone()]);
         let (first, second) = (sides[0].clone(), sides[1].clone());
         let value = match function {
@@ -117,7 +117,7 @@ pub fn lock(graph: &mut Graph, roots: &mut Roots, layout: &Layout) -> Result<Vec
             Function::Max => graph.function(Function::Select, &[less, second, first]),
             _ => graph.function(Function::Select, &[less, first.clone().negated(), first]),
         };
-        rewrite.replacements.insert(node, graph.seal_symmetric(&value, &formals, &symmetry));
+        rewrite.replacements.insert(node, graph.intern_symmetric(&value, &formals, &symmetry));
         locks.push(lock);
     }
     roots.rhs.iter_mut().chain(&mut roots.outputs).for_each(|root| *root = rewrite.exact(graph, *root));
@@ -136,12 +136,12 @@ fn rates(graph: &mut Graph, roots: &[NodeId], layout: &Layout) -> Result<Vec<Nod
             Node::Leaf(Leaf::Parameter(parameter)) => Leaf::Rate(layout.parameter_slot(parameter)),
             _ => continue,
         };
-        let rate = graph.intern(Tensor { node: Node::Leaf(rate), ..graph.tensor(node).clone() });
+        let rate = graph.insert(Tensor { node: Node::Leaf(rate), ..graph.tensor(node).clone() });
         seeds.insert(node, graph.whole(rate).into());
     }
-    let mut derivative = Derivative::new(seeds, Vec::new());
+    let mut forward = ForwardMode::new(seeds, Vec::new());
     let rate = |&root: &NodeId| {
-        let rate = derivative.of(graph, &graph.whole(root).into())?;
+        let rate = forward.of(graph, &graph.whole(root).into())?;
         Ok(graph.view(&rate, &graph.formals(root), Vec::new()))
     };
     roots.iter().map(rate).collect()
@@ -154,7 +154,7 @@ pub fn in_time(graph: &mut Graph, roots: &[NodeId]) -> Result<Vec<NodeId>, TooLa
     let is_timed = |graph: &Graph, node: NodeId, by: Depends| {
         graph.depends(node).intersects(by) && !graph.depends(node).intersects(Depends::STATE | Depends::PROBE)
     };
-    let mut slope = Derivative::new(HashMap::from([(graph.leaf(Leaf::Time, &[]), Poly::integer(1))]), Vec::new());
+    let mut forward = ForwardMode::new(HashMap::from([(graph.leaf(Leaf::Time, &[]), Poly::integer(1))]), Vec::new());
     let mut switches = Vec::new();
     for node in graph.reachable(roots) {
         if is_timed(graph, node, Depends::TIME | Depends::PARAMETERS)
@@ -166,7 +166,7 @@ pub fn in_time(graph: &mut Graph, roots: &[NodeId]) -> Result<Vec<NodeId>, TooLa
         let inner = arguments(graph, node, |function| function != Function::Select);
         for argument in inner.into_iter().filter(|&argument| is_timed(graph, argument, Depends::TIME)).collect_vec() {
             let argument = Poly::from(graph.whole(argument));
-            switches.extend([slope.of(graph, &argument)?, argument]);
+            switches.extend([forward.of(graph, &argument)?, argument]);
         }
     }
     switches.retain(|switch| graph.poly_depends(switch).intersects(Depends::TIME | Depends::PARAMETERS));

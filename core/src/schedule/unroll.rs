@@ -38,7 +38,7 @@ impl Scheduler<'_> {
         match graph.node(node) {
             Node::Leaf(leaf) => self.leaf(node, *leaf, at),
             Node::View(inner) => self.component(inner.node, &component_of(inner, at, &[])),
-            Node::Apply(Operation::ArcsineSlope, arguments) => {
+            Node::Apply(Operation::ArcsineDerivative, arguments) => {
                 self.component(arguments[0].node, &component_of(&arguments[0], at, &[]))
             }
             Node::Sum(terms) if self.unrolled || unrolled && !terms.iter().any(is_long) => self.sum(terms, at),
@@ -136,11 +136,11 @@ impl Scheduler<'_> {
     }
 
     pub(super) fn number(&mut self, number: f64) -> ValueId {
-        self.intern(Scalar::Number(number.to_bits()), Stage::Run)
+        self.insert(Scalar::Number(number.to_bits()), Stage::Run)
     }
 
     fn load(&mut self, slot: usize, stage: Stage) -> ValueId {
-        self.intern(Scalar::Load(slot), stage)
+        self.insert(Scalar::Load(slot), stage)
     }
 
     fn scalar(&mut self, scalar: Scalar<ValueId>) -> ValueId {
@@ -156,10 +156,10 @@ impl Scheduler<'_> {
             });
         }
         let stage = operands.iter().map(|&operand| self.values[operand].stage).fold(Stage::Run, Stage::max);
-        self.intern(scalar, stage)
+        self.insert(scalar, stage)
     }
 
-    fn intern(&mut self, scalar: Scalar<ValueId>, stage: Stage) -> ValueId {
+    fn insert(&mut self, scalar: Scalar<ValueId>, stage: Stage) -> ValueId {
         if let Some(&known) = self.memo.scalars.get(&scalar) {
             return known;
         }

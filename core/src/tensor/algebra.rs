@@ -1,7 +1,7 @@
 //! Arithmetic on polys, and when a part of one becomes a shared tensor.
 //!
 //! Products are expanded only over *structure*: deltas, gates, vectors and random factors,
-//! which later steps must see. Whatever multiplies one structure is sealed, so the number of
+//! which later steps must see. Whatever multiplies one structure is interned, so the number of
 //! terms is bounded by the number of structures.
 
 use std::borrow::Cow;
@@ -21,10 +21,10 @@ use crate::{
     rational::{EXACT_BITS, bits},
 };
 
-/// A lone term with more factors or dummies than these is sealed as a sum would be.
+/// A lone term with more factors or dummies than these is interned as a sum would be.
 const OPEN_FACTORS: usize = 12;
 const OPEN_DUMMIES: usize = 4;
-/// Past this many structures, gates and deltas are sealed too.
+/// Past this many structures, gates and deltas are interned too.
 const STRUCTURES: usize = 64;
 
 /// What shares one structure: variables for the structure's dummies, and each term with its coefficient.
@@ -62,7 +62,7 @@ impl Graph {
         let symmetry = if shape[0] == shape[1] { vec![vec![1, 0]] } else { Vec::new() };
         let args = if shape[0] <= shape[1] { vec![left, right] } else { vec![right, left] };
         let node =
-            self.intern(Tensor { node: Node::Leaf(Leaf::Kron), shape: shape.into_iter().sorted().collect(), symmetry });
+            self.insert(Tensor { node: Node::Leaf(Leaf::Kron), shape: shape.into_iter().sorted().collect(), symmetry });
         self.poly(Poly::from(Ref { node, args }).terms)
     }
 
@@ -127,7 +127,7 @@ impl Graph {
         self.distribute(&left, &right)
     }
 
-    /// Whether it is a long sum with nothing to seal, as a high power of random values is.
+    /// Whether it is a long sum with nothing to intern, as a high power of random values is.
     fn is_all_structure(&mut self, poly: &Poly) -> bool {
         let is_bare = |term: &Term| {
             bits(&term.coefficient) <= EXACT_BITS && !term.factors.iter().any(|factor| self.is_plain(factor))
@@ -160,7 +160,7 @@ impl Graph {
             let factors = term.factors.iter().map(raised).collect();
             return Ok(Term { coefficient: term.coefficient.pow(exponent), ..Term::product(factors) }.into());
         }
-        let tensor = self.seal(&base);
+        let tensor = self.intern(&base);
         if exponent < 0 && self.is_structure(&tensor.clone().into()) {
             let positive = self.power(&base, -exponent)?;
             return Ok(self.function(Function::Divide, &[Poly::integer(1), positive]));
@@ -169,7 +169,7 @@ impl Graph {
     }
 
     pub fn function(&mut self, function: Function, arguments: &[Poly]) -> Poly {
-        let arguments = arguments.iter().map(|argument| self.seal(argument)).collect();
+        let arguments = arguments.iter().map(|argument| self.intern(argument)).collect();
         self.operation(Operation::Function(function), arguments).into()
     }
 
@@ -187,7 +187,7 @@ impl Graph {
     pub fn gated(&mut self, condition: &Poly, then: &Poly, otherwise: &Poly) -> Result<Poly, TooLarge> {
         let opposite = self.not(condition);
         let branches = [(condition, then), (&opposite, otherwise)].map(|(condition, branch)| {
-            let condition = self.seal(condition);
+            let condition = self.intern(condition);
             let gate = self.operation(Operation::Gate, vec![condition]);
             self.multiply(&gate.into(), branch)
         });
@@ -208,7 +208,7 @@ impl Graph {
         self.group(&compressed, |graph, factor| !graph.is_plain(factor))
     }
 
-    /// Seals together all that multiplies each product of `is_kept` factors.
+    /// Interns together all that multiplies each product of `is_kept` factors.
     pub(super) fn group(&mut self, poly: &Poly, is_kept: fn(&Self, &Factor) -> bool) -> Poly {
         let is_large = |term: &Term| {
             term.factors.len() > OPEN_FACTORS
@@ -245,26 +245,26 @@ impl Graph {
                 continue;
             }
             let coefficient = self.poly(members.into_iter().map(|(_, coefficient)| coefficient).collect());
-            let (sealed, labels) = (self.seal_number_apart(&coefficient), Index::all(&structure.dummy_variables()));
-            structure.factors.push(sealed.renamed(Index::replacing(&shared, &labels)).into());
+            let (interned, labels) = (self.intern_number_apart(&coefficient), Index::all(&structure.dummy_variables()));
+            structure.factors.push(interned.renamed(Index::replacing(&shared, &labels)).into());
             terms.push(structure);
         }
         self.poly(terms)
     }
 
-    /// Seals a poly. A number too long for exact arithmetic goes behind a view, out of its reach.
-    fn seal_number_apart(&mut self, poly: &Poly) -> Ref {
+    /// Interns a poly. A number too long for exact arithmetic goes behind a view, out of its reach.
+    fn intern_number_apart(&mut self, poly: &Poly) -> Ref {
         match poly.as_number() {
             Some(number) if bits(&number) > EXACT_BITS => Ref::new(self.view(poly, &[], Vec::new()), &[]),
-            _ => self.seal(poly),
+            _ => self.intern(poly),
         }
     }
 
     /// Makes a poly a shared tensor.
-    pub fn seal(&mut self, poly: &Poly) -> Ref {
+    pub fn intern(&mut self, poly: &Poly) -> Ref {
         let terms = poly.terms.iter().map(|term| self.close_gates(term)).collect();
         let poly = self.poly(terms);
-        self.intern_sum(poly)
+        self.insert_sum(poly)
     }
 
     /// Puts the rest of a term inside a selection on its gates.
@@ -275,8 +275,8 @@ impl Graph {
         let (opened, dummies) = self.open(term);
         let (gates, rest): (Vec<_>, Vec<_>) = opened.factors.into_iter().partition(|factor| self.is_gate(factor));
         let (outer, inner): (Vec<_>, Vec<_>) = dummies.iter().partition(|dummy| variables_of(&gates).contains(dummy));
-        let mut value = self.seal(&Term::product(rest).summed(&inner).into());
-        let zero = self.seal(&Poly::default());
+        let mut value = self.intern(&Term::product(rest).summed(&inner).into());
+        let zero = self.intern(&Poly::default());
         // An inner condition may be NaN where an outer one fails. The outer gate is the younger.
         for gate in gates {
             let condition = self.node(gate.tensor.node).refs()[0].at(&gate.tensor.args);
@@ -289,8 +289,8 @@ impl Graph {
     pub fn view(&mut self, poly: &Poly, variables: &[Var], symmetry: Vec<Permutation>) -> NodeId {
         let shape = variables.iter().map(|variable| variable.size).collect_vec();
         let formals = Index::all(&Var::formals(&shape));
-        let inner = self.seal(poly).renamed(Index::replacing(variables, &formals));
-        self.intern(Tensor { node: Node::View(self.normal_ref(inner)), shape, symmetry })
+        let inner = self.intern(poly).renamed(Index::replacing(variables, &formals));
+        self.insert(Tensor { node: Node::View(self.normal_ref(inner)), shape, symmetry })
     }
 
     /// Whether a tensor is seen to be unchanged by these permutations of `variables`.
@@ -301,9 +301,9 @@ impl Graph {
         })
     }
 
-    /// Seals a poly that has a symmetry in `variables`, whether or not its spelling shows it.
-    pub fn seal_symmetric(&mut self, poly: &Poly, variables: &[Var], symmetry: &[Permutation]) -> Ref {
-        let tensor = self.seal(poly);
+    /// Interns a poly that has a symmetry in `variables`, whether or not its spelling shows it.
+    pub fn intern_symmetric(&mut self, poly: &Poly, variables: &[Var], symmetry: &[Permutation]) -> Ref {
+        let tensor = self.intern(poly);
         if self.has_symmetry(&tensor, variables, symmetry) {
             return tensor;
         }
@@ -312,5 +312,48 @@ impl Graph {
             |permutation: &Permutation| permutation.iter().copied().chain(variables.len()..all.len()).collect();
         let view = self.view(&tensor.into(), &all, symmetry.iter().map(extended).collect());
         self.normal_ref(Ref::new(view, &all))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use macrodyn_program::Function;
+
+    use crate::tensor::{
+        Leaf, Poly, TooLarge,
+        testing::{graph, input, tensor, values},
+    };
+
+    #[test]
+    fn a_power_is_expanded_only_if_it_is_random() {
+        let (mut graph, _) = graph();
+        let terms = [[0, 1].map(Leaf::State), [0, 1].map(Leaf::Noise)].map(|leaves| {
+            let parts = leaves.map(|leaf| graph.scalar(leaf));
+            let sum = graph.sum(parts);
+            graph.power(&sum, 4).unwrap().terms.len()
+        });
+        assert_eq!(terms, [1, 5]);
+    }
+
+    #[test]
+    fn a_branch_that_is_not_taken_spoils_nothing() {
+        let (mut graph, _) = graph();
+        let x = tensor(&mut graph, Leaf::State(0), &[]);
+        let (is_negative, root) = (
+            graph.function(Function::Less, &[x.clone(), Poly::default()]),
+            graph.function(Function::Sqrt, &[x.negated()]),
+        );
+        let value = graph.gated(&is_negative, &root, &Poly::integer(7)).unwrap();
+        assert_eq!(values(&mut graph, &value, &[], &input), [7.0]);
+    }
+
+    #[test]
+    fn past_the_limit_a_product_fails_and_a_sum_is_still_right() {
+        let (mut graph, _) = graph();
+        let noises: Vec<_> = (0..200).map(|noise| graph.scalar(Leaf::Noise(noise))).collect();
+        let sum = graph.sum(noises);
+        assert_eq!(graph.multiply(&sum, &sum), Err(TooLarge));
+        assert_eq!(graph.sum([1, 2].map(Poly::integer)), Poly::integer(3));
+        assert_eq!(graph.within_limits(), Err(TooLarge));
     }
 }

@@ -200,7 +200,7 @@ impl Graph {
     }
 
     /// Interns the least of the spellings that `spell` gives for the orders of the free indices.
-    fn intern_least<T: Ord>(
+    fn insert_least<T: Ord>(
         &mut self,
         orders: Vec<Vec<Var>>,
         spell: impl Fn(&Self, &[Var], &[Index]) -> T,
@@ -218,12 +218,12 @@ impl Graph {
             tied.iter().map(|variable| order.iter().position(|own| own == variable).expect("the same set")).collect()
         };
         let symmetry = least.map(permutation).sorted().collect();
-        let node = self.intern(Tensor { node: node(spelling), shape, symmetry });
+        let node = self.insert(Tensor { node: node(spelling), shape, symmetry });
         self.normal_ref(Ref::new(node, &order))
     }
 
     /// Makes a node of a poly that is in its canonical spelling and has no gates.
-    pub(super) fn intern_sum(&mut self, poly: Poly) -> Ref {
+    pub(super) fn insert_sum(&mut self, poly: Poly) -> Ref {
         if let [Term { factors, dummies, coefficient }] = &poly.terms[..]
             && let [Factor { tensor, power: 1 }] = &factors[..]
             && dummies.is_empty()
@@ -236,14 +236,14 @@ impl Graph {
         if free.is_empty() {
             self.charge(poly.terms.len());
             let tensor = Tensor { node: Node::Sum(poly.terms), shape: Vec::new(), symmetry: Vec::new() };
-            return Ref::new(self.intern(tensor), &[]);
+            return Ref::new(self.insert(tensor), &[]);
         }
         let orders = if free.len() > limits::RANK { vec![free] } else { orders(&free, signature) };
         self.charge(orders.len() * poly.terms.len());
         let spell = |graph: &Self, order: &[Var], formals: &[Index]| {
             graph.normal_terms(poly.terms.iter().map(|term| term.renamed(Index::replacing(order, formals))))
         };
-        self.intern_least(orders, spell, Node::Sum)
+        self.insert_least(orders, spell, Node::Sum)
     }
 
     pub fn unit(&mut self, unit: usize, order: usize, argument: Ref) -> Ref {
@@ -261,6 +261,47 @@ impl Graph {
             let renamed = arguments.iter().map(|argument| argument.renamed(Index::replacing(order, formals)));
             renamed.map(|argument| graph.normal_ref(argument)).collect_vec()
         };
-        self.intern_least(orders(&free, signature), spell, |arguments| Node::Apply(operation, arguments))
+        self.insert_least(orders(&free, signature), spell, |arguments| Node::Apply(operation, arguments))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::tensor::{
+        Leaf,
+        testing::{graph, tensor},
+    };
+
+    #[test]
+    fn the_names_of_dummies_make_no_difference() {
+        let (mut graph, [i, j, k]) = graph();
+        let [first, second] = [(j, k), (k, j)].map(|(inner, outer)| {
+            let factors =
+                [tensor(&mut graph, Leaf::State(0), &[i, inner]), tensor(&mut graph, Leaf::State(1), &[inner, outer])];
+            let product = graph.product(factors).unwrap();
+            graph.sum_over(&[j, k], &product)
+        });
+        assert!(!first.is_zero() && graph.sum([first, second.negated()]).is_zero());
+    }
+
+    #[test]
+    fn a_delta_removes_its_sum() {
+        let (mut graph, [i, j, _]) = graph();
+        let factors = [graph.kron(i.into(), j.into()), tensor(&mut graph, Leaf::State(0), &[j])];
+        let product = graph.product(factors).unwrap();
+        assert_eq!(graph.sum_over(&[j], &product), tensor(&mut graph, Leaf::State(0), &[i]));
+    }
+
+    #[test]
+    fn a_gram_matrix_is_symmetric_and_a_square_is_not() {
+        let (mut graph, [i, j, k]) = graph();
+        let symmetries = [[k, j], [j, k]].map(|indices| {
+            let factors = [tensor(&mut graph, Leaf::State(0), &[i, j]), tensor(&mut graph, Leaf::State(0), &indices)];
+            let product = graph.product(factors).unwrap();
+            let sum = graph.sum_over(&[j], &product);
+            let node = graph.intern(&sum).node;
+            graph.tensor(node).symmetry.clone()
+        });
+        assert_eq!(symmetries, [vec![vec![1, 0]], vec![]]);
     }
 }

@@ -4,13 +4,13 @@ use itertools::Itertools;
 use macrodyn_program::Function;
 
 use super::{
-    Derivative, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, TooLarge,
+    ForwardMode, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, TooLarge,
     derivative_table::{self, Base},
     regularity::Marks,
 };
 use crate::rational::{Rational, integer, to_float};
 
-impl Derivative {
+impl ForwardMode {
     /// The derivative of `node`, which is `function` of `tensors`.
     pub(super) fn chain_rule(
         &self,
@@ -37,15 +37,15 @@ impl Derivative {
             }
             Function::NotNegative => return Ok(inner[0].clone()),
             Function::Times => vec![graph.times(&inner[0], &arguments[1])?, graph.times(x, &inner[1])?],
-            Function::Ln if overflows(0) => return Ok(self.relative_slope(graph, &tensors[0], x)?.0),
+            Function::Ln if overflows(0) => return Ok(self.relative_derivative(graph, &tensors[0], x)?.0),
             Function::Ln1p if overflows(0) => {
                 let terms = [Poly::integer(1), graph.expand(&tensors[0])];
                 let divisor = graph.sum(terms);
-                return Ok(self.relative_slope(graph, &tensors[0], &divisor)?.0);
+                return Ok(self.relative_derivative(graph, &tensors[0], &divisor)?.0);
             }
             Function::Divide if overflows(1) => {
                 let reciprocal = graph.power(&arguments[1], -1)?;
-                let by_divisor = self.times_relative_slope(graph, &value, &tensors[1])?.negated();
+                let by_divisor = self.times_relative_derivative(graph, &value, &tensors[1])?.negated();
                 vec![graph.multiply(&reciprocal, &inner[0])?, by_divisor]
             }
             // An even function of a root is a smooth function of the radicand.
@@ -54,44 +54,45 @@ impl Derivative {
                 vec![graph.multiply(&ratio, &moved)?.scaled(&-half())]
             }
             Function::Sqrt | Function::Power => {
-                let slopes = partial_slopes(graph, function, &value, &arguments)?;
+                let derivatives = partial_derivatives(graph, function, &value, &arguments)?;
                 let exponent = arguments.get(1).cloned().unwrap_or_else(|| Poly::number(half()));
                 let moved = self.by_branches(graph, &tensors[0])?.unwrap_or_else(|| inner[0].clone());
                 let by_base = if overflows(0) && self.regularities.of(tensors[0].node).zero_order.is_infinite() {
                     let scaled = graph.multiply(&exponent, &value)?;
-                    self.times_relative_slope(graph, &scaled, &tensors[0])?
+                    self.times_relative_derivative(graph, &scaled, &tensors[0])?
                 } else {
-                    self.chained(graph, function, &slopes[0], &tensors[0], &moved)?
+                    self.chained(graph, function, &derivatives[0], &tensors[0], &moved)?
                 };
-                let by_exponent = slopes.get(1).map(|slope| graph.multiply(slope, &inner[1])).transpose()?;
+                let by_exponent =
+                    derivatives.get(1).map(|derivative| graph.multiply(derivative, &inner[1])).transpose()?;
                 by_exponent.into_iter().chain([self.flat_at_zero(graph, &tensors[0], &exponent, by_base)?]).collect()
             }
             _ => {
-                let slopes = partial_slopes(graph, function, &value, &arguments)?;
-                let part = |at: usize| self.chained(graph, function, &slopes[at], &tensors[at], &inner[at]);
-                (0..slopes.len()).map(part).try_collect()?
+                let derivatives = partial_derivatives(graph, function, &value, &arguments)?;
+                let part = |at: usize| self.chained(graph, function, &derivatives[at], &tensors[at], &inner[at]);
+                (0..derivatives.len()).map(part).try_collect()?
             }
         };
         Ok(graph.sum(parts))
     }
 
-    /// A function's slope times that of its argument.
+    /// A function's derivative times that of its argument.
     pub(super) fn chained(
         &self,
         graph: &mut Graph,
         function: Function,
-        slope: &Poly,
+        derivative: &Poly,
         of: &Ref,
         inner: &Poly,
     ) -> Result<Poly, TooLarge> {
         Ok(if self.regularities.of(of.node).is_outrun_by(function) {
-            graph.times(slope, inner)?
+            graph.times(derivative, inner)?
         } else {
-            graph.multiply(slope, inner)?
+            graph.multiply(derivative, inner)?
         })
     }
 
-    /// The derivative of a selection with its gates in sight, so that a constant branch takes no infinite slope.
+    /// The derivative of a selection with its gates in sight, so that a constant branch takes no infinite derivative.
     fn by_branches(&self, graph: &mut Graph, tensor: &Ref) -> Result<Option<Poly>, TooLarge> {
         use Function::{Max, Min, Select};
         let Node::Apply(Operation::Function(function @ (Max | Min | Select)), parts) = graph.node(tensor.node).clone()
@@ -108,7 +109,7 @@ fn half() -> Rational {
 }
 
 /// The derivatives of `value`, which is a smooth `function` of `arguments`, by each of them.
-fn partial_slopes(
+fn partial_derivatives(
     graph: &mut Graph,
     function: Function,
     value: &Poly,
@@ -126,17 +127,17 @@ fn partial_slopes(
             (0..2).map(share).try_collect()?
         }
         Function::Rectified(product) => {
-            let slope = |pair: (usize, usize)| {
+            let derivative = |pair: (usize, usize)| {
                 let lowered = graph.function(Function::Rectified(product.lowered(pair)), arguments);
                 if pair.0 == pair.1 { lowered.scaled(&half()) } else { lowered }
             };
-            product.pairs().map(slope).collect()
+            product.pairs().map(derivative).collect()
         }
         Function::Divide => {
             let reciprocal = graph.power(&arguments[1], -1)?;
             vec![reciprocal.clone(), graph.multiply(value, &reciprocal)?.negated()]
         }
-        // At x = 0, x⁰ is 1 and so has no slope, and for a positive exponent the power outweighs the logarithm.
+        // At x = 0, x⁰ is 1 and so has no derivative, and for a positive exponent the power outweighs the logarithm.
         Function::Power => {
             let lower = graph.sum([arguments[1].clone(), Poly::integer(-1)]);
             let lower = graph.function(Function::Power, &[x.clone(), lower]);

@@ -13,17 +13,17 @@ use super::{
 use crate::rational::{Rational, integer};
 
 /// One derivative of every tensor that has been asked for.
-pub struct Derivative {
+pub struct ForwardMode {
     /// Each in the tensor's formal indices and the variables of `indices`. A leaf that is absent is constant.
     pub(super) known: HashMap<NodeId, Poly>,
     pub(super) regularities: Regularities,
     /// The indices of what the derivative is by.
     indices: Vec<Index>,
-    /// Whether the result is J·v, and goes straight to the scheduler, which alone knows [`Operation::ArcsineSlope`].
+    /// Whether the result is J·v, and goes straight to the scheduler, which alone knows [`Operation::ArcsineDerivative`].
     pub(super) is_final: bool,
 }
 
-impl Derivative {
+impl ForwardMode {
     /// The derivative that takes the values `seeds` on some tensors.
     pub fn new(seeds: HashMap<NodeId, Poly>, indices: Vec<Index>) -> Self {
         Self { known: seeds, regularities: Regularities::default(), indices, is_final: false }
@@ -41,14 +41,14 @@ impl Derivative {
         self.product_rule(graph, poly, true)
     }
 
-    /// Seals a derivative as far as it can without hiding its deltas, gates or vectors.
+    /// Interns a derivative as far as it can without hiding its deltas, gates or vectors.
     fn share(&self, graph: &mut Graph, node: NodeId, derivative: Poly) -> Poly {
         let symmetry = graph.tensor(node).symmetry.clone();
         let mut factors = derivative.terms.iter().flat_map(|term| &term.factors);
         let is_whole = factors.all(|factor| graph.is_plain(factor) && (!graph.is_gate(factor) || !symmetry.is_empty()));
         if is_whole && self.indices.is_empty() && !derivative.is_zero() {
-            let sealed = graph.seal_symmetric(&derivative, &graph.formals(node), &symmetry);
-            return graph.poly(Poly::from(sealed).terms);
+            let interned = graph.intern_symmetric(&derivative, &graph.formals(node), &symmetry);
+            return graph.poly(Poly::from(interned).terms);
         }
         graph.compress(&derivative)
     }
@@ -57,7 +57,7 @@ impl Derivative {
         graph.rename(&self.known[&tensor.node], Index::binding(&tensor.args))
     }
 
-    /// Without `guards_exponentials`, each exponential stays a plain factor of its slope.
+    /// Without `guards_exponentials`, each exponential stays a plain factor of its derivative.
     pub(super) fn product_rule(
         &self,
         graph: &mut Graph,
@@ -74,11 +74,11 @@ impl Derivative {
                 let mut rest = opened.clone();
                 rest.factors.remove(position);
                 rest.coefficient *= integer(factor.power.into());
-                let slope = self.of_power(graph, factor, &mut rest, guards_exponentials)?;
+                let derivative = self.of_power(graph, factor, &mut rest, guards_exponentials)?;
                 let product = if self.regularities.of_factor(graph, factor).marks.contains(Marks::STEEP) {
-                    self.times_steep(graph, rest, &slope)?
+                    self.times_steep(graph, rest, &derivative)?
                 } else {
-                    graph.distribute(&rest.into(), &slope)?
+                    graph.distribute(&rest.into(), &derivative)?
                 };
                 parts.push(graph.sum_over(&dummies, &product));
             }
@@ -104,7 +104,7 @@ impl Derivative {
                 false => graph.distribute(&whole, &inner)?,
             });
         }
-        // The square of an angle has its slope at zero.
+        // The square of an angle has its derivative at zero.
         if let Some([cosine]) = graph.arguments_of(Function::Acos, tensor).as_deref().filter(|_| *power > 1) {
             rest.factors.extend(lowered(2));
             let (ratio, inner) = (graph.sine_over_angle(&tensor.clone().into(), -1), self.of_tensor(graph, cosine));
@@ -113,14 +113,14 @@ impl Derivative {
         let radicand = graph.arguments_of(Function::Sqrt, tensor).map(|mut own| own.remove(0));
         let base = radicand.as_ref().unwrap_or(tensor);
         let is_relative = *power < 0 && self.regularities.of(base.node).marks.contains(Marks::OVERFLOWS);
-        // The root cancels at once, so that x^1.5 has its slope at zero. A divisor needs no limit there.
+        // The root cancels at once, so that x^1.5 has its derivative at zero. A divisor needs no limit there.
         let cancels = radicand.is_some()
             && (*power > 1 || is_relative || *power < 0 && self.size_of_constants(graph, base).is_some());
         if cancels {
             rest.coefficient /= integer(2);
         }
         if is_relative {
-            return self.times_relative_slope(graph, &whole, base);
+            return self.times_relative_derivative(graph, &whole, base);
         }
         let (inner, by) = if cancels { (base, 2) } else { (tensor, 1) };
         rest.factors.extend(lowered(by));
@@ -138,36 +138,36 @@ impl Derivative {
             Node::Sum(terms) => self.product_rule(graph, &Poly { terms }, true)?,
             Node::Apply(Operation::Unit { unit, order }, arguments) => {
                 let inner = self.of_tensor(graph, &arguments[0]);
-                let slope = graph.operation(Operation::Unit { unit, order: order + 1 }, arguments);
-                graph.multiply(&slope.into(), &inner)?
+                let derivative = graph.operation(Operation::Unit { unit, order: order + 1 }, arguments);
+                graph.multiply(&derivative.into(), &inner)?
             }
             Node::Apply(Operation::Function(function), arguments) => {
-                let slope = self.chain_rule(graph, node, function, &arguments)?;
+                let derivative = self.chain_rule(graph, node, function, &arguments)?;
                 let is_summed = self.is_final && function == Function::Asin && graph.formals(node).len() > 2;
                 match is_summed.then(|| graph.as_correlation(&arguments[0])).flatten() {
-                    Some(parts) => self.with_parts(graph, parts, &slope)?,
-                    None => slope,
+                    Some(parts) => self.with_parts(graph, parts, &derivative)?,
+                    None => derivative,
                 }
             }
-            Node::Apply(Operation::ArcsineSlope, arguments) => self.of_tensor(graph, &arguments[0]),
+            Node::Apply(Operation::ArcsineDerivative, arguments) => self.of_tensor(graph, &arguments[0]),
             Node::Solve(solve, part) => self.of_solution(graph, node, &solve, part)?,
         })
     }
 
-    /// The slope of an arcsine, marked with the parts of the correlation that is its argument.
-    fn with_parts(&self, graph: &mut Graph, parts: CorrelationParts, slope: &Poly) -> Result<Poly, TooLarge> {
+    /// The derivative of an arcsine, marked with the parts of the correlation that is its argument.
+    fn with_parts(&self, graph: &mut Graph, parts: CorrelationParts, derivative: &Poly) -> Result<Poly, TooLarge> {
         let parts = parts.into_list().collect_vec();
-        let mut slopes = parts.iter().map(|part| self.of_tensor(graph, part)).collect_vec();
-        for (norm, rate) in parts.iter().zip(&mut slopes).skip(1).take(2) {
+        let mut derivatives = parts.iter().map(|part| self.of_tensor(graph, part)).collect_vec();
+        for (norm, rate) in parts.iter().zip(&mut derivatives).skip(1).take(2) {
             // d ln n = −n² dr / 2 for n = 1/√r, with no division.
             let moved = self.of_tensor(graph, &graph.radicand(norm).expect("a norm is an inverse root"));
             let square = graph.power(&norm.clone().into(), 2)?.scaled(&Rational::new((-1).into(), 2.into()));
             *rate = graph.multiply(&square, &moved)?;
         }
-        let mut arguments = vec![graph.seal(slope)];
+        let mut arguments = vec![graph.intern(derivative)];
         arguments.extend(parts);
-        arguments.extend(slopes.iter().map(|slope| graph.seal(slope)));
-        Ok(graph.operation(Operation::ArcsineSlope, arguments).into())
+        arguments.extend(derivatives.iter().map(|derivative| graph.intern(derivative)));
+        Ok(graph.operation(Operation::ArcsineDerivative, arguments).into())
     }
 
     /// From L x = b follows L dx = db − dL x: the same map, with other sources.
@@ -219,19 +219,66 @@ impl Graph {
     /// One part of the solution of a linear system.
     pub fn solution(&mut self, solve: Rc<LinearSolve>, part: usize) -> NodeId {
         let shape = self.tensor(solve.sources[part]).shape.clone();
-        self.intern(Tensor { node: Node::Solve(solve, part), shape, symmetry: Vec::new() })
+        self.insert(Tensor { node: Node::Solve(solve, part), shape, symmetry: Vec::new() })
     }
 
     /// J·v: the derivative along [`Leaf::Direction`] of everything that `roots` read.
-    pub fn linearisation(&mut self, roots: &[NodeId]) -> Derivative {
+    pub fn linearisation(&mut self, roots: &[NodeId]) -> ForwardMode {
         let mut seeds = HashMap::new();
         for node in self.reachable_with(roots, Depends::STATE) {
             if let Node::Leaf(Leaf::State(state)) = *self.node(node) {
                 let direction =
-                    self.intern(Tensor { node: Node::Leaf(Leaf::Direction(state)), ..self.tensor(node).clone() });
+                    self.insert(Tensor { node: Node::Leaf(Leaf::Direction(state)), ..self.tensor(node).clone() });
                 seeds.insert(node, self.whole(direction).into());
             }
         }
-        Derivative { is_final: true, ..Derivative::new(seeds, Vec::new()) }
+        ForwardMode { is_final: true, ..ForwardMode::new(seeds, Vec::new()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use macrodyn_program::Function as F;
+
+    use crate::tensor::{
+        Leaf,
+        testing::{assert_close, graph, input, tensor, values},
+    };
+
+    #[test]
+    fn each_function_has_the_derivative_of_its_central_difference() {
+        let unary = [
+            F::Sqrt,
+            F::InverseSqrt,
+            F::Exp,
+            F::Expm1,
+            F::Ln,
+            F::Ln1p,
+            F::Sin,
+            F::Cos,
+            F::Tanh,
+            F::Sech,
+            F::Asin,
+            F::Acos,
+            F::Atan,
+            F::Erf,
+            F::Abs,
+        ];
+        let binary = [F::Divide, F::Power, F::LogAddExp, F::Times, F::Min, F::Max];
+        for (function, count) in unary.map(|own| (own, 1)).into_iter().chain(binary.map(|own| (own, 2))) {
+            let (mut graph, [i, ..]) = graph();
+            let arguments: Vec<_> = (0..count).map(|state| tensor(&mut graph, Leaf::State(state), &[i])).collect();
+            let value = graph.function(function, &arguments);
+            let derivative = graph.linearisation(&value.nodes()).of(&mut graph, &value).unwrap();
+            let [behind, ahead] = [-1e-5, 1e-5].map(|step| {
+                let moved = |leaf, at: &[usize]| {
+                    let Leaf::State(state) = leaf else { unreachable!("it reads only states") };
+                    input(leaf, at) + step * input(Leaf::Direction(state), at)
+                };
+                values(&mut graph, &value, &[i], &moved)
+            });
+            let differences: Vec<_> = ahead.iter().zip(behind).map(|(ahead, behind)| (ahead - behind) / 2e-5).collect();
+            assert_close(&values(&mut graph, &derivative, &[i], &input), &differences, 1e-7);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Quotients and logarithms of sums of exponentials, in forms that neither overflow nor cancel.
 //!
 //! The share of one term in such a sum is 1 / Σ c exp(a − a₀), so every spelling of the logistic function becomes
-//! 1 / (1 + exp(−x)). The slope of a share is a sum of products of shares, and so is as accurate as they are.
+//! 1 / (1 + exp(−x)). The derivative of a share is a sum of products of shares, and so is as accurate as they are.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -132,7 +132,7 @@ impl Graph {
                 let (sum, power) = divisor.unwrap_or((factors[0].tensor.clone(), factors[0].power));
                 (sum, power, coefficient.clone())
             }
-            _ => (self.seal(argument), 1, integer(1)),
+            _ => (self.intern(argument), 1, integer(1)),
         };
         let groups = self.exponentials(&sum)?;
         let logarithm = |graph: &mut Self, weight: &Poly| {
@@ -150,5 +150,27 @@ impl Graph {
         }
         let parts = [logarithm(self, &Poly::number(multiple))?, total?.scaled(&integer(power.into()))];
         Some(self.sum(parts))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use macrodyn_program::Function;
+
+    use crate::tensor::{
+        Leaf, Poly,
+        testing::{graph, values},
+    };
+
+    #[test]
+    fn the_logistic_function_and_softplus_do_not_overflow() {
+        let (mut graph, _) = graph();
+        let x = graph.scalar(Leaf::State(0));
+        let exponential = graph.function(Function::Exp, &[x]);
+        let sum = graph.sum([Poly::integer(1), exponential.clone()]);
+        let factors = [exponential, graph.power(&sum, -1).unwrap()];
+        let quotient = graph.product(factors).unwrap();
+        let forms = [graph.in_shares(quotient).unwrap(), graph.logarithm_of_exponentials(&sum).unwrap()];
+        assert_eq!(forms.map(|form| values(&mut graph, &form, &[], &|_, _| 1000.0)[0]), [1.0, 1000.0]);
     }
 }

@@ -9,13 +9,13 @@ use itertools::Itertools;
 use macrodyn_program::{Function, components, eliminate};
 use num_traits::ToPrimitive;
 
-use super::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Ref, Term, survey::Sizing};
+use super::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Ref, Term};
 use crate::{
     rational::{Rational, to_float},
     stack::deep,
 };
 
-/// What the interpreter computes with: a float, a longer one, or one that carries a derivative.
+/// What the interpreter computes with: a float, a double-double, or one that carries a derivative.
 pub trait Number:
     Copy + From<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
@@ -46,6 +46,27 @@ impl Number for f64 {
 
     fn apply(function: Function, arguments: &[Self]) -> Self {
         function.apply(arguments)
+    }
+}
+
+/// Sizes at which to evaluate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sizing {
+    /// What each size is as a number.
+    pub values: Vec<usize>,
+    /// The sites that its indices run over, which are fewer where all would take too long.
+    pub extents: Vec<usize>,
+}
+
+impl Sizing {
+    /// With all the sites.
+    pub fn whole(values: Vec<usize>) -> Self {
+        Self { extents: values.clone(), values }
+    }
+
+    /// Whether it has all the sites, so that a difference there is one of the model.
+    pub fn is_whole(&self) -> bool {
+        self.values == self.extents
     }
 }
 
@@ -142,7 +163,7 @@ impl<'a, T: Number> Interpreter<'a, T> {
                     arguments.iter().map(|argument| self.component(argument.node, &component_of(argument, at, &[])));
                 T::apply(*function, &values.collect_vec())
             }
-            Node::Apply(Operation::ArcsineSlope, parts) => {
+            Node::Apply(Operation::ArcsineDerivative, parts) => {
                 self.component(parts[0].node, &component_of(&parts[0], at, &[]))
             }
             Node::Apply(..) => unreachable!("gates and activations do not outlive lowering"),
@@ -161,7 +182,7 @@ impl<'a, T: Number> Interpreter<'a, T> {
             });
             total + product
         });
-        // Apart, the two are exact, as a number longer than a float needs.
+        // Apart, the two are exact, as a double-double needs.
         match [term.coefficient.numer(), term.coefficient.denom()].map(|part| part.to_i32()) {
             [Some(above), Some(below)] => total * T::from(above.into()) / T::from(below.into()),
             _ => total * T::ratio(&term.coefficient),

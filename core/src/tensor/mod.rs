@@ -1,8 +1,10 @@
-//! The second form: interned tensors in index notation, with exact coefficients.
+//! The tensor algebra: interned tensors in index notation, with exact coefficients.
 //!
-//! A [`Poly`] is an open sum of products. Sealing one makes it a [`Node`], a shared tensor
+//! A [`Poly`] is an open sum of products. Interning one makes it a [`Node`], a shared tensor
 //! that is never expanded again. Vectors, operators and random quantities are polys too, whose
 //! terms have leaves that stand for the declared vectors, the input and the fields.
+//!
+//! It knows nothing of the language, or of how a random leaf is distributed.
 //!
 //! A node is made after the nodes that it reads, so ids are in dependency order.
 
@@ -23,12 +25,14 @@ mod singular;
 mod slots;
 pub mod survey;
 mod term;
+#[cfg(test)]
+pub mod testing;
 mod transpose;
 
 use std::collections::HashMap;
 
 pub use correlation::CorrelationParts;
-pub use derivative::Derivative;
+pub use derivative::ForwardMode;
 use indexmap::IndexMap;
 use macrodyn_program::Function;
 pub use node::{Depends, Leaf, LinearSolve, Node, Operation, Slot, UnitFactor};
@@ -176,7 +180,7 @@ impl Graph {
         }
     }
 
-    pub fn intern(&mut self, tensor: Tensor) -> NodeId {
+    pub fn insert(&mut self, tensor: Tensor) -> NodeId {
         let inherited: Depends = tensor.node.children().into_iter().map(|child| self.depends(child)).collect();
         let depends = match &tensor.node {
             Node::Leaf(leaf) => leaf.depends(),
@@ -190,7 +194,7 @@ impl Graph {
     }
 
     pub fn leaf(&mut self, leaf: Leaf, shape: &[usize]) -> NodeId {
-        self.intern(Tensor { node: Node::Leaf(leaf), shape: shape.to_vec(), symmetry: Vec::new() })
+        self.insert(Tensor { node: Node::Leaf(leaf), shape: shape.to_vec(), symmetry: Vec::new() })
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> {

@@ -67,11 +67,11 @@ pub enum Leaf {
 pub enum Operation {
     Function(Function),
     /// A factor that is 1 if its condition holds, and otherwise makes its term zero whatever
-    /// the other factors are. Sealing turns it into a selection.
+    /// the other factors are. Interning turns it into a selection.
     Gate,
     /// Its first argument, which is the derivative of the arcsine of a correlation. The others are the
-    /// correlation's parts and then their slopes, from which a sum can compute it faster.
-    ArcsineSlope,
+    /// correlation's parts and then their derivatives, from which a sum can compute it faster.
+    ArcsineDerivative,
     /// A derivative of the numbered kind of unit, at a random value.
     Unit {
         unit: usize,

@@ -88,7 +88,7 @@ impl Reduction {
         }
         self.reduced.within_limits()?;
         let value = deep(|| self.find_value(node, &key.1))?;
-        let value = self.reduced.seal(&value);
+        let value = self.reduced.intern(&value);
         if let Some((name, order)) =
             self.full.names.get(&node).filter(|_| self.reduced.as_leaf(&value).is_none() || value.args.is_empty())
         {
@@ -212,5 +212,32 @@ pub fn pattern_name(name: &str, pattern: &[usize]) -> String {
     match Storage::Patterns.suffix(pattern) {
         suffix if suffix.is_empty() => name.to_owned(),
         suffix => format!("{name}_{suffix}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::reduce;
+    use crate::tensor::{
+        Leaf,
+        testing::{assert_close, graph, tensor, values},
+    };
+
+    #[test]
+    fn the_square_of_a_site_symmetric_matrix_has_its_closed_form() {
+        let (mut graph, [i, j, k]) = graph();
+        let factors = [[i, j], [j, k]].map(|indices| tensor(&mut graph, Leaf::State(0), &indices));
+        let product = graph.product(factors).unwrap();
+        let square = graph.sum_over(&[j], &product);
+        let mut roots = vec![graph.view(&square, &[i, k], Vec::new())];
+        graph.extents[0] = 1000;
+        let mut reduced = reduce(&graph, vec![&mut roots], true).unwrap();
+        let (diagonal, off) = (0.7, 0.2);
+        let value = |&root| {
+            let whole = reduced.whole(root).into();
+            values(&mut reduced, &whole, &[], &|_, at| [diagonal, off][at[0]])[0]
+        };
+        let expected = [diagonal * diagonal + 999.0 * off * off, 2.0 * diagonal * off + 998.0 * off * off];
+        assert_close(&roots.iter().map(value).collect::<Vec<_>>(), &expected, 1e-14);
     }
 }

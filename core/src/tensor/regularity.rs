@@ -1,4 +1,4 @@
-//! What the form of a tensor shows about where its slope can be 0 × ∞, and how that product is then meant.
+//! What the form of a tensor shows about where its derivative can be 0 × ∞, and how that product is then meant.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use crate::rational::to_float;
 bitflags::bitflags! {
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub struct Marks: u8 {
-        /// Its slope may not be finite where its value is, as with a root at zero.
+        /// Its derivative may not be finite where its value is, as with a root at zero.
         const STEEP = 1;
         /// It may be too large for a float at an argument of moderate size.
         const OVERFLOWS = 1 << 1;
@@ -66,7 +66,7 @@ impl Regularity {
         Self { exponent: self.exponent.min(zero_order), zero_order, is_nonnegative, ..self.marked(steep) }
     }
 
-    /// Whether, as the argument of a function, it may be infinite where the function's slope falls faster than its own grows.
+    /// Whether, as the argument of a function, it may be infinite where the function's derivative falls faster than its own grows.
     pub fn is_outrun_by(self, function: Function) -> bool {
         match function {
             _ if self.marks.intersects(Marks::STEEP | Marks::LOGARITHM) => false,

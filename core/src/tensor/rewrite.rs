@@ -66,12 +66,12 @@ impl Rewrite {
                         ..(*solve).clone()
                     };
                     let new =
-                        graph.intern(Tensor { node: Node::Solve(Rc::new(solve), part), shape, symmetry: Vec::new() });
+                        graph.insert(Tensor { node: Node::Solve(Rc::new(solve), part), shape, symmetry: Vec::new() });
                     graph.whole(new).into()
                 }
             };
             let formals = graph.formals(node);
-            let new = graph.seal_symmetric(&rebuilt, &formals, &symmetry);
+            let new = graph.intern_symmetric(&rebuilt, &formals, &symmetry);
             // With something else in the place of its unknown, a tensor is not what the user named.
             let keeps_name = !graph.depends(node).contains(Depends::PROBE);
             if let Some((name, order)) = graph.names.get(&node).filter(|_| keeps_name).cloned() {

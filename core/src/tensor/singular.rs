@@ -1,6 +1,6 @@
-//! Slopes that are finite although the chain rule or the product rule gives 0 × ∞.
+//! Derivatives that are finite although the chain rule or the product rule gives 0 × ∞.
 //!
-//! Each rule here drops a term only where the limit shows it to be zero, and leaves an infinite slope infinite, also
+//! Each rule here drops a term only where the limit shows it to be zero, and leaves an infinite derivative infinite, also
 //! in a later derivative.
 
 use itertools::Itertools;
@@ -8,18 +8,18 @@ use macrodyn_program::Function;
 use num_traits::{One, Signed};
 
 use super::{
-    Depends, Derivative, Factor, Graph, Node, Operation, Poly, Ref, Term, TooLarge, Var, regularity::Marks,
+    Depends, Factor, ForwardMode, Graph, Node, Operation, Poly, Ref, Term, TooLarge, Var, regularity::Marks,
     variables_of,
 };
 use crate::rational::Rational;
 
 impl Graph {
     /// A term as its structure, the value that multiplies it, and the variables that their product is summed over.
-    fn apart(&mut self, term: &Term, seals_random: bool) -> (Poly, Poly, Vec<Var>) {
+    fn apart(&mut self, term: &Term, interns_random: bool) -> (Poly, Poly, Vec<Var>) {
         let (opened, dummies) = self.open(term);
         let (structure, value): (Vec<_>, Vec<_>) = opened.factors.into_iter().partition(|factor| {
-            let is_sealed = seals_random && !self.depends(factor.tensor.node).contains(Depends::SLOTS);
-            self.is_gate(factor) || self.is_kron(factor) || !self.is_plain(factor) && !is_sealed
+            let is_interned = interns_random && !self.depends(factor.tensor.node).contains(Depends::SLOTS);
+            self.is_gate(factor) || self.is_kron(factor) || !self.is_plain(factor) && !is_interned
         });
         let (outer, inner): (Vec<_>, Vec<_>) = dummies.iter().partition(|own| variables_of(&structure).contains(own));
         let structure = Term { factors: structure, ..opened };
@@ -41,10 +41,10 @@ impl Graph {
         if [left, right].iter().any(|side| self.poly_depends(side).contains(Depends::PROBE)) {
             return self.multiply(left, right);
         }
-        let seals_random = self.has_no_average(left) || self.has_no_average(right);
+        let interns_random = self.has_no_average(left) || self.has_no_average(right);
         let [left, right] = [left, right].map(|side| {
-            let side = if seals_random { self.group(side, Self::is_outside_values) } else { self.compress(side) };
-            side.terms.iter().map(|term| self.apart(term, seals_random)).collect_vec()
+            let side = if interns_random { self.group(side, Self::is_outside_values) } else { self.compress(side) };
+            side.terms.iter().map(|term| self.apart(term, interns_random)).collect_vec()
         });
         let mut parts = Vec::new();
         for (left, right) in left.iter().cartesian_product(&right) {
@@ -57,7 +57,7 @@ impl Graph {
         Ok(self.sum(parts))
     }
 
-    /// (sin θ / θ) to the power ±1, with its limit at θ = 0. There it is written 1 + θ, which claims no further slope.
+    /// (sin θ / θ) to the power ±1, with its limit at θ = 0. There it is written 1 + θ, which claims no further derivative.
     pub(super) fn sine_over_angle(&mut self, angle: &Poly, power: i32) -> Poly {
         let sine = self.function(Function::Sin, std::slice::from_ref(angle));
         let ratio =
@@ -72,41 +72,41 @@ impl Graph {
     }
 }
 
-impl Derivative {
-    /// The other factors of a term, times the slope of a steep one.
+impl ForwardMode {
+    /// The other factors of a term, times the derivative of a steep one.
     ///
     /// Where F is zero and O(h), and G is continuous, d(F G) = G dF whatever dG is.
-    pub(super) fn times_steep(&self, graph: &mut Graph, mut rest: Term, slope: &Poly) -> Result<Poly, TooLarge> {
-        let seals_random = graph.has_no_average(slope);
+    pub(super) fn times_steep(&self, graph: &mut Graph, mut rest: Term, derivative: &Poly) -> Result<Poly, TooLarge> {
+        let interns_random = graph.has_no_average(derivative);
         let may_vanish = |factor: &mut Factor| {
             let depends = graph.depends(factor.tensor.node) - Depends::SIZES;
             factor.power > 0
                 && !depends.is_empty()
                 && !depends.contains(Depends::PROBE)
-                && (seals_random || !depends.contains(Depends::RANDOM))
+                && (interns_random || !depends.contains(Depends::RANDOM))
                 && !graph.is_outside_values(factor)
                 && !graph.is_exponential(factor)
                 && self.regularities.of_factor(graph, factor).zero_order >= 1.0
         };
         let vanishing = Term::product(rest.factors.extract_if(.., may_vanish).collect());
-        let product = graph.times(&vanishing.into(), slope)?;
+        let product = graph.times(&vanishing.into(), derivative)?;
         graph.distribute(&rest.into(), &product)
     }
 
-    /// The `slope` of a power below 1, made zero where the base is zero to so high an order that the power is flat.
+    /// The `derivative` of a power below 1, made zero where the base is zero to so high an order that the power is flat.
     pub(super) fn flat_at_zero(
         &self,
         graph: &mut Graph,
         base: &Ref,
         exponent: &Poly,
-        mut slope: Poly,
+        mut derivative: Poly,
     ) -> Result<Poly, TooLarge> {
         let is_steep = exponent.as_number().is_none_or(|number| number.is_positive() && number < Rational::one());
         let order = self.regularities.of(base.node).zero_order;
         if !is_steep || order.is_infinite() || graph.depends(base.node).intersects(Depends::RANDOM | Depends::PROBE) {
-            return Ok(slope);
+            return Ok(derivative);
         }
-        // Each is a size and a power, such that the slope is O(size^power).
+        // Each is a size and a power, such that the derivative is O(size^power).
         let mut bounds = Vec::from_iter(self.size_of_constants(graph, base).map(|size| (size, exponent.clone())));
         if let Some(order) = Rational::from_float(order).filter(|order| *order > Rational::one()) {
             let power = graph.sum([exponent.clone(), Poly::number(-order.recip())]);
@@ -126,19 +126,19 @@ impl Derivative {
                     graph.select(&is_zero, &is_positive, &Poly::default())?
                 }
             };
-            // The bound is zero there too, and unlike the number has no finite slope where the true slope has none.
-            let is_last = graph.poly_depends(&slope).contains(Depends::DIRECTION);
+            // The bound is zero there too, and unlike the number has no finite derivative where the true derivative has none.
+            let is_last = graph.poly_depends(&derivative).contains(Depends::DIRECTION);
             let bound = if is_last { Poly::default() } else { graph.function(Function::Power, &[size, power]) };
             let mut parts = Vec::new();
-            for term in &graph.compress(&slope).terms {
+            for term in &graph.compress(&derivative).terms {
                 let (structure, value, summed) = graph.apart(term, false);
                 let value = graph.select(&is_flat, &bound, &value)?;
                 let product = graph.distribute(&structure, &value)?;
                 parts.push(graph.sum_over(&summed, &product));
             }
-            slope = graph.sum(parts);
+            derivative = graph.sum(parts);
         }
-        Ok(slope)
+        Ok(derivative)
     }
 
     /// If each term of a sum has constant factors, the sum of their sizes. Where that is zero, the sum stays zero.
@@ -160,16 +160,16 @@ impl Derivative {
         Some(graph.sum(sizes))
     }
 
-    /// The slope of a tensor that may overflow, over a `divisor` that overflows with it, and whether that stays finite.
-    pub(super) fn relative_slope(
+    /// The derivative of a tensor that may overflow, over a `divisor` that overflows with it, and whether that stays finite.
+    pub(super) fn relative_derivative(
         &self,
         graph: &mut Graph,
         tensor: &Ref,
         divisor: &Poly,
     ) -> Result<(Poly, bool), TooLarge> {
         let terms = graph.expand(tensor);
-        let (slope, reciprocal) = (self.product_rule(graph, &terms, false)?, graph.power(divisor, -1)?);
-        let quotient = graph.distribute(&slope, &reciprocal)?;
+        let (derivative, reciprocal) = (self.product_rule(graph, &terms, false)?, graph.power(divisor, -1)?);
+        let quotient = graph.distribute(&derivative, &reciprocal)?;
         let quotient = graph.in_shares(quotient)?;
         let hides_overflow = |factor: &Factor| {
             let exponent = graph.arguments_of(Function::Exp, &factor.tensor);
@@ -181,18 +181,18 @@ impl Derivative {
         Ok((quotient, is_finite))
     }
 
-    /// `value` times the slope of ln(`divisor`), where the value is a quotient by that divisor.
-    pub(super) fn times_relative_slope(
+    /// `value` times the derivative of ln(`divisor`), where the value is a quotient by that divisor.
+    pub(super) fn times_relative_derivative(
         &self,
         graph: &mut Graph,
         value: &Poly,
         divisor: &Ref,
     ) -> Result<Poly, TooLarge> {
-        let (relative, is_finite) = self.relative_slope(graph, divisor, &divisor.clone().into())?;
+        let (relative, is_finite) = self.relative_derivative(graph, divisor, &divisor.clone().into())?;
         if !is_finite && self.regularities.of(divisor.node).is_outrun_by(Function::Divide) {
             return graph.times(value, &relative);
         }
-        // Sealed, its large and its small factor meet before either meets the value.
+        // Interned, its large and its small factor meet before either meets the value.
         let relative = graph.compress(&relative);
         graph.distribute(value, &relative)
     }

@@ -7,7 +7,10 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use macrodyn_program::{Function, components};
 
-use super::{Depends, Graph, Index, Leaf, Node, NodeId, Operation, Ref, Term, interpreter::Interpreter};
+use super::{
+    Depends, Graph, Index, Leaf, Node, NodeId, Operation, Ref, Term,
+    interpreter::{Interpreter, Sizing},
+};
 use crate::{limits, rational::to_float};
 
 /// The operations in an evaluation at sizes that are only worth a look, and in all of those.
@@ -24,27 +27,6 @@ const COUNTED: usize = 64;
 const COMBINATIONS: usize = 4000;
 /// No more sites than these are counted in a term.
 pub const WIDEST: usize = 64;
-
-/// Sizes at which to evaluate.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Sizing {
-    /// What each size is as a number.
-    pub values: Vec<usize>,
-    /// The sites that its indices run over, which are fewer where all would take too long.
-    pub extents: Vec<usize>,
-}
-
-impl Sizing {
-    /// With all the sites.
-    pub fn whole(values: Vec<usize>) -> Self {
-        Self { extents: values.clone(), values }
-    }
-
-    /// Whether it has all the sites, so that a difference there is one of the model.
-    pub fn is_whole(&self) -> bool {
-        self.values == self.extents
-    }
-}
 
 /// The sizes that between them show all that some tensors do.
 #[derive(Clone, Debug)]

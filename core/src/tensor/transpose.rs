@@ -17,7 +17,7 @@ use super::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, P
 #[derive(Default)]
 struct Weight {
     parts: Vec<Poly>,
-    /// Whether a component may go unused. Its slopes may then be NaN, which a zero weight must not pass on.
+    /// Whether a component may go unused. Its derivatives may then be NaN, which a zero weight must not pass on.
     may_be_idle: bool,
 }
 
@@ -91,8 +91,8 @@ impl Sweep<'_> {
     ) -> Result<(), TooLarge> {
         let own = self.graph.fresh_like(&self.graph.tensor(node).shape.clone());
         let (at, total, zero) = (Index::all(&own), self.graph.sum(parts), Poly::default());
-        let sealed = self.graph.seal(&total).at(&at);
-        let weight = self.graph.poly(Poly::from(sealed).terms);
+        let interned = self.graph.intern(&total).at(&at);
+        let weight = self.graph.poly(Poly::from(interned).terms);
         match definition {
             Node::View(inner) => self.scatter(&inner.at(&at), &weight, &own, may_be_idle)?,
             Node::Sum(terms) => {
@@ -131,10 +131,10 @@ impl Sweep<'_> {
         let Some(position) = opened.factors.iter().position(|factor| self.is_linear(factor.tensor.node)) else {
             return Ok(());
         };
-        let slope = opened.without(position);
+        let derivative = opened.without(position);
         let is_finite =
-            slope.factors.iter().all(|factor| factor.power > 0 && self.graph.as_leaf(&factor.tensor).is_some());
-        let mut part = self.graph.distribute(&slope.into(), weight)?;
+            derivative.factors.iter().all(|factor| factor.power > 0 && self.graph.as_leaf(&factor.tensor).is_some());
+        let mut part = self.graph.distribute(&derivative.into(), weight)?;
         if may_be_idle && !is_finite {
             let is_idle = self.is_zero(weight);
             part = self.graph.gated(&is_idle, &Poly::default(), &part)?;
@@ -191,5 +191,29 @@ impl Sweep<'_> {
             self.maps.insert(solve.images.clone(), (probes, solve.probes.iter().map(image).collect()));
         }
         Ok(self.maps[&solve.images].clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::tensor::{
+        Depends, Leaf,
+        testing::{SITES, assert_close, graph, input, tensor, values},
+    };
+
+    #[test]
+    fn the_weight_of_a_vector_under_a_matrix_is_by_the_transpose() {
+        let (mut graph, [i, j, _]) = graph();
+        let (matrix, vector, weight) = (Leaf::State(0), Leaf::Direction(0), Leaf::State(1));
+        let factors = [tensor(&mut graph, matrix, &[i, j]), tensor(&mut graph, vector, &[j])];
+        let product = graph.product(factors).unwrap();
+        let image = graph.sum_over(&[j], &product);
+        let image = graph.view(&image, &[i], Vec::new());
+        let own = graph.formals(image);
+        let seed = tensor(&mut graph, weight, &own);
+        let found = graph.transpose(vec![(image, seed)], Depends::DIRECTION, false).unwrap();
+        let column = |column| (0..SITES).map(|row| input(weight, &[row]) * input(matrix, &[row, column])).sum();
+        let found = &found[&graph.leaf(vector, &[0])];
+        assert_close(&values(&mut graph, found, &own, &input), &(0..SITES).map(column).collect::<Vec<_>>(), 1e-15);
     }
 }

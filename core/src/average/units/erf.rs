@@ -69,7 +69,7 @@ impl Unit for Erf {
                 graph.multiply(&Poly::integer(lower as i64), &derivatives[lower])?,
             ];
             let next = graph.sum(terms).negated();
-            derivatives.push(graph.seal(&next).into());
+            derivatives.push(graph.intern(&next).into());
         }
         Ok(derivatives.swap_remove(order))
     }
@@ -126,7 +126,7 @@ impl Tilting<'_, '_> {
                 }
             }
         };
-        let inside = self.0.seal_average(*node, &inside);
+        let inside = self.0.intern_average(*node, &inside);
         Ok(self.0.graph.multiply(&outside, &inside)?)
     }
 
@@ -174,7 +174,7 @@ impl Tilting<'_, '_> {
             return Ok(self.0.graph.product([covariance, norm.clone(), norm])?);
         }
         let covariance = self.0.ensemble.covariance(self.0.graph, left, right)?;
-        let mut parts = vec![self.0.graph.seal(&covariance).into()];
+        let mut parts = vec![self.0.graph.intern(&covariance).into()];
         for count in 1..=tilting.len() {
             let tilts = [self.tilt(&tilting[..count], left)?, self.tilt(&tilting[..count], right)?];
             parts.push(self.0.graph.product(tilts.map(Poly::from))?.negated());
@@ -189,7 +189,7 @@ impl Tilting<'_, '_> {
             let (last, earlier) = tilting.split_last().expect("a tilt has a field");
             let factors = [self.tilted(earlier, field, last)?, self.norm(earlier, last)?];
             let tilt = self.0.graph.product(factors)?;
-            let tilt = self.0.graph.seal(&tilt);
+            let tilt = self.0.graph.intern(&tilt);
             self.0.memo.tilts.insert(key.clone(), tilt);
         }
         Ok(self.0.memo.tilts[&key].clone())

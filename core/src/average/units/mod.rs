@@ -58,3 +58,49 @@ pub(super) fn average(averaging: &mut Averaging, node: NodeId, term: &Term) -> F
         None => Err(averaging.no_closed_form(term, "no rule is known for these kinds of unit together")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{ERF, RELU, UNITS};
+    use crate::{
+        average::{Averaging, Memo},
+        ensemble::Ensemble,
+        fault::{Fallible, Fault},
+        language::{
+            Source, Span,
+            check::{Settings, check},
+        },
+        tensor::{
+            Graph, Leaf, Poly, Ref,
+            testing::{assert_close, values},
+        },
+    };
+
+    const VARIANCE: f64 = 0.7;
+
+    /// The average of some units, each a kind and an order, at one field.
+    fn average(factors: &[(usize, usize)]) -> Fallible<f64> {
+        let source = Source::new("the model", "vector J; state Q = dot(J, J);");
+        let (model, mut graph) = (check(source, &Settings::default(), super::kinds()).unwrap(), Graph::new(Vec::new()));
+        let field = Ref::new(graph.leaf(Leaf::Field(0), &[]), &[]);
+        let units: Vec<Poly> =
+            factors.iter().map(|&(unit, order)| graph.unit(unit, order, field.clone()).into()).collect();
+        let (product, ensemble) = (graph.product(units)?, Ensemble::new(&model, Span::default()));
+        let closed = Averaging { graph: &mut graph, ensemble, memo: &mut Memo::default() }.close(&product)?;
+        Ok(values(&mut graph, &closed, &[], &|_, _| VARIANCE)[0])
+    }
+
+    #[test]
+    fn each_product_goes_to_its_rule() {
+        let (pi, angle) = (std::f64::consts::PI, (VARIANCE / (1.0 + VARIANCE)).sqrt().asin());
+        let found = [[(ERF, 0); 2], [(RELU, 0); 2], [(ERF, 0), (RELU, 1)]].map(|own| average(&own).unwrap());
+        assert_close(&found, &[2.0 / pi * (VARIANCE / (1.0 + VARIANCE)).asin(), VARIANCE / 2.0, angle / pi], 1e-14);
+    }
+
+    #[test]
+    fn a_kind_with_no_rule_is_not_taken_for_another() {
+        for other in [ERF, RELU, UNITS.len()] {
+            assert!(matches!(average(&[(UNITS.len(), 0), (other, 0)]), Err(Fault::NoClosedForm { .. })));
+        }
+    }
+}

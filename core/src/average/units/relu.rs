@@ -89,7 +89,7 @@ impl Unit for Relu {
             parts.push(rectified(averaging, function, &units)?.scaled(&(sign * twos)));
         }
         let total = averaging.graph.sum(parts);
-        let total = averaging.seal_average(*node, &total);
+        let total = averaging.intern_average(*node, &total);
         Ok(averaging.graph.multiply(&Poly::number(coefficient), &total)?)
     }
 }

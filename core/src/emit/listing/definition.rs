@@ -151,7 +151,7 @@ impl Listing<'_> {
                     first.map_or(self.model.units[unit].name, |own| &self.model.activations[own].head.name).to_owned();
                 return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
             }
-            Operation::ArcsineSlope => return self.tensor(&arguments[0], scope),
+            Operation::ArcsineDerivative => return self.tensor(&arguments[0], scope),
             Operation::Function(function) => function,
         };
         let mut shown = arguments.iter().map(|argument| self.tensor(argument, scope)).collect_vec();

@@ -268,7 +268,7 @@ impl<'a> Listing<'a> {
         let images = solve.images.iter().map(|&image| {
             let whole = self.graph.whole(image);
             let applied = rewrite.fill_probes(&mut self.graph, whole.into());
-            self.graph.seal(&applied)
+            self.graph.intern(&applied)
         });
         let images = images.collect_vec();
         for (old, new) in &rewrite.replacements {

@@ -2,7 +2,7 @@
 
 use macrodyn_program::{Distribution, Function, Rectified};
 
-use super::{Checked, Checker, Scope, all, expression::Typed};
+use super::{Checked, Checker, Scope, Typed, all};
 use crate::{
     language::{
         Diagnostic, Span,

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use macrodyn_program::Function;
 
-use super::{Checked, Checker, Reported, Scope, all, call};
+use super::{Checked, Checker, Reported, Scope, Typed, all, call};
 use crate::{
     language::{
         Diagnostic, Span,
@@ -34,9 +34,6 @@ const OTHER_SPELLINGS: [(&str, &str); 23] = [
 
 /// Functions that people look for, and how each is written with the ones that there are.
 const WRITTEN_OUT: [(&[&str], &str); 2] = [(&["relu", "ReLU"], "max(u, 0)"), (&["norm"], "sqrt(dot(u, u))")];
-
-/// A checked expression, but for its place.
-pub type Typed = (Form, Kind, bool);
 
 impl Checker<'_> {
     pub(super) fn expression(&mut self, written: &ast::Expr, scope: &mut Scope) -> Checked<Expr> {

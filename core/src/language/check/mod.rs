@@ -26,7 +26,7 @@ pub use self::{
 use super::{
     Diagnostic, Errors, Source,
     syntax::{self, ast},
-    tree::{Expr, Head, Model, Symbol, UnitKind},
+    tree::{Expr, Form, Head, Kind, Model, Symbol, UnitKind},
 };
 
 /// What is given from outside a model's text.
@@ -44,6 +44,9 @@ pub struct Settings {
 struct Reported;
 
 type Checked<T> = Result<T, Reported>;
+
+/// A checked expression, but for its place.
+type Typed = (Form, Kind, bool);
 
 /// How far the checking of a size or a definition has come. They are checked on first use,
 /// because statements come in any order.

@@ -1,6 +1,6 @@
-//! Real numbers of double length, for identities that rest on what the functions are.
+//! Stochastic arithmetic in double-doubles, for identities that rest on what the functions are.
 //!
-//! The functions themselves have single length. So beside the value go copies in which each function is shaken by
+//! The functions themselves are in floats. So beside the value go copies in which each function is perturbed by
 //! far more than its rounding, alike for like arguments. Terms that cancel whatever the functions are cancel in all
 //! copies, and what the others leave is told from rounding by how far the copies are apart.
 
@@ -15,26 +15,26 @@ use crate::{
     tensor::interpreter::Number,
 };
 
-/// The value, and the shaken copies.
+/// The value, and the perturbed copies.
 const LANES: usize = 4;
-/// The part by which a function's arguments and its value are shaken.
-const SHAKE: f64 = 4e-13;
+/// The part by which a function's arguments and its value are perturbed.
+const PERTURBATION: f64 = 4e-13;
 /// `rectified` has an error that is a part of its fields' sizes, and not of its value.
-const RECTIFIED_SHAKE: f64 = 1e-10;
+const RECTIFIED_PERTURBATION: f64 = 1e-10;
 /// A generous bound on the rounding of one operation.
 const ROUNDING: f64 = 1e-30;
 
 /// With `BLENDS`, the sign of anything but a count is a smooth odd function that takes all values at all scales.
 /// A selection then mixes its branches, so that each shows at every state.
 #[derive(Clone, Copy)]
-pub struct Shaken<const BLENDS: bool> {
+pub struct Perturbed<const BLENDS: bool> {
     lanes: [Quad; LANES],
     /// What the arithmetic has lost.
     error: f64,
     is_count: bool,
 }
 
-impl<const BLENDS: bool> Shaken<BLENDS> {
+impl<const BLENDS: bool> Perturbed<BLENDS> {
     pub fn drawn(value: f64) -> Self {
         Self { is_count: false, ..value.into() }
     }
@@ -53,7 +53,7 @@ impl<const BLENDS: bool> Shaken<BLENDS> {
     }
 
     /// Whether it depends on the value of a function, as far as the arithmetic can tell.
-    pub fn is_shaken(self) -> bool {
+    pub fn is_perturbed(self) -> bool {
         self.spread() > self.error
     }
 
@@ -62,7 +62,7 @@ impl<const BLENDS: bool> Shaken<BLENDS> {
         self.value().abs() <= self.spread() + self.error + slack
     }
 
-    /// A function of single length, with `floor` added to the size of its value where that is shaken.
+    /// A function of single length, with `floor` added to the size of its value where that is perturbed.
     fn through(arguments: &[Self], floor: f64, function: impl Fn(&[f64]) -> f64) -> Self {
         let lane = |lane: usize| {
             let shift = |size: f64, key: f64| match lane {
@@ -72,11 +72,11 @@ impl<const BLENDS: bool> Shaken<BLENDS> {
             let mut values = [0.0; Function::ARGUMENTS];
             for (value, argument) in values.iter_mut().zip(arguments).filter(|own| !own.1.is_within(0.0)) {
                 let (own, key) = (argument.lanes[lane].0, argument.value());
-                let size = if argument.is_count && key.fract() == 0.0 { 0.0 } else { SHAKE * own };
+                let size = if argument.is_count && key.fract() == 0.0 { 0.0 } else { PERTURBATION * own };
                 *value = own + shift(size + argument.error.copysign(own), key);
             }
             let value = function(&values[..arguments.len()]);
-            Quad::from(value + shift(SHAKE * value + floor.copysign(value), value))
+            Quad::from(value + shift(PERTURBATION * value + floor.copysign(value), value))
         };
         let lanes: [Quad; LANES] = std::array::from_fn(lane);
         Self { lanes, error: ROUNDING * lanes[0].0.abs(), is_count: arguments.iter().all(|own| own.is_count) }
@@ -86,7 +86,7 @@ impl<const BLENDS: bool> Shaken<BLENDS> {
         let sign = match () {
             () if self.is_within(0.0) => Self::from(0.0),
             () if BLENDS && !self.is_count => {
-                Self::through(&[self], SHAKE, |own| own[0].signum() * (7.3 * own[0].abs().ln() + 0.4).sin())
+                Self::through(&[self], PERTURBATION, |own| own[0].signum() * (7.3 * own[0].abs().ln() + 0.4).sin())
             }
             () => self.value().signum().into(),
         };
@@ -94,13 +94,13 @@ impl<const BLENDS: bool> Shaken<BLENDS> {
     }
 }
 
-impl<const BLENDS: bool> From<f64> for Shaken<BLENDS> {
+impl<const BLENDS: bool> From<f64> for Perturbed<BLENDS> {
     fn from(value: f64) -> Self {
         Self { lanes: [value.into(); LANES], error: 0.0, is_count: true }
     }
 }
 
-impl<const BLENDS: bool> Add for Shaken<BLENDS> {
+impl<const BLENDS: bool> Add for Perturbed<BLENDS> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -109,7 +109,7 @@ impl<const BLENDS: bool> Add for Shaken<BLENDS> {
 }
 
 #[expect(clippy::suspicious_arithmetic_impl, reason = "errors add up")]
-impl<const BLENDS: bool> Sub for Shaken<BLENDS> {
+impl<const BLENDS: bool> Sub for Perturbed<BLENDS> {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -117,7 +117,7 @@ impl<const BLENDS: bool> Sub for Shaken<BLENDS> {
     }
 }
 
-impl<const BLENDS: bool> Mul for Shaken<BLENDS> {
+impl<const BLENDS: bool> Mul for Perturbed<BLENDS> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
@@ -126,7 +126,7 @@ impl<const BLENDS: bool> Mul for Shaken<BLENDS> {
     }
 }
 
-impl<const BLENDS: bool> Div for Shaken<BLENDS> {
+impl<const BLENDS: bool> Div for Perturbed<BLENDS> {
     type Output = Self;
 
     fn div(self, other: Self) -> Self {
@@ -135,7 +135,7 @@ impl<const BLENDS: bool> Div for Shaken<BLENDS> {
     }
 }
 
-impl<const BLENDS: bool> Number for Shaken<BLENDS> {
+impl<const BLENDS: bool> Number for Perturbed<BLENDS> {
     fn value(self) -> f64 {
         self.lanes[0].0
     }
@@ -173,7 +173,7 @@ impl<const BLENDS: bool> Number for Shaken<BLENDS> {
             Function::Rectified(product) => {
                 let variances = product.pairs().zip(arguments).filter(|((row, column), _)| row == column);
                 let sizes = variances.map(|((field, _), own)| own.value().sqrt().powi(product.powers[field].into()));
-                let floor = Some(RECTIFIED_SHAKE * sizes.product::<f64>()).filter(|floor| floor.is_finite());
+                let floor = Some(RECTIFIED_PERTURBATION * sizes.product::<f64>()).filter(|floor| floor.is_finite());
                 Self::through(arguments, floor.unwrap_or(0.0), |values| function.apply(values))
             }
             _ => Self::through(arguments, 0.0, |values| function.apply(values)),
