@@ -8,9 +8,13 @@ use macrodyn::{Error, Optimum, SiteMatrix, Start, runtime::ModelBuilder};
 use crate::common::assert_close;
 
 fn symmetric(model: &str) -> ModelBuilder {
+    of_size(model, "K=2")
+}
+
+fn of_size(model: &str, size: &str) -> ModelBuilder {
     let start = Start::default().with("Q", SiteMatrix { diag: 0.25, off: 0.0 });
     let start = start.with("R", SiteMatrix { diag: 1e-3, off: 0.0 });
-    ModelBuilder::load(model).unwrap().symmetric().set("K=2").start(start).control("eta")
+    ModelBuilder::load(model).unwrap().symmetric().set(size).start(start).control("eta")
 }
 
 fn error(best: &Optimum) -> f64 {
@@ -127,7 +131,7 @@ fn a_variance_as_a_control_goes_to_zero_and_no_further() {
 #[test]
 fn a_stop_that_rounding_makes_is_no_optimum() {
     for size in ["K=150", "K=200"] {
-        let model = symmetric("ngd").set(size).stop("eps_g < 1e-4 * K").compile().unwrap();
+        let model = of_size("ngd", size).stop("eps_g < 1e-4 * K").compile().unwrap();
         let best = model.optimise().constant().solve().unwrap();
         let (rate, alpha) = (best.params()[0].1, best.curve.last().alpha());
         assert!(rate < 1e-3 && alpha > 1e5 && best.warnings.is_empty(), "{rate} {alpha} {:?}", best.warnings);
@@ -136,7 +140,7 @@ fn a_stop_that_rounding_makes_is_no_optimum() {
         }
     }
     // A negative rate does the same, even in double-doubles, and must not be advised.
-    let model = symmetric("ngd").set("K=1000").stop("eps_g < 1e-4 * K").compile().unwrap();
+    let model = of_size("ngd", "K=1000").stop("eps_g < 1e-4 * K").compile().unwrap();
     assert_eq!(model.optimise().solve().unwrap().warnings, [""; 0]);
 }
 

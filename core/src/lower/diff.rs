@@ -34,10 +34,10 @@ impl Lowering<'_> {
             }
         };
         let mut forward = ForwardMode::new(seeds, at);
-        let derivative = if self.is_averaged && self.averaging(&value, span)?.roughness(&value) > Roughness::Smooth {
-            self.averaging(&value, span)?.diff_of_pieces(&value, &mut forward)?
-        } else {
-            forward.of(&mut self.graph, &value)?
+        let averaging = self.is_averaged.then(|| self.averaging(&value, span)).transpose()?;
+        let derivative = match averaging.filter(|own| own.roughness(&value) > Roughness::Smooth) {
+            Some(mut averaging) => averaging.diff_of_pieces(&value, &mut forward)?,
+            None => forward.of(&mut self.graph, &value)?,
         };
         Ok(self.graph.rename(&derivative, Index::replacing(&variables, args)))
     }
