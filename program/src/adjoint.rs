@@ -1,11 +1,11 @@
 //! The transposed routines, from which the gradient of a whole run follows.
 
-use crate::Routine;
+use crate::step::Routine;
 
 /// What an optimisation needs beside the equations.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Adjoint {
-    /// The parameters that the routines give slopes by.
+    /// The parameters that the routines give derivatives by.
     pub controls: Vec<usize>,
     /// The number that is to be made least, if one was given.
     pub objective: Routine,
@@ -18,9 +18,9 @@ pub struct Adjoint {
 pub struct Transposed {
     /// The first slot of the weights.
     pub weights: usize,
-    /// For each number of the result, the slot of the input that it is the slope by.
+    /// For each number of the result, the slot of the input that it is the derivative by.
     pub slots: Vec<usize>,
-    /// Computes the slopes.
+    /// Computes the derivatives.
     pub routine: Routine,
 }
 

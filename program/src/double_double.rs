@@ -1,4 +1,4 @@
-//! Double-double numbers, which have about 31 digits, and each of a program's functions on them.
+//! Double-double numbers, which have about 31 digits, and the elementary functions on them.
 
 use std::{
     f64::consts::TAU,
@@ -7,8 +7,6 @@ use std::{
 };
 
 use qd::Quad;
-
-use crate::Function;
 
 /// The tabulated angles are the multiples of 1 / this, up to π.
 const ANGLES: f64 = 128.0;
@@ -52,12 +50,12 @@ impl From<f64> for DoubleDouble {
 }
 
 macro_rules! arithmetic {
-    ($($name:ident $method:ident $operator:tt $long:ident)*) => {$(
+    ($($name:ident $method:ident $operator:tt $extended:ident)*) => {$(
         impl $name for DoubleDouble {
             type Output = Self;
             #[inline]
             fn $method(self, other: Self) -> Self {
-                Self::or_plain(self.quad().$long(other.quad()), self.0 $operator other.0)
+                Self::or_plain(self.quad().$extended(other.quad()), self.0 $operator other.0)
             }
         }
     )*};
@@ -77,7 +75,7 @@ impl Neg for DoubleDouble {
 impl DoubleDouble {
     /// π.
     pub const PI: Self = Self(Quad::PI.0, Quad::PI.1);
-    const ONE: Self = Self(1.0, 0.0);
+    pub(crate) const ONE: Self = Self(1.0, 0.0);
 
     #[inline]
     fn quad(self) -> Quad {
@@ -86,8 +84,8 @@ impl DoubleDouble {
 
     /// The second part of an infinite result is NaN, so there the float stands.
     #[inline]
-    fn or_plain(long: Quad, plain: f64) -> Self {
-        if long.1.is_finite() { Self(long.0, long.1) } else { plain.into() }
+    fn or_plain(extended: Quad, plain: f64) -> Self {
+        if extended.1.is_finite() { Self(extended.0, extended.1) } else { plain.into() }
     }
 
     /// The shortest decimal that rounds to a float, which is the number that was typed.
@@ -105,11 +103,11 @@ impl DoubleDouble {
         Self(value, (size - value.abs().into()).0 * value.signum())
     }
 
-    fn abs(self) -> Self {
+    pub(crate) fn abs(self) -> Self {
         if self.0 < 0.0 { -self } else { self }
     }
 
-    fn with_sign_of(self, other: Self) -> Self {
+    pub(crate) fn with_sign_of(self, other: Self) -> Self {
         if other.0 < 0.0 { -self } else { self }
     }
 
@@ -122,17 +120,17 @@ impl DoubleDouble {
         Self::from(root) + ((self - Self::from(root) * root.into()).0 / (2.0 * root)).into()
     }
 
-    fn exp(self) -> Self {
+    pub(crate) fn exp(self) -> Self {
         let plain = self.0.exp();
         if self.0.abs() < 700.0 { Self::or_plain(self.quad().exp(), plain) } else { plain.into() }
     }
 
-    fn exp_m1(self) -> Self {
+    pub(crate) fn exp_m1(self) -> Self {
         if self.0.abs() < 0.3 { sum(self, |n| self / (n + 1.0).into()) } else { self.exp() - Self::ONE }
     }
 
     /// ln(1 + self), by one step of Newton's method from the float's.
-    fn ln_1p(self) -> Self {
+    pub(crate) fn ln_1p(self) -> Self {
         if self.0.abs() > 0.3 {
             return (self + Self::ONE).ln();
         }
@@ -140,7 +138,7 @@ impl DoubleDouble {
         guess - ((guess.exp_m1() - self).0 / (1.0 + self.0)).into()
     }
 
-    fn ln(self) -> Self {
+    pub(crate) fn ln(self) -> Self {
         match self.0.ln() {
             plain if plain.abs() < 0.2 => (self - Self::ONE).ln_1p(),
             plain if plain.abs() < 700.0 => {
@@ -151,7 +149,7 @@ impl DoubleDouble {
         }
     }
 
-    fn sin_cos(self) -> (Self, Self) {
+    pub(crate) fn sin_cos(self) -> (Self, Self) {
         let turned = self - Self::PI * (2.0 * (self.0 / TAU).round()).into();
         let step = (turned.0.abs() * ANGLES).round();
         let Some(&(sin, cos)) = TABLE.get(step as usize) else { return (self.0.sin().into(), self.0.cos().into()) };
@@ -162,7 +160,7 @@ impl DoubleDouble {
     }
 
     /// The angle with this sine and cosine: the nearest of the table, and the arcsine of what is left.
-    fn angle(sin: Self, cos: Self) -> Self {
+    pub(crate) fn angle(sin: Self, cos: Self) -> Self {
         let step = (sin.0.abs().atan2(cos.0) * ANGLES).round();
         let near = TABLE[step as usize];
         let rest = sin.abs() * near.1 - cos * near.0;
@@ -183,7 +181,7 @@ impl DoubleDouble {
         Self::angle(y / radius, x / radius)
     }
 
-    fn erf(self) -> Self {
+    pub(crate) fn erf(self) -> Self {
         if self.0.abs() > SATURATED.0 {
             return Self::ONE.with_sign_of(self);
         }
@@ -191,60 +189,12 @@ impl DoubleDouble {
         sum(self + self, |n| square / (n + 0.5).into()) * (-square).exp() / Self::PI.sqrt()
     }
 
-    fn tanh(self) -> Self {
+    pub(crate) fn tanh(self) -> Self {
         if self.0.abs() > SATURATED.1 {
             return Self::ONE.with_sign_of(self);
         }
         let excess = (self + self).exp_m1();
         excess / (excess + 2.0.into())
-    }
-
-    /// What [`Function::apply`] is for floats, with the same values at the edges of each domain. A rectified average
-    /// of four different fields has only the digits of a float.
-    pub fn apply(function: Function, arguments: &[Self]) -> Self {
-        let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or_default());
-        let plain = || function.apply_to(arguments.iter().map(|argument| argument.0));
-        if function == Function::Select {
-            return if x.0 == 1.0 { y } else { arguments[2] + x };
-        } else if !arguments.iter().all(|argument| argument.0.is_finite()) {
-            return plain().into();
-        }
-        let complement = || ((Self::ONE - x) * (Self::ONE + x)).sqrt();
-        match function {
-            Function::Sqrt => x.sqrt(),
-            Function::InverseSqrt => Self::ONE / x.sqrt(),
-            Function::Exp => x.exp(),
-            Function::Expm1 => x.exp_m1(),
-            Function::Ln => x.ln(),
-            Function::Ln1p => x.ln_1p(),
-            Function::LogAddExp => (if x < y { y } else { x }) + (-(x - y).abs()).exp().ln_1p(),
-            Function::Sech => Self::from(2.0) / (x.exp() + (-x).exp()),
-            Function::Times => x * y,
-            Function::Sin => x.sin_cos().0,
-            Function::Cos => x.sin_cos().1,
-            Function::Tanh => x.tanh(),
-            Function::Asin | Function::Acos if x.abs() > Self::ONE && plain().is_nan() => f64::NAN.into(),
-            Function::Asin | Function::Acos if x.abs() > Self::ONE => Self::apply(function, &[x.0.signum().into()]),
-            Function::Asin => Self::angle(x, complement()),
-            Function::Acos => Self::angle(complement(), x),
-            Function::Atan => x.atan2(Self::ONE),
-            Function::Erf => x.erf(),
-            Function::Abs => x.abs(),
-            Function::NotNegative if x.0 <= 0.0 => Self::default(),
-            Function::NotNegative => x,
-            Function::Divide => x / y,
-            Function::Power => match plain() {
-                plain if plain.is_normal() && x.0 != 0.0 => (y * x.abs().ln()).exp().with_sign_of(plain.into()),
-                plain => plain.into(),
-            },
-            Function::Min | Function::Max if (x < y) == (function == Function::Min) => x,
-            Function::Min | Function::Max => y,
-            Function::Less => f64::from(x < y).into(),
-            Function::LessOrEqual => f64::from(x <= y).into(),
-            Function::Equal => f64::from(x == y).into(),
-            Function::Rectified(product) => product.double_double_average(arguments),
-            Function::Select => plain().into(),
-        }
     }
 }
 
@@ -252,31 +202,18 @@ impl DoubleDouble {
 mod tests {
     use super::*;
 
-    /// The values are mpmath's, at 60 digits.
     #[test]
-    fn each_function_has_thirty_digits() {
-        let cases: [(_, &[f64], _, _); 16] = [
-            (Function::Sqrt, &[2.0], std::f64::consts::SQRT_2, -9.667293313452913e-17),
-            (Function::Exp, &[-20.5], 1.2501528663867426e-09, 6.448235878237776e-26),
-            (Function::Expm1, &[9.313225746154785e-10], 9.313225750491594e-10, 1.3463226118906587e-28),
-            (Function::Ln, &[1.125], 0.11778303565638346, -1.1971685747593677e-18),
-            (Function::Ln, &[300.0], 5.703782474656201, 1.4126959774862874e-16),
-            (Function::Ln1p, &[-9.313225746154785e-10], -9.313225750491594e-10, -2.6926452250351778e-28),
-            (Function::Sin, &[5.0], -0.9589242746631385, -1.4926316946126356e-17),
-            (Function::Cos, &[-2.5], -0.8011436155469337, -1.8674742705085553e-17),
-            (Function::Tanh, &[0.125], 0.12435300177159621, -2.1451880813141441e-19),
-            (Function::Asin, &[-0.375], -0.3843967744956391, -1.0793527747925466e-18),
-            (Function::Acos, &[0.9999999999990905], 1.3486991523487112e-06, 5.989647468060655e-23),
-            (Function::Atan, &[30.0], 1.5374753309166493, 8.116858600761242e-17),
-            (Function::Erf, &[1.5], 0.9661051464753108, -3.3867031441680696e-17),
-            (Function::Power, &[3.0, -1.25], 0.25327856188386416, 2.0746951522079342e-17),
-            (Function::LogAddExp, &[1.0, 3.0], 3.1269280110429727, -1.9177224164009852e-16),
-            (Function::Sech, &[4.0], 0.03661899347368653, 2.8123770502991497e-18),
-        ];
-        for (function, arguments, high, low) in cases {
-            let found = DoubleDouble::apply(function, &arguments.iter().map(|&own| own.into()).collect::<Vec<_>>());
-            assert!(((found.0 - high) + (found.1 - low)).abs() < 2e-30 * f64::abs(high), "{function:?}: {found:?}");
-        }
+    fn arithmetic_keeps_what_a_float_would_round() {
+        let (one, small) = (DoubleDouble::ONE, DoubleDouble::from(2_f64.powi(-40)));
+        assert_eq!((one + small) * (one - small), DoubleDouble(1.0, -(2_f64.powi(-80))));
+        assert_eq!((one + small * small) - one, small * small);
+        assert_eq!((one / 3.0.into()).1, 2_f64.powi(-54) / 3.0);
+    }
+
+    #[test]
+    fn an_overflow_is_infinite_and_not_nan() {
+        let large = DoubleDouble::from(1e308);
+        assert_eq!([large * large, large + large, large / 0.0.into()], [f64::INFINITY.into(); 3]);
     }
 
     #[test]

@@ -1,6 +1,9 @@
 //! The scalar functions that a program may call, and their one definition.
 
-use crate::rectified::{COVARIANCES, Rectified};
+use crate::{
+    double_double::DoubleDouble,
+    rectified::{COVARIANCES, Rectified},
+};
 
 /// How far past ±1 rounding may push the argument of an arcsine, which is then clamped.
 pub const ARCSINE_SLACK: f64 = 1e-9;
@@ -31,7 +34,7 @@ pub enum Function {
     Atan,
     Erf,
     Abs,
-    /// max(0, x) for an x that only rounding takes below zero. Its slope is 1, and it has no kink to stop at.
+    /// max(0, x) for an x that only rounding takes below zero. Its derivative is 1, and it has no kink to stop at.
     NotNegative,
     /// The product, which is zero where the first argument is, whatever the second.
     Times,
@@ -107,5 +110,87 @@ impl Function {
             *slot = argument;
         }
         self.apply(&padded)
+    }
+}
+
+impl DoubleDouble {
+    /// What [`Function::apply`] is for floats, with the same values at the edges of each domain. A rectified average
+    /// of four different fields has only the digits of a float.
+    pub fn apply(function: Function, arguments: &[Self]) -> Self {
+        let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or_default());
+        let plain = || function.apply_to(arguments.iter().map(|argument| argument.0));
+        if function == Function::Select {
+            return if x.0 == 1.0 { y } else { arguments[2] + x };
+        } else if !arguments.iter().all(|argument| argument.0.is_finite()) {
+            return plain().into();
+        }
+        let complement = || ((Self::ONE - x) * (Self::ONE + x)).sqrt();
+        match function {
+            Function::Sqrt => x.sqrt(),
+            Function::InverseSqrt => Self::ONE / x.sqrt(),
+            Function::Exp => x.exp(),
+            Function::Expm1 => x.exp_m1(),
+            Function::Ln => x.ln(),
+            Function::Ln1p => x.ln_1p(),
+            Function::LogAddExp => (if x < y { y } else { x }) + (-(x - y).abs()).exp().ln_1p(),
+            Function::Sech => Self::from(2.0) / (x.exp() + (-x).exp()),
+            Function::Times => x * y,
+            Function::Sin => x.sin_cos().0,
+            Function::Cos => x.sin_cos().1,
+            Function::Tanh => x.tanh(),
+            Function::Asin | Function::Acos if x.abs() > Self::ONE && plain().is_nan() => f64::NAN.into(),
+            Function::Asin | Function::Acos if x.abs() > Self::ONE => Self::apply(function, &[x.0.signum().into()]),
+            Function::Asin => Self::angle(x, complement()),
+            Function::Acos => Self::angle(complement(), x),
+            Function::Atan => x.atan2(Self::ONE),
+            Function::Erf => x.erf(),
+            Function::Abs => x.abs(),
+            Function::NotNegative if x.0 <= 0.0 => Self::default(),
+            Function::NotNegative => x,
+            Function::Divide => x / y,
+            Function::Power => match plain() {
+                plain if plain.is_normal() && x.0 != 0.0 => (y * x.abs().ln()).exp().with_sign_of(plain.into()),
+                plain => plain.into(),
+            },
+            Function::Min | Function::Max if (x < y) == (function == Function::Min) => x,
+            Function::Min | Function::Max => y,
+            Function::Less => f64::from(x < y).into(),
+            Function::LessOrEqual => f64::from(x <= y).into(),
+            Function::Equal => f64::from(x == y).into(),
+            Function::Rectified(product) => product.double_double_average(arguments),
+            Function::Select => plain().into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The values are mpmath's, at 60 digits.
+    #[test]
+    fn each_function_has_thirty_digits() {
+        let cases: [(_, &[f64], _, _); 16] = [
+            (Function::Sqrt, &[2.0], std::f64::consts::SQRT_2, -9.667293313452913e-17),
+            (Function::Exp, &[-20.5], 1.2501528663867426e-09, 6.448235878237776e-26),
+            (Function::Expm1, &[9.313225746154785e-10], 9.313225750491594e-10, 1.3463226118906587e-28),
+            (Function::Ln, &[1.125], 0.11778303565638346, -1.1971685747593677e-18),
+            (Function::Ln, &[300.0], 5.703782474656201, 1.4126959774862874e-16),
+            (Function::Ln1p, &[-9.313225746154785e-10], -9.313225750491594e-10, -2.6926452250351778e-28),
+            (Function::Sin, &[5.0], -0.9589242746631385, -1.4926316946126356e-17),
+            (Function::Cos, &[-2.5], -0.8011436155469337, -1.8674742705085553e-17),
+            (Function::Tanh, &[0.125], 0.12435300177159621, -2.1451880813141441e-19),
+            (Function::Asin, &[-0.375], -0.3843967744956391, -1.0793527747925466e-18),
+            (Function::Acos, &[0.9999999999990905], 1.3486991523487112e-06, 5.989647468060655e-23),
+            (Function::Atan, &[30.0], 1.5374753309166493, 8.116858600761242e-17),
+            (Function::Erf, &[1.5], 0.9661051464753108, -3.3867031441680696e-17),
+            (Function::Power, &[3.0, -1.25], 0.25327856188386416, 2.0746951522079342e-17),
+            (Function::LogAddExp, &[1.0, 3.0], 3.1269280110429727, -1.9177224164009852e-16),
+            (Function::Sech, &[4.0], 0.03661899347368653, 2.8123770502991497e-18),
+        ];
+        for (function, arguments, high, low) in cases {
+            let found = DoubleDouble::apply(function, &arguments.iter().map(|&own| own.into()).collect::<Vec<_>>());
+            assert!(((found.0 - high) + (found.1 - low)).abs() < 2e-30 * f64::abs(high), "{function:?}: {found:?}");
+        }
     }
 }

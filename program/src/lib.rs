@@ -7,22 +7,28 @@
 
 mod adjoint;
 mod double_double;
+mod elimination;
 mod example;
 mod function;
 mod layout;
 mod nest;
+mod program;
 mod rectified;
+mod routines;
 mod rule;
 mod step;
 mod tape;
 
 pub use adjoint::{Adjoint, Of, Transposed};
 pub use double_double::DoubleDouble;
+pub use elimination::eliminate;
 pub use example::{Batch, Covariance, ExampleLayout, InputLaw, Mean, NoiseLaw, Variable};
 pub use function::{ARCSINE_SLACK, Function};
 pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
-pub use nest::{Correlation, Instruction, LANES, Nest, Operand, Pass};
+pub use nest::{Correlation, Instruction, LANES, Matrix, Nest, Operand, Pass};
+pub use program::{Distribution, Draw, Exchange, Init, LinearSystem, Program, Watch, Watched};
 pub use rectified::Rectified;
+pub use routines::RoutineId;
 pub use rule::{Along, Increment, Rule, Target};
-pub use step::{Distribution, Draw, Exchange, Init, LinearSystem, Matrix, Program, Routine, Step, Watch, Watched};
-pub use tape::{Operation, Tape, Tapes, eliminate};
+pub use step::{Routine, Step};
+pub use tape::{Operation, Tape, Tapes};

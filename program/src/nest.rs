@@ -1,10 +1,21 @@
 //! Loop nests: data for the vector executor.
 
-use crate::{Function, Matrix};
+use crate::{function::Function, layout::components};
 
 /// The numbers in a vector. The tensor that a nest or a product fills starts at a multiple of
 /// this, and is followed by at least `LANES - 1` slots that may be overwritten.
 pub const LANES: usize = 8;
+
+/// A matrix in the workspace.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Matrix {
+    /// The slot of the first entry.
+    pub start: usize,
+    /// The step from row to row.
+    pub row_stride: usize,
+    /// The step from column to column.
+    pub column_stride: usize,
+}
 
 /// The loops that fill one dense tensor. Vector lanes run over the tensor's components.
 #[derive(Clone, Debug, PartialEq)]
@@ -107,7 +118,7 @@ impl Nest {
 
     /// The components that are computed: the first of each orbit.
     pub fn lanes(&self) -> impl Iterator<Item = Vec<usize>> {
-        crate::components(&self.shape).filter(|at| {
+        components(&self.shape).filter(|at| {
             self.symmetry.iter().all(|permutation| at.iter().le(permutation.iter().map(|&from| &at[from])))
         })
     }

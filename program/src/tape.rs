@@ -1,8 +1,6 @@
 //! A small model's routines as lists of scalar operations, which are run in double-double arithmetic.
 
-use std::ops::{Div, Mul, Sub};
-
-use crate::{DoubleDouble, Function};
+use crate::{double_double::DoubleDouble, elimination::eliminate, function::Function, routines::RoutineId};
 
 /// One operation, whose operands are the places of earlier values. Each but `Solve` makes one value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +40,21 @@ pub struct Tapes {
     pub tangent: Tape,
 }
 
+impl Tapes {
+    /// The tape of a routine, if it is one of those that have one.
+    pub fn get(&self, id: RoutineId) -> Option<&Tape> {
+        match id {
+            RoutineId::Rhs => Some(&self.rhs),
+            RoutineId::Outputs => Some(&self.outputs),
+            RoutineId::Stop => Some(&self.stop),
+            RoutineId::Branches => Some(&self.branches),
+            RoutineId::BranchRates => Some(&self.branch_rates),
+            RoutineId::Tangent => Some(&self.tangent),
+            _ => None,
+        }
+    }
+}
+
 impl Tape {
     /// Runs the operations on `values`, and gives the result.
     pub fn run<'t>(
@@ -71,27 +84,4 @@ impl Tape {
         }
         self.results.iter().map(|&place| values[place])
     }
-}
-
-/// Gauss–Jordan elimination with partial pivoting, on any kind of number. Each row is that of a square matrix followed
-/// by its sources, and becomes a row of the solutions.
-pub fn eliminate<T>(mut rows: Vec<Vec<T>>, value: impl Fn(T) -> f64) -> Vec<Vec<T>>
-where
-    T: Copy + Sub<Output = T> + Mul<Output = T> + Div<Output = T>,
-{
-    let side = rows.len();
-    for column in 0..side {
-        let size = |row: &usize| value(rows[*row][column]).abs();
-        let best = (column..side).max_by(|left, right| size(left).total_cmp(&size(right))).unwrap_or(column);
-        rows.swap(column, best);
-        let mut pivot = std::mem::take(&mut rows[column]);
-        let divisor = pivot[column];
-        pivot[column..].iter_mut().for_each(|entry| *entry = *entry / divisor);
-        for row in rows.iter_mut().filter(|row| !row.is_empty()) {
-            let multiple = row[column];
-            row.iter_mut().zip(&pivot).skip(column).for_each(|(entry, &above)| *entry = *entry - multiple * above);
-        }
-        rows[column] = pivot;
-    }
-    rows.into_iter().map(|mut row| row.split_off(side)).collect()
 }

@@ -1,20 +1,13 @@
-//! A few Gaussian fields with their powers, and the recursion that takes every power to zero.
-//!
-//! Where fields are linearly dependent, the δs of some make others zero. Such a term is meant as if each field had
-//! a small noise, each far smaller than the last, in a random order. A δ of a field that is zero then gives odd
-//! powers of those sizes. They cancel in any sum that is finite, and so are left out, with their rounding.
+//! A few Gaussian fields with their powers, and their conditional and merged forms.
 
 use std::array::from_fn;
 
-use super::{
-    FIELDS, Rectified,
-    real::{Real, Value},
-};
+use super::{FIELDS, Rectified, real::Real};
 
 #[derive(Clone, Copy)]
 pub struct Gaussian<T> {
     pub count: usize,
-    powers: [i32; FIELDS],
+    pub powers: [i32; FIELDS],
     pub covariance: [[T; FIELDS]; FIELDS],
     /// Each field's regression on the last two that were held at zero.
     pub regression: [[f64; 2]; FIELDS],
@@ -87,8 +80,8 @@ impl<T: Real> Gaussian<T> {
             self.covariance[old(row)][old(column)] - own[old(row)] * own[old(column)] * reciprocal
         });
         for (kept, regression) in given.regression.iter_mut().enumerate().take(self.count - 1) {
-            let slope = own[old(kept)].plain() * reciprocal.plain();
-            *regression = [self.regression[old(kept)][1] - slope * self.regression[field][1], slope];
+            let coefficient = own[old(kept)].plain() * reciprocal.plain();
+            *regression = [self.regression[old(kept)][1] - coefficient * self.regression[field][1], coefficient];
         }
         given
     }
@@ -131,35 +124,5 @@ impl<T: Real> Gaussian<T> {
         Self::new(self.count, self.powers, |row, other| {
             factor.iter().fold(zero, |total, column| total + column[row] * column[other])
         })
-    }
-
-    fn changed(&self, changes: [(usize, i32); 2]) -> T::Value {
-        let mut changed = *self;
-        changes.into_iter().for_each(|(field, change)| changed.powers[field] += change);
-        changed.average()
-    }
-
-    /// Since u h_{p−1} = p h_p, Stein's lemma gives p_a M(p) = Σ_b c_ab M(p − e_a − e_b). That takes a positive power
-    /// down, and one below −1 up. At −1 the field is held at zero.
-    pub fn average(&self) -> T::Value {
-        let (fields, powers, whole) = (0..self.count, &self.powers, |number: i32| T::Value::from(number.into()));
-        if let Some(own) = fields.clone().filter(|&field| powers[field] < 0).max_by_key(|&field| powers[field]) {
-            let covariance = self.covariance[own].map(T::value);
-            if covariance[own].plain() < T::VANISHED {
-                return whole(0);
-            }
-            if powers[own] == -1 {
-                return self.given(own).average() / (T::Value::TAU * covariance[own]).root();
-            }
-            let others = fields.filter(|&other| other != own);
-            let others =
-                others.fold(whole(0), |total, other| total + covariance[other] * self.changed([(own, 1), (other, -1)]));
-            let raised =
-                if powers[own] == -2 { whole(0) } else { whole(powers[own] + 2) * self.changed([(own, 1); 2]) };
-            return (raised - others) / covariance[own];
-        }
-        let Some(own) = fields.clone().find(|&field| powers[field] > 0) else { return self.orthant() };
-        let term = |other: usize| self.covariance[own][other].value() * self.changed([(own, -1), (other, -1)]);
-        fields.fold(whole(0), |total, other| total + term(other)) / whole(powers[own])
     }
 }

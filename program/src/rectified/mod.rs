@@ -2,11 +2,12 @@
 //!
 //! h_p(u) = θ(u) uᵖ / p! for p ≥ 0, and h_{p−1} = h_p′ for every p: so h₁ is ReLU, h₀ the step and h₋₁ Dirac's δ.
 //! As two fields come together, single terms are 0/0 and only their sum is finite. So the sum is
-//! formed here, in one function, and in double length where the covariance is nearly singular.
+//! formed here, in one function, and in double-doubles where the covariance is nearly singular.
 
 mod gaussian;
 mod orthant;
 mod real;
+mod stein;
 
 use qd::Quad;
 
@@ -14,7 +15,7 @@ use self::{
     gaussian::Gaussian,
     real::{Real, Value},
 };
-use crate::DoubleDouble;
+use crate::double_double::DoubleDouble;
 
 /// The most fields in one average.
 pub const FIELDS: usize = 4;
@@ -90,8 +91,8 @@ impl Rectified {
         self.average_in::<DoubleDouble>(covariances)
     }
 
-    fn average_in<Long: Real>(self, covariances: &[Long::Value]) -> Long::Value {
-        let zero = Long::Value::from(0.0);
+    fn average_in<Extended: Real>(self, covariances: &[Extended::Value]) -> Extended::Value {
+        let zero = Extended::Value::from(0.0);
         let mut full = [[zero; FIELDS]; FIELDS];
         for ((row, column), &covariance) in self.pairs().zip(covariances) {
             (full[row][column], full[column][row]) = (covariance, covariance);
@@ -104,14 +105,14 @@ impl Rectified {
             return zero;
         }
         let scale = (0..count)
-            .fold(Long::Value::from(1.0), |scale, field| scale * full[field][field].root().power(powers[field]));
-        let Some((factor, plain)) = Gaussian::<Long::Value>::standardised(count, powers, &full).merged() else {
+            .fold(Extended::Value::from(1.0), |scale, field| scale * full[field][field].root().power(powers[field]));
+        let Some((factor, plain)) = Gaussian::<Extended::Value>::standardised(count, powers, &full).merged() else {
             return zero;
         };
         if plain.determinant() > WELL_APART {
             return scale * factor * plain.average();
         }
-        let long = Gaussian::<Long>::standardised(count, powers, &full).merged();
-        long.map_or(zero, |(factor, long)| scale * factor * long.repaired().average())
+        let extended = Gaussian::<Extended>::standardised(count, powers, &full).merged();
+        extended.map_or(zero, |(factor, extended)| scale * factor * extended.repaired().average())
     }
 }

@@ -15,7 +15,7 @@ const NODES: usize = 16;
 const PANEL: f64 = 2.0;
 
 /// Gauss–Legendre's nodes and weights on 0..1, by Newton's method on the polynomial.
-static RULE: LazyLock<[(f64, f64); NODES]> = LazyLock::new(|| {
+static GAUSS_LEGENDRE: LazyLock<[(f64, f64); NODES]> = LazyLock::new(|| {
     let legendre = |x: f64| {
         let (lower, own) = (1..NODES).map(|degree| degree as f64).fold((1.0, x), |(lower, own), degree| {
             (own, ((2.0 * degree + 1.0) * x * own - degree * lower) / (degree + 1.0))
@@ -61,7 +61,7 @@ impl<T: Real> Gaussian<T> {
         }
     }
 
-    /// Scales the covariances of one field with the others by cos φ. At φ = π/2 it is independent, and the slope by c_ab
+    /// Scales the covariances of one field with the others by cos φ. At φ = π/2 it is independent, and the derivative by c_ab
     /// is ⟨δ_a δ_b θ θ⟩ (R. L. Plackett, Biometrika 41, 351 (1954)). Every minor is linear in cos² φ.
     fn plackett(&self) -> f64 {
         let others = |field: usize| [1, 2, 3].map(|step| (field + step) % 4);
@@ -81,7 +81,7 @@ impl<T: Real> Gaussian<T> {
             (ordered.covariance[0][1].plain(), pair, cofactor)
         });
         let determinant = [whole, minor * self.covariance[own][own].plain()];
-        let slope = |angle: f64| {
+        let integrand = |angle: f64| {
             let (sin, cos) = angle.sin_cos();
             let between = |[near, far]: [f64; 2]| cos * cos * near + sin * sin * far;
             let of_partner = |(covariance, pair, cofactor): (f64, _, _)| {
@@ -95,8 +95,8 @@ impl<T: Real> Gaussian<T> {
         let end = (FRAC_PI_2 / width).asinh();
         let panels = (end / PANEL).ceil();
         let nodes = (0..panels as usize)
-            .flat_map(|panel| RULE.map(|(node, weight)| ((panel as f64 + node) * end / panels, weight)));
-        let integral = nodes.map(|(u, weight)| weight * width * u.cosh() * slope(width * u.sinh())).sum::<f64>();
+            .flat_map(|panel| GAUSS_LEGENDRE.map(|(node, weight)| ((panel as f64 + node) * end / panels, weight)));
+        let integral = nodes.map(|(u, weight)| weight * width * u.cosh() * integrand(width * u.sinh())).sum::<f64>();
         self.selected(&rest).orthant().plain() / 2.0 + integral * end / panels / (TAU * TAU)
     }
 }

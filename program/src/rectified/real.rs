@@ -4,9 +4,9 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use qd::Quad;
 
-use crate::DoubleDouble;
+use crate::double_double::DoubleDouble;
 
-/// A float of single or double length, for the covariances.
+/// A float or a double-double, for the covariances.
 pub trait Real:
     Copy + From<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
