@@ -2,7 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::{Error, limits, refuse};
+use crate::{
+    error::{Error, refuse},
+    limits,
+};
 
 /// What is to be learned, for each row.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,10 +7,15 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::{
-    Data, Error, Method, Network, Options, Scaling, Shape, Weights, limits,
-    options::{HIDDEN, Rule},
-    refuse,
+    choices::{Method, Scaling},
+    data::Data,
+    error::{Error, refuse},
+    hyperparameters::Hyperparameters,
+    limits,
+    network::{Network, Shape},
+    options::{HIDDEN, Options},
     split::split,
+    weights::Weights,
 };
 
 /// Conjugate gradients end in as many iterations as there are weights, and with rounding in a few times that.
@@ -32,6 +37,20 @@ enum Draws {
     Weights,
     Examples,
     Batches,
+}
+
+/// Why a run cannot go on.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Cause {
+    #[error("it diverged: the training error passed {:e}", limits::ERROR)]
+    Diverged,
+    #[error("an error is too large for a float; scale the target down")]
+    Overflow,
+    #[error("the Fisher matrix is too near to singular for its solve; raise the damping or rtol")]
+    Singular,
+    /// A rate has left its range.
+    #[error("{0}")]
+    Rate(String),
 }
 
 pub struct Learner {
@@ -58,7 +77,7 @@ fn dot(left: &[f64], right: &[f64]) -> f64 {
 
 impl Learner {
     /// Run r is the only run of the seed that is r later.
-    pub fn new(data: &Data, options: &Options, rule: &Rule, run: usize) -> Result<Self, Error> {
+    pub fn new(data: &Data, options: &Options, hyperparameters: &Hyperparameters, run: usize) -> Result<Self, Error> {
         let (seed, step) = (options.seed.wrapping_add(run as u64), options.init.as_ref().map_or(0, |own| own.steps));
         let random = |draws: Draws, drawn: u128| {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
@@ -88,7 +107,10 @@ impl Learner {
             product: zeros(),
             batch: Vec::new(),
             examples: random(Draws::Examples, step.into()),
-            batches: random(Draws::Batches, u128::from(step) * rule.batch.map_or(0, |size| size as u128 - 1)),
+            batches: random(
+                Draws::Batches,
+                u128::from(step) * hyperparameters.batch.map_or(0, |size| size as u128 - 1),
+            ),
             spent: Duration::ZERO,
             first,
             shape,
@@ -99,7 +121,12 @@ impl Learner {
 
     /// Those of the first run.
     pub fn weights(&self, options: &Options) -> Weights {
-        self.first.with(&self.weights, &self.velocity, self.step, options)
+        let momentum = if options.method == Method::MmNgd { &self.velocity[..] } else { &[] };
+        Weights {
+            seed: options.seed,
+            held_out: options.held_out,
+            ..self.first.with(&self.weights, momentum, self.step)
+        }
     }
 
     pub fn alpha(&self) -> f64 {
@@ -108,7 +135,7 @@ impl Learner {
 
     /// The mean of ½ |outputs − targets|² in the target's units, and the part that is classed right, of both kinds of rows.
     /// Then the seconds that the steps have taken.
-    pub fn measure(&mut self) -> Result<Vec<f64>, String> {
+    pub fn measure(&mut self) -> Result<Vec<f64>, Cause> {
         let width = self.shape.outputs;
         let [training, held_out] = self.rows.each_ref().map(|Rows { examples, targets }| {
             let (outputs, count) =
@@ -119,29 +146,29 @@ impl Learner {
             [squares.sum::<f64>() / 2.0 / count, right.count() as f64 / count]
         });
         if training[0].is_nan() || training[0] > limits::ERROR {
-            return Err(diverged());
+            return Err(Cause::Diverged);
         }
         let measures =
             [training, held_out].map(|[error, accuracy]| [error * self.first.unit() * self.first.unit(), accuracy]);
         if measures.as_flattened().iter().all(|own| own.is_finite()) {
             Ok([measures.as_flattened(), &[self.spent.as_secs_f64()]].concat())
         } else {
-            Err("an error is too large for a float; scale the target down".to_owned())
+            Err(Cause::Overflow)
         }
     }
 
     /// Steps up to `end`, or for about so long.
-    pub fn advance(&mut self, rule: &Rule, end: u64, time: Duration) -> Result<(), String> {
+    pub fn advance(&mut self, hyperparameters: &Hyperparameters, end: u64, time: Duration) -> Result<(), Cause> {
         let (began, before) = (Instant::now(), self.spent);
         while self.step < end && self.spent - before < time {
-            self.take_step(rule)?;
+            self.take_step(hyperparameters)?;
             self.spent = before + began.elapsed();
         }
         Ok(())
     }
 
-    fn take_step(&mut self, rule: &Rule) -> Result<(), String> {
-        let [eta, k, damping] = rule.rates_at(self.alpha())?;
+    fn take_step(&mut self, hyperparameters: &Hyperparameters) -> Result<(), Cause> {
+        let [eta, k, damping] = hyperparameters.rates_at(self.alpha()).map_err(Cause::Rate)?;
         let Self { network, weights, gradient, velocity, product, rows: [training, _], .. } = self;
         let (width, outputs, inputs) = (self.shape.inputs + 1, self.shape.outputs, self.shape.inputs as f64);
         let (count, example) =
@@ -154,25 +181,27 @@ impl Learner {
         let error = errors.map(|error| error * error / 2.0).sum::<f64>();
         // One row may have all of an error that is at the limit in the mean.
         if error.is_nan() || error > limits::ERROR * count as f64 {
-            return Err(diverged());
+            return Err(Cause::Diverged);
         }
-        if let Some(size) = rule.batch.filter(|_| rule.method != Method::Gd) {
+        if let Some(size) = hyperparameters.batch.filter(|_| hyperparameters.method != Method::Gd) {
             let others = (1..size).map(|_| self.batches.random_range(0..count as u64) as usize);
             self.batch.clear();
             [row].into_iter().chain(others).for_each(|row| self.batch.extend(example(row)));
         }
-        let examples = if rule.batch.is_some() { &self.batch } else { &training.examples };
-        match rule.method {
-            Method::Gd => velocity.iter_mut().zip(gradient).for_each(|(step, slope)| *step = -eta / inputs * *slope),
+        let examples = if hyperparameters.batch.is_some() { &self.batch } else { &training.examples };
+        match hyperparameters.method {
+            Method::Gd => {
+                velocity.iter_mut().zip(gradient).for_each(|(step, gradient)| *step = -eta / inputs * *gradient)
+            }
             Method::Ngd => {
-                solve(network.fisher(weights, examples), damping, rule.rtol, gradient, velocity, product)?;
+                solve(network.fisher(weights, examples), damping, hyperparameters.rtol, gradient, velocity, product)?;
                 velocity.iter_mut().for_each(|step| *step *= -eta / inputs);
             }
             Method::MmNgd => {
-                let friction = if rule.scaling == Scaling::Kick { k / inputs } else { k / (inputs * eta) };
+                let friction = if hyperparameters.scaling == Scaling::Kick { k / inputs } else { k / (inputs * eta) };
                 network.fisher_product(weights, examples, velocity, product);
-                for (step, product, slope) in izip!(&mut *velocity, &*product, &*gradient) {
-                    *step -= friction * (product + damping * *step + eta / inputs * slope);
+                for (step, product, gradient) in izip!(&mut *velocity, &*product, &*gradient) {
+                    *step -= friction * (product + damping * *step + eta / inputs * gradient);
                 }
             }
         }
@@ -180,12 +209,6 @@ impl Learner {
         self.step += 1;
         Ok(())
     }
-}
-
-pub const DIVERGED: &str = "it diverged";
-
-fn diverged() -> String {
-    format!("{DIVERGED}: the training error passed {:e}", limits::ERROR)
 }
 
 /// The column of each input of some weights, and each row's number or the place of its class among their labels.
@@ -218,7 +241,7 @@ fn solve(
     residual: &mut [f64],
     solution: &mut [f64],
     image: &mut [f64],
-) -> Result<(), String> {
+) -> Result<(), Cause> {
     let (mut direction, mut square) = (residual.to_vec(), dot(residual, residual));
     let enough = (square * rtol * rtol).max(f64::MIN_POSITIVE);
     solution.fill(0.0);
@@ -238,5 +261,5 @@ fn solve(
         let before = std::mem::replace(&mut square, dot(residual, residual));
         direction.iter_mut().zip(&*residual).for_each(|(along, residual)| *along = residual + square / before * *along);
     }
-    Err("the Fisher matrix is too near to singular for its solve; raise the damping or rtol".to_owned())
+    Err(Cause::Singular)
 }

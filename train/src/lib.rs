@@ -3,36 +3,29 @@
 //!
 //! Internal to macrodyn; depend on the `macrodyn` crate with its `runtime` feature instead.
 
+mod choices;
 mod data;
+mod error;
+mod hyperparameters;
+mod initial;
 mod learner;
 pub mod limits;
 mod network;
 mod options;
+mod predict;
 mod runs;
 mod setters;
 mod split;
-mod tanh;
+mod trained;
 mod training;
 mod weights;
 
+pub use choices::{Fisher, Method, Outputs, Rate, Scaling};
 pub use data::{Data, Targets};
+pub use error::Error;
 pub use network::{Network, Shape};
-pub use options::{Fisher, Method, Options, Outputs, Rate, Scaling};
-pub use training::{Trained, Training};
-pub use weights::{Input, Prediction, Weights};
-
-/// Why a perceptron could not be trained or used.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The data, the weights or an option is wrong.
-    #[error("{0}")]
-    Setting(String),
-    /// The training ended before its time, with these rows.
-    #[error("{}", .0.failure.as_deref().unwrap_or_default())]
-    Failed(Box<Trained>),
-}
-
-fn refuse<T>(reason: impl Into<String>) -> Result<T, Error> {
-    Err(Error::Setting(reason.into()))
-}
+pub use options::Options;
+pub use predict::Prediction;
+pub use trained::Trained;
+pub use training::Training;
+pub use weights::{Input, Weights};

@@ -4,16 +4,14 @@
 //! G v is the mean of Jᵀ(J v). So a forward pass that carries a tangent, and the gradient's backward pass, give G v.
 
 use faer::{Accum, MatMut, MatRef, Par, linalg::matmul::matmul};
-use fearless_simd::Level;
+use macrodyn_special::{VectorLevel, tanhs};
 use rayon::prelude::*;
-
-use crate::tanh;
 
 /// Examples that go through the layers together, and so stay in cache.
 const BLOCK: usize = 192;
-/// A thread gets no fewer multiplications than this, and there are no more shares than that.
-const SHARE_WORK: usize = 1 << 20;
-const SHARES: usize = 16;
+/// A task has no fewer multiplications than this, and there are no more tasks than that.
+const TASK_WORK: usize = 1 << 20;
+const TASKS: usize = 16;
 
 /// The units of each layer.
 ///
@@ -39,7 +37,7 @@ impl Shape {
 
     /// About how many numbers a [`Network`] keeps.
     pub(crate) fn workspace(self) -> f64 {
-        (SHARES * (self.weights() + BLOCK * (2 * self.hidden + self.outputs))) as f64
+        (TASKS * (self.weights() + BLOCK * (2 * self.hidden + self.outputs))) as f64
     }
 
     fn layers(self, weights: &[f64]) -> Layers<'_> {
@@ -64,10 +62,10 @@ fn multiply(result: MatMut<'_, f64>, how: Accum, left: MatRef<'_, f64>, right: M
     matmul(result, how, left, right, 1.0, Par::Seq);
 }
 
-/// One thread's part of a pass: a column for each example of a block, and the sum over its blocks.
-struct Share {
+/// One thread's task in a pass: a column for each example of a block, and the sum over its blocks.
+struct Task {
     shape: Shape,
-    level: Level,
+    level: VectorLevel,
     /// The activations, each column followed by 1.
     hidden: Vec<f64>,
     /// What passes through the hidden units, in the same places: the tangent forward, and then the error backward.
@@ -76,11 +74,11 @@ struct Share {
     sum: Vec<f64>,
 }
 
-impl Share {
+impl Task {
     fn new(shape: Shape) -> Self {
         Self {
             shape,
-            level: Level::new(),
+            level: VectorLevel::best(),
             hidden: Vec::new(),
             signal: Vec::new(),
             outputs: Vec::new(),
@@ -103,7 +101,7 @@ impl Share {
             first.transpose(),
             block,
         );
-        tanh::apply(self.level, &mut self.hidden);
+        tanhs(self.level, &mut self.hidden);
         self.hidden.chunks_exact_mut(units + 1).for_each(|column| column[units] = 1.0);
     }
 
@@ -112,7 +110,7 @@ impl Share {
         multiply(columns_mut(&mut self.outputs, self.shape.outputs), Accum::Replace, second.transpose(), hidden);
     }
 
-    /// Multiplies the signal by the units' slopes.
+    /// Multiplies the signal by the derivatives of the activations.
     fn through_units(&mut self) {
         self.signal.iter_mut().zip(&self.hidden).for_each(|(signal, unit)| *signal *= 1.0 - unit * unit);
     }
@@ -150,7 +148,7 @@ impl Share {
 /// Large passes are shared among the threads of rayon's current pool, in a way that does not depend on their number.
 pub struct Network {
     shape: Shape,
-    shares: Vec<Share>,
+    tasks: Vec<Task>,
     /// The hidden activations of each example, while they are held.
     held: Vec<f64>,
 }
@@ -158,18 +156,18 @@ pub struct Network {
 impl Network {
     /// Room for this shape.
     pub fn new(shape: Shape) -> Self {
-        Self { shape, shares: vec![Share::new(shape)], held: Vec::new() }
+        Self { shape, tasks: vec![Task::new(shape)], held: Vec::new() }
     }
 
     /// The outputs of each example in turn.
     pub fn outputs(&mut self, weights: &[f64], examples: &[f64]) -> Vec<f64> {
-        let (Shape { inputs, outputs, .. }, layers, share) =
-            (self.shape, self.shape.layers(weights), &mut self.shares[0]);
+        let (Shape { inputs, outputs, .. }, layers, task) =
+            (self.shape, self.shape.layers(weights), &mut self.tasks[0]);
         let mut values = Vec::with_capacity(examples.len() / (inputs + 1) * outputs);
         for block in examples.chunks(BLOCK * (inputs + 1)).map(|block| columns(block, inputs + 1)) {
-            share.activate(layers, block);
-            share.read_out(layers);
-            values.extend(&share.outputs);
+            task.activate(layers, block);
+            task.read_out(layers);
+            values.extend(&task.outputs);
         }
         values
     }
@@ -180,49 +178,49 @@ impl Network {
         weights: &[f64],
         examples: &[f64],
         mean: &mut [f64],
-        forward: impl Fn(&mut Share, MatRef<'_, f64>, usize) + Sync,
+        forward: impl Fn(&mut Task, MatRef<'_, f64>, usize) + Sync,
     ) {
         let (shape, width) = (self.shape, self.shape.inputs + 1);
         let count = examples.len() / width;
-        let each = count.div_ceil((count * shape.weights() / SHARE_WORK).clamp(1, SHARES));
+        let each = count.div_ceil((count * shape.weights() / TASK_WORK).clamp(1, TASKS));
         let used = count.div_ceil(each);
-        self.shares.resize_with(used.max(self.shares.len()), || Share::new(shape));
-        let work = |(number, share): (usize, &mut Share)| {
-            share.sum.fill(0.0);
+        self.tasks.resize_with(used.max(self.tasks.len()), || Task::new(shape));
+        let work = |(number, task): (usize, &mut Task)| {
+            task.sum.fill(0.0);
             let end = count.min((number + 1) * each);
             for first in (number * each..end).step_by(BLOCK) {
                 let block = columns(&examples[first * width..end.min(first + BLOCK) * width], width);
-                forward(share, block, first);
-                share.backward(shape.layers(weights), block);
+                forward(task, block, first);
+                task.backward(shape.layers(weights), block);
             }
         };
-        match &mut self.shares[..used] {
+        match &mut self.tasks[..used] {
             [only] => work((0, only)),
-            shares => shares.par_iter_mut().enumerate().for_each(work),
+            tasks => tasks.par_iter_mut().enumerate().for_each(work),
         }
         mean.fill(0.0);
         let weight = 1.0 / count as f64;
-        for share in &self.shares[..used] {
-            mean.iter_mut().zip(&share.sum).for_each(|(mean, sum)| *mean += weight * sum);
+        for task in &self.tasks[..used] {
+            mean.iter_mut().zip(&task.sum).for_each(|(mean, sum)| *mean += weight * sum);
         }
     }
 
     /// The gradient of the mean of ½ |outputs − targets|².
     pub fn gradient(&mut self, weights: &[f64], examples: &[f64], targets: &[f64], gradient: &mut [f64]) {
         let (layers, width) = (self.shape.layers(weights), self.shape.outputs);
-        self.mean(weights, examples, gradient, |share, block, first| {
-            share.activate(layers, block);
-            share.read_out(layers);
-            share.outputs.iter_mut().zip(&targets[first * width..]).for_each(|(output, target)| *output -= target);
+        self.mean(weights, examples, gradient, |task, block, first| {
+            task.activate(layers, block);
+            task.read_out(layers);
+            task.outputs.iter_mut().zip(&targets[first * width..]).for_each(|(output, target)| *output -= target);
         });
     }
 
     /// The exact product of the examples' Fisher matrix with a vector, in one pass forward and one backward.
     pub fn fisher_product(&mut self, weights: &[f64], examples: &[f64], vector: &[f64], product: &mut [f64]) {
         let (layers, moved) = (self.shape.layers(weights), self.shape.layers(vector));
-        self.mean(weights, examples, product, |share, block, _| {
-            share.activate(layers, block);
-            share.tangent(layers, moved, block);
+        self.mean(weights, examples, product, |task, block, _| {
+            task.activate(layers, block);
+            task.tangent(layers, moved, block);
         });
     }
 
@@ -231,15 +229,15 @@ impl Network {
         let (shape, layers) = (self.shape, self.shape.layers(weights));
         self.held.clear();
         for block in examples.chunks(BLOCK * (shape.inputs + 1)).map(|block| columns(block, shape.inputs + 1)) {
-            self.shares[0].activate(layers, block);
-            self.held.extend(&self.shares[0].hidden);
+            self.tasks[0].activate(layers, block);
+            self.held.extend(&self.tasks[0].hidden);
         }
         move |vector, product| {
             let held = std::mem::take(&mut self.held);
-            self.mean(weights, examples, product, |share, block, first| {
-                share.resize(block.ncols());
-                share.hidden.copy_from_slice(&held[first * (shape.hidden + 1)..][..share.signal.len()]);
-                share.tangent(layers, shape.layers(vector), block);
+            self.mean(weights, examples, product, |task, block, first| {
+                task.resize(block.ncols());
+                task.hidden.copy_from_slice(&held[first * (shape.hidden + 1)..][..task.signal.len()]);
+                task.tangent(layers, shape.layers(vector), block);
             });
             self.held = held;
         }

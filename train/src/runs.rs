@@ -4,7 +4,11 @@ use std::{ops::ControlFlow, time::Duration};
 
 use rayon::{ThreadPool, prelude::*};
 
-use crate::{Error, learner::Learner, options::Rule};
+use crate::{
+    error::Error,
+    hyperparameters::Hyperparameters,
+    learner::{Cause, Learner},
+};
 
 /// About how often the watcher is called.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -14,21 +18,21 @@ const HEARTBEAT: Duration = Duration::from_millis(100);
 pub struct Fault {
     pub step: u64,
     pub run: usize,
-    pub reason: String,
+    pub cause: Cause,
 }
 
 pub struct Runs {
     pub learners: Vec<Learner>,
-    rule: Rule,
+    hyperparameters: Hyperparameters,
     pool: ThreadPool,
 }
 
 impl Runs {
-    pub fn new(learners: Vec<Learner>, rule: Rule, threads: usize) -> Result<Self, Error> {
+    pub fn new(learners: Vec<Learner>, hyperparameters: Hyperparameters, threads: usize) -> Result<Self, Error> {
         let threads = threads.clamp(1, std::thread::available_parallelism().map_or(1, usize::from).max(2));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|cause| Error::Setting(format!("cannot start {threads} threads: {cause}")))?;
-        Ok(Self { learners, rule, pool })
+        Ok(Self { learners, hyperparameters, pool })
     }
 
     /// Takes all runs to the step `end`. If the watcher breaks that off, they go only as far as the foremost has come.
@@ -37,7 +41,7 @@ impl Runs {
         mut end: u64,
         mut watcher: impl FnMut(u64) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>, Fault> {
-        let Self { learners, rule, pool } = self;
+        let Self { learners, hyperparameters, pool } = self;
         let slice = HEARTBEAT / learners.len().div_ceil(pool.current_num_threads()) as u32;
         let (mut flow, mut fault) = (ControlFlow::Continue(()), None::<Fault>);
         let mut going: Vec<_> = learners.iter_mut().enumerate().collect();
@@ -47,7 +51,11 @@ impl Runs {
                     (ControlFlow::Break(()), going.iter().fold(done, |most, own| most.max(own.1.step)).min(end));
             }
             let advance = |(run, learner): &mut (usize, &mut Learner)| {
-                learner.advance(rule, end, slice).err().map(|reason| Fault { step: learner.step, run: *run, reason })
+                learner.advance(hyperparameters, end, slice).err().map(|cause| Fault {
+                    step: learner.step,
+                    run: *run,
+                    cause,
+                })
             };
             let faults: Vec<_> = pool.install(|| going.par_iter_mut().filter_map(advance).collect());
             going.retain(|own| faults.iter().all(|fault| fault.run != own.0));
@@ -60,7 +68,7 @@ impl Runs {
     /// The mean over the runs of each of [`Learner::measure`] that is wanted, and then their standard errors.
     pub fn measure(&mut self, wanted: impl Iterator<Item = usize>) -> Result<Vec<f64>, Fault> {
         let measure = |(run, learner): (usize, &mut Learner)| {
-            learner.measure().map_err(|reason| Fault { step: learner.step, run, reason })
+            learner.measure().map_err(|cause| Fault { step: learner.step, run, cause })
         };
         let values: Vec<_> = self.pool.install(|| self.learners.par_iter_mut().enumerate().map(measure).collect());
         let values = values.into_iter().collect::<Result<Vec<_>, _>>()?;

@@ -1,6 +1,11 @@
 //! The options of a training as its builder's methods, under the names that the command line has.
 
-use crate::{Fisher, Method, Options, Outputs, Rate, Scaling, Training, Weights};
+use crate::{
+    choices::{Fisher, Method, Outputs, Rate, Scaling},
+    options::Options,
+    training::Training,
+    weights::Weights,
+};
 
 macro_rules! setters {
     ($($(#[$about:meta])* $name:ident: $kind:ty => $value:expr,)*) => {$(

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rand::{Rng, RngExt, seq::SliceRandom};
 
-use crate::Data;
+use crate::data::Data;
 
 /// For regression, each so many rows of neighbouring targets count as a class.
 const STRATUM: usize = 20;

@@ -1,20 +1,21 @@
 //! A training, from its options to its curve and its weights.
 
-use std::{fmt, ops::ControlFlow};
+use std::ops::ControlFlow;
 
 use itertools::Itertools;
 
 use crate::{
-    Data, Error, Method, Options, Outputs, Shape, Weights,
-    learner::{DIVERGED, Learner},
+    choices::{Method, Outputs},
+    data::Data,
+    error::{Error, refuse},
+    hyperparameters::{Hyperparameters, RATES},
+    learner::{Cause, Learner},
     limits,
-    options::{HIDDEN, RATES, Rule},
-    refuse,
+    network::Shape,
+    options::{HIDDEN, Options},
     runs::{Fault, Runs},
+    trained::Trained,
 };
-
-/// An error that ends this many times its least, and above this part of its first, gets a warning.
-const RELAPSE: (f64, f64) = (3.0, 0.1);
 
 /// A training that is being set up. [`Self::solve`] does it.
 #[must_use]
@@ -22,57 +23,6 @@ pub struct Training<'a> {
     data: &'a Data,
     pub(crate) options: Options,
     watcher: Box<dyn FnMut(u64, u64) -> ControlFlow<()> + 'a>,
-}
-
-/// The result of a training.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Trained {
-    /// `step`, `train_error`, `test_error`, and for classes `train_accuracy` and `test_accuracy`.
-    /// With several runs these are means, and each but `step` comes again with `_se`.
-    pub columns: Vec<String>,
-    /// Each has a number for every column.
-    pub rows: Vec<Vec<f64>>,
-    /// Those of the first run, at the last row.
-    pub weights: Weights,
-    /// The name of each rate that the method has, and its value at the start.
-    pub rates: Vec<(&'static str, f64)>,
-    /// Where and why it ended before its time, if it did.
-    pub failure: Option<String>,
-    /// Whether that was because the watcher broke it off.
-    pub was_interrupted: bool,
-    /// What is doubtful, but not wrong enough to refuse.
-    pub warnings: Vec<String>,
-}
-
-/// Without the rows, which would bury the reason in the message of an `unwrap`.
-impl fmt::Debug for Trained {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Trained")
-            .field("rates", &self.rates)
-            .field("failure", &self.failure)
-            .finish_non_exhaustive()
-    }
-}
-
-impl Trained {
-    /// Says so if an error has ended far above its least.
-    fn relapse(&self) -> Option<String> {
-        ["train_error", "test_error"].into_iter().find_map(|name| {
-            let errors = self.column(name)?;
-            let (best, last) = (errors.iter().position_min_by(|left, right| left.total_cmp(right))?, errors.last()?);
-            let (ratio, step) = (last / errors[best], self.rows[best][0]);
-            (ratio > RELAPSE.0 && *last > RELAPSE.1 * errors[0])
-                .then(|| format!("{name} has ended at {ratio:.1} times its value at step {step}"))
-        })
-    }
-
-    /// The column of this name.
-    pub fn column(&self, name: &str) -> Option<Vec<f64>> {
-        let position = self.columns.iter().position(|column| column == name)?;
-        Some(self.rows.iter().map(|row| row[position]).collect())
-    }
 }
 
 impl Data {
@@ -115,9 +65,9 @@ impl<'a> Training<'a> {
         }
     }
 
-    fn require_room(&self, shape: Shape, rule: &Rule) -> Result<(), Error> {
-        let (rows, batch) = (self.data.rows() as f64, rule.batch.unwrap_or_default() as f64);
-        let held = if rule.method == Method::Ngd { shape.hidden + 1 } else { 0 };
+    fn require_room(&self, shape: Shape, hyperparameters: &Hyperparameters) -> Result<(), Error> {
+        let (rows, batch) = (self.data.rows() as f64, hyperparameters.batch.unwrap_or_default() as f64);
+        let held = if hyperparameters.method == Method::Ngd { shape.hidden + 1 } else { 0 };
         let each = (rows + batch) * (shape.inputs + 1 + held + 2 * shape.outputs) as f64 + 7.0 * shape.weights() as f64;
         let numbers = self.options.runs as f64 * (each + shape.workspace());
         if numbers > limits::NUMBERS as f64 {
@@ -158,11 +108,13 @@ impl<'a> Training<'a> {
     pub fn solve(mut self) -> Result<Trained, Error> {
         self.options.check()?;
         let shape = self.shape()?;
-        let (rule, measured, runs) = (self.options.rule(shape, self.data.rows()), self.measured(), self.options.runs);
-        self.require_room(shape, &rule)?;
-        let learners: Vec<_> = (0..runs).map(|run| Learner::new(self.data, &self.options, &rule, run)).try_collect()?;
-        let rates = rule.rates_at(learners[0].alpha()).map_err(Error::Setting)?;
-        let has_rate = [true, rule.method == Method::MmNgd, rule.method != Method::Gd];
+        let (hyperparameters, measured, runs) =
+            (Hyperparameters::new(&self.options, shape, self.data.rows()), self.measured(), self.options.runs);
+        self.require_room(shape, &hyperparameters)?;
+        let learners: Vec<_> =
+            (0..runs).map(|run| Learner::new(self.data, &self.options, &hyperparameters, run)).try_collect()?;
+        let rates = hyperparameters.rates_at(learners[0].alpha()).map_err(Error::Setting)?;
+        let has_rate = [true, hyperparameters.method == Method::MmNgd, hyperparameters.method != Method::Gd];
         let names = measured.iter().map(|own| own.0.to_owned());
         let errors = names.clone().filter(|_| runs > 1).map(|name| name + "_se");
         let mut trained = Trained {
@@ -182,12 +134,16 @@ impl<'a> Training<'a> {
                 "with another seed or held-out part, the weights may have been trained on rows that are now held out";
             trained.warnings.push(doubt.to_owned());
         }
-        let advice = match rule.method {
+        let advice = match hyperparameters.method {
             Method::MmNgd if rates[2] == 0.0 => "lower k or eta, or set damping=0.03",
             Method::MmNgd => "lower k or eta",
             _ => "lower eta",
         };
-        let failure = match self.fill(&mut Runs::new(learners, rule, self.options.threads)?, &measured, &mut trained) {
+        let failure = match self.fill(
+            &mut Runs::new(learners, hyperparameters, self.options.threads)?,
+            &measured,
+            &mut trained,
+        ) {
             Ok(ControlFlow::Continue(())) => {
                 trained
                     .warnings
@@ -198,10 +154,10 @@ impl<'a> Training<'a> {
                 trained.was_interrupted = true;
                 format!("the training was interrupted at step {}", trained.weights.steps)
             }
-            Err(Fault { step, run, reason }) => {
+            Err(Fault { step, run, cause }) => {
                 let which = if runs > 1 { format!(" of run {}", run + 1) } else { String::new() };
-                let advice = if reason.starts_with(DIVERGED) { format!("; {advice}") } else { String::new() };
-                format!("the training failed at step {step}{which}: {reason}{advice}")
+                let advice = if cause == Cause::Diverged { format!("; {advice}") } else { String::new() };
+                format!("the training failed at step {step}{which}: {cause}{advice}")
             }
         };
         Err(Error::Failed(Trained { failure: Some(failure), ..trained }.into()))
