@@ -2,45 +2,60 @@
 //!
 //! Internal to macrodyn; depend on the `macrodyn` crate instead.
 
-mod crew;
-mod curve;
 mod draw;
 mod error;
-mod evaluator;
+mod exec;
 mod fixed_point;
+mod format;
 mod integrate;
 pub mod limits;
-mod linear;
-mod machine;
+mod numerics;
 mod ode;
 mod optimise;
 mod overlaps;
-mod point;
 mod problem;
+mod progress;
+mod results;
 mod scale;
 mod schedule;
 mod simulate;
-mod spectrum;
 mod start;
-mod system;
-mod vector;
+#[cfg(test)]
+mod testing;
 
-pub use crew::cores;
-pub use curve::{Curve, Statistics};
 pub use diffsol;
 pub use draw::draw;
-pub use error::{Error, Failure, short};
-pub use evaluator::Evaluator;
+pub use error::{Error, Failure};
+pub use exec::{
+    evaluator::Evaluator,
+    pool::cores,
+    system::{Blocks, MacroModel, System},
+};
+/// For the benchmark that holds them against other crates.
+#[doc(hidden)]
+pub use exec::{
+    linear::lu::Lu,
+    pool::{Job, ThreadPool},
+};
 pub use fixed_point::{FixedPoint, Search};
-pub use integrate::{Integration, Progress, Run, Solver, Times};
+pub use format::short;
+pub use integrate::{
+    Run,
+    options::{Integration, Solver},
+    rows::Times,
+};
 pub use macrodyn_program as program;
+pub use macrodyn_special::{VectorLevel, arcsines};
 pub use nalgebra;
 pub use ode::Ode;
 pub use optimise::{Optimisation, Optimum, ends};
-pub use point::{Point, SiteMatrix};
 pub use problem::{Problem, problem};
+pub use progress::Progress;
+pub use results::{
+    curve::{Curve, Statistics},
+    means::Means,
+    point::{Point, SiteMatrix},
+};
 pub use schedule::Schedule;
-pub use simulate::{Means, Simulation, simulation};
+pub use simulate::{Simulation, simulation};
 pub use start::{Start, Values};
-pub use system::{Blocks, MacroModel, System};
-pub use vector::{VectorLevel, arcsines};

@@ -10,7 +10,7 @@ use diffsol::{
     OdeEquationsRef, Op, UnitCallable, matrix::Matrix as _,
 };
 
-use crate::{Error, Evaluator};
+use crate::{error::Error, exec::evaluator::Evaluator, problem::Problem, results::point::Point};
 
 type Matrix = NalgebraMat<f64>;
 type Vector = NalgebraVec<f64>;
@@ -23,11 +23,15 @@ pub struct Ode {
     context: NalgebraContext,
 }
 
-impl Ode {
-    pub(crate) fn new(evaluator: Evaluator) -> Self {
-        Self { len: evaluator.start().1.len(), evaluator: Rc::new(evaluator.into()), context: Default::default() }
+impl<P: From<Point>> Problem<P> {
+    /// The equations as diffsol takes them, for its `OdeBuilder::build_from_eqn`.
+    pub fn ode(&self) -> Result<Ode, Error> {
+        let evaluator: Evaluator = Evaluator::new(&self.setup)?;
+        Ok(Ode { len: evaluator.start().1.len(), evaluator: Rc::new(evaluator.into()), context: Default::default() })
     }
+}
 
+impl Ode {
     /// The evaluator behind the equations, for the outputs at a state. Release it before the next step.
     pub fn evaluator(&self) -> RefMut<'_, Evaluator> {
         self.evaluator.borrow_mut()

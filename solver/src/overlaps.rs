@@ -4,7 +4,7 @@ use itertools::Itertools;
 use macrodyn_program::{Layout, Storage, Tensor, components};
 use nalgebra::DMatrix;
 
-use crate::{Error, short};
+use crate::{error::Error, format::short};
 
 /// Integration leaves eigenvalues a little below zero, so this much of the largest length passes.
 const ACCEPTED: f64 = 1e-6;

@@ -3,7 +3,7 @@
 //! The coordinate folds back at a bound. A best value on the bound is then an ordinary minimum,
 //! and one that has reached it too soon can leave again.
 
-/// How far from a fold a value on its bound is put, since there is no slope on the fold itself.
+/// How far from a fold a value on its bound is put, since the derivative is zero on the fold itself.
 const CLEARANCE: f64 = 0.02;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,9 +72,9 @@ impl Scale {
     }
 
     /// The derivative of [`Self::value`].
-    pub fn slope(self, coordinate: f64) -> f64 {
-        let (stretched, slope) = self.folded(coordinate);
-        self.unit * slope * if self.keeps_sign { stretched.exp() } else { stretched.cosh() }
+    pub fn derivative(self, coordinate: f64) -> f64 {
+        let (stretched, derivative) = self.folded(coordinate);
+        self.unit * derivative * if self.keeps_sign { stretched.exp() } else { stretched.cosh() }
     }
 
     /// That of the nearest value that is clear of the bounds. It is not finite for a zero that cannot be reached.
@@ -95,13 +95,16 @@ impl Scale {
 }
 
 #[test]
-fn every_scale_inverts_and_has_its_slope() {
+fn every_scale_inverts_and_has_its_derivative() {
     let open = f64::INFINITY;
     let all = [[0.0, open], [0.1, open], [0.0, 9.0], [1e-6, 9.0], [0.4, 0.6], [-1.0, 5.0], [-1.0, open], [-open, open]];
     for ([low, high], sign) in itertools::iproduct!(all, [1.0, -1.0]) {
         let scale = Scale::within(if sign > 0.0 { [low, high] } else { [-high, -low] }, 0.3);
         let at = scale.coordinate(0.45 * sign);
-        let slope = (scale.value(at + 1e-6) - scale.value(at - 1e-6)) / 2e-6;
-        assert!((scale.value(at) - 0.45 * sign).abs() < 1e-12 && (scale.slope(at) - slope).abs() < 1e-8, "{scale:?}");
+        let derivative = (scale.value(at + 1e-6) - scale.value(at - 1e-6)) / 2e-6;
+        assert!(
+            (scale.value(at) - 0.45 * sign).abs() < 1e-12 && (scale.derivative(at) - derivative).abs() < 1e-8,
+            "{scale:?}"
+        );
     }
 }

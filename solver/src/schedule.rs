@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::Error;
+use crate::error::Error;
 
 /// A parameter's value as a function of α. A run restarts at each of its jumps and kinks.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl Schedule {
     }
 
     /// The derivative by α, from values between the nearest jumps or kinks.
-    pub(crate) fn slope(&self, alpha: f64) -> f64 {
+    pub(crate) fn derivative(&self, alpha: f64) -> f64 {
         let (next, reach) = (self.breaks.partition_point(|&time| time <= alpha), 1e-5 * alpha.abs().max(1.0));
         let earliest = next.checked_sub(1).map_or(f64::NEG_INFINITY, |last| self.breaks[last].next_up());
         let latest = self.breaks.get(next).map_or(f64::INFINITY, |time| time.next_down());

@@ -4,7 +4,10 @@ use itertools::Itertools;
 use macrodyn_program::{Layout, Storage, Tensor, components, patterns};
 use nalgebra::{DMatrix, DVector};
 
-use crate::{Error, Point, SiteMatrix};
+use crate::{
+    error::Error,
+    results::point::{Point, SiteMatrix},
+};
 
 /// Components that should be equal may differ by this much of the largest, as rounding leaves them.
 const ROUNDING: f64 = 1e-9;

@@ -1,16 +1,17 @@
 //! The equations at one time, in floats or in double-doubles, and how far rounding moves them.
 
 use itertools::Itertools;
+use macrodyn_program::RoutineId;
 
 use crate::{
-    Evaluator,
-    evaluator::Real,
-    integrate::{
-        field::{is_finite, largest, rounded},
-        noise,
+    error::Error,
+    exec::evaluator::Evaluator,
+    format::short,
+    integrate::noise,
+    numerics::{
+        real::Real,
+        slices::{is_finite, largest, rounded},
     },
-    short,
-    system::Part,
 };
 
 pub struct Equations {
@@ -35,7 +36,7 @@ impl Equations {
 
     pub fn rhs<T: Real>(&mut self, state: &[T]) -> Result<Vec<T>, String> {
         let mut rhs = Vec::new();
-        T::evaluate(&mut self.evaluator, Part::Rhs, (self.alpha, state), &[], &mut rhs);
+        self.evaluator.evaluate(RoutineId::Rhs, (self.alpha, state), &[], &mut rhs);
         if is_finite(&rhs) { Ok(rhs) } else { Err(cause(self.evaluator.rhs(self.alpha, &rounded(state)).err())) }
     }
 
@@ -44,7 +45,7 @@ impl Equations {
         let column = |slot: usize| {
             let (mut unit, mut column) = (vec![T::default(); state.len()], Vec::new());
             unit[slot] = 1.0.into();
-            T::evaluate(&mut self.evaluator, Part::Tangent, (self.alpha, state), &unit, &mut column);
+            self.evaluator.evaluate(RoutineId::Tangent, (self.alpha, state), &unit, &mut column);
             is_finite(&column).then_some(column)
         };
         let columns = (0..state.len()).map(column).collect::<Option<_>>();
@@ -65,11 +66,11 @@ impl Equations {
     pub fn place<T: Real>(&self, state: &[T], residual: &[T]) -> String {
         let speeds = residual.iter().map(|value| value.rounded().abs());
         let worst = speeds.position_max_by(f64::total_cmp).unwrap_or_default();
-        let (value, slope) = (short(state[worst].rounded()), short(residual[worst].rounded()));
-        format!("where `{}` is {value} and its derivative is {slope}", self.evaluator.components()[worst])
+        let (value, derivative) = (short(state[worst].rounded()), short(residual[worst].rounded()));
+        format!("where `{}` is {value} and its derivative is {derivative}", self.evaluator.components()[worst])
     }
 }
 
-fn cause(in_floats: Option<crate::Error>) -> String {
+fn cause(in_floats: Option<Error>) -> String {
     in_floats.map_or("the equations are not finite there, but for their rounding".to_owned(), |error| error.to_string())
 }

@@ -6,9 +6,9 @@
 
 use super::{
     equations::Equations,
-    newton::{Newton, Root},
+    newton::{Newton, NoRoot, Root},
 };
-use crate::{Problem, overlaps, scale::Scale, short};
+use crate::{format::short, numerics::golden_section::Bracket, overlaps, problem::Problem, scale::Scale};
 
 /// In the parameter's coordinate: the longest and the shortest step along the branch.
 const STRIDE: f64 = 0.25;
@@ -19,14 +19,13 @@ const REACH: f64 = 30.0;
 const SPACING: f64 = 0.02;
 /// A rate that gains less than this part of itself in a unit of the coordinate has levelled off.
 const LEVEL: f64 = 1e-6;
-const GOLDEN: f64 = 0.381_966;
 
 pub struct Branch<'b> {
     pub problem: &'b Problem,
     pub name: &'b str,
     pub scale: Scale,
     pub alpha: f64,
-    pub tick: &'b mut dyn FnMut() -> Result<(), String>,
+    pub tick: &'b mut dyn FnMut() -> Result<(), NoRoot>,
     /// The points that have been found, each with its coordinate.
     pub known: Vec<(f64, Root)>,
 }
@@ -74,15 +73,14 @@ impl Branch<'_> {
     }
 
     /// The best value, and the fixed point there.
-    pub fn maximise(&mut self) -> Result<(f64, Root), String> {
+    pub fn maximise(&mut self) -> Result<(f64, Root), NoRoot> {
         let found = self.bracket().and_then(|bracket| self.narrow(bracket));
         // An interruption would have passed for the end of the branch.
         (self.tick)()?;
-        found
+        Ok(found?)
     }
 
-    /// Three coordinates, of which the middle one has the highest rate.
-    fn bracket(&mut self) -> Result<[f64; 3], String> {
+    fn bracket(&mut self) -> Result<Bracket, String> {
         let first = self.known[0].0;
         let mut step = if self.rate(first + STRIDE) > self.rate(first) { STRIDE } else { -STRIDE };
         let (mut behind, mut best) = (first - step, first);
@@ -98,7 +96,7 @@ impl Branch<'_> {
                 self.scale = free;
                 return self.bracket();
             } else if ahead <= here {
-                return Ok([behind, best, best + step]);
+                return Ok(Bracket { ends: [behind, best + step], best });
             } else if (best - first).abs() > REACH {
                 return Err(self.no_maximum("still rises at", best));
             }
@@ -106,28 +104,24 @@ impl Branch<'_> {
         }
     }
 
-    fn narrow(&mut self, [mut near, mut best, mut far]: [f64; 3]) -> Result<(f64, Root), String> {
+    fn narrow(&mut self, mut bracket: Bracket) -> Result<(f64, Root), String> {
         // A parameter that starts at zero has no scale, so the top's own width sets the spacing.
         let is_sharp = |own: &mut Self, best, other| own.rate(best) - own.rate(other) > 0.01 * own.rate(best).abs();
-        while (far - near).abs() > 4.0 * SPACING
-            || (far - near).abs() > 1e-9 && [near, far].into_iter().any(|end| is_sharp(self, best, end))
+        while (bracket.width() > 4.0 * SPACING
+            || bracket.width() > 1e-9 && bracket.ends.into_iter().any(|end| is_sharp(self, bracket.best, end)))
+            && let Some(trial) = bracket.trial()
         {
-            if (far - best).abs() < (near - best).abs() {
-                (near, far) = (far, near);
-            }
-            let trial = best + GOLDEN * (far - best);
-            (near, best, far) =
-                if self.rate(trial) > self.rate(best) { (best, trial, far) } else { (near, best, trial) };
+            bracket.narrow(trial, self.rate(trial) > self.rate(bracket.best));
         }
-        let spacing = (far - near).abs() / 2.0;
+        let (mut best, spacing) = (bracket.best, bracket.width() / 2.0);
         for _ in 0..2 {
             let [a, b, c, d, e] = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|step| self.rate(best + step * spacing));
             if !(a + b + d + e).is_finite() {
                 return Err(self.no_maximum("rises until the fixed point is lost, just past", best));
             }
-            let (slope, curvature) = (a - e + 8.0 * (d - b), 16.0 * (b + d) - (a + e) - 30.0 * c);
+            let (derivative, curvature) = (a - e + 8.0 * (d - b), 16.0 * (b + d) - (a + e) - 30.0 * c);
             if curvature < 0.0 {
-                best -= spacing * (slope / curvature).clamp(-2.0, 2.0);
+                best -= spacing * (derivative / curvature).clamp(-2.0, 2.0);
             }
         }
         let root = self.root(best).ok_or("the fixed point is lost at the best value")?;

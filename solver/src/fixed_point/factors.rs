@@ -6,7 +6,10 @@
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
-use crate::{evaluator::Real, integrate::field::add_multiple};
+use crate::numerics::{
+    real::Real,
+    slices::{add_multiple, dot},
+};
 
 #[derive(Clone)]
 pub struct Row<T> {
@@ -97,10 +100,6 @@ impl<T: Real> Factors<T> {
         ];
         bases.map(|basis| DMatrix::from_columns(&basis).qr().q())
     }
-}
-
-fn dot<T: Real>(left: &[T], right: &[T]) -> T {
-    left.iter().zip(right).fold(T::default(), |total, (&left, &right)| total + left * right)
 }
 
 fn unpivoted<T: Real>(places: impl Iterator<Item = usize>, values: &[T]) -> DVector<f64> {

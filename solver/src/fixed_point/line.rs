@@ -11,7 +11,13 @@ use super::{
     linearised::LEAST_UNIT,
     newton::{Newton, Root},
 };
-use crate::{Error, Integration, Problem, Times, integrate::field::largest, limits};
+use crate::{
+    error::Error,
+    integrate::{options::Integration, rows::Times},
+    limits,
+    numerics::slices::largest,
+    problem::Problem,
+};
 
 /// A run lasts so many e-folds of the slowest mode, and is repeated if the rates are lower where it leads.
 const E_FOLDS: f64 = 40.0;

@@ -7,9 +7,9 @@ use super::{
     equations::Equations,
     factors::{Factors, Row},
 };
-use crate::{
-    evaluator::Real,
-    integrate::field::{generic, largest, rounded},
+use crate::numerics::{
+    real::Real,
+    slices::{generic, largest, rounded},
     spectrum::{self, Singular},
 };
 
@@ -36,7 +36,7 @@ pub struct Linearised<T> {
     pub factors: Factors<T>,
     neutral: Option<Neutral>,
     /// The part of itself by which rounding in the equations may move the state.
-    pub blur: f64,
+    pub uncertainty: f64,
 }
 
 impl<T: Real> Linearised<T> {
@@ -65,9 +65,9 @@ impl<T: Real> Linearised<T> {
             Row { entries: entries.clone(), error: 4.0 * (change.min(most_change) + rounding), rounding, number }
         };
         let factors = Factors::new((0..units.len()).map(row).collect(), most);
-        let blur = factors.worst(|row| noise[units[row.number].0] / units[row.number].1);
+        let uncertainty = factors.worst(|row| noise[units[row.number].0] / units[row.number].1);
         let neutral = (factors.rank < units.len()).then(|| Neutral::new(factors.null_spaces())).transpose()?;
-        Ok(Self { units, jacobian, factors, neutral, blur })
+        Ok(Self { units, jacobian, factors, neutral, uncertainty })
     }
 
     pub fn neutral_directions(&self) -> usize {

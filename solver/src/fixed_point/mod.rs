@@ -11,18 +11,25 @@ use std::{marker::PhantomData, ops::ControlFlow};
 
 use nalgebra::Complex;
 
-use self::{equations::Equations, escape::Branch, line::Line, newton::Newton};
+use self::{
+    equations::Equations,
+    escape::Branch,
+    line::Line,
+    newton::{Newton, NoRoot},
+};
 use crate::{
-    Error, Integration, Point, Problem, Progress,
-    integrate::{Watcher, symmetry::Symmetry},
+    error::Error,
+    format::short,
+    integrate::{options::Integration, symmetry::Symmetry},
     limits, overlaps,
+    problem::Problem,
+    progress::{Progress, Watcher},
+    results::point::Point,
     scale::Scale,
-    short,
 };
 
 /// A point that rounding may have moved by more than this part gets a warning.
-const TOLD_BLUR: f64 = 1e-6;
-const INTERRUPTED: &str = "the search was interrupted";
+const REPORTED_UNCERTAINTY: f64 = 1e-6;
 
 /// A search for a fixed point that is being set up. [`Self::solve`] does it.
 #[must_use]
@@ -53,12 +60,15 @@ pub struct FixedPoint<P = Point> {
     pub warnings: Vec<String>,
 }
 
-impl<'a, P: From<Point>> Search<'a, P> {
-    pub(crate) fn new(problem: Problem<P>) -> Self {
+impl<P: From<Point>> Problem<P> {
+    /// A search for the fixed point near the start.
+    pub fn fixed_point<'a>(self) -> Search<'a, P> {
         let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
-        Self { problem: problem.untyped(), after: None, integration, maximised: None, watcher, view: PhantomData }
+        Search { problem: self.untyped(), after: None, integration, maximised: None, watcher, view: PhantomData }
     }
+}
 
+impl<'a, P: From<Point>> Search<'a, P> {
     /// First integrates up to this absolute time, to come near the point.
     pub fn after(self, alpha: f64) -> Self {
         Self { after: Some(alpha), ..self }
@@ -87,7 +97,7 @@ impl<'a, P: From<Point>> Search<'a, P> {
 
 impl Search<'_> {
     fn find(mut self) -> Result<FixedPoint, Error> {
-        let (equations, limit) = (self.problem.layout.state_len(), limits::FIXED_POINT_EQUATIONS);
+        let (equations, limit) = (self.problem.setup.layout.state_len(), limits::FIXED_POINT_EQUATIONS);
         if equations > limit {
             return Err(Error::Setting(format!(
                 "a fixed point is sought for up to {limit} equations, and this model has {equations}; \
@@ -112,16 +122,15 @@ impl Search<'_> {
         let mut tick = || {
             steps += 1;
             let flow = (self.watcher)(Progress { alpha, fraction: None, steps, best: None });
-            if flow.is_break() { Err(INTERRUPTED.to_owned()) } else { Ok(()) }
+            if flow.is_break() { Err(NoRoot::Interrupted) } else { Ok(()) }
         };
         let advice = "start nearer to one, or integrate first until the curve is flat";
         let mut newton = Newton { equations: Equations::new(evaluator, alpha), tick: &mut tick };
-        let mut root = newton
-            .solve(&guess)
-            .map_err(|reason| {
-                if reason == INTERRUPTED { reason } else { format!("no fixed point was found: {reason}; {advice}") }
-            })
-            .map_err(Error::NotFound)?;
+        let not_found = |cause: NoRoot| Error::NotFound(cause.to_string());
+        let mut root = newton.solve(&guess).map_err(|cause| match cause {
+            NoRoot::Interrupted => not_found(cause),
+            NoRoot::Failed(reason) => Error::NotFound(format!("no fixed point was found: {reason}; {advice}")),
+        })?;
         if root.is_on_line && !newton.equations.evaluator.is_timed() {
             root = Line { newton: &mut newton, problem: &self.problem, integration: &self.integration }
                 .approached(guess, root);
@@ -129,7 +138,7 @@ impl Search<'_> {
         let mut evaluator = newton.equations.evaluator;
         Symmetry::of(&evaluator).impose(&mut root.state);
         // An interruption would have passed for the end of a run.
-        tick().map_err(Error::NotFound)?;
+        tick().map_err(not_found)?;
         let possible = |point: &Point| {
             overlaps::check(&point.layout, &point.stored)
                 .map_err(|reason| Error::NotFound(format!("a fixed point was found, but {reason}; {advice}")))
@@ -142,7 +151,7 @@ impl Search<'_> {
             let known = vec![(scale.coordinate(value), root)];
             let mut branch = Branch { problem: &self.problem, name: &name, scale, alpha, tick: &mut tick, known };
             let best;
-            (best, root) = branch.maximise().map_err(Error::NotFound)?;
+            (best, root) = branch.maximise().map_err(not_found)?;
             evaluator = self.problem.set(&name, best).evaluator()?;
             Symmetry::of(&evaluator).impose(&mut root.state);
             params.push((name, best));
@@ -163,10 +172,10 @@ impl Search<'_> {
                 "the point is neutral in {count} of its directions, whose eigenvalues are zero up to rounding{rest}"
             ));
         }
-        if root.blur > TOLD_BLUR {
+        if root.uncertainty > REPORTED_UNCERTAINTY {
             warnings.push(format!(
                 "rounding in the equations may have moved the point by {:.0e} of itself, and its rates by more",
-                root.blur
+                root.uncertainty
             ));
         }
         Ok(FixedPoint {

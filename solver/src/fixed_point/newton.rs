@@ -10,15 +10,15 @@ use super::{
     equations::Equations,
     linearised::{Linearised, ROUNDINGS},
 };
-use crate::{evaluator::Real, integrate::field::rounded, spectrum};
+use crate::numerics::{real::Real, slices::rounded, spectrum};
 
 const ITERATIONS: usize = 300;
 const LEAST_DAMPING: f64 = 1e-6;
 /// A correction this short ends the search if no part of it helps.
 const NEAR: f64 = 1e-9;
-/// Longer numbers are asked for where rounding moves the point by this part, or the slowest rate.
-const BLUR: f64 = 1e-9;
-const RATE_BLUR: f64 = 1e-7;
+/// Double-doubles are asked for where rounding moves the point by this part, or the slowest rate.
+const UNCERTAINTY: f64 = 1e-9;
+const RATE_UNCERTAINTY: f64 = 1e-7;
 /// A component that falls to this part of its guess is sought again on its own scale, up to so many times.
 const FALLEN: f64 = 1e-9;
 const RESCALINGS: usize = 5;
@@ -35,13 +35,28 @@ pub struct Root {
     pub is_on_line: bool,
     pub escape_rate: f64,
     /// The part of itself by which rounding in the equations may have moved the state.
-    pub blur: f64,
+    pub uncertainty: f64,
+}
+
+/// Why a search has found nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum NoRoot {
+    #[error("the search was interrupted")]
+    Interrupted,
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<String> for NoRoot {
+    fn from(reason: String) -> Self {
+        Self::Failed(reason)
+    }
 }
 
 pub struct Newton<'n> {
     pub equations: Equations,
     /// Called in each iteration, and may end the search.
-    pub tick: &'n mut dyn FnMut() -> Result<(), String>,
+    pub tick: &'n mut dyn FnMut() -> Result<(), NoRoot>,
 }
 
 /// How an iteration ended, with the equations there.
@@ -53,7 +68,7 @@ struct Ending<T> {
 
 impl Newton<'_> {
     /// The fixed point near `guess`, or why there is none.
-    pub fn solve(&mut self, guess: &[f64]) -> Result<Root, String> {
+    pub fn solve(&mut self, guess: &[f64]) -> Result<Root, NoRoot> {
         let first = self.solve_on_scale(guess)?;
         // What is zero on the scale of the guess may yet be far from a root that is smaller still.
         let mut state = first.state.clone();
@@ -82,11 +97,12 @@ impl Newton<'_> {
         })
     }
 
-    fn solve_on_scale(&mut self, guess: &[f64]) -> Result<Root, String> {
+    fn solve_on_scale(&mut self, guess: &[f64]) -> Result<Root, NoRoot> {
         let (mut state, all) = (guess.to_vec(), self.equations.unknowns.len());
         let plain = self.iterate(guess, &mut state, all, true)?;
-        let Linearised { factors, blur, .. } = &plain.near;
-        let is_doubtful = *blur > BLUR || factors.rank < all || factors.worst(|row| row.error) > RATE_BLUR;
+        let Linearised { factors, uncertainty, .. } = &plain.near;
+        let is_doubtful =
+            *uncertainty > UNCERTAINTY || factors.rank < all || factors.worst(|row| row.error) > RATE_UNCERTAINTY;
         if !(is_doubtful && self.equations.has_double_doubles()) {
             return self.root(plain, &state);
         }
@@ -100,9 +116,9 @@ impl Newton<'_> {
     }
 
     /// The fixed point that a state near a line of them decays to, to first order in its distance.
-    pub fn project(&mut self, guess: &[f64], neutral_directions: usize) -> Result<Vec<f64>, String> {
+    pub fn project(&mut self, guess: &[f64], neutral_directions: usize) -> Result<Vec<f64>, NoRoot> {
         let (mut state, rank) = (guess.to_vec(), self.equations.unknowns.len() - neutral_directions);
-        self.iterate(guess, &mut state, rank, false)?.failure.map_or(Ok(state), Err)
+        self.iterate(guess, &mut state, rank, false)?.failure.map_or(Ok(state), |reason| Err(reason.into()))
     }
 
     fn iterate<T: Real>(
@@ -111,13 +127,13 @@ impl Newton<'_> {
         state: &mut Vec<T>,
         most_rank: usize,
         may_widen: bool,
-    ) -> Result<Ending<T>, String> {
+    ) -> Result<Ending<T>, NoRoot> {
         let (equations, converged) = (&mut self.equations, ROUNDINGS * T::EPSILON);
         let (mut residual, mut damping) = (equations.rhs(state)?, 1.0_f64);
         for _ in 0..ITERATIONS {
             (self.tick)()?;
             let near = Linearised::new(equations, guess, state, most_rank)?;
-            if may_widen && near.blur > BLUR && equations.has_double_doubles() {
+            if may_widen && near.uncertainty > UNCERTAINTY && equations.has_double_doubles() {
                 return Ok(Ending { near, failure: Some("rounding hides the point".to_owned()) });
             }
             let (correction, is_stuck) = near.correction(&residual);
@@ -138,10 +154,10 @@ impl Newton<'_> {
                 return Ok(Ending { near, failure: (length >= NEAR || is_stuck).then(halt) });
             }
         }
-        Err(format!("after {ITERATIONS} iterations, Newton's method is {}", equations.place(state, &residual)))
+        Err(format!("after {ITERATIONS} iterations, Newton's method is {}", equations.place(state, &residual)).into())
     }
 
-    fn root<T: Real>(&mut self, Ending { near, failure }: Ending<T>, state: &[T]) -> Result<Root, String> {
+    fn root<T: Real>(&mut self, Ending { near, failure }: Ending<T>, state: &[T]) -> Result<Root, NoRoot> {
         failure.map_or(Ok(()), Err)?;
         let neutral_directions = near.neutral_directions();
         let is_on_line = near.neutral_direction().is_some_and(|direction| {
@@ -153,6 +169,13 @@ impl Newton<'_> {
         eigenvalues.extend(std::iter::repeat_n(Complex::default(), neutral_directions));
         spectrum::sort(&mut eigenvalues);
         let escape_rate = across.unwrap_or(eigenvalues[0].re);
-        Ok(Root { state: rounded(state), eigenvalues, neutral_directions, is_on_line, escape_rate, blur: near.blur })
+        Ok(Root {
+            state: rounded(state),
+            eigenvalues,
+            neutral_directions,
+            is_on_line,
+            escape_rate,
+            uncertainty: near.uncertainty,
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Why a run goes no further.
 
-use super::field::{Field, largest};
-use crate::{Evaluator, limits, short};
+use super::field::Field;
+use crate::{exec::evaluator::Evaluator, format::short, limits, numerics::slices::largest};
 
 /// Names the largest component, if it has grown a millionfold.
 fn runaway(evaluator: &Evaluator, state: &[f64]) -> Option<String> {
@@ -23,8 +23,8 @@ pub fn stuck(field: &mut Field, alpha: f64, state: &[f64]) -> String {
     };
     let rate = |component: &usize| rhs[*component].abs() / (state[*component].abs() + limits::UNDERFLOW);
     let fastest = (0..state.len()).max_by(|left, right| rate(left).total_cmp(&rate(right))).unwrap_or_default();
-    let (value, slope) = (short(state[fastest]), short(rhs[fastest]));
-    format!("no step is small enough: `{}` is {value} and its derivative is {slope}", names[fastest])
+    let (value, derivative) = (short(state[fastest]), short(rhs[fastest]));
+    format!("no step is small enough: `{}` is {value} and its derivative is {derivative}", names[fastest])
 }
 
 pub fn out_of_steps(evaluator: &Evaluator, state: &[f64], is_only_explicit: bool) -> String {

@@ -3,20 +3,22 @@
 use itertools::Itertools;
 use macrodyn_program::Layout;
 
-use super::{
-    field::{largest, rounded},
-    modes::Growth,
-    pairs::Pair,
-    tolerance::Tolerance,
+use super::{modes::Growth, pairs::Pair, tolerance::Tolerance};
+use crate::{
+    format::short,
+    numerics::{
+        real::Real,
+        slices::{largest, rounded},
+    },
+    results::curve::{Curve, Rounding},
 };
-use crate::{Curve, curve::Rounding, evaluator::Real, short};
 
 /// The relative error within which an output or the time of a stop is right.
 const ACCURACY: f64 = 1e-5;
 /// A value's own rounding is at most so many times what is measured.
 const MARGIN: f64 = 4.0;
 /// That of the equations may have a bias, and so adds up over about so many steps at the default tolerance.
-const GATHERED: f64 = 40.0;
+const ACCUMULATED: f64 = 40.0;
 /// The ratio of a value's rounding to its size may grow as this power of its fall, as an angle's does.
 const STEEPEST: i32 = 4;
 /// A mode is amplified so many e-folds before its rounding can matter.
@@ -34,7 +36,7 @@ struct Rows {
 }
 
 /// The mode that grew at the last inspection.
-struct Sighting {
+struct GrowingMode {
     alpha: f64,
     /// When it was first seen.
     since: f64,
@@ -56,7 +58,7 @@ pub struct Digits {
     slowest: Option<(f64, f64)>,
     /// The same, once a growing mode has amplified that rounding.
     amplified: Option<(f64, f64)>,
-    sighting: Option<Sighting>,
+    growing: Option<GrowingMode>,
     /// The steps in a row in which a falling value was near its rounding.
     strained_steps: usize,
     /// The number of the last measurement of the rounding, and the size of each observed value then.
@@ -64,7 +66,7 @@ pub struct Digits {
 }
 
 fn uncertainty<T>(tolerance: &Tolerance<T>, observed: usize) -> f64 {
-    let steps = GATHERED / tolerance.looseness;
+    let steps = ACCUMULATED / tolerance.looseness;
     (MARGIN * tolerance.noise.observed[observed]).max(steps * tolerance.noise.effects[observed])
 }
 
@@ -146,7 +148,7 @@ impl Digits {
     /// if it grows out of its rounding, so does that. Says whether it is near its rounding now.
     pub fn check_motion<T: Real>(&mut self, tolerance: &Tolerance<T>, alpha: f64, length: f64, is_timed: bool) -> bool {
         let motions = tolerance.velocities.iter().map(|velocity| length * velocity.abs());
-        let ratios = motions.zip(&tolerance.gathered).map(|(motion, noise)| motion / (noise + T::EPSILON * motion));
+        let ratios = motions.zip(&tolerance.accumulated).map(|(motion, noise)| motion / (noise + T::EPSILON * motion));
         let Some(ratio) = ratios.filter(|ratio| !ratio.is_nan()).reduce(f64::max) else { return false };
         match self.slowest {
             _ if is_timed => {}
@@ -169,7 +171,7 @@ impl Digits {
         alpha: f64,
         is_timed: bool,
     ) {
-        let (earlier, Some(growth)) = (self.sighting.take(), growth) else { return };
+        let (earlier, Some(growth)) = (self.growing.take(), growth) else { return };
         // What it seems to have in other components is error, and their motion may be far larger than its own.
         let (rate, size) = (growth.eigenvalue.re, largest(&growth.direction));
         let direction =
@@ -194,10 +196,10 @@ impl Digits {
         let rounding = grown + along(noise, f64::abs) / (rate * length);
         let lost = if is_timed { Some((alpha, ratio)) } else { earlier.map(|own| (own.alpha, own.ratio)) };
         let outgrown = (grown > 0.0).then(|| (since, along(&rounded(state), f64::abs) / (length * grown)));
-        let doubts = lost.into_iter().chain(outgrown).filter(|own| own.1 * ACCURACY < GATHERED);
+        let doubts = lost.into_iter().chain(outgrown).filter(|own| own.1 * ACCURACY < ACCUMULATED);
         self.amplified = doubts.chain(self.amplified).min_by(|left, right| left.1.total_cmp(&right.1));
         let direction = direction.iter().map(|own| own / length).collect();
-        self.sighting = Some(Sighting { alpha, since, rate, direction, ratio, rounding });
+        self.growing = Some(GrowingMode { alpha, since, rate, direction, ratio, rounding });
     }
 
     pub fn warnings(&self, layout: &Layout) -> Vec<String> {

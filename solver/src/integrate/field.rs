@@ -2,16 +2,23 @@
 //! a surface, and kept symmetric.
 
 use itertools::Itertools;
-use macrodyn_program::{DoubleDouble, eliminate};
+use macrodyn_program::{DoubleDouble, RoutineId, eliminate};
 
-use super::{events::Branches, symmetry::Symmetry};
-use crate::{Error, Evaluator, evaluator::Real, system::Part};
+use super::{branches::Branches, symmetry::Symmetry};
+use crate::{
+    error::Error,
+    exec::evaluator::Evaluator,
+    numerics::{
+        real::Real,
+        slices::{add_multiple, is_finite, largest, rounded},
+    },
+};
 
 /// A time and a state.
 pub type At<'s, T> = (f64, &'s [T]);
 
 /// The time, which is summed exactly so that steps may be shorter than the rounding of α. The model sees it within
-/// `earliest..=latest`, so a stretch between two jumps never sees the other side of either.
+/// `earliest..=latest`, so an interval between two jumps never sees the other side of either.
 #[derive(Clone, Copy)]
 pub struct Clock {
     pub time: DoubleDouble,
@@ -29,18 +36,18 @@ impl Clock {
     }
 }
 
-/// Filippov's field on the surfaces that attract from both sides: `base` + Σ `shares` × `jumps`, with the shares that keep
+/// Filippov's convex combination on the surfaces that attract from both sides: `base` + Σ `weights` × `jumps`, with the weights that keep
 /// the state on them.
-pub struct Blend<T> {
+pub struct SlidingMode<T> {
     pub base: Vec<T>,
     pub jumps: Vec<Vec<T>>,
     /// Row r, column c is how fast jump c moves the state off surface r.
     pub normals: Vec<Vec<T>>,
-    pub shares: Vec<T>,
+    pub weights: Vec<T>,
 }
 
 /// The multiples of the jumps that cancel a drift off each surface.
-pub fn holding_shares<T: Real, D: Iterator<Item = T>>(
+pub fn sliding_weights<T: Real, D: Iterator<Item = T>>(
     normals: &[Vec<T>],
     drifts: D,
 ) -> impl Iterator<Item = T> + use<T, D> {
@@ -54,19 +61,6 @@ pub struct Field {
     pub branches: Branches,
     /// Why the right-hand side last had no value.
     pub fault: Option<Error>,
-}
-
-pub fn rounded<T: Real>(vector: &[T]) -> Vec<f64> {
-    vector.iter().map(|value| value.rounded()).collect()
-}
-
-/// With no early exit, this is vector code.
-pub fn is_finite<T: Real>(vector: &[T]) -> bool {
-    vector.iter().fold(true, |all, value| all & value.rounded().is_finite())
-}
-
-pub fn add_multiple<T: Real>(total: &mut [T], multiple: T, vector: &[T]) {
-    total.iter_mut().zip(vector).for_each(|(total, &value)| *total = *total + multiple * value);
 }
 
 impl Field {
@@ -85,9 +79,9 @@ impl Field {
         self.branches.write(turned, self.evaluator.locks());
     }
 
-    pub fn evaluate<T: Real>(&mut self, part: Part, at: At<T>, direction: &[T]) -> Vec<T> {
+    pub fn evaluate<T: Real>(&mut self, id: RoutineId, at: At<T>, direction: &[T]) -> Vec<T> {
         let mut result = Vec::new();
-        T::evaluate(&mut self.evaluator, part, at, direction, &mut result);
+        self.evaluator.evaluate(id, at, direction, &mut result);
         result
     }
 
@@ -95,27 +89,27 @@ impl Field {
     pub fn differences<T: Real>(&mut self, at: At<T>) -> Vec<f64> {
         match self.evaluator.system().program().locks {
             0 => Vec::new(),
-            locks => rounded(&self.evaluate(Part::Branches, at, &[])[..locks]),
+            locks => rounded(&self.evaluate(RoutineId::Branches, at, &[])[..locks]),
         }
     }
 
     /// Their derivatives, where the state moves along a direction and α at a speed.
     pub fn rates<T: Real>(&mut self, at: At<T>, direction: &[T], speed: f64) -> Vec<T> {
         self.evaluator.set_time_rate(at.0, speed);
-        self.evaluate(Part::BranchRates, at, direction)
+        self.evaluate(RoutineId::BranchRates, at, direction)
     }
 
     /// Appends a routine's result on the branches that are held. Past its surface a branch may have no value, as √x where
     /// x > 0; there the comparisons decide.
-    fn held<T: Real>(&mut self, part: Part, at: At<T>, result: &mut Vec<T>) -> bool {
+    fn held<T: Real>(&mut self, id: RoutineId, at: At<T>, result: &mut Vec<T>) -> bool {
         let first = result.len();
-        T::evaluate(&mut self.evaluator, part, at, &[], result);
+        self.evaluator.evaluate(id, at, &[], result);
         let mut has_value = is_finite(&result[first..]);
         if !has_value && !self.branches.is_empty() {
             let locks = self.evaluator.locks().to_vec();
             self.evaluator.locks().fill(0.0);
             result.truncate(first);
-            T::evaluate(&mut self.evaluator, part, at, &[], result);
+            self.evaluator.evaluate(id, at, &[], result);
             self.evaluator.locks().copy_from_slice(&locks);
             has_value = is_finite(&result[first..]);
         }
@@ -126,7 +120,7 @@ impl Field {
     pub fn one_side<T: Real>(&mut self, at: At<T>, rhs: &mut Vec<T>) -> Option<()> {
         rhs.clear();
         self.evaluator.statistics.evaluations += 1;
-        if self.held(Part::Rhs, at, rhs) {
+        if self.held(RoutineId::Rhs, at, rhs) {
             self.symmetry.impose(rhs);
             return Some(());
         }
@@ -137,7 +131,7 @@ impl Field {
         None
     }
 
-    pub fn blend<T: Real>(&mut self, at: At<T>) -> Option<Blend<T>> {
+    pub fn sliding_mode<T: Real>(&mut self, at: At<T>) -> Option<SlidingMode<T>> {
         let (mut base, mut jumps, leaders) = (Vec::new(), Vec::new(), self.branches.leaders().collect_vec());
         self.one_side(at, &mut base)?;
         for slide in 0..leaders.len() {
@@ -153,14 +147,14 @@ impl Field {
             (self.rates(at, &base, 1.0), jumps.iter().map(|jump| self.rates(at, jump, 0.0)).collect_vec());
         let normals =
             leaders.iter().map(|&leader| columns.iter().map(|column| column[leader]).collect_vec()).collect_vec();
-        // A share passes 0 or 1, which ends its slide, before it can be infinite.
+        // A weight passes 0 or 1, which ends its slide, before it can be infinite.
         let bounded = |own: T| match own.rounded() {
-            share if share.is_nan() => T::default(),
-            share if !(-9.0..10.0).contains(&share) => share.clamp(-9.0, 10.0).into(),
+            weight if weight.is_nan() => T::default(),
+            weight if !(-9.0..10.0).contains(&weight) => weight.clamp(-9.0, 10.0).into(),
             _ => own,
         };
-        let shares = holding_shares(&normals, leaders.iter().map(|&leader| drift[leader])).map(bounded).collect();
-        Some(Blend { base, jumps, normals, shares })
+        let weights = sliding_weights(&normals, leaders.iter().map(|&leader| drift[leader])).map(bounded).collect();
+        Some(SlidingMode { base, jumps, normals, weights })
     }
 
     /// Writes the derivative of the state, if it is finite.
@@ -168,24 +162,24 @@ impl Field {
         if !self.branches.is_sliding() {
             return self.one_side(at, rhs);
         }
-        let blend = self.blend(at)?;
-        *rhs = blend.base;
-        blend.shares.iter().zip(&blend.jumps).for_each(|(&share, jump)| add_multiple(rhs, share, jump));
+        let sliding = self.sliding_mode(at)?;
+        *rhs = sliding.base;
+        sliding.weights.iter().zip(&sliding.jumps).for_each(|(&weight, jump)| add_multiple(rhs, weight, jump));
         Some(())
     }
 
     /// Appends the outputs. While the state slides, they are blended as the equations are.
     pub fn outputs<T: Real>(&mut self, at: At<T>, result: &mut Vec<T>) {
         let first = result.len();
-        self.held(Part::Outputs, at, result);
-        let Some(blend) = self.branches.is_sliding().then(|| self.blend(at)).flatten() else { return };
+        self.held(RoutineId::Outputs, at, result);
+        let Some(sliding) = self.branches.is_sliding().then(|| self.sliding_mode(at)).flatten() else { return };
         let base = result[first..].to_vec();
-        for (slide, &share) in blend.shares.iter().enumerate() {
+        for (slide, &weight) in sliding.weights.iter().enumerate() {
             let mut other = Vec::new();
             self.lock(&[slide]);
-            self.held(Part::Outputs, at, &mut other);
+            self.held(RoutineId::Outputs, at, &mut other);
             add_multiple(&mut other, (-1.0).into(), &base);
-            add_multiple(&mut result[first..], share, &other);
+            add_multiple(&mut result[first..], weight, &other);
         }
         self.lock(&[]);
     }
@@ -193,9 +187,9 @@ impl Field {
     /// Appends the stop condition's routine, and then that of the branches.
     pub fn switches<T: Real>(&mut self, at: At<T>, result: &mut Vec<T>) {
         let program = self.evaluator.system().program();
-        for (part, len) in [(Part::Stop, program.stop.len), (Part::Branches, program.branches.len)] {
+        for (id, len) in [(RoutineId::Stop, program.stop.len), (RoutineId::Branches, program.branches.len)] {
             if len > 0 {
-                T::evaluate(&mut self.evaluator, part, at, &[], result);
+                self.evaluator.evaluate(id, at, &[], result);
             }
         }
     }
@@ -221,17 +215,7 @@ impl Field {
         add_multiple(&mut moved, length, direction);
         product.fill(0.0);
         if self.rhs((alpha, state), &mut here).and(self.rhs((alpha, &moved), &mut there)).is_some() {
-            itertools::izip!(product, here, there).for_each(|(slope, here, there)| *slope = (there - here) / length);
+            itertools::izip!(product, here, there).for_each(|(entry, here, there)| *entry = (there - here) / length);
         }
     }
-}
-
-pub fn largest(vector: &[f64]) -> f64 {
-    vector.iter().fold(0.0, |most, value| value.abs().max(most))
-}
-
-/// Numbers from 1 to 2 with no pattern, for a direction that nothing is orthogonal to.
-pub fn generic(position: usize, draw: usize) -> f64 {
-    let mixed = ((position + 1) as u64 * 2 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15 ^ (draw as u64) << 20);
-    1.0 + ((mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 11) as f64 / (1_u64 << 53) as f64
 }

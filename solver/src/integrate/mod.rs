@@ -1,72 +1,67 @@
 //! Integration: a run, from its options to its curve.
 
+mod branches;
 mod diagnosis;
 mod digits;
-mod events;
-pub(crate) mod field;
+pub mod events;
+pub mod field;
 mod integrator;
-mod methods;
+pub mod methods;
 mod modes;
 mod monitor;
-pub(crate) mod noise;
-mod options;
+pub mod noise;
+pub mod options;
 mod pairs;
 mod recorder;
-mod rows;
-pub(crate) mod symmetry;
+pub mod rows;
+pub mod symmetry;
 mod tolerance;
-mod trajectory;
+pub mod trajectory;
 mod zeros;
 
-use std::ops::ControlFlow;
+use std::{marker::PhantomData, ops::ControlFlow};
 
 use macrodyn_program::DoubleDouble;
 
-pub(crate) use self::trajectory::{Gap, Trajectory};
 use self::{
-    events::Events,
+    events::{Condition, Events},
     field::Field,
     integrator::{Halt, Integrator},
+    options::Integration,
     recorder::Recorder,
-    rows::Rows,
+    rows::{Rows, Times},
+    trajectory::Trajectory,
 };
-pub use self::{
-    options::{Integration, Solver},
-    rows::Times,
+use crate::{
+    error::{Error, Failure},
+    exec::{evaluator::Evaluator, setup::Setup},
+    format::short,
+    limits,
+    numerics::real::Real,
+    overlaps,
+    problem::Problem,
+    progress::{Progress, Watcher},
+    results::{curve::Curve, point::Point},
 };
-use crate::{Curve, Error, Evaluator, Failure, Point, Problem, evaluator::Real, limits, overlaps, short};
-
-/// How far a run, or work that is built on runs, has come.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The time that it has reached.
-    pub alpha: f64,
-    /// The part of its span that it has covered, if its end is known.
-    pub fraction: Option<f64>,
-    /// The steps that it has taken; for a search, its iterations or its trial runs.
-    pub steps: usize,
-    /// For a search, the best value so far.
-    pub best: Option<f64>,
-}
-
-type Condition<'a> = Box<dyn FnMut(Point) -> bool + 'a>;
-pub(crate) type Watcher<'a> = Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>;
 
 /// An integration that is being set up. [`Self::solve`] does it.
 #[must_use]
 pub struct Run<'a, P = Point> {
-    problem: Problem<P>,
+    setup: Setup,
     options: Integration,
     condition: Option<Condition<'a>>,
     watcher: Option<Watcher<'a>>,
+    view: PhantomData<fn() -> P>,
+}
+
+impl<P: From<Point>> Problem<P> {
+    /// An integration, to be given an end and solved.
+    pub fn run<'a>(self) -> Run<'a, P> {
+        Run { setup: self.setup, options: Integration::default(), condition: None, watcher: None, view: PhantomData }
+    }
 }
 
 impl<'a, P: From<Point>> Run<'a, P> {
-    pub(crate) fn new(problem: Problem<P>) -> Self {
-        Self { problem, options: Integration::default(), condition: None, watcher: None }
-    }
-
     crate::time_setters!(options.times);
     crate::solver_setters!(options);
 
@@ -83,12 +78,16 @@ impl<'a, P: From<Point>> Run<'a, P> {
 
     /// Integrates. If the run fails on the way, [`Error::Failed`] holds the rows that it had.
     pub fn solve(self) -> Result<Curve<P>, Error> {
-        self.trace(None)
+        let Self { setup, options, condition, watcher, .. } = self;
+        Run { setup, options, condition, watcher, view: PhantomData }.trace(None).map(Curve::cast)
     }
+}
 
+/// Not generic, so that the integrator is compiled once, and not again in each crate that has a model.
+impl<'a> Run<'a> {
     /// Integrates, and keeps the state at all times if there is a place for that.
-    pub(crate) fn trace(mut self, trajectory: Option<&mut Trajectory>) -> Result<Curve<P>, Error> {
-        let start = self.problem.start.alpha;
+    pub(crate) fn trace(mut self, trajectory: Option<&mut Trajectory>) -> Result<Curve, Error> {
+        let start = self.setup.start.alpha;
         let end = self.checked_end(start)?;
         let rows = match self.options.times.rows(start, end) {
             Some(rows) => rows,
@@ -101,13 +100,13 @@ impl<'a, P: From<Point>> Run<'a, P> {
                 Rows::listed(times)
             }
         };
-        Ok(self.pass(rows, end, trajectory)?.cast())
+        self.pass(rows, end, trajectory)
     }
 
     /// The end of the run, which is `None` if only its stop condition knows.
     fn checked_end(&self, start: f64) -> Result<Option<f64>, Error> {
         let refuse = |why: String| Err(Error::Setting(why));
-        let layout = &self.problem.layout;
+        let layout = &self.setup.layout;
         if !(limits::LEAST_RTOL..1.0).contains(&self.options.rtol) {
             return refuse(format!(
                 "rtol must be from {:e} to below 1, not {}",
@@ -118,7 +117,7 @@ impl<'a, P: From<Point>> Run<'a, P> {
         if !(0.0..f64::INFINITY).contains(&self.options.atol) {
             return refuse(format!("atol must be a number that is not negative, not {}", short(self.options.atol)));
         }
-        let has_condition = self.condition.is_some() || self.problem.system.program().stop.len > 0;
+        let has_condition = self.condition.is_some() || self.setup.system.program().stop.len > 0;
         self.options.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)
     }
 
@@ -128,10 +127,10 @@ impl<'a, P: From<Point>> Run<'a, P> {
         end: Option<f64>,
         trajectory: Option<&'r mut Trajectory>,
     ) -> Result<Integrator<'r, 'a, T>, Error> {
-        let mut recorder = Recorder::new(rows, self.problem.start.alpha, end);
-        recorder.overlap_tolerance = self.problem.system.program().needs_real_overlaps.then_some(self.tolerance());
+        let mut recorder = Recorder::new(rows, self.setup.start.alpha, end);
+        recorder.overlap_tolerance = self.setup.system.program().needs_real_overlaps.then_some(self.tolerance());
         (recorder.watcher, recorder.trajectory) = (self.watcher.as_mut(), trajectory);
-        let (field, events) = (Field::new(Evaluator::new(&self.problem)?), Events::new(self.condition.as_mut()));
+        let (field, events) = (Field::new(Evaluator::new(&self.setup)?), Events::new(self.condition.as_mut()));
         Ok(Integrator::new(field, events, recorder, &self.options, end.unwrap_or(limits::HORIZON)))
     }
 
@@ -153,7 +152,7 @@ impl<'a, P: From<Point>> Run<'a, P> {
             }
             outcome => (outcome, plain.finish()),
         };
-        digits::floor_mean_squares(&mut curve, &self.problem.system.program().mean_squares, self.tolerance());
+        digits::floor_mean_squares(&mut curve, &self.setup.system.program().mean_squares, self.tolerance());
         if outcome.is_ok() {
             let fault = overlaps::strayed(&curve.end.layout, &curve.end.stored, self.tolerance());
             curve.warnings.extend(fault.map(|fault| format!("at the end of the run, {fault}")));

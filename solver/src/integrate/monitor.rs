@@ -3,12 +3,15 @@
 use itertools::{Itertools, izip};
 
 use super::{
-    field::{Clock, Field, largest, rounded},
+    field::{Clock, Field},
     modes::{self, Modes},
     pairs::{self, Pair},
     tolerance::Tolerance,
 };
-use crate::evaluator::Real;
+use crate::numerics::{
+    real::Real,
+    slices::{largest, rounded},
+};
 
 /// An inspection is due after so many steps, after so many rejections, or once steps have grown by this factor.
 const STEPS: usize = 40;
@@ -106,7 +109,7 @@ impl Monitor {
     ) -> Modes {
         let (alpha, state) = (clock.after(0.0), rounded(ends[0]));
         (self.alpha, self.has_jumped, self.has_inspected) = (alpha.abs(), false, true);
-        tolerance.noise.measure(field, clock, ends, &tolerance.gathered);
+        tolerance.noise.measure(field, clock, ends, &tolerance.accumulated);
         tolerance.pairs = pairs::find(ends[0]);
         if !tolerance.pairs.is_empty() && self.length * self.radius > pairs::SLAVED {
             pairs::drop_slaved(&mut tolerance.pairs, field, (alpha, ends[0]), &tolerance.velocities, self.length);

@@ -6,8 +6,8 @@
 
 use itertools::Itertools;
 
-use super::field::{Clock, Field, generic};
-use crate::evaluator::Real;
+use super::field::{Clock, Field};
+use crate::numerics::{real::Real, slices::generic};
 
 const SAMPLES: usize = 3;
 const POINTS: usize = SAMPLES + 4;
@@ -74,7 +74,7 @@ pub struct Noise {
     /// That of each component of the right-hand side, and signed samples of it.
     pub rhs: Vec<f64>,
     pub samples: [Vec<f64>; SAMPLES],
-    /// That of each of [`Field::observe`], with the effect of the rounding that a step gathers.
+    /// That of each of [`Field::observe`], with the effect of the rounding that a step accumulates.
     pub observed: Vec<f64>,
     /// That effect alone.
     pub effects: Vec<f64>,
@@ -106,8 +106,14 @@ impl Noise {
         }
     }
 
-    /// Measures on the line from a state towards another. `gathered` is the rounding that a step leaves in each component.
-    pub fn measure<T: Real>(&mut self, field: &mut Field, clock: Clock, [state, towards]: [&[T]; 2], gathered: &[f64]) {
+    /// Measures on the line from a state towards another. `accumulated` is the rounding that a step leaves in each component.
+    pub fn measure<T: Real>(
+        &mut self,
+        field: &mut Field,
+        clock: Clock,
+        [state, towards]: [&[T]; 2],
+        accumulated: &[f64],
+    ) {
         self.measurements += 1;
         let (spacing, draw) = (8.0 * T::EPSILON.sqrt().sqrt(), self.measurements);
         let coarsest = 3.0 * T::EPSILON * state.iter().fold(0.0, |most, own| own.rounded().abs().max(most));
@@ -157,7 +163,7 @@ impl Noise {
         let centre = observe(clock.after(0.0), state);
         let effects = (1..=SAMPLES).map(|sample| {
             let shift = |(at, &value): (usize, &T)| {
-                let size = gathered[at] + 0.25 * T::EPSILON * value.rounded().abs();
+                let size = accumulated[at] + 0.25 * T::EPSILON * value.rounded().abs();
                 value + (3.0 * (generic(at, draw + sample) - 1.5) * size).into()
             };
             let shifted = observe(clock.after(0.0), &state.iter().enumerate().map(shift).collect_vec());

@@ -2,8 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use super::Times;
-use crate::{Error, limits};
+use super::rows::Times;
+use crate::{error::Error, limits};
 
 /// How to integrate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,8 +2,8 @@
 
 use itertools::{Itertools, izip};
 
-use super::field::{At, Field, rounded};
-use crate::evaluator::Real;
+use super::field::{At, Field};
+use crate::numerics::{real::Real, slices::rounded};
 
 /// Components are a pair if they agree to this part.
 const NEARLY_EQUAL: f64 = 1e-4;

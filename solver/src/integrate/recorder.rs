@@ -3,12 +3,21 @@
 use std::marker::PhantomData;
 
 use super::{
-    Progress, Trajectory, Watcher,
-    field::{At, Field, is_finite, rounded},
-    limits,
+    field::{At, Field},
     rows::Rows,
+    trajectory::Trajectory,
 };
-use crate::{Curve, Error, Point, evaluator::Real};
+use crate::{
+    error::Error,
+    exec::evaluator::floor_rounding,
+    limits,
+    numerics::{
+        real::Real,
+        slices::{is_finite, rounded},
+    },
+    progress::{Progress, Watcher},
+    results::{curve::Curve, point::Point},
+};
 
 /// A state with its outputs, or the name of an output that is not finite.
 pub fn point<T: Real>(field: &mut Field, at: At<T>) -> Result<Point, Error> {
@@ -23,7 +32,7 @@ fn outputs<T: Real>(field: &mut Field, at: At<T>) -> Result<Vec<f64>, Error> {
         return field.evaluator.outputs(at.0, &rounded(at.1)).map(<[f64]>::to_vec);
     }
     let mut outputs: Vec<_> = outputs.into_iter().map(T::rounded).collect();
-    crate::evaluator::floor_rounding(field.evaluator.system().program(), &mut outputs);
+    floor_rounding(field.evaluator.system().program(), &mut outputs);
     Ok(outputs)
 }
 

@@ -1,7 +1,6 @@
 //! The times at which a run records rows.
 
-use super::limits;
-use crate::{Error, short};
+use crate::{error::Error, format::short, limits};
 
 /// Rows for each doubling of the time, when the end is not known.
 const OPEN_DENSITY: f64 = 64.0;

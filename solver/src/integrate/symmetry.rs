@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use itertools::Itertools;
 use macrodyn_program::{Exchange, Storage, Tensor};
 
-use crate::Evaluator;
+use crate::exec::evaluator::Evaluator;
 
 /// The classes of sites that are tried one by one, where they are not all symmetric.
 const CLASSES: usize = 64;

@@ -12,11 +12,14 @@ use std::ops::Range;
 use itertools::{Itertools, izip};
 
 use super::{
-    field::{At, Field, largest},
+    field::{At, Field},
     noise::{self, Noise},
     pairs::Pair,
 };
-use crate::{evaluator::Real, limits};
+use crate::{
+    limits,
+    numerics::{real::Real, slices::largest},
+};
 
 /// Multiples of rtol, and of a step's rounding.
 #[derive(Clone, Copy)]
@@ -71,15 +74,15 @@ pub struct Tolerance<T> {
     tensors: Vec<Range<usize>>,
     pub noise: Noise,
     /// What the right-hand side's rounding leaves in each component after a step.
-    pub gathered: Vec<f64>,
-    /// The velocity of each component in the last step, or at the start of a leg.
+    pub accumulated: Vec<f64>,
+    /// The velocity of each component in the last step, or at the start of a segment.
     pub velocities: Vec<f64>,
     /// The part by which they changed in that step.
     pub turn: f64,
     /// The greatest size and speed that each has had.
     pub peaks: Vec<f64>,
     top_speeds: Vec<f64>,
-    /// The steps since the leg began, and the length of those before it.
+    /// The steps since the segment began, and the length of those before it.
     steps: usize,
     pub usual_length: f64,
     /// Whether a component at rest at zero may start with any error, as it must if it grows as a high power of the time.
@@ -109,7 +112,7 @@ impl<T: Real> Tolerance<T> {
             multiples: EXPLICIT,
             tensors: layout.states.iter().map(|tensor| tensor.slots()).collect(),
             noise: Noise::new(zeros.len(), count),
-            gathered: zeros.clone(),
+            accumulated: zeros.clone(),
             velocities: zeros.clone(),
             turn: 1.0,
             peaks: zeros.clone(),
@@ -127,7 +130,7 @@ impl<T: Real> Tolerance<T> {
         }
     }
 
-    /// Starts a leg, whose first step is about this long.
+    /// Starts a segment, whose first step is about this long.
     pub fn restart(&mut self, field: &mut Field, at: At<T>, rhs: &[T], is_implicit: bool, length: f64) {
         self.multiples = if is_implicit { IMPLICIT } else { EXPLICIT };
         (self.steps, self.noise.is_stale) = (0, true);
@@ -137,23 +140,23 @@ impl<T: Real> Tolerance<T> {
         izip!(&mut self.observed, &self.scratch[0]).for_each(|(own, value)| own.ends = [value.rounded(); 2]);
         let next = izip!(at.1, rhs).map(|(&value, &rate)| value + rate * length.into()).collect_vec();
         self.expect_rounding(length);
-        self.weigh(at.1, &next, length);
+        self.set_weights(at.1, &next, length);
     }
 
     /// An explicit step adds up the rounding of its stages.
     pub fn expect_rounding(&mut self, length: f64) {
-        izip!(&mut self.gathered, &self.noise.rhs).for_each(|(gathered, noise)| *gathered = length * noise);
+        izip!(&mut self.accumulated, &self.noise.rhs).for_each(|(accumulated, noise)| *accumulated = length * noise);
     }
 
     /// An implicit step with the matrix I − cJ damps that of the stiff components, as it has these samples.
     pub fn expect_filtered_rounding(&mut self, samples: &[Vec<f64>], c: f64) {
         let least = if self.noise.radius > 0.0 { c / (1.0 + c * self.noise.radius) } else { 0.0 };
-        self.gathered =
+        self.accumulated =
             izip!(noise::sizes(samples), &self.noise.rhs).map(|(size, own)| 2.0 * size.max(least * own)).collect();
     }
 
     /// Sets the errors that a step between two states may have.
-    pub fn weigh(&mut self, state: &[T], next: &[T], length: f64) {
+    pub fn set_weights(&mut self, state: &[T], next: &[T], length: f64) {
         self.noise.length = length;
         for (size, motion, &old, &new) in izip!(&mut self.sizes, &mut self.motions, state, next) {
             (*size, *motion) = (old.rounded().abs().max(new.rounded().abs()), (new - old).rounded().abs());
@@ -167,7 +170,7 @@ impl<T: Real> Tolerance<T> {
                 let turn = ((next[at] - state[at]).rounded() - length * self.velocities[at]).abs();
                 let by_motion = of_motion * starting * fastest.min(LESSER * motion.max(PASSING * turn));
                 let fed = if self.peaks[at] < NEGLIGIBLE * greatest { NEGLIGIBLE * greatest * self.rtol } else { 0.0 };
-                self.floors[at] = rounding * (self.gathered[at] + 0.5 * T::EPSILON * size) + self.atol;
+                self.floors[at] = rounding * (self.accumulated[at] + 0.5 * T::EPSILON * size) + self.atol;
                 self.allowed[at] = self.rtol * greatest.min(LESSER * size).min(by_motion) + self.floors[at] + fed;
             }
         }
@@ -208,7 +211,7 @@ impl<T: Real> Tolerance<T> {
     }
 
     /// The error estimate of a step to a state, over what is allowed.
-    pub fn judge(&mut self, field: &mut Field, at: At<T>, error: &[T]) -> f64 {
+    pub fn error_norm(&mut self, field: &mut Field, at: At<T>, error: &[T]) -> f64 {
         let of_state = self.norm(error);
         if of_state > 1.0 || self.observed.is_empty() {
             return of_state;

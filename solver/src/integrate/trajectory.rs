@@ -1,21 +1,21 @@
 //! The state at every time of a run, for the adjoint equations to read.
 
-use super::{events::Branches, limits, methods::Step};
-use crate::evaluator::Real;
+use super::{branches::Branches, methods::Step};
+use crate::{limits, numerics::real::Real};
 
 /// Chebyshev's points on a step, and their barycentric weights. Six reproduce either method's own polynomial.
 const NODES: [f64; 6] =
     [0.0, 0.095_491_502_812_526_3, 0.345_491_502_812_526_3, 0.654_508_497_187_473_7, 0.904_508_497_187_473_7, 1.0];
 const WEIGHTS: [f64; 6] = [0.5, -1.0, 1.0, -1.0, 1.0, -0.5];
 
-/// Where a smooth stretch begins: at the start, after a jump or a kink in time, or at a crossing of the state.
-pub struct Gap {
+/// Where a smooth interval begins: at the start, after a jump or a kink in time, or at a crossing of the state.
+pub struct Restart {
     /// The times on both sides.
     pub before: f64,
     pub after: f64,
     /// The lock whose crossing it is, if it is one.
     pub crossed: Option<usize>,
-    /// Those of the stretch that follows.
+    /// Those of the interval that follows.
     pub branches: Branches,
 }
 
@@ -23,7 +23,7 @@ pub struct Gap {
 pub struct Trajectory {
     /// The first and the last time of each step.
     pub steps: Vec<(f64, f64)>,
-    pub gaps: Vec<Gap>,
+    pub restarts: Vec<Restart>,
     /// For each step, the state at each node.
     states: Vec<f64>,
 }

@@ -3,7 +3,7 @@
 use itertools::{Itertools, izip};
 
 use super::{field::Field, tolerance::Tolerance};
-use crate::{evaluator::Real, limits};
+use crate::{limits, numerics::real::Real};
 
 /// A component that has fallen to this part of its peak is zero if the rest would go within this part of α.
 const VANISHED: (f64, f64) = (1e-20, 1e-13);

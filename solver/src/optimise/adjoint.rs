@@ -1,7 +1,7 @@
 //! The gradient of a trial's value, from the adjoint equations.
 //!
-//! λ(α) is the slope of the value by the state at α. It obeys λ' = −Jᵀλ backwards from the end, and
-//! the slope by a control at a knot is the integral of λ·∂f/∂p under that knot's hat. A time that
+//! λ(α) is the gradient of the value by the state at α. It obeys λ' = −Jᵀλ backwards from the end, and
+//! the derivative by a control at a knot is the integral of λ·∂f/∂p under that knot's hat. A time that
 //! moves with the controls, as the stop does, or a jump in the time or in the state, adds a term of its own.
 
 use std::cell::RefCell;
@@ -12,38 +12,40 @@ use macrodyn_program::{Of, eliminate};
 
 use super::trial::{Runner, Trial};
 use crate::{
-    Start,
     integrate::{
-        Gap,
-        field::{Field, add_multiple, largest},
+        field::Field,
+        methods::{cost::dense_restart_cost, stiffness::StiffnessDetector},
+        trajectory::Restart,
     },
-    limits,
+    numerics::{
+        arnoldi::Arnoldi,
+        slices::{add_multiple, dot, generic, is_finite, largest},
+    },
+    start::Start,
 };
 
 type Matrix = NalgebraMat<f64>;
 
 /// The gradient only steers, so it may be this much less exact than a run.
 const LOOSER: f64 = 10.0;
-/// The rate times the time that one evaluation covers in tsit45, and the evaluations of a stretch of bdf.
-const EXPLICIT_REACH: f64 = 0.5;
-const IMPLICIT_EVALUATIONS: f64 = 400.0;
-const POWER_ITERATIONS: usize = 5;
+/// The dimension of the Krylov space in which the spectral radius is estimated.
+const KRYLOV_DIMENSION: usize = 4;
 
 struct Backward<'t> {
     trial: &'t Trial,
     field: Field,
     /// The slot of each control.
     slots: Vec<usize>,
-    /// λ, and then the slopes by the constants if a control moves them.
-    carried: Vec<f64>,
+    /// λ, and then the derivatives by the constants if a control moves them.
+    adjoint: Vec<f64>,
     /// By each control's value at each knot.
     gradient: Vec<f64>,
     state: Vec<f64>,
     /// The result of the last transposed routine.
-    slopes: Vec<f64>,
+    partials: Vec<f64>,
 }
 
-/// The slope of a trial's value by each coordinate of its plan. Slopes far below `unit` are not resolved.
+/// The derivative of a trial's value by each coordinate of its plan. Those far below `unit` are not resolved.
 pub fn gradient(runner: &mut Runner, trial: &Trial, unit: f64) -> Result<Vec<f64>, String> {
     let evaluator =
         trial.plan.applied(&runner.problem).and_then(|own| own.evaluator()).map_err(|error| error.to_string())?;
@@ -52,44 +54,40 @@ pub fn gradient(runner: &mut Runner, trial: &Trial, unit: f64) -> Result<Vec<f64
     let mut backward = Backward {
         trial,
         slots: adjoint.controls.iter().map(|&control| layout.parameter_slot(control)).collect(),
-        carried: vec![0.0; if adjoint.moves_start() { layout.time_slot() } else { layout.state_len() }],
+        adjoint: vec![0.0; if adjoint.moves_start() { layout.time_slot() } else { layout.state_len() }],
         gradient: vec![0.0; trial.plan.coordinates.len()],
         state: trial.end.state().to_vec(),
-        slopes: vec![0.0; evaluator.inputs().len()],
+        partials: vec![0.0; evaluator.inputs().len()],
         field: Field::new(evaluator),
     };
-    let (mut end, gaps) = (trial.end.alpha, &trial.trajectory.gaps);
-    backward.enter(&gaps[gaps.len() - 1]);
+    let (mut end, restarts) = (trial.end.alpha, &trial.trajectory.restarts);
+    backward.enter(&restarts[restarts.len() - 1]);
     if runner.horizon.is_some() {
         backward.transpose(Of::Objective, end, &[1.0]);
         backward.add(end, 1.0);
     } else {
         backward.stop(end)?;
     }
-    for (number, gap) in gaps.iter().enumerate().rev() {
-        if gap.after < end {
-            backward.stretch(runner, gap.after, end, unit)?;
+    for (number, restart) in restarts.iter().enumerate().rev() {
+        if restart.after < end {
+            backward.interval(runner, restart.after, end, unit)?;
         }
         if let Some(earlier) = number.checked_sub(1) {
-            backward.jump(&gaps[earlier], gap)?;
+            backward.jump(&restarts[earlier], restart)?;
         }
-        end = gap.before;
+        end = restart.before;
     }
     if adjoint.moves_start() {
-        backward.start(&runner.problem.start);
+        backward.start(&runner.problem.setup.start);
     }
-    let slopes = trial.plan.scales().zip(&trial.plan.coordinates).map(|(scale, &at)| scale.slope(at));
-    let gradient = backward.gradient.iter().zip(slopes).map(|(by_value, slope)| by_value * slope).collect_vec();
-    if gradient.iter().all(|slope| slope.is_finite()) { Ok(gradient) } else { Err("it is not finite".to_owned()) }
-}
-
-fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(left, right)| left * right).sum()
+    let scalings = trial.plan.scales().zip(&trial.plan.coordinates).map(|(scale, &at)| scale.derivative(at));
+    let gradient = backward.gradient.iter().zip(scalings).map(|(by_value, scaling)| by_value * scaling).collect_vec();
+    if is_finite(&gradient) { Ok(gradient) } else { Err("it is not finite".to_owned()) }
 }
 
 impl Backward<'_> {
     fn transpose(&mut self, of: Of, alpha: f64, weights: &[f64]) {
-        self.field.evaluator.gradient(of, alpha, &self.state, weights, &mut self.slopes);
+        self.field.evaluator.gradient(of, alpha, &self.state, weights, &mut self.partials);
     }
 
     fn rhs(&mut self, alpha: f64) -> Result<Vec<f64>, String> {
@@ -100,28 +98,28 @@ impl Backward<'_> {
             .ok_or_else(|| "the equations are not finite".to_owned())
     }
 
-    /// Takes up the branches of the stretch that follows a gap.
-    fn enter(&mut self, gap: &Gap) {
-        self.field.branches = gap.branches.clone();
+    /// Takes up the branches of the interval that follows a restart.
+    fn enter(&mut self, restart: &Restart) {
+        self.field.branches = restart.branches.clone();
         self.field.lock(&[]);
     }
 
-    /// Takes in the last slopes, times a factor.
+    /// Takes in the last gradient, times a factor.
     fn add(&mut self, alpha: f64, factor: f64) {
-        self.carried.iter_mut().zip(&self.slopes).for_each(|(total, slope)| *total += factor * slope);
+        self.adjoint.iter_mut().zip(&self.partials).for_each(|(total, partial)| *total += factor * partial);
         let ([before, after], place) = self.trial.plan.piece(alpha);
         for (own, &slot) in self.gradient.chunks_mut(self.trial.plan.times.len()).zip(&self.slots) {
-            own[before] += factor * self.slopes[slot] * (1.0 - place);
-            own[after] += factor * self.slopes[slot] * place;
+            own[before] += factor * self.partials[slot] * (1.0 - place);
+            own[after] += factor * self.partials[slot] * place;
         }
     }
 
-    /// Finds the slopes of one of `count` switches, and gives its derivative along the run.
+    /// Finds the gradient of one of `count` switches, and gives its derivative along the run.
     fn switch_rate(&mut self, of: Of, alpha: f64, switch: usize, count: usize, rhs: &[f64]) -> f64 {
         self.transpose(of, alpha, &(0..count).map(|at| f64::from(at == switch)).collect_vec());
-        let drifts =
-            self.slots.iter().enumerate().map(|(own, &slot)| self.slopes[slot] * self.trial.plan.drift(own, alpha));
-        dot(&self.slopes, rhs) + self.slopes[self.field.evaluator.layout().time_slot()] + drifts.sum::<f64>()
+        let rates =
+            self.slots.iter().enumerate().map(|(own, &slot)| self.partials[slot] * self.trial.plan.rate(own, alpha));
+        dot(&self.partials, rhs) + self.partials[self.field.evaluator.layout().time_slot()] + rates.sum::<f64>()
     }
 
     /// The run ends where some switch s is zero, so a change of s moves the end by −δs / s'.
@@ -138,11 +136,11 @@ impl Backward<'_> {
     }
 
     /// A jump that comes later by δα changes the state by δα times the difference of its two sides.
-    fn jump(&mut self, earlier: &Gap, gap: &Gap) -> Result<(), String> {
-        let (before, signs) = (gap.before, self.field.evaluator.switches(gap.before).to_vec());
-        let mut pairs = signs.iter().zip(self.field.evaluator.switches(gap.after));
+    fn jump(&mut self, earlier: &Restart, restart: &Restart) -> Result<(), String> {
+        let (before, signs) = (restart.before, self.field.evaluator.switches(restart.before).to_vec());
+        let mut pairs = signs.iter().zip(self.field.evaluator.switches(restart.after));
         let in_time = pairs.position(|(old, new)| old.partial_cmp(&0.0) != new.partial_cmp(&0.0));
-        let (of, switch, count) = match (gap.crossed, in_time) {
+        let (of, switch, count) = match (restart.crossed, in_time) {
             _ if self.trial.trajectory.steps.is_empty() => return Ok(()),
             (Some(lock), _) => (Of::Branches, lock, self.field.evaluator.system().program().branches.len),
             (None, Some(switch)) => (Of::Switches, switch, signs.len()),
@@ -152,10 +150,10 @@ impl Backward<'_> {
             }
         };
         self.trial.trajectory.at(before, &mut self.state);
-        let later = self.rhs(gap.after)?;
+        let later = self.rhs(restart.after)?;
         self.enter(earlier);
         let rhs = self.rhs(before)?;
-        let gain = dot(&rhs, &self.carried) - dot(&later, &self.carried);
+        let gain = dot(&rhs, &self.adjoint) - dot(&later, &self.adjoint);
         let factor = -gain / self.switch_rate(of, before, switch, count, &rhs);
         if factor.is_normal() {
             self.add(before, factor);
@@ -163,95 +161,93 @@ impl Backward<'_> {
         Ok(())
     }
 
-    /// Hands the slopes by the starting values on to what those were computed from.
+    /// Hands the derivatives by the starting values on to what those were computed from.
     fn start(&mut self, given: &Start) {
         let system = self.field.evaluator.system().clone();
         let (alpha, tensors) = (self.field.evaluator.start().0, system.layout().tensors().collect_vec());
         self.state = self.field.evaluator.start().1.to_vec();
         for init in system.program().inits.iter().rev() {
             if given.get(&tensors[init.tensor].name).is_none() {
-                let weights = self.carried[tensors[init.tensor].slots()].to_vec();
+                let weights = self.adjoint[tensors[init.tensor].slots()].to_vec();
                 self.transpose(Of::Init(init.tensor), alpha, &weights);
                 self.add(alpha, 1.0);
             }
         }
     }
 
-    /// The derivative, backwards in time, of what is carried and then of each control's two integrals.
+    /// The derivative, backwards in time, of the adjoint and then of each control's two integrals.
     fn derivative(&mut self, alpha: f64, unknowns: &[f64], derivative: &mut [f64]) {
         self.trial.trajectory.at(alpha, &mut self.state);
         let weights = &unknowns[..self.state.len()];
-        let by_drifts = if self.field.branches.is_sliding() {
+        let by_rates = if self.field.branches.is_sliding() {
             self.transpose_slide(alpha, weights)
         } else {
             self.transpose(Of::Rhs, alpha, weights);
             Vec::new()
         };
-        let (carried, integrals) = derivative.split_at_mut(self.carried.len());
-        carried.copy_from_slice(&self.slopes[..carried.len()]);
+        let (adjoint, integrals) = derivative.split_at_mut(self.adjoint.len());
+        adjoint.copy_from_slice(&self.partials[..adjoint.len()]);
         let (knots, place) = self.trial.plan.piece(alpha);
         let width = self.trial.plan.times[knots[1]] - self.trial.plan.times[knots[0]];
         for (pair, &slot) in integrals.chunks_mut(2).zip(&self.slots) {
-            let tilt = by_drifts.get(slot).filter(|_| width > 0.0).map_or(0.0, |slope| slope / width);
-            pair.copy_from_slice(&[(1.0 - place) * self.slopes[slot] - tilt, place * self.slopes[slot] + tilt]);
+            let tilt = by_rates.get(slot).filter(|_| width > 0.0).map_or(0.0, |partial| partial / width);
+            pair.copy_from_slice(&[(1.0 - place) * self.partials[slot] - tilt, place * self.partials[slot] + tilt]);
         }
     }
 
-    /// The slopes of λ·F for Filippov's field F, whose shares keep each s' at zero. With the multipliers μ for which
-    /// (λ + μ∇s)·jump = 0, they are those of the blend at fixed shares for λ + μ∇s, plus (∇s)' μ. Gives μ∇s, which
-    /// holds the slopes by the controls' own derivatives.
+    /// The partial derivatives of λ·F for Filippov's field F, whose weights keep each s' at zero. With the multipliers μ for which
+    /// (λ + μ∇s)·jump = 0, they are those of the convex combination at fixed weights for λ + μ∇s, plus (∇s)' μ. Gives μ∇s, which
+    /// holds those by the controls' rates of change.
     fn transpose_slide(&mut self, alpha: f64, weights: &[f64]) -> Vec<f64> {
-        let (Some(blend), Ok(rhs)) = (self.field.blend((alpha, &self.state)), self.rhs(alpha)) else {
-            self.slopes.fill(f64::NAN);
+        let (Some(sliding), Ok(rhs)) = (self.field.sliding_mode((alpha, &self.state)), self.rhs(alpha)) else {
+            self.partials.fill(f64::NAN);
             return Vec::new();
         };
         let row = |(slide, jump): (usize, &Vec<f64>)| {
-            blend.normals.iter().map(|own| own[slide]).chain([-dot(weights, jump)]).collect()
+            sliding.normals.iter().map(|own| own[slide]).chain([-dot(weights, jump)]).collect()
         };
         let mut multipliers = vec![0.0; self.field.evaluator.system().program().branches.len];
         for (leader, solution) in
-            self.field.branches.leaders().zip(eliminate(blend.jumps.iter().enumerate().map(row).collect(), |own| own))
+            self.field.branches.leaders().zip(eliminate(sliding.jumps.iter().enumerate().map(row).collect(), |own| own))
         {
             multipliers[leader] = solution[0];
         }
-        let (centre, mut total) = (self.state.clone(), vec![0.0; self.slopes.len()]);
+        let (centre, mut total) = (self.state.clone(), vec![0.0; self.partials.len()]);
         let pace = Some(largest(&centre) / largest(&rhs)).filter(|own| own.is_normal()).unwrap_or(1.0);
         let reach = 1e-5 * pace.min(alpha.abs().max(1.0));
         for span in [reach, -reach] {
             add_multiple(&mut self.state, span, &rhs);
             self.transpose(Of::Branches, alpha + span, &multipliers);
-            add_multiple(&mut total, 0.5 / span, &self.slopes);
+            add_multiple(&mut total, 0.5 / span, &self.partials);
             self.state.clone_from(&centre);
         }
         self.transpose(Of::Branches, alpha, &multipliers);
-        let (normal, mut weights) = (self.slopes.clone(), weights.to_vec());
+        let (normal, mut weights) = (self.partials.clone(), weights.to_vec());
         add_multiple(&mut weights, 1.0, &normal);
-        let sides = blend.shares.iter().enumerate().map(|(slide, &share)| (Some(slide), share));
-        for (turned, share) in sides.chain([(None, 1.0 - blend.shares.iter().sum::<f64>())]) {
+        let sides = sliding.weights.iter().enumerate().map(|(slide, &weight)| (Some(slide), weight));
+        for (turned, weight) in sides.chain([(None, 1.0 - sliding.weights.iter().sum::<f64>())]) {
             self.field.lock(turned.as_slice());
             self.transpose(Of::Rhs, alpha, &weights);
-            add_multiple(&mut total, share, &self.slopes);
+            add_multiple(&mut total, weight, &self.partials);
         }
-        self.slopes = total;
+        self.partials = total;
         normal
     }
 
-    /// An estimate, which is NaN where the Jacobian vanishes.
     fn spectral_radius(&mut self, alpha: f64) -> f64 {
         let len = self.state.len();
         self.trial.trajectory.at(alpha, &mut self.state);
-        let (mut vector, mut radius) = ((1..=len).map(|at| (at as f64).sin()).collect_vec(), 0.0);
-        for _ in 0..POWER_ITERATIONS {
-            self.transpose(Of::Rhs, alpha, &vector);
-            radius = dot(&self.slopes[..len], &self.slopes).sqrt();
-            vector = self.slopes[..len].iter().map(|slope| slope / radius).collect();
-        }
-        radius
+        let start = (0..len).map(|at| generic(at, 0) - 1.5).collect();
+        let arnoldi = Arnoldi::new(start, len.min(KRYLOV_DIMENSION), &mut |vector| {
+            self.transpose(Of::Rhs, alpha, vector);
+            self.partials[..len].to_vec()
+        });
+        arnoldi.map_or(0.0, |arnoldi| arnoldi.spectral_radius())
     }
 
     /// Integrates back over times in which the equations are smooth.
-    fn stretch(&mut self, runner: &mut Runner, start: f64, end: f64, unit: f64) -> Result<(), String> {
-        let size = self.carried.iter().fold(0.0, |size: f64, value| size.max(value.abs()));
+    fn interval(&mut self, runner: &mut Runner, start: f64, end: f64, unit: f64) -> Result<(), String> {
+        let size = largest(&self.adjoint);
         if !size.is_normal() {
             return Ok(());
         }
@@ -260,13 +256,13 @@ impl Backward<'_> {
         let entries =
             (0..self.slots.len()).flat_map(|own| knots.map(|knot| own * plan.times.len() + knot)).collect_vec();
         let scales = plan.scales().collect_vec();
-        let units = entries.iter().map(|&at| unit / scales[at].slope(plan.coordinates[at]).abs().max(1e-100));
+        let units = entries.iter().map(|&at| unit / scales[at].derivative(plan.coordinates[at]).abs().max(1e-100));
         let atol =
-            std::iter::repeat_n(1e-2 * size, self.carried.len()).chain(units).map(|unit| rtol * unit).collect_vec();
-        let first = [&self.carried[..], &vec![0.0; entries.len()]].concat();
-        let (radius, len) = (self.spectral_radius(start.midpoint(end)), self.state.len());
-        let is_stiff = len <= limits::DENSE_EQUATIONS
-            && radius * (end - start) / EXPLICIT_REACH > IMPLICIT_EVALUATIONS + 4.0 * len as f64;
+            std::iter::repeat_n(1e-2 * size, self.adjoint.len()).chain(units).map(|unit| rtol * unit).collect_vec();
+        let first = [&self.adjoint[..], &vec![0.0; entries.len()]].concat();
+        let radius = self.spectral_radius(start.midpoint(end));
+        let cost = dense_restart_cost(self.state.len(), self.field.evaluator.work());
+        let is_stiff = StiffnessDetector::new(cost).would_switch(end - start, radius);
 
         // diffsol's first step and its shortest are in the unit of time, so that is the equations' own.
         let tick = Some(radius.recip()).filter(|own| own.is_normal()).map_or(end - start, |own| own.min(end - start));
@@ -296,8 +292,8 @@ impl Backward<'_> {
         };
         let last = last.ok_or("the adjoint equations cannot be integrated")?;
         drop(problem);
-        let (carried, integrals) = last.split_at(self.carried.len());
-        self.carried.copy_from_slice(carried);
+        let (adjoint, integrals) = last.split_at(self.adjoint.len());
+        self.adjoint.copy_from_slice(adjoint);
         entries.iter().zip(integrals).for_each(|(&at, integral)| self.gradient[at] += integral);
         Ok(())
     }
@@ -309,7 +305,7 @@ fn finish<'p, E: OdeEquations<T = f64, V = NalgebraVec<f64>> + 'p>(
     go_on: &mut dyn FnMut(usize, f64) -> bool,
 ) -> Option<Vec<f64>> {
     let mut solver = solver?;
-    // A stretch that is shorter than the rounding of one step changes nothing.
+    // A interval that is shorter than the rounding of one step changes nothing.
     let (mut has_ended, mut steps) = (solver.set_stop_time(length).is_err(), 0);
     while !has_ended {
         steps += 1;

@@ -65,20 +65,20 @@ impl Cost {
 pub struct Descended {
     pub trial: Trial,
     /// The gain that a whole step of steepest descent still promises, or why there is no gradient.
-    pub promise: Result<f64, String>,
+    pub predicted_gain: Result<f64, String>,
 }
 
 /// Improves a trial until the relative gain falls below `tolerance`, in at most so many steps.
 pub fn descend(runner: &mut Runner, mut trial: Trial, tolerance: f64, steps: usize) -> Descended {
-    let promise = improve(runner, &mut trial, tolerance, steps);
-    Descended { trial, promise }
+    let predicted_gain = improve(runner, &mut trial, tolerance, steps);
+    Descended { trial, predicted_gain }
 }
 
 fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize) -> Result<f64, String> {
     let cost = Cost::suiting(trial);
     let gradient_of = |runner: &mut Runner, trial: &Trial| {
         let unit = cost.unit(trial.value);
-        adjoint::gradient(runner, trial, unit).map(|slopes| DVector::from(slopes) / unit)
+        adjoint::gradient(runner, trial, unit).map(|gradient| DVector::from(gradient) / unit)
     };
     // The Hamiltonian is the same at all times, so the curvature at a knot goes as the time that it governs.
     let metric = DVector::from(trial.plan.shares()).map(|share| 0.5 / share);

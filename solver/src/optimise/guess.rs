@@ -8,7 +8,7 @@ use super::{
     plan::Plan,
     trial::{Runner, Trial},
 };
-use crate::{Error, limits, scale::Scale};
+use crate::{error::Error, limits, scale::Scale};
 
 /// The scan doubles and halves a value up to this many times.
 const REACH: i32 = 48;

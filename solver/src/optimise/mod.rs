@@ -18,7 +18,16 @@ use self::{
     plan::{Control, Plan},
     trial::{FEW_STEPS, Runner},
 };
-use crate::{Curve, Error, Integration, Problem, Progress, Schedule, integrate::Watcher, scale::Scale, short};
+use crate::{
+    error::Error,
+    format::short,
+    integrate::options::Integration,
+    problem::Problem,
+    progress::{Progress, Watcher},
+    results::{curve::Curve, point::Point},
+    scale::Scale,
+    schedule::Schedule,
+};
 
 /// An optimisation that is being set up. [`Self::solve`] does it.
 #[must_use]
@@ -76,12 +85,15 @@ pub fn ends(bounds: impl RangeBounds<f64>) -> [f64; 2] {
     [end(bounds.start_bound(), f64::NEG_INFINITY), end(bounds.end_bound(), f64::INFINITY)]
 }
 
-impl<'a> Optimisation<'a> {
-    pub(crate) fn new(problem: Problem) -> Self {
+impl<P: From<Point>> Problem<P> {
+    /// A search for the best values of the controls that the model was compiled with.
+    pub fn optimise<'a>(self) -> Optimisation<'a> {
         let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
-        Self { problem, integration, is_constant: false, bounds: Vec::new(), watcher }
+        Optimisation { problem: self.untyped(), integration, is_constant: false, bounds: Vec::new(), watcher }
     }
+}
 
+impl<'a> Optimisation<'a> {
     crate::solver_setters!(integration);
 
     /// Minimises at this absolute time, by default α = 200. A model with a stop condition takes none.
@@ -128,23 +140,23 @@ impl<'a> Optimisation<'a> {
         })
     }
 
-    /// The value that is made least under the given schedules, and its slope by each of their numbers.
+    /// The value that is made least under the given schedules, and its derivative by each of their numbers.
     #[doc(hidden)]
     pub fn gradient(self, times: &[f64], values: &[f64]) -> Result<(f64, Vec<f64>), Error> {
         let mut plan = Plan { times: times.to_vec(), ..self.first_plan()? };
         plan.coordinates = plan.scales().zip(values).map(|(scale, &value)| scale.coordinate(value)).collect();
         let mut runner = self.runner()?;
         let trial = runner.run(plan.clone(), None)?;
-        let slopes = adjoint::gradient(&mut runner, &trial, trial.value.abs()).map_err(Error::NotFound)?;
-        let by_value =
-            itertools::izip!(slopes, plan.scales(), &plan.coordinates).map(|(own, scale, &at)| own / scale.slope(at));
+        let gradient = adjoint::gradient(&mut runner, &trial, trial.value.abs()).map_err(Error::NotFound)?;
+        let by_value = itertools::izip!(gradient, plan.scales(), &plan.coordinates)
+            .map(|(own, scale, &at)| own / scale.derivative(at));
         Ok((trial.value, by_value.collect()))
     }
 
     /// Bounds a control that a noise has as its variance or its chance, since the search would stall at that edge.
     fn bound_by_noises(&mut self) {
-        for &control in &self.problem.system.program().adjoint.controls {
-            let name = &self.problem.layout.parameters[control].name;
+        for &control in &self.problem.setup.system.program().adjoint.controls {
+            let name = &self.problem.setup.layout.parameters[control].name;
             let is_refused =
                 |value| matches!(self.problem.clone().set(name, value).evaluator(), Err(Error::Setting(_)));
             let ends = [(0.0, -1.0), (1.0, 1.0)].map(|(edge, side): (f64, f64)| {
@@ -161,7 +173,7 @@ impl<'a> Optimisation<'a> {
         let (mut evaluator, times) = (self.problem.evaluator()?, &self.integration.times);
         let (start, state) = (evaluator.start().0, evaluator.start().1.to_vec());
         let holds = evaluator.stop_values(start, &state)?.first().map(|&truth| truth == 1.0);
-        let layout = &self.problem.layout;
+        let layout = &self.problem.setup.layout;
         let horizon = times.checked_end(start, 1 + layout.output_len() + layout.state_len(), holds.is_some())?;
         match (holds, horizon) {
             (Some(_), Some(_)) => {
@@ -194,7 +206,7 @@ impl<'a> Optimisation<'a> {
     /// The controls at the values that the model gives them at the start, or just within their bounds.
     fn first_plan(&self) -> Result<Plan, Error> {
         let refuse = |why: String| Err(Error::Setting(why));
-        let (layout, adjoint) = (&self.problem.layout, &self.problem.system.program().adjoint);
+        let (layout, adjoint) = (&self.problem.setup.layout, &self.problem.setup.system.program().adjoint);
         let names = adjoint.controls.iter().map(|&control| &layout.parameters[control].name).collect_vec();
         if names.is_empty() {
             return refuse("nothing is controlled; compile the model with `ModelBuilder::control`".to_owned());

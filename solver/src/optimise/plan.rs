@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::{Error, Problem, Schedule, integrate::Trajectory, scale::Scale};
+use crate::{error::Error, integrate::trajectory::Trajectory, problem::Problem, scale::Scale, schedule::Schedule};
 
 /// The shares of the knots that follow the time, the motion of the state, and that of the controls.
 const SHARES: [f64; 3] = [0.25, 0.35, 0.4];
@@ -58,7 +58,7 @@ impl Plan {
     }
 
     /// The derivative of a control by the time.
-    pub fn drift(&self, control: usize, alpha: f64) -> f64 {
+    pub fn rate(&self, control: usize, alpha: f64) -> f64 {
         match self.piece(alpha).0 {
             [before, after] if before == after => 0.0,
             [before, after] => {

@@ -9,7 +9,7 @@ use super::{
     plan::Plan,
     trial::{Runner, Trial},
 };
-use crate::{scale::Scale, short};
+use crate::{format::short, scale::Scale};
 
 /// The pieces of each round's schedule, the relative gain at which its descent ends, and its most steps.
 const LEVELS: [(usize, f64, usize); 4] = [(8, 3e-3, 12), (16, 1e-3, 20), (32, 1e-4, 30), (64, 2e-5, 40)];
@@ -21,7 +21,7 @@ const CONSTANT_STEPS: usize = 60;
 /// The guesses beside the best that get a first round.
 const OTHER_GUESSES: usize = 5;
 /// A descent that ends with more than this to gain has not converged.
-const PROMISE: f64 = 0.02;
+const PREDICTED_GAIN: f64 = 0.02;
 
 pub fn refine(
     runner: &mut Runner,
@@ -71,9 +71,9 @@ pub fn refine(
             short(best.trial.value)
         )];
     } else if !runner.is_interrupted {
-        match best.promise {
+        match best.predicted_gain {
             Err(reason) => warnings.push(format!("the search ended early, for want of a gradient: {reason}")),
-            Ok(promise) if promise > PROMISE => warnings.push(
+            Ok(predicted_gain) if predicted_gain > PREDICTED_GAIN => warnings.push(
                 "the search ended where the gradient is not small; the optimum may be at an edge, or there may be none, \
                  so give the controls bounds"
                     .to_owned(),
@@ -144,11 +144,11 @@ fn wants_other_sign(runner: &mut Runner, best: &Trial, control: usize) -> Option
     let sign = plan.controls[control].scale.only_sign()?;
     let sizes = plan.times.iter().map(|&time| plan.value(control, time).abs()).collect_vec();
     let small = 0.02 * sizes.iter().copied().fold(0.0, f64::max);
-    let slopes = adjoint::gradient(runner, best, best.value.abs()).ok()?;
+    let gradient = adjoint::gradient(runner, best, best.value.abs()).ok()?;
     let scale = Scale::free(small);
     plan.controls[control].scale = scale;
     for (at, size) in (control * knots..).zip(sizes) {
-        plan.coordinates[at] = scale.coordinate(sign * if size < small && slopes[at] > 0.0 { -small } else { size });
+        plan.coordinates[at] = scale.coordinate(sign * if size < small && gradient[at] > 0.0 { -small } else { size });
     }
     let (name, trial) = (&best.plan.controls[control].name, runner.run(plan, Some(best)).ok()?);
     (trial.value < best.value - 1e-4 * best.value.abs()).then(|| {

@@ -4,9 +4,12 @@ use std::{collections::BTreeSet, ops::ControlFlow};
 
 use super::plan::Plan;
 use crate::{
-    Curve, Error, Integration, Point, Problem, Progress,
-    integrate::{Trajectory, Watcher, noise},
+    error::Error,
+    integrate::{noise, options::Integration, trajectory::Trajectory},
     limits,
+    problem::Problem,
+    progress::{Progress, Watcher},
+    results::{curve::Curve, point::Point},
 };
 
 /// A trial may take this many times the steps of the best so far, and for least time, last this many times as long.
@@ -36,7 +39,7 @@ impl Trial {
 
     /// The comparisons of the state that change sides in the run.
     pub fn crossings(&self) -> BTreeSet<usize> {
-        self.trajectory.gaps.iter().filter_map(|gap| gap.crossed).collect()
+        self.trajectory.restarts.iter().filter_map(|restart| restart.crossed).collect()
     }
 }
 
@@ -57,7 +60,7 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     pub fn start(&self) -> f64 {
-        self.problem.start.alpha
+        self.problem.setup.start.alpha
     }
 
     /// Shows progress, and says whether to go on.
@@ -68,18 +71,20 @@ impl Runner<'_> {
         !self.is_interrupted
     }
 
-    /// Runs a plan. One that takes far more steps or time than `rival` is given up, since a bad rate can take for ever.
-    pub fn run(&mut self, plan: Plan, rival: Option<&Trial>) -> Result<Trial, Error> {
+    /// Runs a plan. One that takes far more steps or time than `incumbent` is given up, since a bad rate can take for ever.
+    pub fn run(&mut self, plan: Plan, incumbent: Option<&Trial>) -> Result<Trial, Error> {
         let (start, problem) = (self.start(), plan.applied(&self.problem)?);
         // Without the limit, a control that is better the larger it is would raise its own budget for ever.
         let most = if plan.is_constant() { limits::SCAN_STEPS } else { MORE_STEPS * limits::SCAN_STEPS };
-        let budget = rival.map_or(self.budget, |rival| most.min(FEW_STEPS + MORE_STEPS * rival.trajectory.steps.len()));
-        let end = self.horizon.unwrap_or(rival.map_or(limits::HORIZON, |rival| start + LONGER * rival.value));
+        let budget = incumbent
+            .map_or(self.budget, |incumbent| most.min(FEW_STEPS + MORE_STEPS * incumbent.trajectory.steps.len()));
+        let end =
+            self.horizon.unwrap_or(incumbent.map_or(limits::HORIZON, |incumbent| start + LONGER * incumbent.value));
         let mut trajectory = Trajectory::default();
         self.runs += 1;
         let (curve, mut value) = self.score(&problem, end, budget, Some(&mut trajectory))?;
         // A search seeks out whatever lowers the value, and so too the runs in which rounding does.
-        if curve.rounding.is_doubtful && rival.is_none_or(|rival| value < rival.value) {
+        if curve.rounding.is_doubtful && incumbent.is_none_or(|incumbent| value < incumbent.value) {
             // With no trajectory to keep, it may go on in double-doubles.
             let (check, checked) = self.score(&problem, end, budget, None)?;
             if check.rounding.stop_uncertainty > AGREEMENT * checked.abs() {

@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use macrodyn_program::{Along, ExampleLayout, InputLaw, Layout, Rule, Target, components};
+use macrodyn_special::VectorLevel;
 use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::StandardNormal;
 
 use super::vectors::members;
 use crate::{
-    Error, Evaluator, VectorLevel,
-    vector::weights::{BLOCK, Block, combine, dot, runs_mut},
+    error::Error,
+    exec::{
+        evaluator::Evaluator,
+        vector::packets::{PACKET, Packet, combine, dot, runs_mut},
+    },
 };
 
 /// A stored overlap: its slot, and its two vectors.
@@ -23,7 +27,7 @@ pub struct Wiring {
     pub dimension: usize,
     input: InputLaw,
     example: ExampleLayout,
-    /// The blocks that a vector takes up.
+    /// The packets that a vector takes up.
     stride: usize,
     /// The input is the vector after these.
     vectors: usize,
@@ -77,7 +81,7 @@ impl Wiring {
             dimension,
             input: rule.input,
             example: rule.example.clone(),
-            stride: dimension.div_ceil(BLOCK),
+            stride: dimension.div_ceil(PACKET),
             vectors,
             state_len: layout.state_len(),
             overlaps: (0..layout.states.len()).flat_map(overlaps_of).collect(),
@@ -90,10 +94,10 @@ impl Wiring {
     /// About how many numbers one example handles.
     pub fn work(&self) -> usize {
         let terms: usize = self.moves.iter().map(|(_, terms)| terms.len()).sum();
-        BLOCK * self.stride * (10 + self.vectors + self.overlaps_read.len() + terms)
+        PACKET * self.stride * (10 + self.vectors + self.overlaps_read.len() + terms)
     }
 
-    fn measure(&self, overlaps: &[Overlap], weights: &[Block], state: &mut [f64]) {
+    fn measure(&self, overlaps: &[Overlap], weights: &[Packet], state: &mut [f64]) {
         for &(slot, pair) in overlaps {
             let [left, right] = pair.map(|vector| &weights[vector * self.stride..][..self.stride]);
             state[slot] = dot(self.level, left, right);
@@ -106,7 +110,7 @@ pub struct Learner {
     rule: Evaluator,
     generator: Xoshiro256PlusPlus,
     /// The vectors and then the input, now and as they were before the last step.
-    weights: [Vec<Block>; 2],
+    weights: [Vec<Packet>; 2],
     /// The states of the rule's program.
     inputs: Vec<f64>,
     multiples: Vec<(f64, usize)>,
@@ -114,7 +118,7 @@ pub struct Learner {
 
 impl Learner {
     pub fn new(wiring: Arc<Wiring>, rule: Evaluator, vectors: &DMatrix<f64>, seed: u64) -> Self {
-        let mut weights = vec![Block::default(); (wiring.vectors + 1) * wiring.stride];
+        let mut weights = vec![Packet::default(); (wiring.vectors + 1) * wiring.stride];
         for (vector, row) in weights.chunks_mut(wiring.stride).zip(vectors.row_iter()) {
             runs_mut(vector, wiring.dimension).flatten().zip(&row).for_each(|(weight, value)| *weight = *value);
         }

@@ -12,12 +12,21 @@ use itertools::Itertools;
 use macrodyn_program::{Layout, Rule};
 use rayon::prelude::*;
 
-pub use self::means::Means;
 use self::{
     learner::{Learner, Wiring},
     means::Moments,
 };
-use crate::{Error, Evaluator, Point, Problem, Progress, Start, System, Times, limits, short};
+use crate::{
+    error::Error,
+    exec::{evaluator::Evaluator, system::System},
+    format::short,
+    integrate::rows::Times,
+    limits,
+    problem::Problem,
+    progress::{Progress, Watcher},
+    results::{means::Means, point::Point},
+    start::Start,
+};
 
 /// About how many numbers each thread handles between two reports of progress.
 const STRETCH: usize = 1 << 27;
@@ -34,7 +43,7 @@ pub struct Simulation<'a> {
     dimension: usize,
     runs: usize,
     times: Times,
-    watcher: Option<Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>>,
+    watcher: Option<Watcher<'a>>,
 }
 
 /// A simulation of the rule that `steps` computes, from the start of `symmetric` if given, and else of `problem`.
@@ -94,7 +103,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn learners(&self, start: &Point, runs: usize) -> Result<(Arc<Wiring>, Vec<Learner>), Error> {
-        let (layout, dimension) = (&self.problem.layout, self.dimension);
+        let (layout, dimension) = (&self.problem.setup.layout, self.dimension);
         let vectors: usize = layout.families.iter().sum();
         let refuse = |why: String| Err(Error::Setting(why));
         if !(1..=limits::MOST_RUNS).contains(&runs) {
@@ -112,12 +121,18 @@ impl<'a> Simulation<'a> {
                 limits::WEIGHTS
             ));
         }
-        let wiring = Arc::new(Wiring::new(layout, &self.rule, self.steps.layout(), dimension, self.problem.level));
+        let wiring =
+            Arc::new(Wiring::new(layout, &self.rule, self.steps.layout(), dimension, self.problem.setup.level));
         let vectors = vectors::with_overlaps(layout, &start.stored)?;
         let mut rule = self.problem.clone().threads(1).start(Start::from(start));
-        (rule.system, rule.layout) = (self.steps.clone(), Arc::new(self.steps.layout().clone()));
-        let seed = |run: usize| self.problem.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
-        let learners = (0..runs).map(|run| Ok(Learner::new(wiring.clone(), rule.evaluator()?, &vectors, seed(run))));
+        (rule.setup.system, rule.setup.layout) = (self.steps.clone(), Arc::new(self.steps.layout().clone()));
+        let seed = |run: usize| self.problem.setup.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
+        let learners = (0..runs).map(|run| {
+            let mut evaluator = rule.evaluator()?;
+            // A rule's outputs are none of the model's.
+            evaluator.output_prefix = "";
+            Ok(Learner::new(wiring.clone(), evaluator, &vectors, seed(run)))
+        });
         Ok((wiring.clone(), learners.collect::<Result<_, Error>>()?))
     }
 
@@ -143,12 +158,12 @@ impl<'a> Simulation<'a> {
 
     /// Simulates. If a run fails on the way, [`Error::Simulation`] holds the rows up to there.
     pub fn solve(mut self) -> Result<Means, Error> {
-        let (start, layout) = (self.start()?.0, self.problem.layout.clone());
+        let (start, layout) = (self.start()?.0, self.problem.setup.layout.clone());
         let columns = means::columns(&layout, self.symmetric.is_some());
         let end = self.times.checked_end(start.alpha, 1 + 2 * columns.len(), false)?;
         let (mut rows, end) = self.times.rows(start.alpha, end).zip(end).expect("there is no stop condition");
         let (wiring, mut learners) = self.learners(&start, self.runs)?;
-        let (dimension, threads) = (self.dimension as f64, self.problem.threads.clamp(1, self.runs));
+        let (dimension, threads) = (self.dimension as f64, self.problem.setup.threads.clamp(1, self.runs));
         let work = (end - start.alpha) * dimension * (wiring.work() * self.runs) as f64;
         if work > limits::SIMULATED_WORK {
             let limit = limits::SIMULATED_WORK;
@@ -169,7 +184,7 @@ impl<'a> Simulation<'a> {
                 "`{name}` is also what a simulation calls a standard error; choose another name"
             )));
         }
-        let shown = Layout::clone(&self.symmetric.as_ref().unwrap_or(&self.problem).layout);
+        let shown = Layout::clone(&self.symmetric.as_ref().unwrap_or(&self.problem).setup.layout);
         let mut means = Means { columns: names, rows: Vec::new(), layout: shown, failure: None };
         let mut evaluator = self.problem.clone().start(&start).evaluator()?;
         let mut done = 0;
@@ -183,7 +198,7 @@ impl<'a> Simulation<'a> {
                     };
                     let faults: Vec<_> = pool.install(|| learners.par_iter_mut().filter_map(run).collect());
                     if let Some((step, fault)) = faults.into_iter().min_by_key(|fault| fault.0) {
-                        return Err((time(step), fault.to_string().replace("the output ", "")));
+                        return Err((time(step), fault.to_string()));
                     }
                     done = steps.end;
                     let fraction = Some((time(done) - start.alpha) / (end - start.alpha));

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use macrodyn_program::{Layout, components};
 use nalgebra::DMatrix;
 
-use crate::Error;
+use crate::error::Error;
 
 /// As for the start of a run, an eigenvalue down to this much of the largest counts as zero.
 const TOLERATED: f64 = 1e-4;

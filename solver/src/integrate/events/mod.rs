@@ -1,19 +1,20 @@
-//! The crossings that end a smooth stretch of a run: of the time, of a branch that depends on the state, and of the stop condition.
+//! The crossings that end a smooth interval of a run: of the time, of a branch that depends on the state, and of the stop condition.
 //!
 //! Those of the time are found ahead. For the others, each step is taken on the branches that held at its start, and is
 //! then searched along its interpolant.
 
-mod branches;
-mod search;
+pub mod filippov;
 pub mod time;
 
-use self::search::Sample;
-pub use self::{
-    branches::{Branches, settle},
-    search::Crossing,
+use super::{field::Field, methods::Step, recorder::point};
+use crate::{
+    error::Error,
+    numerics::{
+        bisection::{Outcome, Resolution, Sample, first_event},
+        real::Real,
+    },
+    results::point::Point,
 };
-use super::{Condition, field::Field, methods::Step, recorder::point};
-use crate::{Error, evaluator::Real};
 
 /// A switch counts as past zero only by so many times its rounding, so that flicker restarts nothing.
 const HYSTERESIS: f64 = 4.0;
@@ -21,8 +22,9 @@ const HYSTERESIS: f64 = 4.0;
 const PULSE: (f64, f64) = (25.0, 8.0);
 /// The pace of crossings is judged from this many on.
 const BATCH: usize = 2048;
+/// In parts of a step.
+const RESOLUTION: Resolution = Resolution { relative: 4.0 * f64::EPSILON, absolute: 1e-40 };
 
-#[derive(Clone)]
 pub enum Event {
     Stop,
     /// The comparison with this lock has changed sides.
@@ -36,11 +38,16 @@ pub enum Event {
     Fault(Error),
 }
 
+/// An event, and the first fraction of the step by which it has happened.
+pub type Crossing = (f64, Event);
+
+pub type Condition<'a> = Box<dyn FnMut(Point) -> bool + 'a>;
+
 /// What is watched along a run.
 pub struct Events<'e, 'a> {
     condition: Option<&'e mut Condition<'a>>,
     /// The sample at the end of the last step, while that still holds.
-    last: Option<Sample>,
+    last: Option<Sample<Event>>,
     /// The crossings so far, and the time that the run had taken at the ends of the last two batches of them.
     crossings: usize,
     batches: [f64; 2],
@@ -89,16 +96,19 @@ impl<'e, 'a> Events<'e, 'a> {
             let margin = arguments.iter().copied().fold(0.0, f64::min);
             let pulse = if margin < -0.5 * PULSE.1 { Event::Unresolved } else { Event::Pulse };
             let event = event.or((margin < 0.0).then_some(pulse));
-            Sample { fraction, values, event }
+            Sample { at: fraction, values, event }
         };
-        let first = last.map_or_else(|| sample(0.0), |last| Sample { fraction: 0.0, ..last });
-        let last = sample(1.0);
-        let crossing = search::first(&first, &last, &noise, &mut sample);
-        if crossing.is_none() {
-            field.branches.tighten(&last.values[field.evaluator.system().program().stop.len..]);
-            self.last = Some(last);
+        let ends = [last.map_or_else(|| sample(0.0), |last| Sample { at: 0.0, ..last }), sample(1.0)];
+        let noise_of = |switch: usize| noise.get(switch).copied().unwrap_or(filippov::WEIGHT_SLACK);
+        match first_event(ends, RESOLUTION, noise_of, sample) {
+            Outcome::Event { after, event, .. } => Some((after, event)),
+            Outcome::Unresolved(fraction) => Some((fraction, Event::Unresolved)),
+            Outcome::Clear(last) => {
+                field.branches.tighten(&last.values[field.evaluator.system().program().stop.len..]);
+                self.last = Some(last);
+                None
+            }
         }
-        crossing
     }
 
     /// Whether the run stops at a state that no step has led to: at the start, and after a jump.
@@ -134,13 +144,17 @@ impl<'e, 'a> Events<'e, 'a> {
         let mut values: Vec<_> = switches.into_iter().map(T::rounded).collect();
         let first = field.evaluator.system().program().stop.len;
         let crossed = field.branches.crossed(&values[first..], &noise[first..]).map(Event::Branch);
-        // On its surface a difference is zero but for errors, and what is watched is the share of each side.
+        // On its surface a difference is zero but for errors, and what is watched is the weight of each side.
         field.branches.sliding().for_each(|lock| values[first + lock] = 0.0);
-        let shares =
-            field.branches.is_sliding().then(|| field.blend((alpha, state))).flatten().map(|blend| blend.shares);
-        let shares = shares.iter().flatten().map(|share| share.rounded());
-        values.extend(shares.clone().flat_map(|share| [share, 1.0 - share]));
-        let released = shares.clone().any(branches::is_released).then_some(Event::Release);
+        let weights = field
+            .branches
+            .is_sliding()
+            .then(|| field.sliding_mode((alpha, state)))
+            .flatten()
+            .map(|sliding| sliding.weights);
+        let weights = weights.iter().flatten().map(|weight| weight.rounded());
+        values.extend(weights.clone().flat_map(|weight| [weight, 1.0 - weight]));
+        let released = weights.clone().any(filippov::is_released).then_some(Event::Release);
         (values, stop.or(crossed).or(released))
     }
 }

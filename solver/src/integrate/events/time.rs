@@ -2,18 +2,27 @@
 //!
 //! A schedule lists its own. For an expression of α, the compiler gives *switches*, functions
 //! whose signs change there. They are sampled at distances that grow geometrically; a change of
-//! sign is bisected, and where a switch comes near zero and turns back, the turn is searched,
-//! because a short pulse may lie there.
+//! sign is bisected, and where a switch comes near zero and turns back, the turn is searched
+//! by golden sections, because a short pulse may lie there.
 
 use std::cmp::Ordering;
 
-use crate::{Evaluator, limits};
+use crate::{
+    exec::evaluator::Evaluator,
+    limits,
+    numerics::{
+        bisection::{Outcome, Resolution, Sample, first_event},
+        golden_section::Bracket,
+    },
+};
 
 /// The first distance, relative to the time, and the ratio of each to the one before.
 const FIRST_DISTANCE: f64 = 1e-7;
 const GROWTH: f64 = 1.02;
+/// A break lies between neighbouring floats.
+const RESOLUTION: Resolution = Resolution { relative: 0.0, absolute: 2.0 * limits::UNDERFLOW };
 
-/// The last time of one smooth stretch, and the first of the next.
+/// The last time of one smooth interval, and the first of the next.
 #[derive(Clone, Copy, Debug)]
 pub struct Break {
     pub before: f64,
@@ -58,7 +67,7 @@ impl Search<'_> {
             for switch in 0..self.signs.len() {
                 let [earlier, middle, later] = [0, 1, 2].map(|sample| samples[sample].1[switch]);
                 if middle < earlier && middle <= later {
-                    let turn = self.turn(switch, samples[0].0, alpha);
+                    let turn = self.turn(switch, Bracket { ends: [samples[0].0, alpha], best: samples[1].0 }, middle);
                     changed = turn
                         .filter(|&turn| changed.is_none_or(|known| turn < known.1))
                         .map(|turn| (samples[0].0, turn))
@@ -66,37 +75,30 @@ impl Search<'_> {
                 }
             }
             if let Some((before, after)) = changed {
-                return Some(self.bisect(before, after)).filter(|found| found.after <= end);
+                return self.locate([before, after]).filter(|found| found.after <= end);
             }
         }
         None
     }
 
-    /// A time at which a sign has changed, sought where a switch is nearest to zero.
-    fn turn(&mut self, switch: usize, mut low: f64, mut high: f64) -> Option<f64> {
+    /// A time at which a sign has changed, sought where a switch is nearest to zero. `least` is its size at the best point.
+    fn turn(&mut self, switch: usize, mut bracket: Bracket, mut least: f64) -> Option<f64> {
         loop {
-            let inner = [low + (high - low) / 3.0, high - (high - low) / 3.0];
-            if !(low < inner[0] && inner[0] < inner[1] && inner[1] < high) {
-                return None;
+            let alpha = bracket.trial()?;
+            if self.has_changed(alpha) {
+                return Some(alpha);
             }
-            let mut sizes = [0.0; 2];
-            for (size, alpha) in sizes.iter_mut().zip(inner) {
-                if self.has_changed(alpha) {
-                    return Some(alpha);
-                }
-                *size = self.evaluator.switches(alpha)[switch].abs();
-            }
-            (low, high) = if sizes[0] < sizes[1] { (low, inner[1]) } else { (inner[0], high) };
+            let size = self.evaluator.switches(alpha)[switch].abs();
+            bracket.narrow(alpha, size < least);
+            least = least.min(size);
         }
     }
 
-    fn bisect(&mut self, mut before: f64, mut after: f64) -> Break {
-        loop {
-            let middle = before.midpoint(after);
-            if middle <= before || middle >= after || after - before < limits::UNDERFLOW {
-                return Break { before, after };
-            }
-            *(if self.has_changed(middle) { &mut after } else { &mut before }) = middle;
+    fn locate(&mut self, ends: [f64; 2]) -> Option<Break> {
+        let mut sample = |at: f64| Sample { at, values: Vec::new(), event: self.has_changed(at).then_some(()) };
+        match first_event(ends.map(&mut sample), RESOLUTION, |_| 0.0, sample) {
+            Outcome::Event { before, after, .. } => Some(Break { before, after }),
+            Outcome::Clear(_) | Outcome::Unresolved(_) => None,
         }
     }
 }

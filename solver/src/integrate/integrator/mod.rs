@@ -1,24 +1,28 @@
-//! Takes a run from its start to its end, through its gaps and its changes of method.
+//! Takes a run from its start to its end, through its restarts and its changes of method.
 
-mod leg;
+mod segment;
 
 use itertools::Itertools;
 use macrodyn_program::DoubleDouble;
 
-use self::leg::Ending;
+use self::segment::Ending;
 use super::{
-    Integration, Solver, diagnosis,
+    diagnosis,
     digits::Digits,
-    events::{self, Events},
-    field::{Clock, Field, rounded},
-    limits,
-    methods::{CostModel, Stiffness},
+    events::{Events, filippov, time},
+    field::{Clock, Field},
+    methods::{cost::CostModel, stiffness::StiffnessDetector},
     monitor::Monitor,
+    options::{Integration, Solver},
     recorder::Recorder,
     tolerance::Tolerance,
-    trajectory::Gap,
+    trajectory::Restart,
 };
-use crate::{Curve, evaluator::Real};
+use crate::{
+    limits,
+    numerics::{real::Real, slices::rounded},
+    results::curve::Curve,
+};
 
 /// A state beyond this has diverged. Its square is still a float.
 const DIVERGED: f64 = 1e100;
@@ -49,7 +53,7 @@ pub struct Integrator<'r, 'a, T> {
     may_widen: bool,
     cost: CostModel,
     /// Only if the method is to be chosen along the way.
-    stiffness: Option<Stiffness>,
+    stiffness: Option<StiffnessDetector>,
     is_implicit: bool,
     /// The latest time and state that are known to be good.
     clock: Clock,
@@ -78,7 +82,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
             digits: Digits::default(),
             may_widen: T::EPSILON == f64::EPSILON && recorder.trajectory.is_none(),
             cost,
-            stiffness: (options.solver == Solver::Auto).then(|| Stiffness::new(cost)),
+            stiffness: (options.solver == Solver::Auto).then(|| StiffnessDetector::new(cost.switch_cost)),
             is_implicit: options.solver == Solver::Bdf,
             clock: Clock { time: alpha.into(), earliest: alpha, latest: alpha },
             state: start.iter().map(typed).collect(),
@@ -131,19 +135,19 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
 
     /// Runs to the end or to the stop condition.
     pub fn integrate(&mut self) -> Result<(), Halt> {
-        self.pass_gap(self.alpha(), None)?;
+        self.restart(self.alpha(), None)?;
         // A singularity at the start must not pass for a jump.
         if !self.recorder.stopped && self.alpha() < self.end {
             self.finite_rhs(self.alpha())?;
         }
         while !self.recorder.stopped && self.alpha() < self.end {
             let start = self.alpha();
-            let next = events::time::next(&mut self.field.evaluator, start, self.end);
+            let next = time::next(&mut self.field.evaluator, start, self.end);
             (self.clock.earliest, self.clock.latest) = (start, next.map_or(self.end, |next| next.before));
-            self.stretch()?;
+            self.interval()?;
             if let Some(next) = next.filter(|_| !self.recorder.stopped) {
                 self.field.evaluator.statistics.restarts += usize::from(next.before > start);
-                self.pass_gap(next.after.min(self.end), None)?;
+                self.restart(next.after.min(self.end), None)?;
             }
         }
         if self.digits.is_doubtful() && self.can_widen() { Err(Halt::LostDigits) } else { Ok(()) }
@@ -160,7 +164,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
 
     /// Moves on to `alpha` with the state unchanged, and chooses the branches anew: at the start, across a jump in time, and
     /// at a crossing of the state.
-    fn pass_gap(&mut self, alpha: f64, crossed: Option<usize>) -> Result<(), Halt> {
+    fn restart(&mut self, alpha: f64, crossed: Option<usize>) -> Result<(), Halt> {
         let (before, field) = (self.alpha(), &mut self.field);
         if !field.branches.is_empty() {
             let (differences, noise) = (field.differences((before, &self.state)), &self.tolerance.noise.observed);
@@ -168,15 +172,17 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
                 .iter()
                 .map(|own| 4.0 * own)
                 .collect_vec();
-            events::settle(field, (alpha, &mut self.state), self.monitor.length, crossed, (&differences, &noise))?;
+            filippov::settle(field, (alpha, &mut self.state), self.monitor.length, crossed, (&differences, &noise))?;
         }
         if alpha != before {
             self.clock.time = alpha.into();
         }
         self.digits.forget_motion();
         self.monitor.has_jumped = true;
-        let gaps = self.recorder.trajectory.iter_mut().map(|own| &mut own.gaps);
-        gaps.for_each(|gaps| gaps.push(Gap { before, after: alpha, crossed, branches: field.branches.clone() }));
+        let restarts = self.recorder.trajectory.iter_mut().map(|own| &mut own.restarts);
+        restarts.for_each(|restarts| {
+            restarts.push(Restart { before, after: alpha, crossed, branches: field.branches.clone() })
+        });
         let stops = self.events.stops(field, alpha, &self.state).map_err(|error| error.to_string())?;
         while let Some(time) = self.recorder.due(alpha) {
             self.recorder.record(field, (time, &self.state))?;
@@ -187,7 +193,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         self.conclude()
     }
 
-    /// What is asked after each step and each gap.
+    /// What is asked after each step and each restart.
     fn conclude(&mut self) -> Result<(), Halt> {
         let (alpha, evaluator) = (self.alpha(), &mut self.field.evaluator);
         if !evaluator.system().program().watched.is_empty() {
@@ -208,27 +214,27 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     }
 
     /// Integrates up to the next jump in time.
-    fn stretch(&mut self) -> Result<(), Halt> {
-        // A function of the time that jumps unannounced is passed, and a new leg gets a try, by the other method if it may.
+    fn interval(&mut self) -> Result<(), Halt> {
+        // A function of the time that jumps unannounced is passed, and a new segment gets a try, by the other method if it may.
         let (mut stuck_at, mut tries) = (f64::NEG_INFINITY, 0);
         while !self.recorder.stopped && self.clock.until(self.clock.latest) > 0.0 {
-            match self.leg()? {
+            match self.segment()? {
                 Ending::Reached | Ending::Event => continue,
-                Ending::ChangeMethod if !self.is_implicit => {}
-                Ending::ChangeMethod => self.stiffness.iter_mut().for_each(Stiffness::discourage),
+                Ending::SwitchMethod if !self.is_implicit => {}
+                Ending::SwitchMethod => self.stiffness.iter_mut().for_each(StiffnessDetector::back_off),
                 Ending::Stuck => {
                     let alpha = self.alpha();
                     tries = if alpha - stuck_at > 1e-6 * alpha.abs() { 1 } else { tries + 1 };
                     (stuck_at, self.length) = (alpha, None);
                     if tries == 1 && self.field.fault.is_none() && self.field.evaluator.is_timed() {
-                        self.pass_gap(alpha.next_up().min(self.clock.latest), None)?;
+                        self.restart(alpha.next_up().min(self.clock.latest), None)?;
                         continue;
                     }
                     if tries > 2 {
                         return Err(self.stuck(alpha));
                     }
                     let Some(stiffness) = &mut self.stiffness else { continue };
-                    stiffness.discourage();
+                    stiffness.back_off();
                 }
             }
             self.is_implicit = !self.is_implicit;

@@ -3,12 +3,15 @@
 
 use std::array::from_fn;
 
-use super::{CostModel, Method, newton_matrix::NewtonMatrix};
+use super::{Method, cost::CostModel, newton_matrix::NewtonMatrix};
 use crate::{
-    evaluator::Real,
     integrate::{
-        field::{Clock, Field, add_multiple, is_finite},
+        field::{Clock, Field},
         tolerance::Tolerance,
+    },
+    numerics::{
+        real::Real,
+        slices::{add_multiple, is_finite},
     },
 };
 
@@ -111,7 +114,7 @@ impl<T: Real> Bdf<T> {
             self.correction.iter_mut().zip(&*change).for_each(|(total, &own)| *total = *total + own);
             assemble(&mut self.next, &self.correction);
             if iteration == 0 {
-                tolerance.weigh(&self.state, &self.next, self.length);
+                tolerance.set_weights(&self.state, &self.next, self.length);
             }
             let size = tolerance.norm(change);
             if iteration > 0 {
@@ -139,7 +142,7 @@ impl<T: Real> Method<T> for Bdf<T> {
         }
         let (error, constant) = (&mut self.scratch[3], T::from(error_constant(self.order)));
         error.iter_mut().zip(&self.correction).for_each(|(error, &correction)| *error = constant * correction);
-        Some(tolerance.judge(field, (alpha, &self.next), error))
+        Some(tolerance.error_norm(field, (alpha, &self.next), error))
     }
 
     fn ends(&self) -> [&[T]; 2] {

@@ -2,13 +2,12 @@
 //!
 //! They are not diffsol's own steppers, since those fix the norm, its weights and the kind of number for a whole solve.
 
-mod bdf;
-mod cost;
+pub mod bdf;
+pub mod cost;
 mod newton_matrix;
-mod runge_kutta;
-mod stiffness;
+pub mod runge_kutta;
+pub mod stiffness;
 
-pub use self::{bdf::Bdf, cost::CostModel, runge_kutta::RungeKutta, stiffness::Stiffness};
 use super::{
     field::{Clock, Field},
     tolerance::Tolerance,

@@ -1,16 +1,17 @@
 //! The linear systems (I − cJ) x = b of an implicit step: by LU factors, or by GMRES on Jacobian products.
 
-use nalgebra::{DMatrix, DVector, Dyn, LU};
-
-use super::{CostModel, cost::Struggle};
+use super::cost::{CostModel, GmresMonitor};
 use crate::{
-    evaluator::Real,
+    exec::linear::{gmres::Gmres, lu::Lu},
     integrate::{
-        field::{At, Field, largest, rounded},
+        field::{At, Field},
         pairs::Coordinates,
         tolerance::Tolerance,
     },
-    linear::Gmres,
+    numerics::{
+        real::Real,
+        slices::{is_finite, largest, rounded, tabulate},
+    },
 };
 
 /// Factors serve while c stays within this part of theirs, and a Jacobian for so many steps.
@@ -24,44 +25,41 @@ const RESIDUAL: f64 = 0.02;
 /// converges, and no more than rounding allows.
 const REDUCTION: (f64, f64) = (1e-10, 0.3);
 
-/// Those of the matrix with its rows scaled, so that pivoting keeps the digits of small components.
-struct Factors {
-    lu: LU<f64, Dyn, Dyn>,
-    row_scales: DVector<f64>,
-    c: f64,
-}
-
 pub struct NewtonMatrix {
     cost: CostModel,
     /// Only while there is to be no matrix.
-    struggle: Option<Struggle>,
+    gmres_monitor: Option<GmresMonitor>,
     gmres: Gmres,
     products: usize,
     /// Where the Jacobian is taken, unless it is to be renewed.
     point: Option<(f64, Vec<f64>)>,
     age: usize,
-    jacobian: DMatrix<f64>,
-    factors: Option<Factors>,
+    /// By columns.
+    jacobian: Vec<f64>,
+    lu: Lu,
+    /// The c of those factors, if they are of this Jacobian.
+    factored_c: Option<f64>,
     c: f64,
     /// The c at which the rounding of a step was last found, and from which measurement.
     rounding_at: (f64, usize),
-    source: DVector<f64>,
+    source: Vec<f64>,
 }
 
 impl NewtonMatrix {
     pub fn new(cost: CostModel) -> Self {
         Self {
             cost,
-            struggle: cost.is_matrix_free.then(Struggle::default),
+            gmres_monitor: cost.is_matrix_free.then(GmresMonitor::default),
             gmres: Gmres::default(),
             products: 0,
             point: None,
             age: 0,
-            jacobian: DMatrix::default(),
-            factors: None,
+            jacobian: Vec::new(),
+            lu: Lu::default(),
+            factored_c: None,
             c: 0.0,
             rounding_at: (0.0, 0),
-            source: DVector::default(),
+            source: Vec::new(),
         }
     }
 
@@ -74,34 +72,33 @@ impl NewtonMatrix {
     pub fn count_step(&mut self) {
         self.age += 1;
         let products = std::mem::take(&mut self.products);
-        let needs_matrix = self.struggle.take_if(|own| own.needs_matrix(products, self.cost)).is_some();
-        if needs_matrix || self.age > if self.struggle.is_some() { LINEARISATION_STEPS } else { JACOBIAN_STEPS } {
+        let needs_matrix = self.gmres_monitor.take_if(|own| own.needs_matrix(products, self.cost)).is_some();
+        if needs_matrix || self.age > if self.gmres_monitor.is_some() { LINEARISATION_STEPS } else { JACOBIAN_STEPS } {
             self.renew();
         }
     }
 
     /// Gets ready for a step, and says whether the matrix is another than in the last.
     pub fn prepare<T: Real>(&mut self, field: &mut Field, tolerance: &mut Tolerance<T>, at: At<T>, c: f64) -> bool {
-        let (len, mut has_changed) = (at.1.len(), (self.point.is_none() || self.c != c) && self.struggle.is_none());
+        let (len, mut has_changed) =
+            (at.1.len(), (self.point.is_none() || self.c != c) && self.gmres_monitor.is_none());
         self.c = c;
         if self.point.is_none() {
             let state = &self.point.insert((at.0, rounded(at.1))).1;
-            if self.struggle.is_none() {
-                let mut unit = vec![0.0; len];
-                (self.jacobian, self.factors) = (DMatrix::zeros(len, len), None);
-                for (position, column) in self.jacobian.as_mut_slice().chunks_exact_mut(len).enumerate() {
-                    unit[position] = 1.0;
-                    field.tangent((at.0, state), &unit, column);
-                    unit[position] = 0.0;
-                }
+            if self.gmres_monitor.is_none() {
+                self.jacobian.resize(len * len, 0.0);
+                tabulate(&mut vec![0.0; len], &mut self.jacobian, |unit, column| {
+                    field.tangent((at.0, state), unit, column)
+                });
+                self.factored_c = None;
             }
         }
-        if self.struggle.is_none() && self.factors.as_ref().is_none_or(|own| (c / own.c - 1.0).abs() > DRIFT) {
-            let mut matrix = &self.jacobian * -c;
-            (0..len).for_each(|at| matrix[(at, at)] += 1.0);
-            let row_scales = (matrix.abs() * DVector::from(tolerance.units())).map(|size| size.recip().min(1e300));
-            matrix.column_iter_mut().for_each(|mut column| column.component_mul_assign(&row_scales));
-            (self.factors, has_changed) = (Some(Factors { lu: matrix.lu(), row_scales, c }), true);
+        if self.gmres_monitor.is_none() && self.factored_c.is_none_or(|own| (c / own - 1.0).abs() > DRIFT) {
+            let matrix = self.lu.matrix_mut(len);
+            matrix.iter_mut().zip(&self.jacobian).for_each(|(entry, own)| *entry = -c * own);
+            matrix.iter_mut().step_by(len + 1).for_each(|entry| *entry += 1.0);
+            self.lu.factor(tolerance.units());
+            (self.factored_c, has_changed) = (Some(c), true);
         }
         if !(0.4..2.5).contains(&(c / self.rounding_at.0)) || self.rounding_at.1 != tolerance.noise.measurements {
             self.rounding_at = (c, tolerance.noise.measurements);
@@ -122,17 +119,18 @@ impl NewtonMatrix {
         tolerance: &Tolerance<T>,
         vector: &mut [U],
     ) -> Option<()> {
-        self.source.resize_vertically_mut(vector.len(), 0.0);
-        self.source.iter_mut().zip(&*vector).for_each(|(entry, value)| *entry = value.rounded());
-        if let Some(Factors { lu, row_scales, c }) = &self.factors {
-            self.source.component_mul_assign(row_scales);
-            lu.solve_mut(&mut self.source).then_some(())?;
+        self.source.clear();
+        self.source.extend(vector.iter().map(|value| value.rounded()));
+        if let Some(c) = self.factored_c {
+            self.lu.solve(&mut self.source, 0..1);
+            is_finite(&self.source).then_some(())?;
             // Halfway between what the stiff and the slow components need for another c.
-            self.source *= 2.0 / (1.0 + self.c / c);
+            let correction = 2.0 / (1.0 + self.c / c);
+            self.source.iter_mut().for_each(|entry| *entry *= correction);
         } else {
             self.iterate(field, &Coordinates::new(tolerance.units(), &tolerance.pairs))?;
         }
-        vector.iter_mut().zip(self.source.as_slice()).for_each(|(value, &entry)| *value = entry.into());
+        vector.iter_mut().zip(&self.source).for_each(|(value, &entry)| *value = entry.into());
         field.symmetry.impose(vector);
         Some(())
     }

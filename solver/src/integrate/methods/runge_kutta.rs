@@ -6,11 +6,11 @@ use diffsol::Tableau;
 
 use super::Method;
 use crate::{
-    evaluator::Real,
     integrate::{
-        field::{Clock, Field, add_multiple},
+        field::{Clock, Field},
         tolerance::Tolerance,
     },
+    numerics::{real::Real, slices::add_multiple},
 };
 
 const STAGES: usize = 7;
@@ -40,7 +40,7 @@ pub struct RungeKutta<T> {
     state: Vec<T>,
     next: Vec<T>,
     /// The last is at `next`, and so the first of the next step.
-    slopes: [Vec<T>; STAGES],
+    derivatives: [Vec<T>; STAGES],
     error: Vec<T>,
     length: f64,
     last_error: f64,
@@ -50,14 +50,25 @@ pub struct RungeKutta<T> {
 impl<T: Real> RungeKutta<T> {
     pub fn new(state: Vec<T>, rhs: Vec<T>) -> Self {
         let (next, error) = (state.clone(), state.clone());
-        Self { state, next, slopes: from_fn(|_| rhs.clone()), error, length: 0.0, last_error: 0.5, was_rejected: false }
+        Self {
+            state,
+            next,
+            derivatives: from_fn(|_| rhs.clone()),
+            error,
+            length: 0.0,
+            last_error: 0.5,
+            was_rejected: false,
+        }
     }
 }
 
 /// The increment is summed apart from the state, so that the state is rounded once.
-fn combine<T: Real>(target: &mut [T], length: f64, weights: &[f64], slopes: &[Vec<T>], state: &[T]) {
+fn combine<T: Real>(target: &mut [T], length: f64, weights: &[f64], derivatives: &[Vec<T>], state: &[T]) {
     target.fill(T::default());
-    weights.iter().zip(slopes).for_each(|(weight, slope)| add_multiple(target, (length * weight).into(), slope));
+    weights
+        .iter()
+        .zip(derivatives)
+        .for_each(|(weight, derivative)| add_multiple(target, (length * weight).into(), derivative));
     target.iter_mut().zip(state).for_each(|(total, &value)| *total = *total + value);
 }
 
@@ -66,13 +77,13 @@ impl<T: Real> Method<T> for RungeKutta<T> {
         let tableau = &*TSIT45;
         self.length = length;
         for stage in 1..STAGES {
-            combine(&mut self.next, length, &tableau.stages[stage][..stage], &self.slopes, &self.state);
-            field.rhs((clock.after(tableau.nodes[stage] * length), &self.next), &mut self.slopes[stage])?;
+            combine(&mut self.next, length, &tableau.stages[stage][..stage], &self.derivatives, &self.state);
+            field.rhs((clock.after(tableau.nodes[stage] * length), &self.next), &mut self.derivatives[stage])?;
         }
-        combine(&mut self.error, length, &tableau.error, &self.slopes, &[]);
+        combine(&mut self.error, length, &tableau.error, &self.derivatives, &[]);
         tolerance.expect_rounding(length);
-        tolerance.weigh(&self.state, &self.next, length);
-        Some(tolerance.judge(field, (clock.after(length), &self.next), &self.error))
+        tolerance.set_weights(&self.state, &self.next, length);
+        Some(tolerance.error_norm(field, (clock.after(length), &self.next), &self.error))
     }
 
     fn ends(&self) -> [&[T]; 2] {
@@ -95,15 +106,15 @@ impl<T: Real> Method<T> for RungeKutta<T> {
         let weights =
             TSIT45.interpolant.map(|powers| powers.iter().rev().fold(0.0, |higher, own| (higher + own) * fraction));
         state.resize(self.state.len(), T::default());
-        combine(state, self.length, &weights, &self.slopes, &self.state);
+        combine(state, self.length, &weights, &self.derivatives, &self.state);
     }
 
     fn advance(&mut self, field: &mut Field, alpha: f64, zeros: &[usize]) {
         std::mem::swap(&mut self.state, &mut self.next);
-        self.slopes.swap(0, STAGES - 1);
+        self.derivatives.swap(0, STAGES - 1);
         if !zeros.is_empty() {
             zeros.iter().for_each(|&component| self.state[component] = T::default());
-            field.rhs((alpha, &self.state), &mut self.slopes[0]);
+            field.rhs((alpha, &self.state), &mut self.derivatives[0]);
         }
     }
 }

@@ -1,0 +1,391 @@
+//! A model's functions of the time and the state.
+
+mod derivatives;
+mod precision;
+
+use std::{marker::PhantomData, sync::Arc};
+
+use macrodyn_program::{DoubleDouble, Layout, Program, RoutineId, Tensor, Watch};
+use macrodyn_special::VectorLevel;
+
+use super::{
+    linear::SolveError,
+    machine::Machine,
+    setup::{Setting, Setup},
+    system::System,
+};
+use crate::{
+    draw::draw,
+    error::Error,
+    format::short,
+    numerics::slices::is_finite,
+    overlaps,
+    results::{curve::Statistics, point::Point},
+    schedule::Schedule,
+};
+
+/// A mean square that is no further below zero than this is given as 0.
+const ROUNDING: f64 = 1e-9;
+
+/// Makes those of the outputs 0 that are mean squares, and negative by rounding.
+pub(crate) fn floor_rounding(program: &Program, outputs: &mut [f64]) {
+    for slot in program.mean_squares.iter().flat_map(|&output| program.layout.outputs[output].slots()) {
+        if (-ROUNDING..=0.0).contains(&outputs[slot]) {
+            outputs[slot] = 0.0;
+        }
+    }
+}
+
+/// The inputs and the values of the tapes.
+#[derive(Default)]
+struct Registers {
+    inputs: Vec<DoubleDouble>,
+    values: Vec<DoubleDouble>,
+}
+
+/// Where the work that Jacobian products share was last done. No other routine overwrites it.
+#[derive(Default)]
+struct Linearised {
+    alpha: f64,
+    state: Vec<f64>,
+    solve_error: Option<(usize, SolveError)>,
+}
+
+/// Evaluates a model's equations. After the first call of each kind, nothing is allocated.
+///
+/// A state is a slice of the stored components, in the order of [`Self::components`]. The
+/// methods panic if a slice has another length.
+pub struct Evaluator<P = Point> {
+    system: System,
+    layout: Arc<Layout>,
+    machine: Machine,
+    /// Each with the slot that it fills.
+    schedules: Vec<(usize, Schedule)>,
+    state_len: usize,
+    time_slot: usize,
+    start: (f64, Vec<f64>),
+    /// A linear system of the constants alone that could not be solved.
+    constant_solve_error: Option<(usize, SolveError)>,
+    linearised: Linearised,
+    registers: Registers,
+    warnings: Vec<String>,
+    pub(crate) statistics: Statistics,
+    /// What an error puts before the name of an output.
+    pub(crate) output_prefix: &'static str,
+    view: PhantomData<fn() -> P>,
+}
+
+impl<P: From<Point>> Evaluator<P> {
+    pub(crate) fn new(setup: &Setup) -> Result<Self, Error> {
+        setup.mistake.clone().map_or(Ok(()), Err)?;
+        let layout = setup.layout.clone();
+        let mut machine = Machine::new(&setup.system, setup.level, setup.threads);
+        let mut schedules = Vec::new();
+        for (parameter, setting) in setup.settings.iter().enumerate() {
+            let slot = layout.parameter_slot(parameter);
+            match *setting {
+                Setting::Unset => continue,
+                Setting::Value(value) if value.is_finite() => machine.workspace[slot] = value,
+                Setting::Value(value) => {
+                    return Err(Error::Setting(format!(
+                        "the parameter `{}` is {value}",
+                        layout.parameters[parameter].name
+                    )));
+                }
+                Setting::Scheduled(ref schedule) => schedules.push((slot, schedule.clone())),
+            }
+            machine.workspace[layout.is_set_slot(parameter)] = 1.0;
+        }
+        machine.workspace[layout.sites_slot()] = layout.sizes.first().map_or(1.0, |sites| sites.value as f64);
+        let mut evaluator = Self {
+            system: setup.system.clone(),
+            state_len: layout.state_len(),
+            time_slot: layout.time_slot(),
+            layout,
+            machine,
+            schedules,
+            start: (setup.start.alpha, Vec::new()),
+            constant_solve_error: None,
+            linearised: Linearised::default(),
+            registers: Registers::default(),
+            warnings: Vec::new(),
+            statistics: Statistics::default(),
+            output_prefix: "the output ",
+            view: PhantomData,
+        };
+        evaluator.initialise(setup)?;
+        Ok(evaluator)
+    }
+
+    fn initialise(&mut self, setup: &Setup) -> Result<(), Error> {
+        let (layout, start) = (&setup.layout, &setup.start);
+        start.check_names(layout)?;
+        if !start.alpha.is_finite() {
+            return Err(Error::Start(format!("the starting time is {}", start.alpha)));
+        }
+        self.set_time(start.alpha);
+        let tensors: Vec<_> = layout.tensors().collect();
+        for (number, init) in setup.system.program().inits.iter().enumerate() {
+            let tensor = tensors[init.tensor];
+            if let Some(given) = start.get(&tensor.name) {
+                self.machine.workspace[tensor.slots()].copy_from_slice(&given.stored(tensor)?);
+                continue;
+            }
+            for (ordinal, own) in init.draws.iter().enumerate() {
+                for (slot, component) in self.machine.workspace[own.target..].iter_mut().zip(tensor.stored_components())
+                {
+                    *slot = draw(own.distribution, setup.seed, &tensor.name, ordinal, &component);
+                }
+            }
+            self.machine.run(&self.system, RoutineId::Init(number));
+            if let Some(fault) =
+                self.fault("the starting value of ", std::slice::from_ref(tensor), RoutineId::Init(number))
+            {
+                return Err(Error::Start(fault.to_string()));
+            }
+            self.machine
+                .workspace
+                .copy_within(init.routine.result..init.routine.result + init.routine.len, tensor.offset);
+        }
+        self.warnings.extend(overlaps::check(layout, &self.machine.workspace)?);
+        self.start.1 = self.machine.workspace[..self.state_len].to_vec();
+        self.machine.solve_error = None;
+        self.machine.run(&self.system, RoutineId::Prepare);
+        self.constant_solve_error = self.machine.solve_error;
+        self.impossible_noise(start.alpha, &self.start.1.clone()).map_or(Ok(()), |reason| Err(Error::Setting(reason)))
+    }
+
+    /// Why a routine's result is not finite, if it is not. Its values are the components of `tensors`.
+    fn fault(&self, what: &str, tensors: &[Tensor], id: RoutineId) -> Option<Error> {
+        let values = self.machine.result(&self.system, id);
+        if is_finite(values) {
+            return None;
+        }
+        let position = values.iter().position(|value| !value.is_finite())?;
+        let Some((number, solve_error)) = self.machine.solve_error else {
+            let name = tensors.iter().flat_map(Tensor::column_names).nth(position).unwrap_or_default();
+            return Some(Error::NotFinite { name: format!("{what}`{name}`"), value: values[position] });
+        };
+        let detail = match solve_error {
+            SolveError::NoConvergence => " or nearly so: iteration does not converge",
+            SolveError::Singular if self.layout.families.is_empty() => "",
+            SolveError::Singular => ", as it is where two vectors coincide or one is zero",
+        };
+        Some(Error::Singular(format!(
+            "the linear system of `{}` is singular{detail}",
+            self.system.program().systems[number].name
+        )))
+    }
+
+    /// The first watched value of a kind, with a value that `is_wrong`.
+    fn find_watched(&mut self, kind: Watch, is_wrong: fn(f64) -> bool) -> Option<(String, f64)> {
+        let mut watched = self.system.program().watched.iter().enumerate().filter(|(_, own)| own.kind == kind);
+        watched.find_map(|(number, own)| {
+            self.machine
+                .run(&self.system, RoutineId::Watched(number))
+                .iter()
+                .find(|&&value| is_wrong(value))
+                .map(|&value| (own.name.clone(), value))
+        })
+    }
+
+    /// Puts a value that is not finite down to a parameter, if one is not finite either.
+    fn blame(&mut self, fault: Error) -> Error {
+        let mut inputs = self
+            .layout
+            .parameters
+            .iter()
+            .enumerate()
+            .map(|(at, own)| (own.name.clone(), self.machine.workspace[self.layout.parameter_slot(at)]));
+        let scheduled = inputs.find(|(_, value)| !value.is_finite());
+        match scheduled.or_else(|| self.find_watched(Watch::Parameter, |value| !value.is_finite())) {
+            Some((name, value)) if matches!(fault, Error::NotFinite { .. }) => {
+                Error::NotFinite { name: format!("{fault}, and the parameter `{name}`"), value }
+            }
+            _ => fault,
+        }
+    }
+
+    pub(crate) fn impossible_noise(&mut self, alpha: f64, state: &[f64]) -> Option<String> {
+        self.set_inputs(alpha, state);
+        // A variance that follows the state may dip below zero by the integrator's tolerance.
+        if let Some((noise, value)) = self.find_watched(Watch::Variance, |value| value < -1e-9) {
+            return Some(format!("the variance of `{noise}` is {}, and must not be negative", short(value)));
+        }
+        let (noise, value) = self.find_watched(Watch::Chance, |value| (value - 0.5).abs() > 0.5 + 1e-9)?;
+        Some(format!("the chance of `{noise}` is {}, and must be from 0 to 1", short(value)))
+    }
+
+    pub(crate) fn impossible_overlaps(&mut self, alpha: f64, state: &[f64], tolerance: f64) -> Option<String> {
+        self.set_inputs(alpha, state);
+        overlaps::strayed(&self.layout, &self.machine.workspace, tolerance)
+    }
+
+    /// The starting time and state.
+    pub fn start(&self) -> (f64, &[f64]) {
+        (self.start.0, &self.start.1)
+    }
+
+    /// What is doubtful about the start, but not wrong enough to refuse.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The name of each number of a state, such as `Q_1_2`.
+    pub fn components(&self) -> Vec<String> {
+        self.layout.states.iter().flat_map(Tensor::column_names).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The start of the workspace, with the inputs of the last call.
+    #[doc(hidden)]
+    pub fn inputs(&self) -> &[f64] {
+        &self.machine.workspace[..=self.layout.sites_slot()]
+    }
+
+    /// About how many operations one right-hand side takes.
+    #[doc(hidden)]
+    pub fn work(&self) -> usize {
+        self.system.program().work
+    }
+
+    pub(crate) fn vector_level(&self) -> VectorLevel {
+        self.machine.level
+    }
+
+    pub(crate) fn system(&self) -> &System {
+        &self.system
+    }
+
+    fn set_time(&mut self, alpha: f64) {
+        self.machine.workspace[self.time_slot] = alpha;
+        for (slot, schedule) in &self.schedules {
+            self.machine.workspace[*slot] = schedule.at(alpha);
+        }
+    }
+
+    fn set_inputs(&mut self, alpha: f64, state: &[f64]) {
+        self.set_time(alpha);
+        self.machine.workspace[..self.state_len].copy_from_slice(state);
+        self.machine.solve_error = self.constant_solve_error;
+    }
+
+    fn run(&mut self, id: RoutineId, alpha: f64, state: &[f64]) -> &[f64] {
+        self.set_inputs(alpha, state);
+        self.machine.run(&self.system, id)
+    }
+
+    /// The derivative of the state by α, or an error that names a component that is not finite.
+    pub fn rhs(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
+        self.statistics.evaluations += 1;
+        self.run(RoutineId::Rhs, alpha, state);
+        if let Some(fault) = self.fault("the derivative of ", &self.layout.states, RoutineId::Rhs) {
+            return Err(self.blame(fault));
+        }
+        Ok(self.machine.result(&self.system, RoutineId::Rhs))
+    }
+
+    /// The components of the outputs, or an error that names one that is not finite.
+    pub fn outputs(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
+        self.run(RoutineId::Outputs, alpha, state);
+        if let Some(fault) = self.fault(self.output_prefix, &self.layout.outputs, RoutineId::Outputs) {
+            return Err(self.blame(fault));
+        }
+        let program = self.system.program();
+        floor_rounding(program, &mut self.machine.workspace[program.outputs.result..]);
+        Ok(self.machine.result(&self.system, RoutineId::Outputs))
+    }
+
+    /// A state and its outputs, with their values by name.
+    pub fn point(&mut self, alpha: f64, state: &[f64]) -> Result<P, Error> {
+        self.outputs(alpha, state)?;
+        Ok(self.last_point(alpha, state).into())
+    }
+
+    /// The starting state and its outputs.
+    pub fn first_point(&mut self) -> Result<P, Error> {
+        self.point(self.start.0, &self.start.1.clone())
+    }
+
+    /// A state with the outputs that were computed last.
+    pub(crate) fn last_point(&self, alpha: f64, state: &[f64]) -> Point {
+        let stored = [state, &self.machine.workspace[self.state_len..self.time_slot]].concat();
+        Point {
+            layout: self.layout.clone(),
+            alpha,
+            stored,
+            outputs: self.machine.result(&self.system, RoutineId::Outputs).to_vec(),
+        }
+    }
+
+    /// Nothing if no stop condition was compiled in; else its truth value, and the switches of its branches.
+    pub(crate) fn stop_values(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
+        match self.run(RoutineId::Stop, alpha, state) {
+            &[value, ..] if value.is_nan() => {
+                Err(Error::NotFinite { name: "a side of the stop condition".to_owned(), value })
+            }
+            values => Ok(values),
+        }
+    }
+
+    /// The number that an optimisation makes least.
+    pub(crate) fn objective(&mut self, alpha: f64, state: &[f64]) -> Result<f64, Error> {
+        let value = self.run(RoutineId::Objective, alpha, state)[0];
+        if value.is_finite() {
+            Ok(value)
+        } else {
+            Err(Error::NotFinite { name: "what is minimised".to_owned(), value })
+        }
+    }
+
+    /// A parameter's value, whether it is set, scheduled, or follows its expression.
+    #[doc(hidden)]
+    pub fn parameter(&mut self, parameter: usize, alpha: f64, state: &[f64]) -> f64 {
+        self.set_inputs(alpha, state);
+        let (name, watched) = (&self.layout.parameters[parameter].name, &self.system.program().watched);
+        let Some(number) = watched.iter().position(|own| own.name == *name) else {
+            return self.machine.workspace[self.layout.parameter_slot(parameter)];
+        };
+        self.machine.run(&self.system, RoutineId::Watched(number))[0]
+    }
+
+    /// The functions of the time whose signs change at the model's jumps and kinks.
+    pub(crate) fn switches(&mut self, alpha: f64) -> &[f64] {
+        self.set_time(alpha);
+        self.machine.run(&self.system, RoutineId::Switches)
+    }
+
+    /// What is added to each comparison that depends on the state, as [`macrodyn_program::Program::locks`] describes.
+    pub(crate) fn locks(&mut self) -> &mut [f64] {
+        self.linearised.state.clear();
+        &mut self.machine.workspace[self.layout.lock_slot()..][..self.system.program().locks]
+    }
+
+    /// Makes the direction of the next branch rates move α at this speed, and the schedules with it.
+    pub(crate) fn set_time_rate(&mut self, alpha: f64, speed: f64) {
+        let direction = &mut self.machine.workspace[self.layout.direction_slot()..];
+        direction[self.time_slot] = speed;
+        self.schedules.iter().for_each(|(slot, schedule)| direction[*slot] = speed * schedule.derivative(alpha));
+    }
+
+    /// The name of the linear system that was last nearest to singular, and how near: from 1 down to 0.
+    pub(crate) fn least_margin(&self) -> Option<(&str, f64)> {
+        self.machine
+            .least_margin()
+            .map(|(number, margin)| (self.system.program().systems[number].name.as_str(), margin))
+    }
+
+    /// Whether the right-hand side depends on α.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.system.program().is_timed || !self.schedules.is_empty()
+    }
+
+    /// The first jump or kink of a schedule at `alpha` or later.
+    pub(crate) fn next_scheduled_break(&self, alpha: f64) -> Option<f64> {
+        self.schedules.iter().filter_map(|(_, schedule)| schedule.next_break(alpha)).reduce(f64::min)
+    }
+}

@@ -1,0 +1,9 @@
+//! The executor: it runs a program's routines, and knows no analysis.
+
+pub mod evaluator;
+pub mod linear;
+mod machine;
+pub mod pool;
+pub mod setup;
+pub mod system;
+pub mod vector;

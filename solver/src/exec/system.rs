@@ -1,0 +1,111 @@
+//! A program that is ready to run: its blocks are machine code, and its nests have plans.
+
+use std::{
+    fmt,
+    sync::{Arc, LazyLock, OnceLock},
+};
+
+use macrodyn_program::{Layout, Program, RoutineId, Tapes};
+
+use super::vector::{kernels::plan::Plan, planner};
+
+/// A back end's translation of a program's blocks.
+pub trait Blocks: Send + Sync {
+    /// Runs the numbered block on a whole workspace.
+    fn run(&self, block: usize, workspace: &mut [f64]);
+}
+
+struct Functions(&'static [fn(&mut [f64])]);
+
+impl Blocks for Functions {
+    fn run(&self, block: usize, workspace: &mut [f64]) {
+        self.0[block](workspace);
+    }
+}
+
+/// One for each of a routine's nests and products.
+type Plans = Vec<Arc<Plan>>;
+
+type MakeTapes = Box<dyn FnOnce() -> Option<Tapes> + Send>;
+
+struct Inner {
+    program: Program,
+    /// Few runs need them, so they are made on their first use.
+    tapes: LazyLock<Option<Tapes>, MakeTapes>,
+    blocks: Box<dyn Blocks>,
+    /// By [`RoutineId::position`]. Planning waits for the first use.
+    plans: Vec<Vec<OnceLock<Plans>>>,
+}
+
+/// A compiled model. Clones share it.
+#[derive(Clone)]
+pub struct System(Arc<Inner>);
+
+impl System {
+    /// A program with the blocks that a back end made for it.
+    pub fn new(program: Program, blocks: impl Blocks + 'static) -> Self {
+        Self::with_tapes(program, blocks, || None)
+    }
+
+    /// The same, with a way to its routines in double-double arithmetic.
+    pub fn with_tapes(
+        program: Program,
+        blocks: impl Blocks + 'static,
+        tapes: impl FnOnce() -> Option<Tapes> + Send + 'static,
+    ) -> Self {
+        let plans = program.routine_counts().into_iter().map(|count| vec![OnceLock::new(); count]).collect();
+        Self(Arc::new(Inner { program, tapes: LazyLock::new(Box::new(tapes)), blocks: Box::new(blocks), plans }))
+    }
+
+    /// A program whose blocks are Rust functions.
+    pub fn with_functions(program: Program, blocks: &'static [fn(&mut [f64])]) -> Self {
+        Self::new(program, Functions(blocks))
+    }
+
+    /// The program.
+    pub fn program(&self) -> &Program {
+        &self.0.program
+    }
+
+    /// What the model takes and gives.
+    pub fn layout(&self) -> &Layout {
+        &self.0.program.layout
+    }
+
+    pub(crate) fn run_block(&self, block: usize, workspace: &mut [f64]) {
+        self.0.blocks.run(block, workspace);
+    }
+
+    pub(crate) fn tapes(&self) -> Option<&Tapes> {
+        self.0.tapes.as_ref()
+    }
+
+    /// The plans of those of a routine's steps that have one.
+    pub(crate) fn plans(&self, id: RoutineId) -> &[Arc<Plan>] {
+        let (program, (row, place)) = (self.program(), id.position());
+        let plans = || program.routine(id).0.iter().filter_map(|step| planner::plan(step, program.workspace));
+        self.0.plans[row][place].get_or_init(|| plans().map(Arc::new).collect())
+    }
+}
+
+impl fmt::Debug for System {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("System").field("layout", self.layout()).finish_non_exhaustive()
+    }
+}
+
+/// A struct that `model!` made, which keeps the text that it was made from.
+pub trait MacroModel {
+    #[doc(hidden)]
+    const NAME: &str;
+    #[doc(hidden)]
+    const TEXT: &str;
+    /// What the paths of its `use`s are relative to.
+    #[doc(hidden)]
+    const FOLDER: &str;
+    /// Each as a setting.
+    #[doc(hidden)]
+    const SIZES: &[&str];
+    #[doc(hidden)]
+    const SITE_SYMMETRIC: bool;
+}

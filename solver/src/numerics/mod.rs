@@ -1,0 +1,8 @@
+//! Numerical methods that know no model.
+
+pub mod arnoldi;
+pub mod bisection;
+pub mod golden_section;
+pub mod real;
+pub mod slices;
+pub mod spectrum;

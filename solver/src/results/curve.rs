@@ -1,0 +1,103 @@
+//! The result of a run.
+
+use std::marker::PhantomData;
+
+use super::point::Point;
+
+/// What the integrator did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Accepted steps of tsit45.
+    pub explicit_steps: usize,
+    /// Accepted steps of bdf.
+    pub implicit_steps: usize,
+    /// Right-hand sides.
+    pub evaluations: usize,
+    /// Jacobian products, of which a dense Jacobian takes one for each column.
+    pub jacobian_products: usize,
+    /// Restarts at a jump or a kink.
+    pub restarts: usize,
+}
+
+impl Statistics {
+    /// Accepted steps of either method.
+    pub fn steps(&self) -> usize {
+        self.explicit_steps + self.implicit_steps
+    }
+}
+
+/// What rounding has done to a run's results.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rounding {
+    /// Whether any of them has too few digits.
+    pub is_doubtful: bool,
+    /// Of the time of the stop, where that is among them.
+    pub stop_uncertainty: f64,
+}
+
+/// A model's values along a run. `P` is how one row is seen.
+#[derive(Clone, Debug)]
+pub struct Curve<P = Point> {
+    /// Each is α, the outputs and the state.
+    pub(crate) rows: Vec<Vec<f64>>,
+    pub(crate) end: Point,
+    pub(crate) stopped: bool,
+    pub(crate) statistics: Statistics,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) rounding: Rounding,
+    pub(crate) view: PhantomData<fn() -> P>,
+}
+
+impl<P: From<Point>> Curve<P> {
+    pub(crate) fn cast<Q>(self) -> Curve<Q> {
+        let Self { rows, end, stopped, statistics, warnings, rounding, .. } = self;
+        Curve { rows, end, stopped, statistics, warnings, rounding, view: PhantomData }
+    }
+
+    /// The names of the columns: `alpha`, the outputs, and the stored components of the states.
+    pub fn columns(&self) -> Vec<String> {
+        self.end.layout.columns()
+    }
+
+    /// The rows, each with a number for every column.
+    pub fn rows(&self) -> &[Vec<f64>] {
+        &self.rows
+    }
+
+    /// The column of this name.
+    pub fn column(&self, name: &str) -> Option<Vec<f64>> {
+        let position = self.columns().iter().position(|column| column == name)?;
+        Some(self.rows.iter().map(|row| row[position]).collect())
+    }
+
+    /// The rows, with their values by name.
+    pub fn points(&self) -> impl DoubleEndedIterator<Item = P> + ExactSizeIterator {
+        self.rows.iter().map(|row| {
+            let (outputs, state) = row[1..].split_at(self.end.outputs.len());
+            let stored = [state, &self.end.stored[state.len()..]].concat();
+            Point { layout: self.end.layout.clone(), alpha: row[0], stored, outputs: outputs.to_vec() }.into()
+        })
+    }
+
+    /// The values where the run ended, from which another can start.
+    #[doc(alias = "final")]
+    pub fn last(&self) -> P {
+        self.end.clone().into()
+    }
+
+    /// Whether the stop condition ended the run.
+    pub fn stopped(&self) -> bool {
+        self.stopped
+    }
+
+    /// What the integrator did.
+    pub fn statistics(&self) -> Statistics {
+        self.statistics
+    }
+
+    /// What was doubtful about the start or the run, but not wrong enough to refuse.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

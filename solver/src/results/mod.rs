@@ -1,0 +1,5 @@
+//! What a run or a simulation gives, as plain data.
+
+pub mod curve;
+pub mod means;
+pub mod point;
