@@ -69,13 +69,13 @@ pub enum Instruction {
     Apply { function: Function, arguments: Vec<Operand> },
     /// The sum over the pass's points of `weight` × `term`.
     Sum { term: Operand, weight: Option<Operand> },
-    /// The sum over pairs (a, b) of `weights` × asin(`value`), or with a `slope` of `weights` × that
+    /// The sum over pairs (a, b) of `weights` × asin(`value`), or with a `tangent` of `weights` × that
     /// arcsine's derivative. It has its own loops. If it is `symmetric`, (b, a) is taken to equal (a, b).
     Correlations {
         extents: (usize, usize),
         symmetric: bool,
         value: Correlation,
-        slope: Option<Correlation>,
+        tangent: Option<Correlation>,
         weights: Option<Matrix>,
     },
 }
@@ -83,7 +83,7 @@ pub enum Instruction {
 /// (c_ab − u_a u_b − v_a v_b) n_a n_b: the correlation of two fields in a tilted Gaussian measure.
 ///
 /// Each operand is from a pass with one loop, the first of a pair along a and the second along b.
-/// As a slope it holds the derivatives of c, u and v, and of the logarithm of n.
+/// As a tangent it holds the derivatives of c, u and v, and of the logarithm of n.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Correlation {
     /// c, which is the same in all lanes.
@@ -135,8 +135,8 @@ impl Instruction {
             }
             Self::Apply { arguments, .. } => arguments.iter_mut().collect(),
             Self::Sum { term, weight } => std::iter::once(term).chain(weight).collect(),
-            Self::Correlations { value, slope, .. } => {
-                std::iter::once(value).chain(slope).flat_map(Correlation::operands_mut).collect()
+            Self::Correlations { value, tangent, .. } => {
+                std::iter::once(value).chain(tangent).flat_map(Correlation::operands_mut).collect()
             }
         }
     }

@@ -40,7 +40,7 @@ impl Builder<'_, '_> {
             extents: loops.map(|own| graph.extents[own.size]).into(),
             symmetric: graph.symmetric_in(term, loops[0], loops[1]),
             value: correlations.remove(0),
-            slope: correlations.pop(),
+            tangent: correlations.pop(),
             weights: weights.first().map(|weights| self.table(&weights.tensor, loops)),
         };
         Some(self.draft.push(Loops::None, instruction))

@@ -75,12 +75,12 @@ impl Cost {
                 self.additions += times;
                 self.multiplications += times * usize::from(weight.is_some());
             }
-            Instruction::Correlations { slope, weights, .. } => {
+            Instruction::Correlations { tangent, weights, .. } => {
                 let pairs = times * instruction.pairs();
-                let (additions, multiplications) = if slope.is_some() { (10, 12) } else { (3, 4) };
+                let (additions, multiplications) = if tangent.is_some() { (10, 12) } else { (3, 4) };
                 self.additions += pairs * additions;
                 self.multiplications += pairs * (multiplications + usize::from(weights.is_some()));
-                *(if slope.is_some() { &mut self.other_functions } else { &mut self.arcsines }) += pairs;
+                *(if tangent.is_some() { &mut self.other_functions } else { &mut self.arcsines }) += pairs;
             }
         }
     }

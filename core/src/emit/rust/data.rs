@@ -158,7 +158,7 @@ enums! {
         Combine { first, subtract, products, scales }
         Apply { function, arguments }
         Sum { term, weight }
-        Correlations { extents, symmetric, value, slope, weights };
+        Correlations { extents, symmetric, value, tangent, weights };
     Step: Block(block) Fill(nest) Renew(system);
         Arcsines { target, len }
         Product { target, left, right, rows, inner, columns }

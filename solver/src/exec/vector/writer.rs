@@ -124,7 +124,7 @@ impl<'n> Writer<'n> {
                 }
                 arithmetic::sum(weight.is_some(), points.len(), is_first_chunk, stream)
             }
-            &Instruction::Correlations { extents, symmetric, ref value, slope: ref tangent, weights } => {
+            &Instruction::Correlations { extents, symmetric, ref value, ref tangent, weights } => {
                 let extents = extents.into();
                 self.address(own, self.width - 1, Point::default());
                 correlations::sum(Pairs {
