@@ -1,95 +1,10 @@
 //! Curves to pictures: SVG, PNG, and text for a terminal.
 
 mod axis;
+mod error;
+mod figure;
 mod picture;
 mod terminal;
 
-use axis::Axis;
-
-/// One line of a figure.
-#[derive(Clone, Debug)]
-struct Series {
-    label: String,
-    points: Vec<(f64, f64)>,
-    /// For measurements, the error of each.
-    errors: Option<Vec<f64>>,
-}
-
-/// Lines on one set of axes.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Figure {
-    title: String,
-    labels: [String; 2],
-    logarithmic: [bool; 2],
-    series: Vec<Series>,
-}
-
-/// Why a figure cannot be drawn.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// No point is finite, and positive where its axis is logarithmic.
-    #[error("there is nothing to draw: no point is finite, and positive where its axis is logarithmic")]
-    Empty,
-    /// The picture could not be made.
-    #[error("cannot draw the picture: {0}")]
-    Render(String),
-}
-
-/// The unbroken runs of one series, in the coordinates of the axes.
-type Strokes = Vec<Vec<(f64, f64)>>;
-
-impl Figure {
-    /// An empty figure with these labels on its axes.
-    pub fn new(x: impl Into<String>, y: impl Into<String>) -> Self {
-        Self { labels: [x.into(), y.into()], ..Self::default() }
-    }
-
-    /// Puts a title above it.
-    pub fn title(self, title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..self }
-    }
-
-    /// Chooses whether the horizontal axis is logarithmic.
-    pub fn log_x(self, log_x: bool) -> Self {
-        Self { logarithmic: [log_x, self.logarithmic[1]], ..self }
-    }
-
-    /// Chooses whether the vertical axis is logarithmic.
-    pub fn log_y(self, log_y: bool) -> Self {
-        Self { logarithmic: [self.logarithmic[0], log_y], ..self }
-    }
-
-    /// Adds a line. With several, a legend shows their labels.
-    pub fn line(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        self.series.push(Series { label: label.into(), points: points.into_iter().collect(), errors: None });
-        self
-    }
-
-    /// Adds dots with error bars, each from x, y and the error of y.
-    pub fn measurements(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
-        let (points, errors) = points.into_iter().map(|(x, y, error)| ((x, y), error.abs())).unzip();
-        self.series.push(Series { label: label.into(), points, errors: Some(errors) });
-        self
-    }
-
-    /// A value in the coordinates of an axis.
-    fn scaled(&self, value: f64, axis: usize) -> f64 {
-        if self.logarithmic[axis] { value.log10() } else { value }
-    }
-
-    /// The strokes of each series, and the axes that hold them. A point that cannot be shown leaves a gap.
-    fn lay_out(&self) -> Result<(Vec<Strokes>, [Axis; 2]), Error> {
-        let strokes = self.series.iter().map(|series| {
-            let placed: Vec<_> = series.points.iter().map(|&(x, y)| (self.scaled(x, 0), self.scaled(y, 1))).collect();
-            let runs = placed.split(|(x, y)| !x.is_finite() || !y.is_finite());
-            runs.filter(|run| !run.is_empty()).map(<[_]>::to_vec).collect()
-        });
-        let strokes: Vec<Strokes> = strokes.collect();
-        let points = || strokes.iter().flatten().flatten();
-        let x = Axis::around(points().map(|point| point.0), self.logarithmic[0]).ok_or(Error::Empty)?;
-        let y = Axis::around(points().map(|point| point.1), self.logarithmic[1]).ok_or(Error::Empty)?;
-        Ok((strokes, [x, y]))
-    }
-}
+pub use error::Error;
+pub use figure::Figure;

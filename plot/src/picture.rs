@@ -8,7 +8,11 @@ use kuva::{
     render::{layout::Layout, plots::Plot},
 };
 
-use crate::{Axis, Error, Figure, Series};
+use crate::{
+    axis::Axis,
+    error::Error,
+    figure::{Figure, Series},
+};
 
 /// First Okabe and Ito's colours, which stay apart for colour-blind readers.
 const COLOURS: [&str; 14] = [

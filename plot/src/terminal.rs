@@ -2,7 +2,7 @@
 
 use textplots::{Chart, Plot, Shape};
 
-use crate::{Error, Figure};
+use crate::{error::Error, figure::Figure};
 
 /// In dots, of which a character has two by four.
 const HEIGHT: u32 = 48;

@@ -6,6 +6,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::{
     error::Error,
+    numerics::slices::largest,
     results::point::{Point, SiteMatrix},
 };
 
@@ -148,7 +149,7 @@ impl Values {
             return Ok(values.clone());
         }
         let given = Tensor { storage, ..tensor.clone() };
-        let tolerance = ROUNDING * values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+        let tolerance = ROUNDING * largest(values);
         // Each stored number, with the first component that gave it.
         let mut stored: Vec<Option<(f64, Vec<usize>)>> = vec![None; tensor.stored_len()];
         for at in components(&tensor.shape) {

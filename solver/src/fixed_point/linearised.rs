@@ -10,7 +10,7 @@ use super::{
 use crate::numerics::{
     real::Real,
     slices::{generic, largest, rounded},
-    spectrum::{self, Singular},
+    spectrum,
 };
 
 /// No unknown is measured in less than this part of the largest, unless all terms of its equation are smaller.
@@ -108,9 +108,8 @@ impl<T: Real> Linearised<T> {
 impl Neutral {
     fn new([conserved, directions]: [DMatrix<f64>; 2]) -> Result<Self, String> {
         // Where the zero eigenvalue is defective, a neutral direction changes nothing that is conserved.
-        let Singular { left, values, right } = spectrum::singular(&conserved.tr_mul(&directions))?;
-        let inverses = DMatrix::from_diagonal(&values.map(|value| if value > 1e-6 { value.recip() } else { 0.0 }));
-        Ok(Self { projection: right * inverses * (conserved * left).transpose(), directions })
+        let inverse = spectrum::pseudo_inverse(&conserved.tr_mul(&directions), 1e-6)?;
+        Ok(Self { projection: inverse * conserved.transpose(), directions })
     }
 }
 

@@ -29,6 +29,7 @@ const EARLY: f64 = 50.0;
 /// A linear system is nearly singular where elimination cancels this many digits.
 const NEARLY_SINGULAR: f64 = 1e-5;
 
+#[derive(Default)]
 pub struct Monitor {
     /// The length of the last step.
     pub length: f64,
@@ -53,20 +54,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(start: &[f64]) -> Self {
-        Self {
-            length: 0.0,
-            steps: 0,
-            rejections: 0,
-            inspected: (0.0, 0.0),
-            alpha: 0.0,
-            has_jumped: false,
-            has_inspected: false,
-            radius: 0.0,
-            growth: 0.0,
-            start: start.to_vec(),
-            first_margin: None,
-            plain: Vec::new(),
-        }
+        Self { start: start.to_vec(), ..Self::default() }
     }
 
     /// The longest step. It changes seldom, since bdf needs equal steps to raise its order.

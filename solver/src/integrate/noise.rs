@@ -70,6 +70,7 @@ pub fn near(state: &[f64], mut function: impl FnMut(&[f64]) -> Option<Vec<f64>>)
 }
 
 /// Both kinds include what the rounding of the state and of the time do.
+#[derive(Default)]
 pub struct Noise {
     /// That of each component of the right-hand side, and signed samples of it.
     pub rhs: Vec<f64>,
@@ -95,14 +96,10 @@ impl Noise {
         Self {
             samples: std::array::from_fn(|_| zeros.clone()),
             recent: zeros.clone(),
-            is_stale: false,
             rhs: zeros,
             observed: vec![0.0; observed],
             effects: vec![0.0; observed],
-            measurements: 0,
-            stairs: 0,
-            radius: 0.0,
-            length: 0.0,
+            ..Self::default()
         }
     }
 

@@ -1,7 +1,10 @@
 //! The state at every time of a run, for the adjoint equations to read.
 
 use super::{branches::Branches, methods::Step};
-use crate::{limits, numerics::real::Real};
+use crate::{
+    limits,
+    numerics::{real::Real, slices::add_multiple},
+};
 
 /// Chebyshev's points on a step, and their barycentric weights. Six reproduce either method's own polynomial.
 const NODES: [f64; 6] =
@@ -57,7 +60,7 @@ impl Trajectory {
         let total: f64 = weights.iter().sum();
         state.fill(0.0);
         for (weight, known) in weights.iter().zip(self.states[step * NODES.len() * state.len()..].chunks(state.len())) {
-            state.iter_mut().zip(known).for_each(|(value, known)| *value += weight / total * known);
+            add_multiple(state, weight / total, known);
         }
     }
 }

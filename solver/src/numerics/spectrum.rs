@@ -1,4 +1,4 @@
-//! Eigenvalues and singular values by faer, on one thread so that their bits never vary.
+//! Eigenvalues and pseudo-inverses by faer, on one thread so that their bits never vary.
 
 use faer::{
     ColMut, MatMut, MatRef, Par,
@@ -18,18 +18,12 @@ const GRADE: f64 = 0.83e-6;
 const GRADES: usize = 8;
 const REFINED_SIDE: usize = 500;
 
-/// A square matrix as `left` · diag(`values`) · `right`ᵀ, with the largest value first.
-pub struct Singular {
-    pub left: DMatrix<f64>,
-    pub values: DVector<f64>,
-    pub right: DMatrix<f64>,
-}
-
 fn view(matrix: &DMatrix<f64>) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(matrix.as_slice(), matrix.nrows(), matrix.ncols())
 }
 
-pub fn singular(matrix: &DMatrix<f64>) -> Result<Singular, String> {
+/// That of a square matrix, whose singular values up to `negligible` count as zero.
+pub fn pseudo_inverse(matrix: &DMatrix<f64>, negligible: f64) -> Result<DMatrix<f64>, String> {
     let (side, all) = (matrix.nrows(), ComputeSvdVectors::Full);
     let (mut left, mut values, mut right) = (matrix.clone(), DVector::zeros(side), matrix.clone());
     let mut scratch = MemBuffer::new(svd_scratch::<f64>(side, side, all, all, Par::Seq, Default::default()));
@@ -38,7 +32,8 @@ pub fn singular(matrix: &DMatrix<f64>) -> Result<Singular, String> {
     let diagonal = ColMut::from_slice_mut(values.as_mut_slice()).as_diagonal_mut();
     svd(view(matrix), diagonal, u, v, Par::Seq, MemStack::new(&mut scratch), Default::default())
         .map_err(|_| "the Jacobian's singular values do not converge")?;
-    Ok(Singular { left, values, right })
+    let inverses = values.map(|value| if value > negligible { value.recip() } else { 0.0 });
+    Ok(right * DMatrix::from_diagonal(&inverses) * left.transpose())
 }
 
 /// The eigenvalues, with the largest real part first.
@@ -100,6 +95,13 @@ mod tests {
 
     use super::*;
     use crate::testing::assert_close;
+
+    /// That of u vᵀ is v uᵀ / |u|² |v|².
+    #[test]
+    fn a_pseudo_inverse_leaves_out_the_null_space() {
+        let matrix = DVector::from(vec![1.0, 2.0]) * DVector::from(vec![3.0, 4.0]).transpose();
+        assert_close(pseudo_inverse(&matrix, 1e-9).unwrap().as_slice(), (matrix.transpose() / 125.0).as_slice(), 1e-14);
+    }
 
     /// With ε = 1e-20, the eigenvalues of [[1, 1], [1, 1 + ε]] are 2 and ε / 2 to all digits. Floats would give 0.
     #[test]

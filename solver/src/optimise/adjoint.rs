@@ -106,7 +106,7 @@ impl Backward<'_> {
 
     /// Takes in the last gradient, times a factor.
     fn add(&mut self, alpha: f64, factor: f64) {
-        self.adjoint.iter_mut().zip(&self.partials).for_each(|(total, partial)| *total += factor * partial);
+        add_multiple(&mut self.adjoint, factor, &self.partials);
         let ([before, after], place) = self.trial.plan.piece(alpha);
         for (own, &slot) in self.gradient.chunks_mut(self.trial.plan.times.len()).zip(&self.slots) {
             own[before] += factor * self.partials[slot] * (1.0 - place);
@@ -305,7 +305,7 @@ fn finish<'p, E: OdeEquations<T = f64, V = NalgebraVec<f64>> + 'p>(
     go_on: &mut dyn FnMut(usize, f64) -> bool,
 ) -> Option<Vec<f64>> {
     let mut solver = solver?;
-    // A interval that is shorter than the rounding of one step changes nothing.
+    // An interval that is shorter than the rounding of one step changes nothing.
     let (mut has_ended, mut steps) = (solver.set_stop_time(length).is_err(), 0);
     while !has_ended {
         steps += 1;

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use macrodyn_program::{Layout, components};
 use nalgebra::DMatrix;
 
-use crate::error::Error;
+use crate::{error::Error, numerics::spectrum::pseudo_inverse};
 
 /// As for the start of a run, an eigenvalue down to this much of the largest counts as zero.
 const TOLERATED: f64 = 1e-4;
@@ -41,7 +41,7 @@ fn gram(layout: &Layout, stored: &[f64]) -> DMatrix<f64> {
             let block = |rows: &[usize], columns: &[usize]| gram.select_rows(rows).select_columns(columns);
             let mut filled = DMatrix::identity(own.len(), others.len()) * f64::from(other == family);
             if !known.is_empty()
-                && let Ok(inverse) = block(&known, &known).pseudo_inverse(1e-12 * gram.amax())
+                && let Ok(inverse) = pseudo_inverse(&block(&known, &known), 1e-12 * gram.amax())
             {
                 filled += block(&own, &known) * inverse * block(&known, &others);
             }

@@ -7,7 +7,7 @@ use super::Evaluator;
 use crate::{
     error::Error,
     limits,
-    numerics::slices::{is_finite, tabulate},
+    numerics::slices::{is_finite, largest, tabulate},
     results::point::Point,
 };
 
@@ -69,7 +69,7 @@ impl<P: From<Point>> Evaluator<P> {
         if is_finite(product) {
             return;
         }
-        let length = f64::EPSILON.sqrt() * state.iter().fold(1e-3, |size: f64, value| size.max(value.abs()));
+        let length = f64::EPSILON.sqrt() * largest(state).max(1e-3);
         let moved = [length, -length].into_iter().find_map(|step| {
             let moved: Vec<_> = state.iter().zip(direction).map(|(value, along)| value + step * along).collect();
             self.rhs(alpha, &moved).ok().map(|rhs| (step, rhs.to_vec()))

@@ -3,7 +3,9 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::{Cell, LANES};
+use macrodyn_program::LANES;
+
+use super::Cell;
 
 /// It dereferences to the workspace.
 #[derive(Default)]

@@ -1,10 +1,10 @@
 //! The orthonormal vectors of a Krylov method.
 
 use fearless_simd::{Simd, f64x8, prelude::*};
+use macrodyn_program::LANES;
 use macrodyn_special::VectorLevel;
 
 use super::{
-    LANES,
     arena::Arena,
     packets::{PACKET, UNROLLED, dot_with},
 };

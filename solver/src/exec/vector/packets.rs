@@ -3,9 +3,10 @@
 use std::borrow::Borrow;
 
 use fearless_simd::{Simd, f64x8, prelude::*};
+use macrodyn_program::LANES;
 use macrodyn_special::VectorLevel;
 
-use super::{Cell, LANES};
+use super::Cell;
 
 /// Cells that are worked on at once, enough to hide the latency of a multiply-add.
 pub const UNROLLED: usize = 4;

@@ -3,9 +3,7 @@
 use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
 use itertools::Itertools;
-use macrodyn_program::{Nest, strides};
-
-use super::LANES;
+use macrodyn_program::{LANES, Nest, strides};
 
 /// An access pattern: where the eight lanes of one vector are, from some first slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,10 +6,10 @@
 use std::{ops::Range, sync::Arc};
 
 use itertools::Itertools;
-use macrodyn_program::{Correlation, Instruction, Matrix, Nest, Operand, Pass};
+use macrodyn_program::{Correlation, Instruction, LANES, Matrix, Nest, Operand, Pass};
 
 use super::{
-    Cell, LANES,
+    Cell,
     buffers::Allocation,
     kernels::{
         Address, Op, arithmetic,

@@ -19,7 +19,7 @@ const RESTART: f64 = 60.0;
 /// With so many products a step, GMRES is near the end of its basis, and it is what limits the step.
 const PRODUCTS_PER_STEP: usize = 60;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct CostModel {
     /// Whether bdf should start with no matrix.
     pub is_matrix_free: bool,

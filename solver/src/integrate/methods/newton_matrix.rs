@@ -25,6 +25,7 @@ const RESIDUAL: f64 = 0.02;
 /// converges, and no more than rounding allows.
 const REDUCTION: (f64, f64) = (1e-10, 0.3);
 
+#[derive(Default)]
 pub struct NewtonMatrix {
     cost: CostModel,
     /// Only while there is to be no matrix.
@@ -47,20 +48,7 @@ pub struct NewtonMatrix {
 
 impl NewtonMatrix {
     pub fn new(cost: CostModel) -> Self {
-        Self {
-            cost,
-            gmres_monitor: cost.is_matrix_free.then(GmresMonitor::default),
-            gmres: Gmres::default(),
-            products: 0,
-            point: None,
-            age: 0,
-            jacobian: Vec::new(),
-            lu: Lu::default(),
-            factored_c: None,
-            c: 0.0,
-            rounding_at: (0.0, 0),
-            source: Vec::new(),
-        }
+        Self { cost, gmres_monitor: cost.is_matrix_free.then(GmresMonitor::default), ..Self::default() }
     }
 
     /// Asks for a new Jacobian, and says whether that could help.

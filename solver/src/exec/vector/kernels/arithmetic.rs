@@ -1,11 +1,10 @@
 //! Arithmetic on cells. Each op reads its operands' addresses from a stream.
 
 use fearless_simd::{Simd, f64x8, prelude::*};
-use macrodyn_program::Function;
+use macrodyn_program::{Function, LANES};
 use macrodyn_special::{Ranges, arcsine, inverse_sqrt, tanh};
 
 use super::{Address, Memory, Op};
-use crate::exec::vector::LANES;
 
 /// For each point: the target, `first`, two cells for each product, and the scales.
 pub fn combine(products: usize, subtract: bool, scales: usize, stream: Vec<Address>) -> Op {

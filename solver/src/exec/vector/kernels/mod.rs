@@ -26,9 +26,8 @@ pub mod plan;
 pub mod product;
 
 use fearless_simd::{Simd, f64x8, prelude::*};
+use macrodyn_program::LANES;
 use macrodyn_special::VectorLevel;
-
-use super::LANES;
 
 /// In bytes: of a cell from the start of the scratch area, or of a slot from the start of the
 /// workspace. In a plan for one thread, a negative cell is eight slots of the workspace.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use fearless_simd::{Simd, f64x4, f64x8, prelude::*};
+use macrodyn_program::LANES;
 
 use super::{Address, Memory, Op};
-use crate::exec::vector::{LANES, strips::Access};
+use crate::exec::vector::strips::Access;
 
 /// The points of a [`Moves::quartets`].
 pub const QUARTET: usize = 4;

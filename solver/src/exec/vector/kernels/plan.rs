@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use macrodyn_program::LANES;
 use macrodyn_special::VectorLevel;
 
 use super::{Frame, Op};
 use crate::exec::{
     pool::{Job, ThreadPool},
-    vector::{LANES, arena::Arena},
+    vector::arena::Arena,
 };
 
 #[derive(Clone, Copy)]

@@ -4,13 +4,12 @@
 //! would cost more than the product.
 
 use fearless_simd::{Simd, prelude::*};
-use macrodyn_program::Matrix;
+use macrodyn_program::{LANES, Matrix};
 
 use super::{
     Address, Memory, Op,
     moves::{QUARTET, transposed},
 };
-use crate::exec::vector::LANES;
 
 #[derive(Clone, Copy)]
 pub struct Product {
