@@ -78,24 +78,30 @@ impl Job for Spin {
     }
 }
 
-/// A nest of so many microseconds on two threads. rayon is used in its fastest way, in which the caller works too.
-fn pool(criterion: &mut Criterion, microseconds: u64) -> String {
-    let job = Spin(Duration::from_micros(microseconds) / PARTS as u32);
-    let (mut ours, rayon) = (ThreadPool::new(2), rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+/// A nest of so many microseconds on two threads, against rayon with a caller that sleeps, and with one that works.
+fn pool(criterion: &mut Criterion, microseconds: u64) -> [String; 2] {
+    let (job, mut ours) = (Spin(Duration::from_micros(microseconds) / PARTS as u32), ThreadPool::new(2));
     ours.grow_to(2);
-    let mut theirs = || {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            while next.fetch_add(1, Ordering::Relaxed) < PARTS {
-                job.run(0, 0);
+    [("install", 2), ("scope", 1)].map(|(name, workers)| {
+        let rayon = rayon::ThreadPoolBuilder::new().num_threads(workers).build().unwrap();
+        let mut theirs = || {
+            let next = AtomicUsize::new(0);
+            let work = || {
+                while next.fetch_add(1, Ordering::Relaxed) < PARTS {
+                    job.run(0, 0);
+                }
+            };
+            if workers == 2 {
+                rayon.install(|| rayon::join(work, work));
+            } else {
+                rayon.in_place_scope(|scope| {
+                    scope.spawn(|_| work());
+                    work();
+                });
             }
         };
-        rayon.in_place_scope(|scope| {
-            scope.spawn(|_| work());
-            work();
-        });
-    };
-    compare(criterion, &format!("pool/{microseconds}"), [&mut || ours.run(job, PARTS), &mut theirs])
+        compare(criterion, &format!("pool/{name}/{microseconds}"), [&mut || ours.run(job, PARTS), &mut theirs])
+    })
 }
 
 fn main() {
@@ -110,6 +116,6 @@ fn main() {
     for side in [2, 4, 9, 16, 32, 64, 256] {
         report.push(compare(criterion, &format!("lu/{side}"), [&mut lu::<{ usize::MAX }>(side), &mut lu::<0>(side)]));
     }
-    report.extend([10, 30, 300].map(|microseconds| pool(criterion, microseconds)));
+    report.extend([10, 30, 300].into_iter().flat_map(|microseconds| pool(criterion, microseconds)));
     println!("\n{}", report.join("\n"));
 }

@@ -1,7 +1,11 @@
 //! A thread pool for jobs of a few microseconds.
 //!
-//! rayon puts its caller to sleep, and waking takes longer than such a job. Here the caller works too and never waits
-//! for a worker to wake, and workers spin a while between jobs. FIGURES
+//! The caller works too and never waits for a worker to wake, and workers spin a while between jobs. Longer work, such as
+//! the runs of a simulation, goes to rayon.
+//!
+//! On two cores of an AMD EPYC with AVX2, a right-hand side of `gd` at K = 16 takes 45 µs, against 55 µs by rayon's
+//! `install` and 63 µs on one thread. Its `in_place_scope` matches ours there, but allocates for each job, and leaves `ngd`
+//! no faster than on one thread. `benches/crates.rs` compares them.
 
 use std::{
     hint::spin_loop,

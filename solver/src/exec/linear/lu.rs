@@ -17,7 +17,9 @@ use crate::numerics::slices::{add_multiple, is_finite};
 /// A pivot is zero if it is this small beside the terms that were subtracted to make it.
 const CANCELLED: f64 = 64.0 * f64::EPSILON;
 
-/// Up to this size, plain loops do the work. FIGURES
+/// Up to this size, plain loops do the work. On an AMD EPYC with AVX2, faer takes 1.5 to 1.9 times as long up to 16
+/// rows, and a right-hand side of `ngd` at K = 2 a fifth longer. It draws level at 32, and is 3 times as fast at 256.
+/// `benches/crates.rs` compares them.
 const SMALL: usize = 32;
 
 /// A square matrix, and then its factors. Those of more than `UNBLOCKED` rows are faer's.

@@ -1,7 +1,8 @@
 //! The product of two matrices in the workspace.
 //!
-//! The tuned crates allocate their packing buffers on every call, and at these sizes that
-//! would cost more than the product.
+//! A model's matrices have K rows, where a library's dispatch costs more than the product. On an AMD EPYC with AVX2, faer
+//! takes 2.1 to 2.5 times as long up to K = 8, 1.7 at 16 and 1.1 at 64, and a right-hand side of `ngd` 9 to 21% longer from
+//! K = 3 to 16. `benches/crates.rs` compares them.
 
 use fearless_simd::{Simd, prelude::*};
 use macrodyn_program::{LANES, Matrix};
