@@ -48,26 +48,29 @@ pub use macrodyn_solver::{
 #[cfg(feature = "runtime")]
 pub mod runtime {
     pub use macrodyn_runtime::{
-        Check, Error, Model, ModelBuilder, Notation, Report, Sweep, SweepTable, Verifier, models,
+        Check, Error, Model, ModelBuilder, Notation, Report, Verifier, models,
+        sweep::{Sweep, SweepTable},
     };
 
     /// The files that `--init` reads and `--final` writes.
     pub mod state_file {
-        pub use macrodyn_runtime::state_file::{read, write};
+        pub use macrodyn_runtime::io::state_file::{read, write};
     }
 }
 
 /// Perceptrons on real data, trained on-line by gradient descent, natural gradients or matrix momentum.
 #[cfg(feature = "runtime")]
 pub mod train {
-    pub use macrodyn_runtime::train::{
-        Data, DataFile, Error, Fisher, Input, Method, Outputs, Prediction, Rate, Scaling, Targets, Task, Trained,
-        Training, Weights,
+    pub use macrodyn_runtime::{
+        io::data_file::{DataFile, Task},
+        train::{
+            Data, Error, Fisher, Input, Method, Outputs, Prediction, Rate, Scaling, Targets, Trained, Training, Weights,
+        },
     };
 
     /// The files that `train --final` writes, and that `predict` reads.
     pub mod weights_file {
-        pub use macrodyn_runtime::train::weights_file::{read, write};
+        pub use macrodyn_runtime::io::weights_file::{read, write};
     }
 }
 

@@ -2,7 +2,7 @@
 
 use macrodyn_runtime::{Error, solver};
 
-use crate::output;
+use crate::terminal;
 
 pub enum Exit {
     /// A run or a check failed.
@@ -25,14 +25,14 @@ impl Exit {
             Self::Failure(message) => (1, message),
             Self::BadInput(message) => (2, message),
         };
-        output::tell(&format!("error: {}", message.strip_prefix("error: ").unwrap_or(&message)));
+        terminal::tell(&format!("error: {message}"));
         status
     }
 }
 
 impl From<Error> for Exit {
     fn from(error: Error) -> Self {
-        if error.is_bad_input() { Self::BadInput(error.to_string()) } else { Self::Failure(error.to_string()) }
+        if error.is_bad_input() { Self::BadInput(error.message()) } else { Self::Failure(error.message()) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where results go: standard output, standard error, and the files of `-o`.
+//! Where results go: standard output, and the files of `-o`.
 
 use std::{
     io::{self, BufWriter, Write},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use macrodyn_plot::Figure;
-use macrodyn_runtime::{check_writable, identity, write_whole};
+use macrodyn_runtime::io::files::{check_writable, identity, write_whole};
 
 use crate::exit::Exit;
 
@@ -19,15 +19,6 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
         }
         _ => Ok(()),
     }
-}
-
-/// Writes a line to standard error, if there still is one.
-pub fn tell(message: &str) {
-    let _ = writeln!(io::stderr(), "{message}");
-}
-
-pub fn warn<'w>(warnings: impl IntoIterator<Item = &'w String>) {
-    warnings.into_iter().for_each(|warning| tell(&format!("warning: {warning}")));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,11 +55,6 @@ pub fn protect<'p>(written: impl IntoIterator<Item = &'p PathBuf>, kept: &[PathB
     }
 }
 
-/// The columns of the terminal, or of a usual one.
-pub fn terminal_width() -> usize {
-    console::Term::stdout().size().1.into()
-}
-
 /// Files that are known to be writable, each in the format that its extension picks.
 pub struct Outputs(Vec<(PathBuf, Format)>);
 
@@ -101,6 +87,6 @@ impl Outputs {
     /// Writes every file that can be written.
     pub fn write(&self, write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<(), Exit> {
         let outcomes = self.0.iter().map(|(path, format)| write_whole(path, |file| write(*format, file)));
-        Exit::all(outcomes.map(|outcome| outcome.map_err(|error| Exit::Failure(error.to_string()))))
+        Exit::all(outcomes.map(|outcome| outcome.map_err(|error| Exit::Failure(error.message()))))
     }
 }

@@ -8,17 +8,13 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use macrodyn_runtime::solver::{Progress, short};
+use macrodyn_runtime::solver::Progress;
 
 use crate::signals;
 
 const FIRST_DELAY: Duration = Duration::from_millis(300);
 const INTERVAL: Duration = Duration::from_millis(100);
 const LENGTH: f64 = 1000.0;
-
-pub fn steps(progress: Progress) -> String {
-    format!("alpha = {}, {} steps", short(progress.alpha), progress.steps)
-}
 
 /// Shows the progress of a run or a search.
 pub fn watcher(describe: impl Fn(Progress) -> String) -> impl FnMut(Progress) -> ControlFlow<()> {

@@ -3,12 +3,17 @@
 use std::io::{self, IsTerminal, Write};
 
 use macrodyn_plot::Figure;
-use macrodyn_runtime::{curve_file, drawing::spans_orders, record::Record, solver::short};
+use macrodyn_runtime::{
+    drawing::spans_orders,
+    io::{curve_file, json::Record},
+    solver::short,
+};
 use serde_json::Value;
 
 use crate::{
     exit::Exit,
     output::{self, Format, Outputs},
+    terminal,
 };
 
 pub const FORMATS: [Format; 4] = [Format::Csv, Format::Json, Format::Svg, Format::Png];
@@ -69,7 +74,7 @@ impl Results<'_> {
 
     fn summarise(&self, out: &mut dyn Write, figure: &Figure, effort: &str) -> io::Result<()> {
         let (Some(first), Some(last)) = (self.rows.first(), self.rows.last()) else { return Ok(()) };
-        writeln!(out, "{}\n\n{}", self.title, figure.text(output::terminal_width()).unwrap_or_default())?;
+        writeln!(out, "{}\n\n{}", self.title, figure.text(terminal::width()).unwrap_or_default())?;
         let lines: Vec<_> = [(self.columns[0].as_str(), 0)].into_iter().chain(self.shown_columns()).collect();
         let width = lines.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
         for (name, column) in lines {

@@ -1,9 +1,9 @@
 """All that the package offers."""
 
-from macrodyn._errors import Error, InputError, Interrupted, ModelError, ModelWarning, RunError, VerificationError
+from macrodyn._errors import Error, InputError, Interrupted, ModelError, ModelWarning, RunError
 from macrodyn._model import Model, load, models, parse
 from macrodyn._ode import Ode
-from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report
+from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report, VerificationError
 from macrodyn._table import Curve, Table
 from macrodyn._tensors import State, Tensors
 from macrodyn._text import Text

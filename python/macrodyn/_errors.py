@@ -4,11 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from macrodyn._results import Optimum, Report
-    from macrodyn._table import Table
+from typing import Any
 
 
 class Error(Exception):
@@ -24,27 +20,19 @@ class ModelError(InputError):
 
 
 class RunError(Error, RuntimeError):
-    """A run or a search has failed. `partial` is the result so far, or None."""
+    """A run or a search has failed. `partial` is the `Table` or the `Optimum` so far, or None."""
 
-    def __init__(self, message: str, partial: "Table | Optimum | None" = None) -> None:
+    def __init__(self, message: str, partial: object = None) -> None:
         super().__init__(message)
-        self.partial = partial
-
-
-class VerificationError(Error):
-    """A check of `verify` has failed or could not be made, or there was nothing to check. `report` has them all."""
-
-    def __init__(self, report: "Report") -> None:
-        super().__init__(report)
-        self.report = report
+        self.partial: Any = partial
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C has ended a call. `partial` is the result so far, or None."""
+    """Ctrl-C has ended a call. `partial` is the `Table` or the `Optimum` so far, or None."""
 
-    def __init__(self, partial: "Table | Optimum | None" = None) -> None:
+    def __init__(self, partial: object = None) -> None:
         super().__init__()
-        self.partial = partial
+        self.partial: Any = partial
 
 
 class ModelWarning(UserWarning):

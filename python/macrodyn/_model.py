@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from macrodyn import _native
-from macrodyn._errors import Error, InputError, VerificationError, warn
+from macrodyn._errors import Error, InputError, warn
 from macrodyn._job import finish
 from macrodyn._native import ATOL, DIMENSION, RTOL, RUNS
 from macrodyn._ode import Ode
 from macrodyn._request import Controls, Init, Request, Setting, Value, flag, is_axis, limited, name_of, value_of, whole
-from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report
+from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report, VerificationError
 from macrodyn._sweep import Client, sweep
 from macrodyn._table import Curve, Table
-from macrodyn._tensors import Path, State, Tensors
+from macrodyn._tensors import State, Tensors
 from macrodyn._text import Text
+from macrodyn._types import Path
 
 if TYPE_CHECKING:
     from macrodyn._native import EvaluationData, FixedPointData, Rows, Summary, Verification
@@ -42,6 +43,11 @@ def load(model: Path, /, *, symmetric: bool = False, **settings: Setting) -> "Mo
 def parse(text: str, /, *, symmetric: bool = False, **settings: Setting) -> "Model":
     """A model from its text, with settings as `Model.set` takes them."""
     return Model(_native.parse_texts(text))._first(symmetric, settings)
+
+
+def _given(keywords: Mapping[str, Any], exact: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The settings of a call, by the model's names for them."""
+    return {name_of(key): value for key, value in keywords.items() if key != "symmetric"} | dict(exact or {})
 
 
 class Model:
@@ -71,7 +77,7 @@ class Model:
         return finish(_native.check(self._request({})), lambda own: own)
 
     def _with(self, keywords: Mapping[str, Any], exact: Mapping[str, Any] | None = None) -> "Model":
-        given = {name_of(key): value for key, value in keywords.items() if key != "symmetric"} | dict(exact or {})
+        given = _given(keywords, exact)
         settings = self._besides(given) | {name: value_of(name, value) for name, value in given.items()}
         return Model(self._texts, settings, flag("symmetric", keywords.get("symmetric", self._symmetric)))
 
@@ -342,7 +348,7 @@ class Model:
             if is_unused and (names := [name for name, value in options.items() if value is not None]):
                 raise InputError(f"`{names[0]}` has no effect with do={do!r}")
 
-        given = {name_of(key): value for key, value in settings.items() if key != "symmetric"} | dict(exact or {})
+        given = _given(settings, exact)
         request = self._request({"symmetric": settings.get("symmetric", self._symmetric)}, without=given)
         for name, value in given.items():
             values = limited(name, value) if is_axis(value) else [value]

@@ -1,14 +1,13 @@
-from collections.abc import Sequence
-from typing import Generic, TypeAlias, TypedDict, TypeVar, final
+from collections.abc import Callable, Sequence
+from typing import Generic, Protocol, TypeAlias, TypedDict, TypeVar, final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from macrodyn._request import Request
-from macrodyn._tensors import Array, Path
-from macrodyn._train import Examples
+from macrodyn._types import Array, Path
 
 _Result = TypeVar("_Result")
+_Request = TypeVar("_Request", bound=Request)
 _Cells: TypeAlias = tuple[Sequence[str], Array, dict[str, str]]
 _Line: TypeAlias = tuple[str, list[tuple[float, float]], list[float] | None]
 
@@ -18,6 +17,21 @@ ATOL: float
 DIMENSION: int
 RUNS: int
 SWEEP_POINTS: int
+
+class Request(Protocol):
+    """Read by attribute: `src/request.rs` lists the others."""
+
+    @property
+    def texts(self) -> str: ...
+
+class Examples(Protocol):
+    path: Path | None
+    columns: list[tuple[str, Array]]
+    target: str | None
+    labels: list[str] | None
+    ignore: list[str]
+    task: str
+    header: bool | None
 
 class Block(TypedDict):
     columns: list[str]
@@ -109,7 +123,9 @@ def verify(request: Request, against: Request | None) -> Job[Verification]: ...
 def simulate(request: Request, dimension: int, runs: int) -> Job[Rows]: ...
 def fixed_point(request: Request) -> Job[FixedPointData]: ...
 def optimise(request: Request) -> Job[tuple[Rows, Rows]]: ...
-def ode(request: Request) -> Job[tuple[Ode, float, Array, list[str], list[str]]]: ...
+def ode(
+    request: _Request, rebuild: Callable[[_Request], Ode]
+) -> Job[tuple[Ode, float, Array, list[str], list[str]]]: ...
 def begin_sweep(request: Request, journal: Path | None) -> Job[Tally]: ...
 def positions(shape: Sequence[int], storage: str) -> NDArray[np.intp]: ...
 def save_table(path: Path, cells: _Cells, record: str) -> None: ...

@@ -11,7 +11,7 @@ from macrodyn._errors import InputError, warn
 from macrodyn._job import finish
 from macrodyn._request import Request
 from macrodyn._table import Curve
-from macrodyn._tensors import Array
+from macrodyn._types import Array
 
 
 class Ode:
@@ -34,7 +34,7 @@ class Ode:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._compiled, self.start_alpha, self.start, components, warnings = finish(
-            _native.ode(request), lambda own: own
+            _native.ode(request, compiled), lambda own: own
         )
         # The compiled methods themselves, so that a call passes through no Python.
         self.rhs, self.jacobian, self.components = self._compiled.rhs, self._compiled.jacobian, tuple(components)

@@ -1,5 +1,6 @@
 """Python's values as the settings and the options that the compiled part takes."""
 
+import itertools
 import json
 import keyword
 import math
@@ -15,7 +16,8 @@ from numpy.typing import ArrayLike
 from macrodyn import _native
 from macrodyn._errors import InputError
 from macrodyn._table import Table
-from macrodyn._tensors import Path, State
+from macrodyn._tensors import State
+from macrodyn._types import Path
 
 
 class Columns(Protocol):
@@ -99,7 +101,7 @@ def is_axis(value: object) -> TypeGuard[Iterable[Any]]:
 
 
 def limited(name: str, values: Iterable[Any]) -> list[Any]:
-    listed = [own for own, _ in zip(values, range(_native.SWEEP_POINTS + 1), strict=False)]
+    listed = list(itertools.islice(values, _native.SWEEP_POINTS + 1))
     if not 1 <= len(listed) <= _native.SWEEP_POINTS:
         raise InputError(f"`{name}` must have from 1 to {_native.SWEEP_POINTS} values")
     return listed

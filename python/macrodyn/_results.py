@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from macrodyn._errors import Error
 from macrodyn._table import Curve, Table
-from macrodyn._tensors import Array, Path, State, Tensors
+from macrodyn._tensors import State, Tensors
+from macrodyn._types import Array, Path
 
 if TYPE_CHECKING:
     import pandas
@@ -97,3 +99,11 @@ class Report:
 
     def __repr__(self) -> str:
         return f"{self.verdict}\n{self.details}".rstrip()
+
+
+class VerificationError(Error):
+    """A check of `verify` has failed or could not be made, or there was nothing to check. `report` has them all."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report

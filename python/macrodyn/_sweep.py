@@ -13,7 +13,7 @@ from macrodyn._errors import Interrupted, RunError
 from macrodyn._job import INTERVAL, Bar, finish
 from macrodyn._request import Request
 from macrodyn._table import Table
-from macrodyn._tensors import Path
+from macrodyn._types import Path
 
 # A grid is cut into at most so many tasks: enough to keep a cluster even, and few enough to cost nothing.
 TASKS = 1000

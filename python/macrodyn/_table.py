@@ -9,7 +9,8 @@ import numpy as np
 
 from macrodyn import _native
 from macrodyn._errors import RunError, warn
-from macrodyn._tensors import Array, Path, State, Tensors
+from macrodyn._tensors import State, Tensors
+from macrodyn._types import Array, Path
 
 if TYPE_CHECKING:
     import pandas

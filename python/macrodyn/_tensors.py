@@ -1,21 +1,17 @@
 """Columns of numbers, seen as the tensors that they store."""
 
 import math
-import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from macrodyn import _native
 from macrodyn._errors import InputError
+from macrodyn._types import Array, Path
 
 if TYPE_CHECKING:
     from macrodyn._native import Block, StateData
-
-Array = NDArray[Any]
-Path = str | os.PathLike[str]
 
 # The most numbers that a site-symmetric tensor is spread over.
 SPREAD_NUMBERS = 50_000_000

@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from macrodyn import _native
-from macrodyn._tensors import Path
+from macrodyn._types import Path
 
 
 class Printer(Protocol):

@@ -14,7 +14,7 @@ from macrodyn._errors import InputError, RunError, warn
 from macrodyn._job import finish
 from macrodyn._request import Columns, Request, Setting, flag, is_schedule, number, value_of, whole, word
 from macrodyn._table import Table
-from macrodyn._tensors import Array, Path
+from macrodyn._types import Array, Path
 
 if TYPE_CHECKING:
     from macrodyn._native import Rows

@@ -1,6 +1,6 @@
 //! A job for each command on one model.
 
-use macrodyn_runtime::{Error, Notation, Verifier, record, solver};
+use macrodyn_runtime::{Notation, analysis, record};
 use pyo3::prelude::*;
 
 use crate::{
@@ -52,11 +52,7 @@ pub fn text(request: Request, to: String, steps: Option<bool>) -> PyResult<Job> 
             _ => return refuse(format!("there is no notation `{to}`; choose rust, eq, latex, c or python")),
         };
         let builder = request.builder()?;
-        Ok(match steps {
-            None => builder.expand(notation),
-            Some(false) => builder.derive(notation),
-            Some(true) => builder.derive_with_steps(notation),
-        }?)
+        Ok(steps.map_or_else(|| builder.expand(notation), |steps| builder.derivation(notation, steps))?)
     })
 }
 
@@ -64,11 +60,8 @@ pub fn text(request: Request, to: String, steps: Option<bool>) -> PyResult<Job> 
 pub fn run(request: Request) -> PyResult<Job> {
     Job::start(move |line| {
         let ((model, problem), options) = (request.compile()?, request.integration()?);
-        let (curve, failure) = match problem.run().options(options.clone()).watch(line.watcher()).solve() {
-            Ok(curve) => (curve, None),
-            Err(solver::Error::Failed(failure)) => (failure.curve.clone(), Some(failure.to_string())),
-            Err(error) => return Err(error.into()),
-        };
+        let (curve, failure) =
+            analysis::partial_curve(problem.run().options(options.clone()).watch(line.watcher()).solve())?;
         let rows = Rows::of_curve(model.title(), record::run(&model, &options, &curve, failure.as_deref()), &curve);
         Ok(Rows { failure, warnings: [model.warnings(), curve.warnings()].concat(), ..rows })
     })
@@ -116,10 +109,7 @@ struct Verification {
 pub fn verify(request: Request, against: Option<Request>) -> PyResult<Job> {
     Job::start(move |_| {
         let other = against.map(|other| other.builder()).transpose()?;
-        let report = match other.into_iter().fold(request.builder()?.verifier(), Verifier::against).verify() {
-            Err(Error::Refuted(report)) => *report,
-            outcome => outcome?,
-        };
+        let report = analysis::verify(&request.builder()?, other)?;
         let (passed, verdict, details) = (report.passed(), report.verdict(), report.details());
         let checks = report
             .checks
@@ -135,10 +125,7 @@ pub fn simulate(request: Request, dimension: usize, runs: usize) -> PyResult<Job
         let (simulation, model) = request.builder()?.simulation_and_model()?;
         let simulation = simulation.dimension(dimension).runs(runs).threads(request.threads()).times(request.times());
         let (start, warnings) = simulation.start()?;
-        let means = match simulation.watch(line.watcher()).solve() {
-            Err(solver::Error::Simulation(means)) => *means,
-            outcome => outcome?,
-        };
+        let means = analysis::partial_means(simulation.watch(line.watcher()).solve())?;
         let record = record::simulation(&model, &start, &request.times(), [dimension, runs], means.failure());
         let (title, layout) = (format!("{} N={dimension}", model.title()), means.layout());
         let mut rows = Rows::new(title, record, means.columns().to_vec(), means.rows()).laid_out(layout);
@@ -167,8 +154,7 @@ pub fn fixed_point(request: Request) -> PyResult<Job> {
     Job::start(move |line| {
         let (model, problem) = request.compile()?;
         let doubts = problem.evaluator()?.warnings().to_vec();
-        let search = request.after.iter().fold(problem.fixed_point(), |search, &alpha| search.after(alpha));
-        let search = request.maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
+        let search = request.fixed_point_options().search(problem);
         let found = search.options(request.integration()?).watch(line.watcher()).solve()?;
         Ok(FixedPoint {
             state: (&found.state).into(),
@@ -185,9 +171,7 @@ pub fn fixed_point(request: Request) -> PyResult<Job> {
 pub fn optimise(request: Request) -> PyResult<Job> {
     Job::start(move |line| {
         let ((model, problem), options) = (request.compile()?, request.integration()?);
-        let search = problem.optimise().options(options.clone());
-        let search = request.bounds.iter().fold(search, |search, (name, low, high)| search.within(name, *low..*high));
-        let best = if request.constant { search.constant() } else { search }.watch(line.watcher()).solve()?;
+        let best = request.optimise_options().search(problem).options(options.clone()).watch(line.watcher()).solve()?;
         let (record, (columns, rows)) = (record::optimum(&model, &options, &best), best.table());
         let schedule = Rows {
             shown: columns[1..].to_vec(),

@@ -3,13 +3,14 @@
 use std::{collections::HashMap, convert::Infallible};
 
 use macrodyn_runtime::{
-    record::Record,
-    report,
+    io::{
+        json::{self, Record},
+        state_file,
+    },
     solver::{
         Curve, Point,
         program::{Layout, Storage, Tensor},
     },
-    state_file,
 };
 use numpy::PyArray1;
 use pyo3::prelude::*;
@@ -94,7 +95,7 @@ impl From<&Point> for State {
             block: Block::of(layout.tensors(), stored.copied().collect()),
             outputs: Block::of(&layout.outputs, point.outputs().to_vec()),
             alpha: point.alpha(),
-            text: report::to_text(&state_file::to_json(point)),
+            text: json::to_text(&state_file::to_json(point)),
         }
     }
 }

@@ -30,8 +30,7 @@ impl From<solver::Error> for Fault {
 
 impl From<Fault> for PyErr {
     fn from(Fault(error): Fault) -> Self {
-        let message = error.to_string();
-        let message = message.strip_prefix("error: ").unwrap_or(&message).to_owned();
+        let message = error.message();
         match error {
             Error::Model(_) => ModelError::new_err(message),
             _ if error.is_bad_input() => InputError::new_err(message),

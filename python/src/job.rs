@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use macrodyn_runtime::solver::{Progress, short};
+use macrodyn_runtime::{analysis, solver::Progress};
 use pyo3::{IntoPyObjectExt, prelude::*};
 
 use crate::error::{Outcome, RunError};
@@ -89,10 +89,8 @@ impl Job {
         match locked(&self.line.0).0 {
             News::None => (None, "working".to_owned()),
             News::Count(done, all, things) => (Some(done as f64 / all as f64), format!("{done} of {all} {things}")),
-            News::Steps(Progress { best: Some(best), fraction, steps, .. }) => {
-                (fraction, format!("{steps} runs, best {}", short(best)))
-            }
-            News::Steps(own) => (own.fraction, format!("alpha = {}, {} steps", short(own.alpha), own.steps)),
+            News::Steps(progress) if progress.best.is_some() => (progress.fraction, analysis::describe_runs(progress)),
+            News::Steps(progress) => (progress.fraction, analysis::describe_steps(progress)),
         }
     }
 

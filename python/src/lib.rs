@@ -16,7 +16,11 @@ use pyo3::prelude::*;
 mod _native {
     use std::{ffi::OsString, path::PathBuf};
 
-    use macrodyn_runtime::{ModelBuilder, schedule_file, solver::limits, state_file};
+    use macrodyn_runtime::{
+        ModelBuilder,
+        io::{files, schedule_file, state_file},
+        solver::limits,
+    };
     use pyo3::prelude::*;
 
     use crate::error::Outcome;
@@ -50,7 +54,7 @@ mod _native {
 
     #[pyfunction]
     fn close_inherited_journals() {
-        macrodyn_runtime::close_inherited_journals();
+        macrodyn_runtime::sweep::close_inherited_journals();
     }
 
     #[pyfunction]
@@ -70,7 +74,7 @@ mod _native {
 
     #[pyfunction]
     fn parse_seeds(list: &str) -> Outcome<Vec<u64>> {
-        Ok(macrodyn_runtime::parse_seeds(list).map_err(macrodyn_runtime::Error::Setting)?)
+        Ok(macrodyn_runtime::sweep::parse_seeds(list).map_err(macrodyn_runtime::Error::Setting)?)
     }
 
     #[pyfunction]
@@ -85,6 +89,6 @@ mod _native {
 
     #[pyfunction]
     fn save_text(path: PathBuf, text: &str) -> Outcome<()> {
-        Ok(macrodyn_runtime::write_whole(&path, |file| file.write_all(text.as_bytes()))?)
+        Ok(files::write_whole(&path, |file| file.write_all(text.as_bytes()))?)
     }
 }

@@ -3,7 +3,7 @@
 use std::{ffi::CString, sync::Mutex};
 
 use macrodyn_runtime::{
-    record::Record,
+    io::json::Record,
     solver::{self, Evaluator},
 };
 use numpy::{
@@ -25,7 +25,8 @@ const LONG_WORK: usize = 20_000;
 pub struct Ode {
     /// It is never held while waiting for the GIL.
     evaluator: Mutex<Evaluator>,
-    /// What it is compiled again from, for a pickle.
+    /// For a pickle: the function that compiles it again, and its argument.
+    rebuild: Py<PyAny>,
     request: Py<PyAny>,
     title: String,
     len: usize,
@@ -34,7 +35,7 @@ pub struct Ode {
 
 /// Gives the equations, the starting time and state, the components' names, and the warnings.
 #[pyfunction]
-pub fn ode(given: Bound<'_, PyAny>) -> PyResult<Job> {
+pub fn ode(given: Bound<'_, PyAny>, rebuild: Py<PyAny>) -> PyResult<Job> {
     let (request, given): (Request, _) = (given.extract()?, given.unbind());
     Job::start(move |_| {
         let (model, problem) = request.compile()?;
@@ -42,7 +43,7 @@ pub fn ode(given: Bound<'_, PyAny>) -> PyResult<Job> {
         let (alpha, state) = (evaluator.start().0, evaluator.start().1.to_vec());
         let (components, warnings) = (evaluator.components(), [model.warnings(), evaluator.warnings()].concat());
         let (len, is_long) = (state.len(), evaluator.work() > LONG_WORK);
-        let ode = Ode { evaluator: Mutex::new(evaluator), request: given, title: model.title(), len, is_long };
+        let ode = Ode { evaluator: Mutex::new(evaluator), rebuild, request: given, title: model.title(), len, is_long };
         Ok((ode, alpha, Numbers(state), components, warnings))
     })
 }
@@ -72,8 +73,8 @@ impl Ode {
 
 #[pymethods]
 impl Ode {
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Py<PyAny>,))> {
-        Ok((py.import("macrodyn._ode")?.getattr("compiled")?, (self.request.clone_ref(py),)))
+    fn __reduce__(&self) -> (&Py<PyAny>, (&Py<PyAny>,)) {
+        (&self.rebuild, (&self.request,))
     }
 
     /// The derivative of the state `y` by the time `alpha`.
@@ -91,7 +92,7 @@ impl Ode {
 
     /// The exact Jacobian: row r, column c is the derivative of component r of `rhs` by component c of `y`.
     ///
-    /// Where there is no slope it warns and gives a difference quotient or zero, so that an integrator can go on.
+    /// Where there is no derivative it warns and gives a difference quotient or zero, so that an integrator can go on.
     fn jacobian<'py>(&self, alpha: f64, y: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let (py, state) = (y.py(), self.state(y)?);
         let columns = match py.detach(|| locked(&self.evaluator).jacobian(alpha, &state)) {

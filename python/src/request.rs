@@ -2,8 +2,9 @@
 
 use macrodyn_runtime::{
     Cache, Error, Model, ModelBuilder,
+    analysis::{FixedPointOptions, OptimiseOptions},
+    io::state_file,
     solver::{Integration, Problem, Times, cores},
-    state_file,
 };
 use pyo3::prelude::*;
 
@@ -30,12 +31,12 @@ pub struct Request {
     rtol: f64,
     atol: f64,
     solver: String,
-    pub after: Option<f64>,
-    pub maximise_escape: Option<String>,
+    after: Option<f64>,
+    maximise_escape: Option<String>,
     controls: Vec<String>,
-    pub bounds: Vec<(String, f64, f64)>,
+    bounds: Vec<(String, f64, f64)>,
     minimise: Option<String>,
-    pub constant: bool,
+    constant: bool,
     pub task: String,
     pub last: bool,
 }
@@ -69,6 +70,14 @@ impl Request {
         let model = CACHE.compile(&self.builder()?)?;
         let problem = model.problem().threads(self.threads());
         Ok((model, problem))
+    }
+
+    pub fn fixed_point_options(&self) -> FixedPointOptions {
+        FixedPointOptions { after: self.after, maximise_escape: self.maximise_escape.clone() }
+    }
+
+    pub fn optimise_options(&self) -> OptimiseOptions {
+        OptimiseOptions { constant: self.constant, bounds: self.bounds.clone() }
     }
 
     pub fn times(&self) -> Times {

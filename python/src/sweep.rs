@@ -8,7 +8,10 @@ use std::{
     },
 };
 
-use macrodyn_runtime::{self as runtime, Sweep, SweepTable, Task, solver::program::Tensor};
+use macrodyn_runtime::{
+    solver::program::Tensor,
+    sweep::{self, Sweep, SweepTable, Task},
+};
 use pyo3::prelude::*;
 use serde_json::Value;
 
@@ -19,11 +22,11 @@ use crate::{
     request::Request,
 };
 
-fn sweep(request: &Request) -> Outcome<Sweep<'static>> {
+fn sweep_of(request: &Request) -> Outcome<Sweep<'static>> {
     let task = match request.task.as_str() {
         "run" => Task::Run,
-        "fixed_point" => Task::FixedPoint { after: request.after, maximise_escape: request.maximise_escape.clone() },
-        "optimise" => Task::Optimise { constant: request.constant, bounds: request.bounds.clone() },
+        "fixed_point" => Task::FixedPoint(request.fixed_point_options()),
+        "optimise" => Task::Optimise(request.optimise_options()),
         other => return refuse(format!("a sweep cannot do `{other}`; choose run, fixed_point or optimise")),
     };
     let sweep =
@@ -32,13 +35,13 @@ fn sweep(request: &Request) -> Outcome<Sweep<'static>> {
 }
 
 #[pyclass(frozen, module = "macrodyn._native")]
-pub struct Worker(runtime::Worker, AtomicBool);
+pub struct Worker(sweep::Worker, AtomicBool);
 
 #[pymethods]
 impl Worker {
     #[new]
     fn new(request: Request) -> Outcome<Self> {
-        Ok(Self(sweep(&request)?.worker()?, AtomicBool::new(false)))
+        Ok(Self(sweep_of(&request)?.worker()?, AtomicBool::new(false)))
     }
 
     fn perform(&self, py: Python<'_>, numbers: Vec<usize>) -> Outcome<String> {
@@ -53,7 +56,7 @@ impl Worker {
 #[pyclass(frozen, module = "macrodyn._native")]
 pub struct Tally {
     /// Until it is finished.
-    tally: Mutex<Option<runtime::Tally>>,
+    tally: Mutex<Option<sweep::Tally>>,
     title: String,
     threads: usize,
 }
@@ -61,7 +64,7 @@ pub struct Tally {
 #[pyfunction]
 pub fn begin_sweep(request: Request, journal: Option<PathBuf>) -> PyResult<Job> {
     Job::start(move |_| {
-        let tally = journal.into_iter().fold(sweep(&request)?, Sweep::journal).begin()?;
+        let tally = journal.into_iter().fold(sweep_of(&request)?, Sweep::journal).begin()?;
         Ok(Tally {
             tally: Mutex::new(Some(tally)),
             title: request.builder()?.name().to_owned(),
@@ -73,7 +76,7 @@ pub fn begin_sweep(request: Request, journal: Option<PathBuf>) -> PyResult<Job> 
 #[pymethods]
 impl Tally {
     fn missing(&self) -> Vec<usize> {
-        locked(&self.tally).iter().flat_map(runtime::Tally::missing).collect()
+        locked(&self.tally).iter().flat_map(sweep::Tally::missing).collect()
     }
 
     fn enter(&self, text: &str) -> Outcome<()> {

@@ -3,10 +3,9 @@
 use std::{collections::HashMap, path::PathBuf};
 
 use macrodyn_runtime::{
-    Table, curve_file,
     drawing::{Drawing, Request},
+    io::{curve_file, files::write_whole, table::Table},
     solver::program::{Tensor, components},
-    write_whole,
 };
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;

@@ -1,10 +1,14 @@
 //! Perceptrons on real data. Weights cross to Python as the text of their file.
 
-use std::{ops::ControlFlow, path::PathBuf};
+use std::path::PathBuf;
 
 use macrodyn_runtime::{
     Error,
-    train::{self, Data, DataFile, Options, Targets, Task, Weights, weights_file},
+    io::{
+        data_file::{self, DataFile, Task},
+        weights_file,
+    },
+    train::{self, Data, Options, Targets, Weights},
 };
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
@@ -49,7 +53,7 @@ impl Examples {
         let task = init.into_iter().fold(self.task.parse()?, Task::or_that_of);
         let targets = match self.labels {
             Some(labels) => Targets::Classes(labels),
-            None => train::targets_of(self.columns.pop().unwrap_or_default().1, task),
+            None => data_file::targets_of(self.columns.pop().unwrap_or_default().1, task),
         };
         Ok((Data::new(self.columns, self.target.unwrap_or_default(), targets).map_err(Error::from)?, Vec::new()))
     }
@@ -111,17 +115,12 @@ pub fn train_weights(examples: Examples, choices: Choices, request: Request) -> 
     Job::start(move |line| {
         let (options, path) = (choices.options(&request)?, examples.path.clone().unwrap_or("data".into()));
         let (data, warnings) = examples.read(options.init.as_ref())?;
-        let mut counter = line.counter("steps");
-        let watcher = move |done, all| -> ControlFlow<()> { counter(done as usize, all as usize) };
-        let trained = match data.train().options(options.clone()).watch(watcher).solve() {
-            Err(train::Error::Failed(trained)) => *trained,
-            outcome => outcome.map_err(Error::from)?,
-        };
-        let title = train::title(&path.file_stem().unwrap_or_default().to_string_lossy(), &request.settings, &options);
-        let record = train::record(&path.to_string_lossy(), &request.settings, &options, &trained);
+        let trained = train::solve(&data, &options, line.counter("steps"))?;
+        let title = train::title(&path, &request.settings, &options);
+        let record = train::record(&path, &request.settings, &options, &trained);
         let steps: serde_json::Value = trained.rows.iter().map(|row| row[0] as u64).collect();
         let rows = Rows {
-            shown: trained.columns.iter().filter(|name| name.ends_with("_error")).cloned().collect(),
+            shown: trained.columns.iter().filter(|name| train::is_plotted(name)).cloned().collect(),
             cells: [("step".to_owned(), steps.to_string())].into(),
             failure: trained.failure,
             warnings: [warnings, trained.warnings].concat(),

@@ -3,10 +3,14 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::{Error, Table, sweep::setting};
+use crate::{
+    error::Error,
+    io::{
+        columns::{TIMES, setting},
+        table::Table,
+    },
+};
 
-/// What the time of a curve is called: by a model, and by a training.
-pub const TIMES: [&str; 2] = ["alpha", "step"];
 /// More columns than this cannot be told apart.
 const COLUMNS: usize = 200;
 /// Outputs that span this ratio are drawn on a logarithmic axis.

@@ -45,6 +45,16 @@ impl Error {
             || matches!(self, Self::Training(macrodyn_train::Error::Setting(_)))
     }
 
+    /// The text without the label `error: ` that a model's diagnostics start with, for a caller that has its own label.
+    #[doc(hidden)]
+    pub fn message(&self) -> String {
+        let text = self.to_string();
+        match self {
+            Self::Model(_) => text.strip_prefix("error: ").unwrap_or(&text).to_owned(),
+            _ => text,
+        }
+    }
+
     #[doc(hidden)]
     pub fn file(path: &Path, reason: impl ToString) -> Self {
         Self::File { path: path.to_owned(), reason: reason.to_string() }

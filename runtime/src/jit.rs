@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "generated machine code is called through a raw pointer")]
 
-use std::{error::Error, sync::Mutex};
+use std::sync::Mutex;
 
 use cranelift_codegen::ir::{
     AbiParam, InstBuilder, MemFlagsData, SigRef, StackSlot, StackSlotData, StackSlotKind, Type, Value,
@@ -15,6 +15,8 @@ use itertools::Itertools;
 use macrodyn_core::{Block, Compiled, Scalar};
 use macrodyn_program::Function;
 use macrodyn_solver::{Blocks, System};
+
+use crate::error::Error;
 
 struct MachineCode {
     entries: Vec<unsafe extern "C" fn(*mut f64)>,
@@ -48,16 +50,16 @@ extern "C" fn call(function: &Function, arguments: &[f64; Function::ARGUMENTS]) 
 }
 
 /// The program with its blocks in machine code.
-pub fn system(compiled: Compiled) -> Result<System, crate::Error> {
+pub fn system(compiled: Compiled) -> Result<System, Error> {
     let code = blocks(&compiled)?;
     Ok(System::new(compiled.program, code))
 }
 
-pub fn blocks(compiled: &Compiled) -> Result<impl Blocks + use<>, crate::Error> {
-    compile(compiled).map_err(|cause| crate::Error::Jit(cause.to_string()))
+pub fn blocks(compiled: &Compiled) -> Result<impl Blocks + use<>, Error> {
+    compile(compiled).map_err(|cause| Error::Jit(cause.to_string()))
 }
 
-fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn Error>> {
+fn compile(compiled: &Compiled) -> Result<MachineCode, Box<dyn std::error::Error>> {
     let scalars = compiled.blocks.iter().flat_map(|block| &block.values);
     let functions: Box<[Function]> = scalars
         .filter_map(|(scalar, _)| if let Scalar::Call(function, _) = scalar { Some(*function) } else { None })

@@ -11,7 +11,7 @@ use macrodyn_core::{
 
 use macrodyn_solver::Schedule;
 
-use crate::{Error, ModelBuilder};
+use crate::{error::Error, model::builder::ModelBuilder};
 
 /// What a model can be printed as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +64,8 @@ impl ModelBuilder {
         self.derivation(notation, true)
     }
 
-    fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
+    #[doc(hidden)]
+    pub fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
         let model = self.printable(notation)?;
         compiler::lower(&model.without_equations())?;
         let (written, model) = (&model, compiler::rederived_for_all_sizes(&model)?);

@@ -1,15 +1,42 @@
 //! What a JSON file says of how its rows were made: all that is needed to repeat them.
 
+use macrodyn_core::Source;
 use macrodyn_solver::{Curve, Integration, Optimum, Point, Times};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-use crate::{Model, report, state_file};
+use crate::{
+    io::{
+        json::{Record, extended},
+        state_file,
+    },
+    model::{builder::ModelBuilder, compiled::Model},
+    report,
+};
 
-/// The entries that come before `columns` and `rows`.
-pub type Record = Map<String, Value>;
+/// The model's texts and settings, with the rows of each schedule, for a file of results.
+pub(crate) fn inputs(builder: &ModelBuilder, sources: &[Source], schedules: &[(String, Vec<(f64, f64)>)]) -> Record {
+    let texts =
+        sources.iter().filter(|source| !source.is_setting).map(|own| json!({ "name": own.name, "text": own.text }));
+    let entries = [
+        ("model", json!(builder.name)),
+        ("sources", texts.collect()),
+        ("settings", json!(builder.assignments)),
+        ("schedules", schedules.iter().map(|(name, rows)| (name.clone(), json!(rows))).collect()),
+        ("symmetric", json!(builder.options.site_symmetric)),
+        ("stop", json!(builder.stop)),
+    ];
+    let controls = &builder.options.controls;
+    let optimised = [("controls", json!(controls)), ("minimise", json!(builder.objective))];
+    let entries = entries.into_iter().chain(optimised.into_iter().filter(|_| !controls.is_empty()));
+    entries.map(|(key, value)| (key.to_owned(), value)).collect()
+}
 
-fn extended(mut record: Record, entries: Value) -> Record {
-    record.extend(if let Value::Object(entries) = entries { entries } else { Map::new() });
+/// All that went into a compiled model.
+fn compiled(model: &Model) -> Record {
+    let mut record = inputs(&model.builder, &model.code.sources, &model.schedules);
+    let sizes = model.code.system.layout().sizes.iter().map(|size| (size.name.clone(), size.value));
+    record.insert("seed".to_owned(), model.builder.seed.into());
+    record.insert("sizes".to_owned(), sizes.collect());
     record
 }
 
@@ -22,7 +49,7 @@ fn integration(model: &Model, options: &Integration) -> Record {
         "rtol": options.rtol,
         "atol": options.atol,
     });
-    extended(model.record(), entries)
+    extended(compiled(model), entries)
 }
 
 /// Of a run, which may have failed.
@@ -60,5 +87,5 @@ pub fn simulation(
         "runs": runs,
         "failure": failure,
     });
-    extended(model.record(), entries)
+    extended(compiled(model), entries)
 }

@@ -2,7 +2,6 @@
 
 use std::{
     hint::black_box,
-    io::{self, Write},
     time::{Duration, Instant},
 };
 
@@ -10,8 +9,8 @@ use macrodyn_solver::{Error as SolverError, Evaluator, FixedPoint, Optimum, Poin
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Error,
-    state_file::{self, tensors_to_json},
+    error::Error,
+    io::state_file::{self, tensors_to_json},
 };
 
 const BATCH: Duration = Duration::from_millis(20);
@@ -93,36 +92,4 @@ fn nanoseconds_per_call(evaluator: &mut Evaluator, alpha: f64, state: &[f64]) ->
     }
     let best = (0..BATCHES).try_fold(Duration::MAX, |best, _| Ok::<_, SolverError>(best.min(batch(calls)?)))?;
     Ok(best.as_secs_f64() * 1e9 / f64::from(calls))
-}
-
-/// Writes an object with each of its entries on a line, and each row of a long matrix too.
-pub fn write_json(file: &mut dyn Write, object: &Value) -> io::Result<()> {
-    write_indented(file, object, 0)?;
-    writeln!(file)
-}
-
-/// The same, as a text.
-pub fn to_text(object: &Value) -> String {
-    let mut bytes = Vec::new();
-    write_json(&mut bytes, object).expect("memory can be written to");
-    String::from_utf8(bytes).expect("JSON is UTF-8")
-}
-
-fn write_indented(file: &mut dyn Write, value: &Value, depth: usize) -> io::Result<()> {
-    let is_nested = |item: &Value| item.is_array() || item.is_object();
-    let (brackets, items): (_, Vec<_>) = match value {
-        Value::Object(entries) if depth == 0 || entries.values().any(is_nested) => {
-            (["{", "}"], entries.iter().map(|(key, item)| (format!("{}: ", json!(key)), item)).collect())
-        }
-        Value::Array(items) if items.iter().any(is_nested) => {
-            (["[", "]"], items.iter().map(|item| (String::new(), item)).collect())
-        }
-        _ => return write!(file, "{value}"),
-    };
-    write!(file, "{}", brackets[0])?;
-    for (position, (key, item)) in items.into_iter().enumerate() {
-        write!(file, "{}\n{}{key}", if position > 0 { "," } else { "" }, "  ".repeat(depth + 1))?;
-        write_indented(file, item, depth + 1)?;
-    }
-    write!(file, "\n{}{}", "  ".repeat(depth), brackets[1])
 }

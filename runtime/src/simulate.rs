@@ -3,7 +3,11 @@
 use macrodyn_core::{self as compiler, Diagnostic, Errors, Options};
 use macrodyn_solver::{self as solver, Simulation};
 
-use crate::{Error, Model, ModelBuilder, jit};
+use crate::{
+    error::Error,
+    jit,
+    model::{builder::ModelBuilder, compiled::Model},
+};
 
 impl ModelBuilder {
     /// Compiles the rule itself, to be run on real weight vectors. It needs no limit and no closed form.

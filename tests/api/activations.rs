@@ -9,7 +9,7 @@ use macrodyn::{
     nalgebra::DMatrix,
     runtime::{Error, ModelBuilder, Notation},
 };
-use macrodyn_runtime::{report, state_file};
+use macrodyn_runtime::{io::state_file, report};
 
 use crate::{
     cases::{self, numbers},

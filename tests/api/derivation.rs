@@ -5,7 +5,7 @@ use macrodyn::{
     Problem,
     runtime::{ModelBuilder, Notation},
 };
-use macrodyn_runtime::{report, state_file};
+use macrodyn_runtime::{io::state_file, report};
 use serde_json::Value;
 
 use crate::{

@@ -4,7 +4,7 @@ use macrodyn_runtime::solver::limits;
 
 use crate::cases::{self, CURVES, ESCAPES, assert_relative, numbers};
 use macrodyn::Problem;
-use macrodyn_runtime::{report, state_file};
+use macrodyn_runtime::{io::state_file, report};
 use serde_json::Value;
 
 /// Expands each model at each size, and in the site-symmetric form.

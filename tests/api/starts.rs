@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use macrodyn::{Start, nalgebra::DMatrix, runtime::ModelBuilder};
-use macrodyn_runtime::state_file;
+use macrodyn_runtime::io::state_file;
 
 use crate::common::{self, first_point};
 

@@ -7,16 +7,16 @@ mod train;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
-use macrodyn_runtime::{parse_seeds, solver::limits};
+use macrodyn_runtime::{Notation, solver::limits, sweep::parse_seeds};
 
 pub use self::{
     model::ModelArguments,
-    options::{count, number},
+    options::count,
     train::{PredictArguments, TrainArguments},
 };
 use self::{
     model::SeedArgument,
-    options::{ControlArguments, SearchArguments, SolverArguments, TimeArguments, shard},
+    options::{ControlArguments, SearchArguments, SolverArguments, TimeArguments, number, shard},
 };
 
 /// A compiler for the order-parameter equations of on-line learning
@@ -132,12 +132,33 @@ pub enum Target {
     Python,
 }
 
+impl From<Target> for Notation {
+    fn from(target: Target) -> Self {
+        match target {
+            Target::Rust => Self::Rust,
+            Target::Eq => Self::Eq,
+            Target::Latex => Self::Latex,
+            Target::C => Self::C,
+            Target::Python => Self::Python,
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum DerivedTarget {
     /// A model that runs
     Eq,
     /// The same equations, for a paper
     Latex,
+}
+
+impl From<DerivedTarget> for Notation {
+    fn from(target: DerivedTarget) -> Self {
+        match target {
+            DerivedTarget::Eq => Self::Eq,
+            DerivedTarget::Latex => Self::Latex,
+        }
+    }
 }
 
 #[derive(Args)]

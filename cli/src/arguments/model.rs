@@ -5,11 +5,11 @@ use std::{num::NonZero, path::PathBuf};
 use clap::Args;
 use macrodyn_runtime::{
     Error, Model, ModelBuilder,
+    io::state_file,
     solver::{self, Problem},
-    state_file,
 };
 
-use crate::{exit::Exit, output};
+use crate::{exit::Exit, output, terminal};
 
 #[derive(Args, Clone)]
 pub struct ModelArguments {
@@ -74,7 +74,7 @@ impl ModelArguments {
     pub fn problem(&self, model: &Model) -> Result<(Problem, usize), Exit> {
         let problem = model.problem().threads(self.threads());
         let evaluator = problem.evaluator().map_err(|error| self.blame(error.into()))?;
-        output::warn(model.warnings().iter().chain(evaluator.warnings()));
+        terminal::warn(model.warnings().iter().chain(evaluator.warnings()));
         Ok((problem, evaluator.warnings().len()))
     }
 }

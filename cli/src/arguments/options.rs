@@ -5,6 +5,8 @@ use std::num::NonZero;
 use clap::Args;
 use macrodyn_runtime::{
     ModelBuilder,
+    analysis::{FixedPointOptions, OptimiseOptions},
+    io::cell::finite_number,
     solver::{Integration, Solver, Times, cores, limits},
 };
 
@@ -60,7 +62,7 @@ pub struct ControlArguments {
     minimise: Option<String>,
     /// Choose constants, and no schedules
     #[arg(long)]
-    pub constant: bool,
+    constant: bool,
 }
 
 /// A parameter's name, and its bounds.
@@ -85,7 +87,7 @@ pub fn number(text: &str) -> Result<f64, String> {
     } else {
         "write a number such as 100 or 1e8"
     };
-    text.trim().replace('−', "-").parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| advice.to_owned())
+    finite_number(text).ok_or_else(|| advice.to_owned())
 }
 
 /// A whole number, which may be written as 1e5.
@@ -116,6 +118,12 @@ impl SolverArguments {
     }
 }
 
+impl SearchArguments {
+    pub fn options(&self) -> FixedPointOptions {
+        FixedPointOptions { after: self.after, maximise_escape: self.maximise_escape.clone() }
+    }
+}
+
 impl ControlArguments {
     pub fn are_given(&self) -> bool {
         !self.control.is_empty() || self.minimise.is_some() || self.constant
@@ -128,10 +136,8 @@ impl ControlArguments {
         names.chain(self.control.is_empty().then_some(CONTROL)).fold(builder, ModelBuilder::control)
     }
 
-    pub fn bounds(&self) -> Vec<(String, f64, f64)> {
-        self.control
-            .iter()
-            .filter_map(|Control(name, bounds)| bounds.map(|(low, high)| (name.clone(), low, high)))
-            .collect()
+    pub fn options(&self) -> OptimiseOptions {
+        let bounds = |Control(name, bounds): &Control| bounds.map(|(low, high)| (name.clone(), low, high));
+        OptimiseOptions { constant: self.constant, bounds: self.control.iter().filter_map(bounds).collect() }
     }
 }

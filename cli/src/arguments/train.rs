@@ -3,9 +3,15 @@
 use std::{num::NonZero, path::PathBuf};
 
 use clap::{Args, builder::BoolishValueParser};
-use macrodyn_runtime::train::{DataFile, Fisher, Method, Options, Outputs, Scaling, Task};
+use macrodyn_runtime::{
+    io::data_file::{DataFile, Task},
+    train::{Fisher, Method, Options, Outputs, Scaling},
+};
 
-use super::{count, model::SeedArgument, number, options::threads};
+use super::{
+    model::SeedArgument,
+    options::{count, number, threads},
+};
 
 #[derive(Args)]
 pub struct DataArguments {

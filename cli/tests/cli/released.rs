@@ -63,7 +63,8 @@ fn curves() {
             let stored: Vec<_> =
                 record["rows"].as_array().unwrap().iter().map(|row| row[place].as_f64().unwrap()).collect();
             for format in ["csv", "json"] {
-                let table = macrodyn_runtime::curve_file::read(&folder.path(&format!("{name}.{format}")), &[column]);
+                let table =
+                    macrodyn_runtime::io::curve_file::read(&folder.path(&format!("{name}.{format}")), &[column]);
                 assert_eq!(
                     table.unwrap().columns_with_gaps(&[column]).unwrap()[0],
                     stored,

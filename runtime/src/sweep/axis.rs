@@ -5,7 +5,7 @@ use macrodyn_core::Settable;
 use macrodyn_solver::limits;
 use serde_json::Value;
 
-use crate::Error;
+use crate::{error::Error, io::cell::finite_number};
 
 #[derive(Clone, Debug)]
 pub struct Axis {
@@ -17,10 +17,6 @@ pub struct Axis {
     /// Whether it was written as a list or a range, and so has a column.
     pub is_swept: bool,
     pub is_logarithmic: bool,
-}
-
-fn number(text: &str) -> Option<f64> {
-    text.trim().replace('−', "-").parse().ok().filter(|value: &f64| value.is_finite())
 }
 
 /// The parts between the commas that are in no bracket.
@@ -38,7 +34,7 @@ fn range(item: &str, is_whole: bool) -> Result<Vec<f64>, String> {
     let mut parts = item.split(':').map(str::trim);
     let ends = parts.next().filter(|ends| !ends.contains("...")).and_then(|ends| ends.split_once(".."));
     let (first, last) = ends
-        .and_then(|(first, last)| number(first).zip(number(last)))
+        .and_then(|(first, last)| finite_number(first).zip(finite_number(last)))
         .ok_or("a range is two numbers and a count, such as 0.01..1:20 or 2..1000:12:log")?;
     let count = match parts.next() {
         Some(count) => count
@@ -107,7 +103,7 @@ impl Axis {
             kind,
             values: values
                 .into_iter()
-                .unique_by(|own| number(own).map(f64::to_bits).ok_or_else(|| own.clone()))
+                .unique_by(|own| finite_number(own).map(f64::to_bits).ok_or_else(|| own.clone()))
                 .collect(),
             is_swept: items.len() > 1 || is_range(items[0]),
             is_logarithmic: items.iter().any(|item| is_range(item) && item.ends_with("log")),
@@ -129,12 +125,12 @@ impl Axis {
 
     /// A value that a compiled model can be given.
     pub fn run_time_value(&self, choice: usize) -> Option<f64> {
-        number(&self.values[choice]).filter(|_| self.kind == Some(Settable::Parameter))
+        finite_number(&self.values[choice]).filter(|_| self.kind == Some(Settable::Parameter))
     }
 
     /// A value as a table has it.
     pub fn cell(&self, choice: usize) -> Value {
-        match number(&self.values[choice]) {
+        match finite_number(&self.values[choice]) {
             Some(size) if self.kind == Some(Settable::Size) && size.fract() == 0.0 => (size as i64).into(),
             Some(value) => value.into(),
             None => self.values[choice].as_str().into(),

@@ -10,10 +10,15 @@ use itertools::Itertools;
 use macrodyn_core::{self as compiler, Settable};
 use macrodyn_program::Layout;
 use macrodyn_solver::{Problem, limits};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::axis::Axis;
-use crate::{Error, Model, ModelBuilder};
+use crate::{
+    error::Error,
+    io::json::Record,
+    model::{builder::ModelBuilder, compiled::Model},
+    record,
+};
 
 type Compiled = Arc<OnceLock<Result<Model, String>>>;
 
@@ -83,7 +88,7 @@ impl Grid {
     }
 
     /// The model's texts, and the rows of each schedule by its setting.
-    pub fn record(&self) -> Result<Map<String, Value>, Error> {
+    pub fn record(&self) -> Result<Record, Error> {
         let assignments =
             self.axes.iter().flat_map(|axis| (0..axis.values.len()).map(|choice| axis.assignment(choice)));
         let schedule = |assignment: String| {
@@ -91,7 +96,7 @@ impl Grid {
             Some(rows.map(|rows| (assignment.clone(), rows)))
         };
         let schedules: Vec<_> = assignments.filter_map(schedule).try_collect()?;
-        Ok(self.builder.record(&self.builder_at(&self.point(0).choices).checked()?.sources, &schedules))
+        Ok(record::inputs(&self.builder, &self.builder_at(&self.point(0).choices).checked()?.sources, &schedules))
     }
 
     /// The layout at each set of sizes at which there is one. They are all alike in the site-symmetric form.
@@ -113,7 +118,7 @@ impl Grid {
         };
         let choices = self.axes.iter().zip(&point.choices).map(stand_in).collect_vec();
         let compiled = self.models.lock().expect("no holder panics").entry(choices.clone()).or_default().clone();
-        compiled.get_or_init(|| self.builder_at(&choices).compile().map_err(|error| error.to_string())).clone()
+        compiled.get_or_init(|| self.builder_at(&choices).compile().map_err(|error| error.message())).clone()
     }
 
     pub fn compilations(&self) -> usize {

@@ -11,7 +11,7 @@ use super::{
     lock::LockedFile,
     task::{Fields, Outcome},
 };
-use crate::{Error, write_whole};
+use crate::{error::Error, io::files::write_whole};
 
 /// The mark of the sweep, the point, and its outcome.
 type Entry = (u64, String, Fields);

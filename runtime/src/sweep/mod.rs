@@ -1,11 +1,11 @@
 //! One task at every point of a grid of settings and seeds.
 
 mod axis;
+mod coordinator;
 mod grid;
 mod journal;
 mod lock;
 mod table;
-mod tally;
 mod task;
 mod worker;
 
@@ -15,18 +15,22 @@ use std::{
 };
 
 use macrodyn_solver::{cores, ends, limits};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 pub use self::{
-    axis::parse_seeds,
-    lock::close_inherited_journals,
-    table::{FAILURE, SweepTable, setting},
-    tally::Tally,
-    task::Task,
+    axis::parse_seeds, coordinator::Tally, lock::close_inherited_journals, table::SweepTable, task::Task,
     worker::Worker,
 };
 use self::{grid::Grid, journal::Journal, task::Job};
-use crate::{Error, ModelBuilder, state_file};
+use crate::{
+    analysis::{FixedPointOptions, OptimiseOptions},
+    error::Error,
+    io::{
+        json::{Record, extended},
+        state_file,
+    },
+    model::builder::ModelBuilder,
+};
 
 type Watcher<'a> = Box<dyn FnMut(usize, usize) -> ControlFlow<()> + 'a>;
 
@@ -67,47 +71,45 @@ impl<'a> Sweep<'a> {
 
     /// Finds the fixed point at each point, and not a curve.
     pub fn fixed_point(self) -> Self {
-        self.search(None, None)
+        self.search(|_| ())
     }
 
     /// The same, after integrating up to this absolute time.
     pub fn after(self, alpha: f64) -> Self {
-        self.search(Some(alpha), None)
+        self.search(|options| options.after = Some(alpha))
     }
 
     /// The same, at the value of a parameter that makes the escape rate highest.
     pub fn maximise_escape(self, parameter: &str) -> Self {
-        self.search(None, Some(parameter.to_owned()))
+        self.search(|options| options.maximise_escape = Some(parameter.to_owned()))
     }
 
-    fn search(self, mut after: Option<f64>, mut maximise_escape: Option<String>) -> Self {
-        if let Task::FixedPoint { after: time, maximise_escape: name } = &self.job.task {
-            (after, maximise_escape) = (after.or(*time), maximise_escape.or(name.clone()));
-        }
-        self.task(Task::FixedPoint { after, maximise_escape })
+    fn search(self, change: impl FnOnce(&mut FixedPointOptions)) -> Self {
+        let mut options = if let Task::FixedPoint(given) = &self.job.task { given.clone() } else { Default::default() };
+        change(&mut options);
+        self.task(Task::FixedPoint(options))
     }
 
     /// Finds the best schedules of the parameters that [`ModelBuilder::control`] names, and gives the run under them.
     pub fn optimise(self) -> Self {
-        self.choose(false, Vec::new())
+        self.choose(|_| ())
     }
 
     /// The same, for the best constants.
     pub fn constant(self) -> Self {
-        self.choose(true, Vec::new())
+        self.choose(|options| options.constant = true)
     }
 
     /// The same, with bounds on a control.
     pub fn within(self, control: &str, bounds: impl RangeBounds<f64>) -> Self {
         let [low, high] = ends(bounds);
-        self.choose(false, vec![(control.to_owned(), low, high)])
+        self.choose(|options| options.bounds.push((control.to_owned(), low, high)))
     }
 
-    fn choose(self, mut constant: bool, mut bounds: Vec<(String, f64, f64)>) -> Self {
-        if let Task::Optimise { constant: was_constant, bounds: earlier } = &self.job.task {
-            (constant, bounds) = (constant || *was_constant, [earlier.clone(), bounds].concat());
-        }
-        self.task(Task::Optimise { constant, bounds })
+    fn choose(self, change: impl FnOnce(&mut OptimiseOptions)) -> Self {
+        let mut options = if let Task::Optimise(given) = &self.job.task { given.clone() } else { Default::default() };
+        change(&mut options);
+        self.task(Task::Optimise(options))
     }
 
     macrodyn_solver::time_setters!(job.integration.times);
@@ -181,15 +183,16 @@ impl<'a> Sweep<'a> {
     }
 
     /// All that went into the sweep, for its JSON file.
-    fn record(&self, grid: &Grid) -> Result<Map<String, Value>, Error> {
+    fn record(&self, grid: &Grid) -> Result<Record, Error> {
         let (Job { task, integration, keeps_last, .. }, times) = (&self.job, &self.job.integration.times);
-        let mut record = grid.record()?;
         let task = match task {
             Task::Run => json!({ "do": "run" }),
-            Task::FixedPoint { after, maximise_escape } => {
+            Task::FixedPoint(FixedPointOptions { after, maximise_escape }) => {
                 json!({ "do": "fixed-point", "after": after, "maximise_escape": maximise_escape })
             }
-            Task::Optimise { constant, bounds } => json!({ "do": "optimise", "constant": constant, "bounds": bounds }),
+            Task::Optimise(OptimiseOptions { constant, bounds }) => {
+                json!({ "do": "optimise", "constant": constant, "bounds": bounds })
+            }
         };
         let options = json!({
             "settings": self.builder.assignments,
@@ -203,7 +206,6 @@ impl<'a> Sweep<'a> {
             "rtol": integration.rtol,
             "atol": integration.atol,
         });
-        record.extend(options.as_object().cloned().unwrap_or_default());
-        Ok(record)
+        Ok(extended(grid.record()?, options))
     }
 }

@@ -7,13 +7,19 @@ use std::{
 
 use itertools::Itertools;
 use macrodyn_program::Layout;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{journal::Entries, task::Outcome};
-use crate::{Error, Table, curve_file};
-
-/// The last column of every sweep, and of nothing else.
-pub const FAILURE: &str = "failure";
+use crate::{
+    error::Error,
+    io::{
+        cell,
+        columns::{FAILURE, setting},
+        curve_file,
+        json::Record,
+        table::Table,
+    },
+};
 
 /// The rows of all points of a sweep. The columns are what was swept, `alpha`, the task's own,
 /// the outputs, the states, and `failure`.
@@ -22,7 +28,7 @@ pub struct SweepTable {
     pub(super) header: Header,
     /// Each finished point's value for each key, and its result.
     pub(super) points: Vec<(Vec<Value>, Outcome)>,
-    pub(super) record: Map<String, Value>,
+    pub(super) record: Record,
     pub(super) warnings: Vec<String>,
     pub(super) unfinished: usize,
     pub(super) resumed: usize,
@@ -50,12 +56,6 @@ pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
         widest
     };
     layouts.reduce(widen).unwrap_or_default()
-}
-
-/// A cell of a swept column as one would type it: `eta=1`.
-pub fn setting(name: &str, cell: &str) -> String {
-    let value = cell.trim_start_matches('\'');
-    format!("{name}={}", value.strip_suffix(".0").unwrap_or(value))
 }
 
 impl Header {
@@ -94,7 +94,7 @@ impl Header {
 
     /// A point as its settings: `K=3 eta=0.5`.
     pub fn label(&self, keys: &[Value]) -> String {
-        self.names.iter().zip(keys).map(|(name, value)| setting(name, &curve_file::text(value))).join(" ")
+        self.names.iter().zip(keys).map(|(name, value)| setting(name, &cell::text(value))).join(" ")
     }
 }
 
@@ -160,7 +160,7 @@ impl SweepTable {
 
     /// How it was made, the number of swept columns, and the tensors whose components come last but one.
     #[doc(hidden)]
-    pub fn description(&self) -> (&Map<String, Value>, usize, &Layout) {
+    pub fn description(&self) -> (&Record, usize, &Layout) {
         (&self.record, self.header.keys, &self.header.layout)
     }
 

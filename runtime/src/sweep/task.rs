@@ -4,20 +4,18 @@ use std::ops::ControlFlow;
 
 use macrodyn_solver::{Curve, Error, Integration, Problem, Progress};
 
-/// What a sweep does at each point. The fields are the options of [`super::Sweep`] that have their names.
+use crate::analysis::{FixedPointOptions, OptimiseOptions};
+
+/// What a sweep does at each point.
 #[derive(Clone, Debug, Default)]
-#[allow(missing_docs, reason = "`Sweep` describes them")]
 pub enum Task {
+    /// Integrates.
     #[default]
     Run,
-    FixedPoint {
-        after: Option<f64>,
-        maximise_escape: Option<String>,
-    },
-    Optimise {
-        constant: bool,
-        bounds: Vec<(String, f64, f64)>,
-    },
+    /// Finds the fixed point.
+    FixedPoint(FixedPointOptions),
+    /// Finds the best controls.
+    Optimise(OptimiseOptions),
 }
 
 /// The result of one point.
@@ -57,7 +55,7 @@ impl Outcome {
     }
 
     pub fn failed(reason: &str) -> Self {
-        let first_line = reason.trim_start_matches("error: ").lines().next().unwrap_or_default();
+        let first_line = reason.lines().next().unwrap_or_default();
         Self { rows: vec![Vec::new()], failure: Some(first_line.to_owned()), ..Self::default() }
     }
 }
@@ -67,10 +65,10 @@ impl Job {
     pub fn columns(&self) -> Vec<String> {
         match &self.task {
             Task::Run => self.tells_stop.then(|| "stopped".to_owned()).into_iter().collect(),
-            Task::FixedPoint { maximise_escape, .. } => {
-                ["escape_rate".to_owned()].into_iter().chain(maximise_escape.clone()).collect()
+            Task::FixedPoint(options) => {
+                ["escape_rate".to_owned()].into_iter().chain(options.maximise_escape.clone()).collect()
             }
-            Task::Optimise { .. } => self.controls.clone(),
+            Task::Optimise(_) => self.controls.clone(),
         }
     }
 
@@ -78,7 +76,7 @@ impl Job {
     pub fn rows(&self) -> usize {
         let times = &self.integration.times;
         let of_curve = times.at.as_ref().map(Vec::len).or(times.points).unwrap_or(macrodyn_solver::limits::POINTS);
-        if self.keeps_last || matches!(self.task, Task::FixedPoint { .. }) { 1 } else { of_curve }
+        if self.keeps_last || matches!(self.task, Task::FixedPoint(_)) { 1 } else { of_curve }
     }
 
     fn of_curve(&self, curve: &Curve, own: impl Fn(f64) -> Vec<f64>) -> Outcome {
@@ -114,10 +112,8 @@ impl Job {
                     Err(error) => Err(error),
                 }
             }
-            Task::FixedPoint { after, maximise_escape } => {
-                let search = after.iter().fold(problem.fixed_point(), |search, &alpha| search.after(alpha));
-                let search = maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name));
-                let found = search.options(integration).watch(watcher).solve()?;
+            Task::FixedPoint(options) => {
+                let found = options.search(problem).options(integration).watch(watcher).solve()?;
                 let (point, best) = (&found.state, Vec::from_iter(found.params.iter().map(|own| own.1)));
                 let row = [&[point.alpha(), found.escape_rate], &best[..], point.outputs(), point.state()].concat();
                 Ok(Outcome {
@@ -127,12 +123,8 @@ impl Job {
                     warnings: found.warnings,
                 })
             }
-            Task::Optimise { constant, bounds } => {
-                let search = bounds
-                    .iter()
-                    .fold(problem.optimise(), |search, (name, low, high)| search.within(name, *low..*high));
-                let best =
-                    if *constant { search.constant() } else { search }.options(integration).watch(watcher).solve()?;
+            Task::Optimise(options) => {
+                let best = options.search(problem).options(integration).watch(watcher).solve()?;
                 let schedules: Vec<_> = self.controls.iter().filter_map(|name| best.schedule(name)).collect();
                 let mut outcome =
                     self.of_curve(&best.curve, |alpha| schedules.iter().map(|own| own.at(alpha)).collect());

@@ -20,7 +20,7 @@ use super::{
     table::{self, Header},
     task::{Job, Outcome},
 };
-use crate::{Error, record::Record};
+use crate::{error::Error, io::json::Record};
 
 /// News comes at least so often.
 const HEARTBEAT: Duration = Duration::from_millis(100);

@@ -1,0 +1,40 @@
+//! The commands, and the choice among them.
+
+mod analyse;
+mod completions;
+mod inspect;
+mod plot;
+mod run;
+mod simulate;
+mod sweep;
+mod train;
+
+use macrodyn_runtime::report::Extras;
+
+use crate::{arguments::Command, exit::Exit, output};
+
+pub fn execute(command: Command) -> Result<(), Exit> {
+    match command {
+        Command::List => inspect::list(),
+        Command::Check { model, .. } => inspect::print_model(&model, &[], |builder| builder.check()),
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Eval { model, seed, jacobian, time, output } => {
+            analyse::eval(&model, seed.seed, Extras { jacobian, time }, &output)
+        }
+        Command::Expand { model, seed, to, output } => {
+            inspect::print_model(&model, &output, |builder| builder.seed(seed.seed).expand(to.into()))
+        }
+        Command::Derive { model, to, steps, output, .. } => {
+            inspect::print_model(&model, &output, |builder| builder.derivation(to.into(), steps))
+        }
+        Command::Verify { model, seed, against, output } => inspect::verify(&model, seed.seed, against, &output),
+        Command::Simulate(arguments) => simulate::simulate(&arguments),
+        Command::FixedPoint(arguments) => analyse::fixed_point(&arguments),
+        Command::Optimise(arguments) => analyse::optimise(&arguments),
+        Command::Sweep(arguments) => sweep::sweep(&arguments),
+        Command::Plot(arguments) => plot::plot(&arguments),
+        Command::Train(arguments) => train::train(&arguments),
+        Command::Predict(arguments) => train::predict(&arguments),
+        Command::Completions { shell } => output::print(|out| out.write_all(&completions::script(shell))),
+    }
+}

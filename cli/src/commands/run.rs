@@ -1,0 +1,67 @@
+//! `macrodyn run`.
+
+use std::time::{Duration, Instant};
+
+use macrodyn_runtime::{
+    ModelBuilder, analysis,
+    io::{files::check_writable, state_file},
+    record,
+    solver::short,
+};
+use serde_json::json;
+
+use crate::{
+    arguments::RunArguments,
+    exit::Exit,
+    output::Outputs,
+    progress,
+    results::{FORMATS, Results},
+    terminal,
+};
+
+/// A timed run is repeated for so long, since the first also plans its loops and fills the caches.
+const REPEATED_FOR: Duration = Duration::from_millis(100);
+
+pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
+    let outputs = Outputs::new(&arguments.output, &FORMATS)?;
+    arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
+    let builder = arguments.model.builder()?.seed(arguments.seed.seed);
+    arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
+    let model = arguments.stop.iter().fold(builder, ModelBuilder::stop).compile()?;
+    let (problem, told) = arguments.model.problem(&model)?;
+    let integration = arguments.solver.integration(arguments.times.times());
+    let run = || problem.clone().run().options(integration.clone());
+    let began = Instant::now();
+    let (curve, failure) = analysis::partial_curve(run().watch(progress::watcher(analysis::describe_steps)).solve())?;
+    let mut best = began.elapsed();
+    while arguments.time && failure.is_none() && began.elapsed() + best < REPEATED_FOR {
+        let repeat = Instant::now();
+        run().solve()?;
+        best = best.min(repeat.elapsed());
+    }
+    let seconds = arguments.time.then_some(best.as_secs_f64());
+    terminal::warn(&curve.warnings()[told..]);
+
+    let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
+    let shown = Some(last.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(columns.len() - 1);
+    let results = Results { title: model.title(), columns: &columns, rows: curve.rows(), shown, failure };
+    let figure = results.shown_columns().fold(results.axes(arguments.times.log), |figure, (name, column)| {
+        figure.line(name, curve.rows().iter().map(|row| (row[0], row[column])))
+    });
+    let saved = results.save(&outputs, &figure, || {
+        let mut record = record::run(&model, &integration, &curve, results.failure.as_deref());
+        record.extend(seconds.map(|seconds| ("seconds".to_owned(), json!(seconds))));
+        record
+    });
+    let final_state = arguments.final_state.as_ref().filter(|_| results.failure.is_none());
+    let saved = Exit::all([saved, final_state.map_or(Ok(()), |path| Ok(state_file::write(path, &last)?))]);
+    let effort = format!("{} steps of tsit45 and {} of bdf", statistics.explicit_steps, statistics.implicit_steps);
+    results.finish(saved, &figure, &effort)?;
+    if let Some(seconds) = seconds {
+        terminal::tell(&format!("the integration took {} s", short(seconds)));
+    }
+    if arguments.stop.is_some() && !curve.stopped() {
+        terminal::tell(&format!("note: the stop condition has not held by alpha = {}", short(last.alpha())));
+    }
+    Ok(())
+}

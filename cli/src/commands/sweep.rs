@@ -1,0 +1,133 @@
+//! `macrodyn sweep`.
+
+use std::io::{self, IsTerminal, Write};
+
+use macrodyn_plot::Figure;
+use macrodyn_runtime::{
+    ModelBuilder,
+    drawing::{Drawing, Request},
+    sweep::{SweepTable, Task},
+};
+
+use super::plot;
+use crate::{
+    arguments::{Action, SweepArguments},
+    exit::Exit,
+    output::{self, Format, Outputs},
+    progress,
+    results::FORMATS,
+    terminal,
+};
+
+/// The most warnings and failures that are told; the table has all the failures.
+const TOLD: usize = 5;
+
+fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
+    let (search, controls, times) = (&arguments.search, &arguments.controls, &arguments.times);
+    let for_run = times.until.is_some()
+        || !times.at.is_empty()
+        || times.points.is_some()
+        || times.log
+        || arguments.stop.is_some();
+    let strays = [
+        (
+            search.after.is_some() || search.maximise_escape.is_some(),
+            arguments.action == Action::FixedPoint,
+            "--after and --maximise-escape need `--do fixed-point`",
+        ),
+        (
+            controls.are_given(),
+            arguments.action == Action::Optimise,
+            "--control, --minimise and --constant need `--do optimise`",
+        ),
+        (
+            for_run,
+            arguments.action != Action::FixedPoint,
+            "a fixed point has no end and no rows; --after integrates first",
+        ),
+    ];
+    if let Some((.., advice)) = strays.iter().find(|(is_given, is_used, _)| *is_given && !is_used) {
+        return Err(Exit::BadInput((*advice).to_owned()));
+    }
+    Ok(match arguments.action {
+        Action::Run => Task::Run,
+        Action::FixedPoint => Task::FixedPoint(search.options()),
+        Action::Optimise => Task::Optimise(controls.options()),
+    })
+}
+
+pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
+    let (outputs, task) = (Outputs::new(&arguments.output, &FORMATS)?, task(arguments)?);
+    let builder = arguments.stop.iter().fold(arguments.model.builder()?, ModelBuilder::stop);
+    let builder = if arguments.action == Action::Optimise { arguments.controls.applied(builder) } else { builder };
+    let title = builder.title();
+    let sweep = builder.sweep().task(task).seeds(arguments.seed.iter().copied()).threads(arguments.model.threads());
+    let sweep = sweep
+        .options(arguments.solver.integration(arguments.times.times()))
+        .shard(arguments.shard.0, arguments.shard.1);
+    arguments.model.protect(|| sweep.files(), &arguments.output, None)?;
+    let journal = arguments.output.first().map(|path| path.with_added_extension("partial"));
+    let sweep =
+        journal.iter().fold(if arguments.last { sweep.last() } else { sweep }, |sweep, path| sweep.journal(path));
+    let table = sweep.watch(progress::counter("points")).solve().map_err(|error| arguments.model.blame(error))?;
+
+    if table.resumed() > 0 {
+        terminal::tell(&format!("note: {} points were taken over from an interrupted sweep", table.resumed()));
+    }
+    terminal::warn(table.warnings().iter().take(TOLD));
+    let is_drawn = outputs.has_picture() || io::stdout().is_terminal();
+    let figure = is_drawn.then(|| {
+        let drawing = Drawing::of(&[(String::new(), table.as_read())], &Request::default())?;
+        let is_logarithmic = if drawing.x == "alpha" { arguments.times.log } else { table.is_logarithmic(&drawing.x) };
+        Ok(plot::figure(&drawing).log_x(is_logarithmic).log_y(drawing.spans_orders()).title(&title))
+    });
+    let figure = figure.and_then(|figure: Result<_, Exit>| figure.ok()).unwrap_or_default();
+    let saved = if table.unfinished() == 0 { save(&table, outputs, &figure) } else { Ok(()) };
+    if io::stdout().is_terminal() {
+        output::print(|out| summarise(out, &title, &table, &figure.text(terminal::width()).unwrap_or_default()))?;
+    } else {
+        output::print(|out| table.write_csv(out))?;
+    }
+    if table.unfinished() > 0 {
+        let advice = if journal.is_some() {
+            "the same command goes on from here"
+        } else {
+            "only a sweep with -o can be resumed"
+        };
+        return Err(Exit::Failure(format!(
+            "the sweep was interrupted with {} points left; {advice}",
+            table.unfinished()
+        )));
+    }
+    let failures = table.failures();
+    failures
+        .iter()
+        .take(TOLD)
+        .for_each(|(point, reason)| terminal::tell(format!("{point}: {reason}").trim_start_matches(": ")));
+    saved?;
+    match failures.len() {
+        0 => Ok(()),
+        count => {
+            Err(Exit::Failure(format!("{count} of {} points failed; the column `failure` says why", table.points())))
+        }
+    }
+}
+
+fn save(table: &SweepTable, outputs: Outputs, figure: &Figure) -> Result<(), Exit> {
+    // A shard has no points if there are more shards than points.
+    let outputs = if table.points() == 0 { outputs.without_pictures() } else { outputs };
+    outputs.write(|format, file| match format {
+        Format::Csv => table.write_csv(file),
+        Format::Json => table.write_json(file),
+        Format::Svg | Format::Png => format.draw(figure, file),
+    })?;
+    if let others @ 1.. = table.clear_journal()? {
+        terminal::tell(&format!("note: the .partial file is kept, for {others} points of another interrupted sweep"));
+    }
+    Ok(())
+}
+
+fn summarise(out: &mut dyn Write, title: &str, table: &SweepTable, picture: &str) -> io::Result<()> {
+    writeln!(out, "{title}\n\n{picture}")?;
+    writeln!(out, "{} points, whose table -o FILE.csv or a pipe gives", table.points())
+}

@@ -1,0 +1,77 @@
+//! The steps of an analysis that the command line, Python and sweeps have in common.
+
+use macrodyn_solver::{self as solver, Curve, Means, Optimisation, Problem, Progress, Search, short};
+
+use crate::{error::Error, model::builder::ModelBuilder, verdict::Report, verify::Verifier};
+
+/// The options of a search for a fixed point.
+#[derive(Clone, Debug, Default)]
+pub struct FixedPointOptions {
+    /// The absolute time to integrate to first.
+    pub after: Option<f64>,
+    /// The parameter to choose so that the escape rate is highest.
+    pub maximise_escape: Option<String>,
+}
+
+impl FixedPointOptions {
+    /// The search with these options.
+    pub fn search<'a>(&self, problem: Problem) -> Search<'a> {
+        let search = self.after.into_iter().fold(problem.fixed_point(), Search::after);
+        self.maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name))
+    }
+}
+
+/// The options of an optimisation.
+#[derive(Clone, Debug, Default)]
+pub struct OptimiseOptions {
+    /// Whether the controls are constants, and no schedules.
+    pub constant: bool,
+    /// A control's name, with its lower and upper bound.
+    pub bounds: Vec<(String, f64, f64)>,
+}
+
+impl OptimiseOptions {
+    /// The optimisation with these options.
+    pub fn search<'a>(&self, problem: Problem) -> Optimisation<'a> {
+        let search = if self.constant { problem.optimise().constant() } else { problem.optimise() };
+        self.bounds.iter().fold(search, |search, (name, low, high)| search.within(name, *low..*high))
+    }
+}
+
+/// The rows of a run even if it has failed on the way, and then the reason.
+pub fn partial_curve(outcome: Result<Curve, solver::Error>) -> Result<(Curve, Option<String>), solver::Error> {
+    match outcome {
+        Err(solver::Error::Failed(failure)) => {
+            let reason = failure.to_string();
+            Ok((failure.curve, Some(reason)))
+        }
+        outcome => Ok((outcome?, None)),
+    }
+}
+
+/// The rows of a simulation even if it has failed on the way.
+pub fn partial_means(outcome: Result<Means, solver::Error>) -> Result<Means, solver::Error> {
+    match outcome {
+        Err(solver::Error::Simulation(means)) => Ok(*means),
+        outcome => outcome,
+    }
+}
+
+/// The report of a verification, whether or not it has passed.
+pub fn verify(builder: &ModelBuilder, against: Option<ModelBuilder>) -> Result<Report, Error> {
+    match against.into_iter().fold(builder.verifier(), Verifier::against).verify() {
+        Err(Error::Refuted(report)) => Ok(*report),
+        outcome => outcome,
+    }
+}
+
+/// The progress of an integration, in words.
+pub fn describe_steps(progress: Progress) -> String {
+    format!("alpha = {}, {} steps", short(progress.alpha), progress.steps)
+}
+
+/// The progress of a search, in words.
+pub fn describe_runs(progress: Progress) -> String {
+    let best = progress.best.map(|best| format!(", best {}", short(best)));
+    format!("{} runs{}", progress.steps, best.unwrap_or_default())
+}

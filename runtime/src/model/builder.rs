@@ -1,0 +1,269 @@
+//! A model's text with its settings, on the way to being compiled.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use itertools::Itertools;
+use macrodyn_core::{self as compiler, Options, Settings, Source};
+use macrodyn_solver::{MacroModel, Start, Values};
+
+use crate::{error::Error, io::schedule_file};
+
+/// The name of each built-in model, and the first line of its comment.
+pub fn models() -> impl Iterator<Item = (&'static str, &'static str)> {
+    macrodyn_equations::MODELS
+        .iter()
+        .map(|(name, text)| (*name, text.lines().next().unwrap_or_default().trim_start_matches(['/', ' '])))
+}
+
+/// A model's text, to be given settings and compiled.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ModelBuilder {
+    pub(crate) name: String,
+    pub(crate) source: Source,
+    pub(crate) assignments: Vec<String>,
+    /// Schedules that stand in for the files of these names.
+    tables: BTreeMap<PathBuf, Vec<(f64, f64)>>,
+    /// The sizes that stand unless they are set, each as a setting.
+    pub(crate) sizes: Vec<String>,
+    pub(crate) stop: Option<String>,
+    pub(crate) objective: Option<String>,
+    pub(crate) start: Start,
+    pub(crate) seed: u64,
+    pub(crate) options: Options,
+}
+
+/// What is minimised unless something else is named.
+const OBJECTIVE: &str = "eps_g";
+
+/// A parameter, and the file of its schedule.
+type ScheduleFile<'a> = (&'a str, PathBuf);
+
+impl ModelBuilder {
+    /// A built-in model by its name, or a `.eq` file by its path.
+    pub fn load(model: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = model.as_ref();
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let source =
+            path.to_str().and_then(Source::built_in).map_or_else(|| Source::read(path), Ok).map_err(|cause| {
+                if path.exists() {
+                    return Error::file(path, format!("cannot read it: {cause}"));
+                }
+                let with_extension = path.with_added_extension("eq");
+                let near = with_extension.to_str().filter(|_| with_extension.exists());
+                let hint = match near.or_else(|| compiler::nearest(&name, models().map(|model| model.0))) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("the built-in ones are {}", models().map(|model| model.0).join(", ")),
+                };
+                Error::Setting(format!("`{}` is neither a file nor a built-in model; {hint}", path.display()))
+            })?;
+        Ok(Self::new(name, source))
+    }
+
+    /// A model from its text.
+    pub fn parse(text: &str) -> Self {
+        Self::new("model".to_owned(), Source::new("the model", text))
+    }
+
+    pub(crate) fn new(name: String, source: Source) -> Self {
+        Self {
+            name,
+            source,
+            assignments: Vec::new(),
+            tables: BTreeMap::new(),
+            sizes: Vec::new(),
+            seed: 0,
+            stop: None,
+            objective: None,
+            start: Start::default(),
+            options: Options::default(),
+        }
+    }
+
+    /// The model of a struct that `model!` made, at its sizes, so that a test can verify or simulate it.
+    pub fn of<M: MacroModel>() -> Self {
+        let source = Source { folder: M::FOLDER.into(), ..Source::new(M::NAME, M::TEXT) };
+        let builder = Self {
+            sizes: M::SIZES.iter().map(|&size| size.to_owned()).collect(),
+            ..Self::new(M::NAME.to_owned(), source)
+        };
+        if M::SITE_SYMMETRIC { builder.symmetric() } else { builder }
+    }
+
+    /// Sets a size, a parameter or an activation: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`.
+    pub fn set(mut self, assignment: impl Into<String>) -> Self {
+        self.assignments.push(assignment.into());
+        self
+    }
+
+    /// Makes the site-symmetric form, whose cost does not depend on the sizes.
+    pub fn symmetric(mut self) -> Self {
+        self.options.site_symmetric = true;
+        self
+    }
+
+    /// Compiles in a condition that ends a run, such as `eps_g < 1e-4 * K`.
+    pub fn stop(self, condition: impl Into<String>) -> Self {
+        Self { stop: Some(condition.into()), ..self }
+    }
+
+    /// Compiles in the gradients by a parameter, so that [`crate::Model::optimise`] can choose it.
+    pub fn control(mut self, parameter: impl Into<String>) -> Self {
+        self.options.controls.push(parameter.into());
+        self
+    }
+
+    /// What an optimisation makes least at its horizon, by default `eps_g`.
+    pub fn minimise(self, expression: impl Into<String>) -> Self {
+        Self { objective: Some(expression.into()), ..self }
+    }
+
+    /// Starts from given values. Sizes that are not set follow from their shapes.
+    pub fn start(self, start: impl Into<Start>) -> Self {
+        Self { start: start.into(), ..self }
+    }
+
+    /// Chooses the draws: of the model's `init`s, of a simulation's examples, and of the states that are verified. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Gives the rows that a setting `NAME=@label` reads, in the place of a file.
+    #[doc(hidden)]
+    pub fn table(mut self, label: &str, rows: Vec<(f64, f64)>) -> Self {
+        self.tables.insert(label.into(), rows);
+        self
+    }
+
+    pub(crate) fn schedule_rows(&self, (name, path): &ScheduleFile) -> Result<Vec<(f64, f64)>, Error> {
+        self.tables.get(path).cloned().map_or_else(|| schedule_file::read(path, name), Ok)
+    }
+
+    /// Unrolls routines of up to about this many operations, and no larger ones.
+    #[doc(hidden)]
+    pub fn unroll_limit(mut self, operations: usize) -> Self {
+        self.options.unroll_limit = operations;
+        self
+    }
+
+    /// The name that a setting is for.
+    pub(crate) fn name_in(assignment: &str) -> &str {
+        assignment.split(['=', '(']).next().unwrap_or_default().trim()
+    }
+
+    pub(crate) fn names_set(&self) -> impl Iterator<Item = &str> {
+        self.assignments.iter().map(|assignment| Self::name_in(assignment))
+    }
+
+    /// The names that are set to a value or an expression, and not to a file.
+    pub(crate) fn names_held(&self) -> impl Iterator<Item = &str> {
+        self.assignments.iter().filter(|own| Self::schedule_file(own).is_none()).map(|own| Self::name_in(own))
+    }
+
+    /// The names that follow a schedule.
+    #[doc(hidden)]
+    pub fn names_scheduled(&self) -> Vec<&str> {
+        self.assignments.iter().filter_map(|own| Some(Self::schedule_file(own)?.0)).collect()
+    }
+
+    pub(crate) fn without_settings(&self) -> Self {
+        Self { assignments: Vec::new(), ..self.clone() }
+    }
+
+    pub(crate) fn settable(&self) -> Vec<(String, compiler::Settable)> {
+        compiler::settable(self.source.clone())
+    }
+
+    /// The names of its sizes, parameters and activations.
+    #[doc(hidden)]
+    pub fn settable_names(&self) -> Vec<String> {
+        self.settable().into_iter().map(|own| own.0).collect()
+    }
+
+    /// The built-in model's name, or the file's without its extension.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The model's name and its settings: `gd K=3 eta=0.5`.
+    pub fn title(&self) -> String {
+        [std::slice::from_ref(&self.name), &self.assignments].concat().join(" ")
+    }
+
+    /// Adds the settings whose names the model has, and leaves out the others.
+    pub(crate) fn with_known(&self, assignments: &[String]) -> Self {
+        let names = self.settable();
+        let known = assignments.iter().filter(|assignment| names.iter().any(|own| own.0 == Self::name_in(assignment)));
+        known.fold(self.clone(), Self::set)
+    }
+
+    /// The parameter and the file of a setting `NAME=@file`.
+    #[doc(hidden)]
+    pub fn schedule_file(assignment: &str) -> Option<ScheduleFile<'_>> {
+        let (name, value) = assignment.split_once('=')?;
+        Some((name.trim(), value.trim().strip_prefix('@')?.into()))
+    }
+
+    /// The files that the model and its schedules are read from.
+    pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
+        let schedules = self.assignments.iter().filter_map(|assignment| Some(Self::schedule_file(assignment)?.1));
+        Ok(self.checked()?.sources.into_iter().filter_map(|source| source.path).chain(schedules).collect())
+    }
+
+    /// The compiler's checked tree.
+    #[doc(hidden)]
+    pub fn checked(&self) -> Result<compiler::Model, Error> {
+        if let Some(stray) = self.assignments.iter().find(|assignment| !assignment.contains('=')) {
+            return Err(Error::Setting(format!(
+                "`{stray}` is not a setting; write NAME=VALUE with no spaces, such as eta=0.15"
+            )));
+        }
+        // A scheduled parameter is a plain number to the compiler.
+        let plain = |assignment: &String| {
+            Self::schedule_file(assignment).map_or_else(|| assignment.clone(), |(name, _)| format!("{name}=1"))
+        };
+        let mut settings =
+            Settings { assignments: self.assignments.iter().map(plain).collect(), ..Settings::default() };
+        let with_sizes = |settings: &Settings| {
+            let is_unset =
+                |size: &&String| settings.assignments.iter().all(|own| Self::name_in(own) != Self::name_in(size));
+            let assignments = settings.assignments.iter().chain(self.sizes.iter().filter(is_unset)).cloned().collect();
+            Settings { assignments, ..Settings::default() }
+        };
+        if !self.start.tensors().is_empty() {
+            let model = compiler::check(self.source.clone(), &with_sizes(&settings))?;
+            settings.assignments.extend(self.sizes_from_shapes(&model));
+        }
+        let settings = with_sizes(&settings);
+        let settings = Settings { stop: self.stop.clone(), objective: self.objective()?, ..settings };
+        compiler::check(self.source.clone(), &settings).map_err(|errors| {
+            let is_unasked = self.objective.is_none() && settings.objective.is_some();
+            if is_unasked && compiler::check(self.source.clone(), &Settings { objective: None, ..settings }).is_ok() {
+                return Error::Setting(format!("the model has no number `{OBJECTIVE}`, so say what to minimise"));
+            }
+            errors.into()
+        })
+    }
+
+    fn objective(&self) -> Result<Option<String>, Error> {
+        match (&self.objective, &self.stop) {
+            (Some(_), Some(_)) => Err(Error::Setting(
+                "with a stop condition it is the time that is minimised, so nothing else can be".to_owned(),
+            )),
+            (None, None) if !self.options.controls.is_empty() => Ok(Some(OBJECTIVE.to_owned())),
+            (given, _) => Ok(given.clone()),
+        }
+    }
+
+    fn sizes_from_shapes(&self, model: &compiler::Model) -> Vec<String> {
+        let extents = self.start.tensors().iter().filter_map(|(name, values)| match (model.sizes_of(name)?, values) {
+            (sizes, Values::Full(shape, _)) if sizes.len() == shape.len() => Some(sizes.into_iter().zip(shape)),
+            _ => None,
+        });
+        let unset = extents.flatten().filter(|(size, _)| !self.names_set().contains(size));
+        unset.unique_by(|(size, _)| *size).map(|(size, extent)| format!("{size}={extent}")).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! The models that were compiled last, so that new numbers need no new code.
+
+use std::{collections::VecDeque, sync::Mutex};
+
+use itertools::Itertools;
+use macrodyn_core::Settable;
+use macrodyn_solver::Values;
+
+use super::{
+    builder::ModelBuilder,
+    compiled::{Code, Model},
+};
+use crate::error::Error;
+
+const KEPT: usize = 8;
+
+/// Compiles models, and shares the code of those that differ only in numbers and schedules.
+#[derive(Default)]
+pub struct Cache(Mutex<VecDeque<(String, Code)>>);
+
+impl Cache {
+    /// An empty one.
+    pub const fn new() -> Self {
+        Self(Mutex::new(VecDeque::new()))
+    }
+
+    /// What [`ModelBuilder::compile`] gives. The model must be self-contained, since its files are not read again.
+    pub fn compile(&self, builder: &ModelBuilder) -> Result<Model, Error> {
+        let settable = builder.settable();
+        let is_parameter = |name| settable.iter().any(|own| own.0 == name && own.1 == Settable::Parameter);
+        let (mut numbers, mut settings) = (Vec::new(), Vec::new());
+        for assignment in &builder.assignments {
+            let (name, value) = assignment.split_once('=').unwrap_or_default();
+            let number = value.parse().ok().filter(|number: &f64| number.is_finite() && is_parameter(name));
+            numbers.extend(number.map(|number| (name, number)));
+            let is_free = number.is_some() || value.starts_with('@') && is_parameter(name);
+            settings.push(if is_free { name } else { assignment });
+        }
+        let shape = |values: &Values| if let Values::Full(shape, _) = values { Some(shape.clone()) } else { None };
+        let shapes = builder.start.tensors().iter().map(|(name, values)| (name, shape(values))).collect_vec();
+        let ModelBuilder { source, sizes, stop, objective, options, .. } = builder;
+        let key = format!("{:?}", (source, sizes, settings, shapes, stop, objective, options));
+
+        let kept = || self.0.lock().expect("no holder panics");
+        let known = kept().iter().find(|own| own.0 == key).map(|own| own.1.clone());
+        if let Some(code) = known {
+            let model = builder.bind(code)?;
+            let problem = numbers.into_iter().fold(model.problem(), |problem, (name, value)| problem.set(name, value));
+            return Ok(Model { problem, ..model });
+        }
+        let (model, mut kept) = (builder.compile()?, kept());
+        kept.truncate(KEPT - 1);
+        kept.push_front((key, model.code.clone()));
+        Ok(model)
+    }
+}

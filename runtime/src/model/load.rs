@@ -1,0 +1,81 @@
+//! From a compiled program to a model that runs, with its settings in place.
+
+use itertools::Itertools;
+use macrodyn_core as compiler;
+use macrodyn_program::Program;
+use macrodyn_solver::{self as solver, Schedule, System, Values};
+
+use super::{
+    builder::ModelBuilder,
+    compiled::{Code, Model},
+};
+use crate::{error::Error, jit};
+
+impl ModelBuilder {
+    /// Compiles the model to machine code.
+    pub fn compile(&self) -> Result<Model, Error> {
+        let checked = self.checked()?;
+        self.model_of(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
+    }
+
+    pub(crate) fn model_of(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
+        let (code, model, options) = (jit::blocks(&compiled)?, checked.clone(), self.options.clone());
+        let tapes = move || compiler::tapes(&compiler::lower(&model).ok()?, &options);
+        let system = System::with_tapes(compiled.program, code, tapes);
+        let warnings = self.unstated_size(checked).into_iter().collect();
+        self.bind(Code { system, sources: checked.sources.clone(), warnings })
+    }
+
+    /// Gives some code this model's start and schedules.
+    pub(crate) fn bind(&self, code: Code) -> Result<Model, Error> {
+        self.require_effect(code.system.program())?;
+        let parameters = &code.system.layout().parameters;
+        let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
+        let mut problem = solver::problem(&code.system, &defaults, None).start(self.start.clone()).seed(self.seed);
+        let mut schedules = Vec::new();
+        for file @ (name, _) in self.assignments.iter().filter_map(|own| Self::schedule_file(own)).collect_vec().iter()
+        {
+            if parameters.iter().all(|parameter| parameter.name != *name) {
+                return Err(Error::Setting(format!("`{name}` is not a parameter, so it cannot follow a schedule")));
+            }
+            let rows = self.schedule_rows(file)?;
+            problem = problem.schedule(name, Schedule::table(rows.clone())?);
+            schedules.push(((*name).to_owned(), rows));
+        }
+        Ok(Model { builder: self.clone(), code, schedules, problem })
+    }
+
+    /// A site-symmetric state has no shapes, so a later stage would fall back to the default size.
+    fn unstated_size(&self, model: &compiler::Model) -> Option<String> {
+        let tensors = self.start.tensors();
+        let size = tensors.iter().find_map(|(name, _)| model.sizes_of(name)?.first().copied())?;
+        let is_stated =
+            self.names_set().contains(size) || tensors.iter().any(|(_, values)| matches!(values, Values::Full(..)));
+        (!is_stated).then(|| {
+            format!("the state does not give {size}, so the model's default is used; set it, as in {size}=100")
+        })
+    }
+
+    /// Refuses a setting that only the `init`s of given tensors would have read.
+    fn require_effect(&self, program: &Program) -> Result<(), Error> {
+        let tensors = program.layout.tensors().collect_vec();
+        for (number, parameter) in program.layout.parameters.iter().enumerate() {
+            let readers = program
+                .inits
+                .iter()
+                .filter(|init| init.parameters.contains(&number))
+                .map(|init| &tensors[init.tensor].name)
+                .collect_vec();
+            let is_replaced = !readers.is_empty() && readers.iter().all(|tensor| self.start.get(tensor).is_some());
+            if is_replaced && !parameter.read_during_run && self.names_set().contains(parameter.name.as_str()) {
+                let (name, readers) =
+                    (&parameter.name, readers.iter().map(|tensor| format!("`{tensor}`")).join(" and "));
+                let advice = format!("leave the setting out, or take {readers} out of the state");
+                return Err(Error::Setting(format!(
+                    "`{name}` has no effect: it only sets the start of {readers}, which the state gives; {advice}"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
