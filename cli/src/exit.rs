@@ -25,7 +25,7 @@ impl Exit {
             Self::Failure(message) => (1, message),
             Self::BadInput(message) => (2, message),
         };
-        terminal::tell(&format!("error: {message}"));
+        terminal::print_line(&format!("error: {message}"));
         status
     }
 }

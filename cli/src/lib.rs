@@ -28,7 +28,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     match Command::try_parse_from(words) {
         Ok(command) => {
             let status = commands::execute(command).map_or_else(Exit::report, |()| 0);
-            signals::obey();
+            signals::reraise();
             status
         }
         Err(message) => {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use macrodyn_plot::Figure;
-use macrodyn_runtime::io::files::{check_writable, identity, write_whole};
+use macrodyn_runtime::io::files::{canonical_path, check_writable, write_atomically};
 
 use crate::exit::Exit;
 
@@ -46,8 +46,12 @@ impl Format {
 }
 
 /// Refuses to write over one of the `kept` files, which are `what`.
-pub fn protect<'p>(written: impl IntoIterator<Item = &'p PathBuf>, kept: &[PathBuf], what: &str) -> Result<(), Exit> {
-    match written.into_iter().find(|path| kept.iter().any(|other| identity(other) == identity(path))) {
+pub fn refuse_overwrite<'p>(
+    written: impl IntoIterator<Item = &'p PathBuf>,
+    kept: &[PathBuf],
+    what: &str,
+) -> Result<(), Exit> {
+    match written.into_iter().find(|path| kept.iter().any(|other| canonical_path(other) == canonical_path(path))) {
         Some(path) => {
             Err(Exit::BadInput(format!("{} is {what}, and would be lost; choose another name", path.display())))
         }
@@ -86,7 +90,7 @@ impl Outputs {
 
     /// Writes every file that can be written.
     pub fn write(&self, write: impl Fn(Format, &mut dyn Write) -> io::Result<()>) -> Result<(), Exit> {
-        let outcomes = self.0.iter().map(|(path, format)| write_whole(path, |file| write(*format, file)));
+        let outcomes = self.0.iter().map(|(path, format)| write_atomically(path, |file| write(*format, file)));
         Exit::all(outcomes.map(|outcome| outcome.map_err(|error| Exit::Failure(error.message()))))
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
-    drawing::spans_orders,
+    drawing::suits_log_scale,
     io::{curve_file, json::Record},
     solver::short,
 };
@@ -18,7 +18,7 @@ use crate::{
 
 pub const FORMATS: [Format; 4] = [Format::Csv, Format::Json, Format::Svg, Format::Png];
 /// The most lines in a run's own figure and summary.
-const SHOWN: usize = 7;
+const MAX_SHOWN: usize = 7;
 
 pub struct Results<'a> {
     pub title: String,
@@ -33,7 +33,7 @@ pub struct Results<'a> {
 impl Results<'_> {
     /// The names and the places of the columns that are drawn.
     pub fn shown_columns(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.columns.iter().map(String::as_str).zip(0..).skip(1).take(self.shown.min(SHOWN))
+        self.columns.iter().map(String::as_str).zip(0..).skip(1).take(self.shown.min(MAX_SHOWN))
     }
 
     /// Empty axes that suit the shown columns.
@@ -42,11 +42,11 @@ impl Results<'_> {
     }
 
     pub fn axes_for(&self, columns: &[(&str, usize)], log_x: bool) -> Figure {
-        let values = self.rows.iter().flat_map(|row| columns.iter().map(|own| row[own.1]));
+        let values = self.rows.iter().flat_map(|row| columns.iter().map(|column| row[column.1]));
         Figure::new(&self.columns[0], if let [only] = columns { only.0 } else { "" })
             .title(&self.title)
             .log_x(log_x)
-            .log_y(spans_orders(values))
+            .log_y(suits_log_scale(values))
     }
 
     fn cells(&self) -> impl Iterator<Item = Vec<Value>> {

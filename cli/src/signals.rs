@@ -12,7 +12,7 @@ use std::{
 use signal_hook::{consts::SIGINT, low_level::emulate_default_handler};
 
 /// `timeout` and batch systems signal a process and then its group, and these two are one request.
-const ECHO: Duration = Duration::from_millis(500);
+const DEBOUNCE: Duration = Duration::from_millis(500);
 
 static FIRST: OnceLock<(c_int, Instant)> = OnceLock::new();
 
@@ -42,7 +42,7 @@ fn catch_termination() {
 
 /// A second request ends the process at once.
 fn receive(signal: c_int) {
-    if FIRST.get_or_init(|| (signal, Instant::now())).1.elapsed() > ECHO {
+    if FIRST.get_or_init(|| (signal, Instant::now())).1.elapsed() > DEBOUNCE {
         end_by(signal);
     }
 }
@@ -52,7 +52,7 @@ pub fn is_interrupted() -> bool {
 }
 
 /// Ends the process, if a signal has asked for that.
-pub fn obey() {
+pub fn reraise() {
     FIRST.get().inspect(|first| end_by(first.0));
 }
 

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 /// Writes a line to standard error, if there still is one.
-pub fn tell(message: &str) {
+pub fn print_line(message: &str) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
 pub fn warn<'w>(warnings: impl IntoIterator<Item = &'w String>) {
-    warnings.into_iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    warnings.into_iter().for_each(|warning| print_line(&format!("warning: {warning}")));
 }
 
 /// The columns of the terminal, or of a usual one.

@@ -21,7 +21,7 @@ else:
     def __getattr__(name: str) -> object:
         if name == "__all__" or not name.startswith("_"):
             api = importlib.import_module("macrodyn._api")
-            globals().update({own: getattr(api, own) for own in ["__all__", *api.__all__]})
+            globals().update({key: getattr(api, key) for key in ["__all__", *api.__all__]})
         if name not in globals():
             raise AttributeError(f"module 'macrodyn' has no attribute {name!r}")
         return globals()[name]

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 Data = TypeVar("Data")
 Result = TypeVar("Result")
 
-# In seconds: between two looks at the work, and for interrupted work to hand over what it has.
+# In seconds: between two polls of the work, and for interrupted work to hand over what it has.
 INTERVAL = 0.1
 GRACE = 1.0
-# Work that takes fewer looks than this shows no bar.
-QUIET_LOOKS = 3
+# Work that takes fewer polls than this shows no bar.
+QUIET_POLLS = 3
 
 
 class Bar(contextlib.AbstractContextManager["Bar"]):
@@ -29,11 +29,11 @@ class Bar(contextlib.AbstractContextManager["Bar"]):
         is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         self._wanted = is_watched if wanted is None else wanted
         self._bar: tqdm[NoReturn] | None = None
-        self._looks = 0
+        self._polls = 0
 
     def show(self, fraction: float | None, words: str) -> None:
-        self._looks += 1
-        if not self._wanted or self._looks < QUIET_LOOKS:
+        self._polls += 1
+        if not self._wanted or self._polls < QUIET_POLLS:
             return
         if self._bar is None:
             from tqdm import tqdm

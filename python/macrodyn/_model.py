@@ -74,7 +74,7 @@ class Model:
         return model
 
     def _check(self) -> "Summary":
-        return finish(_native.check(self._request({})), lambda own: own)
+        return finish(_native.check(self._request({})), lambda summary: summary)
 
     def _with(self, keywords: Mapping[str, Any], exact: Mapping[str, Any] | None = None) -> "Model":
         given = _given(keywords, exact)
@@ -194,12 +194,12 @@ class Model:
     ) -> Text:
         """The model with its averages closed. In C or Python it is a file that needs nothing of macrodyn."""
         return finish(
-            _native.text(self._request(settings).starting(init, seed), to, None), lambda own: Text._of(own, to)
+            _native.text(self._request(settings).starting(init, seed), to, None), lambda text: Text._of(text, to)
         )
 
     def derive(self, /, to: Literal["eq", "latex"] = "eq", *, steps: bool = False, **settings: Setting) -> Text:
         """The equations that the rule gives: as a model that `parse` takes, or as LaTeX. `steps` shows the way."""
-        return finish(_native.text(self._request(settings), to, bool(steps)), lambda own: Text._of(own, to))
+        return finish(_native.text(self._request(settings), to, bool(steps)), lambda text: Text._of(text, to))
 
     def verify(self, /, against: "Model | Path | None" = None, *, seed: int = 0, **settings: Setting) -> Report:
         """Checks the claims, the averages, and the equations against the rule and against another model's.
@@ -208,7 +208,7 @@ class Model:
         """
 
         def convert(data: "Verification") -> Report:
-            checks = tuple(Check(*own) for own in data["checks"])
+            checks = tuple(Check(*fields) for fields in data["checks"])
             return Report(data["passed"], data["verdict"], checks, tuple(data["notes"]), data["details"])
 
         other = against if isinstance(against, Model | None) else load(against)
@@ -263,7 +263,7 @@ class Model:
 
         def convert(data: "FixedPointData") -> FixedPoint:
             warn(data["warnings"])
-            state, eigenvalues = State(data["state"]), np.array([complex(*own) for own in data["eigenvalues"]])
+            state, eigenvalues = State(data["state"]), np.array([complex(*parts) for parts in data["eigenvalues"]])
             return FixedPoint(state, state.outputs, eigenvalues, data["escape_rate"], dict(data["params"]))
 
         request = self._request(settings).starting(init, seed, threads).solving(None, rtol, atol, solver)
@@ -339,12 +339,12 @@ class Model:
         noted in the file `journal`, and none that is there is done again.
         """
         task = do.replace("-", "_")
-        strays: list[tuple[bool, dict[str, object]]] = [
+        misplaced: list[tuple[bool, dict[str, object]]] = [
             (task != "fixed_point", {"after": after, "maximise_escape": maximise_escape}),
             (task != "optimise", {"control": control, "minimise": minimise, "constant": constant or None}),
             (task == "fixed_point", {"until": until, "stop": stop, "at": at, "points": points, "log": log or None}),
         ]
-        for is_unused, options in strays:
+        for is_unused, options in misplaced:
             if is_unused and (names := [name for name, value in options.items() if value is not None]):
                 raise InputError(f"`{names[0]}` has no effect with do={do!r}")
 
@@ -352,13 +352,13 @@ class Model:
         request = self._request({"symmetric": settings.get("symmetric", self._symmetric)}, without=given)
         for name, value in given.items():
             values = limited(name, value) if is_axis(value) else [value]
-            request = request.setting(name, [value_of(name, own) for own in values], is_axis(value))
+            request = request.setting(name, [value_of(name, item) for item in values], is_axis(value))
         seeds = _native.parse_seeds(seed) if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
         request = request.starting(init, 0, threads).rows(until, at, points, log).solving(stop, rtol, atol, solver)
         request = request.searching(after, maximise_escape)
         if task == "optimise":
             request = request.controlling("eta" if control is None else control, minimise, constant)
-        seeds = [whole("seed", own, 0) for own in limited("seed", seeds)]
+        seeds = [whole("seed", item, 0) for item in limited("seed", seeds)]
         return sweep(
             replace(request, seeds=tuple(seeds), task=task, last=flag("last", last)), executor, journal, progress
         )
@@ -366,9 +366,9 @@ class Model:
 
 # The keywords that a method does not take for settings.
 OPTIONS = {"symmetric"} | {
-    own.name
+    parameter.name
     for _, method in inspect.getmembers(Model, inspect.isfunction)
     if not method.__name__.startswith("_")
-    for own in inspect.signature(method).parameters.values()
-    if own.kind in (own.KEYWORD_ONLY, own.POSITIONAL_OR_KEYWORD)
+    for parameter in inspect.signature(method).parameters.values()
+    if parameter.kind in (parameter.KEYWORD_ONLY, parameter.POSITIONAL_OR_KEYWORD)
 }

@@ -33,19 +33,19 @@ class Examples(Protocol):
     task: str
     header: bool | None
 
-class Block(TypedDict):
+class TensorData(TypedDict):
     columns: list[str]
     numbers: Array
     tensors: list[tuple[str, list[int], str, int]]
 
 class StateData(TypedDict):
-    block: Block
-    outputs: Block
+    data: TensorData
+    outputs: TensorData
     alpha: float
     text: str
 
 class Rows(TypedDict):
-    block: Block
+    data: TensorData
     cells: dict[str, str]
     shown: list[str]
     title: str
@@ -62,8 +62,8 @@ class Summary(TypedDict):
     params: list[tuple[str, float | None]]
 
 class EvaluationData(TypedDict):
-    outputs: Block
-    rhs: Block
+    outputs: TensorData
+    rhs: TensorData
     jacobian: Array | None
     warnings: list[str]
 
@@ -100,9 +100,9 @@ class Worker:
     def cancel(self) -> None: ...
 
 @final
-class Tally:
+class Coordinator:
     def missing(self) -> list[int]: ...
-    def enter(self, text: str) -> None: ...
+    def add_results(self, text: str) -> None: ...
     def finish(self, complete: bool) -> Job[Rows]: ...
 
 def main(words: list[str]) -> int: ...
@@ -126,7 +126,7 @@ def optimise(request: Request) -> Job[tuple[Rows, Rows]]: ...
 def ode(
     request: _Request, rebuild: Callable[[_Request], Ode]
 ) -> Job[tuple[Ode, float, Array, list[str], list[str]]]: ...
-def begin_sweep(request: Request, journal: Path | None) -> Job[Tally]: ...
+def begin_sweep(request: Request, journal: Path | None) -> Job[Coordinator]: ...
 def positions(shape: Sequence[int], storage: str) -> NDArray[np.intp]: ...
 def save_table(path: Path, cells: _Cells, record: str) -> None: ...
 def drawing(cells: _Cells, x: str | None, y: list[str]) -> tuple[str, str, bool, list[_Line]]: ...

@@ -34,7 +34,7 @@ class Ode:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._compiled, self.start_alpha, self.start, components, warnings = finish(
-            _native.ode(request, compiled), lambda own: own
+            _native.ode(request, compiled), lambda result: result
         )
         # The compiled methods themselves, so that a call passes through no Python.
         self.rhs, self.jacobian, self.components = self._compiled.rhs, self._compiled.jacobian, tuple(components)

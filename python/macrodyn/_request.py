@@ -71,7 +71,7 @@ def is_schedule(value: object) -> TypeGuard[Columns]:
 def schedule(name: str, table: Columns) -> Value:
     if "alpha" not in table or name not in table:
         raise InputError(f"a schedule of `{name}` needs the columns `alpha` and `{name}`")
-    times, values = ([number(column, own) for own in np.ravel(table[column])] for column in ("alpha", name))
+    times, values = ([number(column, cell) for cell in np.ravel(table[column])] for column in ("alpha", name))
     if len(times) != len(values):
         raise InputError(f"the schedule has {len(times)} times, and {len(values)} values of `{name}`")
     return tuple(zip(times, values, strict=True))
@@ -123,9 +123,9 @@ def start_of(init: Init) -> str:
 
     def plain(name: str, value: object) -> object:
         if isinstance(value, Mapping):
-            return {key: plain(name, own) for key, own in value.items()}
+            return {key: plain(name, item) for key, item in value.items()}
         value = value.tolist() if isinstance(value, np.ndarray) else value
-        return [plain(name, own) for own in value] if is_axis(value) else number(name, value)
+        return [plain(name, item) for item in value] if is_axis(value) else number(name, value)
 
     return json.dumps({name: plain(name, value) for name, value in (init or {}).items()})
 
@@ -177,7 +177,7 @@ class Request:
         return replace(
             self,
             until=None if until is None else number("until", until),
-            at=None if at is None else tuple(number("at", own) for own in (at if is_axis(at) else [at])),
+            at=None if at is None else tuple(number("at", time) for time in (at if is_axis(at) else [at])),
             points=None if points is None else whole("points", points, 1),
             log=flag("log", log),
         )

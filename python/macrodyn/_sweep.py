@@ -32,14 +32,14 @@ if sys.platform != "win32":
 
 
 @functools.lru_cache(maxsize=4)
-def _kept_worker(request: Request, _sweep: uuid.UUID) -> _native.Worker:
+def _cached_worker(request: Request, _sweep: uuid.UUID) -> _native.Worker:
     return _native.Worker(request)
 
 
 def _worker(request: Request, sweep: uuid.UUID) -> _native.Worker:
     """This process's worker for a sweep. It is kept from one task to the next, with the models that it has compiled."""
     with _lock:
-        return _kept_worker(request, sweep)
+        return _cached_worker(request, sweep)
 
 
 def sweep_points(request: Request, sweep: uuid.UUID, numbers: list[int]) -> str:
@@ -52,26 +52,28 @@ def sweep(
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError("`executor` must be one of concurrent.futures, or a Dask client")
     try:
-        tally = finish(_native.begin_sweep(request, journal), lambda own: own, progress)
+        coordinator = finish(_native.begin_sweep(request, journal), lambda result: result, progress)
     except Interrupted:
         raise Interrupted from None
     if executor is None:
-        return finish(tally.finish(True), Table._checked, progress)
+        return finish(coordinator.finish(True), Table._checked, progress)
     try:
-        _share(request, tally, executor.get_executor() if hasattr(executor, "get_executor") else executor, progress)
+        _distribute(
+            request, coordinator, executor.get_executor() if hasattr(executor, "get_executor") else executor, progress
+        )
     except KeyboardInterrupt:
-        raise Interrupted(finish(tally.finish(False), Table)) from None
+        raise Interrupted(finish(coordinator.finish(False), Table)) from None
     except Exception as cause:
-        message = f"the executor failed with {len(tally.missing())} points left: {cause!r}"
-        raise RunError(message, finish(tally.finish(False), Table)) from cause
-    return finish(tally.finish(False), Table._checked)
+        message = f"the executor failed with {len(coordinator.missing())} points left: {cause!r}"
+        raise RunError(message, finish(coordinator.finish(False), Table)) from cause
+    return finish(coordinator.finish(False), Table._checked)
 
 
-def _share(
-    request: Request, tally: _native.Tally, executor: concurrent.futures.Executor, progress: bool | None
+def _distribute(
+    request: Request, coordinator: _native.Coordinator, executor: concurrent.futures.Executor, progress: bool | None
 ) -> None:
     """If a task fails, the others go on, and then its error is raised."""
-    missing, pending, failure, done = tally.missing(), {}, None, 0
+    missing, pending, failure, done = coordinator.missing(), {}, None, 0
     name = uuid.uuid4()
     length = -(-len(missing) // TASKS) or 1
     try:
@@ -83,14 +85,14 @@ def _share(
                 for future in concurrent.futures.wait(pending, INTERVAL).done:
                     done += pending.pop(future)
                     try:
-                        tally.enter(future.result())
+                        coordinator.add_results(future.result())
                     except Exception as error:
                         failure = failure or error
                 bar.show(done / len(missing), f"{done} of {len(missing)} points")
     finally:
         for future in pending:
             if not future.cancel() and future.done() and future.exception() is None:
-                tally.enter(future.result())
+                coordinator.add_results(future.result())
         # This ends the tasks that run on threads of this process.
         _worker(request, name).cancel()
     if failure is not None:

@@ -38,16 +38,19 @@ class Table(Tensors):
     """The model's name and its settings."""
 
     def __init__(self, rows: "Rows") -> None:
-        super().__init__(rows["block"])
+        super().__init__(rows["data"])
         self._numbers = self._numbers.reshape(-1, len(self.columns))
         self.title, self._cells, self._shown, self._record = rows["title"], rows["cells"], rows["shown"], rows["record"]
 
     @classmethod
     def _checked(cls, rows: "Rows") -> Self:
+        return cls(rows)._unless_failed(rows)
+
+    def _unless_failed(self, rows: "Rows") -> Self:
         warn(rows["warnings"])
         if rows["failure"] is not None:
-            raise RunError(rows["failure"], cls(rows))
-        return cls(rows)
+            raise RunError(rows["failure"], self)
+        return self
 
     @property
     def alpha(self) -> Array:
@@ -112,9 +115,9 @@ class Table(Tensors):
         from matplotlib import pyplot
 
         names = self._shown[:SHOWN] if y is None else [y] if isinstance(y, str) else list(y)
-        x_label, y_label, spans_orders, lines = _native.drawing((self.columns, self._numbers, self._cells), x, names)
+        x_label, y_label, suits_log_scale, lines = _native.drawing((self.columns, self._numbers, self._cells), x, names)
         ax = pyplot.subplots()[1] if ax is None else ax
-        if log_y is None and spans_orders and not ax.has_data():
+        if log_y is None and suits_log_scale and not ax.has_data():
             log_y = True
         for label, points, errors in lines:
             xs, ys = np.reshape(points, (-1, 2)).T

@@ -11,10 +11,10 @@ from macrodyn._errors import InputError
 from macrodyn._types import Array, Path
 
 if TYPE_CHECKING:
-    from macrodyn._native import Block, StateData
+    from macrodyn._native import StateData, TensorData
 
-# The most numbers that a site-symmetric tensor is spread over.
-SPREAD_NUMBERS = 50_000_000
+# The most numbers that a site-symmetric tensor is expanded to.
+MAX_EXPANDED = 50_000_000
 
 
 class Tensors(Mapping[str, Array]):
@@ -23,10 +23,10 @@ class Tensors(Mapping[str, Array]):
     columns: tuple[str, ...]
     """The names of the stored numbers."""
 
-    def __init__(self, block: "Block") -> None:
-        self.columns = tuple(block["columns"])
-        self._numbers = block["numbers"]
-        self._tensors = {name: (tuple(shape), storage, first) for name, shape, storage, first in block["tensors"]}
+    def __init__(self, data: "TensorData") -> None:
+        self.columns = tuple(data["columns"])
+        self._numbers = data["numbers"]
+        self._tensors = {name: (tuple(shape), storage, first) for name, shape, storage, first in data["tensors"]}
 
     def _column(self, name: str) -> Array:
         return self._numbers[..., self.columns.index(name)].copy()[()]
@@ -34,7 +34,7 @@ class Tensors(Mapping[str, Array]):
     def _tensor(self, name: str) -> Array:
         shape, storage, first = self._tensors[name]
         rows = self._numbers.shape[:-1]
-        if storage == "patterns" and math.prod(rows + shape) > SPREAD_NUMBERS:
+        if storage == "patterns" and math.prod(rows + shape) > MAX_EXPANDED:
             if len(shape) == 1:
                 return np.broadcast_to(self._numbers[..., first, None], rows + shape)
             raise InputError(f"`{name}` is too large to spread out; take its columns, such as `{self.columns[first]}`")
@@ -84,7 +84,7 @@ class State(Tensors):
     """The model's outputs there."""
 
     def __init__(self, data: "StateData") -> None:
-        super().__init__(data["block"])
+        super().__init__(data["data"])
         self.alpha, self.outputs, self._text = data["alpha"], Tensors(data["outputs"]), data["text"]
 
     def __eq__(self, other: object) -> bool:

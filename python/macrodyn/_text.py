@@ -20,9 +20,9 @@ class Text(str):
 
     @classmethod
     def _of(cls, text: str, notation: str = "") -> "Text":
-        own = cls(text)
-        own._is_latex = notation == "latex"
-        return own
+        result = cls(text)
+        result._is_latex = notation == "latex"
+        return result
 
     def _repr_pretty_(self, printer: Printer, _cycle: bool) -> None:
         printer.text(str(self))
@@ -42,6 +42,8 @@ def for_notebook(latex: str) -> str:
     for prose, equations in zip(parts[::2], [*parts[1::2], ""], strict=True):
         for line in filter(None, map(str.strip, prose.splitlines())):
             pieces = line.split("$")
-            rows.append("&" + "".join(own if at % 2 else rf"\text{{{own}}}" for at, own in enumerate(pieces) if own))
+            rows.append(
+                "&" + "".join(piece if at % 2 else rf"\text{{{piece}}}" for at, piece in enumerate(pieces) if piece)
+            )
         rows.extend(filter(None, [equations.replace(r"\nonumber", "").strip()]))
     return "$$\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}$$"

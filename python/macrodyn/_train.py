@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from macrodyn import _native
-from macrodyn._errors import InputError, RunError, warn
+from macrodyn._errors import InputError
 from macrodyn._job import finish
 from macrodyn._request import Columns, Request, Setting, flag, is_schedule, number, value_of, whole, word
 from macrodyn._table import Table
@@ -81,7 +81,7 @@ def _examples(data: Data, target: str | int | ArrayLike | None, ignore: list[str
         name, values = str(getattr(target, "name", None) or "target"), np.asarray(target)
         if values.shape[1:] not in ((), (1,)):
             raise InputError("`target` must be a column's name, or have one value for each row")
-    inputs, values = [_numbers(*own) for own in columns.items()], values.ravel()
+    inputs, values = [_numbers(*item) for item in columns.items()], values.ravel()
     if task != "regression" and any(isinstance(value, str) for value in values.tolist()):
         return Examples(columns=inputs, target=name, labels=_labels(name, values), task=task)
     return Examples(columns=[*inputs, _numbers(name, values)], target=name, task=task)
@@ -102,7 +102,9 @@ class Weights:
 
     def __repr__(self) -> str:
         layers = json.loads(self._text)
-        return f"<Weights of a {'-'.join(str(len(layers[own])) for own in ('inputs', 'hidden', 'outputs'))} network>"
+        return (
+            f"<Weights of a {'-'.join(str(len(layers[layer])) for layer in ('inputs', 'hidden', 'outputs'))} network>"
+        )
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -125,8 +127,8 @@ class Weights:
                 if len(given) != len(order):
                     raise InputError(f"the weights take {len(order)} columns, and the data have {len(given)}")
                 columns = dict(zip(order, given, strict=True))
-            examples.columns = [_numbers(own["name"], _take(columns, own["name"])) for own in layers["inputs"]]
-        return finish(_native.predict(self._text, examples), lambda own: own)
+            examples.columns = [_numbers(unit["name"], _take(columns, unit["name"])) for unit in layers["inputs"]]
+        return finish(_native.predict(self._text, examples), lambda result: result)
 
     def predict(self, data: Data, *, ignore: str | Iterable[str | int] = (), header: bool | None = None) -> Array:
         """Each row's class, or its number. The columns go by their names, and an array's by their order."""
@@ -194,10 +196,7 @@ def train(
     def convert(result: "tuple[Rows, str, list[tuple[str, float]]]") -> Trained:
         trained = Trained(result[0])
         trained.weights, trained.rates = Weights(result[1]), dict(result[2])
-        warn(result[0]["warnings"])
-        if result[0]["failure"] is not None:
-            raise RunError(result[0]["failure"], trained)
-        return trained
+        return trained._unless_failed(result[0])
 
     init = init if isinstance(init, Weights | None) else load_weights(init)
     if not isinstance(data, str | os.PathLike):

@@ -4,8 +4,8 @@ use macrodyn_runtime::{Notation, analysis, record};
 use pyo3::prelude::*;
 
 use crate::{
-    data::{Block, Numbers, Rows, State, places},
-    error::refuse,
+    data::{Numbers, Rows, State, TensorData, tensor_columns},
+    error::bad_input,
     job::Job,
     request::Request,
 };
@@ -29,7 +29,7 @@ pub fn check(request: Request) -> PyResult<Job> {
             title: builder.title(),
             names: builder.settable_names(),
             sizes: model.size_values().into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            params: model.parameter_views().map(|own| (own.0.to_owned(), value(own.0, own.1))).collect(),
+            params: model.parameter_views().map(|view| (view.0.to_owned(), value(view.0, view.1))).collect(),
         })
     })
 }
@@ -49,7 +49,7 @@ pub fn text(request: Request, to: String, steps: Option<bool>) -> PyResult<Job> 
             "latex" => Notation::Latex,
             "c" => Notation::C,
             "python" => Notation::Python,
-            _ => return refuse(format!("there is no notation `{to}`; choose rust, eq, latex, c or python")),
+            _ => return bad_input(format!("there is no notation `{to}`; choose rust, eq, latex, c or python")),
         };
         let builder = request.builder()?;
         Ok(steps.map_or_else(|| builder.expand(notation), |steps| builder.derivation(notation, steps))?)
@@ -58,10 +58,10 @@ pub fn text(request: Request, to: String, steps: Option<bool>) -> PyResult<Job> 
 
 #[pyfunction]
 pub fn run(request: Request) -> PyResult<Job> {
-    Job::start(move |line| {
+    Job::start(move |monitor| {
         let ((model, problem), options) = (request.compile()?, request.integration()?);
         let (curve, failure) =
-            analysis::partial_curve(problem.run().options(options.clone()).watch(line.watcher()).solve())?;
+            analysis::partial_curve(problem.run().options(options.clone()).watch(monitor.watcher()).solve())?;
         let rows = Rows::of_curve(model.title(), record::run(&model, &options, &curve, failure.as_deref()), &curve);
         Ok(Rows { failure, warnings: [model.warnings(), curve.warnings()].concat(), ..rows })
     })
@@ -69,8 +69,8 @@ pub fn run(request: Request) -> PyResult<Job> {
 
 #[derive(IntoPyObject)]
 struct Evaluation {
-    outputs: Block,
-    rhs: Block,
+    outputs: TensorData,
+    rhs: TensorData,
     /// By columns.
     jacobian: Option<Numbers>,
     warnings: Vec<String>,
@@ -85,8 +85,8 @@ pub fn evaluate(request: Request, with_jacobian: bool) -> PyResult<Job> {
         let (layout, alpha, state) = (start.layout(), start.alpha(), start.state());
         let jacobian = with_jacobian.then(|| evaluator.jacobian(alpha, state)).transpose()?;
         Ok(Evaluation {
-            outputs: Block::of(&layout.outputs, start.outputs().to_vec()),
-            rhs: Block::of(&layout.states, evaluator.rhs(alpha, state)?.to_vec()),
+            outputs: TensorData::of(&layout.outputs, start.outputs().to_vec()),
+            rhs: TensorData::of(&layout.states, evaluator.rhs(alpha, state)?.to_vec()),
             jacobian: jacobian.map(|matrix| Numbers(matrix.data.into())),
             warnings: [model.warnings(), evaluator.warnings()].concat(),
         })
@@ -114,24 +114,24 @@ pub fn verify(request: Request, against: Option<Request>) -> PyResult<Job> {
         let checks = report
             .checks
             .into_iter()
-            .map(|own| (own.subject, own.place, own.standard, own.values, own.failure, own.unchecked));
+            .map(|check| (check.subject, check.place, check.standard, check.values, check.failure, check.unchecked));
         Ok(Verification { checks: checks.collect(), notes: report.notes, passed, verdict, details })
     })
 }
 
 #[pyfunction]
 pub fn simulate(request: Request, dimension: usize, runs: usize) -> PyResult<Job> {
-    Job::start(move |line| {
+    Job::start(move |monitor| {
         let (simulation, model) = request.builder()?.simulation_and_model()?;
         let simulation = simulation.dimension(dimension).runs(runs).threads(request.threads()).times(request.times());
         let (start, warnings) = simulation.start()?;
-        let means = analysis::partial_means(simulation.watch(line.watcher()).solve())?;
+        let means = analysis::partial_means(simulation.watch(monitor.watcher()).solve())?;
         let record = record::simulation(&model, &start, &request.times(), [dimension, runs], means.failure());
         let (title, layout) = (format!("{} N={dimension}", model.title()), means.layout());
         let mut rows = Rows::new(title, record, means.columns().to_vec(), means.rows()).laid_out(layout);
-        let errors = places(layout.outputs.iter().chain(&layout.states), means.columns().len().div_ceil(2));
+        let errors = tensor_columns(layout.outputs.iter().chain(&layout.states), means.columns().len().div_ceil(2));
         let errors = errors.into_iter().map(|(name, shape, storage, first)| (name + "_se", shape, storage, first));
-        rows.block.tensors.extend(errors.filter(|_| runs > 1));
+        rows.data.tensors.extend(errors.filter(|_| runs > 1));
         Ok(Rows {
             failure: means.failure().map(str::to_owned),
             warnings: [model.warnings(), &warnings].concat(),
@@ -151,17 +151,17 @@ struct FixedPoint {
 
 #[pyfunction]
 pub fn fixed_point(request: Request) -> PyResult<Job> {
-    Job::start(move |line| {
+    Job::start(move |monitor| {
         let (model, problem) = request.compile()?;
-        let doubts = problem.evaluator()?.warnings().to_vec();
+        let start_warnings = problem.evaluator()?.warnings().to_vec();
         let search = request.fixed_point_options().search(problem);
-        let found = search.options(request.integration()?).watch(line.watcher()).solve()?;
+        let found = search.options(request.integration()?).watch(monitor.watcher()).solve()?;
         Ok(FixedPoint {
             state: (&found.state).into(),
             eigenvalues: found.eigenvalues.iter().map(|value| (value.re, value.im)).collect(),
             escape_rate: found.escape_rate,
             params: found.params,
-            warnings: [model.warnings(), &doubts, &found.warnings].concat(),
+            warnings: [model.warnings(), &start_warnings, &found.warnings].concat(),
         })
     })
 }
@@ -169,9 +169,10 @@ pub fn fixed_point(request: Request) -> PyResult<Job> {
 /// Gives the schedules, and the run under them.
 #[pyfunction]
 pub fn optimise(request: Request) -> PyResult<Job> {
-    Job::start(move |line| {
+    Job::start(move |monitor| {
         let ((model, problem), options) = (request.compile()?, request.integration()?);
-        let best = request.optimise_options().search(problem).options(options.clone()).watch(line.watcher()).solve()?;
+        let best =
+            request.optimise_options().search(problem).options(options.clone()).watch(monitor.watcher()).solve()?;
         let (record, (columns, rows)) = (record::optimum(&model, &options, &best), best.table());
         let schedule = Rows {
             shown: columns[1..].to_vec(),

@@ -34,20 +34,20 @@ pub const STORAGES: [(&str, Storage); 3] =
     [("dense", Storage::Dense), ("triangle", Storage::Triangle), ("patterns", Storage::Patterns)];
 
 /// A tensor's name, shape, storage and first column.
-pub type Place = (String, Vec<usize>, &'static str, usize);
+pub type TensorColumns = (String, Vec<usize>, &'static str, usize);
 
 /// Named columns of numbers, some of which make up tensors.
 #[derive(Default, IntoPyObject)]
-pub struct Block {
+pub struct TensorData {
     pub columns: Vec<String>,
     /// By rows.
     pub numbers: Numbers,
-    pub tensors: Vec<Place>,
+    pub tensors: Vec<TensorColumns>,
 }
 
 #[derive(Default, IntoPyObject)]
 pub struct Rows {
-    pub block: Block,
+    pub data: TensorData,
     /// The columns that are not floats, each as a JSON list.
     pub cells: HashMap<String, String>,
     /// The columns that a plot shows unless it is told others.
@@ -63,37 +63,37 @@ pub struct Rows {
 
 #[derive(IntoPyObject)]
 pub struct State {
-    block: Block,
-    outputs: Block,
+    data: TensorData,
+    outputs: TensorData,
     alpha: f64,
     /// As its file has it.
     text: String,
 }
 
 /// Tensors whose columns follow one another, from the one numbered `first`.
-pub fn places<'t>(tensors: impl IntoIterator<Item = &'t Tensor>, mut first: usize) -> Vec<Place> {
+pub fn tensor_columns<'t>(tensors: impl IntoIterator<Item = &'t Tensor>, mut first: usize) -> Vec<TensorColumns> {
     let place = |tensor: &Tensor| {
-        let storage = STORAGES.iter().find(|own| own.1 == tensor.storage).expect("all are named").0;
+        let storage = STORAGES.iter().find(|entry| entry.1 == tensor.storage).expect("all are named").0;
         first += tensor.stored_len();
         (tensor.name.clone(), tensor.shape.clone(), storage, first - tensor.stored_len())
     };
     tensors.into_iter().map(place).collect()
 }
 
-impl Block {
+impl TensorData {
     pub fn of<'t>(tensors: impl IntoIterator<Item = &'t Tensor> + Clone, numbers: Vec<f64>) -> Self {
         let columns = tensors.clone().into_iter().flat_map(Tensor::column_names).collect();
-        Self { columns, numbers: Numbers(numbers), tensors: places(tensors, 0) }
+        Self { columns, numbers: Numbers(numbers), tensors: tensor_columns(tensors, 0) }
     }
 }
 
 impl From<&Point> for State {
     fn from(point: &Point) -> Self {
         let layout = point.layout();
-        let stored = layout.tensors().filter_map(|tensor| point.tensor(&tensor.name)).flat_map(|own| own.1);
+        let stored = layout.tensors().filter_map(|tensor| point.tensor(&tensor.name)).flat_map(|(_, values)| values);
         Self {
-            block: Block::of(layout.tensors(), stored.copied().collect()),
-            outputs: Block::of(&layout.outputs, point.outputs().to_vec()),
+            data: TensorData::of(layout.tensors(), stored.copied().collect()),
+            outputs: TensorData::of(&layout.outputs, point.outputs().to_vec()),
             alpha: point.alpha(),
             text: json::to_text(&state_file::to_json(point)),
         }
@@ -102,13 +102,13 @@ impl From<&Point> for State {
 
 impl Rows {
     pub fn new(title: String, record: Record, columns: Vec<String>, rows: &[Vec<f64>]) -> Self {
-        let block = Block { columns, numbers: Numbers(rows.concat()), tensors: Vec::new() };
-        Self { block, title, record: Value::from(record).to_string(), ..Self::default() }
+        let data = TensorData { columns, numbers: Numbers(rows.concat()), tensors: Vec::new() };
+        Self { data, title, record: Value::from(record).to_string(), ..Self::default() }
     }
 
     /// The same rows, whose columns after `alpha` are the outputs and the states of a layout.
     pub fn laid_out(mut self, layout: &Layout) -> Self {
-        self.block.tensors = places(layout.outputs.iter().chain(&layout.states), 1);
+        self.data.tensors = tensor_columns(layout.outputs.iter().chain(&layout.states), 1);
         let shown = if layout.outputs.is_empty() { &layout.states } else { &layout.outputs };
         Self { shown: shown.iter().flat_map(Tensor::column_names).collect(), ..self }
     }

@@ -8,28 +8,28 @@ import_exception!(macrodyn._errors, ModelError);
 import_exception!(macrodyn._errors, RunError);
 import_exception!(macrodyn._errors, ModelWarning);
 
-pub struct Fault(pub Error);
+pub struct NativeError(pub Error);
 
-pub type Outcome<T> = Result<T, Fault>;
+pub type NativeResult<T> = Result<T, NativeError>;
 
-pub fn refuse<T>(reason: String) -> Outcome<T> {
+pub fn bad_input<T>(reason: String) -> NativeResult<T> {
     Err(Error::Setting(reason).into())
 }
 
-impl From<Error> for Fault {
+impl From<Error> for NativeError {
     fn from(error: Error) -> Self {
         Self(error)
     }
 }
 
-impl From<solver::Error> for Fault {
+impl From<solver::Error> for NativeError {
     fn from(error: solver::Error) -> Self {
         Self(error.into())
     }
 }
 
-impl From<Fault> for PyErr {
-    fn from(Fault(error): Fault) -> Self {
+impl From<NativeError> for PyErr {
+    fn from(NativeError(error): NativeError) -> Self {
         let message = error.message();
         match error {
             Error::Model(_) => ModelError::new_err(message),

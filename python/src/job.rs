@@ -12,64 +12,64 @@ use std::{
 use macrodyn_runtime::{analysis, solver::Progress};
 use pyo3::{IntoPyObjectExt, prelude::*};
 
-use crate::error::{Outcome, RunError};
+use crate::error::{NativeResult, RunError};
 
 /// As much as a main thread has.
 const STACK: usize = 8 << 20;
 
-type Delivery = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
+type Conversion = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
 
 #[derive(Clone, Copy, Default)]
-enum News {
+enum Status {
     #[default]
     None,
     Steps(Progress),
     Count(usize, usize, &'static str),
 }
 
-/// What a job and its work tell each other: the latest news, and whether it is cancelled.
+/// What a job shares with its thread: the latest status, and whether it is cancelled.
 #[derive(Clone, Default)]
-pub struct Line(Arc<Mutex<(News, bool)>>);
+pub struct Monitor(Arc<Mutex<(Status, bool)>>);
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Line {
-    fn tell(&self, news: News) -> ControlFlow<()> {
+impl Monitor {
+    fn update(&self, status: Status) -> ControlFlow<()> {
         let mut shared = locked(&self.0);
-        shared.0 = news;
+        shared.0 = status;
         if shared.1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     pub fn watcher(&self) -> impl FnMut(Progress) -> ControlFlow<()> {
-        |progress| self.tell(News::Steps(progress))
+        |progress| self.update(Status::Steps(progress))
     }
 
     pub fn counter(&self, things: &'static str) -> impl FnMut(usize, usize) -> ControlFlow<()> {
-        move |done, all| self.tell(News::Count(done, all, things))
+        move |done, all| self.update(Status::Count(done, all, things))
     }
 }
 
 #[pyclass(frozen, generic, module = "macrodyn._native")]
 pub struct Job {
-    line: Line,
-    result: Mutex<Receiver<Delivery>>,
+    monitor: Monitor,
+    result: Mutex<Receiver<Conversion>>,
 }
 
 impl Job {
-    pub fn start<T>(work: impl FnOnce(&Line) -> Outcome<T> + Send + 'static) -> PyResult<Self>
+    pub fn start<T>(work: impl FnOnce(&Monitor) -> NativeResult<T> + Send + 'static) -> PyResult<Self>
     where
         T: for<'py> IntoPyObject<'py> + Send + 'static,
     {
-        let (line, (sender, result)) = (Line::default(), mpsc::channel::<Delivery>());
-        let own = line.clone();
+        let (monitor, (sender, result)) = (Monitor::default(), mpsc::channel::<Conversion>());
+        let shared = monitor.clone();
         std::thread::Builder::new().stack_size(STACK).spawn(move || {
-            let outcome = work(&own);
+            let outcome = work(&shared);
             // Nobody waits for a job that was given up.
             let _ = sender.send(Box::new(move |py| (outcome?,).into_py_any(py)));
         })?;
-        Ok(Self { line, result: Mutex::new(result) })
+        Ok(Self { monitor, result: Mutex::new(result) })
     }
 }
 
@@ -78,7 +78,7 @@ impl Job {
     /// The result in a tuple, or `None` if it has not come in so many seconds.
     fn wait(&self, py: Python<'_>, seconds: f64) -> PyResult<Option<Py<PyAny>>> {
         match py.detach(|| locked(&self.result).recv_timeout(Duration::from_secs_f64(seconds))) {
-            Ok(deliver) => deliver(py).map(Some),
+            Ok(convert) => convert(py).map(Some),
             Err(RecvTimeoutError::Timeout) => Ok(None),
             Err(RecvTimeoutError::Disconnected) => Err(RunError::new_err("the work ended without a result")),
         }
@@ -86,16 +86,18 @@ impl Job {
 
     /// The part that is done if that is known, and some words.
     fn progress(&self) -> (Option<f64>, String) {
-        match locked(&self.line.0).0 {
-            News::None => (None, "working".to_owned()),
-            News::Count(done, all, things) => (Some(done as f64 / all as f64), format!("{done} of {all} {things}")),
-            News::Steps(progress) if progress.best.is_some() => (progress.fraction, analysis::describe_runs(progress)),
-            News::Steps(progress) => (progress.fraction, analysis::describe_steps(progress)),
+        match locked(&self.monitor.0).0 {
+            Status::None => (None, "working".to_owned()),
+            Status::Count(done, all, things) => (Some(done as f64 / all as f64), format!("{done} of {all} {things}")),
+            Status::Steps(progress) if progress.best.is_some() => {
+                (progress.fraction, analysis::describe_runs(progress))
+            }
+            Status::Steps(progress) => (progress.fraction, analysis::describe_steps(progress)),
         }
     }
 
     fn cancel(&self) {
-        locked(&self.line.0).1 = true;
+        locked(&self.monitor.0).1 = true;
     }
 }
 

@@ -23,13 +23,13 @@ mod _native {
     };
     use pyo3::prelude::*;
 
-    use crate::error::Outcome;
+    use crate::error::NativeResult;
     #[pymodule_export]
     use crate::{
         commands::{check, describe, evaluate, fixed_point, optimise, run, simulate, text, verify},
         job::Job,
         ode::{Ode, ode},
-        sweep::{Tally, Worker, begin_sweep},
+        sweep::{Coordinator, Worker, begin_sweep},
         table::{drawing, positions, save_table},
         train::{predict, read_weights, train_weights},
     };
@@ -63,7 +63,7 @@ mod _native {
     }
 
     #[pyfunction]
-    fn open_texts(model: PathBuf) -> Outcome<String> {
+    fn open_texts(model: PathBuf) -> NativeResult<String> {
         Ok(ModelBuilder::load(model)?.texts())
     }
 
@@ -73,22 +73,22 @@ mod _native {
     }
 
     #[pyfunction]
-    fn parse_seeds(list: &str) -> Outcome<Vec<u64>> {
+    fn parse_seeds(list: &str) -> NativeResult<Vec<u64>> {
         Ok(macrodyn_runtime::sweep::parse_seeds(list).map_err(macrodyn_runtime::Error::Setting)?)
     }
 
     #[pyfunction]
-    fn read_schedule(path: PathBuf, parameter: &str) -> Outcome<Vec<(f64, f64)>> {
+    fn read_schedule(path: PathBuf, parameter: &str) -> NativeResult<Vec<(f64, f64)>> {
         Ok(schedule_file::read(&path, parameter)?)
     }
 
     #[pyfunction]
-    fn read_state(path: PathBuf) -> Outcome<String> {
+    fn read_state(path: PathBuf) -> NativeResult<String> {
         Ok(state_file::start_to_json(&state_file::read(&path)?).to_string())
     }
 
     #[pyfunction]
-    fn save_text(path: PathBuf, text: &str) -> Outcome<()> {
-        Ok(files::write_whole(&path, |file| file.write_all(text.as_bytes()))?)
+    fn save_text(path: PathBuf, text: &str) -> NativeResult<()> {
+        Ok(files::write_text(&path, text)?)
     }
 }

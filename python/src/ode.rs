@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 
 use crate::{
     data::{Numbers, Rows},
-    error::{Fault, InputError, ModelWarning},
+    error::{InputError, ModelWarning, NativeError},
     job::{Job, locked},
     request::Request,
 };
@@ -56,7 +56,7 @@ impl Ode {
     fn state(&self, state: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
         // Integrators pass just this, and it needs no conversion.
         let plain = state.cast::<PyArray1<f64>>().ok().and_then(|array| array.to_vec().ok());
-        if let Some(state) = plain.filter(|own| own.len() == self.len) {
+        if let Some(state) = plain.filter(|numbers| numbers.len() == self.len) {
             return Ok(state);
         }
         let array: PyArrayLikeDyn<'_, f64, AllowTypeChange> = state.extract()?;
@@ -83,8 +83,8 @@ impl Ode {
     fn rhs<'py>(&self, alpha: f64, y: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let (py, mut numbers) = (y.py(), self.state(y)?);
         let mut evaluate = || locked(&self.evaluator).rhs(alpha, &numbers).map(|rhs| numbers.copy_from_slice(rhs));
-        if let Err(fault) = if self.is_long { py.detach(evaluate) } else { evaluate() } {
-            warn(py, fault.to_string())?;
+        if let Err(error) = if self.is_long { py.detach(evaluate) } else { evaluate() } {
+            warn(py, error.to_string())?;
             numbers.fill(f64::NAN);
         }
         Ok(PyArray1::from_slice(py, &numbers))
@@ -97,9 +97,9 @@ impl Ode {
         let (py, state) = (y.py(), self.state(y)?);
         let columns = match py.detach(|| locked(&self.evaluator).jacobian(alpha, &state)) {
             Ok(matrix) => matrix.data.into(),
-            Err(refusal @ solver::Error::Setting(_)) => return Err(Fault::from(refusal).into()),
-            Err(fault) => {
-                warn(py, format!("{fault}, so the Jacobian is an estimate"))?;
+            Err(error @ solver::Error::Setting(_)) => return Err(NativeError::from(error).into()),
+            Err(error) => {
+                warn(py, format!("{error}, so the Jacobian is an estimate"))?;
                 let mut columns = vec![0.0; self.len * self.len];
                 py.detach(|| locked(&self.evaluator).usable_jacobian(alpha, &state, &mut columns));
                 columns
@@ -116,10 +116,11 @@ impl Ode {
             let mut evaluator = locked(&self.evaluator);
             let points: Vec<_> =
                 rows.iter().map(|(alpha, state)| evaluator.point(*alpha, state)).collect::<Result<_, _>>()?;
-            let rows: Vec<_> = points.iter().map(|own| [&[own.alpha()], own.outputs(), own.state()].concat()).collect();
+            let rows: Vec<_> =
+                points.iter().map(|point| [&[point.alpha()], point.outputs(), point.state()].concat()).collect();
             let layout = evaluator.layout();
             let rows = Rows::new(self.title.clone(), Record::new(), layout.columns(), &rows).laid_out(layout);
-            Ok::<_, Fault>(Rows { last: points.last().map(Into::into), ..rows })
+            Ok::<_, NativeError>(Rows { last: points.last().map(Into::into), ..rows })
         };
         Ok(py.detach(tabulate)?)
     }

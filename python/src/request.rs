@@ -8,7 +8,7 @@ use macrodyn_runtime::{
 };
 use pyo3::prelude::*;
 
-use crate::error::Outcome;
+use crate::error::NativeResult;
 
 static CACHE: Cache = Cache::new();
 
@@ -52,7 +52,7 @@ impl Request {
         self.seeds.first().copied().unwrap_or_default()
     }
 
-    pub fn builder(&self) -> Outcome<ModelBuilder> {
+    pub fn builder(&self) -> NativeResult<ModelBuilder> {
         let builder = self.set(ModelBuilder::from_texts(&self.texts)?);
         let builder = self.stop.iter().fold(builder, ModelBuilder::stop);
         let builder = self.controls.iter().fold(builder, ModelBuilder::control);
@@ -66,7 +66,7 @@ impl Request {
         self.threads.unwrap_or_else(cores)
     }
 
-    pub fn compile(&self) -> Outcome<(Model, Problem)> {
+    pub fn compile(&self) -> NativeResult<(Model, Problem)> {
         let model = CACHE.compile(&self.builder()?)?;
         let problem = model.problem().threads(self.threads());
         Ok((model, problem))
@@ -84,7 +84,7 @@ impl Request {
         Times { until: self.until, at: self.at.clone(), points: self.points, log: self.log }
     }
 
-    pub fn integration(&self) -> Outcome<Integration> {
+    pub fn integration(&self) -> NativeResult<Integration> {
         Ok(Integration { times: self.times(), rtol: self.rtol, atol: self.atol, solver: self.solver.parse()? })
     }
 }

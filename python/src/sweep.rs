@@ -16,18 +16,18 @@ use pyo3::prelude::*;
 use serde_json::Value;
 
 use crate::{
-    data::{Block, Numbers, Rows, places},
-    error::{Outcome, refuse},
+    data::{Numbers, Rows, TensorData, tensor_columns},
+    error::{NativeResult, bad_input},
     job::{Job, locked},
     request::Request,
 };
 
-fn sweep_of(request: &Request) -> Outcome<Sweep<'static>> {
+fn sweep_of(request: &Request) -> NativeResult<Sweep<'static>> {
     let task = match request.task.as_str() {
         "run" => Task::Run,
         "fixed_point" => Task::FixedPoint(request.fixed_point_options()),
         "optimise" => Task::Optimise(request.optimise_options()),
-        other => return refuse(format!("a sweep cannot do `{other}`; choose run, fixed_point or optimise")),
+        other => return bad_input(format!("a sweep cannot do `{other}`; choose run, fixed_point or optimise")),
     };
     let sweep =
         request.builder()?.sweep().task(task).seeds(request.seeds.iter().copied()).options(request.integration()?);
@@ -40,11 +40,11 @@ pub struct Worker(sweep::Worker, AtomicBool);
 #[pymethods]
 impl Worker {
     #[new]
-    fn new(request: Request) -> Outcome<Self> {
+    fn new(request: Request) -> NativeResult<Self> {
         Ok(Self(sweep_of(&request)?.worker()?, AtomicBool::new(false)))
     }
 
-    fn perform(&self, py: Python<'_>, numbers: Vec<usize>) -> Outcome<String> {
+    fn perform(&self, py: Python<'_>, numbers: Vec<usize>) -> NativeResult<String> {
         Ok(py.detach(|| self.0.perform(&numbers, &self.1))?)
     }
 
@@ -54,9 +54,9 @@ impl Worker {
 }
 
 #[pyclass(frozen, module = "macrodyn._native")]
-pub struct Tally {
+pub struct Coordinator {
     /// Until it is finished.
-    tally: Mutex<Option<sweep::Tally>>,
+    coordinator: Mutex<Option<sweep::Coordinator>>,
     title: String,
     threads: usize,
 }
@@ -64,9 +64,9 @@ pub struct Tally {
 #[pyfunction]
 pub fn begin_sweep(request: Request, journal: Option<PathBuf>) -> PyResult<Job> {
     Job::start(move |_| {
-        let tally = journal.into_iter().fold(sweep_of(&request)?, Sweep::journal).begin()?;
-        Ok(Tally {
-            tally: Mutex::new(Some(tally)),
+        let coordinator = journal.into_iter().fold(sweep_of(&request)?, Sweep::journal).begin()?;
+        Ok(Coordinator {
+            coordinator: Mutex::new(Some(coordinator)),
             title: request.builder()?.name().to_owned(),
             threads: request.threads(),
         })
@@ -74,24 +74,24 @@ pub fn begin_sweep(request: Request, journal: Option<PathBuf>) -> PyResult<Job> 
 }
 
 #[pymethods]
-impl Tally {
+impl Coordinator {
     fn missing(&self) -> Vec<usize> {
-        locked(&self.tally).iter().flat_map(sweep::Tally::missing).collect()
+        locked(&self.coordinator).iter().flat_map(sweep::Coordinator::missing).collect()
     }
 
-    fn enter(&self, text: &str) -> Outcome<()> {
-        Ok(locked(&self.tally).iter_mut().try_for_each(|tally| tally.enter(text))?)
+    fn add_results(&self, text: &str) -> NativeResult<()> {
+        Ok(locked(&self.coordinator).iter_mut().try_for_each(|coordinator| coordinator.add_results(text))?)
     }
 
     /// Gives the table, after doing the missing points here if it is to be complete.
     fn finish(&self, complete: bool) -> PyResult<Job> {
-        let (tally, title, threads) = (locked(&self.tally).take(), self.title.clone(), self.threads);
-        Job::start(move |line| {
-            let Some(mut tally) = tally else { return refuse("the sweep is finished".to_owned()) };
+        let (coordinator, title, threads) = (locked(&self.coordinator).take(), self.title.clone(), self.threads);
+        Job::start(move |monitor| {
+            let Some(mut coordinator) = coordinator else { return bad_input("the sweep is finished".to_owned()) };
             if complete {
-                tally.complete(threads, line.counter("points"))?;
+                coordinator.complete(threads, monitor.counter("points"))?;
             }
-            Ok(rows(title, &tally.table()))
+            Ok(rows(title, &coordinator.table()))
         })
     }
 }
@@ -102,14 +102,14 @@ fn rows(title: String, table: &SweepTable) -> Rows {
     let (mut numbers, mut cells) = (Vec::new(), vec![Vec::new(); keys + 1]);
     for mut row in table.rows() {
         numbers.extend(row.iter().map(|cell| cell.as_f64().unwrap_or(f64::NAN)));
-        cells.iter_mut().zip((0..keys).chain([failure])).for_each(|(own, place)| own.push(row[place].take()));
+        cells.iter_mut().zip((0..keys).chain([failure])).for_each(|(column, place)| column.push(row[place].take()));
     }
     let names = columns[..keys].iter().chain([&columns[failure]]).cloned();
     let stored = || layout.outputs.iter().chain(&layout.states);
-    let mut tensors = places(stored(), failure - stored().map(Tensor::stored_len).sum::<usize>());
+    let mut tensors = tensor_columns(stored(), failure - stored().map(Tensor::stored_len).sum::<usize>());
     // Where the sizes are swept, a site-symmetric tensor has no one shape. And a swept name keeps its column.
     let is_size_swept = layout.site_symmetric && layout.sizes.iter().any(|size| columns[..keys].contains(&size.name));
-    tensors.retain(|own| !(is_size_swept && !own.1.is_empty() || columns[..own.3].contains(&own.0)));
+    tensors.retain(|(name, shape, _, first)| !(is_size_swept && !shape.is_empty() || columns[..*first].contains(name)));
     let (mut warnings, failures) = (table.warnings(), table.failures());
     warnings.truncate(5);
     warnings.extend(failures.first().map(|(point, reason)| {
@@ -120,8 +120,8 @@ fn rows(title: String, table: &SweepTable) -> Rows {
         )
     }));
     Rows {
-        block: Block { columns: columns.to_vec(), numbers: Numbers(numbers), tensors },
-        cells: names.zip(cells.into_iter().map(|own| Value::from(own).to_string())).collect(),
+        data: TensorData { columns: columns.to_vec(), numbers: Numbers(numbers), tensors },
+        cells: names.zip(cells.into_iter().map(|column| Value::from(column).to_string())).collect(),
         record: Value::from(record.clone()).to_string(),
         title,
         warnings,

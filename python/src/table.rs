@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf};
 
 use macrodyn_runtime::{
     drawing::{Drawing, Request},
-    io::{curve_file, files::write_whole, table::Table},
+    io::{curve_file, files::write_atomically, table::Table},
     solver::program::{Tensor, components},
 };
 use numpy::{PyArray1, PyReadonlyArray2};
@@ -13,14 +13,14 @@ use serde_json::Value;
 
 use crate::{
     data::STORAGES,
-    error::{Outcome, refuse},
+    error::{NativeResult, bad_input},
 };
 
 /// The column of each component of a tensor, counted from its first, with the last index running fastest.
 #[pyfunction]
-pub fn positions<'py>(py: Python<'py>, shape: Vec<usize>, storage: &str) -> Outcome<Bound<'py, PyArray1<isize>>> {
-    let Some(&(_, storage)) = STORAGES.iter().find(|own| own.0 == storage) else {
-        return refuse("the result was stored by a later version of macrodyn".to_owned());
+pub fn positions<'py>(py: Python<'py>, shape: Vec<usize>, storage: &str) -> NativeResult<Bound<'py, PyArray1<isize>>> {
+    let Some(&(_, storage)) = STORAGES.iter().find(|entry| entry.0 == storage) else {
+        return bad_input("the result was stored by a later version of macrodyn".to_owned());
     };
     let tensor = Tensor { name: String::new(), shape, storage, offset: 0, overlap: None };
     Ok(PyArray1::from_vec(
@@ -40,20 +40,21 @@ impl Cells<'_> {
             columns.iter().map(|name| serde_json::from_str(others.get(name)?).ok()).collect();
         let numbers = numbers.as_array();
         (0..numbers.nrows()).map(move |row| {
-            let cell =
-                |(other, &number): (&Option<Value>, &f64)| other.as_ref().map_or(number.into(), |own| own[row].clone());
+            let cell = |(other, &number): (&Option<Value>, &f64)| {
+                other.as_ref().map_or(number.into(), |column| column[row].clone())
+            };
             others.iter().zip(numbers.row(row)).map(cell).collect()
         })
     }
 }
 
 #[pyfunction]
-pub fn save_table(path: PathBuf, cells: Cells<'_>, record: &str) -> Outcome<()> {
+pub fn save_table(path: PathBuf, cells: Cells<'_>, record: &str) -> NativeResult<()> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if extension != "csv" && extension != "json" {
-        return refuse(format!("{}: the extension picks the format; use .csv or .json", path.display()));
+        return bad_input(format!("{}: the extension picks the format; use .csv or .json", path.display()));
     }
-    Ok(write_whole(&path, |file| match extension == "csv" {
+    Ok(write_atomically(&path, |file| match extension == "csv" {
         true => curve_file::write_cells(file, &cells.0, cells.rows()),
         false => curve_file::write_json(file, serde_json::from_str(record)?, &cells.0, cells.rows().collect()),
     })?)
@@ -64,9 +65,9 @@ type Line = (String, Vec<(f64, f64)>, Option<Vec<f64>>);
 
 /// The labels of the axes, whether the values suit a logarithmic one, and the lines.
 #[pyfunction]
-pub fn drawing(cells: Cells<'_>, x: Option<String>, y: Vec<String>) -> Outcome<(String, String, bool, Vec<Line>)> {
+pub fn drawing(cells: Cells<'_>, x: Option<String>, y: Vec<String>) -> NativeResult<(String, String, bool, Vec<Line>)> {
     let table = Table::of_cells("the table", cells.0.clone(), cells.rows());
     let drawing = Drawing::of(&[(String::new(), table)], &Request { x, y })?;
     let lines = drawing.labelled().map(|(label, line)| (label, line.points.clone(), line.errors.clone()));
-    Ok((drawing.x.clone(), drawing.y().unwrap_or_default().to_owned(), drawing.spans_orders(), lines.collect()))
+    Ok((drawing.x.clone(), drawing.y().unwrap_or_default().to_owned(), drawing.suits_log_scale(), lines.collect()))
 }

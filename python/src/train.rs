@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 
 use crate::{
     data::{Numbers, Rows},
-    error::Outcome,
+    error::NativeResult,
     job::Job,
     request::Request,
 };
@@ -40,13 +40,13 @@ fn columns(given: &Bound<'_, PyAny>) -> PyResult<Vec<(String, Vec<f64>)>> {
 }
 
 impl Examples {
-    fn file(&self) -> Outcome<Option<DataFile>> {
+    fn file(&self) -> NativeResult<Option<DataFile>> {
         let Some(file) = self.path.as_ref().map(DataFile::new) else { return Ok(None) };
         let file = self.ignore.iter().fold(self.target.iter().fold(file, DataFile::target), DataFile::ignore);
         Ok(Some(self.header.into_iter().fold(file, DataFile::header).task(self.task.parse()?)))
     }
 
-    fn read(mut self, init: Option<&Weights>) -> Outcome<(Data, Vec<String>)> {
+    fn read(mut self, init: Option<&Weights>) -> NativeResult<(Data, Vec<String>)> {
         if let Some(file) = self.file()? {
             return Ok(file.continuing(init).read()?);
         }
@@ -85,7 +85,7 @@ fn parse(text: &str) -> Result<Weights, Error> {
 impl Choices {
     fn options(&self, request: &Request) -> Result<Options, Error> {
         let &Self { batch, rtol, hidden, steps, held_out, runs, points, log, time, .. } = self;
-        let mut own = Options {
+        let mut options = Options {
             method: self.method.parse()?,
             scaling: self.scaling.as_deref().map(str::parse).transpose()?,
             fisher: self.fisher.as_deref().map(str::parse).transpose()?,
@@ -104,18 +104,18 @@ impl Choices {
             time,
             ..Options::default()
         };
-        train::set_rates(&mut own, |rates| request.set(rates))?;
-        Ok(own)
+        train::set_rates(&mut options, |rates| request.set(rates))?;
+        Ok(options)
     }
 }
 
 /// Gives the curve, the weights, and the rates at the start.
 #[pyfunction(name = "train")]
 pub fn train_weights(examples: Examples, choices: Choices, request: Request) -> PyResult<Job> {
-    Job::start(move |line| {
+    Job::start(move |monitor| {
         let (options, path) = (choices.options(&request)?, examples.path.clone().unwrap_or("data".into()));
         let (data, warnings) = examples.read(options.init.as_ref())?;
-        let trained = train::solve(&data, &options, line.counter("steps"))?;
+        let trained = train::solve(&data, &options, monitor.counter("steps"))?;
         let title = train::title(&path, &request.settings, &options);
         let record = train::record(&path, &request.settings, &options, &trained);
         let steps: serde_json::Value = trained.rows.iter().map(|row| row[0] as u64).collect();
@@ -131,7 +131,7 @@ pub fn train_weights(examples: Examples, choices: Choices, request: Request) -> 
 }
 
 #[pyfunction]
-pub fn read_weights(path: PathBuf) -> Outcome<String> {
+pub fn read_weights(path: PathBuf) -> NativeResult<String> {
     Ok(weights_file::to_text(&weights_file::read(&path)?))
 }
 
@@ -142,10 +142,10 @@ pub fn predict(weights: String, examples: Examples) -> PyResult<Job> {
         let weights = parse(&weights)?;
         let columns = match examples.file()? {
             Some(file) => file.inputs_of(&weights)?.1,
-            None => examples.columns.into_iter().map(|own| own.1).collect(),
+            None => examples.columns.into_iter().map(|(_, column)| column).collect(),
         };
         let predictions = weights.predict(&columns).map_err(Error::from)?;
-        let labels: Vec<_> = predictions.iter().filter_map(|own| own.label.map(str::to_owned)).collect();
-        Ok((labels, Numbers(predictions.into_iter().flat_map(|own| own.outputs).collect())))
+        let labels: Vec<_> = predictions.iter().filter_map(|prediction| prediction.label.map(str::to_owned)).collect();
+        Ok((labels, Numbers(predictions.into_iter().flat_map(|prediction| prediction.outputs).collect())))
     })
 }

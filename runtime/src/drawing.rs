@@ -12,12 +12,12 @@ use crate::{
 };
 
 /// More columns than this cannot be told apart.
-const COLUMNS: usize = 200;
+const MAX_COLUMNS: usize = 200;
 /// Outputs that span this ratio are drawn on a logarithmic axis.
 const LOGARITHMIC_SPAN: f64 = 30.0;
 
 /// Whether some values suit a logarithmic axis. One that has decayed to the tolerance may reach zero, or dip below.
-pub fn spans_orders(values: impl Iterator<Item = f64>) -> bool {
+pub fn suits_log_scale(values: impl Iterator<Item = f64>) -> bool {
     let (mut least, mut least_positive, mut most) = (f64::INFINITY, f64::INFINITY, 0.0_f64);
     for value in values {
         (least, most) = (least.min(value), most.max(value));
@@ -82,8 +82,8 @@ fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
     let keys = table.swept().unwrap_or_default();
     if keys.iter().any(|key| key == x) {
         let ends = table.texts("alpha").ok()?.into_iter().zip(table.texts("failure").ok()?);
-        let is_last_only = default_x(table).is_ok_and(|own| own != "alpha");
-        if is_last_only && !ends.filter(|(_, failure)| failure.is_empty()).map(|own| own.0).all_equal() {
+        let is_last_only = default_x(table).is_ok_and(|column| column != "alpha");
+        if is_last_only && !ends.filter(|(_, failure)| failure.is_empty()).map(|(alpha, _)| alpha).all_equal() {
             return Some("alpha");
         }
     }
@@ -123,8 +123,10 @@ impl Drawing {
                 wanted_columns(table, &request.y)
             };
             count += wanted.len();
-            if count > COLUMNS {
-                return Err(Error::Setting(format!("a plot has at most {COLUMNS} lines; name single columns to draw")));
+            if count > MAX_COLUMNS {
+                return Err(Error::Setting(format!(
+                    "a plot has at most {MAX_COLUMNS} lines; name single columns to draw"
+                )));
             }
             let columns = table.columns_with_gaps(&[vec![x.as_str()], wanted.clone()].concat())?;
             let mut keys = table.swept().unwrap_or_default().iter().filter(|key| **key != x).collect_vec();
@@ -149,8 +151,8 @@ impl Drawing {
     }
 
     /// Whether the values suit a logarithmic axis.
-    pub fn spans_orders(&self) -> bool {
-        spans_orders(self.lines.iter().flat_map(|line| &line.points).map(|point| point.1))
+    pub fn suits_log_scale(&self) -> bool {
+        suits_log_scale(self.lines.iter().flat_map(|line| &line.points).map(|point| point.1))
     }
 
     /// The column that all lines show, if they show one.

@@ -172,8 +172,8 @@ impl Translation<'_, '_> {
             }
             _ => {
                 let pointer = builder.func.dfg.value_type(self.base);
-                let own = self.functions.iter().find(|known| **known == function).expect("all were listed");
-                let [callee, own] = [call as *const (), std::ptr::from_ref(own).cast()]
+                let argument = self.functions.iter().find(|known| **known == function).expect("all were listed");
+                let [callee, argument] = [call as *const (), std::ptr::from_ref(argument).cast()]
                     .map(|address| builder.ins().iconst(pointer, address as i64));
                 let slot = *self.arguments.get_or_insert_with(|| {
                     let bytes = size_of::<[f64; Function::ARGUMENTS]>() as u32;
@@ -185,7 +185,7 @@ impl Translation<'_, '_> {
                     slot
                 });
                 let address = fill(builder, slot, pointer, arguments);
-                let instruction = builder.ins().call_indirect(self.signature, callee, &[own, address]);
+                let instruction = builder.ins().call_indirect(self.signature, callee, &[argument, address]);
                 builder.inst_results(instruction)[0]
             }
         }

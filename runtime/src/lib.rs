@@ -25,6 +25,9 @@ mod simulate;
 pub mod sweep;
 pub mod train;
 
+#[cfg(test)]
+mod testing;
+
 pub use error::Error;
 pub use macrodyn_solver as solver;
 pub use model::{

@@ -72,7 +72,7 @@ impl ModelBuilder {
         let system = compiler::lower(&model)?;
         compiler::require_equations(&model)?;
         let reduced = self.options.site_symmetric.then_some(&system);
-        let replaced = self.agreement(written, None).differences.into_iter().map(|own| own.0).collect_vec();
+        let replaced = self.agreement(written, None).differences.into_iter().map(|(line, _)| line).collect_vec();
         let remark = |sign: &str| {
             replaced
                 .iter()

@@ -15,8 +15,10 @@ use crate::{
 
 /// The model's texts and settings, with the rows of each schedule, for a file of results.
 pub(crate) fn inputs(builder: &ModelBuilder, sources: &[Source], schedules: &[(String, Vec<(f64, f64)>)]) -> Record {
-    let texts =
-        sources.iter().filter(|source| !source.is_setting).map(|own| json!({ "name": own.name, "text": own.text }));
+    let texts = sources
+        .iter()
+        .filter(|source| !source.is_setting)
+        .map(|source| json!({ "name": source.name, "text": source.text }));
     let entries = [
         ("model", json!(builder.name)),
         ("sources", texts.collect()),

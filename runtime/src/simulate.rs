@@ -27,7 +27,7 @@ impl ModelBuilder {
             self.options.site_symmetric.then(|| compiler::compile_start(&checked, &self.options)).transpose()?;
         let load = |mut start: compiler::Compiled| {
             let parameters = start.program.layout.parameters.iter_mut().zip(&steps.program.layout.parameters);
-            parameters.for_each(|(own, of_rule)| own.read_during_run |= of_rule.read_during_run);
+            parameters.for_each(|(of_start, of_rule)| of_start.read_during_run |= of_rule.read_during_run);
             self.model_of(&checked, start)
         };
         let (mut model, symmetric) = (load(full)?, symmetric.map(load).transpose()?.map(|model| model.problem));

@@ -24,7 +24,7 @@ pub fn set_rates(options: &mut Options, set: impl FnOnce(ModelBuilder) -> ModelB
     for (number, (name, rate)) in
         [("eta", &mut options.eta), ("k", &mut options.k), ("damping", &mut options.damping)].into_iter().enumerate()
     {
-        if builder.names_set().any(|own| own == name) {
+        if builder.names_set().any(|given| given == name) {
             let evaluator = Mutex::new(problem.evaluator()?);
             *rate = Some(Rate::function(move |alpha| {
                 evaluator.lock().expect("no holder panics").parameter(number, alpha, &[0.0])
@@ -71,8 +71,8 @@ pub fn record(data: &Path, settings: &[String], options: &Options, trained: &Tra
         "method": options.method.to_string(),
         "settings": settings,
         "rates": trained.rates.iter().copied().collect::<serde_json::Value>(),
-        "scaling": options.scaling.map(|own| own.to_string()),
-        "fisher": options.fisher.map(|own| own.to_string()),
+        "scaling": options.scaling.map(|scaling| scaling.to_string()),
+        "fisher": options.fisher.map(|fisher| fisher.to_string()),
         "batch": options.batch,
         "rtol": options.rtol,
         "steps": options.steps,

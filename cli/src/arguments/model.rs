@@ -44,7 +44,7 @@ impl ModelArguments {
     }
 
     /// Refuses files for the results that the model is read from. A final state may replace the first.
-    pub fn protect(
+    pub fn refuse_overwrite(
         &self,
         inputs: impl FnOnce() -> Result<Vec<PathBuf>, Error>,
         results: &[PathBuf],
@@ -53,13 +53,13 @@ impl ModelArguments {
         if results.is_empty() && final_state.is_none() {
             return Ok(());
         }
-        output::protect(results.iter().chain(final_state), &inputs()?, "an input of the model")?;
-        output::protect(results, self.init.as_slice(), "the starting state")?;
-        output::protect(final_state, results, "named by -o too")
+        output::refuse_overwrite(results.iter().chain(final_state), &inputs()?, "an input of the model")?;
+        output::refuse_overwrite(results, self.init.as_slice(), "the starting state")?;
+        output::refuse_overwrite(final_state, results, "named by -o too")
     }
 
     /// Names the state file in an error about the start.
-    pub fn blame(&self, error: Error) -> Exit {
+    pub fn locate_error(&self, error: Error) -> Exit {
         match (error, &self.init) {
             (Error::Solver(solver::Error::Start(reason)), Some(path)) => Error::file(path, reason).into(),
             (error, _) => error.into(),
@@ -73,7 +73,7 @@ impl ModelArguments {
     /// The model's problem with its start checked, and how many warnings about that have been shown.
     pub fn problem(&self, model: &Model) -> Result<(Problem, usize), Exit> {
         let problem = model.problem().threads(self.threads());
-        let evaluator = problem.evaluator().map_err(|error| self.blame(error.into()))?;
+        let evaluator = problem.evaluator().map_err(|error| self.locate_error(error.into()))?;
         terminal::warn(model.warnings().iter().chain(evaluator.warnings()));
         Ok((problem, evaluator.warnings().len()))
     }

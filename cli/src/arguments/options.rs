@@ -130,7 +130,7 @@ impl ControlArguments {
     }
 
     /// A model that is compiled with the gradients by these controls.
-    pub fn applied(&self, builder: ModelBuilder) -> ModelBuilder {
+    pub fn apply(&self, builder: ModelBuilder) -> ModelBuilder {
         let builder = self.minimise.iter().fold(builder, ModelBuilder::minimise);
         let names = self.control.iter().map(|control| control.0.as_str());
         names.chain(self.control.is_empty().then_some(CONTROL)).fold(builder, ModelBuilder::control)
@@ -139,5 +139,24 @@ impl ControlArguments {
     pub fn options(&self) -> OptimiseOptions {
         let bounds = |Control(name, bounds): &Control| bounds.map(|(low, high)| (name.clone(), low, high));
         OptimiseOptions { constant: self.constant, bounds: self.control.iter().filter_map(bounds).collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bound_that_is_left_out_is_infinite() {
+        let bounds = |text| control(text).map(|control| control.1);
+        assert_eq!(bounds("k"), Ok(None));
+        assert_eq!(bounds("k=..20"), Ok(Some((f64::NEG_INFINITY, 20.0))));
+        assert_eq!(bounds("k=0.1.."), Ok(Some((0.1, f64::INFINITY))));
+        assert!(bounds("k=20").is_err());
+    }
+
+    #[test]
+    fn a_count_is_whole_and_positive() {
+        assert_eq!(["1e5", "0", "2.5", "inf"].map(|text| count(text).ok()), [Some(100_000), None, None, None]);
     }
 }

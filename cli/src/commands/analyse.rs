@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
     ModelBuilder, analysis,
-    drawing::spans_orders,
+    drawing::suits_log_scale,
     io::{curve_file, files::check_writable, json, state_file},
     record,
     report::{self, Extras},
@@ -24,7 +24,7 @@ use crate::{
 pub fn eval(model: &ModelArguments, seed: u64, extras: Extras, files: &[PathBuf]) -> Result<(), Exit> {
     let outputs = Outputs::new(files, &[Format::Json])?;
     let builder = model.builder()?;
-    model.protect(|| builder.files(), files, None)?;
+    model.refuse_overwrite(|| builder.files(), files, None)?;
     let (problem, _) = model.problem(&builder.seed(seed).compile()?)?;
     let report = report::evaluate(&problem, extras)?;
     let saved = outputs.write(|_, file| json::write(file, &report));
@@ -35,7 +35,7 @@ pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Json])?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
     let builder = arguments.model.builder()?.seed(arguments.seed.seed);
-    arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
+    arguments.model.refuse_overwrite(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
     let (problem, _) = arguments.model.problem(&builder.compile()?)?;
     let search = arguments.search.options().search(problem).options(arguments.solver.integration(Times::default()));
     let found = search.watch(progress::watcher(analysis::describe_steps)).solve()?;
@@ -50,19 +50,19 @@ pub fn optimise(arguments: &OptimiseArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
     let builder = arguments.stop.iter().fold(arguments.model.builder()?.seed(arguments.seed.seed), ModelBuilder::stop);
-    let builder = arguments.controls.applied(builder);
-    arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
+    let builder = arguments.controls.apply(builder);
+    arguments.model.refuse_overwrite(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
     let model = builder.compile()?;
-    let (problem, told) = arguments.model.problem(&model)?;
+    let (problem, reported) = arguments.model.problem(&model)?;
     let integration = arguments.solver.integration(Times { until: arguments.until, ..Times::default() });
     let search = arguments.controls.options().search(problem).options(integration.clone());
     let best = search.watch(progress::watcher(analysis::describe_runs)).solve()?;
-    terminal::warn(best.curve.warnings()[told..].iter().chain(&best.warnings));
+    terminal::warn(best.curve.warnings()[reported..].iter().chain(&best.warnings));
 
     let (columns, rows) = best.table();
-    let (end, values) = (best.curve.last(), best.controls.iter().flat_map(|own| own.1.iter().copied()));
+    let (end, values) = (best.curve.last(), best.controls.iter().flat_map(|(_, values)| values.iter().copied()));
     let axes = Figure::new("alpha", if columns.len() == 2 { &columns[1] } else { "" }).title(model.title());
-    let figure = best.controls.iter().fold(axes.log_y(spans_orders(values)), |figure, (name, values)| {
+    let figure = best.controls.iter().fold(axes.log_y(suits_log_scale(values)), |figure, (name, values)| {
         let held = values.last().map(|&last| (end.alpha(), last));
         figure.line(name, best.times.iter().copied().zip(values.iter().copied()).chain(held))
     });

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use macrodyn_runtime::{
     Error, ModelBuilder, analysis,
-    io::{files::write_whole, json},
+    io::{files::write_text, json},
     models,
 };
 
@@ -26,9 +26,9 @@ pub fn print_model(
     text: impl FnOnce(ModelBuilder) -> Result<String, Error>,
 ) -> Result<(), Exit> {
     let builder = model.builder()?;
-    model.protect(|| builder.files(), files, None)?;
-    let text = text(builder).map_err(|error| model.blame(error))?;
-    Exit::all(files.iter().map(|path| Ok(write_whole(path, |file| file.write_all(text.as_bytes()))?)))?;
+    model.refuse_overwrite(|| builder.files(), files, None)?;
+    let text = text(builder).map_err(|error| model.locate_error(error))?;
+    Exit::all(files.iter().map(|path| Ok(write_text(path, &text)?)))?;
     if files.is_empty() { output::print(|out| out.write_all(text.as_bytes())) } else { Ok(()) }
 }
 
@@ -36,7 +36,7 @@ pub fn verify(model: &ModelArguments, seed: u64, against: Option<PathBuf>, files
     let outputs = Outputs::new(files, &[Format::Json])?;
     let (builder, other) = (model.builder()?, against.map(ModelBuilder::load).transpose()?);
     for input in other.iter().chain([&builder]) {
-        model.protect(|| input.files(), files, None)?;
+        model.refuse_overwrite(|| input.files(), files, None)?;
     }
     let report = analysis::verify(&builder.seed(seed), other)?;
     let verdict = if report.passed() { report.verdict() + "\n" } else { String::new() };

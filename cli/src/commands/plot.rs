@@ -22,7 +22,7 @@ pub fn plot(arguments: &PlotArguments) -> Result<(), Exit> {
         tables.push((label, curve_file::read(path, &keys)?));
     }
     let is_empty_shard =
-        |table: &Table| table.swept().is_some() && table.texts("alpha").is_ok_and(|own| own.is_empty());
+        |table: &Table| table.swept().is_some() && table.texts("alpha").is_ok_and(|cells| cells.is_empty());
     if !tables.iter().all(|(_, table)| is_empty_shard(table)) {
         tables.retain(|(_, table)| !is_empty_shard(table));
     }
@@ -60,4 +60,14 @@ fn column_names(list: &str) -> Vec<String> {
         }
     };
     list.chars().filter_map(spell).collect::<String>().split(',').map(|name| name.trim().to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_in_brackets_separate_indices() {
+        assert_eq!(column_names("eps_g, Q[1, 2],R"), ["eps_g", "Q_1_2", "R"]);
+    }
 }

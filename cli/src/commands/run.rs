@@ -26,9 +26,9 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
     let builder = arguments.model.builder()?.seed(arguments.seed.seed);
-    arguments.model.protect(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
+    arguments.model.refuse_overwrite(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
     let model = arguments.stop.iter().fold(builder, ModelBuilder::stop).compile()?;
-    let (problem, told) = arguments.model.problem(&model)?;
+    let (problem, reported) = arguments.model.problem(&model)?;
     let integration = arguments.solver.integration(arguments.times.times());
     let run = || problem.clone().run().options(integration.clone());
     let began = Instant::now();
@@ -40,7 +40,7 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
         best = best.min(repeat.elapsed());
     }
     let seconds = arguments.time.then_some(best.as_secs_f64());
-    terminal::warn(&curve.warnings()[told..]);
+    terminal::warn(&curve.warnings()[reported..]);
 
     let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
     let shown = Some(last.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(columns.len() - 1);
@@ -58,10 +58,10 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let effort = format!("{} steps of tsit45 and {} of bdf", statistics.explicit_steps, statistics.implicit_steps);
     results.finish(saved, &figure, &effort)?;
     if let Some(seconds) = seconds {
-        terminal::tell(&format!("the integration took {} s", short(seconds)));
+        terminal::print_line(&format!("the integration took {} s", short(seconds)));
     }
     if arguments.stop.is_some() && !curve.stopped() {
-        terminal::tell(&format!("note: the stop condition has not held by alpha = {}", short(last.alpha())));
+        terminal::print_line(&format!("note: the stop condition has not held by alpha = {}", short(last.alpha())));
     }
     Ok(())
 }

@@ -32,10 +32,10 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &FORMATS)?;
     let (dimension, given) = split_dimension(&arguments.model)?;
     let builder = given.builder()?.seed(arguments.seed.seed);
-    given.protect(|| builder.files(), &arguments.output, None)?;
+    given.refuse_overwrite(|| builder.files(), &arguments.output, None)?;
     let (simulation, model) = builder.simulation_and_model()?;
     let simulation = simulation.dimension(dimension).runs(arguments.runs).threads(given.threads());
-    let (start, warnings) = simulation.start().map_err(|error| given.blame(error.into()))?;
+    let (start, warnings) = simulation.start().map_err(|error| given.locate_error(error.into()))?;
     terminal::warn(model.warnings().iter().chain(&warnings));
     let simulation = simulation.times(arguments.times.times()).watch(progress::watcher(analysis::describe_steps));
     let means = analysis::partial_means(simulation.solve())?;

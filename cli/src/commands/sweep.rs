@@ -19,8 +19,8 @@ use crate::{
     terminal,
 };
 
-/// The most warnings and failures that are told; the table has all the failures.
-const TOLD: usize = 5;
+/// The most warnings and failures that are printed; the table has all the failures.
+const MAX_REPORTED: usize = 5;
 
 fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
     let (search, controls, times) = (&arguments.search, &arguments.controls, &arguments.times);
@@ -29,7 +29,7 @@ fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
         || times.points.is_some()
         || times.log
         || arguments.stop.is_some();
-    let strays = [
+    let misplaced = [
         (
             search.after.is_some() || search.maximise_escape.is_some(),
             arguments.action == Action::FixedPoint,
@@ -46,7 +46,7 @@ fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
             "a fixed point has no end and no rows; --after integrates first",
         ),
     ];
-    if let Some((.., advice)) = strays.iter().find(|(is_given, is_used, _)| *is_given && !is_used) {
+    if let Some((.., advice)) = misplaced.iter().find(|(is_given, is_used, _)| *is_given && !is_used) {
         return Err(Exit::BadInput((*advice).to_owned()));
     }
     Ok(match arguments.action {
@@ -59,27 +59,28 @@ fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
 pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
     let (outputs, task) = (Outputs::new(&arguments.output, &FORMATS)?, task(arguments)?);
     let builder = arguments.stop.iter().fold(arguments.model.builder()?, ModelBuilder::stop);
-    let builder = if arguments.action == Action::Optimise { arguments.controls.applied(builder) } else { builder };
+    let builder = if arguments.action == Action::Optimise { arguments.controls.apply(builder) } else { builder };
     let title = builder.title();
     let sweep = builder.sweep().task(task).seeds(arguments.seed.iter().copied()).threads(arguments.model.threads());
     let sweep = sweep
         .options(arguments.solver.integration(arguments.times.times()))
         .shard(arguments.shard.0, arguments.shard.1);
-    arguments.model.protect(|| sweep.files(), &arguments.output, None)?;
+    arguments.model.refuse_overwrite(|| sweep.files(), &arguments.output, None)?;
     let journal = arguments.output.first().map(|path| path.with_added_extension("partial"));
     let sweep =
         journal.iter().fold(if arguments.last { sweep.last() } else { sweep }, |sweep, path| sweep.journal(path));
-    let table = sweep.watch(progress::counter("points")).solve().map_err(|error| arguments.model.blame(error))?;
+    let table =
+        sweep.watch(progress::counter("points")).solve().map_err(|error| arguments.model.locate_error(error))?;
 
     if table.resumed() > 0 {
-        terminal::tell(&format!("note: {} points were taken over from an interrupted sweep", table.resumed()));
+        terminal::print_line(&format!("note: {} points were taken over from an interrupted sweep", table.resumed()));
     }
-    terminal::warn(table.warnings().iter().take(TOLD));
+    terminal::warn(table.warnings().iter().take(MAX_REPORTED));
     let is_drawn = outputs.has_picture() || io::stdout().is_terminal();
     let figure = is_drawn.then(|| {
         let drawing = Drawing::of(&[(String::new(), table.as_read())], &Request::default())?;
         let is_logarithmic = if drawing.x == "alpha" { arguments.times.log } else { table.is_logarithmic(&drawing.x) };
-        Ok(plot::figure(&drawing).log_x(is_logarithmic).log_y(drawing.spans_orders()).title(&title))
+        Ok(plot::figure(&drawing).log_x(is_logarithmic).log_y(drawing.suits_log_scale()).title(&title))
     });
     let figure = figure.and_then(|figure: Result<_, Exit>| figure.ok()).unwrap_or_default();
     let saved = if table.unfinished() == 0 { save(&table, outputs, &figure) } else { Ok(()) };
@@ -100,10 +101,10 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
         )));
     }
     let failures = table.failures();
-    failures
-        .iter()
-        .take(TOLD)
-        .for_each(|(point, reason)| terminal::tell(format!("{point}: {reason}").trim_start_matches(": ")));
+    for (point, reason) in failures.iter().take(MAX_REPORTED) {
+        let separator = if point.is_empty() { "" } else { ": " };
+        terminal::print_line(&format!("{point}{separator}{reason}"));
+    }
     saved?;
     match failures.len() {
         0 => Ok(()),
@@ -122,7 +123,9 @@ fn save(table: &SweepTable, outputs: Outputs, figure: &Figure) -> Result<(), Exi
         Format::Svg | Format::Png => format.draw(figure, file),
     })?;
     if let others @ 1.. = table.clear_journal()? {
-        terminal::tell(&format!("note: the .partial file is kept, for {others} points of another interrupted sweep"));
+        terminal::print_line(&format!(
+            "note: the .partial file is kept, for {others} points of another interrupted sweep"
+        ));
     }
     Ok(())
 }

@@ -23,13 +23,13 @@ pub fn train(arguments: &TrainArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(files, &FORMATS)?;
     final_weights.iter().try_for_each(|path| check_writable(path))?;
     let schedules = settings.iter().filter_map(|setting| Some(ModelBuilder::schedule_file(setting)?.1));
-    output::protect(
+    output::refuse_overwrite(
         files.iter().chain(final_weights),
         &schedules.chain([arguments.data.data.clone()]).collect_vec(),
         "an input",
     )?;
-    output::protect(files, init.as_slice(), "the starting weights")?;
-    output::protect(final_weights, files, "named by -o too")?;
+    output::refuse_overwrite(files, init.as_slice(), "the starting weights")?;
+    output::refuse_overwrite(final_weights, files, "named by -o too")?;
 
     let mut options = arguments.options();
     train::set_rates(&mut options, |rates| settings.iter().fold(rates, ModelBuilder::set))?;
@@ -70,7 +70,7 @@ pub fn train(arguments: &TrainArguments) -> Result<(), Exit> {
 
 pub fn predict(arguments: &PredictArguments) -> Result<(), Exit> {
     let outputs = Outputs::new(&arguments.output, &[Format::Csv])?;
-    output::protect(&arguments.output, &[arguments.weights.clone(), arguments.data.data.clone()], "an input")?;
+    output::refuse_overwrite(&arguments.output, &[arguments.weights.clone(), arguments.data.data.clone()], "an input")?;
     let weights = weights_file::read(&arguments.weights)?;
     let (lines, inputs) = arguments.data.file().inputs_of(&weights)?;
     let predictions = weights.predict(&inputs).map_err(Error::from)?;
@@ -85,14 +85,15 @@ pub fn predict(arguments: &PredictArguments) -> Result<(), Exit> {
         label
             .parse()
             .ok()
-            .filter(|own: &serde_json::Number| own.to_string() == label)
+            .filter(|number: &serde_json::Number| number.to_string() == label)
             .map_or(label.into(), Value::Number)
     };
-    let row = |(own, &line): (&Prediction, &u64)| {
-        own.label
+    let row = |(prediction, &line): (&Prediction, &u64)| {
+        prediction
+            .label
             .map(label)
             .into_iter()
-            .chain(own.outputs.iter().map(|&output| output.into()))
+            .chain(prediction.outputs.iter().map(|&output| output.into()))
             .chain([line.into()])
             .collect()
     };

@@ -1,4 +1,4 @@
-//! Reading and writing files whole.
+//! Reading files, and replacing them atomically.
 
 use std::{
     fs::{self, File},
@@ -11,12 +11,12 @@ use tempfile::NamedTempFile;
 use crate::error::Error;
 
 /// Bytes in a file of data.
-const DATA_BYTES: usize = 1 << 30;
+const MAX_BYTES: usize = 1 << 30;
 /// As many links as Linux follows.
-const LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 pub(super) fn read(path: &Path) -> Result<String, Error> {
-    macrodyn_core::read_text(path, DATA_BYTES).map_err(|cause| Error::file(path, format!("cannot read it: {cause}")))
+    macrodyn_core::read_text(path, MAX_BYTES).map_err(|cause| Error::file(path, format!("cannot read it: {cause}")))
 }
 
 /// What a path that is written to leads to.
@@ -34,19 +34,20 @@ impl Destination {
     /// Follows one link at a time, since the last may dangle, and one such as `/dev/fd/1` leads past its descriptor.
     fn of(path: &Path) -> io::Result<Self> {
         let mut path = std::path::absolute(path)?;
-        for _ in 0..LINKS {
+        for _ in 0..MAX_LINKS {
             if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
                 return Err(io::ErrorKind::IsADirectory.into());
             }
             let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::NotFound)?;
             let folder = folder.canonicalize()?;
             #[cfg(unix)]
-            if Path::new("/dev/fd").canonicalize().is_ok_and(|own| own == folder)
+            if Path::new("/dev/fd").canonicalize().is_ok_and(|descriptors| descriptors == folder)
                 && let Ok(number) = name.to_string_lossy().parse()
             {
                 return Ok(Self::Descriptor(number));
             }
-            if folder.starts_with("/proc") || fs::metadata(&path).is_ok_and(|own| !own.is_file()) && !path.is_symlink()
+            if folder.starts_with("/proc")
+                || fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) && !path.is_symlink()
             {
                 return Ok(Self::Stream(path));
             }
@@ -61,14 +62,14 @@ impl Destination {
 
 #[cfg(unix)]
 fn duplicate(descriptor: std::os::fd::RawFd) -> io::Result<File> {
-    let file = filedescriptor::FileDescriptor::dup(&descriptor).and_then(|own| own.as_file()).ok();
+    let file = filedescriptor::FileDescriptor::dup(&descriptor).and_then(|copy| copy.as_file()).ok();
     // Writing nothing shows whether it may be written to.
     let writable = file.filter(|mut file: &File| file.write(&[]).is_ok());
     writable.ok_or_else(|| io::Error::other("it is not open for writing"))
 }
 
 /// A new file beside `path`, with the access that `path` has or would get.
-fn neighbour(path: &Path) -> io::Result<NamedTempFile> {
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
     let old = fs::metadata(path).ok();
     if let Some(old) = &old {
         // A rename asks only the folder.
@@ -119,7 +120,7 @@ fn cannot_write(path: &Path, cause: &io::Error) -> Error {
 }
 
 /// One name for a file, however it was reached, and whether or not it exists yet.
-pub fn identity(path: &Path) -> PathBuf {
+pub fn canonical_path(path: &Path) -> PathBuf {
     match Destination::of(path) {
         Ok(Destination::File(target)) if !target.exists() => target,
         _ => path.canonicalize().unwrap_or_else(|_| path.to_owned()),
@@ -129,7 +130,7 @@ pub fn identity(path: &Path) -> PathBuf {
 /// Fails now if a file could not be written later, so that no long run is wasted.
 pub fn check_writable(path: &Path) -> Result<(), Error> {
     let attempt = || match Destination::of(path)? {
-        Destination::File(target) => neighbour(&target).map(drop),
+        Destination::File(target) => temporary_beside(&target).map(drop),
         // To open a pipe and close it again would end its reader.
         Destination::Stream(stream) => fs::metadata(stream).map(drop),
         #[cfg(unix)]
@@ -139,14 +140,14 @@ pub fn check_writable(path: &Path) -> Result<(), Error> {
 }
 
 /// Writes a file so that an existing one is replaced only by a whole one, even if the power fails.
-pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
     let fill = |file: &File| {
         let mut buffered = BufWriter::new(file);
         write(&mut buffered).and_then(|()| buffered.flush())
     };
     let attempt = || match Destination::of(path)? {
         Destination::File(target) => {
-            let new = neighbour(&target)?;
+            let new = temporary_beside(&target)?;
             fill(new.as_file())?;
             new.as_file().sync_all()?;
             new.persist(&target)?;
@@ -159,4 +160,9 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result
         Destination::Descriptor(number) => fill(&duplicate(number)?),
     };
     attempt().map_err(|cause| cannot_write(path, &cause))
+}
+
+/// The same for a text.
+pub fn write_text(path: &Path, text: &str) -> Result<(), Error> {
+    write_atomically(path, |file| file.write_all(text.as_bytes()))
 }

@@ -59,3 +59,22 @@ fn write_indented(file: &mut dyn Write, value: &Value, depth: usize) -> io::Resu
     }
     write!(file, "\n{}{}", "  ".repeat(depth), brackets[1])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_error;
+
+    #[test]
+    fn only_nested_values_are_broken_over_lines() {
+        let text = to_text(&json!({ "Q": [[1, 2], [3, 4]], "R": { "diag": 1 } }));
+        assert_eq!(text, "{\n  \"Q\": [\n    [1,2],\n    [3,4]\n  ],\n  \"R\": {\"diag\":1}\n}\n");
+    }
+
+    #[test]
+    fn only_a_later_format_is_refused() {
+        assert_eq!(check_format(&header(2).into(), 2), Ok(()));
+        assert_eq!(check_format(&json!({}), 2), Ok(()));
+        assert_error(check_format(&header(3).into(), 2), "format 3");
+    }
+}

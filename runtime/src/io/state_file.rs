@@ -8,10 +8,7 @@ use macrodyn_solver::{Point, Start, Values};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{
-    files::{self, write_whole},
-    json,
-};
+use super::{files, json};
 use crate::error::Error;
 
 /// Reads an object's entries as a list, because a map would drop a repeated name in silence.
@@ -159,5 +156,25 @@ pub fn start_to_json(start: &Start) -> Value {
 
 /// Writes a state file, from which a run can go on.
 pub fn write(path: &Path, point: &Point) -> Result<(), Error> {
-    write_whole(path, |file| json::write(file, &to_json(point)))
+    files::write_atomically(path, |file| json::write(file, &to_json(point)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_error;
+
+    #[test]
+    fn a_start_reads_back_as_it_was_written() {
+        let state =
+            serde_json::json!({ "Q": [[0.5, 0.1], [0.1, 0.2]], "R": { "diag": 1.0, "off": 0.25 }, "alpha": 3.0 });
+        assert_eq!(start_to_json(&parse(&state.to_string()).unwrap()), state);
+    }
+
+    #[test]
+    fn an_error_names_the_entry() {
+        assert_error(parse(r#"{"Q": [[1, 2], [3]]}"#), "`Q[2]` must be a list of 2");
+        assert_error(parse(r#"{"Q": [[1, null]]}"#), "`Q[1,2]` must be a number");
+        assert_error(parse(r#"{"Q": 1, "Q": 2}"#), "`Q` is given twice");
+    }
 }

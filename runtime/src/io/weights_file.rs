@@ -1,14 +1,11 @@
 //! A perceptron's file: JSON, with its inputs' scaling, its labels and its layers.
 
-use std::{io, path::Path};
+use std::path::Path;
 
 use macrodyn_train::Weights;
 use serde_json::Value;
 
-use super::{
-    files::{self, write_whole},
-    json,
-};
+use super::{files, json};
 use crate::error::Error;
 
 /// The version of the format.
@@ -41,5 +38,5 @@ pub fn to_text(weights: &Weights) -> String {
 
 /// Writes a file of weights, whose numbers read back exactly.
 pub fn write(path: &Path, weights: &Weights) -> Result<(), Error> {
-    write_whole(path, |file| io::Write::write_all(file, to_text(weights).as_bytes()))
+    files::write_text(path, &to_text(weights))
 }

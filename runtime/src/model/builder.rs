@@ -160,13 +160,16 @@ impl ModelBuilder {
 
     /// The names that are set to a value or an expression, and not to a file.
     pub(crate) fn names_held(&self) -> impl Iterator<Item = &str> {
-        self.assignments.iter().filter(|own| Self::schedule_file(own).is_none()).map(|own| Self::name_in(own))
+        self.assignments
+            .iter()
+            .filter(|setting| Self::schedule_file(setting).is_none())
+            .map(|setting| Self::name_in(setting))
     }
 
     /// The names that follow a schedule.
     #[doc(hidden)]
     pub fn names_scheduled(&self) -> Vec<&str> {
-        self.assignments.iter().filter_map(|own| Some(Self::schedule_file(own)?.0)).collect()
+        self.assignments.iter().filter_map(|setting| Some(Self::schedule_file(setting)?.0)).collect()
     }
 
     pub(crate) fn without_settings(&self) -> Self {
@@ -180,7 +183,7 @@ impl ModelBuilder {
     /// The names of its sizes, parameters and activations.
     #[doc(hidden)]
     pub fn settable_names(&self) -> Vec<String> {
-        self.settable().into_iter().map(|own| own.0).collect()
+        self.settable().into_iter().map(|(name, _)| name).collect()
     }
 
     /// The built-in model's name, or the file's without its extension.
@@ -196,7 +199,8 @@ impl ModelBuilder {
     /// Adds the settings whose names the model has, and leaves out the others.
     pub(crate) fn with_known(&self, assignments: &[String]) -> Self {
         let names = self.settable();
-        let known = assignments.iter().filter(|assignment| names.iter().any(|own| own.0 == Self::name_in(assignment)));
+        let known =
+            assignments.iter().filter(|assignment| names.iter().any(|known| known.0 == Self::name_in(assignment)));
         known.fold(self.clone(), Self::set)
     }
 
@@ -228,8 +232,9 @@ impl ModelBuilder {
         let mut settings =
             Settings { assignments: self.assignments.iter().map(plain).collect(), ..Settings::default() };
         let with_sizes = |settings: &Settings| {
-            let is_unset =
-                |size: &&String| settings.assignments.iter().all(|own| Self::name_in(own) != Self::name_in(size));
+            let is_unset = |size: &&String| {
+                settings.assignments.iter().all(|setting| Self::name_in(setting) != Self::name_in(size))
+            };
             let assignments = settings.assignments.iter().chain(self.sizes.iter().filter(is_unset)).cloned().collect();
             Settings { assignments, ..Settings::default() }
         };

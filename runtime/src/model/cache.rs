@@ -12,7 +12,7 @@ use super::{
 };
 use crate::error::Error;
 
-const KEPT: usize = 8;
+const CAPACITY: usize = 8;
 
 /// Compiles models, and shares the code of those that differ only in numbers and schedules.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Cache {
     /// What [`ModelBuilder::compile`] gives. The model must be self-contained, since its files are not read again.
     pub fn compile(&self, builder: &ModelBuilder) -> Result<Model, Error> {
         let settable = builder.settable();
-        let is_parameter = |name| settable.iter().any(|own| own.0 == name && own.1 == Settable::Parameter);
+        let is_parameter = |name| settable.iter().any(|entry| entry.0 == name && entry.1 == Settable::Parameter);
         let (mut numbers, mut settings) = (Vec::new(), Vec::new());
         for assignment in &builder.assignments {
             let (name, value) = assignment.split_once('=').unwrap_or_default();
@@ -41,16 +41,16 @@ impl Cache {
         let ModelBuilder { source, sizes, stop, objective, options, .. } = builder;
         let key = format!("{:?}", (source, sizes, settings, shapes, stop, objective, options));
 
-        let kept = || self.0.lock().expect("no holder panics");
-        let known = kept().iter().find(|own| own.0 == key).map(|own| own.1.clone());
+        let entries = || self.0.lock().expect("no holder panics");
+        let known = entries().iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone());
         if let Some(code) = known {
             let model = builder.bind(code)?;
             let problem = numbers.into_iter().fold(model.problem(), |problem, (name, value)| problem.set(name, value));
             return Ok(Model { problem, ..model });
         }
-        let (model, mut kept) = (builder.compile()?, kept());
-        kept.truncate(KEPT - 1);
-        kept.push_front((key, model.code.clone()));
+        let (model, mut entries) = (builder.compile()?, entries());
+        entries.truncate(CAPACITY - 1);
+        entries.push_front((key, model.code.clone()));
         Ok(model)
     }
 }

@@ -33,7 +33,8 @@ impl ModelBuilder {
         let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
         let mut problem = solver::problem(&code.system, &defaults, None).start(self.start.clone()).seed(self.seed);
         let mut schedules = Vec::new();
-        for file @ (name, _) in self.assignments.iter().filter_map(|own| Self::schedule_file(own)).collect_vec().iter()
+        for file @ (name, _) in
+            self.assignments.iter().filter_map(|setting| Self::schedule_file(setting)).collect_vec().iter()
         {
             if parameters.iter().all(|parameter| parameter.name != *name) {
                 return Err(Error::Setting(format!("`{name}` is not a parameter, so it cannot follow a schedule")));

@@ -13,12 +13,12 @@ const FORMAT: u64 = 1;
 
 fn to_json(source: &Source) -> Value {
     let (path, folder) = (source.path.as_ref().map(|path| path.to_string_lossy()), source.folder.to_string_lossy());
-    let carried: Value = source.carried.iter().map(|(path, own)| (path.clone(), to_json(own))).collect();
+    let carried: Value = source.carried.iter().map(|(path, used)| (path.clone(), to_json(used))).collect();
     json!({ "name": source.name, "text": source.text, "path": path, "folder": folder, "uses": carried })
 }
 
 fn from_json(value: &Value) -> Option<Source> {
-    let carried = value["uses"].as_object()?.iter().map(|(path, own)| Some((path.clone(), from_json(own)?)));
+    let carried = value["uses"].as_object()?.iter().map(|(path, used)| Some((path.clone(), from_json(used)?)));
     Some(Source {
         path: value["path"].as_str().map(PathBuf::from),
         folder: value["folder"].as_str()?.into(),

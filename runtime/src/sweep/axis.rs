@@ -103,7 +103,7 @@ impl Axis {
             kind,
             values: values
                 .into_iter()
-                .unique_by(|own| finite_number(own).map(f64::to_bits).ok_or_else(|| own.clone()))
+                .unique_by(|value| finite_number(value).map(f64::to_bits).ok_or_else(|| value.clone()))
                 .collect(),
             is_swept: items.len() > 1 || is_range(items[0]),
             is_logarithmic: items.iter().any(|item| is_range(item) && item.ends_with("log")),
@@ -111,10 +111,10 @@ impl Axis {
     }
 
     /// A list such as `0,15` is valid, but may have been meant as one number.
-    pub fn doubt(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<String> {
         let [zero, digits] = &self.values[..] else { return None };
-        let is_doubtful = zero == "0" && digits != "1" && digits.bytes().all(|byte| byte.is_ascii_digit());
-        is_doubtful.then(|| {
+        let is_ambiguous = zero == "0" && digits != "1" && digits.bytes().all(|byte| byte.is_ascii_digit());
+        is_ambiguous.then(|| {
             format!("`{}=0,{digits}` is the two values 0 and {digits}; one number is written 0.{digits}", self.name)
         })
     }
@@ -152,4 +152,53 @@ pub fn parse_seeds(list: &str) -> Result<Vec<u64>, String> {
         }
     }
     Ok(seeds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_error;
+
+    fn values(list: &str, kind: Settable) -> Result<String, Error> {
+        Ok(Axis::parse(&format!("x={list}"), "x", Some(kind))?.values.join(" | "))
+    }
+
+    #[test]
+    fn ranges_drop_their_rounding_errors() {
+        assert_eq!(values("-0.1..0.3:5", Settable::Parameter).unwrap(), "-0.1 | 0 | 0.1 | 0.2 | 0.3");
+        assert_eq!(values("1..1000:4:log", Settable::Parameter).unwrap(), "1 | 10 | 100 | 1000");
+        assert_eq!(values("3..1", Settable::Parameter).unwrap(), "3 | 2 | 1");
+    }
+
+    #[test]
+    fn sizes_are_rounded_and_listed_once() {
+        assert_eq!(values("1..3:5:log,2.0", Settable::Size).unwrap(), "1 | 2 | 3");
+    }
+
+    #[test]
+    fn brackets_and_file_names_are_not_taken_apart() {
+        assert_eq!(values("min(1,2), @../eta.csv", Settable::Parameter).unwrap(), "min(1,2) | @../eta.csv");
+    }
+
+    #[test]
+    fn bad_lists_are_refused() {
+        for (list, words) in [
+            ("1,,2", "missing"),
+            ("0,05", "decimals take a point"),
+            ("0.1..1", "how many"),
+            ("1..2:1", "from 2 up"),
+            ("-1..1:3:log", "cross zero"),
+            ("1..2:3:lin", "only `:log`"),
+            ("1..1e15", "at most"),
+        ] {
+            assert_error(values(list, Settable::Parameter), words);
+        }
+    }
+
+    #[test]
+    fn seeds_are_lists_of_ranges() {
+        assert_eq!(parse_seeds("7, 3..1").unwrap(), [7, 1, 2, 3]);
+        assert_error(parse_seeds("-1"), "whole numbers");
+        assert_error(parse_seeds(&format!("0..{}", u64::MAX)), "at most");
+    }
 }

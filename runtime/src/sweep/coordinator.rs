@@ -13,7 +13,7 @@ use super::{
 use crate::{error::Error, io::json::Record};
 
 /// A sweep that has been checked, and may have some of its points.
-pub struct Tally {
+pub struct Coordinator {
     worker: Worker,
     header: Header,
     record: Record,
@@ -37,7 +37,7 @@ impl Points {
     }
 }
 
-impl Tally {
+impl Coordinator {
     pub(super) fn new(
         worker: Worker,
         numbers: Range<usize>,
@@ -45,8 +45,8 @@ impl Tally {
         record: Record,
         mut journal: Option<Journal>,
     ) -> Self {
-        let noted = |number| journal.as_mut()?.finished.remove(&worker.grid.describe(number));
-        let outcomes = numbers.clone().map(noted).collect_vec();
+        let journaled = |number| journal.as_mut()?.finished.remove(&worker.grid.describe(number));
+        let outcomes = numbers.clone().map(journaled).collect_vec();
         let resumed = outcomes.iter().flatten().count();
         Self { worker, header, record, resumed, points: Points { numbers, outcomes, journal } }
     }
@@ -57,13 +57,13 @@ impl Tally {
     }
 
     /// Takes in what [`Worker::perform`] gave for some of those.
-    pub fn enter(&mut self, text: &str) -> Result<(), Error> {
+    pub fn add_results(&mut self, text: &str) -> Result<(), Error> {
         let done: Vec<(usize, Fields)> = serde_json::from_str(text)
             .map_err(|cause| Error::Setting(format!("a worker's results cannot be read: {cause}")))?;
         done.into_iter().try_for_each(|(number, fields)| self.points.add(&self.worker, number, fields.into()))
     }
 
-    /// Does the rest here. The watcher is given the points done and those in all, and may break that off.
+    /// Does the rest here. The watcher is given the points done and those in all, and may cancel.
     pub fn complete(
         &mut self,
         threads: usize,
@@ -71,8 +71,8 @@ impl Tally {
     ) -> Result<(), Error> {
         let (missing, all) = (self.missing(), self.points.numbers.len());
         let mut done = all - missing.len();
-        self.worker.work(&missing, threads, |news| {
-            if let Some((number, outcome)) = news {
+        self.worker.work(&missing, threads, |result| {
+            if let Some((number, outcome)) = result {
                 self.points.add(&self.worker, number, outcome)?;
                 done += 1;
             }
@@ -91,9 +91,9 @@ impl Tally {
             unfinished: numbers.len() - points.len(),
             points,
             record,
-            warnings: grid.axes.iter().filter_map(|axis| axis.doubt()).collect(),
+            warnings: grid.axes.iter().filter_map(|axis| axis.warning()).collect(),
             resumed,
-            noted: journal.map(|journal| journal.close(numbers.map(|number| grid.describe(number)).collect())),
+            journaled: journal.map(|journal| journal.close(numbers.map(|number| grid.describe(number)).collect())),
             compilations: grid.compilations(),
             logarithmic: grid.axes.iter().filter(|axis| axis.is_logarithmic).map(|axis| axis.name.clone()).collect(),
         }

@@ -43,7 +43,7 @@ impl Grid {
         let kinds = builder.settable();
         let axis = |assignment: &String| {
             let name = ModelBuilder::name_in(assignment);
-            Axis::parse(assignment, name, kinds.iter().find(|own| own.0 == name).map(|own| own.1))
+            Axis::parse(assignment, name, kinds.iter().find(|entry| entry.0 == name).map(|entry| entry.1))
         };
         let axes: Vec<_> = builder.assignments.iter().map(axis).try_collect()?;
         let seeds = seeds.iter().copied().unique().collect_vec();
@@ -112,11 +112,11 @@ impl Grid {
 
     /// The model that a point shares with all that differ from it only in numbers.
     pub fn model(&self, point: &GridPoint) -> Result<Model, String> {
-        let stand_in = |(axis, &choice): (&Axis, &usize)| match axis.run_time_value(choice) {
+        let representative = |(axis, &choice): (&Axis, &usize)| match axis.run_time_value(choice) {
             Some(_) => (0..choice).find(|&earlier| axis.run_time_value(earlier).is_some()).unwrap_or(choice),
             None => choice,
         };
-        let choices = self.axes.iter().zip(&point.choices).map(stand_in).collect_vec();
+        let choices = self.axes.iter().zip(&point.choices).map(representative).collect_vec();
         let compiled = self.models.lock().expect("no holder panics").entry(choices.clone()).or_default().clone();
         compiled.get_or_init(|| self.builder_at(&choices).compile().map_err(|error| error.message())).clone()
     }
@@ -148,7 +148,7 @@ impl Grid {
 
     /// A point's value for each of [`Self::keys`].
     pub fn cells(&self, point: &GridPoint) -> Vec<Value> {
-        let swept = self.axes.iter().zip(&point.choices).filter(|own| own.0.is_swept);
+        let swept = self.axes.iter().zip(&point.choices).filter(|(axis, _)| axis.is_swept);
         swept
             .map(|(axis, &choice)| axis.cell(choice))
             .chain((self.seeds.len() > 1).then(|| point.seed.into()))

@@ -13,7 +13,7 @@ type Slot = Mutex<Option<File>>;
 
 static LOCKED: Mutex<Vec<Weak<Slot>>> = Mutex::new(Vec::new());
 
-fn enter<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -25,21 +25,21 @@ impl LockedFile {
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             return None;
         }
-        let (slot, mut all) = (Arc::new(Mutex::new(Some(file))), enter(&LOCKED));
+        let (slot, mut all) = (Arc::new(Mutex::new(Some(file))), lock(&LOCKED));
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(&slot));
         Some(Self(slot))
     }
 
     pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
-        enter(&self.0).as_mut().ok_or_else(|| io::Error::other("it belongs to the parent process"))?.write_all(bytes)
+        lock(&self.0).as_mut().ok_or_else(|| io::Error::other("it belongs to the parent process"))?.write_all(bytes)
     }
 }
 
 impl Drop for LockedFile {
     fn drop(&mut self) {
         // Unlike closing, this also holds for a copy that a new process still has.
-        let _ = enter(&self.0).as_ref().map(File::unlock);
+        let _ = lock(&self.0).as_ref().map(File::unlock);
     }
 }
 

@@ -18,7 +18,7 @@ use macrodyn_solver::{cores, ends, limits};
 use serde_json::json;
 
 pub use self::{
-    axis::parse_seeds, coordinator::Tally, lock::close_inherited_journals, table::SweepTable, task::Task,
+    axis::parse_seeds, coordinator::Coordinator, lock::close_inherited_journals, table::SweepTable, task::Task,
     worker::Worker,
 };
 use self::{grid::Grid, journal::Journal, task::Job};
@@ -71,20 +71,20 @@ impl<'a> Sweep<'a> {
 
     /// Finds the fixed point at each point, and not a curve.
     pub fn fixed_point(self) -> Self {
-        self.search(|_| ())
+        self.with_fixed_point_options(|_| ())
     }
 
     /// The same, after integrating up to this absolute time.
     pub fn after(self, alpha: f64) -> Self {
-        self.search(|options| options.after = Some(alpha))
+        self.with_fixed_point_options(|options| options.after = Some(alpha))
     }
 
     /// The same, at the value of a parameter that makes the escape rate highest.
     pub fn maximise_escape(self, parameter: &str) -> Self {
-        self.search(|options| options.maximise_escape = Some(parameter.to_owned()))
+        self.with_fixed_point_options(|options| options.maximise_escape = Some(parameter.to_owned()))
     }
 
-    fn search(self, change: impl FnOnce(&mut FixedPointOptions)) -> Self {
+    fn with_fixed_point_options(self, change: impl FnOnce(&mut FixedPointOptions)) -> Self {
         let mut options = if let Task::FixedPoint(given) = &self.job.task { given.clone() } else { Default::default() };
         change(&mut options);
         self.task(Task::FixedPoint(options))
@@ -92,21 +92,21 @@ impl<'a> Sweep<'a> {
 
     /// Finds the best schedules of the parameters that [`ModelBuilder::control`] names, and gives the run under them.
     pub fn optimise(self) -> Self {
-        self.choose(|_| ())
+        self.with_optimise_options(|_| ())
     }
 
     /// The same, for the best constants.
     pub fn constant(self) -> Self {
-        self.choose(|options| options.constant = true)
+        self.with_optimise_options(|options| options.constant = true)
     }
 
     /// The same, with bounds on a control.
     pub fn within(self, control: &str, bounds: impl RangeBounds<f64>) -> Self {
         let [low, high] = ends(bounds);
-        self.choose(|options| options.bounds.push((control.to_owned(), low, high)))
+        self.with_optimise_options(|options| options.bounds.push((control.to_owned(), low, high)))
     }
 
-    fn choose(self, change: impl FnOnce(&mut OptimiseOptions)) -> Self {
+    fn with_optimise_options(self, change: impl FnOnce(&mut OptimiseOptions)) -> Self {
         let mut options = if let Task::Optimise(given) = &self.job.task { given.clone() } else { Default::default() };
         change(&mut options);
         self.task(Task::Optimise(options))
@@ -147,28 +147,28 @@ impl<'a> Sweep<'a> {
 
     /// Does the points. One that fails is recorded in the table, and the rest go on.
     pub fn solve(mut self) -> Result<SweepTable, Error> {
-        let mut tally = self.begin()?;
-        tally.complete(self.threads, &mut self.watcher)?;
-        Ok(tally.table())
+        let mut coordinator = self.begin()?;
+        coordinator.complete(self.threads, &mut self.watcher)?;
+        Ok(coordinator.table())
     }
 
     /// What does points of this sweep for another process.
     #[doc(hidden)]
     pub fn worker(&self) -> Result<Worker, Error> {
-        let tells_stop = self.builder.stop.is_some() && self.job.integration.times.until.is_some();
-        Ok(Worker { grid: Grid::new(&self.builder, &self.seeds)?, job: Job { tells_stop, ..self.job.clone() } })
+        let reports_stop = self.builder.stop.is_some() && self.job.integration.times.until.is_some();
+        Ok(Worker { grid: Grid::new(&self.builder, &self.seeds)?, job: Job { reports_stop, ..self.job.clone() } })
     }
 
     /// Checks the sweep, and takes over the points in its journal.
     #[doc(hidden)]
-    pub fn begin(&self) -> Result<Tally, Error> {
+    pub fn begin(&self) -> Result<Coordinator, Error> {
         let worker = self.worker()?;
         worker.grid.files()?;
         let (numbers, record) = (self.numbers(worker.grid.len)?, self.record(&worker.grid)?);
         let header = worker.header(numbers.len())?;
-        worker.try_ends()?;
-        let journal = self.journal.as_ref().map(|path| Journal::open(path, worker.mark(&record))).transpose()?;
-        Ok(Tally::new(worker, numbers, header, record, journal))
+        worker.check_endpoints()?;
+        let journal = self.journal.as_ref().map(|path| Journal::open(path, worker.fingerprint(&record))).transpose()?;
+        Ok(Coordinator::new(worker, numbers, header, record, journal))
     }
 
     /// The numbers of this shard's points.

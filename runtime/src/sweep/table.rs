@@ -32,7 +32,7 @@ pub struct SweepTable {
     pub(super) warnings: Vec<String>,
     pub(super) unfinished: usize,
     pub(super) resumed: usize,
-    pub(super) noted: Option<Entries>,
+    pub(super) journaled: Option<Entries>,
     pub(super) compilations: usize,
     pub(super) logarithmic: Vec<String>,
 }
@@ -50,8 +50,8 @@ pub struct Header {
 pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
     let widen = |mut widest: Layout, other: Layout| {
         let pairs = widest.outputs.iter_mut().zip(other.outputs).chain(widest.states.iter_mut().zip(other.states));
-        for (own, other) in pairs {
-            own.shape.iter_mut().zip(other.shape).for_each(|(extent, other)| *extent = other.max(*extent));
+        for (tensor, other) in pairs {
+            tensor.shape.iter_mut().zip(other.shape).for_each(|(extent, other)| *extent = other.max(*extent));
         }
         widest
     };
@@ -60,8 +60,8 @@ pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
 
 impl Header {
     /// Where two names clash, the later column's gets a `_`.
-    pub fn new(keys: Vec<String>, own: Vec<String>, layout: Layout) -> Self {
-        let (count, first, of_model) = (keys.len(), keys.len() + 1 + own.len(), layout.columns().split_off(1));
+    pub fn new(keys: Vec<String>, of_task: Vec<String>, layout: Layout) -> Self {
+        let (count, first, of_model) = (keys.len(), keys.len() + 1 + of_task.len(), layout.columns().split_off(1));
         let mut taken = std::collections::HashSet::from([FAILURE.to_owned()]);
         let distinct = |mut name: String| {
             while !taken.insert(name.clone()) {
@@ -69,7 +69,7 @@ impl Header {
             }
             name
         };
-        let names = keys.into_iter().chain(["alpha".to_owned()]).chain(own).chain(of_model.clone()).map(distinct);
+        let names = keys.into_iter().chain(["alpha".to_owned()]).chain(of_task).chain(of_model.clone()).map(distinct);
         Self {
             names: names.chain([FAILURE.to_owned()]).collect(),
             keys: count,
@@ -107,7 +107,7 @@ impl SweepTable {
     /// Takes these points out of the journal, for when the table is saved. Gives the number of other sweeps'
     /// points there; if there are none, the file is removed.
     pub fn clear_journal(&self) -> Result<usize, Error> {
-        self.noted.as_ref().map_or(Ok(0), Entries::clear)
+        self.journaled.as_ref().map_or(Ok(0), Entries::clear)
     }
 
     /// The cells of each row.
@@ -129,13 +129,17 @@ impl SweepTable {
 
     /// Each point that has failed, and why.
     pub fn failures(&self) -> Vec<(String, &str)> {
-        self.points.iter().filter_map(|(keys, own)| Some((self.header.label(keys), own.failure.as_deref()?))).collect()
+        self.points
+            .iter()
+            .filter_map(|(keys, outcome)| Some((self.header.label(keys), outcome.failure.as_deref()?)))
+            .collect()
     }
 
     /// What is doubtful about the sweep or its points, each with the first point that it is about.
     pub fn warnings(&self) -> Vec<String> {
-        let all = self.points.iter().flat_map(|(keys, own)| own.warnings.iter().map(move |warning| (keys, warning)));
-        let of_points = all.unique_by(|own| own.1).map(|(keys, warning)| match self.header.label(keys) {
+        let all =
+            self.points.iter().flat_map(|(keys, outcome)| outcome.warnings.iter().map(move |warning| (keys, warning)));
+        let of_points = all.unique_by(|&(_, warning)| warning).map(|(keys, warning)| match self.header.label(keys) {
             label if label.is_empty() => warning.clone(),
             label => format!("at {label}: {warning}"),
         });
@@ -167,7 +171,7 @@ impl SweepTable {
     /// Whether a name was swept over a logarithmic range.
     #[doc(hidden)]
     pub fn is_logarithmic(&self, name: &str) -> bool {
-        self.logarithmic.iter().any(|own| own == name)
+        self.logarithmic.iter().any(|swept| swept == name)
     }
 
     /// The table as it would be read from a file.

@@ -45,7 +45,7 @@ pub struct Job {
     pub integration: Integration,
     pub keeps_last: bool,
     /// Whether a run may end before its stop condition holds, so that its rows must say.
-    pub tells_stop: bool,
+    pub reports_stop: bool,
     pub controls: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ impl Job {
     /// The names of the task's own columns.
     pub fn columns(&self) -> Vec<String> {
         match &self.task {
-            Task::Run => self.tells_stop.then(|| "stopped".to_owned()).into_iter().collect(),
+            Task::Run => self.reports_stop.then(|| "stopped".to_owned()).into_iter().collect(),
             Task::FixedPoint(options) => {
                 ["escape_rate".to_owned()].into_iter().chain(options.maximise_escape.clone()).collect()
             }
@@ -79,9 +79,9 @@ impl Job {
         if self.keeps_last || matches!(self.task, Task::FixedPoint(_)) { 1 } else { of_curve }
     }
 
-    fn of_curve(&self, curve: &Curve, own: impl Fn(f64) -> Vec<f64>) -> Outcome {
+    fn of_curve(&self, curve: &Curve, of_task: impl Fn(f64) -> Vec<f64>) -> Outcome {
         let first = if self.keeps_last { curve.rows().len().saturating_sub(1) } else { 0 };
-        let rows = curve.rows()[first..].iter().map(|row| [&row[..1], &own(row[0]), &row[1..]].concat());
+        let rows = curve.rows()[first..].iter().map(|row| [&row[..1], &of_task(row[0]), &row[1..]].concat());
         Outcome {
             columns: curve.columns().split_off(1),
             rows: rows.collect(),
@@ -98,7 +98,7 @@ impl Job {
         let integration = self.integration.clone();
         match &self.task {
             Task::Run => {
-                let stop = |has_held: bool| Vec::from_iter(self.tells_stop.then_some(f64::from(has_held)));
+                let stop = |has_held: bool| Vec::from_iter(self.reports_stop.then_some(f64::from(has_held)));
                 match problem.run().options(integration).watch(watcher).solve() {
                     Ok(curve) => {
                         Ok(self.of_curve(&curve, |alpha| stop(curve.stopped() && alpha == curve.last().alpha())))
@@ -114,7 +114,7 @@ impl Job {
             }
             Task::FixedPoint(options) => {
                 let found = options.search(problem).options(integration).watch(watcher).solve()?;
-                let (point, best) = (&found.state, Vec::from_iter(found.params.iter().map(|own| own.1)));
+                let (point, best) = (&found.state, Vec::from_iter(found.params.iter().map(|param| param.1)));
                 let row = [&[point.alpha(), found.escape_rate], &best[..], point.outputs(), point.state()].concat();
                 Ok(Outcome {
                     columns: point.layout().columns().split_off(1),
@@ -127,7 +127,7 @@ impl Job {
                 let best = options.search(problem).options(integration).watch(watcher).solve()?;
                 let schedules: Vec<_> = self.controls.iter().filter_map(|name| best.schedule(name)).collect();
                 let mut outcome =
-                    self.of_curve(&best.curve, |alpha| schedules.iter().map(|own| own.at(alpha)).collect());
+                    self.of_curve(&best.curve, |alpha| schedules.iter().map(|schedule| schedule.at(alpha)).collect());
                 outcome.warnings.extend(best.warnings);
                 Ok(outcome)
             }

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{error::Error, io::json::Record};
 
-/// News comes at least so often.
+/// Progress is reported at least so often.
 const HEARTBEAT: Duration = Duration::from_millis(100);
 /// As much as a main thread has.
 const STACK: usize = 8 << 20;
@@ -34,28 +34,28 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Does some points on one thread, and gives their outcomes as a text for [`super::Tally::enter`].
+    /// Does some points on one thread, and gives their outcomes as a text for [`super::Coordinator::add_results`].
     pub fn perform(&self, numbers: &[usize], is_cancelled: &AtomicBool) -> Result<String, Error> {
         let mut done = Vec::new();
-        self.work(numbers, 1, |news| {
-            done.extend(news.map(|(number, outcome)| (number, outcome.into_fields())));
+        self.work(numbers, 1, |result| {
+            done.extend(result.map(|(number, outcome)| (number, outcome.into_fields())));
             Ok(if is_cancelled.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(json!(done).to_string())
     }
 
-    /// Tells of each point as it is finished, and of none if there has been none for a while.
+    /// Reports each point as it is finished, and `None` at each heartbeat without one.
     pub(super) fn work(
         &self,
         numbers: &[usize],
         threads: usize,
-        mut tell: impl FnMut(Option<(usize, Outcome)>) -> Result<ControlFlow<()>, Error>,
+        mut on_result: impl FnMut(Option<(usize, Outcome)>) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), Error> {
         let (Self { grid, job }, workers) = (self, threads.min(numbers.len()));
-        let (next, is_broken_off, threads_each) =
+        let (next, is_cancelled, threads_each) =
             (AtomicUsize::new(0), AtomicBool::new(false), threads / workers.max(1));
         let flow =
-            || if is_broken_off.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+            || if is_cancelled.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let worker = |results: mpsc::Sender<(usize, Outcome)>| {
             while let Some(&number) = numbers.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let point = grid.point(number);
@@ -81,7 +81,7 @@ impl Worker {
             loop {
                 match results.recv_timeout(HEARTBEAT) {
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                    news => is_broken_off.fetch_or(tell(news.ok())?.is_break(), Ordering::Relaxed),
+                    result => is_cancelled.fetch_or(on_result(result.ok())?.is_break(), Ordering::Relaxed),
                 };
             }
         })
@@ -106,9 +106,9 @@ impl Worker {
     }
 
     /// Starts the first and the last point. What neither accepts is a mistake in the sweep, and no failure of a point.
-    pub(super) fn try_ends(&self) -> Result<(), Error> {
+    pub(super) fn check_endpoints(&self) -> Result<(), Error> {
         let grid = &self.grid;
-        let mistake = |number: usize| {
+        let setting_error = |number: usize| {
             let point = grid.point(number);
             let problem = grid.model(&point).map(|model| grid.problem(&model, &point));
             match problem.map(|problem| self.job.perform(problem, |_| ControlFlow::Break(()))) {
@@ -117,13 +117,14 @@ impl Worker {
                 Ok(_) => None,
             }
         };
-        let in_any =
-            |first| [grid.len - 1, grid.len / 2].into_iter().all(|number| mistake(number).is_some()).then_some(first);
-        mistake(0).and_then(in_any).map_or(Ok(()), Err)
+        let in_any = |first| {
+            [grid.len - 1, grid.len / 2].into_iter().all(|number| setting_error(number).is_some()).then_some(first)
+        };
+        setting_error(0).and_then(in_any).map_or(Ok(()), Err)
     }
 
     /// Differs between two sweeps whose equal points might differ.
-    pub(super) fn mark(&self, record: &Record) -> u64 {
+    pub(super) fn fingerprint(&self, record: &Record) -> u64 {
         let mut hasher = DefaultHasher::new();
         let texts = ["sources", "schedules"].map(|key| record[key].to_string());
         (env!("CARGO_PKG_VERSION"), format!("{:?} {:?}", self.grid.builder, self.job), texts).hash(&mut hasher);

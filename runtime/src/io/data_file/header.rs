@@ -47,7 +47,8 @@ impl Line<'_> {
     /// The percentage of its cells that are units or repeat another, as names do not. Less than half counts for nothing.
     fn unit_share(&self) -> usize {
         let counts = self.cells.iter().filter(|cell| !cell.is_empty()).counts();
-        let units = counts.iter().filter(|&(cell, &count)| count > 1 || is_unit(cell)).map(|own| own.1).sum::<usize>();
+        let units =
+            counts.iter().filter(|&(cell, &count)| count > 1 || is_unit(cell)).map(|(_, count)| count).sum::<usize>();
         Some(100 * units / self.filled()).filter(|&share| share >= 50).unwrap_or(0)
     }
 }
@@ -69,8 +70,9 @@ fn sample(text: &str, separator: u8) -> Vec<Line<'_>> {
 /// Semicolons and tabs come before commas, which may be decimal ones.
 fn separator(text: &str) -> u8 {
     let separates = |&separator: &u8| {
-        let lines =
-            text.lines().filter(|line| line.contains(|own: char| own.is_ascii_digit()) && !is_comment(line, separator));
+        let lines = text
+            .lines()
+            .filter(|line| line.contains(|character: char| character.is_ascii_digit()) && !is_comment(line, separator));
         let counts = lines
             .take(SAMPLE)
             .counts_by(|line| line.trim_end().contains(char::from(separator)) && names(line, separator).len() > 1);
@@ -107,28 +109,28 @@ pub fn table(
     // Above the first good row, a title has few cells. Of the other lines, the header has the most words.
     let is_full =
         |line: &Line| line.filled() == width || !line.is_comment && line.filled() > 1 && 2 * line.filled() > width;
-    let fullest = lines[..first].iter().enumerate().filter(|own| is_full(own.1));
+    let fullest = lines[..first].iter().enumerate().filter(|(_, line)| is_full(line));
     let fullest = fullest.max_by_key(|(_, line)| (line.words().count().min(width), !line.is_comment));
     let is_short_row = |line: &Line| !line.is_comment && numbers(line) == line.filled();
     let top = fullest
-        .map(|own| beside_units(&lines[..first], own.0, width, expected))
+        .map(|(at, _)| beside_units(&lines[..first], at, width, expected))
         .or_else(|| lines[..first].iter().position(is_short_row));
     let (line, rest) = lines[top.unwrap_or(first)..].split_first().expect("a row was found");
     let is_header = match has_header {
-        Some(told) => told,
+        Some(given) => given,
         None => looks_like_header(line, rest, &of_numbers)
-            .map_err(|doubt| Error::file(path, format!("line {}{doubt}", line.number)))?,
+            .map_err(|reason| Error::file(path, format!("line {}{reason}", line.number)))?,
     };
     let mut names = if is_header { names(line.text, separator) } else { vec![String::new(); width] };
     names.truncate(width.max(line.cells.len()));
     // R gives the names of the rows no place in the header.
     let firsts = || rest.iter().map(|other| number(&other.cells[0]));
     if names.len() + 1 == width
-        && (firsts().all(|own| own.is_none()) || (1..).zip(firsts()).all(|(row, own)| own == Some(row.into())))
+        && (firsts().all(|value| value.is_none()) || (1..).zip(firsts()).all(|(row, value)| value == Some(row.into())))
     {
         names.insert(0, String::new());
     }
-    for (at, name) in names.iter_mut().enumerate().skip(is_header.into()).filter(|own| own.1.is_empty()) {
+    for (at, name) in names.iter_mut().enumerate().skip(is_header.into()).filter(|(_, name)| name.is_empty()) {
         *name = (at + 1).to_string();
     }
     Ok((Table::starting_at(path, text, line.number, is_header, names, separator, is_comment)?, is_header))
@@ -138,12 +140,13 @@ pub fn table(
 fn beside_units(lines: &[Line], wordiest: usize, width: usize, expected: &[&str]) -> usize {
     // A data frame's index has no name.
     let names_all =
-        |line: &Line| line.cells.len() >= width && line.words().filter(|own| own.0 > 0).count() + 1 >= width;
+        |line: &Line| line.cells.len() >= width && line.words().filter(|word| word.0 > 0).count() + 1 >= width;
     let rivals = (wordiest.saturating_sub(1)..lines.len().min(wordiest + 2))
         .filter(|&at| at == wordiest || names_all(&lines[at]));
     let merit = |&at: &usize| {
         let line = &lines[at];
-        let found = line.words().filter(|own| expected.iter().any(|name| name.eq_ignore_ascii_case(own.1))).count();
+        let found =
+            line.words().filter(|(_, word)| expected.iter().any(|name| name.eq_ignore_ascii_case(word))).count();
         // Where nothing else tells them apart the units are under the names, unless the upper may be a title.
         let is_no_title = width > TITLE_CELLS || line.unit_share() > 0;
         let heads_next = is_no_title && lines.get(at + 1).is_some_and(|next| next.number == line.number + 1);
@@ -155,15 +158,16 @@ fn beside_units(lines: &[Line], wordiest: usize, width: usize, expected: &[&str]
 /// If it cannot be told, the error is what follows the line's number.
 fn looks_like_header(line: &Line, rest: &[Line], of_numbers: &[usize]) -> Result<bool, String> {
     let values = line.cells.iter().filter_map(|cell| number(cell)).collect_vec();
-    let (in_numbers, labels): (Vec<_>, Vec<_>) = line.words().partition(|own| of_numbers.contains(&own.0));
+    let (in_numbers, labels): (Vec<_>, Vec<_>) = line.words().partition(|(at, _)| of_numbers.contains(at));
     let column = |at: usize| rest.iter().filter_map(move |other| other.cells.get(at));
     if labels.iter().any(|&(at, cell)| column(at).contains(cell)) {
         return Ok(false);
     }
     // A data frame with no names of its own counts its columns from 0, and a spectrum's are its wavelengths.
     let is_count = values.len() > 1 && (0..).zip(&values).all(|(count, &value)| value == f64::from(count));
-    let is_rising =
-        values.len() > 1 && values.is_sorted_by(|low, high| low < high) && values.iter().all(|own| own.fract() == 0.0);
+    let is_rising = values.len() > 1
+        && values.is_sorted_by(|low, high| low < high)
+        && values.iter().all(|value| value.fract() == 0.0);
     let has_fractions =
         |&at: &usize| 2 * column(at).filter(|cell| cell.contains(['.', ','])).count() > rest.len().max(10);
     let is_unlike_rows = values.len() < line.cells.len() || values.len() > 2 && of_numbers.iter().any(has_fractions);
@@ -178,7 +182,7 @@ fn looks_like_header(line: &Line, rest: &[Line], of_numbers: &[usize]) -> Result
         ));
     }
     // In a column of names that all differ, one more tells nothing.
-    let has_new_label = labels.iter().any(|own| column(own.0).count() > 10 && !column(own.0).all_unique());
+    let has_new_label = labels.iter().any(|label| column(label.0).count() > 10 && !column(label.0).all_unique());
     if has_new_label || is_count && values.len() > 2 || is_rising && of_numbers.iter().all(has_fractions) {
         return Err(" may be a header or a row; say which with `--header yes` or `--header no`".to_owned());
     }

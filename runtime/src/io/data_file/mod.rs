@@ -84,20 +84,20 @@ pub fn targets_of(numbers: Vec<f64>, task: Task) -> Targets {
 }
 
 /// A column of `True` and `False`, as ones and zeros.
-fn truths(table: &Table, position: usize) -> Option<Vec<f64>> {
-    let truth = |cell: &str| ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
-    table.cells(position).map(|cell| truth(cell).map(|place| place as f64)).collect()
+fn booleans(table: &Table, position: usize) -> Option<Vec<f64>> {
+    let boolean = |cell: &str| ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
+    table.cells(position).map(|cell| boolean(cell).map(|place| place as f64)).collect()
 }
 
 /// Some columns, all of whose numbers are finite.
 fn numbers(table: &Table, positions: &[usize]) -> Result<Vec<Vec<f64>>, Error> {
-    let truths = positions.iter().map(|&position| truths(table, position)).collect_vec();
-    let others = positions.iter().zip(&truths).filter(|own| own.1.is_none()).map(|own| *own.0);
+    let booleans = positions.iter().map(|&position| booleans(table, position)).collect_vec();
+    let others = positions.iter().zip(&booleans).filter(|(_, parsed)| parsed.is_none()).map(|(position, _)| *position);
     let mut others = table.numbers(&others.collect_vec(), false)?.into_iter();
-    let columns = truths.into_iter().filter_map(|own| own.or_else(|| others.next())).collect_vec();
+    let columns = booleans.into_iter().filter_map(|column| column.or_else(|| others.next())).collect_vec();
     for (column, &position) in columns.iter().zip(positions) {
         if let Some(row) = column.iter().position(|value| !value.is_finite()) {
-            return Err(table.fault(row, position, &format!("the value is {}", column[row])));
+            return Err(table.cell_error(row, position, &format!("the value is {}", column[row])));
         }
     }
     Ok(columns)
@@ -109,14 +109,17 @@ fn is_mostly_numbers(table: &Table, position: usize) -> bool {
 }
 
 /// A warning for each input that only counts the rows, and so may give away their order.
-fn counters(inputs: &[(String, Vec<f64>)]) -> Vec<String> {
+fn row_index_warnings(inputs: &[(String, Vec<f64>)]) -> Vec<String> {
     let counts_rows = |column: &[f64]| column.len() > 10 && column.windows(2).all(|pair| pair[1] - pair[0] == 1.0);
-    let names = inputs.iter().filter(|own| inputs.len() > 1 && counts_rows(&own.1)).map(|own| own.0.escape_debug());
+    let names = inputs
+        .iter()
+        .filter(|(_, column)| inputs.len() > 1 && counts_rows(column))
+        .map(|(name, _)| name.escape_debug());
     names.map(|name| format!("the input `{name}` only counts the rows; it may be one to ignore")).collect()
 }
 
 fn without(columns: &[usize], places: &[usize]) -> Vec<usize> {
-    columns.iter().enumerate().filter(|own| !places.contains(&own.0)).map(|own| *own.1).collect()
+    columns.iter().enumerate().filter(|(place, _)| !places.contains(place)).map(|(_, column)| *column).collect()
 }
 
 impl DataFile {
@@ -196,10 +199,10 @@ impl DataFile {
             return Err(Error::file(&self.path, reason));
         };
         let is_text =
-            |&&at: &&usize| table.cells(at).all(|cell| number(cell).is_none()) && truths(&table, at).is_none();
+            |&&at: &&usize| table.cells(at).all(|cell| number(cell).is_none()) && booleans(&table, at).is_none();
         if let Some(&position) = inputs.iter().find(is_text) {
             let cell = table.cells(position).next().unwrap_or_default().escape_debug().take(40).join("");
-            return Err(table.fault(
+            return Err(table.cell_error(
                 0,
                 position,
                 &format!("`{cell}` is not a number; make the column the target, or ignore it"),
@@ -207,7 +210,7 @@ impl DataFile {
         }
         let is_numeric = match self.task {
             Task::Auto => is_mostly_numbers(&table, target),
-            Task::Classes => table.cells(target).all(|cell| number(cell).is_some_and(|own| own.fract() == 0.0)),
+            Task::Classes => table.cells(target).all(|cell| number(cell).is_some_and(|value| value.fract() == 0.0)),
             Task::Regression => true,
         };
         let mut columns = numbers(&table, &[inputs.clone(), Vec::from_iter(is_numeric.then_some(target))].concat())?;
@@ -216,9 +219,9 @@ impl DataFile {
             None => Targets::Classes(self.labels(&table, target)?),
         };
         let (place, name) =
-            (inputs.partition_point(|&own| own < target), |position: usize| table.names()[position].clone());
+            (inputs.partition_point(|&input| input < target), |position: usize| table.names()[position].clone());
         let columns = inputs.into_iter().map(name).zip(columns).collect_vec();
-        let mut warnings = counters(&columns);
+        let mut warnings = row_index_warnings(&columns);
         let data = Data::new(columns, name(target), targets).map_err(|cause| Error::file(&self.path, cause))?;
         let alike = data.labels().iter().duplicates_by(|label| label.to_lowercase()).map(|label| label.escape_debug());
         warnings.extend(alike.map(|label| format!("the class `{label}` differs from another only by capitals")));
@@ -237,14 +240,14 @@ impl DataFile {
 
     fn labels(&self, table: &Table, position: usize) -> Result<Vec<String>, Error> {
         let label = |(row, cell): (usize, &str)| match cell {
-            "" => Err(table.fault(row, position, "the value is missing")),
-            _ if is_missing(cell) && self.task == Task::Auto => Err(table.fault(
+            "" => Err(table.cell_error(row, position, "the value is missing")),
+            _ if is_missing(cell) && self.task == Task::Auto => Err(table.cell_error(
                 row,
                 position,
                 &format!("the value is missing; if `{cell}` is a class, set the task to `classes`"),
             )),
             _ if cell.contains('\n') => {
-                Err(table.fault(row, position, "the label runs over several lines; a quote may be open"))
+                Err(table.cell_error(row, position, "the label runs over several lines; a quote may be open"))
             }
             _ => Ok(cell.nfc().collect()),
         };
@@ -255,7 +258,7 @@ impl DataFile {
     /// They go by their names, or in a file with no header by their order.
     pub fn inputs_of(&self, weights: &Weights) -> Result<(Vec<u64>, Vec<Vec<f64>>), Error> {
         let (inputs, columns) = (weights.inputs(), weights.columns());
-        let (table, has_header) = self.table(&inputs.iter().map(|own| own.name.as_str()).collect_vec())?;
+        let (table, has_header) = self.table(&inputs.iter().map(|input| input.name.as_str()).collect_vec())?;
         let lines = (0..table.cells(0).count()).map(|row| table.line(row)).collect();
         let by_name = inputs.iter().map(|input| table.position(&input.name)).collect::<Result<Vec<_>, _>>();
         if has_header && (by_name.is_ok() || columns.iter().any(|name| name.parse::<usize>().is_err())) {
@@ -273,7 +276,8 @@ impl DataFile {
                 format!("the weights take the {all} that they were trained with, or their {least} inputs alone");
             return Err(Error::file(&self.path, format!("it has {count} columns and no names for them; {advice}")));
         }
-        let position = |name: &String| order.iter().zip(&kept).find(|own| *own.0 == name).map(|own| *own.1);
+        let position =
+            |name: &String| order.iter().zip(&kept).find(|(column, _)| **column == name).map(|(_, position)| *position);
         Ok((lines, numbers(&table, &inputs.iter().filter_map(|input| position(&input.name)).collect_vec())?))
     }
 }

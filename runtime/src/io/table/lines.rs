@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::io::cell::number;
 
 /// Whether a line is a comment, given what separates the cells.
-pub type CommentRule = fn(&str, u8) -> bool;
+pub type CommentTest = fn(&str, u8) -> bool;
 
 #[derive(Clone, Copy)]
 pub struct Line<'t> {
@@ -20,7 +20,7 @@ pub struct Line<'t> {
 }
 
 /// The lines of a text that has `\n` for every line end, but for the blank ones.
-pub fn lines(text: &str, separator: u8, is_comment: CommentRule) -> impl Iterator<Item = Line<'_>> {
+pub fn lines(text: &str, separator: u8, is_comment: CommentTest) -> impl Iterator<Item = Line<'_>> {
     let (mut rest, mut next) = (text, 1);
     let all = std::iter::from_fn(move || {
         let first = rest.lines().next()?;
@@ -78,5 +78,26 @@ fn has_like_rows(text: &str, separator: u8) -> bool {
         (cells.clone().positions(|cell| number(cell.trim()).is_some()).collect_vec(), cells.count())
     });
     let (numbers, width) = shapes.next().unwrap_or_default();
-    !numbers.is_empty() && shapes.any(|own| own.0 == numbers && (numbers.len() > 1 || own.1 == width))
+    !numbers.is_empty() && shapes.any(|(columns, count)| columns == numbers && (numbers.len() > 1 || count == width))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Where each line starts, and where it leaves a quote open.
+    fn starts(text: &str) -> Vec<(u64, Option<u64>)> {
+        lines(text, b',', |line, _| line.starts_with('#')).map(|line| (line.number, line.open_quote)).collect()
+    }
+
+    #[test]
+    fn a_quoted_cell_may_span_lines() {
+        assert_eq!(starts("1,\"a \"\"b\"\"\nc\"\n\n2,d\n"), [(1, None), (4, None)]);
+    }
+
+    #[test]
+    fn an_open_quote_does_not_take_in_the_rows_below() {
+        assert_eq!(starts("1,2,\"a\n3,4,b\"\n"), [(1, Some(1)), (2, None)]);
+        assert_eq!(starts("# a,\"b\n1,\"c\n"), [(1, None), (2, Some(2))]);
+    }
 }

@@ -11,7 +11,7 @@ use std::{
 use itertools::Itertools;
 
 use self::{
-    lines::{CommentRule, Line, lines},
+    lines::{CommentTest, Line, lines},
     units::are_units,
 };
 use super::{
@@ -82,8 +82,9 @@ impl Table {
             let lines = lines(&text, separator, is_comment).take(SAMPLE).filter(has_key);
             lines.map(move |line| (line, separator, names(line.text, separator)))
         });
-        let found =
-            |names: &[String]| keys.iter().filter(|key| names.iter().any(|own| own.eq_ignore_ascii_case(key))).count();
+        let found = |names: &[String]| {
+            keys.iter().filter(|key| names.iter().any(|name| name.eq_ignore_ascii_case(key))).count()
+        };
         let headers =
             candidates.filter(|(line, _, names)| found(names) > 0 && names.len() > 1 || line.open_quote.is_some());
         let Some((header, separator, mut names)) =
@@ -109,7 +110,7 @@ impl Table {
         has_header: bool,
         names: Vec<String>,
         separator: u8,
-        is_comment: CommentRule,
+        is_comment: CommentTest,
     ) -> Result<Self, Error> {
         let mut table = Self { path: path.to_owned(), names, rows: Vec::new(), separator };
         let (mut kept, mut numbers) = (String::new(), Vec::new());
@@ -152,8 +153,8 @@ impl Table {
         };
         let (units, others): (Vec<_>, Vec<_>) = first.iter().enumerate().partition(has_numbers);
         // A label that other rows have too makes it one of them.
-        are_units(units.iter().map(|own| own.1))
-            && !others.iter().any(|&(at, cell)| !units::is_dash(cell) && below(at).any(|own| own == cell))
+        are_units(units.iter().map(|&(_, cell)| cell))
+            && !others.iter().any(|&(at, cell)| !units::is_dash(cell) && below(at).any(|other| other == cell))
     }
 
     /// The names of the columns.
@@ -201,7 +202,7 @@ impl Table {
         match self.cells(position).find_position(|cell| cell.contains(char::REPLACEMENT_CHARACTER)) {
             Some((row, cell)) => {
                 let cell = cell.chars().take(40).collect::<String>();
-                Err(self.fault(
+                Err(self.cell_error(
                     row,
                     position,
                     &format!("`{}` is not UTF-8 text; save the file as UTF-8", cell.escape_debug()),
@@ -216,9 +217,9 @@ impl Table {
     }
 
     /// An error in one cell.
-    pub(crate) fn fault(&self, row: usize, position: usize, fault: &str) -> Error {
+    pub(crate) fn cell_error(&self, row: usize, position: usize, reason: &str) -> Error {
         let name = self.names[position].escape_debug();
-        Error::file(&self.path, format!("line {}, column `{name}`: {fault}", self.line(row)))
+        Error::file(&self.path, format!("line {}, column `{name}`: {reason}", self.line(row)))
     }
 
     /// The numbers of some columns. Decimal commas are read where they cannot be thousands separators.
@@ -251,7 +252,7 @@ impl Table {
             let value = |(row, cell): (usize, &str)| {
                 let is_ambiguous =
                     if has_decimal_commas { has_commas && cell.contains('.') } else { cell.contains(',') };
-                let fault = match number(cell) {
+                let reason = match number(cell) {
                     Some(value) if !is_ambiguous => return Ok(value),
                     _ if cell.is_empty() && may_have_gaps => return Ok(f64::NAN),
                     _ if cell.is_empty() => "the value is missing".to_owned(),
@@ -260,10 +261,34 @@ impl Table {
                     }
                     None => format!("`{}` is not a number", cell.chars().take(40).collect::<String>().escape_debug()),
                 };
-                Err(self.fault(row, position, &fault))
+                Err(self.cell_error(row, position, &reason))
             };
             self.cells(position).enumerate().map(value).collect()
         };
         positions.iter().copied().map(column).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_error;
+
+    fn column(rows: &str, separator: u8) -> Result<Vec<f64>, Error> {
+        let names = vec!["x".to_owned()];
+        Ok(Table::starting_at(Path::new("t"), rows, 1, false, names, separator, is_comment)?.columns(&["X"])?.remove(0))
+    }
+
+    #[test]
+    fn a_comma_is_decimal_only_where_it_cannot_group_thousands() {
+        assert_eq!(column("1,500\n2", b';').unwrap(), [1.5, 2.0]);
+        assert_eq!(column("1,500\n0,25", b'\t').unwrap(), [1.5, 0.25]);
+        assert_error(column("1,500\n2", b'\t'), "ambiguous");
+        assert_error(column("1,5\n2.5", b';'), "ambiguous");
+    }
+
+    #[test]
+    fn an_error_counts_comments_and_blank_lines() {
+        assert_error(column("1\n# note\n\n#N/A,\n", b','), "line 4, column `x`");
     }
 }

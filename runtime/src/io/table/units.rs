@@ -18,12 +18,14 @@ pub fn is_unit(cell: &str) -> bool {
             || PREFIXES
                 .iter()
                 .filter_map(|prefix| part.strip_prefix(prefix))
-                .any(|rest| SYMBOLS.split(' ').any(|own| own == rest))
+                .any(|rest| SYMBOLS.split(' ').any(|symbol| symbol == rest))
     };
     let is_bracketed = [('[', ']'), ('(', ')')].iter().any(|&(open, close)| {
-        cell.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)).is_some_and(|own| own == "1" || is_word(own))
+        cell.strip_prefix(open)
+            .and_then(|rest| rest.strip_suffix(close))
+            .is_some_and(|inner| inner == "1" || is_word(inner))
     });
-    let mut parts = cell.split(|own: char| own.is_numeric() || " /*·^()-–—−⁻".contains(own));
+    let mut parts = cell.split(|character: char| character.is_numeric() || " /*·^()-–—−⁻".contains(character));
     is_bracketed || is_word(cell) && parts.all(|part| part.is_empty() || is_known(part))
 }
 
@@ -48,5 +50,26 @@ pub fn are_units<'c>(cells: impl Iterator<Item = &'c str>) -> bool {
 
 /// It stands for no unit.
 pub fn is_dash(cell: &str) -> bool {
-    cell.chars().all(|own| "-–—−".contains(own))
+    cell.chars().all(|character| "-–—−".contains(character))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn units_are_told_from_values_and_names() {
+        for cell in ["cm", "1/s", "kg m^-3", "[anything]", "Hours"] {
+            assert!(is_unit(cell), "{cell}");
+        }
+        for cell in ["5 cm", "(3)", "n/a", "#DIV/0!", "width"] {
+            assert!(!is_unit(cell), "{cell}");
+        }
+    }
+
+    #[test]
+    fn a_one_or_an_unknown_word_needs_company() {
+        assert!(are_units(["1", "cm"].into_iter()) && are_units(["furlong", "stone"].into_iter()));
+        assert!(!are_units(["1", "1"].into_iter()) && !are_units(["furlong"].into_iter()));
+    }
 }
