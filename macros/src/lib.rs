@@ -68,7 +68,7 @@ fn folder(header: &Header) -> PathBuf {
 fn compile_error(diagnostic: &Diagnostic, errors: &Errors, header: &Header, text: &Text) -> TokenStream {
     let help = diagnostic.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
     let message = format!("{}{help}", diagnostic.message);
-    let rendered = || diagnostic.render(&errors.sources).trim_start_matches("error: ").to_owned();
+
     let error = match (diagnostic.span, diagnostic.related.as_deref()) {
         (Some(span), None) if span.source == 0 => text.error(span, &message),
         (Some(span), Some((other, label))) if span.source == 0 && other.source == 0 => {
@@ -85,7 +85,7 @@ fn compile_error(diagnostic: &Diagnostic, errors: &Errors, header: &Header, text
             let setting = errors.sources[..span.source].iter().filter(|source| source.is_setting).count();
             syn::Error::new(header.sizes[setting].0.span(), message)
         }
-        _ => syn::Error::new(header.name.span(), rendered()),
+        _ => syn::Error::new(header.name.span(), diagnostic.render_unlabelled(&errors.sources)),
     };
     error.into_compile_error()
 }

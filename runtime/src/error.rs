@@ -48,11 +48,7 @@ impl Error {
     /// The text without the label `error: ` that a model's diagnostics start with, for a caller that has its own label.
     #[doc(hidden)]
     pub fn message(&self) -> String {
-        let text = self.to_string();
-        match self {
-            Self::Model(_) => text.strip_prefix("error: ").unwrap_or(&text).to_owned(),
-            _ => text,
-        }
+        if let Self::Model(errors) = self { errors.unlabelled() } else { self.to_string() }
     }
 
     #[doc(hidden)]

@@ -52,8 +52,17 @@ impl Diagnostic {
 
     /// The message with its lines of source and its carets.
     pub fn render(&self, sources: &[Source]) -> String {
+        self.render_as(Level::ERROR, sources)
+    }
+
+    /// The same without `error: `, for a caller that has its own label.
+    pub fn render_unlabelled(&self, sources: &[Source]) -> String {
+        self.render_as(Level::ERROR.no_name(), sources)
+    }
+
+    fn render_as(&self, level: Level, sources: &[Source]) -> String {
         let snippet = |span: Span| Snippet::source(&sources[span.source].text).path(&sources[span.source].name);
-        let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
+        let mut group = Group::with_title(level.primary_title(&self.message));
         let related = self
             .related
             .as_deref()
@@ -110,6 +119,16 @@ impl Errors {
             diagnostics.push(Diagnostic::new(None, "there are more errors, which are not shown"));
         }
         Self { diagnostics, sources: sources.to_vec() }
+    }
+
+    /// All of them, without `error: ` before the first.
+    #[doc(hidden)]
+    pub fn unlabelled(&self) -> String {
+        let first = self.diagnostics.iter().take(1).map(|fault| fault.render_unlabelled(&self.sources));
+        first
+            .chain(self.diagnostics.iter().skip(1).map(|fault| fault.render(&self.sources)))
+            .collect::<Vec<_>>()
+            .join("\n\n")
     }
 }
 

@@ -53,7 +53,6 @@ pub struct Lowering<'m> {
     floors: Floors,
     squares: MeanSquares<'m>,
     branches: KnownBranches,
-
     /// The symbols whose values are being found.
     open: HashSet<Symbol>,
     pub averages: Memo,
@@ -62,7 +61,6 @@ pub struct Lowering<'m> {
     /// The inverse of each matrix of scalars.
     inverses: HashMap<NodeId, NodeId>,
     linear_systems: usize,
-
     /// Whether a sum over indices may take the value that is being found, and the definitions of which that holds.
     is_summed: bool,
     summed_definitions: HashSet<usize>,
@@ -85,7 +83,6 @@ impl<'m> Lowering<'m> {
             drawing: (0, 0),
             inverses: HashMap::new(),
             linear_systems: 0,
-
             is_summed: false,
             summed_definitions: brackets::summed_definitions(model),
         }

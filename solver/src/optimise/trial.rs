@@ -19,6 +19,8 @@ const LONGER: f64 = 3.0;
 pub const ROUNDINGS: f64 = 1e4;
 /// The part of a trial's value that may be due to rounding.
 const AGREEMENT: f64 = 1e-3;
+/// A smaller gain is taken for a step along the gradient, which rounding does not steer.
+const LEAP: f64 = 0.1;
 /// The steps that every trial may take.
 pub const FEW_STEPS: usize = 3000;
 
