@@ -7,12 +7,10 @@
 mod average;
 mod claims;
 mod derive;
-mod edit;
 pub mod emit;
 mod ensemble;
 mod fault;
 mod identity;
-mod inspect;
 mod language;
 pub mod limits;
 mod lower;
@@ -24,9 +22,7 @@ mod stack;
 mod tensor;
 
 pub use derive::{rederived, rederived_for_all_sizes};
-pub use edit::{Change, Site};
 pub use identity::distinct_indices;
-pub use inspect::{Meaning, NoiseView, ParameterView, Place};
 pub use language::{
     Diagnostic, Errors, Source, Span,
     check::{Settable, Settings, require_equations, require_site_symmetry, settable},
@@ -47,6 +43,7 @@ pub use schedule::{
     cost::Cost,
     layout::{interpret, layout},
 };
+pub use stack::deep;
 pub use tensor::{
     interpreter::{Number, Sizing},
     survey::Coverage,

@@ -29,7 +29,9 @@ pub fn check(request: Request) -> PyResult<Job> {
             title: builder.title(),
             names: builder.settable_names(),
             sizes: model.size_values().into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            params: model.parameter_views().map(|view| (view.0.to_owned(), value(view.0, view.1))).collect(),
+            params: (model.parameters.iter())
+                .map(|own| (own.head.name.clone(), value(&own.head.name, own.value.constant())))
+                .collect(),
         })
     })
 }

@@ -69,7 +69,7 @@ fn what_has_no_digits_has_not_passed() {
     let cases = [
         ("claim sqrt(1e30 + eta)^2 - exp(ln(1e30)) == 2 * eta;", "too few digits"),
         ("output o[i] = avg(g(1e9 * x[i]) * x[i]);", "too steep"),
-        ("output o[i,k] = avg(dot(J[i], diff(diff(step(x[i]) * step(x[k]), J[i]), J[k]) * B[1]));", "product of δs"),
+        ("output o[i,k] = avg(dot(B[1], diff(diff(step(x[i]) * step(x[k]), J[i]), J[k]) * B[1]));", "product of δs"),
         ("activation h = relu; output o[i,n] = avg(h'''''(x[i]) * h(y[n]));", "derivative of δ"),
     ];
     for (line, cause) in cases {
@@ -112,4 +112,20 @@ fn deltas_and_noises_inside_units_are_integrated() {
         let report = ModelBuilder::parse(&text).verify().unwrap_or_else(|error| panic!("{integrand}: {error}"));
         assert!(report.notes.is_empty() && report.checks.len() == 2, "{integrand}: {report}");
     }
+}
+
+#[test]
+fn the_derivative_of_an_integrand_is_that_of_its_closed_form() {
+    let model = |lines: &str| ModelBuilder::parse(&format!("use committee; {lines}")).set("K=1").set("M=1").verify();
+    for value in ["abs(sign(x[1]) + 0.5) * y[1]", "step(x[1])^3 * step(x[1] * y[1] - x[1]^2)", "max(x[1], y[1], 0)^2"] {
+        let claim = format!("let f = {value}; claim avg(diff(f, J[1])) == diff(avg(f), J[1]);");
+        assert!(model(&claim).unwrap_or_else(|error| panic!("{value}: {error}")).notes.is_empty(), "{value}");
+    }
+    // The δs in the gradient of a continuous value come to nothing, and so do their products.
+    model(
+        "let f = x[1] * step(x[1]); claim avg(outer(diff(f, J[1]), diff(f, J[1]))) == avg(step(x[1]) * outer(xi, xi));",
+    )
+    .unwrap();
+    let scaled = "use committee; param v = 1; output o = avg(diff(max(v * x[1], 0) * y[1], v));";
+    ModelBuilder::parse(scaled).set("v=0").set("K=1").verify().unwrap();
 }

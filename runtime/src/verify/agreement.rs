@@ -3,12 +3,13 @@
 //! Unlike a verification, this asks only about the model as it is set: at its sizes, parameters and constants.
 
 use itertools::Itertools;
-use macrodyn_core::{Diagnostic, Model, Place};
+use macrodyn_core::{Diagnostic, Model};
 use macrodyn_solver::Point;
 
 use super::{
-    checks::{Findings, Identity, Scope},
-    sizes::Sides,
+    checks::{Findings, Outcome, Scope},
+    sizes::{self, Sides},
+    statement::{Identity, Place},
 };
 use crate::{Error, ModelBuilder};
 
@@ -29,8 +30,7 @@ pub struct Agreement {
 impl ModelBuilder {
     /// `start` gives the constants, which are otherwise drawn.
     pub(crate) fn agreement(&self, model: &Model, start: Option<&Point>) -> Agreement {
-        let is_written = |place: &Place| model.is_ruled(place) && !model.is_derived(place);
-        let places = model.places().into_iter().filter(|place| !model.is_built_in() && is_written(place));
+        let places = Place::all(model).into_iter().filter(|place| !model.is_built_in() && place.is_beside_rule(model));
         let identity = |place: Place| Identity {
             sides: [0, 1].map(|side| (side, place.clone())),
             standard: "the rule".to_owned(),
@@ -47,7 +47,7 @@ impl ModelBuilder {
                         Error::Model(errors) => errors.diagnostics[0].message.clone(),
                         other => other.to_string(),
                     };
-                    let doubts = vec![not_compared(&model.title(&identity.sides[0].1).0, &why)];
+                    let doubts = vec![not_compared(&identity.sides[0].1.title(model).0, &why)];
                     Agreement { doubts, ..Agreement::default() }
                 })
             });
@@ -63,7 +63,8 @@ impl ModelBuilder {
         start: Option<&Point>,
     ) -> Result<Agreement, Error> {
         let scheduled = self.names_scheduled();
-        let held = own.parameter_views().map(|own| own.0).filter(|name| !scheduled.contains(name)).collect_vec();
+        let held = own.parameters.iter().map(|own| own.head.name.as_str());
+        let held = held.filter(|name| !scheduled.contains(name)).collect_vec();
         let ruled = macrodyn_core::rederived(own)?;
         let (whole, mut forms) = (own.size_values().iter().map(|size| size.1).collect_vec(), Vec::new());
         let pair = [own, &ruled];
@@ -85,8 +86,12 @@ impl ModelBuilder {
                 coverages.iter().map(|own| own.least[at]).fold(fewer(sites, size), usize::max).min(size)
             });
             let fewer = fewer.collect_vec();
-            let small = pair.map(|model| model.resized(&fewer));
-            forms.push(small.clone().map(|model| model.posing_as(own)));
+            let small = pair.map(|model| {
+                let mut model = model.clone();
+                model.sizes.iter_mut().zip(&fewer).for_each(|(size, &value)| size.value = value);
+                model
+            });
+            forms.push(small.clone().map(|model| sizes::posing_as(model, own)));
             // A sum over few sites is no match for a size that reads as many.
             forms.extend(coverages.iter().all(|coverage| coverage.turning.is_empty()).then_some(small));
         }
@@ -95,9 +100,19 @@ impl ModelBuilder {
         let mut first = None;
         for (models, (start, is_symmetric)) in forms.iter().cartesian_product(states) {
             let mut findings = Findings::of_agreement();
-            let scope = Scope { seed: self.seed, held: &held, is_symmetric, start, lengths: &[], is_glance: false };
-            findings.compare_at(models.iter().collect(), identities, &scope, f64::INFINITY)?;
-            let agreement = findings.agreement();
+            let scope = Scope { seed: self.seed, held: &held, is_symmetric, start, ..Scope::default() };
+            let mut agreement = Agreement::default();
+            if findings.compare_at(models.iter().collect(), identities, &scope, f64::INFINITY)?.is_none() {
+                let subjects = identities.iter().map(|identity| identity.sides[0].1.title(own).0);
+                agreement.doubts.extend(subjects.map(|subject| not_compared(&subject, "an evaluation takes too long")));
+            }
+            for (subject, outcome) in findings.outcomes() {
+                match outcome {
+                    Outcome::Agrees => {}
+                    Outcome::Differs(difference) => agreement.differences.push((subject, difference)),
+                    Outcome::NotCompared(why) => agreement.doubts.push(not_compared(&subject, &why)),
+                }
+            }
             if agreement.differences.is_empty() {
                 return Ok(agreement);
             }
@@ -107,6 +122,6 @@ impl ModelBuilder {
     }
 }
 
-pub fn not_compared(subject: &str, why: &str) -> String {
+fn not_compared(subject: &str, why: &str) -> String {
     format!("`{subject}` plays no part here, and could not be held against the rule: {why}")
 }

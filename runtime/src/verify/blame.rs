@@ -1,11 +1,15 @@
 //! The term at fault in a false identity: the one whose change would make it true.
 
 use itertools::Itertools;
-use macrodyn_core::{Change, Model, Site, Span};
+use macrodyn_core::{Model, Span};
 use macrodyn_solver::short;
 
 use super::{
-    compare::{self, Pair, Side, Value},
+    compare::{self, Pair},
+    edit::{Change, Site},
+    evaluate::{Coefficients, Formulas},
+    sizes::WIDEST_WORK,
+    statement::Side,
     trial::Trial,
 };
 
@@ -30,7 +34,7 @@ pub struct Inquiry<'a> {
 }
 
 /// For each trial, the values of both sides.
-type Values = Vec<[Value; 2]>;
+type Values = Vec<[Coefficients; 2]>;
 
 /// A term, its side, and what it adds to the left side less the right at each component of each trial.
 struct Term {
@@ -40,11 +44,11 @@ struct Term {
 }
 
 impl Inquiry<'_> {
-    fn evaluate(&mut self, model: &Model, side: usize) -> Option<Vec<Value>> {
-        let tables = compare::lower(model, std::slice::from_ref(&self.sides[side].1)).ok();
-        *self.budget -= LOWERING + tables.as_ref().map_or(0.0, |tables| tables.work() * self.trials.len() as f64);
-        let tables = tables?;
-        Some(self.trials.iter().map(|trial| compare::evaluate(&tables, trial).remove(0)).collect())
+    fn evaluate(&mut self, model: &Model, side: usize) -> Option<Vec<Coefficients>> {
+        let formulas = Formulas::new(model, &[self.sides[side].1.value(model)], WIDEST_WORK).ok();
+        *self.budget -= LOWERING + formulas.as_ref().map_or(0.0, |own| own.work * self.trials.len() as f64);
+        let formulas = formulas?;
+        Some(self.trials.iter().map(|trial| trial.evaluate(&formulas).remove(0)).collect())
     }
 
     /// Both sides after an edit. A definition of one model may be read by both.
@@ -52,7 +56,7 @@ impl Inquiry<'_> {
         if *self.budget < 0.0 {
             return None;
         }
-        let (model, mut values) = (self.models[self.sides[side].0].edited(site, change), values.clone());
+        let (model, mut values) = (site.edited(self.models[self.sides[side].0], change), values.clone());
         for own in (0..2).filter(|&own| self.sides[own].0 == self.sides[side].0).collect_vec() {
             values.iter_mut().zip(self.evaluate(&model, own)?).for_each(|(values, new)| values[own] = new);
         }
@@ -60,7 +64,7 @@ impl Inquiry<'_> {
     }
 
     fn blame(&self, side: usize, site: &Site, advice: impl Fn(&str) -> String) -> Blame {
-        let text = self.models[self.sides[side].0].show_site(site, None);
+        let text = site.show(self.models[self.sides[side].0], None);
         // Both models of a rule have the same texts, and a model that is compared with has its own.
         let is_own = self.models[self.sides[side].0].sources[0].text == self.models[0].sources[0].text;
         Blame { span: Some(site.span()).filter(|_| site.is_written && is_own), advice: advice(&text) }
@@ -68,9 +72,9 @@ impl Inquiry<'_> {
 
     pub fn find(&mut self) -> Option<Blame> {
         let [left, right] = [0, 1].map(|side| self.evaluate(self.models[self.sides[side].0], side));
-        let values: Values = left?.into_iter().zip(right?).map(<[Value; 2]>::from).collect();
+        let values: Values = left?.into_iter().zip(right?).map(<[Coefficients; 2]>::from).collect();
         let pairs = values.iter().map(|sides| compare::pairs(sides.each_ref())).collect_vec();
-        let sites = [0, 1].map(|side| self.models[self.sides[side].0].sites(&self.sides[side].1));
+        let sites = [0, 1].map(|side| Site::all(self.models[self.sides[side].0], &self.sides[side].1));
         // What the rule reads too, or the other model, is not at fault. A statement comes before its definitions.
         let is_common = |(side, site): &(usize, &Site)| {
             site.is_in_definition()
@@ -84,8 +88,8 @@ impl Inquiry<'_> {
         let mut terms = Vec::new();
         for sites in [own, defined] {
             for &(side, site) in sites.iter().filter(|(_, site)| site.is_term) {
-                let Some(without) = self.edited(&values, side, site, &Change::Scale(0)) else { continue };
-                let share = |((frame, without), pairs): ((&[Value; 2], &[Value; 2]), &Vec<Pair>)| {
+                let Some(without) = self.edited(&values, side, site, &Change::Drop) else { continue };
+                let share = |((frame, without), pairs): ((&[Coefficients; 2], &[Coefficients; 2]), &Vec<Pair>)| {
                     let without = compare::pairs_in(frame.each_ref(), without.each_ref());
                     pairs.iter().zip(without).map(|(with, without)| with.difference() - without.difference()).collect()
                 };
@@ -102,12 +106,12 @@ impl Inquiry<'_> {
             for &(side, site) in sites.iter().filter(|(_, site)| site.is_written) {
                 let model = self.models[self.sides[side].0];
                 // A sign inside a root or a denominator does not act linearly, so no factor has fitted it.
-                let negation = (site.is_term && !site.is_outermost()).then_some(Change::Scale(-1));
-                for change in model.misreadings(site).into_iter().chain(negation) {
+                let negation = (site.is_term && !site.is_outermost()).then_some(Change::Negate);
+                for change in site.misreadings(model).into_iter().chain(negation) {
                     if self.edited(&values, side, site, &change).is_some_and(|values| holds(&values)) {
                         return Some(self.blame(side, site, |text| match change {
-                            Change::Scale(_) => format!("it holds if `{text}` has the other sign"),
-                            _ => format!("it holds with `{}` for `{text}`", model.show_site(site, Some(&change))),
+                            Change::Negate => format!("it holds if `{text}` has the other sign"),
+                            _ => format!("it holds with `{}` for `{text}`", site.show(model, Some(&change))),
                         }));
                     }
                 }

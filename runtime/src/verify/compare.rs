@@ -1,26 +1,21 @@
 //! Two values that should be equal, at one trial.
 
 use itertools::Itertools;
-use macrodyn_core::{Basis, Errors, Model, Place, Table, Tables};
 
-use super::{bounded::Bounded, trial::Trial};
+use super::{
+    estimate::Estimate,
+    evaluate::{Coefficients, Element},
+};
 
 /// The widest tolerance within which two values count as checked, as a part of the larger or of 1.
 const COARSEST: f64 = 1e-5;
 
-/// One side of an identity: which of the models, and where in it.
-pub type Side = (usize, Place);
-
-/// The coefficients of a value, for each product of families that it has.
-#[derive(Clone, Default)]
-pub struct Value(Vec<(Vec<Basis>, Vec<usize>, Vec<Bounded>)>);
-
-/// One component of both sides.
+/// One coefficient of both sides.
 pub struct Pair {
-    pub basis: Vec<Basis>,
-    /// The free indices, then those of the families.
-    pub at: Vec<usize>,
-    pub sides: [Bounded; 2],
+    /// That of the component, among all values of the free indices.
+    pub position: usize,
+    pub element: Element,
+    pub sides: [Estimate; 2],
 }
 
 impl Pair {
@@ -47,42 +42,22 @@ impl Pair {
     }
 }
 
-pub fn lower(model: &Model, places: &[Place]) -> Result<Tables, Errors> {
-    macrodyn_core::tables(model, &places.iter().map(|place| model.value_at(place)).collect_vec())
-}
-
-/// The value of each table.
-pub fn evaluate(tables: &Tables, trial: &Trial) -> Vec<Value> {
-    let values = tables.values(&|input, at| Bounded::from(trial.input(input, at)));
-    let value = |(table, values): (&Table, Vec<Vec<Bounded>>)| {
-        Value(
-            table
-                .parts
-                .iter()
-                .zip(values)
-                .map(|(part, values)| (part.basis.clone(), part.shape.clone(), values))
-                .collect(),
-        )
+/// All coefficients that `frame` has.
+pub fn pairs_in(frame: [&Coefficients; 2], sides: [&Coefficients; 2]) -> Vec<Pair> {
+    let pair = |key @ &(position, element)| Pair {
+        position,
+        element,
+        sides: sides.map(|side| side.get(key).copied().unwrap_or_default()),
     };
-    tables.tables.iter().zip(values).map(value).collect()
+    frame[0].keys().merge(frame[1].keys()).dedup().map(pair).collect()
 }
 
-/// All components that `frame` has. The declared vectors and the input are independent, so values are
-/// equal just if these are.
-pub fn pairs_in(frame: [&Value; 2], sides: [&Value; 2]) -> Vec<Pair> {
-    let parts = frame.iter().flat_map(|value| &value.0).unique_by(|part| &part.0);
-    let of_part = |(basis, shape, _): &(Vec<Basis>, Vec<usize>, Vec<Bounded>)| {
-        let values = sides.map(|side| side.0.iter().find(|part| part.0 == *basis).map(|part| &part.2));
-        let pair = |(position, at)| Pair {
-            basis: basis.clone(),
-            at,
-            sides: values.map(|values| values.map_or_else(Bounded::default, |values| values[position])),
-        };
-        macrodyn_program::components(shape).enumerate().map(pair).collect_vec()
-    };
-    parts.flat_map(of_part).collect()
-}
-
-pub fn pairs(sides: [&Value; 2]) -> Vec<Pair> {
+pub fn pairs(sides: [&Coefficients; 2]) -> Vec<Pair> {
     pairs_in(sides, sides)
+}
+
+/// Of the pairs that differ, that which is furthest apart.
+pub fn worst(pairs: &[Pair]) -> Option<&Pair> {
+    let differing = pairs.iter().filter(|pair| pair.differs());
+    differing.max_by(|left, right| left.difference().abs().total_cmp(&right.difference().abs()))
 }

@@ -2,30 +2,30 @@
 
 mod agreement;
 mod blame;
-mod bounded;
 mod checks;
 mod compare;
-mod cones;
-mod cubature;
-mod integrand;
+mod edit;
+mod estimate;
+mod evaluate;
 mod quadrature;
+mod reads;
 mod sizes;
+mod statement;
 mod trial;
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, Model, Place};
+use macrodyn_core::{self as compiler, Model};
 
 use self::{
-    checks::{Findings, Identity, Scope},
-    sizes::{Round, Sizes},
+    checks::{Findings, Scope},
+    sizes::{Round, Sizes, WORK},
+    statement::{Identity, Place},
     trial::Length,
 };
 use crate::{Error, ModelBuilder, verdict::Report};
 
 /// The seeds that one verification may use, one for each set of sizes.
 const SEEDS: u64 = 1 << 16;
-/// Operations in one evaluation of all that is compared.
-const WORK: f64 = 2e6;
 /// Sizes, and statements that can be compared.
 const STATEMENTS: usize = 1000;
 
@@ -61,7 +61,7 @@ impl Verifier {
         Self { other: Some(other), ..self }
     }
 
-    /// Leaves out the averages and the search for terms at fault, and ends at the first failure.
+    /// Leaves out the averages, the check of the compiler and the search for terms at fault, and ends at the first failure.
     #[doc(hidden)]
     pub fn quickly(self) -> Self {
         Self { is_thorough: false, ..self }
@@ -72,7 +72,7 @@ impl Verifier {
         let builders = self.builders()?;
         let defaults: Vec<_> = builders.iter().map(ModelBuilder::checked).try_collect()?;
         for model in &defaults {
-            if model.size_values().len() + model.places().len() > STATEMENTS {
+            if model.sizes.len() + Place::all(model).len() > STATEMENTS {
                 return Err(Error::Setting(format!(
                     "a verification is limited to {STATEMENTS} sizes, equations, outputs and sides of claims"
                 )));
@@ -110,14 +110,15 @@ impl Verifier {
             )));
         };
         let all = models.iter().chain(&ruled).collect_vec();
-        for (sizing, identities) in sizes.telling(&all, &identities, &tried, &mut findings)? {
+        let unchecked = |identity: &Identity, why| findings.leave_unchecked(all[0], identity, why);
+        for (sizing, identities) in sizes.telling(&all, &identities, &tried, unchecked)? {
             let Some(models) = sizes.at(&sizing) else { continue };
             let is_ruled = identities.iter().any(|identity| identity.sides[1].0 == models.len());
             let ruled = if is_ruled { self::ruled(&models)? } else { None };
             let label = sizes::label(&models);
             if !self.check_at(models.iter().chain(&ruled).collect(), &identities, &held, None, &mut findings)? {
                 too_large.push(label);
-            } else if let Some(posed) = checks::posed(&models[0]) {
+            } else if let Some(posed) = sizes::posed(&models[0]) {
                 findings.report.notes.push(format!("at {posed} an evaluation takes too long, so fewer sites stood in"));
             }
         }
@@ -171,14 +172,15 @@ impl Verifier {
             start: None,
             lengths: lengths.unwrap_or_default(),
             is_glance: lengths.is_none(),
+            checks_compiler: self.is_thorough && lengths.is_some_and(|lengths| !lengths.is_empty()),
         };
         let work = if scope.is_glance { sizes::WIDEST_WORK } else { WORK };
         let Some(setup) = findings.compare_at(models, identities, &scope, work)? else { return Ok(false) };
-        if self.is_thorough && !scope.lengths.is_empty() {
-            let all_values = |model: &Model| model.places().iter().map(|place| model.value_at(place)).collect_vec();
+        if scope.checks_compiler {
+            let all_values = |model: &Model| statement::values(model, &Place::all(model));
             findings.integrate(&setup, ruled, &[own, ruled].map(all_values).concat(), scope.lengths)?;
         }
-        if !findings.report.sizes.contains(&label) && own.posed_sizes().next().is_none() {
+        if !findings.report.sizes.contains(&label) && sizes::posed(own).is_none() {
             findings.report.sizes.push(label);
         }
         Ok(true)
@@ -192,12 +194,14 @@ impl Verifier {
                 .push(Identity { sides: [(0, place.clone()), (other, other_place)], standard: standard.to_owned() });
         };
         let mut unchecked = Vec::new();
-        for place in own.places().iter().sorted_by_key(|place| !matches!(place, Place::Claim(..))) {
+        for place in Place::all(own).iter().sorted_by_key(|place| !matches!(place, Place::Claim(..))) {
             match *place {
                 Place::Claim(claim, false) => add(place, 0, Place::Claim(claim, true), "its other side"),
-                Place::Equation(_) if own.is_derived(place) => {}
-                Place::Equation(_) if own.is_ruled(place) => add(place, models.len() - 1, place.clone(), "the rule"),
-                Place::Equation(_) if self.other.is_none() => unchecked.push(format!("`{}`", own.title(place).0)),
+                Place::Equation(_) if place.is_derived(own) => {}
+                Place::Equation(_) if place.is_beside_rule(own) => {
+                    add(place, models.len() - 1, place.clone(), "the rule")
+                }
+                Place::Equation(_) if self.other.is_none() => unchecked.push(format!("`{}`", place.title(own).0)),
                 _ => {}
             }
         }
@@ -206,10 +210,8 @@ impl Verifier {
         }
         let Some(name) = self.other.as_ref().map(|other| &other.name) else { return Ok(identities) };
         let other = models[1];
-        let places = [own, other]
-            .map(|model| model.places().into_iter().filter(|place| !matches!(place, Place::Claim(..))).collect_vec());
-        if let Some(tensor) = own
-            .tensor_names()
+        let places = [own, other].map(Place::computed);
+        if let Some(tensor) = (own.tensors.iter().map(|tensor| &tensor.head.name))
             .find(|tensor| other.sizes_of(tensor).is_some_and(|sizes| Some(sizes) != own.sizes_of(tensor)))
         {
             return Err(Error::Setting(format!(
@@ -222,9 +224,9 @@ impl Verifier {
             .flat_map(|(model, places)| places.iter().map(move |place| (model, place)))
         {
             let is_shared = places.iter().all(|places| places.contains(place))
-                && own.extents(&own.value_at(place)) == other.extents(&other.value_at(place));
+                && own.shape(&place.value(own).head) == other.shape(&place.value(other).head);
             if !is_shared {
-                notes.push(format!("only one of the two models has `{}`, so it is not compared", model.title(place).0));
+                notes.push(format!("only one of the two models has `{}`, so it is not compared", place.title(model).0));
             } else if std::ptr::eq(model, own) {
                 add(place, 1, place.clone(), name);
             }
@@ -245,9 +247,6 @@ impl Verifier {
 fn ruled(models: &[Model]) -> Result<Option<Model>, Error> {
     models.iter().try_for_each(Model::require_derived)?;
     let own = &models[0];
-    let is_written = own.places().iter().any(|place| own.is_ruled(place) && !own.is_derived(place));
-    Ok(own
-        .has_updates()
-        .then(|| if is_written { macrodyn_core::rederived(own) } else { Ok(own.clone()) })
-        .transpose()?)
+    let is_written = Place::all(own).iter().any(|place| place.is_beside_rule(own));
+    Ok(own.has_updates().then(|| if is_written { compiler::rederived(own) } else { Ok(own.clone()) }).transpose()?)
 }

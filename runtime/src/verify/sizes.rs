@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use macrodyn_core::{Coverage, Model, Place, Sizing, Tables};
+use macrodyn_core::{Coverage, Model, Sizing, Tables};
 
 use super::{
-    checks::{Findings, Identity},
-    compare::Side,
+    statement::{self, Identity, Place, Side},
     trial::Length,
 };
 use crate::{Error, ModelBuilder};
@@ -24,6 +23,8 @@ const COMMON: [(&[usize], &[Length]); 7] = [
     (&[1], &[Length::Ordinary]),
 ];
 
+/// Operations in one evaluation of all that is compared.
+pub const WORK: f64 = 2e6;
 /// The operations in an identity at sizes that are only worth trying, and at those that its terms need.
 const WIDER_WORK: f64 = 1e5;
 pub const WIDEST_WORK: f64 = 2e7;
@@ -47,6 +48,20 @@ pub struct Sizes<'a> {
 /// The sizes of some models, such as `K=3 M=2`.
 pub fn label<'m>(models: impl IntoIterator<Item = &'m Model>) -> String {
     models.into_iter().flat_map(Model::size_values).unique().map(|(name, value)| format!("{name}={value}")).join(" ")
+}
+
+/// The sizes that a model's few sites stand in for, if they do.
+pub fn posed(model: &Model) -> Option<String> {
+    let posed = model.sizes.iter().filter_map(|size| Some(format!("{}={}", size.head.name, size.posed?)));
+    Some(posed.format(" ").to_string()).filter(|own| !own.is_empty())
+}
+
+/// A model in which each size reads as that of `other`, if that is larger.
+pub fn posing_as(mut model: Model, other: &Model) -> Model {
+    for (size, other) in model.sizes.iter_mut().zip(&other.sizes) {
+        size.posed = (other.value > size.value).then_some(other.value);
+    }
+    model
 }
 
 impl<'a> Sizes<'a> {
@@ -95,7 +110,7 @@ impl<'a> Sizes<'a> {
             return Some(models);
         }
         let posed = self.raised(&sizing.values, usize::max)?;
-        Some(models.into_iter().zip(&posed).map(|(model, posed)| model.posing_as(posed)).collect())
+        Some(models.into_iter().zip(&posed).map(|(model, posed)| posing_as(model, posed)).collect())
     }
 
     /// Those of one model's sizes that are free, with 1 for the others.
@@ -105,13 +120,13 @@ impl<'a> Sizes<'a> {
     }
 
     /// The sizes that each identity can tell apart, beyond those that were `tried`.
-    /// One that has more indices than any of them has sites is left unchecked.
+    /// One that has more indices than any of them has sites is left unchecked, with the cause.
     pub fn telling(
         &self,
         models: &[&Model],
         identities: &[Identity],
         tried: &[Vec<usize>],
-        findings: &mut Findings,
+        mut leave_unchecked: impl FnMut(&Identity, String),
     ) -> Result<IndexMap<Sizing, Vec<Identity>>, Error> {
         let mut rounds: IndexMap<Sizing, Vec<Identity>> = IndexMap::new();
         let is_within = |small: &[usize], large: &[usize]| small.iter().zip(large).all(|(small, large)| small <= large);
@@ -138,7 +153,7 @@ impl<'a> Sizes<'a> {
                         self.free.iter().zip(needed).map(|(size, value)| format!("{}={value}", size.0)).join(" ");
                     let why =
                         format!("its indices can all differ only from {sizes}, where an evaluation takes too long");
-                    findings.leave_unchecked(models[0], identity, why + "; set the sizes to check it at those alone");
+                    leave_unchecked(identity, why + "; set the sizes to check it at those alone");
                 }
                 let width = Some(width).filter(|own| is_affordable && !tried.iter().any(|tried| is_within(own, tried)));
                 let widths =
@@ -183,9 +198,10 @@ pub struct Sides<'m> {
 impl<'m> Sides<'m> {
     pub fn new(models: &'m [&'m Model], identities: &[Identity]) -> Result<Self, Error> {
         let places = Identity::places(identities, models.len());
-        let lowered = models.iter().zip(&places).map(|(model, places)| {
-            macrodyn_core::tables_for_all_sizes(model, &places.iter().map(|place| model.value_at(place)).collect_vec())
-        });
+        let lowered = models
+            .iter()
+            .zip(&places)
+            .map(|(model, places)| macrodyn_core::tables_for_all_sizes(model, &statement::values(model, places)));
         Ok(Self { models, tables: lowered.try_collect()?, places })
     }
 
@@ -197,7 +213,7 @@ impl<'m> Sides<'m> {
         let model = self.models[side.0];
         self.tables[side.0].coverage(
             self.table(side),
-            macrodyn_core::distinct_indices(model, &model.value_at(&side.1)),
+            macrodyn_core::distinct_indices(model, &side.1.value(model)),
             budget,
         )
     }

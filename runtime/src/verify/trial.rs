@@ -3,12 +3,18 @@
 //! Each number follows from its name, so two models get the same ones. Overlaps are those of real
 //! vectors, so they are valid.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    rc::Rc,
+};
 
 use itertools::Itertools;
-use macrodyn_core::{Input, Meaning, Model};
+use macrodyn_core::tree::{Model, Tensor};
 use macrodyn_program::{Distribution, components};
 use macrodyn_solver::{Point, draw, nalgebra::DMatrix, short};
+
+use super::evaluate::{Coefficients, Formulas, Leaf, Vector};
 
 /// The least dimension of the vectors, which is also more than their number.
 const DIMENSION: usize = 24;
@@ -37,6 +43,7 @@ impl Length {
 }
 
 /// What all trials of one size share.
+#[derive(Clone, Default)]
 pub struct Setup<'a> {
     pub seed: u64,
     pub models: Vec<&'a Model>,
@@ -68,15 +75,31 @@ pub struct Trial<'a> {
     /// Which of several draws of the vectors is taken.
     draw: usize,
     vectors: RefCell<Vectors>,
+    input: OnceCell<Rc<[f64]>>,
+}
+
+/// The vectors in all families.
+pub fn vector_count(model: &Model) -> usize {
+    model.families.iter().map(|family| model.shape(&family.head).iter().product::<usize>()).sum()
 }
 
 impl<'a> Trial<'a> {
     pub fn new(setup: &'a Setup, number: usize) -> Self {
-        let least = setup.models.iter().map(|model| model.vector_count() * 3 / 2).fold(DIMENSION, usize::max);
+        let least = setup.models.iter().map(|model| vector_count(model) * 3 / 2).fold(DIMENSION, usize::max);
         let (sites, dimension) = (setup.sites, setup.sites.map_or(least, |sites| BLOCK * (sites + 1)) + number % TAME);
         let vectors =
             RefCell::new(setup.start.map(|start| fixed_vectors(setup.models[0], start, dimension)).unwrap_or_default());
-        let mut trial = Self { setup, number, dimension, sites, length: 1.0, distance: 1.0, draw: 0, vectors };
+        let mut trial = Self {
+            setup,
+            number,
+            dimension,
+            sites,
+            length: 1.0,
+            distance: 1.0,
+            draw: 0,
+            vectors,
+            input: OnceCell::new(),
+        };
         (trial.length, trial.distance) = match number {
             ..TAME => ([1.0, 0.5, 2.0][number % 3], [1.0, 0.3][number / 3]),
             _ => (
@@ -121,7 +144,7 @@ impl<'a> Trial<'a> {
             .map(|near| near + shift * near.abs().max(1e-3))
     }
 
-    pub fn alpha(&self) -> f64 {
+    fn alpha(&self) -> f64 {
         let powers = match self.number {
             ..3 => [-1.0, 1.0],
             // A schedule may change late, and with no condition.
@@ -133,17 +156,12 @@ impl<'a> Trial<'a> {
 
     /// `None` if it follows its expression.
     pub fn parameter(&self, name: &str) -> Option<f64> {
-        let views = self
-            .setup
-            .models
-            .iter()
-            .flat_map(|model| model.parameter_views())
-            .filter(|own| own.0 == name)
-            .collect_vec();
-        let (default, place) = (views[0].1, self.uniform(name, &[]));
+        let all = self.setup.models.iter().flat_map(|model| &model.parameters);
+        let declared = all.filter(|own| own.head.name == name).collect_vec();
+        let (default, place) = (declared[0].value.constant(), self.uniform(name, &[]));
         // In one trial of three, parameters stay near what the model says.
         let is_near = self.number % 3 == 2;
-        match (default, views.iter().find_map(|own| own.2)) {
+        match (default, declared.iter().find_map(|own| own.range)) {
             _ if self.setup.held.contains(&name) => default,
             (None, _) if is_near => None,
             (_, Some((low, high))) => Some(low + (high - low) * place),
@@ -155,7 +173,7 @@ impl<'a> Trial<'a> {
         }
     }
 
-    pub fn vector(&self, family: &str, at: &[usize]) -> Rc<[f64]> {
+    fn vector(&self, family: &str, at: &[usize]) -> Rc<[f64]> {
         let new = || {
             let scale = self.length / (self.dimension as f64).sqrt();
             let component = |component: usize| {
@@ -177,55 +195,70 @@ impl<'a> Trial<'a> {
         self.vectors.borrow_mut().entry((family.to_owned(), at.to_vec())).or_insert_with(new).clone()
     }
 
+    /// The components of one of a model's vectors.
+    pub fn components(&self, model: &Model, vector: Vector) -> Rc<[f64]> {
+        let input = || {
+            let (mut input, mut drawn) = (vec![0.0; self.dimension], 0..);
+            model.input.draw(&mut input, || self.normal("xi", drawn.next().as_slice()));
+            input.into()
+        };
+        match vector.declared(model) {
+            Some((family, at)) => self.vector(&model.families[family].head.name, &at),
+            None => self.input.get_or_init(input).clone(),
+        }
+    }
+
+    /// A tensor that is an overlap in any of the models is one in all.
     fn tensor(&self, name: &str, at: &[usize]) -> f64 {
         if let Some(value) = self.setup.start.and_then(|start| constant(start, name, at)) {
             return value;
         }
-        let meanings = self.setup.models.iter().filter_map(|model| model.meaning(name));
-        let input = || (0..self.dimension).map(|component| self.normal("xi", &[component]));
-        match meanings.min_by_key(|meaning| !matches!(meaning, Meaning::Overlap(..))).expect("a model has read it") {
-            Meaning::Overlap([rows, columns], rank) => {
-                let (row, column) = (self.vector(rows, &at[..rank]), self.vector(columns, &at[rank..]));
-                row.iter().zip(&*column).map(|(left, right)| left * right).sum()
-            }
-            Meaning::Plain(is_symmetric) => {
-                let at = if is_symmetric { at.iter().copied().sorted().collect() } else { at.to_vec() };
-                let at = if self.sites.is_some() { pattern(&at) } else { at };
-                let size = if self.number < TAME {
-                    0.2 + 0.7 * self.uniform(name, &at)
-                } else {
-                    self.between_powers(name, &at, [-3.0, 3.0])
-                };
-                // Every other trial keeps them positive, for the models that take roots.
-                let signed = if self.number % 2 == 1 {
-                    size.copysign(self.normal(&format!("the sign of {name}"), &at))
-                } else {
-                    size
-                };
-                self.near_threshold(name).map_or(signed, |near| near * (1.0 + 1e-6 * self.uniform(name, &at)))
-            }
-            Meaning::Field(family) => {
-                self.vector(family, at).iter().zip(input()).map(|(left, right)| left * right).sum()
-            }
-            Meaning::Noise => self.normal(name, at),
-            Meaning::InputNorm => input().map(|component| component * component).sum(),
-            Meaning::Dimension => self.dimension as f64,
+        let declared = (self.setup.models.iter())
+            .filter_map(|&model| Some((model, model.tensors.iter().find(|own| own.head.name == name)?)));
+        let (model, tensor) = declared.min_by_key(|own| own.1.overlap.is_none()).expect("a model has read it");
+        if let Some(families) = tensor.overlap {
+            let [rows, columns] = <[usize; 2]>::from(families).map(|family| &model.families[family].head);
+            let (row, column) = at.split_at(rows.indices.len());
+            return dot(&self.vector(&rows.name, row), &self.vector(&columns.name, column));
+        }
+        let at = if tensor.symmetric { at.iter().copied().sorted().collect() } else { at.to_vec() };
+        let at = if self.sites.is_some() { pattern(&at) } else { at };
+        let size = if self.number < TAME {
+            0.2 + 0.7 * self.uniform(name, &at)
+        } else {
+            self.between_powers(name, &at, [-3.0, 3.0])
+        };
+        // Every other trial keeps them positive, for the models that take roots.
+        let signed =
+            if self.number % 2 == 1 { size.copysign(self.normal(&format!("the sign of {name}"), &at)) } else { size };
+        self.near_threshold(name).map_or(signed, |near| near * (1.0 + 1e-6 * self.uniform(name, &at)))
+    }
+
+    pub fn leaf(&self, model: &Model, leaf: &Leaf) -> f64 {
+        let parameter = |own: usize| self.parameter(&model.parameters[own].head.name);
+        match *leaf {
+            Leaf::Time => self.alpha(),
+            Leaf::Dimension => self.dimension as f64,
+            Leaf::Parameter(own) => parameter(own).unwrap_or_default(),
+            Leaf::IsSet(own) => f64::from(parameter(own).is_some()),
+            Leaf::Plain(tensor, ref at) => self.tensor(&model.tensors[tensor].head.name, at),
+            Leaf::Dot(left, right) => match leaf.component(model) {
+                Some((tensor, at)) => self.tensor(&model.tensors[tensor].head.name, &at),
+                None => dot(&self.components(model, left), &self.components(model, right)),
+            },
+            Leaf::Draw(noise, ref at) => self.normal(&model.noises[noise].head.name, at),
+            Leaf::Unknown(..) => 0.0,
         }
     }
 
-    pub fn input(&self, input: Input, at: &[usize]) -> f64 {
-        match input {
-            Input::Time => self.alpha(),
-            Input::Parameter(name) => self.parameter(name).unwrap_or_default(),
-            Input::IsSet(name) => f64::from(self.parameter(name).is_some()),
-            Input::Tensor(name) => self.tensor(name, at),
-            Input::Example(_) => unreachable!(),
-        }
+    pub fn evaluate(&self, formulas: &Formulas) -> Vec<Coefficients> {
+        formulas.at(|leaf| self.leaf(formulas.model, leaf))
     }
 
     /// The name and the value of each parameter that does not follow its expression.
     pub fn parameters(&self) -> impl Iterator<Item = (&str, f64)> {
-        let names = self.setup.models.iter().flat_map(|model| model.parameter_views()).map(|own| own.0).unique();
+        let names =
+            self.setup.models.iter().flat_map(|model| &model.parameters).map(|own| own.head.name.as_str()).unique();
         names.filter_map(|name| Some((name, self.parameter(name)?)))
     }
 
@@ -240,6 +273,10 @@ impl<'a> Trial<'a> {
     }
 }
 
+fn dot(left: &[f64], right: &[f64]) -> f64 {
+    left.iter().zip(right).map(|(left, right)| left * right).sum()
+}
+
 fn constant(start: &Point, name: &str, at: &[usize]) -> Option<f64> {
     let (tensor, values) = start.tensor(name).filter(|own| start.layout().constants.contains(own.0))?;
     Some(values[tensor.position(at)])
@@ -247,12 +284,12 @@ fn constant(start: &Point, name: &str, at: &[usize]) -> Option<f64> {
 
 /// Vectors with the overlaps that a start gives to those that do not learn: the rows of a root of their Gram matrix.
 fn fixed_vectors(model: &Model, start: &Point, dimension: usize) -> Vectors {
-    let members = model.constant_families().flat_map(|(name, shape)| components(&shape).map(move |at| (name, at)));
+    let families = model.families.iter().enumerate().filter(|own| own.1.constant);
+    let members = families.flat_map(|(family, own)| components(&model.shape(&own.head)).map(move |at| (family, at)));
     let members = members.collect_vec();
-    let given = |left: &(&str, Vec<usize>), right: &(&str, Vec<usize>)| {
-        let is_it =
-            |name: &&str| matches!(model.meaning(name), Some(Meaning::Overlap(own, _)) if own == [left.0, right.0]);
-        constant(start, model.constant_names().find(is_it)?, &[&left.1[..], &right.1].concat())
+    let given = |left: &(usize, Vec<usize>), right: &(usize, Vec<usize>)| {
+        let is_it = |tensor: &&Tensor| tensor.overlap == Some((left.0, right.0));
+        constant(start, &model.tensors.iter().find(is_it)?.head.name, &[&left.1[..], &right.1].concat())
     };
     let overlap = |row: usize, column: usize| {
         let (left, right) = (&members[row], &members[column]);
@@ -265,7 +302,8 @@ fn fixed_vectors(model: &Model, start: &Point, dimension: usize) -> Vectors {
     let root =
         |row: usize, axis: usize| Some(gram.eigenvalues.get(axis)?.max(0.0).sqrt() * gram.eigenvectors[(row, axis)]);
     let vector = |row: usize| (0..dimension).map(|axis| root(row, axis).unwrap_or(0.0)).collect();
-    members.iter().enumerate().map(|(row, (name, at))| (((*name).to_owned(), at.clone()), vector(row))).collect()
+    let name = |family: usize| model.families[family].head.name.clone();
+    members.iter().enumerate().map(|(row, (family, at))| ((name(*family), at.clone()), vector(row))).collect()
 }
 
 /// Each index as the place where its value first stands.

@@ -226,6 +226,16 @@ impl Model {
         self.sources[0].is_built_in()
     }
 
+    /// The name and the value of each size.
+    pub fn size_values(&self) -> Vec<(&str, usize)> {
+        self.sizes.iter().map(|size| (size.head.name.as_str(), size.value)).collect()
+    }
+
+    /// The number of tensors that are states.
+    pub fn state_count(&self) -> usize {
+        self.tensors.iter().filter(|tensor| !tensor.constant).count()
+    }
+
     /// The names of the states that have no `d` line.
     pub fn states_without_equations(&self) -> impl Iterator<Item = &str> {
         self.tensors

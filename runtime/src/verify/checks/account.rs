@@ -1,21 +1,24 @@
 //! What is said of an identity that fails.
 
-use macrodyn_core::{Diagnostic, Place};
+use macrodyn_core::{Diagnostic, show_expr};
 
-use super::{Findings, Identity, component, posed};
+use super::{Findings, component};
 use crate::verify::{
     blame::Inquiry,
-    compare::{self, Pair},
+    compare::Pair,
+    evaluate::{Element, Formulas, sites},
+    sizes::{WIDEST_WORK, posed},
+    statement::{self, Identity, Place},
     trial::{Setup, Trial},
 };
 
 impl Findings {
     pub(super) fn account(&mut self, setup: &Setup, identity: &Identity, pair: &Pair, trials: &[&Trial]) -> Diagnostic {
         let (model, place) = (setup.models[identity.sides[0].0], &identity.sides[0].1);
-        let ((subject, span), value) = (model.title(place), model.value_at(place));
-        let mut component = component(model, &value, &pair.at);
-        if !pair.basis.is_empty() {
-            component += &format!("in the coefficient of {}, ", model.basis_at(&pair.basis, &pair.at[value.rank()..]));
+        let ((subject, span), head) = (place.title(model), place.value(model).head);
+        let mut component = component(model, &head, &sites(model, &head, pair.position));
+        if pair.element != Element::One {
+            component += &format!("in the coefficient of {}, ", pair.element.show(model));
         }
         let ([left, right], standard) = (pair.sides.map(|side| side.value), &identity.standard);
         let message = match place {
@@ -37,23 +40,26 @@ impl Findings {
             }
             Some(blame) => help.push(blame.advice),
             None if matches!(place, Place::Claim(..)) => {
-                let tables = compare::lower(model, &identity.sides.clone().map(|side| side.1));
-                let read = model.constant_names().find(|name| tables.as_ref().is_ok_and(|own| own.reads(name)));
-                help.extend(read.map(|name| format!("`{name}` is drawn too: its `init` plays no part")));
+                let sides = statement::values(model, &identity.sides.clone().map(|side| side.1));
+                let formulas = Formulas::new(model, &sides, WIDEST_WORK);
+                let read = formulas.iter().flat_map(|own| own.tape.leaves()).filter_map(|leaf| leaf.component(model));
+                let constant = read.map(|own| own.0).filter(|&tensor| model.tensors[tensor].constant).min();
+                let name = constant.map(|tensor| &model.tensors[tensor].head.name);
+                help.extend(name.map(|name| format!("`{name}` is drawn too: its `init` plays no part")));
             }
             None => {}
         }
         let (other, other_place) = (setup.models[identity.sides[1].0], &identity.sides[1].1);
-        if other.is_derived(other_place) {
+        if other_place.is_derived(other) {
             help.push(format!(
                 "{standard} gives {} = {}",
-                other.title(other_place).0,
-                other.spelling(&other.value_at(other_place))
+                other_place.title(other).0,
+                show_expr(other, &other_place.value(other).value)
             ));
         }
-        let unfollowed = model.parameter_views().filter(|own| own.1.is_none() && trials[0].parameter(own.0).is_some());
-        help.extend(unfollowed.map(|own| {
-            format!("`{}` can be set, so it was drawn; if it must follow its expression, make it a `let`", own.0)
+        let unfollowed = model.parameters.iter().filter(|own| own.value.constant().is_none()).map(|own| &own.head.name);
+        help.extend(unfollowed.filter(|name| trials[0].parameter(name).is_some()).map(|name| {
+            format!("`{name}` can be set, so it was drawn; if it must follow its expression, make it a `let`")
         }));
         if let Some(posed) = posed(model) {
             help.push(format!("those few sites stand in for {posed}, where an evaluation takes too long"));

@@ -2,15 +2,23 @@
 
 mod account;
 mod averages;
+mod lowering;
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, Diagnostic, Equation, Model, Place, Span, Tables};
+use macrodyn_core::{
+    self as compiler, Diagnostic, Span, show_expr,
+    tree::{Equation, Form, Head, Model},
+};
 use macrodyn_solver::Point;
 
 use super::{
-    agreement::{self, Agreement},
     blame::BUDGET,
-    compare::{self, Pair, Side},
+    compare::{self, Pair},
+    evaluate::{Coefficients, Failure, Formulas, Leaf, Vector},
+    quadrature::Obstacle,
+    reads,
+    sizes::{WIDEST_WORK, posed},
+    statement::{self, Identity, Place},
     trial::{Length, Setup, TAME, Trial},
 };
 use crate::{
@@ -26,24 +34,8 @@ const GLANCE: f64 = 5e3;
 /// The longest subject that the list of checks shows whole.
 const SUBJECT: usize = 60;
 
-/// Two values that should be equal.
-#[derive(Clone, PartialEq)]
-pub struct Identity {
-    pub sides: [Side; 2],
-    /// What the second is called in the list of checks.
-    pub standard: String,
-}
-
-impl Identity {
-    /// For each of some models, the places that the sides have in it.
-    pub fn places(identities: &[Self], models: usize) -> Vec<Vec<Place>> {
-        let sides = identities.iter().flat_map(|identity| &identity.sides);
-        let of_model = |model| sides.clone().filter(|side| side.0 == model).map(|side| side.1.clone()).collect();
-        (0..models).map(of_model).collect()
-    }
-}
-
 /// Which states are drawn at one set of sizes.
+#[derive(Default)]
 pub struct Scope<'a> {
     pub seed: u64,
     /// The parameters that are not drawn.
@@ -55,6 +47,15 @@ pub struct Scope<'a> {
     pub lengths: &'a [Length],
     /// Whether it is only the sizes that are new, so that few states will do.
     pub is_glance: bool,
+    /// Whether the lowering of the first model is checked too, and its closed forms.
+    pub checks_compiler: bool,
+}
+
+/// How one check has come out.
+pub enum Outcome {
+    Agrees,
+    Differs(Diagnostic),
+    NotCompared(String),
 }
 
 /// What is known of a check, beside what the report says.
@@ -78,29 +79,27 @@ pub struct Findings {
     /// Each comparison in a condition, and whether it has been false and true.
     branches: Vec<(String, [bool; 2])>,
     /// Each time that an average was not integrated: its check, the sizes and lengths, and why.
-    skipped: Vec<(usize, String, String)>,
+    skipped: Vec<(usize, String, Obstacle)>,
     /// What is left to spend on finding terms at fault.
     budget: f64,
     is_quick: bool,
+    has_checked_lowering: bool,
     /// Whether a difference counts as one where few sites stand in for many.
     trusts_posing: bool,
 }
 
 const UNFINITE: &str = "this is not finite at any state that was drawn, so it cannot be checked";
+const OWN_FAULT: &str = "this is a fault of macrodyn, and not of the model";
 
 fn place(model: &Model, span: Span) -> String {
     let source = &model.sources[span.source];
     format!("{}:{}", source.name.trim_end_matches(" (built in)"), source.text[..span.start].matches('\n').count() + 1)
 }
 
-/// The sizes that a model's few sites stand in for, if they do.
-pub fn posed(model: &Model) -> Option<String> {
-    Some(model.posed_sizes().map(|(name, value)| format!("{name}={value}")).join(" ")).filter(|own| !own.is_empty())
-}
-
 /// The values of the free indices, as the start of a phrase.
-fn component(model: &Model, value: &Equation, at: &[usize]) -> String {
-    if value.rank() == 0 { String::new() } else { format!("at {}, ", model.indices_at(value, at)) }
+fn component(model: &Model, head: &Head, at: &[usize]) -> String {
+    let index = |(&index, site): (&usize, &usize)| format!("{} = {}, ", model.indices[index].name, site + 1);
+    if at.is_empty() { String::new() } else { format!("at {}", head.indices.iter().zip(at).map(index).join("")) }
 }
 
 impl Findings {
@@ -108,14 +107,14 @@ impl Findings {
         Self { budget: if is_quick { 0.0 } else { BUDGET }, is_quick, ..Self::default() }
     }
 
-    /// For [`Self::agreement`].
+    /// For [`Self::outcomes`].
     pub fn of_agreement() -> Self {
         Self { trusts_posing: true, ..Self::new(true) }
     }
 
     /// Says that an identity was not checked where it may fail.
     pub fn leave_unchecked(&mut self, model: &Model, identity: &Identity, why: String) {
-        let (subject, span) = model.title(&identity.sides[0].1);
+        let (subject, span) = identity.sides[0].1.title(model);
         let check = self.check(model, span, subject, &identity.standard);
         self.report.checks[check].unchecked.get_or_insert(why);
     }
@@ -155,61 +154,76 @@ impl Findings {
         work: f64,
     ) -> Result<Option<Setup<'a>>, Error> {
         let places = Identity::places(identities, models.len());
-        let lowered = models.iter().zip(&places).map(|(model, places)| {
-            // An error in a derived equation is best told by the lowering that a run would make.
-            compare::lower(model, places).map_err(|errors| compiler::lower(model).err().unwrap_or(errors))
-        });
-        let tables: Vec<_> = lowered.try_collect()?;
-        let needed = tables.iter().map(Tables::work).sum::<f64>();
-        if needed > work {
-            return Ok(None);
+        let (mut formulas, mut needed) = (Vec::new(), 0.0);
+        for (&model, places) in models.iter().zip(&places) {
+            match Formulas::new(model, &statement::values(model, places), work - needed) {
+                Ok(own) => formulas.push(own),
+                Err(Failure::TooLarge) => return Ok(None),
+                // An error in a derived equation is best told by the lowering that a run would make.
+                Err(Failure::Refused(errors)) => return Err(compiler::lower(model).err().unwrap_or(errors).into()),
+            }
+            needed = formulas.iter().map(|own| own.work).sum();
         }
         let comparisons = models.iter().zip(&places).map(|(model, own)| {
-            let places = if scope.is_glance { own.clone() } else { model.places() };
-            model.comparisons(&places.iter().map(|place| model.value_at(place)).collect_vec())
+            let places = if scope.is_glance { own.clone() } else { Place::all(model) };
+            reads::comparisons(model, &statement::values(model, &places))
         });
         let comparisons = comparisons.collect_vec();
-        let parameters = models.iter().flat_map(|model| model.parameter_views());
-        let defaults = parameters.filter_map(|own| own.1.filter(|_| scope.held.contains(&own.0)));
+        let compared = (models.iter().zip(&comparisons))
+            .flat_map(|(&model, own)| own.iter().flat_map(|own| own.value.parts()).map(move |part| (model, part)));
+        let compared = compared.collect_vec();
+        let numbers = compared.iter().map(|own| own.1).filter(|part| matches!(part.form, Form::Number(_)));
+        let names = compared.iter().filter_map(|(model, part)| match part.form {
+            Form::Symbol(symbol, _) => Some(model.head(symbol).name.clone()),
+            _ => None,
+        });
+        let held =
+            models.iter().flat_map(|model| &model.parameters).filter(|own| scope.held.contains(&&*own.head.name));
+        let mut leaves = formulas.iter().flat_map(|own| own.tape.leaves());
         let setup = Setup {
             seed: scope.seed,
             held: scope.held,
-            thresholds: comparisons.iter().flat_map(|own| Model::numbers(own)).chain(defaults).collect(),
-            compared: models.iter().zip(&comparisons).flat_map(|(model, own)| model.names_in(own)).collect(),
+            thresholds: numbers.chain(held.map(|own| &own.value)).filter_map(|own| own.constant()).collect(),
+            compared: names.collect(),
             sites: models[0].size_values().iter().map(|size| size.1).max().filter(|_| scope.is_symmetric),
-            reads_dimension: tables.iter().any(|tables| tables.reads("N") || tables.reads("dot(xi, xi)")),
+            reads_dimension: leaves.any(|leaf| matches!(leaf, Leaf::Dimension | Leaf::Dot(Vector::Input, _))),
             start: scope.start,
-            models,
+            models: models.clone(),
         };
         let tame = if scope.is_glance { ((GLANCE / needed) as usize).clamp(1, TAME) } else { TAME };
         let mut trials = self.trials(&setup, &comparisons, tame);
         let extremes = scope.lengths.iter().filter(|&&length| length != Length::Ordinary);
         trials.extend(extremes.map(|&length| Trial::of_length(&setup, length)));
-        self.compare(&setup, identities, &places, &tables, &trials);
+        self.compare(&setup, identities, &places, &formulas, &trials);
+        if scope.checks_compiler && !self.has_checked_lowering {
+            self.check_lowering(models[0], &trials);
+        }
         drop(trials);
         Ok(Some(setup))
     }
 
     /// Some tame trials, and each further one that takes the conditions another way.
     fn trials<'s>(&mut self, setup: &'s Setup, comparisons: &[Vec<Equation>], tame: usize) -> Vec<Trial<'s>> {
-        let lowered = setup.models.iter().zip(comparisons).filter(|(_, own)| !own.is_empty());
-        let lowered = lowered
-            .filter_map(|(model, own)| Some((model, own, macrodyn_core::tables(model, own).ok()?)))
-            .collect_vec();
-        let (mut trials, mut seen) = (Vec::new(), Vec::new());
-        for number in 0..if lowered.is_empty() { tame } else { CANDIDATES } {
+        let conditions = setup.models.iter().zip(comparisons).filter(|(_, own)| !own.is_empty());
+        let (formulas, names): (Vec<_>, Vec<_>) = conditions
+            .filter_map(|(model, own)| {
+                let name =
+                    |own: &Equation| format!("`{}` at {}", show_expr(model, &own.value), place(model, own.value.span));
+                Some((Formulas::new(model, own, WIDEST_WORK).ok()?, own.iter().map(name).collect_vec()))
+            })
+            .unzip();
+        let (mut trials, mut seen, names) = (Vec::new(), Vec::new(), names.concat());
+        for number in 0..if formulas.is_empty() { tame } else { CANDIDATES } {
             let trial = Trial::new(setup, number);
-            let outcomes = lowered.iter().flat_map(|(model, comparisons, tables)| {
-                let truths = |parts: Vec<Vec<f64>>| [0.0, 1.0].map(|truth| parts.iter().flatten().contains(&truth));
-                let values = tables.values(&|input, at| trial.input(input, at)).into_iter().map(truths);
-                comparisons
-                    .iter()
-                    .map(|own| format!("`{}` at {}", model.spelling(own), place(model, own.span())))
-                    .zip(values)
-            });
-            let outcomes = outcomes.collect_vec();
+            let truths = |(known, components): (Coefficients, usize)| {
+                let has = |truth: f64| known.values().any(|own| own.value == truth);
+                [has(0.0) || known.len() < components, has(1.0)]
+            };
+            let outcomes =
+                formulas.iter().flat_map(|own| trial.evaluate(own).into_iter().zip(own.values.iter().map(Vec::len)));
+            let outcomes = outcomes.map(truths).collect_vec();
             if number < tame || !seen.contains(&outcomes) && trials.len() < TAME + BRANCHES {
-                for (comparison, truths) in &outcomes {
+                for (comparison, truths) in names.iter().zip(&outcomes) {
                     match self.branches.iter_mut().find(|known| known.0 == *comparison) {
                         Some((_, known)) => *known = [0, 1].map(|truth| known[truth] || truths[truth]),
                         None => self.branches.push((comparison.clone(), *truths)),
@@ -222,28 +236,31 @@ impl Findings {
         trials
     }
 
-    /// `tables` has, for each model, the values at its `places`.
+    /// `formulas` has, for each model, the values at its `places`.
     fn compare(
         &mut self,
         setup: &Setup,
         identities: &[Identity],
         places: &[Vec<Place>],
-        tables: &[Tables],
+        formulas: &[Formulas],
         trials: &[Trial],
     ) {
+        let mut checks = vec![None; identities.len()];
         for trial in trials {
             if self.is_quick && self.report.failures().next().is_some() {
                 return;
             }
-            let values = tables.iter().map(|tables| compare::evaluate(tables, trial)).collect_vec();
-            for identity in identities {
+            let values = formulas.iter().map(|own| trial.evaluate(own)).collect_vec();
+            for (identity, check) in identities.iter().zip(&mut checks) {
                 let (model, place) = (setup.models[identity.sides[0].0], &identity.sides[0].1);
-                let (subject, span) = model.title(place);
-                let check = self.check(model, span, subject, &identity.standard);
+                let check = *check.get_or_insert_with(|| {
+                    let (subject, span) = place.title(model);
+                    self.check(model, span, subject, &identity.standard)
+                });
                 let pairs = compare::pairs(identity.sides.each_ref().map(|(model, place)| {
-                    &values[*model][places[*model].iter().position(|own| own == place).expect("it was lowered")]
+                    &values[*model][places[*model].iter().position(|own| own == place).expect("it was evaluated")]
                 }));
-                // Sides that the algebra has found to be zero have no components.
+                // Sides that are zero by their form have no coefficients.
                 self.report.checks[check].values +=
                     pairs.iter().filter(|pair| pair.is_telling()).count() + usize::from(pairs.is_empty());
                 if pairs.iter().any(Pair::is_finite) {
@@ -256,10 +273,7 @@ impl Findings {
                         format!("at {place}, one side alone is not a number at some states, which were passed over");
                     self.report.notes.push(note);
                 }
-                let worst = pairs
-                    .iter()
-                    .filter(|pair| pair.differs())
-                    .max_by(|left, right| left.difference().abs().total_cmp(&right.difference().abs()));
+                let worst = compare::worst(&pairs);
                 if let (Some(_), Some(posed)) = (worst, posed(model).filter(|_| !self.trusts_posing)) {
                     let why = format!("it seems to fail at {posed}, where a whole evaluation takes too long");
                     self.report.checks[check].unchecked.get_or_insert(why);
@@ -273,16 +287,16 @@ impl Findings {
         }
     }
 
-    pub fn agreement(self) -> Agreement {
-        let mut agreement = Agreement::default();
-        for (check, record) in self.report.checks.into_iter().zip(self.records) {
-            let why = (check.values == 0).then(|| record.obstacle.unwrap_or(UNFINITE.to_owned()));
-            match record.difference {
-                Some(difference) => agreement.differences.push((check.subject, difference)),
-                None => agreement.doubts.extend(why.map(|why| agreement::not_compared(&check.subject, &why))),
-            }
-        }
-        agreement
+    /// The subject of each check, with its outcome.
+    pub fn outcomes(self) -> impl Iterator<Item = (String, Outcome)> {
+        self.report.checks.into_iter().zip(self.records).map(|(check, record)| {
+            let outcome = match record.difference {
+                Some(difference) => Outcome::Differs(difference),
+                None if check.values == 0 => Outcome::NotCompared(record.obstacle.unwrap_or(UNFINITE.to_owned())),
+                None => Outcome::Agrees,
+            };
+            (check.subject, outcome)
+        })
     }
 
     pub fn finish(mut self) -> Report {
@@ -295,7 +309,7 @@ impl Findings {
         }
         let skipped = self.skipped.into_iter().filter(|own| self.report.checks[own.0].unchecked.is_none());
         let skipped = skipped.sorted_by(|left, right| (left.0, &left.2).cmp(&(right.0, &right.2)));
-        for ((check, why), times) in &skipped.chunk_by(|own| (own.0, own.2.clone())) {
+        for ((check, why), times) in &skipped.chunk_by(|own| (own.0, own.2)) {
             let (Check { subject, place, .. }, times) = (&self.report.checks[check], times.map(|own| own.1).join(";"));
             self.report.notes.push(format!("`{subject}` at {place} was not integrated{times}: {why}"));
         }

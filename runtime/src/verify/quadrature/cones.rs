@@ -3,12 +3,15 @@
 //! The planes cut the space into cones, in each of which the integrand is smooth. A δ takes the integral over the slice at
 //! a distance t from its plane, and its derivatives those by t. Each is the mean of the two sides, as t goes to 0.
 
-use std::f64::consts::{PI, TAU};
+use std::{
+    collections::HashMap,
+    f64::consts::{PI, TAU},
+};
 
 use itertools::Itertools;
 use macrodyn_solver::nalgebra::{DMatrix, DVector};
 
-use super::cubature::{self, Rule};
+use super::rules::{self, Nodes, QuadratureRule};
 
 pub type Vector = DVector<f64>;
 
@@ -22,14 +25,16 @@ const FLAT: f64 = 1e-10;
 const BESIDE: f64 = 1e-12;
 const SLICES: usize = 10;
 const REACH: f64 = 0.25;
-/// The nodes across a slice where it is as thin as t, and for the value of a step in the plane of a δ.
+/// The nodes across a slice where it is as thin as t.
 const THIN_NODES: usize = 3;
+/// The most nodes for the value of a step in the plane of a δ.
+const STEP_NODES: usize = 12;
 /// A δ is this much larger in a slice and the weights this much smaller, so that terms with no δ add nothing.
 const SPIKE: f64 = 1e40;
 
 /// One component of a step or a δ, whose value the integrand is given.
 pub struct Unit {
-    /// Which derivative of ReLU it is.
+    /// Which derivative of the step it is.
     pub order: usize,
     /// The gradient of its argument.
     pub normal: Vector,
@@ -57,6 +62,8 @@ pub struct Cones {
     pieces: Vec<Piece>,
     sides: Vec<Side>,
     units: Vec<Unit>,
+    /// The values of a step under a δ, with their weights.
+    steps: Nodes,
 }
 
 fn is_parallel(left: &Vector, right: &Vector) -> bool {
@@ -105,8 +112,8 @@ fn cut(cone: &[Vector], normals: &[Vector]) -> Option<([usize; 2], Vector)> {
 }
 
 impl Cones {
-    /// `None` if there would be too many.
-    pub fn new(dimension: usize, kinks: &[Vector], units: Vec<Unit>) -> Option<Self> {
+    /// `None` if there would be too many. The integrand has this `degree` in the units.
+    pub fn new(dimension: usize, kinks: &[Vector], units: Vec<Unit>, degree: usize) -> Option<Self> {
         let normals = directions(kinks.iter().chain(units.iter().map(|unit| &unit.normal)));
         let (mut pending, mut cones) = (orthants(dimension, &normals), Vec::new());
         while let Some(cone) = pending.pop() {
@@ -123,8 +130,10 @@ impl Cones {
             }
         }
         let whole = |cone: &Vec<Vector>| Piece { long: cone.clone(), rising: Vec::new(), side: None };
-        let mut own = Self { pieces: cones.iter().map(whole).collect(), sides: Vec::new(), units };
-        let planes = directions(own.units.iter().filter(|unit| unit.order > 1).map(|unit| &unit.normal));
+        // A δ is the derivative of a step, which takes all values from 0 to 1 under it.
+        let steps = rules::legendre(degree.div_ceil(2).clamp(1, STEP_NODES), 1.0);
+        let mut own = Self { pieces: cones.iter().map(whole).collect(), sides: Vec::new(), units, steps };
+        let planes = directions(own.units.iter().filter(|unit| unit.order > 0).map(|unit| &unit.normal));
         for (normal, sign) in planes.into_iter().cartesian_product([1.0, -1.0]) {
             own.add_side(&cones, normal, sign);
         }
@@ -133,7 +142,7 @@ impl Cones {
 
     fn add_side(&mut self, cones: &[Vec<Vector>], normal: Vector, sign: f64) {
         let in_plane = self.units.iter().filter(|unit| is_parallel(&unit.normal, &normal));
-        let derivatives = in_plane.map(|unit| unit.order.saturating_sub(2)).max().unwrap_or(0);
+        let derivatives = in_plane.map(|unit| unit.order.saturating_sub(1)).max().unwrap_or(0);
         let height = |edge: &Vector| sign * normal.dot(edge);
         let mut lowest: f64 = 1.0;
         for cone in cones {
@@ -147,7 +156,7 @@ impl Cones {
         }
         let chebyshev = |node: usize| REACH * lowest * (1.0 - (PI * (node as f64 + 0.5) / SLICES as f64).cos()) / 2.0;
         let distances = if derivatives == 0 { vec![BESIDE] } else { (0..SLICES).map(chebyshev).collect() };
-        let mut weights = cubature::derivatives_at_zero(&distances);
+        let mut weights = rules::derivatives_at_zero(&distances);
         weights.iter_mut().for_each(|weights| weights.resize(derivatives + 1, f64::INFINITY));
         self.sides.push(Side { normal, sign, slices: distances.into_iter().zip(weights).collect() });
     }
@@ -162,26 +171,26 @@ impl Cones {
     pub fn points(&self, angular: usize, radial: usize) -> f64 {
         let of_piece = |piece: &Piece| {
             let along = piece.long.len().checked_sub(1).map_or(1, |angles| angular.pow(angles as u32) * radial);
-            let across = piece.side.map_or(1, |side| self.sides[side].slices.len());
-            along * across * THIN_NODES.pow(piece.rising.len() as u32)
+            let across = piece.side.map_or(1, |side| self.sides[side].slices.len() * self.steps.len());
+            along * across * THIN_NODES.pow(piece.rising.len().saturating_sub(1) as u32)
         };
         self.pieces.iter().map(of_piece).sum::<usize>() as f64
     }
 
     /// Each point is followed by the values of the units there.
-    pub fn rule(&self, angular: usize, radial: usize) -> Rule {
+    pub fn rule(&self, angular: usize, radial: usize) -> QuadratureRule {
         let dimension = self.pieces[0].long.len();
         let by_edges = |edges: usize| {
-            let radii = if edges == 0 { vec![(0.0, 1.0)] } else { cubature::radial(radial, edges) };
-            (cubature::simplex(edges, angular), radii)
+            let radii = if edges == 0 { vec![(0.0, 1.0)] } else { rules::radial(radial, edges) };
+            (rules::simplex(edges, angular), radii)
         };
-        let rules = self.pieces.iter().map(|piece| piece.long.len()).unique().map(|edges| (edges, by_edges(edges)));
-        let rules: std::collections::HashMap<_, _> = rules.collect();
-        let mut rule = Rule::default();
+        let by_edges = self.pieces.iter().map(|piece| piece.long.len()).unique().map(|edges| (edges, by_edges(edges)));
+        let by_edges: HashMap<_, _> = by_edges.collect();
+        let mut rule = QuadratureRule::default();
         let (mut direction, mut point) = (Vector::zeros(dimension), Vector::zeros(dimension));
         for piece in &self.pieces {
             let volume = DMatrix::from_columns(&[&piece.long[..], &piece.rising].concat()).determinant().abs();
-            let (angles, radii) = &rules[&piece.long.len()];
+            let (angles, radii) = &by_edges[&piece.long.len()];
             for ((shift, given, across), (shares, angle)) in self.shifts(piece).iter().cartesian_product(angles) {
                 direction.fill(0.0);
                 piece.long.iter().zip(shares).for_each(|(edge, &share)| direction.axpy(share, edge, 1.0));
@@ -192,7 +201,7 @@ impl Cones {
                     point.axpy(radius / length, &direction, 1.0);
                     let excess = shift.dot(&point) - shift.norm_squared() / 2.0;
                     rule.weights.push(weight * along * (-excess).exp() / TAU.sqrt().powi(dimension as i32));
-                    let plain = |unit: &Unit| f64::from(unit.order == 1 && unit.normal.dot(&point) > 0.0);
+                    let plain = |unit: &Unit| f64::from(unit.order == 0 && unit.normal.dot(&point) > 0.0);
                     let units = self.units.iter().zip(given).map(|(unit, given)| given.unwrap_or_else(|| plain(unit)));
                     rule.coordinates.extend(point.iter().copied().chain(units));
                 }
@@ -207,19 +216,20 @@ impl Cones {
         let Some(side) = piece.side.map(|side| &self.sides[side]) else {
             return vec![(origin, vec![None; self.units.len()], 1.0)];
         };
-        // A δ is the slope of a step, which takes all values from 0 to 1 under it.
-        let (steps, thin) = (cubature::legendre(THIN_NODES, 1.0), cubature::simplex(piece.rising.len(), THIN_NODES));
+        let thin = rules::simplex(piece.rising.len(), THIN_NODES);
         let mut shifts = Vec::new();
-        for ((distance, weights), &(step, share), (shares, area)) in itertools::iproduct!(&side.slices, &steps, &thin) {
-            let value = |unit: &Unit| match (unit.order.checked_sub(2), unit.normal.dot(&side.normal)) {
-                (None, slope) => {
-                    if slope > 0.0 {
+        for ((distance, weights), &(step, share), (shares, area)) in
+            itertools::iproduct!(&side.slices, &self.steps, &thin)
+        {
+            let value = |unit: &Unit| match (unit.order.checked_sub(1), unit.normal.dot(&side.normal)) {
+                (None, rate) => {
+                    if rate > 0.0 {
                         step
                     } else {
                         1.0 - step
                     }
                 }
-                (Some(order), slope) => SPIKE * weights[order] * (-side.sign / slope).powi(order as i32) / slope.abs(),
+                (Some(order), rate) => SPIKE * weights[order] * (-side.sign / rate).powi(order as i32) / rate.abs(),
             };
             let given = self.units.iter().map(|unit| is_parallel(&unit.normal, &side.normal).then(|| value(unit)));
             let shift = piece.rising.iter().zip(shares).fold(origin.clone(), |sum, (edge, &share)| sum + edge * share);

@@ -18,20 +18,18 @@ const ADAPTED_NODES: usize = 24;
 /// A Gaussian has no weight past the first, nor the radius of one past the second, with the powers that averages have.
 const REACH: f64 = 9.0;
 const RADIUS: f64 = 13.0;
-/// A standard Gaussian draw this far out decides a Bernoulli noise, whatever its chance.
-const CERTAIN: f64 = 40.0;
 
 /// Nodes with their weights.
 pub type Nodes = Vec<(f64, f64)>;
 
 /// Points with some coordinates each, and their weights.
 #[derive(Default)]
-pub struct Rule {
+pub struct QuadratureRule {
     pub coordinates: Vec<f64>,
     pub weights: Vec<f64>,
 }
 
-impl From<Nodes> for Rule {
+impl From<Nodes> for QuadratureRule {
     fn from(nodes: Nodes) -> Self {
         let (coordinates, weights) = nodes.into_iter().unzip();
         Self { coordinates, weights }
@@ -95,9 +93,9 @@ pub fn radial(count: usize, dimension: usize) -> Nodes {
     gauss(count, |degree| a[degree], |degree| b[degree]).into_iter().map(|(node, own)| (node, mass * own)).collect()
 }
 
-/// For the draw of a noise that is 1 with this chance.
+/// For a noise that is 1 with this chance.
 pub fn bernoulli(chance: f64) -> Nodes {
-    vec![(-CERTAIN, chance), (CERTAIN, 1.0 - chance)]
+    vec![(1.0, chance), (0.0, 1.0 - chance)]
 }
 
 /// The shares of some corners in each point of their simplex, and its weight, with `count` nodes along each edge.

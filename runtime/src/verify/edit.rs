@@ -1,17 +1,12 @@
 //! Small changes to a statement. One that makes a false statement true shows where its fault is.
 
 use itertools::Itertools;
-
-use crate::{
-    inspect::Place,
-    language::{
-        Span,
-        tree::{Definition, Expr, Form, Head, Kind, Model, Role, Subscript},
-        written::show_expr,
-    },
-    rational::integer,
-    stack::deep,
+use macrodyn_core::{
+    Span, deep, show_expr,
+    tree::{Definition, Expr, Form, Head, Model, Role, Subscript},
 };
+
+use super::{reads, statement::Place};
 
 /// The expression that a path starts from.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,8 +35,8 @@ pub struct Site {
 /// What to do at a site.
 #[derive(Clone, Debug)]
 pub enum Change {
-    /// Multiply it.
-    Scale(i64),
+    Drop,
+    Negate,
     /// Give it other subscripts.
     Subscripts(Vec<Subscript>),
 }
@@ -71,34 +66,32 @@ impl Site {
     pub fn is_whole(&self) -> bool {
         self.path.is_empty()
     }
-}
 
-impl Model {
-    fn collect(&self, site: Site, sites: &mut Vec<Site>) {
-        let mut scope = site.scope.clone();
-        if let Form::SumOver(bound, _) = &site.part.form {
+    fn collect(self, model: &Model, sites: &mut Vec<Self>) {
+        let mut scope = self.scope.clone();
+        if let Form::SumOver(bound, _) = &self.part.form {
             scope.extend(bound);
         }
         let mut inner = |root, path, part: &Expr, is_term, is_written| {
             deep(|| {
-                self.collect(Site { root, path, scope: scope.clone(), part: part.clone(), is_term, is_written }, sites)
+                Self { root, path, scope: scope.clone(), part: part.clone(), is_term, is_written }.collect(model, sites)
             });
         };
-        if let (Form::Limit(_), Some(Ok(limit))) = (&site.part.form, self.limits.get(&site.span())) {
-            inner(Root::Limit(site.span()), Vec::new(), limit, false, false);
+        if let Some(limit) = reads::limit(model, &self.part) {
+            inner(Root::Limit(self.span()), Vec::new(), limit, false, false);
         } else {
-            for (position, child) in site.part.children().into_iter().enumerate() {
-                let is_term = matches!(site.part.form, Form::Sum(_));
-                inner(site.root.clone(), [&site.path[..], &[position]].concat(), child, is_term, site.is_written);
+            for (position, child) in self.part.children().into_iter().enumerate() {
+                let is_term = matches!(self.part.form, Form::Sum(_));
+                inner(self.root.clone(), [&self.path[..], &[position]].concat(), child, is_term, self.is_written);
             }
         }
-        if site.is_term || !site.part.subscripts().is_empty() {
-            sites.push(site);
+        if self.is_term || !self.part.subscripts().is_empty() {
+            sites.push(self);
         }
     }
 
     /// The sites of a statement from the outside in, and then those of its definitions.
-    pub fn sites(&self, place: &Place) -> Vec<Site> {
+    pub fn all(model: &Model, place: &Place) -> Vec<Self> {
         let site = |root, head: &Head, part: &Expr, is_term, is_written| Site {
             root,
             path: Vec::new(),
@@ -107,25 +100,25 @@ impl Model {
             is_term,
             is_written,
         };
-        let own = self.value_at(place);
-        let definitions = self.definitions_read(vec![&own.value]).into_iter().rev().map(|at| {
-            let Definition { head, value, role, is_derived } = &self.definitions[at];
+        let own = place.value(model);
+        let definitions = model.definitions_read(vec![&own.value]).into_iter().rev().map(|at| {
+            let Definition { head, value, role, is_derived } = &model.definitions[at];
             site(Root::Definition(at), head, value, *role != Role::Solve, !is_derived)
         });
-        let statement = site(Root::Statement(place.clone()), &own.head, &own.value, true, !self.is_derived(place));
+        let statement = site(Root::Statement(place.clone()), &own.head, &own.value, true, !place.is_derived(model));
         let of_root = |root: Site| {
             let mut sites = Vec::new();
-            self.collect(root, &mut sites);
+            root.collect(model, &mut sites);
             sites.into_iter().sorted_by_key(|site| site.path.len())
         };
         std::iter::once(statement).chain(definitions).flat_map(of_root).collect()
     }
 
-    /// The other subscripts that a site could have been meant to have: with one index changed, or reversed.
-    pub fn misreadings(&self, site: &Site) -> Vec<Change> {
-        let own = site.part.subscripts();
-        let size = |subscript: &Subscript| subscript.index().map(|index| self.indices[index].size);
-        let replaced = (0..own.len()).cartesian_product(&site.scope).map(|(position, &index)| {
+    /// The other subscripts that it could have been meant to have: with one index changed, or reversed.
+    pub fn misreadings(&self, model: &Model) -> Vec<Change> {
+        let own = self.part.subscripts();
+        let size = |subscript: &Subscript| subscript.index().map(|index| model.indices[index].size);
+        let replaced = (0..own.len()).cartesian_product(&self.scope).map(|(position, &index)| {
             let mut changed = own.clone();
             changed[position] = Subscript::Index(index);
             changed
@@ -136,15 +129,15 @@ impl Model {
             .collect()
     }
 
-    /// A site in the user's names, after a change if one is given.
-    pub fn show_site(&self, site: &Site, change: Option<&Change>) -> String {
-        show_expr(self, &change.map_or_else(|| site.part.clone(), |change| changed(&site.part, change)))
+    /// In the user's names, after a change if one is given.
+    pub fn show(&self, model: &Model, change: Option<&Change>) -> String {
+        show_expr(model, &change.map_or_else(|| self.part.clone(), |change| changed(&self.part, change)))
     }
 
-    /// The model with one change.
-    pub fn edited(&self, site: &Site, change: &Change) -> Self {
-        let mut model = self.clone();
-        let root = match &site.root {
+    /// The model with one change here.
+    pub fn edited(&self, model: &Model, change: &Change) -> Model {
+        let mut model = model.clone();
+        let root = match &self.root {
             Root::Definition(at) => Some(&mut model.definitions[*at].value),
             Root::Limit(span) => model.limits.get_mut(span).and_then(|limit| limit.as_mut().ok()),
             Root::Statement(Place::Output(name)) => {
@@ -153,12 +146,12 @@ impl Model {
             Root::Statement(Place::Claim(claim, false)) => Some(&mut model.claims[*claim].left),
             Root::Statement(Place::Claim(claim, true)) => Some(&mut model.claims[*claim].right),
             Root::Statement(place) => {
-                self.state_at(place).and_then(|state| Some(&mut model.tensors[state].derivative.as_mut()?.value))
+                place.state(&model).and_then(|state| Some(&mut model.tensors[state].derivative.as_mut()?.value))
             }
         };
         let root = root.expect("the site is one of this model's");
-        *site.path.iter().fold(root, |part, &child| part.children_mut().swap_remove(child)) =
-            changed(&site.part, change);
+        *self.path.iter().fold(root, |part, &child| part.children_mut().swap_remove(child)) =
+            changed(&self.part, change);
         model
     }
 }
@@ -166,10 +159,11 @@ impl Model {
 fn changed(part: &Expr, change: &Change) -> Expr {
     let mut part = part.clone();
     match change {
-        Change::Scale(factor) => {
-            let factor = Expr::new(Form::Number(integer(*factor)), Kind::Scalar, part.span);
-            Expr { form: Form::Product(vec![(false, factor), (false, part.clone())]), ..part }
+        Change::Drop => {
+            let zero = Expr::scalar(Form::Number(Default::default()), part.span);
+            Expr { form: Form::Product(vec![(false, zero), (false, part.clone())]), ..part }
         }
+        Change::Negate => Expr { form: Form::Sum(vec![(true, part.clone())]), ..part },
         Change::Subscripts(new) => {
             part.subscripts_mut().into_iter().zip(new).for_each(|(old, new)| *old = *new);
             part

@@ -1,0 +1,289 @@
+//! Averages by quadrature of the integrand as it is written.
+//!
+//! A closed form holds in any dimension, so the vectors are drawn in a space of so few that one can
+//! integrate over the input itself. Nothing here knows about fields' covariances, or how averages close.
+//!
+//! The tolerance is fixed. The rules are refined until they meet the closed form, or settle on another value.
+
+mod axis;
+mod batch;
+mod cones;
+mod integrand;
+mod obstacle;
+mod rules;
+
+use itertools::Itertools;
+use macrodyn_core::tree::{Equation, Kind, Model};
+use macrodyn_program::components;
+
+pub use self::obstacle::Obstacle;
+use self::{
+    axis::{Axis, Measure},
+    batch::{Integrator, Sums},
+    integrand::{DIMENSIONS, Integrands},
+};
+use super::{
+    evaluate::{Coefficients, Element, Failure, Formulas, Vector},
+    trial::{Length, Setup, Trial, vector_count},
+};
+
+/// Long vectors make the integrand so steep that the rules for more dimensions would be too long.
+const LONG_DIMENSIONS: usize = 2;
+/// How closely a closed form must agree, as a part of the largest mean of the integrand's size.
+const ACCURACY: f64 = 1e-9;
+/// The rounding of a sum, as a part of its terms.
+const ROUNDING: f64 = 1e-14;
+/// The nodes along each edge of a cone, at each refinement.
+const ANGULAR_NODES: [usize; 8] = [16, 21, 28, 38, 52, 72, 100, 140];
+/// Cones are refined alone so many times, since their first rules are not expected to be enough.
+const ANGULAR_REFINEMENTS: usize = 1;
+/// A value is settled if it is this many times further from the closed form than from the last rule's.
+const SETTLED: f64 = 100.0;
+/// A miss by this many tolerances and that many such changes is not put down to the rules, nor tried in fewer dimensions.
+const GROSS: f64 = 1e5;
+const DOUBTED: f64 = 30.0;
+/// Operations in the first quadrature, without kinks and with them, and how many times more a refined one may take.
+const BUDGET: f64 = 1e8;
+const KINKED_BUDGET: f64 = 1e9;
+const REFINED: f64 = 6.0;
+/// What a function such as erf costs, in operations. The budget with kinks has room for those.
+const CALL: f64 = 100.0;
+/// What a point costs beside its integrand, and the most points of cones that are kept.
+const OVERHEAD: f64 = 50.0;
+const STORED_POINTS: f64 = 3e6;
+/// Of this many draws of the vectors, that with the fewest cones is taken.
+const DRAWS: usize = 12;
+
+/// An average at one value of its free indices, as a number, a vector or a matrix.
+#[derive(Clone)]
+pub struct Outcome {
+    pub at: Vec<usize>,
+    /// The component in the input's space.
+    pub component: Vec<usize>,
+    pub closed: f64,
+    pub integrated: f64,
+    tolerance: f64,
+}
+
+impl Outcome {
+    fn miss(&self) -> f64 {
+        (self.closed - self.integrated).abs()
+    }
+}
+
+/// What quadrature says of one average.
+#[derive(Clone)]
+pub enum Finding {
+    /// In so many numbers, with an input of so many dimensions.
+    Agrees(usize, usize),
+    /// With the sizes, the time and the parameters.
+    Differs(Outcome, String),
+    /// The rules missed the closed form by far, and could not be refined until they settled.
+    Doubted,
+    /// They missed it, but had left out products of δs.
+    Incomplete,
+    Skipped(Obstacle),
+}
+
+/// Closed forms, and the integrands of the same averages.
+pub struct Averages<'a> {
+    model: &'a Model,
+    averages: &'a [Equation],
+    closed: Formulas<'a>,
+    integrands: Integrands<'a>,
+}
+
+impl<'a> Averages<'a> {
+    /// They are too large if the closed forms take more than `work` operations.
+    pub fn new(model: &'a Model, averages: &'a [Equation], work: f64) -> Result<Self, Failure> {
+        let closed = Formulas::closed_forms(model, averages, work)?;
+        Ok(Self { model, averages, closed, integrands: Integrands::new(model, averages, work)? })
+    }
+
+    pub fn has_kinks(&self) -> bool {
+        self.integrands.has_kinks()
+    }
+
+    /// A finding for each average, in as many dimensions as the budget allows.
+    pub fn compare(&self, setup: &Setup, length: Length) -> Vec<Finding> {
+        let mut findings = vec![Finding::Skipped(Obstacle::Points); self.averages.len()];
+        let most = if length == Length::Long { LONG_DIMENSIONS } else { DIMENSIONS };
+        // One more than the vectors leaves a direction that none of them has.
+        for dimension in (1..=most.min(vector_count(self.model) + 1)).rev() {
+            let draws = (0..if self.has_kinks() && dimension > 2 { DRAWS } else { 1 }).map(|draw| {
+                let trial = Trial::flat(setup, dimension, length, draw);
+                Ok((self.integrands.axes(&trial)?, trial))
+            });
+            let points = |axes: &[Axis]| axes[0].points(0, ANGULAR_NODES[0]) * magnification(axes);
+            let best = draws.min_by_key(|own| own.as_ref().map_or(u64::MAX, |(axes, _)| points(axes) as u64));
+            let new = best.expect("there is a draw").and_then(|(axes, trial)| self.refine(&trial, &axes));
+            let new = new.unwrap_or_else(|why| vec![Finding::Skipped(why); self.averages.len()]);
+            let open = findings.iter_mut().zip(new).filter(|(known, _)| matches!(known, Finding::Skipped(_)));
+            open.for_each(|(known, new)| *known = new);
+            if !findings.iter().any(|finding| matches!(finding, Finding::Skipped(_))) {
+                break;
+            }
+        }
+        findings
+    }
+
+    fn refine(&self, trial: &Trial, axes: &[Axis]) -> Result<Vec<Finding>, Obstacle> {
+        let work = OVERHEAD + (self.integrands.nodes.len() + self.integrands.formulas.roots().count()) as f64;
+        let (budget, calls) =
+            if self.has_kinks() { (KINKED_BUDGET, 0.0) } else { (BUDGET, CALL * self.integrands.calls() as f64) };
+        let fits = |rungs: &[usize], angular: usize, budget: f64| {
+            let points = axes.iter().zip(rungs).map(|(axis, &rung)| axis.points(rung, angular)).collect_vec();
+            // The units are evaluated once for each input, whatever the noises.
+            let inputs: f64 = points.iter().take(trial.dimension).product();
+            points[0] <= STORED_POINTS && points.iter().product::<f64>() * work + inputs * calls <= budget
+        };
+        if !fits(&vec![0; axes.len()], ANGULAR_NODES[0], budget / axes.len() as f64) {
+            return Err(Obstacle::Points);
+        }
+        let mut integrator = Integrator::new(&self.integrands, trial);
+        let magnification = magnification(axes);
+        let first = integrator.rungs(axes, magnification.powf(-0.5));
+        if axes.iter().zip(&first).any(|(axis, &rung)| rung > 0 && rung + 1 == axis.ladder().len()) {
+            return Err(Obstacle::Steepness);
+        }
+        if !fits(&first, ANGULAR_NODES[0], budget) {
+            return Err(Obstacle::Points);
+        }
+        let closed = trial.evaluate(&self.closed);
+        let (mut findings, mut last) = (vec![None; self.averages.len()], Vec::<Vec<Outcome>>::new());
+        let mut before = Vec::new();
+        for (level, angular) in ANGULAR_NODES.into_iter().enumerate() {
+            let raised = level.saturating_sub(if self.has_kinks() { ANGULAR_REFINEMENTS } else { 0 });
+            let rungs = first.iter().map(|rung| rung + raised).collect_vec();
+            if findings.iter().all(Option::is_some) || !fits(&rungs, angular, REFINED * budget) {
+                break;
+            }
+            // A value has settled only if every rule has been made longer.
+            let is_longer = |(axis, &rung): (&Axis, &usize)| rung < axis.ladder().len() || axis.ladder().len() == 1;
+            let may_settle = raised > 0 && axes.iter().zip(&rungs).all(is_longer);
+            let rules = axes.iter().zip(rungs).map(|(axis, rung)| axis.rule(rung, angular)).collect_vec();
+            let sums = integrator.integrate(axes, &rules.iter().collect_vec());
+            let outcomes = self.outcomes(trial, &closed, (&integrator, &sums), magnification);
+            for (number, finding) in findings.iter_mut().enumerate().filter(|own| own.1.is_none()) {
+                // With products of δs left out, a gross miss is no fault of the rules, nor of the closed form.
+                let is_far = outcomes[number].iter().any(|own| own.miss() > GROSS * own.tolerance);
+                *finding = match judge(&outcomes[number], last.get(number).filter(|_| may_settle), trial) {
+                    Some(Finding::Differs(..)) if self.integrands.multiplies_deltas => Some(Finding::Incomplete),
+                    None if self.integrands.multiplies_deltas && is_far => Some(Finding::Incomplete),
+                    finding => finding,
+                };
+            }
+            before = std::mem::replace(&mut last, outcomes);
+        }
+        let unsettled = |number: usize| {
+            let change = before.get(number).map_or(0.0, |before: &Vec<Outcome>| change(&last[number], before));
+            match last[number].iter().any(|own| own.miss() > GROSS * own.tolerance + DOUBTED * change) {
+                true => Finding::Doubted,
+                false => Finding::Skipped(Obstacle::Unsettled),
+            }
+        };
+        Ok(findings.into_iter().enumerate().map(|(number, own)| own.unwrap_or_else(|| unsettled(number))).collect())
+    }
+
+    /// Adds a term to the components of a value. `sums` has a number for each product of the input's components in it.
+    fn add_term(&self, dense: &mut [f64], space: &[Vec<usize>], trial: &Trial, element: Element, sums: &[f64]) {
+        let declared = |vector: Vector| (vector != Vector::Input).then(|| trial.components(self.model, vector));
+        let vectors = element.vectors().map(declared).collect_vec();
+        for (total, at) in dense.iter_mut().zip(space).filter(|(_, at)| element != Element::Identity || at[0] == at[1])
+        {
+            let (factor, product) =
+                vectors.iter().zip(at).fold((1.0, 0), |(factor, product), (vector, &axis)| match vector {
+                    Some(vector) => (factor * vector[axis], product),
+                    None => (factor, product * trial.dimension + axis),
+                });
+            *total += factor * sums[product];
+        }
+    }
+
+    fn outcomes(
+        &self,
+        trial: &Trial,
+        closed: &[Coefficients],
+        (integrator, sums): (&Integrator, &Sums),
+        magnified: f64,
+    ) -> Vec<Vec<Outcome>> {
+        let of_average = |(number, average): (usize, &Equation)| {
+            let slots = match average.value.kind {
+                Kind::Scalar | Kind::Condition => 0,
+                Kind::Vector => 1,
+                Kind::Operator => 2,
+            };
+            let (free, space) =
+                (self.model.shape(&average.head), components(&vec![trial.dimension; slots]).collect_vec());
+            let mut dense = [0, 1].map(|_| vec![0.0; free.iter().product::<usize>() * space.len()]);
+            // An integrand may be zero up to rounding.
+            let mut rounding = f64::EPSILON.max(integrator.margins[number]);
+            for (&(position, element), own) in &closed[number] {
+                rounding = rounding.max(own.margin());
+                self.add_term(&mut dense[0][position * space.len()..], &space, trial, element, &[own.value]);
+            }
+            let (mut value, mut size) = (0.0_f64, 0.0_f64);
+            for (integrand, dense) in
+                self.integrands.formulas.values[number].iter().zip(dense[1].chunks_mut(space.len()))
+            {
+                for term in integrand.terms() {
+                    let sums = &sums[integrator.output(term)];
+                    (value, size) =
+                        sums.iter().fold((value, size), |most, own| (most.0.max(own[0].abs()), most.1.max(own[1])));
+                    self.add_term(dense, &space, trial, term.0, &sums.iter().map(|own| own[0]).collect_vec());
+                }
+            }
+            // The rounding of either side excuses no more than that of numbers near 1.
+            let tolerance = ACCURACY * value.max(size / magnified) + ROUNDING * size + rounding.min(100.0 * ROUNDING);
+            let outcome = |(position, (at, component))| Outcome {
+                at,
+                component,
+                closed: dense[0][position],
+                integrated: dense[1][position],
+                tolerance,
+            };
+            components(&free).cartesian_product(space).enumerate().map(outcome).collect()
+        };
+        self.averages.iter().enumerate().map(of_average).collect()
+    }
+}
+
+fn magnification(axes: &[Axis]) -> f64 {
+    if let Measure::Kinked(cones) = &axes[0].measure { cones.magnification() } else { 1.0 }
+}
+
+/// `None` if a longer rule is needed. `last` is what a shorter one gave.
+fn judge(outcomes: &[Outcome], last: Option<&Vec<Outcome>>, trial: &Trial) -> Option<Finding> {
+    if !outcomes.iter().all(|own| (own.miss() + own.tolerance).is_finite()) {
+        return Some(Finding::Skipped(Obstacle::NotFinite));
+    }
+    let worst = outcomes.iter().max_by(|left, right| left.miss().total_cmp(&right.miss()));
+    let Some(worst) = worst.filter(|own| own.miss() > own.tolerance) else {
+        return Some(Finding::Agrees(outcomes.len(), trial.dimension));
+    };
+    let is_settled = worst.miss() > worst.tolerance + SETTLED * change(outcomes, last?);
+    is_settled.then(|| Finding::Differs(worst.clone(), trial.describe()))
+}
+
+fn change(outcomes: &[Outcome], last: &[Outcome]) -> f64 {
+    outcomes.iter().zip(last).map(|(own, last)| (own.integrated - last.integrated).abs()).fold(0.0, f64::max)
+}
+
+#[test]
+fn quadrature_tells_a_closed_form_from_one_that_is_a_part_in_a_million_off() {
+    for integrand in ["g(x[i]) * g'(y[n]) * x[i]", "h(x[i] + rho) * h'(y[n])", "h''(x[i]) * h(y[n])"] {
+        let text = format!(
+            "use committee; activation h = relu;
+             output a[i,n] = avg({integrand}); output b[i,n] = avg(1.000001 * {integrand});"
+        );
+        let model = crate::ModelBuilder::parse(&text).checked().unwrap();
+        let [right, off] = ["a", "b"].map(|name| super::statement::Place::Output(name.to_owned()).value(&model));
+        let (closed, integrated) = ([right.clone(), off], [right.clone(), right]);
+        let integrands = Integrands::new(&model, &integrated, f64::INFINITY).unwrap();
+        let averages = Averages { integrands, ..Averages::new(&model, &closed, f64::INFINITY).unwrap() };
+        for length in [Length::Ordinary, Length::Long, Length::Short] {
+            let findings = averages.compare(&Setup { models: vec![&model], ..Setup::default() }, length);
+            assert!(matches!(findings[..], [Finding::Agrees(..), Finding::Differs(..)]), "{integrand}");
+        }
+    }
+}
