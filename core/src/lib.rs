@@ -32,11 +32,8 @@ pub use language::{
     written::show_expr,
 };
 pub use lower::System;
-pub use pipeline::{
-    check, compile, compile_rule, compile_start, lower, old_compile, old_integrands, old_kinks, tables,
-    tables_for_all_sizes, tapes,
-};
-pub use sample::{Basis, Input, Integrands, Part, Table, Tables};
+pub use pipeline::{check, compile, compile_rule, compile_start, lower, tables, tables_for_all_sizes, tapes};
+pub use sample::{Basis, Input, Part, Table, Tables};
 pub use schedule::{
     Compiled, Options,
     block::{Block, Scalar},

@@ -87,16 +87,3 @@ pub fn compile_rule(model: &Model) -> Result<(Compiled, Rule), Errors> {
     let rule = rule::meaning(&tables, &targets, &compiled.program.layout)?;
     Ok((compiled, rule))
 }
-
-#[allow(missing_docs)]
-pub fn old_integrands(model: &Model, values: &[Equation]) -> Result<crate::sample::Integrands, Errors> {
-    Tables::integrands(model, values).map_err(|faults| explain(model, faults))
-}
-#[allow(missing_docs)]
-pub fn old_kinks(model: &Model, values: &[Equation]) -> Result<Tables, Errors> {
-    Tables::kinks(model, values).map_err(|faults| explain(model, faults))
-}
-#[allow(missing_docs)]
-pub fn old_compile(tables: &Tables) -> Result<Compiled, Errors> {
-    schedule(&tables.system(), &Options::default())
-}

@@ -37,7 +37,7 @@ pub struct Memo {
     /// The shared vectors of tilted measures.
     tilts: HashMap<(Vec<Ref>, Ref), Ref>,
     /// The products of δs that higher derivatives have made.
-    pub joined_deltas: HashSet<NodeId>,
+    joined_deltas: HashSet<NodeId>,
     /// Each argument of a unit that is no field, with the fault that an average of it gets.
     pub not_fields: HashMap<NodeId, Fault>,
     /// The highest degree of a polynomial activation so far.

@@ -49,13 +49,13 @@ pub struct Lowering<'m> {
     /// The value of each symbol, in the variables of its head.
     values: HashMap<Reading, Fallible<Poly>>,
     /// Whether an average takes the value that is being found.
-    pub is_averaged: bool,
+    is_averaged: bool,
     floors: Floors,
     squares: MeanSquares<'m>,
     branches: KnownBranches,
     /// The symbols whose values are being found.
     open: HashSet<Symbol>,
-    pub averages: Memo,
+    averages: Memo,
     /// The tensor whose `init` is being lowered, and how many draws it has made.
     drawing: (usize, usize),
     /// The inverse of each matrix of scalars.

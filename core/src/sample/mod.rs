@@ -2,31 +2,23 @@
 //!
 //! The fields, the noises, ξ·ξ and N become further states. A vector or an operator becomes its
 //! coefficients on the declared vectors, the input and the identity. No limit is taken, so this is
-//! what `simulate` runs and what `verify` evaluates.
+//! what `simulate` runs, and what `verify` holds against the tree.
 
 pub mod cancel;
 pub mod rule;
-
-use std::collections::HashMap;
+mod sampler;
 
 use itertools::Itertools;
-use macrodyn_program::{Function, NoiseLaw, Variable, components};
+use macrodyn_program::{Variable, components};
 
+use self::sampler::Sampler;
 use crate::{
-    average::{
-        Averaging,
-        units::{RELU, UNITS},
-    },
     ensemble::{self, leaves},
-    fault::{Fallible, Fault, Faults},
-    language::{
-        Span,
-        tree::{Equation, Expr, Form, Head, Model, Subscript, Tensor},
-    },
-    lower::{Lowering, System},
-    rational::integer,
+    fault::Faults,
+    language::tree::{Equation, Expr, Form, Head, Model, Subscript, Tensor},
+    lower::System,
     tensor::{
-        Graph, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, TooLarge,
+        Graph, Leaf, Node, NodeId, Poly,
         interpreter::{Interpreter, Number, Sizing},
         survey::{Coverage, Survey},
     },
@@ -87,57 +79,24 @@ pub struct Tables {
     zeros: Vec<NodeId>,
 }
 
-/// What stands in some averages.
-pub struct Integrands {
-    /// One for each average.
-    pub tables: Tables,
-    /// The argument of each step and δ that is a state.
-    pub arguments: Tables,
-    /// Which derivative of ReLU each of those is.
-    pub orders: Vec<usize>,
-    /// Whether a second `diff` has made a product of δs.
-    pub multiplies_deltas: bool,
-}
-
-/// What the tensors of a graph have become, as they are made explicit.
-#[derive(Default)]
-struct Explicit {
-    rewrite: Rewrite,
-    /// If ReLU's steps and δs are to be further states: which derivative each is, and its argument.
-    given: Option<Vec<(usize, NodeId)>>,
-}
-
-impl Table {
-    fn of_field(graph: &Graph, node: NodeId) -> Self {
-        let head = Head { name: String::new(), span: Span::default(), indices: Vec::new() };
-        Self { parts: vec![Part { basis: Vec::new(), shape: graph.dimensions(node), head, node }] }
-    }
-}
-
 impl Tables {
     /// Lowers some values of a model.
     pub(crate) fn new(own: &Model, values: &[Equation]) -> Result<Self, Faults> {
-        Self::of(own, &mut Explicit::default(), |lowering, explicit| {
-            values.iter().map(|value| explicit.table(lowering, value)).collect()
-        })
-    }
-
-    /// The same for what stands in averages. A δ has no value, so if there is one, all steps and δs of ReLU are states
-    /// after the example's.
-    pub(crate) fn integrands(own: &Model, values: &[Equation]) -> Result<Integrands, Faults> {
-        let (explicit, mut multiplies_deltas) = (&mut Explicit::default(), false);
-        let tables = Self::of(own, explicit, |lowering, explicit| {
-            lowering.is_averaged = true;
-            let lowered = values.iter().filter_map(|value| lowering.expression(&value.value).ok()).collect_vec();
-            let nodes = lowering.graph.reachable(&lowered.iter().flat_map(Poly::nodes).collect_vec());
-            multiplies_deltas = nodes.iter().any(|node| lowering.averages.joined_deltas.contains(node));
-            let mut units = nodes.into_iter().filter_map(|node| lowering.graph.as_unit(&lowering.graph.whole(node)));
-            explicit.given = units.any(|unit| unit.unit == RELU && unit.order > 1).then(Vec::new);
-            values.iter().map(|value| explicit.table(lowering, value)).collect()
-        })?;
-        let given = explicit.given.iter().flatten();
-        let (orders, arguments) = given.map(|&(order, field)| (order, Table::of_field(&tables.graph, field))).unzip();
-        Ok(Integrands { arguments: Self { tables: arguments, ..tables.clone() }, tables, orders, multiplies_deltas })
+        let mut model = own.clone();
+        let state = |(variable, head)| Tensor { example: Some(variable), ..Tensor::plain(head) };
+        model.tensors.extend(ensemble::variables(own).into_iter().map(state));
+        model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
+        let mut sampler = Sampler::new(&model);
+        let (tables, list): (Vec<_>, Vec<_>) = values.iter().map(|value| sampler.table(value)).partition_result();
+        let mut graph = sampler.lowering.graph;
+        if !list.is_empty() {
+            return Err(Faults { list, graph: graph.into() });
+        }
+        let zero = |(number, tensor): (usize, &Tensor)| {
+            graph.view(&Poly::default(), &leaves::variables(&model, &tensor.head), leaves::symmetry(&model, number))
+        };
+        let zeros = model.tensors.iter().enumerate().map(zero).collect();
+        Ok(Self { graph, model, tables, zeros })
     }
 
     /// The same, with sizes that are large enough for no `kron` of a fixed component to vanish.
@@ -170,58 +129,6 @@ impl Tables {
         Survey::new(&self.graph, &self.tables[table].parts.iter().map(|part| part.node).collect_vec())
     }
 
-    /// The fields at whose zeros the integrands of some averages have a kink or a jump.
-    pub(crate) fn kinks(own: &Model, averages: &[Equation]) -> Result<Self, Faults> {
-        Self::of(own, &mut Explicit::default(), |lowering, explicit| {
-            // The same averages are lowered for their values, which is where an error is told.
-            averages.iter().for_each(|average| drop(lowering.expression(&average.value)));
-            let units = lowering.graph.nodes().filter_map(|node| lowering.graph.as_unit(&lowering.graph.whole(node)));
-            let fields = units.filter(|unit| unit.unit == RELU).map(|unit| unit.argument.node);
-            let fields =
-                fields.filter(|field| !lowering.averages.not_fields.contains_key(field)).unique().collect_vec();
-            let table = |field: NodeId| {
-                explicit.make_explicit(lowering, field, Span::default())?;
-                let node = explicit.rewrite.exact(&mut lowering.graph, field);
-                Ok(Table::of_field(&lowering.graph, node))
-            };
-            fields.into_iter().map(table).collect()
-        })
-    }
-
-    fn of(
-        own: &Model,
-        explicit: &mut Explicit,
-        tables: impl FnOnce(&mut Lowering, &mut Explicit) -> Vec<Fallible<Table>>,
-    ) -> Result<Self, Faults> {
-        let mut model = own.clone();
-        model.tensors.extend(
-            ensemble::variables(own)
-                .into_iter()
-                .map(|(variable, head)| Tensor { example: Some(variable), ..Tensor::plain(head) }),
-        );
-        model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
-        let mut lowering = Lowering::new(&model);
-        let (tables, errors): (Vec<_>, Vec<_>) = tables(&mut lowering, explicit).into_iter().partition_result();
-        if !errors.is_empty() {
-            return Err(Faults { list: errors, graph: lowering.graph.into() });
-        }
-        let zero = |(number, tensor): (usize, &Tensor)| {
-            lowering.graph.view(
-                &Poly::default(),
-                &leaves::variables(lowering.model, &tensor.head),
-                leaves::symmetry(lowering.model, number),
-            )
-        };
-        let mut zeros = model.tensors.iter().enumerate().map(zero).collect_vec();
-        let mut graph = lowering.graph;
-        for (number, &(_, field)) in explicit.given.iter().flatten().enumerate() {
-            let indices = graph.tensor(field).shape.iter().map(|&size| model.new_index(size)).collect();
-            model.tensors.push(Tensor::plain(Head { name: format!("unit {number}"), span: Span::default(), indices }));
-            zeros.push(graph.view(&Poly::default(), &graph.formals(field), Vec::new()));
-        }
-        Ok(Self { graph, model, tables, zeros })
-    }
-
     /// For each table and each of its parts, all components, with the last index running fastest.
     pub fn values<T: Number>(&self, input: &dyn Fn(Input, &[usize]) -> T) -> Vec<Vec<Vec<T>>> {
         let leaf = |leaf, at: &[usize]| {
@@ -230,7 +137,7 @@ impl Tables {
                 Leaf::IsSet(parameter) => Input::IsSet(&self.model.parameters[parameter].head.name),
                 Leaf::State(tensor) | Leaf::Constant(tensor) => {
                     let Tensor { head, example, .. } = &self.model.tensors[tensor];
-                    example.map_or(Input::Tensor(&head.name), |_| Input::Tensor(&head.name))
+                    example.map_or(Input::Tensor(&head.name), Input::Example)
                 }
                 _ => Input::Time,
             };
@@ -254,7 +161,7 @@ impl Tables {
     }
 
     /// Whether any table depends on a state, a constant or a part of the example.
-    pub fn reads(&self, name: &str) -> bool {
+    fn reads(&self, name: &str) -> bool {
         let is_it = |node| match self.graph.node(node) {
             Node::Leaf(Leaf::State(tensor) | Leaf::Constant(tensor)) => self.model.tensors[*tensor].head.name == name,
             _ => false,
@@ -273,112 +180,6 @@ impl Tables {
             outputs: self.parts().map(|part| (&part.head, part.node)).collect(),
             stop: None,
             watched: Vec::new(),
-        }
-    }
-}
-
-impl Explicit {
-    fn table(&mut self, lowering: &mut Lowering, quantity: &Equation) -> Fallible<Table> {
-        let (model, span) = (lowering.model, quantity.value.span);
-        let value = lowering.expression(&quantity.value)?;
-        let mut parts = Vec::new();
-        for (leaves, coefficient) in lowering.graph.coefficients(&value, &mut HashMap::new())? {
-            let leaves = leaves.iter().filter_map(|tensor| Some((lowering.graph.as_leaf(tensor)?, tensor)));
-            let (mut head, mut variables, mut basis) =
-                (quantity.head.clone(), leaves::variables(lowering.model, &quantity.head), Vec::new());
-            for (leaf, tensor) in leaves.sorted_by_key(|(leaf, _)| leaf.slots()) {
-                variables.extend(tensor.variables());
-                basis.push(match leaf {
-                    Leaf::Vector(_, family) => {
-                        head.indices.extend(&model.families[family].head.indices);
-                        Basis::Family(family)
-                    }
-                    Leaf::Input(_) => Basis::Input,
-                    Leaf::Identity(..) => Basis::Identity,
-                    _ => unreachable!("{leaf:?} has no slots"),
-                });
-            }
-            let node = lowering.graph.view(&coefficient, &variables, Vec::new());
-            self.make_explicit(lowering, node, span).map_err(|fault| fault.at(span))?;
-            parts.push(Part {
-                basis,
-                shape: model.shape(&head),
-                head,
-                node: self.rewrite.exact(&mut lowering.graph, node),
-            });
-        }
-        lowering.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
-        Ok(Table { parts })
-    }
-
-    /// Puts the example's states in the place of what is random, and functions in that of units.
-    fn make_explicit(&mut self, lowering: &mut Lowering, root: NodeId, span: Span) -> Fallible<()> {
-        let model = lowering.model;
-        let state = |graph: &mut Graph, variable| {
-            let tensor = model.tensors.iter().position(|own| own.example == Some(variable)).expect("it was added");
-            let leaf = leaves::tensor_leaf(model, graph, tensor);
-            Poly::from(graph.whole(leaf))
-        };
-        for node in lowering.graph.reachable(&[root]) {
-            let graph = &mut lowering.graph;
-            let value = match graph.node(node).clone() {
-                _ if self.rewrite.replacements.contains_key(&node) => continue,
-                Node::Leaf(Leaf::Field(family)) => state(graph, Variable::Field(family)),
-                Node::Leaf(Leaf::InputNorm) => state(graph, Variable::InputNorm),
-                Node::Leaf(Leaf::Dimension) => state(graph, Variable::Dimension),
-                Node::Leaf(Leaf::Noise(noise)) => {
-                    let (draw, whole) = (state(graph, Variable::Noise(noise)), graph.whole(node));
-                    let Averaging { graph, ensemble, .. } = lowering.averaging(&whole.clone().into(), span)?;
-                    let argument = ensemble.noise_argument(graph, noise, &whole.args);
-                    noise_from_draw(graph, model.noises[noise].law, &draw, argument)?
-                }
-                Node::Apply(Operation::Unit { unit, order }, argument) => {
-                    let is_field = !lowering.averages.not_fields.contains_key(&argument[0].node);
-                    let argument = self.rewrite.tensor(&argument[0]);
-                    match &mut self.given {
-                        Some(given) if is_field && unit == RELU => given_unit(lowering, node, order, argument, given)?,
-                        _ => UNITS[unit].at(graph, order, &argument.into(), span)?,
-                    }
-                }
-                _ => {
-                    self.rewrite.run(graph, &[node], |_, poly| poly);
-                    continue;
-                }
-            };
-            self.rewrite.replacements.insert(node, lowering.graph.intern(&value));
-        }
-        Ok(())
-    }
-}
-
-/// A step or a δ as a new state, and ReLU itself as its argument times a step.
-fn given_unit(
-    lowering: &mut Lowering,
-    unit: NodeId,
-    order: usize,
-    field: Ref,
-    given: &mut Vec<(usize, NodeId)>,
-) -> Result<Poly, TooLarge> {
-    let (field, shape) = (Poly::from(field), lowering.graph.tensor(unit).shape.clone());
-    let state = lowering.graph.leaf(Leaf::State(lowering.model.tensors.len() + given.len()), &shape);
-    given.push((order.max(1), lowering.graph.view(&field, &lowering.graph.formals(unit), Vec::new())));
-    let state = Poly::from(lowering.graph.whole(state));
-    if order == 0 { lowering.graph.multiply(&field, &state) } else { Ok(state) }
-}
-
-/// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.
-fn noise_from_draw(graph: &mut Graph, law: NoiseLaw, draw: &Poly, argument: Poly) -> Result<Poly, TooLarge> {
-    match law {
-        NoiseLaw::Gaussian => {
-            let deviation = graph.function(Function::Sqrt, &[argument]);
-            graph.multiply(&deviation, draw)
-        }
-        NoiseLaw::Bernoulli => {
-            let scale = graph.function(Function::InverseSqrt, &[Poly::integer(2)]);
-            let scaled = graph.multiply(draw, &scale)?;
-            let bound = graph.sum([argument.scaled(&integer(2)), Poly::integer(-1)]);
-            let sides = [graph.function(Function::Erf, &[scaled]), bound];
-            Ok(graph.function(Function::Less, &sides))
         }
     }
 }

@@ -86,7 +86,9 @@ impl Runner<'_> {
         self.runs += 1;
         let (curve, mut value) = self.score(&problem, end, budget, Some(&mut trajectory))?;
         // A search seeks out whatever lowers the value, and so too the runs in which rounding does.
-        if curve.rounding.is_doubtful && incumbent.is_none_or(|incumbent| value < incumbent.value) {
+        let least_gain = if curve.rounding.stop_uncertainty > 0.0 { 0.0 } else { LEAP };
+        if curve.rounding.is_doubtful && incumbent.is_none_or(|best| value < best.value - least_gain * best.value.abs())
+        {
             // With no trajectory to keep, it may go on in double-doubles.
             let (check, checked) = self.score(&problem, end, budget, None)?;
             if check.rounding.stop_uncertainty > AGREEMENT * checked.abs() {

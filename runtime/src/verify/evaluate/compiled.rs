@@ -118,7 +118,7 @@ pub fn record(
         Input::Time => Leaf::Time,
         Input::Parameter(name) => Leaf::Parameter(parameter(name)),
         Input::IsSet(name) => Leaf::IsSet(parameter(name)),
-        Input::Tensor("N") => Leaf::Dimension,
+
         Input::Tensor(name) => tensor(place(model.tensors.iter().map(|own| &own.head), name), at),
         Input::Example(Variable::Dimension) => Leaf::Dimension,
         Input::Example(Variable::InputNorm) => Leaf::Dot(Vector::Input, Vector::Input),

@@ -1,0 +1,116 @@
+//! A lowered value with the example's states in the place of what is random.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use macrodyn_program::{Function, NoiseLaw, Variable};
+
+use super::{Basis, Part, Table};
+use crate::{
+    average::{Averaging, units::UNITS},
+    ensemble::leaves,
+    fault::{Fallible, Fault},
+    language::{
+        Span,
+        tree::{Equation, Model},
+    },
+    lower::Lowering,
+    rational::integer,
+    tensor::{Graph, Leaf, Node, NodeId, Operation, Poly, Rewrite, TooLarge},
+};
+
+pub struct Sampler<'m> {
+    pub lowering: Lowering<'m>,
+    /// What each tensor has become, once its random leaves are states.
+    rewrite: Rewrite,
+}
+
+impl<'m> Sampler<'m> {
+    pub fn new(model: &'m Model) -> Self {
+        Self { lowering: Lowering::new(model), rewrite: Rewrite::default() }
+    }
+
+    pub fn table(&mut self, quantity: &Equation) -> Fallible<Table> {
+        let (model, span) = (self.lowering.model, quantity.value.span);
+        let value = self.lowering.expression(&quantity.value)?;
+        let mut parts = Vec::new();
+        for (leaves, coefficient) in self.lowering.graph.coefficients(&value, &mut HashMap::new())? {
+            let leaves = leaves.iter().filter_map(|tensor| Some((self.lowering.graph.as_leaf(tensor)?, tensor)));
+            let (mut head, mut variables, mut basis) =
+                (quantity.head.clone(), leaves::variables(model, &quantity.head), Vec::new());
+            for (leaf, tensor) in leaves.sorted_by_key(|(leaf, _)| leaf.slots()) {
+                variables.extend(tensor.variables());
+                basis.push(match leaf {
+                    Leaf::Vector(_, family) => {
+                        head.indices.extend(&model.families[family].head.indices);
+                        Basis::Family(family)
+                    }
+                    Leaf::Input(_) => Basis::Input,
+                    Leaf::Identity(..) => Basis::Identity,
+                    _ => unreachable!("{leaf:?} has no slots"),
+                });
+            }
+            let node = self.lowering.graph.view(&coefficient, &variables, Vec::new());
+            self.make_explicit(node, span).map_err(|fault| fault.at(span))?;
+            parts.push(Part {
+                basis,
+                shape: model.shape(&head),
+                head,
+                node: self.rewrite.exact(&mut self.lowering.graph, node),
+            });
+        }
+        self.lowering.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
+        Ok(Table { parts })
+    }
+
+    /// Puts the example's states in the place of what is random, and functions in that of units.
+    fn make_explicit(&mut self, root: NodeId, span: Span) -> Fallible<()> {
+        let model = self.lowering.model;
+        let state = |graph: &mut Graph, variable| {
+            let tensor = model.tensors.iter().position(|own| own.example == Some(variable)).expect("it was added");
+            let leaf = leaves::tensor_leaf(model, graph, tensor);
+            Poly::from(graph.whole(leaf))
+        };
+        for node in self.lowering.graph.reachable(&[root]) {
+            let graph = &mut self.lowering.graph;
+            let value = match graph.node(node).clone() {
+                _ if self.rewrite.replacements.contains_key(&node) => continue,
+                Node::Leaf(Leaf::Field(family)) => state(graph, Variable::Field(family)),
+                Node::Leaf(Leaf::InputNorm) => state(graph, Variable::InputNorm),
+                Node::Leaf(Leaf::Dimension) => state(graph, Variable::Dimension),
+                Node::Leaf(Leaf::Noise(noise)) => {
+                    let (draw, whole) = (state(graph, Variable::Noise(noise)), graph.whole(node));
+                    let Averaging { graph, ensemble, .. } = self.lowering.averaging(&whole.clone().into(), span)?;
+                    let argument = ensemble.noise_argument(graph, noise, &whole.args);
+                    noise_from_draw(graph, model.noises[noise].law, &draw, argument)?
+                }
+                Node::Apply(Operation::Unit { unit, order }, argument) => {
+                    UNITS[unit].at(graph, order, &self.rewrite.tensor(&argument[0]).into(), span)?
+                }
+                _ => {
+                    self.rewrite.run(graph, &[node], |_, poly| poly);
+                    continue;
+                }
+            };
+            self.rewrite.replacements.insert(node, self.lowering.graph.intern(&value));
+        }
+        Ok(())
+    }
+}
+
+/// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.
+fn noise_from_draw(graph: &mut Graph, law: NoiseLaw, draw: &Poly, argument: Poly) -> Result<Poly, TooLarge> {
+    match law {
+        NoiseLaw::Gaussian => {
+            let deviation = graph.function(Function::Sqrt, &[argument]);
+            graph.multiply(&deviation, draw)
+        }
+        NoiseLaw::Bernoulli => {
+            let scale = graph.function(Function::InverseSqrt, &[Poly::integer(2)]);
+            let scaled = graph.multiply(draw, &scale)?;
+            let bound = graph.sum([argument.scaled(&integer(2)), Poly::integer(-1)]);
+            let sides = [graph.function(Function::Erf, &[scaled]), bound];
+            Ok(graph.function(Function::Less, &sides))
+        }
+    }
+}
