@@ -117,9 +117,9 @@ impl Scheduler<'_> {
         let items = || cuts.iter().enumerate().flat_map(|(block, items)| items.iter().map(move |item| (block, item)));
         let computed =
             |(block, item): (usize, &Item)| if let Item::Compute(value) = *item { Some((value, block)) } else { None };
-        let homes: HashMap<_, _> = items().filter_map(computed).collect();
+        let computed_in: HashMap<_, _> = items().filter_map(computed).collect();
         let reads = items().flat_map(|(block, item)| self.reads(item).into_iter().map(move |value| (value, block)));
-        let crossing = reads.filter(|(value, block)| homes.get(value).is_some_and(|home| home != block));
+        let crossing = reads.filter(|(value, block)| computed_in.get(value).is_some_and(|own| own != block));
         let crossing = crossing.map(|(value, _)| value).unique().collect_vec();
         crossing.into_iter().map(|value| (value, self.allocate(1))).collect()
     }

@@ -1,4 +1,4 @@
-//! A double sum of arcsines of correlations, or of their slopes, as one instruction.
+//! A double sum of arcsines of correlations, or of their derivatives, as one instruction.
 
 use itertools::Itertools;
 use macrodyn_program::{Correlation, Function, Instruction, Matrix, Operand};
