@@ -152,3 +152,16 @@ fn closed_forms_as_printed() {
         insta::assert_snapshot!(name, printed.rsplit("\n\n").next().unwrap(), output);
     }
 }
+
+#[test]
+fn a_variance_that_averages_other_noises_is_found_once() {
+    let noise = |at: usize| format!("noise r{} ~ variance(avg(r{at}^2 + r{}^2) / 2);", at + 1, at.saturating_sub(1));
+    let noises: String = (0..60).map(noise).collect();
+    let text = format!("state v; init v = 0.3; noise r0 ~ variance(v); {noises} d v = avg(r60^2);");
+    crate::common::assert_close(
+        &crate::common::rhs(&crate::common::compile(&text).problem()),
+        &[0.3],
+        1e-14,
+        "the last",
+    );
+}

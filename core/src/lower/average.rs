@@ -35,6 +35,9 @@ impl Lowering<'_> {
 
     fn noise_argument(&mut self, noise: usize, used_at: Span) -> Fallible<Poly> {
         let (declared, symbol) = (&self.model.noises[noise], Symbol::Noise(noise));
+        if let Some(known) = self.noise_arguments.get(&(noise, self.floors)) {
+            return Ok(known.clone());
+        }
         self.value(symbol, used_at)?;
         if !self.open.insert(symbol) {
             let what = match declared.law {
@@ -46,6 +49,6 @@ impl Lowering<'_> {
         }
         let argument = self.expression(&declared.argument);
         self.open.remove(&symbol);
-        argument
+        argument.inspect(|argument| _ = self.noise_arguments.insert((noise, self.floors), argument.clone()))
     }
 }

@@ -56,6 +56,8 @@ pub struct Lowering<'m> {
     /// The symbols whose values are being found.
     open: HashSet<Symbol>,
     averages: Memo,
+    /// The variance or the chance of each noise.
+    noise_arguments: HashMap<(usize, Floors), Poly>,
     /// The tensor whose `init` is being lowered, and how many draws it has made.
     drawing: (usize, usize),
     /// The inverse of each matrix of scalars.
@@ -80,6 +82,7 @@ impl<'m> Lowering<'m> {
             branches: KnownBranches::default(),
             open: HashSet::new(),
             averages,
+            noise_arguments: HashMap::new(),
             drawing: (0, 0),
             inverses: HashMap::new(),
             linear_systems: 0,

@@ -42,6 +42,7 @@ impl Lowering<'_> {
         let graph = &self.graph;
         let reads_unknown = |poly: &Poly| graph.reachable_with(&poly.nodes(), Depends::PROBE).contains(&unknown);
         self.values.retain(|_, value| !value.as_ref().is_ok_and(reads_unknown));
+        self.noise_arguments.retain(|_, value| !reads_unknown(value));
         self.averages.forget(reads_unknown);
         let residual = residual?;
         let read = self.graph.reachable(&residual.nodes());
