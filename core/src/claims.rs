@@ -7,11 +7,12 @@ use crate::{
     identity::{Sizes, Verdict},
     language::{
         Diagnostic, Errors,
-        tree::{Claim, Doubt, Expr, Form, Model, Symbol},
+        tree::{Claim, Doubt, Expr, Form, Model, Role, Symbol},
         written::show_expr,
     },
     sample::cancel::{TYPED, cancels, differ},
 };
+use itertools::Itertools;
 
 /// That a claim could be edited matters only if the model rests on it.
 pub fn doubt_claims(model: &mut Model) {
@@ -25,12 +26,55 @@ pub fn doubt_claims(model: &mut Model) {
     }
 }
 
+/// Where a change has broken a claim that gives the meaning of a `let`, and the model has a rule, the `let` takes that
+/// meaning. The equations and the other broken claims rested on its old formula, so they go. Says whether it did this.
+pub fn restore_meanings(model: &mut Model) -> bool {
+    let defined = |claim: &Claim| match &claim.left.form {
+        Form::Symbol(Symbol::Definition(at), subscripts)
+            if model.definitions[*at].role == Role::Let && model.has_updates() =>
+        {
+            let indices: Vec<_> = subscripts.iter().filter_map(|own| own.index()).unique().collect();
+            let is_circular = model.definitions_read(vec![&claim.right]).contains(at);
+            (indices.len() == subscripts.len() && indices.len() == claim.head.indices.len() && !is_circular)
+                .then_some((*at, indices))
+        }
+        _ => None,
+    };
+    let is_broken = |claim: &Claim| {
+        matches!(claim.doubt, Some(Doubt::Changed(_))) && matches!(verdict(model, claim), Verdict::Differs(_))
+    };
+    let meanings: Vec<_> = model
+        .claims
+        .iter()
+        .filter_map(|claim| Some((defined(claim).filter(|_| is_broken(claim))?, claim.right.clone())))
+        .collect();
+    if meanings.is_empty() {
+        return false;
+    }
+    let restored: Vec<_> = meanings.iter().map(|own| own.0.0).collect();
+    let rests_on_one = |claim: &Claim| {
+        model.definitions_read(vec![&claim.left, &claim.right]).iter().any(|own| restored.contains(own))
+    };
+    model.claims = model.claims.iter().filter(|claim| !rests_on_one(claim)).cloned().collect();
+    for ((at, indices), meaning) in meanings {
+        (model.definitions[at].head.indices, model.definitions[at].value) = (indices, meaning);
+    }
+    for state in (0..model.tensors.len()).filter(|&state| model.has_rule(state)).collect::<Vec<_>>() {
+        model.tensors[state].derivative = None;
+    }
+    true
+}
+
+fn verdict(model: &Model, claim: &Claim) -> Verdict {
+    let sides = vec![(false, claim.left.clone()), (true, claim.right.clone())];
+    cancels(model, &Expr::new(Form::Sum(sides), claim.left.kind, claim.head.span), Sizes::Own, TYPED)
+}
+
 /// Refuses a model if a claim that may have been made for another network does not hold for this one.
 pub fn require_claims(model: &Model) -> Result<(), Errors> {
     let broken = model.claims.iter().find_map(|claim| {
-        let (doubt, sides) = (claim.doubt?, vec![(false, claim.left.clone()), (true, claim.right.clone())]);
-        let difference = Expr::new(Form::Sum(sides), claim.left.kind, claim.head.span);
-        let fault = match (cancels(model, &difference, Sizes::Own, TYPED), doubt) {
+        let doubt = claim.doubt?;
+        let fault = match (verdict(model, claim), doubt) {
             (Verdict::Zero, _) => return None,
             (Verdict::Undecided(why), _) => format!("cannot be decided: {why}"),
             (_, Doubt::Changed(_)) => "does not hold with another activation or network".to_owned(),

@@ -11,7 +11,7 @@ pub enum Fault {
     Model(Diagnostic),
     /// With the innermost expression that was being lowered.
     TooLarge(Option<Span>),
-    NoClosedForm {
+    NoAverage {
         term: Box<Term>,
         span: Span,
         help: String,
@@ -46,6 +46,10 @@ impl From<TooLarge> for Fault {
 }
 
 impl Fault {
+    pub fn too_large_at(span: Span) -> impl Fn(TooLarge) -> Self {
+        move |TooLarge| Self::TooLarge(Some(span))
+    }
+
     /// Gives it a place, unless it has one.
     pub fn at(self, span: Span) -> Self {
         if let Self::TooLarge(None) = self { Self::TooLarge(Some(span)) } else { self }
@@ -58,9 +62,9 @@ impl Fault {
             Self::TooLarge(span) => Diagnostic::new(*span, "the expansion of this model is too large").help(format!(
                 "the limits are {TERMS} terms in a product, {AVERAGE} factors in an average and {ALGEBRA} in all, and {RANK} indices at once"
             )),
-            Self::NoClosedForm { term, span, help } => {
+            Self::NoAverage { term, span, help } => {
                 let average = spell(term).map_or_else(|| "this average".to_owned(), |own| format!("the average of `{own}`"));
-                Diagnostic::new(*span, format!("{average} has no closed form")).help(help)
+                Diagnostic::new(*span, format!("{average} cannot be taken")).help(help)
             }
             Self::Derived { state, term, cause } => {
                 let cause = cause.diagnostic(spell);

@@ -26,8 +26,12 @@ pub const SERIES_TERMS: usize = 1000;
 pub const SERIES_FACTOR: usize = 50_000;
 /// Terms handled in all the expansions in 1/N of one model.
 pub const SERIES_WORK: usize = 500_000;
-/// The degree, in fields and activations, of one averaged term.
+/// The order of an activation's derivative, and the degree of a term that Stein's lemma takes apart.
 pub const DEGREE: i32 = 32;
+/// The degree of an activation that is multiplied out, and what that is if the model is then too large.
+pub const MULTIPLIED_DEGREES: [usize; 2] = [12, 3];
+/// The degree of an activation that is written in terms of ReLU, on each side of zero.
+pub const RECTIFIED_DEGREE: usize = 2;
 /// Numbers in the workspace.
 pub const WORKSPACE: usize = 50_000_000;
 /// Operations in one evaluation.

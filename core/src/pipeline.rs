@@ -26,6 +26,10 @@ use crate::{
 pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     let mut model = check::check(root, settings, units::kinds())?;
     derive::complete(&mut model);
+    if claims::restore_meanings(&mut model) {
+        model.underived.clear();
+        derive::complete(&mut model);
+    }
     claims::doubt_claims(&mut model);
     Ok(model)
 }

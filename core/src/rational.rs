@@ -18,3 +18,8 @@ pub const EXACT_BITS: u64 = 4096;
 pub fn bits(number: &Rational) -> u64 {
     if number.is_zero() || number.is_one() { 0 } else { number.numer().bits() + number.denom().bits() }
 }
+
+/// The value of a finite float.
+pub fn exact(value: f64) -> Rational {
+    Rational::from_float(value).expect("it is finite")
+}

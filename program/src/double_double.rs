@@ -12,6 +12,8 @@ use qd::Quad;
 const ANGLES: f64 = 128.0;
 /// Past this, erf and tanh are 1 to all digits.
 const SATURATED: (f64, f64) = (9.0, 40.0);
+/// From this argument on, so many levels of the continued fraction give erfc to all digits.
+const CONTINUED: (f64, u32) = (2.0, 220);
 
 /// The unevaluated sum of two floats, of which the second is below the rounding of the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
@@ -187,6 +189,16 @@ impl DoubleDouble {
         }
         let square = self * self;
         sum(self + self, |n| square / (n + 0.5).into()) * (-square).exp() / Self::PI.sqrt()
+    }
+
+    /// Far out it is Laplace's continued fraction, since 1 − erf x has lost its digits.
+    pub(crate) fn erfc(self) -> Self {
+        if self.0 < CONTINUED.0 {
+            return Self::ONE - self.erf();
+        }
+        let fraction =
+            (1..=CONTINUED.1).rev().fold(self, |lower, level| self + Self::from(f64::from(level) / 2.0) / lower);
+        (-self * self).exp() / (Self::PI.sqrt() * fraction)
     }
 
     pub(crate) fn tanh(self) -> Self {

@@ -3,6 +3,7 @@
 use crate::{
     double_double::DoubleDouble,
     rectified::{COVARIANCES, Rectified},
+    tetrachoric::tetrachoric,
 };
 
 /// How far past ±1 rounding may push the argument of an arcsine, which is then clamped.
@@ -33,6 +34,10 @@ pub enum Function {
     Acos,
     Atan,
     Erf,
+    /// 1 − erf x.
+    Erfc,
+    /// Φ₂(h, k; ρ) − Φ(h) Φ(k), for the normal distribution functions of two variables and of one.
+    Tetrachoric,
     Abs,
     /// max(0, x) for an x that only rounding takes below zero. Its derivative is 1, and it has no kink to stop at.
     NotNegative,
@@ -79,6 +84,8 @@ impl Function {
             Self::Acos => clamped().acos(),
             Self::Atan => x.atan(),
             Self::Erf => libm::erf(x),
+            Self::Erfc => libm::erfc(x),
+            Self::Tetrachoric => tetrachoric(x, y, z),
             Self::Abs => x.abs(),
             Self::NotNegative if x <= 0.0 => 0.0,
             Self::NotNegative => x,
@@ -115,7 +122,7 @@ impl Function {
 
 impl DoubleDouble {
     /// What [`Function::apply`] is for floats, with the same values at the edges of each domain. A rectified average
-    /// of four different fields has only the digits of a float.
+    /// of four different fields, and the tetrachoric function, have only the digits of a float.
     pub fn apply(function: Function, arguments: &[Self]) -> Self {
         let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or_default());
         let plain = || function.apply_to(arguments.iter().map(|argument| argument.0));
@@ -144,6 +151,7 @@ impl DoubleDouble {
             Function::Acos => Self::angle(complement(), x),
             Function::Atan => x.atan2(Self::ONE),
             Function::Erf => x.erf(),
+            Function::Erfc => x.erfc(),
             Function::Abs => x.abs(),
             Function::NotNegative if x.0 <= 0.0 => Self::default(),
             Function::NotNegative => x,
@@ -158,7 +166,7 @@ impl DoubleDouble {
             Function::LessOrEqual => f64::from(x <= y).into(),
             Function::Equal => f64::from(x == y).into(),
             Function::Rectified(product) => product.double_double_average(arguments),
-            Function::Select => plain().into(),
+            Function::Select | Function::Tetrachoric => plain().into(),
         }
     }
 }
@@ -170,7 +178,8 @@ mod tests {
     /// The values are mpmath's, at 60 digits.
     #[test]
     fn each_function_has_thirty_digits() {
-        let cases: [(_, &[f64], _, _); 16] = [
+        let cases: [(_, &[f64], _, _); 17] = [
+            (Function::Erfc, &[2.5], 0.0004069520174449589, 2.080297158010754e-20),
             (Function::Sqrt, &[2.0], std::f64::consts::SQRT_2, -9.667293313452913e-17),
             (Function::Exp, &[-20.5], 1.2501528663867426e-09, 6.448235878237776e-26),
             (Function::Expm1, &[9.313225746154785e-10], 9.313225750491594e-10, 1.3463226118906587e-28),

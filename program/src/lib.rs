@@ -6,11 +6,14 @@
 //! and every `usize` that is called a slot is a position in that workspace.
 
 mod adjoint;
+pub mod derivative_table;
 mod double_double;
 mod elimination;
 mod example;
 mod function;
+mod integral;
 mod layout;
+mod legendre;
 mod nest;
 mod program;
 mod rectified;
@@ -18,13 +21,16 @@ mod routines;
 mod rule;
 mod step;
 mod tape;
+pub mod tetrachoric;
 
 pub use adjoint::{Adjoint, Of, Transposed};
 pub use double_double::DoubleDouble;
 pub use elimination::eliminate;
 pub use example::{Batch, Covariance, ExampleLayout, InputLaw, Mean, NoiseLaw, Variable};
 pub use function::{ARCSINE_SLACK, Function};
+pub use integral::{Integral, IntegralResult, IntegralTensors, Integrand, IntegrandFactor, Strided};
 pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, patterns, strides};
+pub use legendre::{gauss_legendre, legendre};
 pub use nest::{Correlation, Instruction, LANES, Matrix, Nest, Operand, Pass};
 pub use program::{Distribution, Draw, Exchange, Init, LinearSystem, Program, Watch, Watched};
 pub use rectified::Rectified;

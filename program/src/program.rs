@@ -15,6 +15,8 @@ pub struct Program {
     pub workspace: usize,
     /// About how many operations one right-hand side takes, to weigh one method against another.
     pub work: usize,
+    /// Whether it is a site-symmetric form that holds only for the sizes in its layout, since a sum is written out in it.
+    pub has_fixed_sites: bool,
     /// Whether the right-hand side reads α.
     pub is_timed: bool,
     /// Whether it has averages that mean nothing at overlaps that no vectors could have, and yet are finite there.

@@ -1,6 +1,9 @@
 //! The steps that routines are made of.
 
-use crate::nest::{Matrix, Nest};
+use crate::{
+    integral::IntegralTensors,
+    nest::{Matrix, Nest},
+};
 
 /// Steps that leave a result in consecutive slots.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +28,8 @@ pub enum Step {
     Fill(Nest),
     /// Writes the dense `rows` × `columns` product of two matrices.
     Product { target: usize, left: Matrix, right: Matrix, rows: usize, inner: usize, columns: usize },
+    /// Takes numerical averages, which share their work.
+    Integrate(Vec<IntegralTensors>),
     /// Writes 1, 2, …, `len`.
     Count { target: usize, len: usize },
     /// Copies `len` numbers.

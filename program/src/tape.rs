@@ -1,11 +1,11 @@
-//! A small model's routines as lists of scalar operations, which are run in double-double arithmetic.
+//! Lists of scalar operations: an integrand, or a small model's routine, which is run in double-double arithmetic.
 
 use crate::{double_double::DoubleDouble, elimination::eliminate, function::Function, routines::RoutineId};
 
 /// One operation, whose operands are the places of earlier values. Each but `Solve` makes one value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Operation {
-    /// The number in a slot of the workspace.
+    /// The number in a slot of the workspace, or an integrand's field or parameter.
     Input(usize),
     /// The bits of a double-double.
     Number(u64, u64),
@@ -20,7 +20,7 @@ pub enum Operation {
 }
 
 /// One routine.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tape {
     /// The operations, in order.
     pub operations: Vec<Operation>,

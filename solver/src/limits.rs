@@ -6,6 +6,8 @@ pub const RTOL: f64 = 1e-8;
 pub const ATOL: f64 = 0.0;
 /// The least relative tolerance that 64-bit floats can meet.
 pub const LEAST_RTOL: f64 = 1e-14;
+/// Numerical averages follow rtol up to this.
+pub const AVERAGES_RTOL: f64 = 1e-5;
 /// A component that decays below this is zero.
 pub const UNDERFLOW: f64 = 1e-290;
 /// Where a run ends if it is told nothing.

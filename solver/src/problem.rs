@@ -43,6 +43,7 @@ pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: Option<usi
         seed: 0,
         threads: 1,
         level: VectorLevel::best(),
+        tolerance: crate::limits::RTOL,
         mistake: (sites == Some(0)).then(|| Error::Setting("the number of sites must be at least 1".to_owned())),
     };
     Problem { setup, view: PhantomData }

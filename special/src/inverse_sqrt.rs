@@ -31,21 +31,12 @@ pub fn inverse_sqrt<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::check;
+    use crate::testing::{check, lanewise};
 
     #[test]
     fn it_is_the_reciprocal_of_the_root() {
         let arguments =
             [0.0, f64::INFINITY, -1.0, f64::NAN].into_iter().chain((-3000..3004).map(|step| 1.23_f64.powi(step)));
-        check(
-            arguments,
-            |x| 1.0 / x.sqrt(),
-            2.0,
-            |level, values| {
-                dispatch!(level, simd => for vector in values.as_chunks_mut::<8>().0 {
-                    *vector = inverse_sqrt((*vector).simd_into(simd)).into();
-                })
-            },
-        );
+        check(arguments, |x| 1.0 / x.sqrt(), 2.0, lanewise!(inverse_sqrt));
     }
 }

@@ -6,12 +6,20 @@
 mod level;
 
 mod arcsine;
+mod erf;
+mod exp;
 mod inverse_sqrt;
+mod logarithm;
 mod tanh;
 #[cfg(test)]
 mod testing;
+mod tetrachoric;
 
 pub use arcsine::{ArcsineSum, Ranges, arcsine, arcsines};
+pub use erf::{erf, erfc};
+pub use exp::{exp, expm1, sech};
 pub use inverse_sqrt::inverse_sqrt;
 pub use level::VectorLevel;
+pub use logarithm::{ln, ln1p, log_add_exp};
 pub use tanh::{tanh, tanhs};
+pub use tetrachoric::tetrachoric;

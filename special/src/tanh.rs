@@ -1,42 +1,20 @@
-//! tanh |x| = m / (m + 2) with m = e²ˣ − 1, which keeps the digits of a small x. The exponential is reduced to 2ⁿ eʳ.
+//! tanh |x| = m / (m + 2) with m = e²ˣ − 1, which keeps the digits of a small x.
 
-use std::f64::consts::LOG2_E;
-
-use fearless_simd::{Simd, f64x8, prelude::*, u64x8};
+use fearless_simd::{Simd, f64x8, prelude::*};
 use macrodyn_program::LANES;
 
-use crate::level::VectorLevel;
+use crate::{exp::reduced, level::VectorLevel};
 
 /// Past this, tanh rounds to 1.
 const SATURATED: f64 = 20.0;
-/// Adding this rounds to a whole number, which is left in the lowest bits.
-const ROUNDER: f64 = (3_u64 << 51) as f64;
-/// ln 2, in a part whose multiples are exact and a rest.
-const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
-/// 1/n!, as far as eʳ needs for |r| ≤ ln 2 / 2.
-const SERIES: [f64; 14] = {
-    let (mut series, mut power) = ([1.0; 14], 1);
-    while power < series.len() {
-        series[power] = series[power - 1] / power as f64;
-        power += 1;
-    }
-    series
-};
 
 /// The hyperbolic tangent of each lane.
 #[inline(always)]
 pub fn tanh<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let (one, two) = (f64x8::splat(x.simd, 1.0), f64x8::splat(x.simd, 2.0));
     let doubled = x.abs().simd_gt(SATURATED).select(f64x8::splat(x.simd, SATURATED), x.abs()) * 2.0;
-    let rounded = doubled.mul_add(LOG2_E, ROUNDER);
-    let rest = (rounded - ROUNDER).mul_add(-LN_2[1], (rounded - ROUNDER).mul_add(-LN_2[0], doubled));
-    let square = rest * rest;
-    let (mut even, mut odd) = (f64x8::splat(x.simd, SERIES[12]), f64x8::splat(x.simd, SERIES[13]));
-    for half in (1..6).rev() {
-        (even, odd) = (even.mul_add(square, SERIES[2 * half]), odd.mul_add(square, SERIES[2 * half + 1]));
-    }
-    let power: f64x8<S> = ((rounded.bitcast::<u64x8<S>>() + 1023) << 52).bitcast();
-    let excess = power.mul_add(odd.mul_add(rest, even).mul_add(square, rest), power - 1.0);
+    let (power, rest) = reduced(doubled, 0);
+    let excess = power.mul_add(rest, power - 1.0);
     // Near 1, the form 1 − 2 / (m + 2) is rounded only once.
     let is_large = excess.simd_gt(2.0);
     let quotient = is_large.select(two, excess) / (excess + two);

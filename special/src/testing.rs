@@ -24,3 +24,17 @@ pub fn check(
         }
     }
 }
+
+/// A function of one vector, as [`check`] takes it.
+macro_rules! lanewise {
+    ($function:path) => {
+        |level, values| {
+            for part in values.chunks_mut(8) {
+                let padded: [f64; 8] = std::array::from_fn(|lane| part[lane % part.len()]);
+                let lanes: [f64; 8] = dispatch!(level, simd => $function(fearless_simd::SimdInto::simd_into(padded, simd)).into());
+                part.copy_from_slice(&lanes[..part.len()]);
+            }
+        }
+    };
+}
+pub(crate) use lanewise;

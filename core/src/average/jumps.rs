@@ -36,8 +36,8 @@ impl Averaging<'_> {
         self.require_one_delta(value)?;
         let is_continuous = self.roughness(value) < Roughness::Jump;
         let value = self.wholly_in_steps(value)?;
+        let value = self.with_curved_jumps_joined(value, forward)?;
         let derivative = forward.of(self.graph, &value)?;
-        self.require_closed_jumps(&value, forward)?;
         if value.terms.iter().any(|term| self.deltas_in(term) > 0) {
             return Ok(self.with_deltas_joined(derivative));
         }
@@ -69,22 +69,34 @@ impl Averaging<'_> {
         Ok(self.graph.poly(done))
     }
 
-    /// A comparison that is left is no step of a field. If it moves, its δ has no closed average.
-    fn require_closed_jumps(&mut self, value: &Poly, forward: &mut ForwardMode) -> Fallible<()> {
-        for node in self.graph.reachable_with(&value.nodes(), Depends::RANDOM) {
-            let Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), sides) =
-                self.graph.node(node).clone()
-            else {
-                continue;
-            };
-            for side in sides {
-                if !forward.of(self.graph, &side.into())?.is_zero() {
-                    let why = "its derivative is Dirac's δ, which closes only where the sign of a field changes";
-                    return Err(self.no_closed_form(&Term::product(vec![self.graph.whole(node).into()]), why));
+    /// A comparison that is left is no step of a field, or stands inside a function. If it moves, its term becomes one
+    /// integrand, whose derivatives have their δs.
+    fn with_curved_jumps_joined(&mut self, value: Poly, forward: &mut ForwardMode) -> Fallible<Poly> {
+        let mut parts = Vec::new();
+        for term in value.terms {
+            let mut moves = false;
+            for node in self.graph.reachable_with(&Poly::from(term.clone()).nodes(), Depends::RANDOM) {
+                if let Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), sides) =
+                    self.graph.node(node).clone()
+                {
+                    for side in sides {
+                        moves |= !forward.of(self.graph, &side.into())?.is_zero();
+                    }
                 }
             }
+            if !moves {
+                parts.push(term);
+                continue;
+            }
+            let (mut opened, dummies) = self.graph.open(&term);
+            let is_scalar = |own: &mut Factor| {
+                self.graph.depends(own.tensor.node) & (Depends::RANDOM | Depends::SLOTS) == Depends::RANDOM
+            };
+            let scalars = opened.factors.extract_if(.., is_scalar).collect_vec();
+            opened.factors.push(self.integrand_of(&scalars)?.into());
+            parts.push(opened.summed(&dummies));
         }
-        Ok(())
+        Ok(self.graph.poly(parts))
     }
 
     fn is_delta(&self, factor: &Factor) -> bool {
@@ -134,7 +146,7 @@ impl Averaging<'_> {
                 }
             }
             let field = sides.into_iter().min().expect("there are two");
-            let Ok(terms) = self.ensemble.field_terms(self.graph, &field) else { return Ok(false) };
+            let Some(terms) = self.ensemble.field_terms(self.graph, &field) else { return Ok(false) };
             opened.factors.push(self.graph.unit(RELU, order, field).into());
             let held = self.where_zero(opened, &terms)?;
             parts.push(self.graph.sum_over(&dummies, &held));

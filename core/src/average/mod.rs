@@ -2,16 +2,16 @@
 //!
 //! Stein's lemma, ⟨u F⟩ = Σ_a ⟨u a⟩ ⟨∂F/∂a⟩, removes each bare field, Gaussian noise and input. It goes
 //! early because its covariances are plain overlaps, which leaves matrix products. The product
-//! of units that remains is closed by one of the rules in [`units`].
+//! of units that remains is closed by one of the rules in [`units`]. What has no closed form goes to [`numerical`].
 
 mod jumps;
+mod numerical;
 mod steps;
 mod ties;
 pub mod units;
 
 use std::collections::{HashMap, HashSet};
 
-use itertools::Itertools;
 use macrodyn_program::{Batch, InputLaw, Mean};
 
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
     limits,
     rational::integer,
     stack::deep,
-    tensor::{Depends, Factor, Graph, Index, Leaf, NodeId, Poly, Ref, Slot, Term, TooLarge, UnitFactor},
+    tensor::{Depends, Factor, Graph, Index, Leaf, NodeId, Poly, Ref, Slot, Term, UnitFactor},
 };
 
 /// Moments that are multiplied out contract to matrix products, but their number grows steeply with the degree of a
@@ -38,8 +38,8 @@ pub struct Memo {
     tilts: HashMap<(Vec<Ref>, Ref), Ref>,
     /// The products of δs that higher derivatives have made.
     joined_deltas: HashSet<NodeId>,
-    /// Each argument of a unit that is no field, with the fault that an average of it gets.
-    pub not_fields: HashMap<NodeId, Fault>,
+    /// Each argument of a unit that is no field.
+    not_fields: HashSet<NodeId>,
     /// The highest degree of a polynomial activation so far.
     pub degree: usize,
     /// Whether the model has a `diff`.
@@ -47,6 +47,18 @@ pub struct Memo {
 }
 
 impl Memo {
+    /// A derivative of a kind of unit, at a random value.
+    pub fn unit(
+        &mut self,
+        graph: &mut Graph,
+        ensemble: &Ensemble,
+        (unit, order): (usize, usize),
+        argument: Ref,
+    ) -> Ref {
+        self.not_fields.extend(ensemble.affine_terms(graph, &argument).is_none().then_some(argument.node));
+        graph.unit(unit, order, argument)
+    }
+
     /// Drops the averages that are no longer valid.
     pub fn forget(&mut self, is_stale: impl Fn(&Poly) -> bool) {
         self.averages.retain(|_, value| !is_stale(value));
@@ -66,7 +78,7 @@ impl Averaging<'_> {
     pub fn close(&mut self, integrand: &Poly) -> Fallible<Poly> {
         self.require_one_delta(integrand)?;
         self.graph.cap(limits::AVERAGE);
-        let closed = self.average(integrand);
+        let closed = self.sampled_whole(integrand).and_then(|whole| whole.map_or_else(|| self.average(integrand), Ok));
         self.graph.lift_cap();
         closed
     }
@@ -83,8 +95,11 @@ impl Averaging<'_> {
             }
             let closed = if random.iter().any(|factor| self.graph.is_gate(factor)) {
                 // Interning would hide the rest of the term in a selection.
-                let pieces = self.in_steps(&Term::product(random))?.ok_or(TooLarge)?;
-                deep(|| self.average(&pieces))?
+                let gated = Term::product(random);
+                match self.closable_steps(&gated)? {
+                    Some(pieces) => deep(|| self.average(&pieces))?,
+                    None => deep(|| self.numerical(&gated))?,
+                }
             } else {
                 // Interning the product finds its symmetries, and shares it among all its uses.
                 let product = self.graph.intern(&Term::product(random).into());
@@ -135,30 +150,22 @@ impl Averaging<'_> {
 
     fn close_product(&mut self, product: NodeId, term: &Term) -> Fallible<Poly> {
         let is_norm = |factor: &Factor| self.graph.as_leaf(&factor.tensor) == Some(Leaf::InputNorm);
-        let closes = |factor: &Factor| {
-            factor.power > 0
-                && (self.ensemble.is_gaussian(self.graph, factor)
-                    || is_norm(factor)
-                    || self.graph.as_unit(&factor.tensor).is_some()
-                    || self.ensemble.as_bernoulli(self.graph, &factor.tensor).is_some())
-        };
-        let (is_closable, norm) = (term.factors.iter().all(closes), term.factors.iter().position(is_norm));
-        if let Some(pieces) = self.in_steps(term)? {
+        let norm = term.factors.iter().position(is_norm);
+        if let Some(pieces) = self.closable_steps(term)? {
             return self.average(&pieces);
         }
-        if !is_closable {
-            let why = "an average takes products of fields, noises and activations, and conditions on their signs; \
-                       `simulate` runs a rule that has no closed form";
-            return Err(self.no_closed_form(term, why));
+        let bare = term.factors.iter().filter(|own| self.ensemble.is_gaussian(self.graph, own));
+        let degree: i32 = bare.map(|own| own.power).sum();
+        if degree > limits::DEGREE
+            && term.factors.iter().any(|own| own.power > 1 && self.ensemble.is_gaussian(self.graph, own))
+            || !term.factors.iter().all(|own| self.is_prepared(own))
+            || self.is_unjoined(term)?
+        {
+            return self.numerical(term);
         }
-        let units = term.factors.iter().filter_map(|own| self.graph.as_unit(&own.tensor));
-        for UnitFactor { argument, .. } in units.collect_vec() {
-            self.memo.not_fields.get(&argument.node).cloned().map_or(Ok(()), Err)?;
-            self.ensemble.field_terms(self.graph, &argument)?;
-        }
-        if term.factors.iter().map(|factor| factor.power).sum::<i32>() > limits::DEGREE {
+        if degree + norm.map_or(0, |norm| term.factors[norm].power) > limits::DEGREE {
             let message =
-                format!("a term of this average has more than the limit of {} random factors", limits::DEGREE);
+                format!("a term of this average has more than the limit of {} bare fields and inputs", limits::DEGREE);
             return Err(Diagnostic::new(self.ensemble.span, message).into());
         }
         if let Some((noise, own)) =
@@ -178,7 +185,7 @@ impl Averaging<'_> {
             let merged = self.graph.poly(vec![merged]);
             return self.average(&merged);
         }
-        // Stein's lemma has no term for a mean here, and the units' rules rest on parity.
+        // Stein's lemma has no term for the mean of a bare field here.
         let InputLaw { mean: Mean::Zero, covariance: _, batch: Batch::Single } = self.ensemble.model.input;
         match term.factors.iter().position(|factor| self.ensemble.is_gaussian(self.graph, factor)) {
             Some(bare) => {
@@ -187,7 +194,7 @@ impl Averaging<'_> {
                 let is_shared = is_long && !self.graph.poly_depends(&closed).contains(Depends::SLOTS);
                 Ok(if is_shared { self.intern_average(product, &closed) } else { closed })
             }
-            None => units::average(self, product, term),
+            None => units::average(self, product, term)?.map_or_else(|| self.integral(product, term), Ok),
         }
     }
 
@@ -197,23 +204,35 @@ impl Averaging<'_> {
         self.graph.intern_symmetric(closed, &self.graph.formals(product), &symmetry).into()
     }
 
-    fn no_closed_form(&self, term: &Term, help: &str) -> Fault {
-        Fault::NoClosedForm { term: term.clone().into(), span: self.ensemble.span, help: help.to_owned() }
+    fn no_average(&self, term: &Term, help: &str) -> Fault {
+        Fault::NoAverage { term: term.clone().into(), span: self.ensemble.span, help: help.to_owned() }
     }
 
     fn stein(&mut self, bare: &Ref, rest: &Term) -> Fallible<Poly> {
         let mut parts = Vec::new();
         for (position, factor) in rest.factors.iter().enumerate() {
-            let mut derivative = rest.without(position);
-            let field = match self.graph.as_unit(&factor.tensor) {
-                Some(UnitFactor { unit, order, argument }) => {
-                    derivative.factors.push(self.graph.unit(unit, order + 1, argument.clone()).into());
-                    argument
+            let derivatives = match (self.graph.as_unit(&factor.tensor), self.graph.as_integrand(&factor.tensor)) {
+                (Some(UnitFactor { unit, order, argument }), _) => {
+                    vec![(argument.clone(), Some(self.graph.unit(unit, order + 1, argument)))]
                 }
-                None => factor.tensor.clone(),
+                (_, Some((integral, arguments))) => {
+                    let by = |field: usize| {
+                        (
+                            arguments[field].clone(),
+                            Some(self.graph.integrand(integral.differentiated(&[field]), arguments.clone())),
+                        )
+                    };
+                    (0..integral.integrand.fields()).map(by).collect()
+                }
+                _ => vec![(factor.tensor.clone(), None)],
             };
-            let covariance = self.ensemble.covariance(self.graph, bare, &field)?.scaled(&integer(factor.power.into()));
-            parts.push(self.graph.distribute(&covariance, &derivative.into())?);
+            for (field, own) in derivatives {
+                let mut derivative = rest.without(position);
+                derivative.factors.extend(own.map(Factor::from));
+                let covariance =
+                    self.ensemble.covariance(self.graph, bare, &field)?.scaled(&integer(factor.power.into()));
+                parts.push(self.graph.distribute(&covariance, &derivative.into())?);
+            }
         }
         let differentiated = self.graph.sum(parts);
         self.average(&differentiated)

@@ -24,6 +24,16 @@ impl Averaging<'_> {
         self.taken_apart(term, true)
     }
 
+    /// The same, unless the term has a smooth function. That has no closed form anyway, and may not be finite where a step is 0.
+    pub(super) fn closable_steps(&mut self, term: &Term) -> Fallible<Option<Poly>> {
+        let has_deltas = term.factors.iter().any(|own| self.memo.joined_deltas.contains(&own.tensor.node));
+        if !has_deltas && self.graph.has_smooth_functions(&term.clone().into()) {
+            Ok(None)
+        } else {
+            self.in_steps(term)
+        }
+    }
+
     /// A value of which only the sign counts needs no derivatives at its ties.
     fn taken_apart(&mut self, term: &Term, has_derivatives: bool) -> Fallible<Option<Poly>> {
         let (opened, dummies) = self.graph.open(term);
@@ -178,7 +188,7 @@ impl Averaging<'_> {
                 Ok(self.graph.sum(cases))
             }));
         }
-        if self.ensemble.field_terms(self.graph, &interned).is_ok() {
+        if self.ensemble.affine_terms(self.graph, &interned).is_some() {
             return Ok(Some(sides.map(|side| self.step(&side))));
         }
         deep(|| self.signs_by_cases(value))

@@ -29,7 +29,7 @@ impl Averaging<'_> {
     /// Whether ReLU or its step is taken apart at this argument: one that is no field, or a field with such a factor.
     pub(super) fn is_taken_apart(&self, argument: &Ref) -> bool {
         matches!(self.graph.node(argument.node), Node::Sum(terms) if self.common_scale(terms).is_some())
-            || self.memo.not_fields.contains_key(&argument.node)
+            || self.memo.not_fields.contains(&argument.node)
     }
 
     /// v, if a factor is the gate of the comparison of 0 with a fixed v.
@@ -100,7 +100,10 @@ impl Averaging<'_> {
             return Ok(None);
         }
         let field = self.graph.intern(&gap);
-        let Ok(variance) = self.ensemble.covariance(self.graph, &field, &field) else { return Ok(None) };
+        let centred = self.ensemble.field_terms(self.graph, &field);
+        let Some(Ok(variance)) = centred.map(|_| self.ensemble.covariance(self.graph, &field, &field)) else {
+            return Ok(None);
+        };
         let is_zero = self.graph.function(Function::LessOrEqual, &[variance, Poly::default()]);
         let factors = [self.gate(&is_zero).into(), gap, self.graph.power(&taken, factor.power - 1)?];
         Ok(Some(self.graph.product(factors)?.scaled(&Rational::new(1.into(), 2.into()))))

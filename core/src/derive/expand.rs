@@ -164,7 +164,9 @@ impl Derivation<'_> {
                 let factors = [self.expand(&sides[0])?, self.expand(&sides[1])?];
                 self.product(factors)
             }
-            Form::Function(function, argument) if !matches!(function, Function::Rectified(_)) => {
+            Form::Function(function, argument)
+                if !matches!(function, Function::Rectified(_) | Function::Tetrachoric) =>
+            {
                 let argument = self.expand(&argument[0])?;
                 self.smooth(&Smooth::Function(*function), &argument, expr)
             }

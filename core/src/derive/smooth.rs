@@ -3,7 +3,10 @@
 //! D = N d/dN multiplies each term by its order, and D f(a) = f′(a) D a. So the expansion of f
 //! follows from that of f′, taken one term less far.
 
-use macrodyn_program::Function;
+use macrodyn_program::{
+    Function,
+    derivative_table::{self, Base},
+};
 use num_traits::{One, Pow, Signed, ToPrimitive, Zero};
 
 use super::{
@@ -15,9 +18,8 @@ use crate::{
         Diagnostic,
         tree::{Expr, Form, Kind, Symbol},
     },
-    rational::{Rational, integer, to_float},
+    rational::{Rational, exact, integer, to_float},
     stack::deep,
-    tensor::derivative_table::{self, Base},
 };
 
 /// The largest power of a sum that is multiplied out.
@@ -181,9 +183,9 @@ impl Derivation<'_> {
             }
             Smooth::Function(function) => {
                 let monomial = derivative_table::derivative(function).expect("the others are powers or selections");
-                let factor = |(base, power)| self.power_of(base, power, argument, depth, whole);
-                let factors = monomial.factors.into_iter().map(factor).collect::<Derived<Vec<_>>>()?;
-                Ok(self.product(factors)?.scaled(&monomial.coefficient))
+                let factor = |&(base, power): &(Base, f64)| self.power_of(base, exact(power), argument, depth, whole);
+                let factors = monomial.factors.iter().map(factor).collect::<Derived<Vec<_>>>()?;
+                Ok(self.product(factors)?.scaled(&exact(monomial.coefficient)))
             }
         }
     }

@@ -19,7 +19,7 @@ type Parts = Vec<(bool, Expr)>;
 
 impl Derivation<'_> {
     pub(super) fn scalar(&self, form: Form) -> Expr {
-        Expr::new(form, Kind::Scalar, self.span)
+        Expr::scalar(form, self.span)
     }
 
     fn spelt_sum(&self, mut terms: Parts, kind: Kind) -> Expr {

@@ -64,7 +64,7 @@ pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<St
     let activations = model.activations.iter().enumerate().filter(|(at, _)| keeps_activation(*at));
     let activations = activations.map(|(_, activation)| match &activation.shape {
         &Shape::Unit(unit) => format!("activation {} = {};", activation.head.name, model.units[unit].name),
-        Shape::Polynomial { argument } => {
+        Shape::Written { argument } => {
             let argument = argument.as_ref().map(|argument| format!("({argument})")).unwrap_or_default();
             format!("activation {}{argument} = {};", activation.head.name, model.text(activation.value.span))
         }

@@ -1,13 +1,16 @@
 //! What a model declares, for a person to read.
 
 use itertools::Itertools;
+use macrodyn_integral::QUADRATURE_FIELDS;
 
 use crate::{
     language::tree::{Head, Model},
     lower::System,
+    schedule,
+    tensor::{Node, NodeId, Operation},
 };
 
-/// The sizes, parameters, activations, states, constants and outputs, a line each.
+/// The sizes, parameters, activations, states, constants and outputs, a line each, and a line for each average.
 pub fn summary(system: &System) -> String {
     let model = system.model;
     let written = |span| model.text(span).split_whitespace().join(" ");
@@ -26,8 +29,44 @@ pub fn summary(system: &System) -> String {
         ("states", tensors(false)),
         ("constants", tensors(true)),
         ("outputs", system.outputs.iter().map(|(head, _)| with_shape(model, head, false)).join(", ")),
+        (
+            "averages",
+            system
+                .averages
+                .iter()
+                .map(|(name, nodes)| format!("{name}: {}", method(system, nodes)))
+                .join(&format!("\n{:13}", "")),
+        ),
     ];
     lines.iter().filter(|line| !line.1.is_empty()).map(|(title, items)| format!("{title:<12} {items}\n")).join("")
+}
+
+/// How an average is taken, and what that costs.
+fn method(system: &System, roots: &[NodeId]) -> String {
+    let (graph, nodes) = (&system.graph, system.graph.reachable(roots));
+    let kind = |&node: &NodeId| {
+        let Node::Apply(Operation::Integral(number), _) = graph.node(node) else { return None };
+        let integrand = &graph.integral_of(*number).integrand;
+        let components = graph.dimensions(node).iter().map(|&own| own as f64).product::<f64>()
+            / (1 + graph.tensor(node).symmetry.len()) as f64;
+        let fields = graph.origins[integrand].fields;
+        Some((
+            if integrand.is_separable() { 0 } else { 1 + usize::from(fields > QUADRATURE_FIELDS) },
+            (components.ceil(), fields),
+        ))
+    };
+    let kinds =
+        nodes.iter().filter_map(kind).into_group_map().into_iter().sorted_by_key(|own| own.0).map(|(kind, own)| {
+            let (count, fields) =
+                (own.iter().map(|own| own.0).sum::<f64>(), own.iter().map(|own| own.1).max().unwrap_or(0));
+            format!("{count} by {} in up to {fields} fields", ["series", "quadrature", "Sobol points"][kind])
+        });
+    let (kinds, work) = (kinds.collect_vec(), schedule::work(graph, roots) + schedule::integrals::work(graph, &nodes));
+    format!(
+        "{}, about {:.0e} operations",
+        if kinds.is_empty() { "in closed form".to_owned() } else { kinds.join(" and ") },
+        work.max(1.0)
+    )
 }
 
 fn with_shape(model: &Model, head: &Head, symmetric: bool) -> String {

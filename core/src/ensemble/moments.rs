@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use itertools::Itertools;
 use macrodyn_program::{Batch, Covariance, Function, InputLaw, Mean, NoiseLaw};
 
 use super::{contraction::overlap, leaves};
 use crate::{
     fault::Fallible,
-    language::{Diagnostic, Span, tree::Model},
+    language::{Span, tree::Model},
     stack::deep,
-    tensor::{Factor, Graph, Index, Leaf, Node, Operation, Poly, Ref, Term},
+    tensor::{Factor, Graph, Index, Leaf, Node, Operation, Poly, Ref, Term, TooLarge},
 };
 
 /// The law of one example, as one average sees it.
@@ -20,11 +19,13 @@ pub struct Ensemble<'m> {
     pub noise_arguments: HashMap<usize, Poly>,
     /// Where the average stands.
     pub span: Span,
+    /// The average as it is written, for a run's messages.
+    pub name: String,
 }
 
 impl<'m> Ensemble<'m> {
     pub fn new(model: &'m Model, span: Span) -> Self {
-        Self { model, noise_arguments: HashMap::new(), span }
+        Self { model, noise_arguments: HashMap::new(), span, name: String::new() }
     }
 
     /// The variance of a noise, or its chance.
@@ -37,7 +38,7 @@ impl<'m> Ensemble<'m> {
     pub fn is_gaussian(&self, graph: &Graph, factor: &Factor) -> bool {
         match graph.as_leaf(&factor.tensor) {
             Some(Leaf::Noise(noise)) => self.model.noises[noise].law == NoiseLaw::Gaussian,
-            leaf => matches!(leaf, Some(Leaf::Field(_) | Leaf::Input(_))),
+            leaf => matches!(leaf, Some(Leaf::Field(_) | Leaf::Input(_) | Leaf::NoiseDraw(_))),
         }
     }
 
@@ -47,45 +48,69 @@ impl<'m> Ensemble<'m> {
         (self.model.noises[noise].law == NoiseLaw::Bernoulli).then_some(noise)
     }
 
-    /// A field as a sum in which each term has one bare factor.
-    pub fn field_terms(&self, graph: &mut Graph, field: &Ref) -> Fallible<Poly> {
-        let nonlinear = || {
-            Diagnostic::new(self.span, "the argument of an activation must be a field")
-                .help("a field is a linear combination of Gaussian noises and of `dot(v, xi)` for fixed vectors v")
-        };
+    /// A field with its bias, as a sum in which each term has one bare factor or none. `None` for any other random value.
+    pub fn affine_terms(&self, graph: &mut Graph, field: &Ref) -> Option<Poly> {
         match graph.node(field.node).clone() {
-            Node::Leaf(_) if self.is_gaussian(graph, &field.clone().into()) => Ok(field.clone().into()),
+            _ if !graph.is_random(field) || self.is_gaussian(graph, &field.clone().into()) => {
+                Some(field.clone().into())
+            }
             Node::Apply(Operation::Function(Function::Select), parts) if !graph.is_random(&parts[0]) => {
                 let [condition, then, otherwise] = [0, 1, 2].map(|part| parts[part].at(&field.args));
-                let (then, otherwise) = (self.field_terms(graph, &then)?, self.field_terms(graph, &otherwise)?);
-                Ok(graph.gated(&condition.into(), &then, &otherwise)?)
+                let (then, otherwise) = (self.affine_terms(graph, &then)?, self.affine_terms(graph, &otherwise)?);
+                graph.gated(&condition.into(), &then, &otherwise).ok()
             }
-            Node::Sum(_) => {
+            Node::Sum(terms) => {
+                let degree = |term: &Term| {
+                    term.factors
+                        .iter()
+                        .filter(|own| graph.is_random(&own.tensor))
+                        .map(|own| own.power.abs())
+                        .sum::<i32>()
+                };
+                if terms.iter().any(|term| degree(term) > 1) {
+                    return None;
+                }
                 let mut parts = Vec::new();
                 for term in graph.expand(field).terms {
                     let (opened, dummies) = graph.open(&term);
-                    let random =
-                        opened.factors.iter().positions(|factor| graph.is_random(&factor.tensor)).collect_vec();
-                    let inner = match random[..] {
-                        [] => return Err(bias(self.span).into()),
-                        [only] if opened.factors[only].power == 1 => {
-                            deep(|| self.field_terms(graph, &opened.factors[only].tensor))?
-                        }
-                        _ => return Err(nonlinear().into()),
+                    let Some(random) = opened.factors.iter().position(|factor| graph.is_random(&factor.tensor)) else {
+                        parts.push(term.into());
+                        continue;
                     };
-                    let part = graph.distribute(&opened.without(random[0]).into(), &inner)?;
+                    let only = Some(&opened.factors[random]).filter(|own| own.power == 1)?;
+                    let inner = deep(|| self.affine_terms(graph, &only.tensor))?;
+                    let part = graph.distribute(&opened.without(random).into(), &inner).ok()?;
                     parts.push(graph.sum_over(&dummies, &part));
                 }
-                Ok(graph.sum(parts))
+                Some(graph.sum(parts))
             }
-            _ if !graph.is_random(field) => Err(bias(self.span).into()),
-            _ => Err(nonlinear().into()),
+            _ => None,
         }
     }
 
-    /// ⟨a b⟩ for fields, noises and the input.
+    /// The random terms of a field, and its bias.
+    fn split(&self, graph: &mut Graph, field: &Ref) -> Option<[Poly; 2]> {
+        let is_random = |term: &Term, graph: &Graph| term.factors.iter().any(|own| graph.is_random(&own.tensor));
+        let (random, fixed) =
+            self.affine_terms(graph, field)?.terms.into_iter().partition(|term| is_random(term, graph));
+        Some([Poly { terms: random }, Poly { terms: fixed }])
+    }
+
+    /// The terms of a field that has no bias.
+    pub fn field_terms(&self, graph: &mut Graph, field: &Ref) -> Option<Poly> {
+        self.split(graph, field).filter(|own| own[1].is_zero() && graph.is_random(field)).map(|[random, _]| random)
+    }
+
+    /// ⟨a⟩ for a field.
+    pub fn mean(&self, graph: &mut Graph, field: &Ref) -> Poly {
+        let InputLaw { mean: Mean::Zero, covariance: _, batch: Batch::Single } = self.model.input;
+        self.split(graph, field).map(|[_, bias]| bias).unwrap_or_default()
+    }
+
+    /// ⟨a b⟩ − ⟨a⟩⟨b⟩ for fields, noises and the input.
     pub fn covariance(&self, graph: &mut Graph, left: &Ref, right: &Ref) -> Fallible<Poly> {
-        let (left, right) = (self.field_terms(graph, left)?, self.field_terms(graph, right)?);
+        // Of a field, only the algebra's limits can leave no terms.
+        let ([left, _], [right, _]) = self.split(graph, left).zip(self.split(graph, right)).ok_or(TooLarge)?;
         let mut parts = Vec::new();
         for term in graph.distribute(&left, &right)?.terms {
             let (opened, dummies) = graph.open(&term);
@@ -116,13 +141,10 @@ impl<'m> Ensemble<'m> {
                 let same = graph.krons(&left.args, &right.args);
                 graph.multiply(&variance, &same)?
             }
+            [Leaf::NoiseDraw(first), Leaf::NoiseDraw(second)] if first == second => {
+                graph.krons(&left.args, &right.args)
+            }
             _ => Poly::default(),
         })
     }
-}
-
-fn bias(span: Span) -> Diagnostic {
-    Diagnostic::new(span, "a bias inside an activation is not supported").help(
-        "the argument must be a field with zero mean, such as `beta * x[i] + z[i]`; `simulate` runs a rule with a bias",
-    )
 }

@@ -6,7 +6,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use macrodyn_program::Function;
+use macrodyn_program::{Function, Integral};
 use qd::Quad;
 
 use super::states::scatter;
@@ -21,6 +21,8 @@ const LANES: usize = 4;
 const PERTURBATION: f64 = 4e-13;
 /// `rectified` has an error that is a part of its fields' sizes, and not of its value.
 const RECTIFIED_PERTURBATION: f64 = 1e-10;
+/// A numerical average is perturbed by so many times the estimate of its error.
+const INTEGRAL_MARGIN: f64 = 30.0;
 /// A generous bound on the rounding of one operation.
 const ROUNDING: f64 = 1e-30;
 
@@ -145,6 +147,13 @@ impl<const BLENDS: bool> Number for Perturbed<BLENDS> {
         Self::from(high) + Rational::from_float(high).map_or(0.0, |high| to_float(&(number - high))).into()
     }
 
+    /// It is taken once, and its copies are as far apart as its error.
+    fn integral(integral: &Integral, places: &[usize], values: &[Self]) -> Self {
+        let plain: Vec<_> = values.iter().map(|own| own.value()).collect();
+        let (value, error) = macrodyn_integral::evaluate(&[(integral, places.to_vec())], &plain)[0];
+        Self { is_count: false, ..Self::through(&[], INTEGRAL_MARGIN * error, |_| value) }
+    }
+
     fn apply(function: Function, arguments: &[Self]) -> Self {
         let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or(0.0.into()));
         let [one, two] = [1.0, 2.0].map(Self::from);
@@ -176,6 +185,7 @@ impl<const BLENDS: bool> Number for Perturbed<BLENDS> {
                 let floor = Some(RECTIFIED_PERTURBATION * sizes.product::<f64>()).filter(|floor| floor.is_finite());
                 Self::through(arguments, floor.unwrap_or(0.0), |values| function.apply(values))
             }
+            Function::Tetrachoric => Self::through(arguments, PERTURBATION, |values| function.apply(values)),
             _ => Self::through(arguments, 0.0, |values| function.apply(values)),
         }
     }

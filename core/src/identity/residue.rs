@@ -10,7 +10,7 @@ use std::{
 };
 
 use itertools::Itertools;
-use macrodyn_program::{Function, Rectified};
+use macrodyn_program::{Function, Integral, Rectified};
 use num_bigint::{BigInt, Sign};
 use num_traits::ToPrimitive;
 
@@ -156,6 +156,10 @@ impl Number for Residue {
         Self { count: crate::rational::to_float(number), ..whole(number.numer()) / whole(number.denom()) }
     }
 
+    fn integral(integral: &Integral, places: &[usize], values: &[Self]) -> Self {
+        Self::unknown(integral, &places.iter().map(|&place| values[place]).collect_vec())
+    }
+
     fn apply(function: Function, arguments: &[Self]) -> Self {
         let (x, y) = (arguments[0], arguments.get(1).copied().unwrap_or(0.0.into()));
         let [one, two] = [1.0, 2.0].map(Self::from);
@@ -183,6 +187,7 @@ impl Number for Residue {
             Function::Sin | Function::Tanh | Function::Asin | Function::Atan | Function::Erf => {
                 x.with_parity(function, true)
             }
+            Function::Erfc => one - x.with_parity(Function::Erf, true),
             Function::Cos | Function::Sech => x.with_parity(function, false),
             Function::Rectified(product) => Self::rectified(product, arguments),
             _ => Self::unknown(function, arguments),

@@ -25,7 +25,7 @@ pub fn require_symmetric(model: &Model, graph: &Graph, value: NodeId, head: &Hea
     let mirror = graph.rename(&own, Index::replacing(&variables, &Index::all(&[columns, rows].concat())));
     let difference = graph.sum([own, mirror.negated()]);
     let difference = graph.view(&difference, &variables, Vec::new());
-    graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
+    graph.within_limits().map_err(Fault::too_large_at(span))?;
     // A single site excuses nothing.
     model.ranges(head).into_iter().for_each(|size| graph.extents[size] = graph.extents[size].max(SITES));
     let lines = model.tensors.iter().flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init));

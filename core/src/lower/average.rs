@@ -8,18 +8,27 @@ use crate::{
     language::{
         Diagnostic, Span,
         tree::{Expr, Symbol},
+        written::show_expr,
     },
     tensor::{Depends, Leaf, Node, Poly},
 };
 use macrodyn_program::NoiseLaw;
 
+/// The characters of an average that a message shows.
+const SHOWN: usize = 100;
+
 impl Lowering<'_> {
     pub(super) fn average(&mut self, integrand: &Expr, span: Span) -> Fallible<Poly> {
         let outer = std::mem::replace(&mut self.is_averaged, true);
-        let integrand = self.expression(integrand);
+        let value = self.expression(integrand);
         self.is_averaged = outer;
-        let integrand = integrand?;
-        self.averaging(&integrand, span)?.close(&integrand)
+        let (value, mut name) = (value?, format!("avg({})", show_expr(self.model, integrand)));
+        if let Some((cut, _)) = name.char_indices().nth(SHOWN) {
+            name.replace_range(cut.., "…");
+        }
+        let mut averaging = self.averaging(&value, span)?;
+        averaging.ensemble.name.clone_from(&name);
+        averaging.close(&value).inspect(|closed| self.averaged.entry(name).or_default().extend(closed.nodes()))
     }
 
     /// For a random value, with the laws of the noises that it holds.

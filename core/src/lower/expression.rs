@@ -45,7 +45,7 @@ impl Lowering<'_> {
             Form::Input => self.graph.scalar(Leaf::Input(0)),
             Form::Pi => self.graph.scalar(Leaf::Pi),
             Form::Identity => self.graph.scalar(Leaf::Identity(0, 1)),
-            Form::Argument => unreachable!("a polynomial is taken apart into its coefficients"),
+            Form::Argument => self.graph.scalar(Leaf::Argument),
             Form::Symbol(symbol, subscripts) => self.symbol(*symbol, &self.indices(subscripts), expr.span)?,
             Form::Sum(terms) => {
                 let mut signed = |(subtract, term): &(bool, Expr)| {

@@ -14,6 +14,7 @@ mod system;
 
 use std::collections::{HashMap, HashSet};
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::Function;
 
@@ -25,11 +26,12 @@ pub use self::{
 use crate::{
     average::Memo,
     ensemble::leaves,
-    fault::Fallible,
+    fault::{Fallible, Fault, Faults},
     language::{
         Diagnostic, Span,
         tree::{Expr, Form, KnownBranches, MeanSquares, Model, Role, Roughness, Subscript, Symbol},
     },
+    limits,
     stack::deep,
     tensor::{Depends, Graph, Index, Leaf, NodeId, Poly, Ref, Var},
 };
@@ -56,6 +58,10 @@ pub struct Lowering<'m> {
     /// The symbols whose values are being found.
     open: HashSet<Symbol>,
     averages: Memo,
+    /// Each `avg` as it is written, with what it came to.
+    averaged: IndexMap<String, Vec<NodeId>>,
+    /// The highest degree of an activation that is multiplied out.
+    multiplied_degree: usize,
     /// The variance or the chance of each noise.
     noise_arguments: HashMap<(usize, Floors), Poly>,
     /// The tensor whose `init` is being lowered, and how many draws it has made.
@@ -69,7 +75,28 @@ pub struct Lowering<'m> {
 }
 
 impl<'m> Lowering<'m> {
-    pub fn new(model: &'m Model) -> Self {
+    /// Does some work on a new lowering. If multiplied-out activations make that too large, it is done again with their
+    /// averages taken numerically.
+    pub fn attempt<T>(
+        model: &'m Model,
+        work: impl Fn(&mut Self) -> Result<T, Vec<Fault>>,
+    ) -> Result<(T, Self), Faults> {
+        let mut degrees = limits::MULTIPLIED_DEGREES.into_iter().peekable();
+        loop {
+            let mut lowering = Self::new(model, degrees.next().expect("the last attempt returns"));
+            let list = match work(&mut lowering) {
+                Ok(done) => return Ok((done, lowering)),
+                Err(list) => list,
+            };
+            if lowering.graph.within_limits().is_ok()
+                || degrees.peek().is_none_or(|&lower| lowering.averages.degree <= lower)
+            {
+                return Err(Faults { list, graph: lowering.graph.into() });
+            }
+        }
+    }
+
+    fn new(model: &'m Model, multiplied_degree: usize) -> Self {
         let mut averages = Memo::default();
         averages.has_diff = model.expressions().flat_map(Expr::parts).any(|part| matches!(part.form, Form::Diff(..)));
         Self {
@@ -82,6 +109,8 @@ impl<'m> Lowering<'m> {
             branches: KnownBranches::default(),
             open: HashSet::new(),
             averages,
+            averaged: IndexMap::new(),
+            multiplied_degree,
             noise_arguments: HashMap::new(),
             drawing: (0, 0),
             inverses: HashMap::new(),

@@ -12,7 +12,7 @@ use crate::{
         tree::{Equation, Expr, Form, Head, Model, Role, Symbol},
         written::show_expr,
     },
-    tensor::{Depends, NodeId, Permutation, Poly},
+    tensor::{Depends, Graph, NodeId, Permutation, Poly},
 };
 
 /// To schedule a tensor is about as much work as to handle so many factors.
@@ -20,7 +20,13 @@ const SCHEDULING: usize = 20;
 
 /// Lowers all that a run of the model needs.
 pub fn lower(model: &Model) -> Result<System<'_>, Faults> {
-    let mut lowering = Lowering::new(model);
+    let (system, lowering) = Lowering::attempt(model, roots)?;
+    Ok(System { graph: lowering.graph, averages: lowering.averaged.into_iter().collect(), ..system })
+}
+
+/// A system but for its graph and its averages.
+fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
+    let model = lowering.model;
     let mut errors = Vec::new();
     let mut keep = |root: Fallible<NodeId>| root.map_err(|error| errors.push(error)).ok();
     let (mut derivatives, mut inits, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
@@ -75,9 +81,19 @@ pub fn lower(model: &Model) -> Result<System<'_>, Faults> {
         (!matches!(fault, Fault::TooLarge(_))).then_some((span, help))
     };
     if !errors.is_empty() {
-        return Err(Faults { list: errors.into_iter().unique_by(key).collect(), graph: lowering.graph.into() });
+        return Err(errors.into_iter().unique_by(key).collect());
     }
-    Ok(System { model, graph: lowering.graph, derivatives, inits, outputs, stop, objective, watched })
+    Ok(System {
+        model,
+        graph: Graph::new(Vec::new()),
+        averages: Vec::new(),
+        derivatives,
+        inits,
+        outputs,
+        stop,
+        objective,
+        watched,
+    })
 }
 
 impl Lowering<'_> {
@@ -109,7 +125,7 @@ impl Lowering<'_> {
             let unsymmetrised = self.graph.view(value, &variables, Vec::new());
             require_symmetric(self.model, &self.graph, unsymmetrised, head, span)?;
         }
-        self.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
+        self.graph.within_limits().map_err(Fault::too_large_at(span))?;
         Ok(self.graph.view(value, &variables, symmetry))
     }
 

@@ -37,7 +37,7 @@ impl Lowering<'_> {
         let reading = Reading { symbol: Symbol::Definition(definition), has_deltas: false, floors: Floors::None };
         self.values.insert(reading, Ok(Ref::new(unknown, &variables).into()));
         let residual = self.expression(&declared.value);
-        self.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
+        self.graph.within_limits().map_err(Fault::too_large_at(span))?;
         // What was found in terms of the unknown will be found again in terms of the solution.
         let graph = &self.graph;
         let reads_unknown = |poly: &Poly| graph.reachable_with(&poly.nodes(), Depends::PROBE).contains(&unknown);

@@ -10,6 +10,8 @@ use crate::{
 pub struct System<'m> {
     pub(crate) model: &'m Model,
     pub(crate) graph: Graph,
+    /// Each `avg` as it is written, with the tensors that it came to.
+    pub(crate) averages: Vec<(String, Vec<NodeId>)>,
     /// For each tensor of the model, its derivative if it has a `d` line.
     pub(crate) derivatives: Vec<Option<NodeId>>,
     /// For each tensor of the model, its starting value.

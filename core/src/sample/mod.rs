@@ -16,7 +16,7 @@ use crate::{
     ensemble::{self, leaves},
     fault::Faults,
     language::tree::{Equation, Expr, Form, Head, Model, Subscript, Tensor},
-    lower::System,
+    lower::{Lowering, System},
     tensor::{
         Graph, Leaf, Node, NodeId, Poly,
         interpreter::{Interpreter, Number, Sizing},
@@ -86,12 +86,11 @@ impl Tables {
         let state = |(variable, head)| Tensor { example: Some(variable), ..Tensor::plain(head) };
         model.tensors.extend(ensemble::variables(own).into_iter().map(state));
         model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
-        let mut sampler = Sampler::new(&model);
-        let (tables, list): (Vec<_>, Vec<_>) = values.iter().map(|value| sampler.table(value)).partition_result();
-        let mut graph = sampler.lowering.graph;
-        if !list.is_empty() {
-            return Err(Faults { list, graph: graph.into() });
-        }
+        let (tables, Lowering { mut graph, .. }) = Lowering::attempt(&model, |lowering| {
+            let mut sampler = Sampler::new(lowering);
+            let (tables, faults): (Vec<_>, Vec<_>) = values.iter().map(|value| sampler.table(value)).partition_result();
+            if faults.is_empty() { Ok(tables) } else { Err(faults) }
+        })?;
         let zero = |(number, tensor): (usize, &Tensor)| {
             graph.view(&Poly::default(), &leaves::variables(&model, &tensor.head), leaves::symmetry(&model, number))
         };
@@ -173,6 +172,7 @@ impl Tables {
     pub(crate) fn system(&self) -> System<'_> {
         System {
             objective: None,
+            averages: Vec::new(),
             model: &self.model,
             graph: self.graph.clone(),
             derivatives: vec![None; self.zeros.len()],

@@ -10,24 +10,21 @@ use crate::{
     average::{Averaging, units::UNITS},
     ensemble::leaves,
     fault::{Fallible, Fault},
-    language::{
-        Span,
-        tree::{Equation, Model},
-    },
+    language::{Span, tree::Equation},
     lower::Lowering,
     rational::integer,
     tensor::{Graph, Leaf, Node, NodeId, Operation, Poly, Rewrite, TooLarge},
 };
 
-pub struct Sampler<'m> {
-    pub lowering: Lowering<'m>,
+pub struct Sampler<'l, 'm> {
+    lowering: &'l mut Lowering<'m>,
     /// What each tensor has become, once its random leaves are states.
     rewrite: Rewrite,
 }
 
-impl<'m> Sampler<'m> {
-    pub fn new(model: &'m Model) -> Self {
-        Self { lowering: Lowering::new(model), rewrite: Rewrite::default() }
+impl<'l, 'm> Sampler<'l, 'm> {
+    pub fn new(lowering: &'l mut Lowering<'m>) -> Self {
+        Self { lowering, rewrite: Rewrite::default() }
     }
 
     pub fn table(&mut self, quantity: &Equation) -> Fallible<Table> {
@@ -59,7 +56,7 @@ impl<'m> Sampler<'m> {
                 node: self.rewrite.exact(&mut self.lowering.graph, node),
             });
         }
-        self.lowering.graph.within_limits().map_err(|_| Fault::TooLarge(Some(span)))?;
+        self.lowering.graph.within_limits().map_err(Fault::too_large_at(span))?;
         Ok(Table { parts })
     }
 
@@ -86,6 +83,10 @@ impl<'m> Sampler<'m> {
                 }
                 Node::Apply(Operation::Unit { unit, order }, argument) => {
                     UNITS[unit].at(graph, order, &self.rewrite.tensor(&argument[0]).into(), span)?
+                }
+                Node::Apply(Operation::Integrand(number), arguments) => {
+                    let arguments = arguments.iter().map(|own| self.rewrite.tensor(own)).collect_vec();
+                    graph.written_out(&graph.integral_of(number).clone(), &arguments)?
                 }
                 _ => {
                     self.rewrite.run(graph, &[node], |_, poly| poly);

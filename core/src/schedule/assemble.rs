@@ -42,7 +42,7 @@ pub fn assemble(
 ) -> Result<Compiled, Diagnostic> {
     let Routines { graph, mut roots, locks, controls, gradients } = routines;
     let graph = &graph;
-    let work = roots.lists().map(|list| schedule::work(graph, list)).fold(0.0, f64::max);
+    let work = roots.lists().map(|list| whole_work(graph, list)).fold(0.0, f64::max);
     if work > limits::WORK {
         return Err(too_costly(format!(
             "one evaluation takes {work:.0e} operations, and the limit is {:.0e}",
@@ -114,14 +114,17 @@ pub fn assemble(
     let program = Program {
         adjoint: Adjoint { controls, objective: routine(objective), routines: routines.collect() },
         is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
-        needs_real_overlaps: graph
-            .reachable(&roots.rhs)
-            .into_iter()
-            .any(|node| matches!(graph.node(node), Node::Apply(Operation::Function(Function::Rectified(_)), _))),
+        needs_real_overlaps: graph.reachable(&roots.rhs).into_iter().any(|node| {
+            matches!(
+                graph.node(node),
+                Node::Apply(Operation::Function(Function::Rectified(_)) | Operation::Integral(_), _)
+            )
+        }),
         mean_squares: system.model.mean_squares(system.outputs.iter().map(|output| output.0)),
         watched: watched.collect(),
         workspace: scheduler.workspace,
-        work: schedule::work(graph, &roots.rhs) as usize,
+        work: whole_work(graph, &roots.rhs) as usize,
+        has_fixed_sites: layout.site_symmetric && !graph.unrolled.is_empty(),
         inits: inits
             .into_iter()
             .map(|(tensor, draws, parameters, pending)| Init { tensor, draws, parameters, routine: routine(pending) })
@@ -154,6 +157,10 @@ pub fn assemble(
         )));
     }
     Ok(Compiled { program, blocks })
+}
+
+fn whole_work(graph: &Graph, roots: &[NodeId]) -> f64 {
+    schedule::work(graph, roots) + schedule::integrals::work(graph, &graph.reachable(roots))
 }
 
 fn too_costly(reason: String) -> Diagnostic {

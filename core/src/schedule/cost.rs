@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use macrodyn_program::{Function, Instruction, Operand, Step};
+use macrodyn_program::{Function, Instruction, IntegralTensors, Operand, Step};
 
 use super::{Compiled, block::Scalar};
 
@@ -14,6 +14,7 @@ pub struct Cost {
     pub multiplications: usize,
     pub arcsines: usize,
     pub other_functions: usize,
+    pub integrals: usize,
     pub blocks: usize,
     pub nests: usize,
     pub products: usize,
@@ -42,6 +43,15 @@ impl Compiled {
                     cost.products += 1;
                     cost.multiplications += rows * inner * columns;
                     cost.additions += rows * inner * columns;
+                }
+                Step::Integrate(tensors) => {
+                    let count = |own: &IntegralTensors| {
+                        own.results
+                            .iter()
+                            .map(|result| own.shape.iter().product::<usize>() / (1 + result.symmetry.len()))
+                            .sum::<usize>()
+                    };
+                    cost.integrals += tensors.iter().map(count).sum::<usize>();
                 }
                 Step::Solve { .. } => cost.solves += 1,
                 _ => {}
@@ -88,17 +98,18 @@ impl Cost {
 
 impl fmt::Display for Cost {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |counts: [(usize, &str); 4]| {
+        let list = |counts: &[(usize, &str)]| {
             let present = counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
             present.collect::<Vec<_>>().join(", ")
         };
-        let operations = list([
+        let operations = list(&[
             (self.additions, "add"),
             (self.multiplications, "multiply"),
             (self.arcsines, "asin"),
             (self.other_functions, "other"),
+            (self.integrals, "integral"),
         ]);
-        let steps = list([
+        let steps = list(&[
             (self.blocks, "block"),
             (self.nests, "nest"),
             (self.products, "matrix product"),

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use macrodyn_program::Exchange;
 
 use crate::{
+    language::tree::{Expr, Form},
     lower::System,
     tensor::{Index, Leaf, Node},
 };
@@ -22,6 +23,13 @@ pub fn exchanges(system: &System) -> Vec<Exchange> {
                 singled_out.extend(args.filter(|(arg, _)| matches!(arg, Index::Fixed(_))).map(|(_, &size)| size));
             }
         }
+    }
+    // A sum that has been written out has fixed components, and still treats all sites alike.
+    let is_fixed = |part: &Expr| {
+        matches!(part.form, Form::Position(_)) || part.subscripts().iter().any(|own| own.index().is_none())
+    };
+    if !graph.unrolled.is_empty() && !system.model.expressions().flat_map(Expr::parts).any(is_fixed) {
+        singled_out.clear();
     }
     let shapes = system.tensor_order().into_iter().map(|at| system.model.ranges(&system.model.tensors[at].head));
     let shapes = shapes.collect_vec();

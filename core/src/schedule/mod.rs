@@ -12,6 +12,7 @@ mod correlations;
 pub mod cost;
 mod exchange;
 mod fusion;
+pub mod integrals;
 pub mod layout;
 mod nest;
 mod order;
@@ -210,8 +211,10 @@ impl<'a> Scheduler<'a> {
         self.current = sections;
         self.unrolled = self.layout.site_symmetric || work(self.graph, roots) <= self.unroll_limit;
         self.uses.clear();
-        let children = self.graph.reachable(roots).into_iter().flat_map(|node| self.graph.node(node).children());
+        let nodes = self.graph.reachable(roots);
+        let children = nodes.iter().flat_map(|&node| self.graph.node(node).children());
         children.chain(roots.iter().copied()).for_each(|node| *self.uses.entry(node).or_default() += 1);
+        self.place_integrals(&nodes);
         let routine = self.gather(roots, Stage::Direction);
         self.forget(Stage::Call);
         routine

@@ -1,6 +1,6 @@
 //! The functions whose changes of sign an integrator must not step over.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use macrodyn_program::{Function, Layout};
@@ -64,11 +64,20 @@ fn sentinels(graph: &mut Graph, switches: &[NodeId]) -> Vec<NodeId> {
 pub fn pulses(graph: &mut Graph, rhs: &[NodeId]) -> Vec<NodeId> {
     let mut nodes = graph.reachable_with(rhs, Depends::STATE);
     nodes.retain(|&node| matches!(graph.node(node), Node::Apply(..)));
+    // Only the compiler writes an inverse root. What it scales so is a height in a closed average, which has no pulse.
+    let mut heights = HashSet::new();
+    for node in graph.reachable_with(rhs, Depends::STATE) {
+        let is_norm = matches!(graph.node(node), Node::Apply(Operation::Function(Function::InverseSqrt), _));
+        let is_scaled = matches!(graph.node(node), Node::Sum(terms) if terms.len() == 1 && graph.node(node).children().iter().all(|own| heights.contains(own) || !follows_state(graph, *own)));
+        let is_height = matches!(graph.node(node), Node::Sum(terms) if terms.iter().all(|term| term.factors.iter().any(|own| graph.radicand(&own.tensor).is_some() && follows_state(graph, own.tensor.node))));
+        heights.extend((is_norm || is_scaled || is_height).then_some(node));
+    }
+    nodes.retain(|&node| !graph.node(node).children().iter().all(|own| heights.contains(own)));
     saturated_arguments(graph, nodes, saturates)
 }
 
 fn saturates(function: Function) -> bool {
-    matches!(function, Function::Exp | Function::Tanh | Function::Sech | Function::Erf)
+    matches!(function, Function::Exp | Function::Tanh | Function::Sech | Function::Erf | Function::Erfc)
 }
 
 fn saturated_arguments(graph: &mut Graph, nodes: Vec<NodeId>, is_wanted: fn(Function) -> bool) -> Vec<NodeId> {

@@ -170,7 +170,10 @@ pub fn record(graph: &Graph, roots: &Roots, layout: &Layout, slots: &HashMap<Lea
     let lists = [&roots.rhs, &roots.outputs, &roots.stop, &roots.branches, &roots.branch_rates, &roots.tangent];
     let nodes = graph.reachable(&lists.into_iter().flatten().copied().collect_vec());
     let is_small = |list: &&Vec<NodeId>| schedule::work(graph, list) <= limits::DOUBLE_DOUBLE_WORK;
-    if !layout.site_symmetric && !lists[..4].iter().all(is_small) {
+    let has_floats = |&node: &NodeId| {
+        graph.is_integral(node) || graph.arguments_of(Function::Tetrachoric, &graph.whole(node)).is_some()
+    };
+    if nodes.iter().any(has_floats) || !layout.site_symmetric && !lists[..4].iter().all(is_small) {
         return None;
     }
     let stored = |node: NodeId| {

@@ -253,13 +253,16 @@ impl Graph {
     /// Makes a node of an operation on tensors.
     pub fn operation(&mut self, operation: super::Operation, arguments: Vec<Ref>) -> Ref {
         let free = arguments.iter().flat_map(Ref::variables).sorted().dedup().collect_vec();
+        let equivalent = self.equivalent_orders(operation);
         let signature = |variable: Var| {
             let places = |argument| self.places(argument, |arg| arg == variable.into()).sorted().collect_vec();
-            arguments.iter().map(places).collect_vec()
+            arguments.iter().filter(|_| equivalent.is_empty()).map(places).collect_vec()
         };
         let spell = |graph: &Self, order: &[Var], formals: &[Index]| {
             let renamed = arguments.iter().map(|argument| argument.renamed(Index::replacing(order, formals)));
-            renamed.map(|argument| graph.normal_ref(argument)).collect_vec()
+            let own = renamed.map(|argument| graph.normal_ref(argument)).collect_vec();
+            let others = equivalent.iter().map(|places| places.iter().map(|&place| own[place].clone()).collect_vec());
+            others.min().filter(|least| *least < own).unwrap_or(own)
         };
         self.insert_least(orders(&free, signature), spell, |arguments| Node::Apply(operation, arguments))
     }

@@ -1,14 +1,13 @@
 //! The derivative of each function.
 
 use itertools::Itertools;
-use macrodyn_program::Function;
-
-use super::{
-    ForwardMode, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, TooLarge,
+use macrodyn_program::{
+    Function,
     derivative_table::{self, Base},
-    regularity::Marks,
 };
-use crate::rational::{Rational, integer, to_float};
+
+use super::{ForwardMode, Graph, Leaf, Node, NodeId, Operation, Poly, Ref, TooLarge, regularity::Marks};
+use crate::rational::{Rational, exact, integer};
 
 impl ForwardMode {
     /// The derivative of `node`, which is `function` of `tensors`.
@@ -133,6 +132,7 @@ fn partial_derivatives(
             };
             product.pairs().map(derivative).collect()
         }
+        Function::Tetrachoric => of_tetrachoric(graph, arguments)?,
         Function::Divide => {
             let reciprocal = graph.power(&arguments[1], -1)?;
             vec![reciprocal.clone(), graph.multiply(value, &reciprocal)?.negated()]
@@ -147,13 +147,13 @@ fn partial_derivatives(
         _ => {
             let monomial = derivative_table::derivative(function).expect("the others go by their branches");
             let factors: Vec<_> =
-                monomial.factors.iter().map(|(base, power)| power_of(graph, *base, power, x)).try_collect()?;
-            vec![graph.product(factors)?.scaled(&monomial.coefficient)]
+                monomial.factors.iter().map(|&(base, power)| power_of(graph, base, power, x)).try_collect()?;
+            vec![graph.product(factors)?.scaled(&exact(monomial.coefficient))]
         }
     })
 }
 
-fn power_of(graph: &mut Graph, base: Base, power: &Rational, x: &Poly) -> Result<Poly, TooLarge> {
+fn power_of(graph: &mut Graph, base: Base, power: f64, x: &Poly) -> Result<Poly, TooLarge> {
     let base = match base {
         Base::Argument => x.clone(),
         Base::Of(function) => graph.function(function, std::slice::from_ref(x)),
@@ -167,9 +167,34 @@ fn power_of(graph: &mut Graph, base: Base, power: &Rational, x: &Poly) -> Result
         }
         Base::Pi => graph.scalar(Leaf::Pi),
     };
-    if power.is_integer() {
-        graph.power(&base, to_float(power) as i32)
+    if power.fract() == 0.0 {
+        graph.power(&base, power as i32)
     } else {
         Ok(graph.function(Function::InverseSqrt, &[base]))
     }
+}
+
+/// With s = (k − ρh) / √(1 − ρ²), the derivative by h is φ(h) (Φ(s) − Φ(k)), and that by ρ is the density φ(h) φ(s) / √(1 − ρ²).
+fn of_tetrachoric(graph: &mut Graph, arguments: &[Poly]) -> Result<Vec<Poly>, TooLarge> {
+    let norm = power_of(graph, Base::OnePlus { sign: -1, degree: 2 }, -0.5, &arguments[2])?;
+    let tau = graph.scalar(Leaf::Pi).scaled(&integer(2));
+    let [root_half, height] = [Poly::integer(2), tau].map(|own| graph.function(Function::InverseSqrt, &[own]));
+    let (mut derivatives, mut densities) = (Vec::new(), Vec::new());
+    for [own, other] in [[0, 1], [1, 0]].map(|places| places.map(|place| &arguments[place])) {
+        let terms = [other.clone(), graph.multiply(&arguments[2], own)?.negated()];
+        let gap = graph.sum(terms);
+        let given = graph.multiply(&gap, &norm)?;
+        densities.clear();
+        for point in [own, &given] {
+            let exponent = graph.power(point, 2)?.scaled(&-half());
+            let gaussian = graph.function(Function::Exp, &[exponent]);
+            densities.push(graph.multiply(&height, &gaussian)?);
+        }
+        let scaled = [graph.multiply(&given, &root_half)?, graph.multiply(other, &root_half)?];
+        let [upper, lower] = scaled.map(|own| graph.function(Function::Erf, &[own]));
+        let difference = graph.sum([upper, lower.negated()]).scaled(&half());
+        derivatives.push(graph.multiply(&densities[0], &difference)?);
+    }
+    derivatives.push(graph.product(densities.into_iter().chain([norm]))?);
+    Ok(derivatives)
 }

@@ -150,6 +150,8 @@ impl ForwardMode {
                 }
             }
             Node::Apply(Operation::ArcsineDerivative, arguments) => self.of_tensor(graph, &arguments[0]),
+            Node::Apply(Operation::Integrand(number), arguments) => self.of_integrand(graph, number, &arguments)?,
+            Node::Apply(Operation::Integral(number), arguments) => self.of_integral(graph, number, &arguments)?,
             Node::Solve(solve, part) => self.of_solution(graph, node, &solve, part)?,
         })
     }
@@ -262,10 +264,13 @@ mod tests {
             F::Acos,
             F::Atan,
             F::Erf,
+            F::Erfc,
             F::Abs,
         ];
         let binary = [F::Divide, F::Power, F::LogAddExp, F::Times, F::Min, F::Max];
-        for (function, count) in unary.map(|own| (own, 1)).into_iter().chain(binary.map(|own| (own, 2))) {
+        for (function, count) in
+            unary.map(|own| (own, 1)).into_iter().chain(binary.map(|own| (own, 2))).chain([(F::Tetrachoric, 3)])
+        {
             let (mut graph, [i, ..]) = graph();
             let arguments: Vec<_> = (0..count).map(|state| tensor(&mut graph, Leaf::State(state), &[i])).collect();
             let value = graph.function(function, &arguments);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use itertools::Itertools;
-use macrodyn_program::{Function, components, eliminate};
+use macrodyn_program::{Function, Integral, components, eliminate};
 use num_traits::ToPrimitive;
 
 use super::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Operation, Ref, Term};
@@ -23,6 +23,12 @@ pub trait Number:
     fn value(self) -> f64;
     /// A function of as many arguments as it takes.
     fn apply(function: Function, arguments: &[Self]) -> Self;
+    /// A numerical average, whose arguments are at these places among the values. Only a type that overrides this has it to more than its plain value.
+    fn integral(integral: &Integral, places: &[usize], values: &[Self]) -> Self {
+        let values = values.iter().map(|own| own.value()).collect_vec();
+        macrodyn_integral::evaluate(&[(integral, places.to_vec())], &values)[0].0.into()
+    }
+
     /// A coefficient, as exactly as the type can hold it.
     fn ratio(number: &Rational) -> Self {
         Self::from(to_float(number))
@@ -165,6 +171,15 @@ impl<'a, T: Number> Interpreter<'a, T> {
             }
             Node::Apply(Operation::ArcsineDerivative, parts) => {
                 self.component(parts[0].node, &component_of(&parts[0], at, &[]))
+            }
+            Node::Apply(Operation::Integral(number), arguments) => {
+                let arguments = arguments.iter().map(|own| self.graph.through_views(own));
+                let keys =
+                    arguments.map(|own| (own.node, self.graph.first_equal(own.node, &component_of(&own, at, &[]))));
+                let mut distinct = indexmap::IndexSet::new();
+                let places = keys.map(|key| distinct.insert_full(key).0).collect_vec();
+                let values = distinct.iter().map(|(node, at)| self.component(*node, at)).collect_vec();
+                T::integral(self.graph.integral_of(*number), &places, &values)
             }
             Node::Apply(..) => unreachable!("gates and activations do not outlive lowering"),
             Node::Solve(solve, part) => self.solve(node, solve, *part, at),

@@ -13,11 +13,13 @@ mod canonical;
 mod chain_rule;
 mod correlation;
 mod derivative;
-pub mod derivative_table;
+
 mod exponentials;
+mod integral;
 pub mod interpreter;
 mod labels;
 mod node;
+pub mod recorder;
 pub mod reduce;
 mod regularity;
 mod rewrite;
@@ -29,12 +31,16 @@ mod term;
 pub mod testing;
 mod transpose;
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 pub use correlation::CorrelationParts;
 pub use derivative::ForwardMode;
-use indexmap::IndexMap;
-use macrodyn_program::Function;
+use indexmap::{IndexMap, IndexSet};
+pub use integral::IntegralOrigin;
+use macrodyn_program::{Function, Integral, Integrand};
 pub use node::{Depends, Leaf, LinearSolve, Node, Operation, Slot, UnitFactor};
 pub use rewrite::Rewrite;
 use rustc_hash::FxBuildHasher;
@@ -66,6 +72,10 @@ pub struct Graph {
     pub extents: Vec<usize>,
     /// The user's names, each with the node's indices in the order that the user gave them.
     pub names: HashMap<NodeId, (String, Vec<usize>)>,
+    integrals: IndexSet<Integral>,
+    pub origins: HashMap<Arc<Integrand>, IntegralOrigin>,
+    /// The sizes over which a sum has been written out, so that the graph holds for their present values only.
+    pub unrolled: BTreeSet<usize>,
     next_variable: u32,
     factors_handled: usize,
     /// The count of factors past which the algebra is too large.
@@ -78,6 +88,9 @@ impl Graph {
         let mut graph = Self {
             tensors: IndexMap::default(),
             names: HashMap::new(),
+            integrals: IndexSet::new(),
+            origins: HashMap::new(),
+            unrolled: BTreeSet::new(),
             next_variable: Var::FIRST_FRESH,
             factors_handled: 0,
             allowance: limits::ALGEBRA,

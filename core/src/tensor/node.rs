@@ -61,6 +61,10 @@ pub enum Leaf {
     Noise(usize),
     /// The input times itself.
     InputNorm,
+    /// The standard Gaussian that decides a Bernoulli noise.
+    NoiseDraw(usize),
+    /// That of the activation that is being lowered.
+    Argument,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -77,6 +81,10 @@ pub enum Operation {
         unit: usize,
         order: usize,
     },
+    /// The numbered integral's one factor, at its fields and then its parameters.
+    Integrand(usize),
+    /// The numbered integral, at the arguments that [`macrodyn_program::Integrand`] describes.
+    Integral(usize),
 }
 
 /// An [`Operation::Unit`] with its argument.
@@ -115,6 +123,7 @@ bitflags::bitflags! {
         const RANDOM = 1 << 9;
         /// It is a vector or an operator.
         const SLOTS = 1 << 10;
+        const ARGUMENT = 1 << 11;
     }
 }
 
@@ -133,7 +142,8 @@ impl Leaf {
             Self::Dimension => Depends::DIMENSION,
             Self::Vector(..) | Self::Identity(..) => Depends::SLOTS,
             Self::Input(_) => Depends::SLOTS | Depends::RANDOM,
-            Self::Field(_) | Self::Noise(_) => Depends::RANDOM,
+            Self::Field(_) | Self::Noise(_) | Self::NoiseDraw(_) => Depends::RANDOM,
+            Self::Argument => Depends::ARGUMENT,
             Self::InputNorm => Depends::RANDOM | Depends::DIMENSION,
         }
     }

@@ -8,7 +8,7 @@ use std::{collections::HashMap, rc::Rc};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use macrodyn_program::{Function, Storage, patterns};
+use macrodyn_program::{Function, Storage, components, patterns};
 
 use super::{
     Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Poly, Ref, Rewrite, Term, TooLarge,
@@ -24,6 +24,8 @@ struct Reduction {
     reduced: Graph,
     /// Whether a pattern that needs more sites than there are is kept from spoiling the result.
     is_guarded: bool,
+    /// Whether each tensor reads a sum that has been written out. Its parts tell the sites apart, though no result does.
+    pinned: Vec<bool>,
     known: HashMap<(NodeId, Vec<usize>), Ref>,
     probes: usize,
 }
@@ -42,8 +44,17 @@ fn sites_in(pattern: &[usize]) -> usize {
 pub fn reduce(full: &Graph, lists: Vec<&mut Vec<NodeId>>, is_guarded: bool) -> Result<Graph, TooLarge> {
     let rank = lists.iter().flat_map(|list| list.iter()).map(|&root| full.tensor(root).shape.len()).max().unwrap_or(0);
     let counts = (0..=rank).map(|rank| patterns(rank).len());
-    let reduced = Graph::new(std::iter::once(full.extents.first().copied().unwrap_or(1)).chain(counts).collect());
-    let mut reduction = Reduction { full: full.clone(), reduced, is_guarded, known: HashMap::new(), probes: 0 };
+    let mut reduced = Graph::new(std::iter::once(full.extents.first().copied().unwrap_or(1)).chain(counts).collect());
+    (reduced.integrals, reduced.origins) = (full.integrals.clone(), full.origins.clone());
+    reduced.unrolled.extend(full.unrolled.first().map(|_| SITES));
+    let mut pinned = Vec::new();
+    for node in full.nodes() {
+        let is_fixed = |own: &&Ref| own.args.iter().any(|arg| arg.var().is_none());
+        pinned.push(
+            full.node(node).refs().iter().any(is_fixed) || full.node(node).children().iter().any(|own| pinned[own.0]),
+        );
+    }
+    let mut reduction = Reduction { full: full.clone(), reduced, is_guarded, pinned, known: HashMap::new(), probes: 0 };
     for list in lists {
         *list =
             list.iter().map(|&root| reduction.all_patterns(root, |_| Poly::default())).flatten_ok().try_collect()?;
@@ -82,21 +93,37 @@ impl Reduction {
             .symmetry
             .iter()
             .map(|permutation| permutation.iter().map(|&from| at[from]).collect_vec());
-        let key = (node, mirrored.map(|at| pattern_of(&at)).fold(pattern_of(at), Vec::min));
+        let is_pinned = self.is_pinned(node);
+        let key = (
+            node,
+            if is_pinned {
+                self.full.first_equal(node, at)
+            } else {
+                mirrored.map(|at| pattern_of(&at)).fold(pattern_of(at), Vec::min)
+            },
+        );
         if let Some(known) = self.known.get(&key) {
             return Ok(known.clone());
         }
         self.reduced.within_limits()?;
         let value = deep(|| self.find_value(node, &key.1))?;
         let value = self.reduced.intern(&value);
-        if let Some((name, order)) =
-            self.full.names.get(&node).filter(|_| self.reduced.as_leaf(&value).is_none() || value.args.is_empty())
+        if let Some((name, order)) = self
+            .full
+            .names
+            .get(&node)
+            .filter(|_| !is_pinned && (self.reduced.as_leaf(&value).is_none() || value.args.is_empty()))
         {
             let name = pattern_name(name, &pattern_of(&order.iter().map(|&position| key.1[position]).collect_vec()));
             self.reduced.name(&value, &name, &[]);
         }
         self.known.insert(key, value.clone());
         Ok(value)
+    }
+
+    /// A solution is taken to be as symmetric as the results.
+    fn is_pinned(&self, node: NodeId) -> bool {
+        self.pinned.get(node.0) == Some(&true) && !matches!(self.full.node(node), Node::Solve(..))
     }
 
     fn at(&mut self, tensor: &Ref, at: &[usize], dummies: &[usize]) -> Result<Ref, TooLarge> {
@@ -113,6 +140,7 @@ impl Reduction {
                 Ref { node: self.reduced.leaf(leaf, &[1 + at.len()]), args: vec![Index::Fixed(position)] }.into()
             }
             Node::View(inner) => self.at(&inner, at, &[])?.into(),
+            Node::Sum(terms) if self.is_pinned(node) => self.sum_over_all(&terms, at)?,
             Node::Sum(terms) => self.sum(&terms, at)?,
             Node::Apply(operation, arguments) => {
                 let arguments = arguments.iter().map(|argument| self.at(argument, at, &[])).try_collect()?;
@@ -126,6 +154,23 @@ impl Reduction {
                 self.known[&(node, at.to_vec())].clone().into()
             }
         })
+    }
+
+    fn product(&mut self, term: &Term, at: &[usize], dummies: &[usize]) -> Result<Term, TooLarge> {
+        let factor =
+            |factor: &Factor| self.at(&factor.tensor, at, dummies).map(|tensor| Factor { tensor, power: factor.power });
+        Ok(Term {
+            coefficient: term.coefficient.clone(),
+            ..Term::product(term.factors.iter().map(factor).try_collect()?)
+        })
+    }
+
+    fn sum_over_all(&mut self, terms: &[Term], at: &[usize]) -> Result<Poly, TooLarge> {
+        let sites = self.reduced.extents[SITES];
+        let visits =
+            terms.iter().flat_map(|term| components(&vec![sites; term.dummies.len()]).map(move |visit| (term, visit)));
+        let products = visits.map(|(term, visit)| self.product(term, at, &visit)).try_collect()?;
+        Ok(self.reduced.poly(products))
     }
 
     fn sum(&mut self, terms: &[Term], at: &[usize]) -> Result<Poly, TooLarge> {
@@ -143,13 +188,7 @@ impl Reduction {
                 return Err(TooLarge);
             }
             for visit in visits {
-                let factor = |factor: &Factor| {
-                    self.at(&factor.tensor, at, &visit).map(|tensor| Factor { tensor, power: factor.power })
-                };
-                let product = Term {
-                    coefficient: term.coefficient.clone(),
-                    ..Term::product(term.factors.iter().map(factor).try_collect()?)
-                };
+                let product = self.product(term, at, &visit)?;
                 by_sites.entry(sites_in(&visit).max(named)).or_default().push(product);
             }
         }

@@ -70,9 +70,13 @@ impl Regularity {
     pub fn is_outrun_by(self, function: Function) -> bool {
         match function {
             _ if self.marks.intersects(Marks::STEEP | Marks::LOGARITHM) => false,
-            Function::Exp | Function::Expm1 | Function::Tanh | Function::Sech | Function::Erf | Function::LogAddExp => {
-                self.marks.intersects(Marks::OVERFLOWS | Marks::POLE)
-            }
+            Function::Exp
+            | Function::Expm1
+            | Function::Tanh
+            | Function::Sech
+            | Function::Erf
+            | Function::Erfc
+            | Function::LogAddExp => self.marks.intersects(Marks::OVERFLOWS | Marks::POLE),
             Function::Atan | Function::InverseSqrt | Function::Power | Function::Divide => {
                 self.marks.contains(Marks::OVERFLOWS) && !self.marks.contains(Marks::POLE)
             }
@@ -157,7 +161,9 @@ fn of_function(function: Function, first: Regularity, all: Regularity, second: O
             Regularity { is_nonnegative: function == Function::Exp, ..all.marked(Marks::OVERFLOWS) }
         }
         Function::Ln | Function::Ln1p => all.marked(Marks::LOGARITHM),
-        Function::Tanh | Function::Sech | Function::Erf | Function::Atan => all.unmarked(Marks::OVERFLOWS),
+        Function::Tanh | Function::Sech | Function::Erf | Function::Erfc | Function::Atan => {
+            all.unmarked(Marks::OVERFLOWS)
+        }
         // The correlations in closed averages of erf stay inside ±1.
         Function::Asin if all.marks.contains(Marks::NORMALISED) => all,
         Function::Asin | Function::Acos => root(all),

@@ -26,8 +26,8 @@ impl Graph {
         (structure.into(), Term::product(value).summed(&inner).into(), outer)
     }
 
-    /// Whether it has a random function that no average can close, and that nothing is lost by hiding.
-    fn has_no_average(&self, poly: &Poly) -> bool {
+    /// Whether it has a random function that is no choice between branches, so that no average of it closes.
+    pub fn has_smooth_functions(&self, poly: &Poly) -> bool {
         use Function::{Abs, Less, LessOrEqual, Max, Min, Select};
         self.reachable_with(&poly.nodes(), Depends::RANDOM).into_iter().any(|node| {
             matches!(self.node(node), Node::Apply(Operation::Function(function), _)
@@ -41,7 +41,7 @@ impl Graph {
         if [left, right].iter().any(|side| self.poly_depends(side).contains(Depends::PROBE)) {
             return self.multiply(left, right);
         }
-        let interns_random = self.has_no_average(left) || self.has_no_average(right);
+        let interns_random = self.has_smooth_functions(left) || self.has_smooth_functions(right);
         let [left, right] = [left, right].map(|side| {
             let side = if interns_random { self.group(side, Self::is_outside_values) } else { self.compress(side) };
             side.terms.iter().map(|term| self.apart(term, interns_random)).collect_vec()
@@ -77,7 +77,7 @@ impl ForwardMode {
     ///
     /// Where F is zero and O(h), and G is continuous, d(F G) = G dF whatever dG is.
     pub(super) fn times_steep(&self, graph: &mut Graph, mut rest: Term, derivative: &Poly) -> Result<Poly, TooLarge> {
-        let interns_random = graph.has_no_average(derivative);
+        let interns_random = graph.has_smooth_functions(derivative);
         let may_vanish = |factor: &mut Factor| {
             let depends = graph.depends(factor.tensor.node) - Depends::SIZES;
             factor.power > 0

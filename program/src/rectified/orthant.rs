@@ -1,33 +1,17 @@
 //! The chance that up to four Gaussian fields are all positive.
 
-use std::{
-    f64::consts::{FRAC_PI_2, PI, TAU},
-    sync::LazyLock,
-};
+use std::f64::consts::{FRAC_PI_2, TAU};
 
 use super::{
     gaussian::Gaussian,
     real::{Real, Value},
 };
 
+use crate::legendre::gauss_legendre;
+
 const NODES: usize = 16;
 /// The longest panel. The integrand's singularities are about π/2 from the axis, so the rule's error is below 1e-15.
 const PANEL: f64 = 2.0;
-
-/// Gauss–Legendre's nodes and weights on 0..1, by Newton's method on the polynomial.
-static GAUSS_LEGENDRE: LazyLock<[(f64, f64); NODES]> = LazyLock::new(|| {
-    let legendre = |x: f64| {
-        let (lower, own) = (1..NODES).map(|degree| degree as f64).fold((1.0, x), |(lower, own), degree| {
-            (own, ((2.0 * degree + 1.0) * x * own - degree * lower) / (degree + 1.0))
-        });
-        (own, NODES as f64 * (lower - x * own) / (1.0 - x * x))
-    };
-    std::array::from_fn(|number| {
-        let guess = (PI * (number as f64 + 0.75) / (NODES as f64 + 0.5)).cos();
-        let x = (0..6).fold(guess, |x, _| x - legendre(x).0 / legendre(x).1);
-        ((1.0 + x) / 2.0, 1.0 / ((1.0 - x * x) * legendre(x).1.powi(2)))
-    })
-});
 
 impl<T: Real> Gaussian<T> {
     /// The angle between two fields, which keeps its digits where the cosine is near 1.
@@ -94,8 +78,9 @@ impl<T: Real> Gaussian<T> {
         let width = (determinant[0] / determinant[1]).sqrt().max(1e-12);
         let end = (FRAC_PI_2 / width).asinh();
         let panels = (end / PANEL).ceil();
-        let nodes = (0..panels as usize)
-            .flat_map(|panel| GAUSS_LEGENDRE.map(|(node, weight)| ((panel as f64 + node) * end / panels, weight)));
+        let nodes = (0..panels as usize).flat_map(|panel| {
+            gauss_legendre(NODES).iter().map(move |&(node, weight)| ((panel as f64 + node) * end / panels, weight))
+        });
         let integral = nodes.map(|(u, weight)| weight * width * u.cosh() * integrand(width * u.sinh())).sum::<f64>();
         self.selected(&rest).orthant().plain() / 2.0 + integral * end / panels / (TAU * TAU)
     }

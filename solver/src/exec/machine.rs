@@ -4,6 +4,7 @@ use macrodyn_program::{RoutineId, Step};
 use macrodyn_special::{VectorLevel, arcsines};
 
 use super::{
+    integrals::Integrals,
     linear::{LinearSolver, SolveError},
     pool::ThreadPool,
     system::System,
@@ -17,16 +18,18 @@ pub struct Machine {
     solvers: Vec<LinearSolver>,
     /// The first linear system that could not be solved, since this was last cleared.
     pub solve_error: Option<(usize, SolveError)>,
+    pub integrals: Integrals,
 }
 
 impl Machine {
-    pub fn new(system: &System, level: VectorLevel, threads: usize) -> Self {
+    pub fn new(system: &System, level: VectorLevel, threads: usize, tolerance: f64) -> Self {
         let program = system.program();
         Self {
             workspace: Arena::new(program.workspace),
             level,
             pool: ThreadPool::new(threads),
             solve_error: None,
+            integrals: Integrals::new(tolerance),
             solvers: program.systems.iter().map(|_| LinearSolver::default()).collect(),
         }
     }
@@ -44,7 +47,7 @@ impl Machine {
     /// Runs a routine, and gives its result.
     pub fn run(&mut self, system: &System, id: RoutineId) -> &[f64] {
         let ((steps, result), mut plans) = (system.program().routine(id), system.plans(id).iter());
-        for step in steps {
+        for (number, step) in steps.iter().enumerate() {
             let workspace = &mut self.workspace;
             match *step {
                 Step::Block(block) => system.run_block(block, workspace),
@@ -54,6 +57,7 @@ impl Machine {
                 Step::Fill(_) | Step::Product { .. } => {
                     plans.next().expect("each has a plan").run(self.level, workspace, &mut self.pool)
                 }
+                Step::Integrate(ref tensors) => self.integrals.run(self.level, (id, number), tensors, workspace),
                 Step::Count { target, len } => {
                     workspace[target..][..len].iter_mut().zip(1..).for_each(|(slot, count)| *slot = count.into())
                 }

@@ -26,6 +26,8 @@ pub struct Setup {
     pub seed: u64,
     pub threads: usize,
     pub level: VectorLevel,
+    /// The relative error that numerical averages aim at.
+    pub tolerance: f64,
     /// A mistake in building it, which is reported when it is used.
     pub mistake: Option<Error>,
 }

@@ -87,6 +87,7 @@ impl<'a, P: From<Point>> Run<'a, P> {
 impl<'a> Run<'a> {
     /// Integrates, and keeps the state at all times if there is a place for that.
     pub(crate) fn trace(mut self, trajectory: Option<&mut Trajectory>) -> Result<Curve, Error> {
+        self.setup.tolerance = self.options.rtol.min(limits::AVERAGES_RTOL);
         let start = self.setup.start.alpha;
         let end = self.checked_end(start)?;
         let rows = match self.options.times.rows(start, end) {

@@ -109,7 +109,10 @@ impl Recorder<'_, '_> {
         }
         // After a failure the outputs may not be finite, and the point shows them as they are.
         let end = point(field, at).unwrap_or_else(|_| field.evaluator.last_point(at.0, &rounded(at.1)));
-        let (statistics, warnings) = (field.evaluator.statistics, field.evaluator.warnings().to_vec());
+        let (statistics, warnings) = (
+            field.evaluator.statistics,
+            field.evaluator.warnings().iter().cloned().chain(field.evaluator.accuracy_warning()).collect(),
+        );
         Curve {
             rows: std::mem::take(&mut self.rows),
             end,

@@ -5,6 +5,10 @@
 //! u_a = c_af / √(1 + c_ff). Higher derivatives are g′ times a Hermite polynomial, whose fields
 //! go by Stein's lemma in the tilted measure. What remains is 1, zero by parity, or
 //! ⟨g(a) g(b)⟩ = (2/π) asin(c_ab / √((1 + c_aa)(1 + c_bb))).
+//!
+//! With biases, the *height* of a field is h_a = m_a / √(1 + c_aa). Then g′(f) also gives exp(−h_f²/2) and moves each mean
+//! by −u_a h_f. What remains is ⟨g(a)⟩ = g(h_a), or ⟨g(a) g(b)⟩ = g(h_a) g(h_b) + 4 tetrachoric(h_a, h_b, ρ), where ρ is the
+//! arcsine's argument above.
 
 use itertools::Itertools;
 use macrodyn_program::Function;
@@ -17,6 +21,7 @@ use crate::{
         Span,
         tree::{Expr, Form, UnitKind},
     },
+    limits,
     rational::{Rational, integer},
     tensor::{Factor, Graph, Leaf, Poly, Ref, Term, TooLarge, UnitFactor},
 };
@@ -82,21 +87,25 @@ impl Unit for Erf {
         unit == ERF
     }
 
-    fn average(&self, averaging: &mut Averaging, product: &Product) -> Fallible<Poly> {
-        Tilting(averaging).close(product)
+    fn average(&self, averaging: &mut Averaging, product: &Product) -> Fallible<Option<Poly>> {
+        Tilting(averaging, product.is_centred).close(product)
     }
 }
 
-/// An average in measures that the derivatives of erf tilt.
-struct Tilting<'t, 'a>(&'t mut Averaging<'a>);
+/// An average in measures that the derivatives of erf tilt, and whether all its fields are centred.
+struct Tilting<'t, 'a>(&'t mut Averaging<'a>, bool);
 
 impl Tilting<'_, '_> {
-    fn close(&mut self, Product { node, term, factors }: &Product) -> Fallible<Poly> {
+    fn close(&mut self, Product { node, factors, .. }: &Product) -> Fallible<Option<Poly>> {
         // g and its even derivatives are odd functions.
-        if factors.iter().filter(|own| own.order % 2 == 0).count() % 2 == 1 {
-            return Ok(Poly::default());
+        if self.1 && factors.iter().filter(|own| own.order % 2 == 0).count() % 2 == 1 {
+            return Ok(Some(Poly::default()));
         }
         let (plain, tilting): (Vec<_>, Vec<_>) = factors.iter().partition(|own| own.order == 0);
+        // By parity, a third plain factor comes with a field that Stein's lemma differentiates it by.
+        if plain.len() > 2 + usize::from(self.1) || factors.len() > limits::DEGREE as usize {
+            return Ok(None);
+        }
         let fields = |factors: &[&UnitFactor]| factors.iter().map(|own| own.argument.clone()).collect_vec();
         let moment = Moment { tilting: fields(&tilting), bare: Vec::new(), plain: fields(&plain) };
         let (outside, inside) = if tilting.iter().any(|own| own.order > 1) {
@@ -112,22 +121,27 @@ impl Tilting<'_, '_> {
             match &moment.plain[..] {
                 [] => {
                     let norms: Vec<_> = (0..tilting.len())
-                        .map(|at| self.norm(&moment.tilting[..at], &moment.tilting[at]))
+                        .map(|at| self.weight(&moment.tilting[..at], &moment.tilting[at]))
                         .try_collect()?;
                     (self.root_two_over_pi(tilting.len())?, self.0.graph.product(norms)?)
                 }
+                plain if !self.1 => (
+                    self.moment(Moment { plain: Vec::new(), ..moment.clone() })?,
+                    self.with_biases(&moment.tilting, plain)?,
+                ),
                 [first, second] => {
                     let weight = self.moment(Moment { plain: Vec::new(), ..moment.clone() })?;
                     let constant = self.root_two_over_pi(2)?;
-                    (self.0.graph.multiply(&constant, &weight)?, self.arcsine(&moment.tilting, first, second)?)
+                    (self.0.graph.multiply(&constant, &weight)?, {
+                        let correlation = self.correlation(&moment.tilting, first, second)?;
+                        self.0.graph.function(Function::Asin, &[correlation])
+                    })
                 }
-                _ => {
-                    return Err(self.0.no_closed_form(term, "four or more erf factors without a derivative have none"));
-                }
+                _ => return Ok(None),
             }
         };
         let inside = self.0.intern_average(*node, &inside);
-        Ok(self.0.graph.multiply(&outside, &inside)?)
+        Ok(Some(self.0.graph.multiply(&outside, &inside)?))
     }
 
     fn moment(&mut self, mut moment: Moment) -> Fallible<Poly> {
@@ -159,6 +173,10 @@ impl Tilting<'_, '_> {
             pairings.push((count, other, rest));
         }
         let mut parts = Vec::new();
+        if !self.1 {
+            let factors = [self.mean(&moment.tilting, &field)?, self.moment(moment.clone())?];
+            parts.push(self.0.graph.product(factors)?);
+        }
         for (count, other, rest) in pairings {
             let (covariance, rest) = (self.tilted(&moment.tilting, &field, other)?, self.moment(rest)?);
             parts.push(self.0.graph.multiply(&covariance, &rest)?.scaled(&integer(count as i64)));
@@ -202,11 +220,50 @@ impl Tilting<'_, '_> {
         Ok(self.0.graph.function(Function::InverseSqrt, &[radicand]))
     }
 
-    fn arcsine(&mut self, tilting: &[Ref], first: &Ref, second: &Ref) -> Fallible<Poly> {
+    fn correlation(&mut self, tilting: &[Ref], first: &Ref, second: &Ref) -> Fallible<Poly> {
         let covariance = self.tilted(tilting, first, second)?;
         let factors = [covariance, self.norm(tilting, first)?, self.norm(tilting, second)?];
-        let correlation = self.0.graph.product(factors)?;
-        Ok(self.0.graph.function(Function::Asin, &[correlation]))
+        Ok(self.0.graph.product(factors)?)
+    }
+
+    /// The mean of a field in the measure that `tilting` has tilted.
+    fn mean(&mut self, tilting: &[Ref], field: &Ref) -> Fallible<Poly> {
+        let Some((last, earlier)) = tilting.split_last() else { return Ok(self.0.ensemble.mean(self.0.graph, field)) };
+        let factors = [self.tilt(tilting, field)?.into(), self.height(earlier, last)?];
+        let terms = [self.mean(earlier, field)?, self.0.graph.product(factors)?.negated()];
+        Ok(self.0.graph.sum(terms))
+    }
+
+    /// As a shared tensor.
+    fn height(&mut self, tilting: &[Ref], field: &Ref) -> Fallible<Poly> {
+        let factors = [self.mean(tilting, field)?, self.norm(tilting, field)?];
+        let height = self.0.graph.product(factors)?;
+        Ok(self.0.graph.intern(&height).into())
+    }
+
+    /// What g′ of a field multiplies the average by, over √(2/π).
+    fn weight(&mut self, tilting: &[Ref], field: &Ref) -> Fallible<Poly> {
+        let norm = self.norm(tilting, field)?;
+        if self.1 {
+            return Ok(norm);
+        }
+        let height = self.height(tilting, field)?;
+        let exponent = self.0.graph.power(&height, 2)?.scaled(&Rational::new((-1).into(), 2.into()));
+        let gaussian = self.0.graph.function(Function::Exp, &[exponent]);
+        Ok(self.0.graph.multiply(&norm, &gaussian)?)
+    }
+
+    /// The average of g of one field or of two.
+    fn with_biases(&mut self, tilting: &[Ref], plain: &[Ref]) -> Fallible<Poly> {
+        let mut heights: Vec<_> = plain.iter().map(|field| self.height(tilting, field)).try_collect()?;
+        let means: Vec<_> =
+            heights.iter().map(|height| Erf.at(self.0.graph, 0, height, self.0.ensemble.span)).try_collect()?;
+        let mut terms = vec![self.0.graph.product(means)?];
+        if let [first, second] = plain {
+            heights.push(self.correlation(tilting, first, second)?);
+            terms.push(self.0.graph.function(Function::Tetrachoric, &heights).scaled(&integer(4)));
+        }
+        Ok(self.0.graph.sum(terms))
     }
 
     /// √(2/π) to a power.

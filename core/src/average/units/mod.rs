@@ -19,13 +19,14 @@ pub const RELU: usize = 1;
 /// The indicators of where a value is positive, and of where it is negative.
 pub type Signs = [Poly; 2];
 
-/// A product of units, each at a centred Gaussian field.
-pub struct Product<'a> {
+/// A product of units, each at a Gaussian field.
+pub struct Product {
     /// The tensor that it is, whose symmetries its average has.
     node: NodeId,
-    term: &'a Term,
     /// Each as often as its power says.
     factors: Vec<UnitFactor>,
+    /// Whether no field has a bias.
+    is_centred: bool,
 }
 
 pub trait Unit {
@@ -41,31 +42,32 @@ pub trait Unit {
     /// Whether its rule is for products with a factor of this kind.
     fn closes(&self, unit: usize) -> bool;
 
-    /// The average of a product of such factors.
-    fn average(&self, averaging: &mut Averaging, product: &Product) -> Fallible<Poly>;
+    /// The average of a product of such factors, if it has a closed form.
+    fn average(&self, averaging: &mut Averaging, product: &Product) -> Fallible<Option<Poly>>;
 }
 
 pub fn kinds() -> Vec<UnitKind> {
     UNITS.iter().map(|unit| unit.kind()).collect()
 }
 
-/// The average of `term`, a product of units that is the definition of `node`.
-pub(super) fn average(averaging: &mut Averaging, node: NodeId, term: &Term) -> Fallible<Poly> {
+/// The closed form of the average of `term`, which is the definition of `node`, if it is a product of units that has one.
+pub(super) fn average(averaging: &mut Averaging, node: NodeId, term: &Term) -> Fallible<Option<Poly>> {
     let repeated = term.factors.iter().flat_map(|factor| std::iter::repeat_n(&factor.tensor, factor.power as usize));
-    let product = Product { node, term, factors: repeated.filter_map(|own| averaging.graph.as_unit(own)).collect() };
-    match UNITS.iter().find(|rule| product.factors.iter().all(|factor| rule.closes(factor.unit))) {
-        Some(rule) => rule.average(averaging, &product),
-        None => Err(averaging.no_closed_form(term, "no rule is known for these kinds of unit together")),
-    }
+    let Some(factors) = repeated.map(|own| averaging.graph.as_unit(own)).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let is_centred = factors.iter().all(|own| averaging.ensemble.mean(averaging.graph, &own.argument).is_zero());
+    let rule = UNITS.iter().find(|rule| factors.iter().all(|factor| rule.closes(factor.unit)));
+    rule.map_or(Ok(None), |rule| rule.average(averaging, &Product { node, factors, is_centred }))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{ERF, RELU, UNITS};
+    use super::{ERF, RELU};
     use crate::{
         average::{Averaging, Memo},
         ensemble::Ensemble,
-        fault::{Fallible, Fault},
+        fault::Fallible,
         language::{
             Source, Span,
             check::{Settings, check},
@@ -76,7 +78,7 @@ mod tests {
         },
     };
 
-    const VARIANCE: f64 = 0.7;
+    const VARIANCE: f64 = 1.0;
 
     /// The average of some units, each a kind and an order, at one field.
     fn average(factors: &[(usize, usize)]) -> Fallible<f64> {
@@ -98,9 +100,10 @@ mod tests {
     }
 
     #[test]
-    fn a_kind_with_no_rule_is_not_taken_for_another() {
-        for other in [ERF, RELU, UNITS.len()] {
-            assert!(matches!(average(&[(UNITS.len(), 0), (other, 0)]), Err(Fault::NoClosedForm { .. })));
-        }
+    fn a_product_with_no_closed_form_is_taken_numerically() {
+        // At one field, erf is uniform from −1 to 1 if the variance is 1, and ReLU's step is its own power.
+        let found = [[(ERF, 0); 4].as_slice(), &[(ERF, 0), (ERF, 0), (ERF, 0), (ERF, 0), (RELU, 1)]]
+            .map(|own| average(own).unwrap());
+        assert_close(&found, &[0.2, 0.1], 1e-13);
     }
 }

@@ -58,7 +58,14 @@ impl Unit for Relu {
         [RELU, ERF].contains(&unit)
     }
 
-    fn average(&self, averaging: &mut Averaging, Product { node, term, factors }: &Product) -> Fallible<Poly> {
+    fn average(
+        &self,
+        averaging: &mut Averaging,
+        Product { node, factors, is_centred }: &Product,
+    ) -> Fallible<Option<Poly>> {
+        if !is_centred {
+            return Ok(None);
+        }
         let (steps, smooth): (Vec<_>, Vec<_>) = factors.iter().partition(|own| own.unit == RELU);
         let (mut units, mut coefficient) = (Vec::new(), integer(1));
         for field in steps.iter().map(|own| &own.argument).unique() {
@@ -76,21 +83,22 @@ impl Unit for Relu {
         let (plain, derived): (Vec<_>, Vec<_>) = noisy.partition(|unit| unit.power == 0);
         units.extend(derived);
 
+        if units.len() + plain.len() > 4 {
+            return Ok(None);
+        }
         let mut parts = Vec::new();
         for kept in plain.iter().cloned().powerset() {
             let sign = integer(if (plain.len() - kept.len()) % 2 == 0 { 1 } else { -1 });
             let units = [units.clone(), kept].concat();
             let Some(function) = Rectified::new(&units.iter().map(|unit| unit.power).collect_vec()) else {
-                let why =
-                    format!("with `relu`, a term may have units of four fields, and of degree {}", Rectified::DEGREE);
-                return Err(averaging.no_closed_form(term, &why));
+                return Ok(None);
             };
             let twos = integer(1 << units.iter().filter(|unit| unit.is_noisy).count());
             parts.push(rectified(averaging, function, &units)?.scaled(&(sign * twos)));
         }
         let total = averaging.graph.sum(parts);
         let total = averaging.intern_average(*node, &total);
-        Ok(averaging.graph.multiply(&Poly::number(coefficient), &total)?)
+        Ok(Some(averaging.graph.multiply(&Poly::number(coefficient), &total)?))
     }
 }
 

@@ -123,9 +123,13 @@ impl Listing<'_> {
             ),
             // A derivative goes through a parameter's expression, which a printed model always follows.
             Leaf::IsSet(_) => Formula::integer(0),
-            Leaf::Direction(_) | Leaf::Rate(_) | Leaf::Lock(_) | Leaf::Weight(_) | Leaf::Probe { .. } => {
-                Formula::name("…")
-            }
+            Leaf::Direction(_)
+            | Leaf::Rate(_)
+            | Leaf::Lock(_)
+            | Leaf::Weight(_)
+            | Leaf::Probe { .. }
+            | Leaf::NoiseDraw(_)
+            | Leaf::Argument => Formula::name("…"),
         }
     }
 
@@ -150,6 +154,17 @@ impl Listing<'_> {
                 let name =
                     first.map_or(self.model.units[unit].name, |own| &self.model.activations[own].head.name).to_owned();
                 return Formula::Activation { name, order, argument: self.tensor(&arguments[0], scope).into() };
+            }
+            Operation::Integrand(number) => {
+                let value =
+                    self.graph.written_out(&self.graph.integral_of(number).clone(), arguments).unwrap_or_default();
+                let value = self.graph.intern(&value);
+                return self.tensor(&value, scope);
+            }
+            Operation::Integral(number) => {
+                let place = self.integrals.insert_full(self.graph.integral_of(number).clone()).0;
+                let arguments = arguments.iter().map(|argument| self.tensor(argument, scope)).collect();
+                return Formula::Call(format!("integral{}", place + 1), arguments);
             }
             Operation::ArcsineDerivative => return self.tensor(&arguments[0], scope),
             Operation::Function(function) => function,

@@ -7,9 +7,9 @@ use std::{
     rc::Rc,
 };
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use macrodyn_program::{Function, patterns};
+use macrodyn_program::{Function, Integral, patterns};
 
 use crate::{
     language::{
@@ -59,6 +59,8 @@ pub struct Listing<'a> {
     pub new_indices: IndexMap<String, usize>,
     /// The activations that the lines apply.
     pub applied: HashSet<usize>,
+    /// The numerical averages that the lines call, as `integral1` and so on.
+    pub integrals: IndexSet<Integral>,
     uses: HashMap<NodeId, usize>,
     /// Each tensor that has a line, with the order in which the line takes its indices.
     defined: HashMap<NodeId, (String, Vec<usize>)>,
@@ -119,6 +121,7 @@ impl<'a> Listing<'a> {
             lines: Vec::new(),
             new_indices: IndexMap::new(),
             applied: HashSet::new(),
+            integrals: IndexSet::new(),
             style,
             is_reduced: false,
             defined: HashMap::new(),

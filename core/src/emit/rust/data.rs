@@ -1,8 +1,9 @@
 //! A program's data as Rust expressions that rebuild it.
 
 use macrodyn_program::{
-    Correlation, Distribution, Draw, Exchange, Function, Init, Instruction, Layout, LinearSystem, Matrix, Nest,
-    Operand, Parameter, Pass, Routine, Size, Step, Storage, Tensor, Watch, Watched,
+    Correlation, Distribution, Draw, Exchange, Function, Init, Instruction, IntegralResult, IntegralTensors, Integrand,
+    IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, Parameter, Pass, Routine, Size, Step,
+    Storage, Strided, Tape, Tensor, Watch, Watched,
 };
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
@@ -27,6 +28,18 @@ pub trait ToRust {
 impl ToRust for usize {
     fn to_rust(&self) -> TokenStream {
         Literal::usize_unsuffixed(*self).into_token_stream()
+    }
+}
+
+/// With its enum, since a step and an operand have variants of the same names.
+impl ToRust for Operation {
+    fn to_rust(&self) -> TokenStream {
+        match self {
+            Self::Call(function, arguments) => {
+                called(quote!(Operation::Call), &[function.to_rust(), arguments.to_rust()])
+            }
+            _ => format!("Operation::{self:?}").parse().expect("it is shown as it is written"),
+        }
     }
 }
 
@@ -149,6 +162,12 @@ structs! {
     Nest { target, shape, symmetry, passes, result }
     Pass { loops, triangular, code }
     Correlation { covariances, norms, tilts }
+    IntegralTensors { name, integrand, shape, arguments, results }
+    IntegralResult { orders, symmetry, target }
+    Integrand { factors }
+    IntegrandFactor { tape, fields, parameters, order }
+    Strided { start, strides }
+    Tape { operations, results }
 }
 
 enums! {
@@ -159,7 +178,7 @@ enums! {
         Apply { function, arguments }
         Sum { term, weight }
         Correlations { extents, symmetric, value, tangent, weights };
-    Step: Block(block) Fill(nest) Renew(system);
+    Step: Block(block) Fill(nest) Integrate(tensors) Renew(system);
         Arcsines { target, len }
         Product { target, left, right, rows, inner, columns }
         Count { target, len }

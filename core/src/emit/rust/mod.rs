@@ -212,6 +212,7 @@ fn system(compiled: &Compiled) -> TokenStream {
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));
     let functions = parts.iter().map(|(name, kind, value)| quote!(fn #name() -> #kind { #value }));
     let (is_timed, needs_real_overlaps, list_macro) = (program.is_timed, program.needs_real_overlaps, list_macro());
+    let has_fixed_sites = program.has_fixed_sites;
     let [workspace, work, locks, pulses] =
         [program.workspace, program.work, program.locks, program.pulses].map(|count| count.to_rust());
     quote! {
@@ -220,7 +221,8 @@ fn system(compiled: &Compiled) -> TokenStream {
         #list_macro
 
         pub fn system() -> ::macrodyn::internal::System {
-            let program = Program { workspace: #workspace, work: #work, is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, pulses: #pulses, #(#fields,)* adjoint: Adjoint::default() };
+            let program = Program { workspace: #workspace, work: #work, has_fixed_sites: #has_fixed_sites,
+                is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, pulses: #pulses, #(#fields,)* adjoint: Adjoint::default() };
             ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
         }
 

@@ -103,7 +103,8 @@ impl Checker<'_> {
     fn function(&mut self, function: Function, call: &Call, scope: &mut Scope) -> Checked<Typed> {
         let name = &call.name.text;
         match (function, call.arguments.len()) {
-            (Function::Min | Function::Max, 2..) | (Function::Times, 2) => {}
+            (Function::Min | Function::Max, 2..) | (Function::Times, 2) | (Function::Tetrachoric, 3) => {}
+            (Function::Tetrachoric, _) => return self.misused(call, "tetrachoric(h, k, rho)"),
             (Function::Min | Function::Max | Function::Times, _) => {
                 return self.misused(call, &format!("{name}(a, b)"));
             }

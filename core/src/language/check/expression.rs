@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use macrodyn_program::Function;
 
-use super::{Checked, Checker, Reported, Scope, Typed, all, call};
+use super::{Checked, Checker, Reported, Scope, Typed, activation, all, call};
 use crate::{
     language::{
         Diagnostic, Span,
@@ -25,7 +25,8 @@ pub const BUILT_IN: [(&str, &str, Form, Kind); 5] = [
 
 /// What people write for a name that is spelt otherwise here.
 #[rustfmt::skip]
-const OTHER_SPELLINGS: [(&str, &str); 23] = [
+const OTHER_SPELLINGS: [(&str, &str); 26] = [
+    ("ReLU", "relu"), ("swish", "silu"), ("logistic", "sigmoid"),
     ("α", "alpha"), ("t", "alpha"), ("ξ", "xi"), ("π", "pi"), ("η", "eta"), ("δ", "delta"), ("I", "identity"),
     ("log", "ln"), ("arcsin", "asin"), ("arccos", "acos"), ("arctan", "atan"), ("mean", "avg"), ("inv", "inverse"),
     ("Σ", "sum"), ("ρ", "rho"), ("Ω", "Omega"), ("sgn", "sign"), ("theta", "step"), ("Theta", "step"),
@@ -33,7 +34,7 @@ const OTHER_SPELLINGS: [(&str, &str); 23] = [
 ];
 
 /// Functions that people look for, and how each is written with the ones that there are.
-const WRITTEN_OUT: [(&[&str], &str); 2] = [(&["relu", "ReLU"], "max(u, 0)"), (&["norm"], "sqrt(dot(u, u))")];
+const WRITTEN_OUT: [(&[&str], &str); 1] = [(&["norm"], "sqrt(dot(u, u))")];
 
 impl Checker<'_> {
     pub(super) fn expression(&mut self, written: &ast::Expr, scope: &mut Scope) -> Checked<Expr> {
@@ -222,7 +223,14 @@ impl Checker<'_> {
             }
         }
         let built_in = BUILT_IN.iter().map(|(built_in, ..)| *built_in).collect_vec();
-        let known = self.names.keys().copied().chain(built_in).chain(call::function_names()).collect_vec();
+        let known = self
+            .names
+            .keys()
+            .copied()
+            .chain(built_in)
+            .chain(call::function_names())
+            .chain(activation::CALLABLE)
+            .collect_vec();
         let respelt = OTHER_SPELLINGS.iter().find(|(other, here)| *other == text && known.contains(here));
         error.suggest(respelt.map_or(text, |(_, here)| here), known)
     }

@@ -110,6 +110,7 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
 
     let doubts = doubts::doubts(&loaded, &statements);
     let replaced_activation = doubts::replaced_activation(&loaded, &statements);
+    statements.extend(activation::implied(&statements, stop.iter().chain(&objective)));
     let model = Model { sources: loaded.sources, units, replaced_activation, ..Model::default() };
     let mut checker = Checker { model, errors, ..Checker::default() };
     checker.declare(&statements);

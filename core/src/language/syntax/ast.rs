@@ -114,19 +114,46 @@ pub struct Setting {
     pub value: Expr,
 }
 
+impl Body {
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::Param { value, range } => range.iter().flat_map(|(low, high)| [low, high]).chain([value]).collect(),
+            Self::Size(only)
+            | Self::Activation { value: only, .. }
+            | Self::Noise { argument: only, .. }
+            | Self::Let { value: only, .. }
+            | Self::Derivative(only)
+            | Self::Update(only)
+            | Self::Init(only) => vec![only],
+            Self::Solve(left, right) | Self::Claim(left, right) => vec![left, right],
+            Self::Tensor { overlap, .. } => overlap.iter().collect(),
+            Self::Use { .. } | Self::Index { .. } | Self::Vector { .. } | Self::Broken => Vec::new(),
+        }
+    }
+}
+
 impl Expr {
     /// The names of the values that it reads and of the functions that it calls.
     pub fn names(&self) -> Vec<&str> {
+        self.mentions().into_iter().map(|own| own.0.text.as_str()).collect()
+    }
+
+    /// The functions that it calls.
+    pub fn calls(&self) -> impl Iterator<Item = &Name> {
+        self.mentions().into_iter().filter_map(|(name, is_called)| is_called.then_some(name))
+    }
+
+    fn mentions(&self) -> Vec<(&Name, bool)> {
         let (mut names, mut pending) = (Vec::new(), vec![self]);
         while let Some(expr) = pending.pop() {
             match &expr.form {
                 Form::Number(_) => {}
-                Form::Name(name, _) => names.push(name.text.as_str()),
+                Form::Name(name, _) => names.push((name, false)),
                 Form::Call { name, arguments, .. } => match name.text.as_str() {
                     "kron" | "pos" => {}
                     "sum" => pending.extend(arguments.last()),
-                    function => {
-                        names.push(function);
+                    _ => {
+                        names.push((name, true));
                         pending.extend(arguments);
                     }
                 },

@@ -57,12 +57,7 @@ impl KnownBranches {
             Form::Symbol(Symbol::Definition(at), _) => return deep(|| self.of_definition(model, at)),
             Form::Function(Function::Less | Function::LessOrEqual, _) => Roughness::Jump,
             Form::Function(Function::Abs | Function::Min | Function::Max, _) => Roughness::Kink,
-            Form::Activation { activation, .. }
-                if let Shape::Unit(unit) = model.activations[activation].shape
-                    && model.units[unit].has_kink =>
-            {
-                Roughness::KinkedUnit
-            }
+            Form::Activation { activation, .. } if has_kink(model, activation) => Roughness::KinkedUnit,
             Form::Diff(..) => {
                 all.differentiated = all.differentiated.max(Some(all.own));
                 if all.own == Roughness::Kink { Roughness::Jump } else { all.own }
@@ -70,5 +65,15 @@ impl KnownBranches {
             _ => Roughness::Smooth,
         };
         Branches { own: all.own.max(own), ..all }
+    }
+}
+
+fn has_kink(model: &Model, activation: usize) -> bool {
+    use Function::{Abs, Less, LessOrEqual, Max, Min};
+    match model.activations[activation].shape {
+        Shape::Unit(unit) => model.units[unit].has_kink,
+        Shape::Written { .. } => model.activations[activation].value.parts().any(|part| {
+            matches!(part.form, Form::Function(Abs | Less | LessOrEqual | Max | Min, _) | Form::Activation { .. })
+        }),
     }
 }

@@ -96,7 +96,7 @@ pub enum Form {
 }
 
 /// The functions of numbers, by their names in the language.
-pub const FUNCTIONS: [(&str, Function); 16] = [
+pub const FUNCTIONS: [(&str, Function); 18] = [
     ("sqrt", Function::Sqrt),
     ("exp", Function::Exp),
     ("expm1", Function::Expm1),
@@ -109,6 +109,8 @@ pub const FUNCTIONS: [(&str, Function); 16] = [
     ("acos", Function::Acos),
     ("atan", Function::Atan),
     ("erf", Function::Erf),
+    ("erfc", Function::Erfc),
+    ("tetrachoric", Function::Tetrachoric),
     ("abs", Function::Abs),
     ("min", Function::Min),
     ("max", Function::Max),

@@ -85,8 +85,8 @@ pub struct Activation {
 pub enum Shape {
     /// One of [`Model::units`].
     Unit(usize),
-    /// With the argument's name, if it was written out.
-    Polynomial { argument: Option<String> },
+    /// Any function, with the argument's name unless it was given by a name of its own.
+    Written { argument: Option<String> },
 }
 
 /// An activation that the language has a name for, and whose averages have a rule of their own.

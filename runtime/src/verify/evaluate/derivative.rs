@@ -1,6 +1,6 @@
 //! Forward-mode differentiation. A derivative is recorded on the tape like any value, so it can be taken again.
 
-use std::f64::consts::FRAC_2_SQRT_PI;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, TAU};
 
 use itertools::Itertools;
 use macrodyn_core::deep;
@@ -216,11 +216,12 @@ fn partial(tape: &mut Tape, value: Node, function: Function, arguments: &[Node],
             (if function == Asin { 1.0 } else { -1.0 }, [ONE, tape.call(Sqrt, &[radicand])])
         }
         Atan => (1.0, [ONE, tape.add_product(ONE, x, x)]),
-        Erf => {
+        Erf | Erfc => {
             let square = tape.multiply(x, x);
             let exponent = tape.subtract(ZERO, square);
-            (FRAC_2_SQRT_PI, [tape.call(Exp, &[exponent]), ONE])
+            (if function == Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI }, [tape.call(Exp, &[exponent]), ONE])
         }
+        Tetrachoric => return of_tetrachoric(tape, arguments, by),
         Power if by == 0 => {
             let lower = tape.subtract(arguments[1], ONE);
             let power = tape.call(Power, &[x, lower]);
@@ -241,4 +242,27 @@ fn partial(tape: &mut Tape, value: Node, function: Function, arguments: &[Node],
     };
     let (factor, quotient) = (tape.number(factor), tape.divide(above, below));
     tape.multiply(factor, quotient)
+}
+
+/// φ(h) (Φ((k − ρ h) / √(1 − ρ²)) − Φ(k)) by h, the same by k, and the bivariate density by ρ.
+fn of_tetrachoric(tape: &mut Tape, arguments: &[Node], by: usize) -> Node {
+    let (own, other, correlation) = (arguments[by % 2], arguments[1 - by % 2], arguments[2]);
+    let [square, expected] = [correlation, own].map(|factor| tape.multiply(correlation, factor));
+    let (variance, gap) = (tape.subtract(ONE, square), tape.subtract(other, expected));
+    let deviation = tape.call(Function::Sqrt, &[variance]);
+    let given = tape.divide(gap, deviation);
+    let [minus_half, height, root_half] = [-0.5, TAU.sqrt().recip(), FRAC_1_SQRT_2].map(|value| tape.number(value));
+    let [first, second] = [own, given].map(|point| {
+        let square = tape.multiply(point, point);
+        let exponent = tape.multiply(minus_half, square);
+        let gaussian = tape.call(Function::Exp, &[exponent]);
+        tape.multiply(height, gaussian)
+    });
+    let [lower, upper] = [other, given].map(|point| {
+        let scaled = tape.multiply(root_half, point);
+        tape.call(Function::Erf, &[scaled])
+    });
+    let difference = tape.subtract(lower, upper);
+    let rest = if by == 2 { tape.divide(second, deviation) } else { tape.multiply(minus_half, difference) };
+    tape.multiply(first, rest)
 }

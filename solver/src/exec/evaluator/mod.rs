@@ -79,7 +79,7 @@ impl<P: From<Point>> Evaluator<P> {
     pub(crate) fn new(setup: &Setup) -> Result<Self, Error> {
         setup.mistake.clone().map_or(Ok(()), Err)?;
         let layout = setup.layout.clone();
-        let mut machine = Machine::new(&setup.system, setup.level, setup.threads);
+        let mut machine = Machine::new(&setup.system, setup.level, setup.threads, setup.tolerance);
         let mut schedules = Vec::new();
         for (parameter, setting) in setup.settings.iter().enumerate() {
             let slot = layout.parameter_slot(parameter);
@@ -95,6 +95,18 @@ impl<P: From<Point>> Evaluator<P> {
                 Setting::Scheduled(ref schedule) => schedules.push((slot, schedule.clone())),
             }
             machine.workspace[layout.is_set_slot(parameter)] = 1.0;
+        }
+        if let Some(own) = setup
+            .system
+            .layout()
+            .sizes
+            .first()
+            .filter(|own| setup.system.program().has_fixed_sites && **own != layout.sizes[0])
+        {
+            return Err(Error::Setting(format!(
+                "a sum inside a function was written out for {} = {}, so the model must be compiled for any other",
+                own.name, own.value
+            )));
         }
         machine.workspace[layout.sites_slot()] = layout.sizes.first().map_or(1.0, |sites| sites.value as f64);
         let mut evaluator = Self {
@@ -164,7 +176,8 @@ impl<P: From<Point>> Evaluator<P> {
         let position = values.iter().position(|value| !value.is_finite())?;
         let Some((number, solve_error)) = self.machine.solve_error else {
             let name = tensors.iter().flat_map(Tensor::column_names).nth(position).unwrap_or_default();
-            return Some(Error::NotFinite { name: format!("{what}`{name}`"), value: values[position] });
+            let cause = self.machine.integrals.explanation().map(|cause| cause + ", so ").unwrap_or_default();
+            return Some(Error::NotFinite { name: format!("{cause}{what}`{name}`"), value: values[position] });
         };
         let detail = match solve_error {
             SolveError::NoConvergence => " or nearly so: iteration does not converge",
@@ -231,6 +244,11 @@ impl<P: From<Point>> Evaluator<P> {
         &self.warnings
     }
 
+    /// How large the error of a numerical average has been so far, if that is above the tolerance.
+    pub fn accuracy_warning(&self) -> Option<String> {
+        self.machine.integrals.warning()
+    }
+
     /// The name of each number of a state, such as `Q_1_2`.
     pub fn components(&self) -> Vec<String> {
         self.layout.states.iter().flat_map(Tensor::column_names).collect()
@@ -272,6 +290,7 @@ impl<P: From<Point>> Evaluator<P> {
         self.set_time(alpha);
         self.machine.workspace[..self.state_len].copy_from_slice(state);
         self.machine.solve_error = self.constant_solve_error;
+        self.machine.integrals.failure = None;
     }
 
     fn run(&mut self, id: RoutineId, alpha: f64, state: &[f64]) -> &[f64] {

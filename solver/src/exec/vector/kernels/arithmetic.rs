@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 use macrodyn_program::{Function, LANES};
-use macrodyn_special::{Ranges, arcsine, inverse_sqrt, tanh};
+use macrodyn_special::{Ranges, arcsine, erf, erfc, exp, inverse_sqrt, tanh, tetrachoric};
 
 use super::{Address, Memory, Op};
 
@@ -82,6 +82,10 @@ pub fn apply(function: Function, arguments: usize, stream: Vec<Address>) -> Op {
         Function::Sqrt => each_point!(|x| x.sqrt()),
         Function::InverseSqrt => each_point!(|x| inverse_sqrt(x)),
         Function::Tanh => each_point!(|x| tanh(x)),
+        Function::Exp => each_point!(|x| exp(x)),
+        Function::Erf => each_point!(|x| erf(x)),
+        Function::Erfc => each_point!(|x| erfc(x)),
+        Function::Tetrachoric => each_point!(|h, k, correlation| tetrachoric(h, k, correlation)),
         Function::Abs => each_point!(|x| x.abs()),
         Function::Divide => each_point!(|x, y| x / y),
         Function::Times => each_point!(|x, y| x.simd_eq(0.0).select(x, x * y)),

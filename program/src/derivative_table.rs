@@ -1,11 +1,10 @@
-//! The derivative of each smooth function of one argument. The graph and the expansion in 1/N both read it here.
+//! The derivative of each smooth function of one argument. The graph, the expansion in 1/N and integrands all read it here.
 
-use macrodyn_program::Function;
-
-use crate::rational::Rational;
+use crate::function::Function;
 
 /// A function of the argument x.
 #[derive(Clone, Copy)]
+#[allow(missing_docs, reason = "the plain ones need no description")]
 pub enum Base {
     Argument,
     Of(Function),
@@ -20,16 +19,17 @@ pub enum Base {
 }
 
 /// A coefficient times some bases, each to a power that is whole or −½.
+#[allow(missing_docs, reason = "see above")]
 pub struct Monomial {
-    pub coefficient: Rational,
-    pub factors: Vec<(Base, Rational)>,
+    pub coefficient: f64,
+    pub factors: &'static [(Base, f64)],
 }
 
 /// `None` for a function that has branches, or more arguments.
 pub fn derivative(function: Function) -> Option<Monomial> {
     use Base::{Argument, Gaussian, Of, OnePlus, Pi};
     use Function as F;
-    let (coefficient, factors): (f64, &[(Base, f64)]) = match function {
+    let (coefficient, factors): (f64, &'static [(Base, f64)]) = match function {
         F::Sqrt => (0.5, &[(Of(F::Sqrt), -1.0)]),
         F::InverseSqrt => (-0.5, &[(Of(F::InverseSqrt), 3.0)]),
         F::Exp | F::Expm1 => (1.0, &[(Of(F::Exp), 1.0)]),
@@ -44,11 +44,8 @@ pub fn derivative(function: Function) -> Option<Monomial> {
         F::Acos => (-1.0, &[(OnePlus { sign: -1, degree: 2 }, -0.5)]),
         F::Atan => (1.0, &[(OnePlus { sign: 1, degree: 2 }, -1.0)]),
         F::Erf => (2.0, &[(Gaussian, 1.0), (Pi, -0.5)]),
+        F::Erfc => (-2.0, &[(Gaussian, 1.0), (Pi, -0.5)]),
         _ => return None,
     };
-    let exact = |value| Rational::from_float(value).expect("it is finite");
-    Some(Monomial {
-        coefficient: exact(coefficient),
-        factors: factors.iter().map(|own| (own.0, exact(own.1))).collect(),
-    })
+    Some(Monomial { coefficient, factors })
 }

@@ -1,0 +1,116 @@
+//! Rules along one standard Gaussian, each with an estimate of its error from the same points.
+
+use std::f64::consts::TAU;
+
+use fearless_simd::{f64x8, prelude::*};
+use macrodyn_program::LANES;
+use macrodyn_special::{VectorLevel, dispatch};
+
+use crate::{
+    code::{Cell, POINTS},
+    panel::panel,
+    vectors::{density, padded, weigh},
+};
+
+/// The nodes of a trapezoid rule are off centre, so that no symmetry hides its error.
+const OFFSET: f64 = 0.3;
+
+/// Nodes, and rows of weights with the density in them: that of the average, and two each for a high and a middle mode.
+pub struct Rule {
+    pub len: usize,
+    pub nodes: [f64; POINTS],
+    rows: [[f64; POINTS]; 5],
+}
+
+/// What a rule makes of one integrand.
+#[derive(Clone, Copy, Default)]
+pub struct Sums {
+    pub value: f64,
+    pub size: f64,
+    /// The amplitudes of the high and of the middle mode.
+    pub modes: [f64; 2],
+    /// The weighted sizes at the first and at the last node, for a unit of length.
+    pub ends: [f64; 2],
+    /// The errors that the values at the nodes came with.
+    pub inherited: f64,
+}
+
+impl Rule {
+    fn new(level: VectorLevel, len: usize, node: impl Fn(usize) -> f64, weights: impl Fn(usize) -> [f64; 5]) -> Self {
+        let (mut rule, mut densities) =
+            (Self { len, nodes: [node(0); POINTS], rows: [[0.0; POINTS]; 5] }, [1.0; POINTS]);
+        rule.nodes[..len].iter_mut().enumerate().for_each(|(at, own)| *own = node(at));
+        weigh(level, &rule.nodes[..padded(len)], &mut densities);
+        for (at, density) in densities[..len].iter().enumerate() {
+            rule.rows.iter_mut().zip(weights(at)).for_each(|(row, weight)| row[at] = weight * density);
+        }
+        rule
+    }
+
+    /// Its modes are at 2/5 and 1/5 of the frequency that it mistakes for zero. `None` if it would be too long.
+    pub fn trapezoid(level: VectorLevel, reach: f64, step: f64) -> Option<Self> {
+        let half = (reach / step).ceil() as usize;
+        let waves: [_; 5] = std::array::from_fn(|at| (TAU * at as f64 / 5.0).sin_cos());
+        let weights = |at: usize| {
+            let (high, middle) = (waves[2 * at % 5], waves[at % 5]);
+            [1.0, high.0, high.1, middle.0, middle.1].map(|own| own * step)
+        };
+        (2 * half < POINTS)
+            .then(|| Self::new(level, 2 * half + 1, |at| (at as f64 - half as f64 + OFFSET) * step, weights))
+    }
+
+    pub fn legendre(level: VectorLevel, [low, high]: [f64; 2], len: usize) -> Self {
+        let panel = panel(len);
+        let weights = |at: usize| panel.rows.each_ref().map(|row| row[at] * (high - low));
+        Self::new(level, len, |at| low + (high - low) * panel.nodes[at], weights)
+    }
+
+    pub fn weight(&self, node: usize) -> f64 {
+        self.rows[0][node]
+    }
+
+    /// The densities at the first and at the last node.
+    pub fn end_densities(&self) -> [f64; 2] {
+        [0, self.len - 1].map(|at| density(self.nodes[at]))
+    }
+
+    /// For values at the nodes and their sizes. One cell stands for all.
+    pub fn apply(&self, level: VectorLevel, values: &[Cell], sizes: &[Cell], end_densities: [f64; 2]) -> Sums {
+        let last = values.len() - 1;
+        let [value, high_sin, high_cos, sin, cos, size] = dispatch!(level, simd => {
+            let mut totals = [f64x8::splat(simd, 0.0); 6];
+            for cell in 0..self.len.div_ceil(LANES) {
+                let (value, size) = (f64x8::simd_from(simd, values[cell.min(last)]), f64x8::simd_from(simd, sizes[cell.min(last)]));
+                for (total, row) in totals.iter_mut().zip(&self.rows) {
+                    *total = value.mul_add(f64x8::simd_from(simd, row.as_chunks::<LANES>().0[cell]), *total);
+                }
+                totals[5] = size.abs().mul_add(f64x8::simd_from(simd, self.rows[0].as_chunks::<LANES>().0[cell]), totals[5]);
+            }
+            let mut sums = [0.0; 6];
+            for (sum, total) in sums.iter_mut().zip(totals) {
+                *sum = total.reduce_sum();
+            }
+            sums
+        });
+        let ends = [sizes[0][0], sizes[last][(self.len - 1) % LANES]];
+        Sums {
+            value,
+            size,
+            modes: [high_sin.abs() + high_cos.abs(), sin.abs() + cos.abs()],
+            ends: [0, 1].map(|end| ends[end].abs() * end_densities[end]),
+            inherited: 0.0,
+        }
+    }
+}
+
+impl Sums {
+    /// The ratio of the high mode to the middle one.
+    pub fn decay(&self) -> f64 {
+        (self.modes[0] / self.modes[1]).min(1.0)
+    }
+
+    /// The size of the first mode that the rule gets wrong, if the modes go on falling by so many such ratios.
+    pub fn error(&self, ratios: i32) -> f64 {
+        self.modes[0] * self.decay().powi(ratios)
+    }
+}
