@@ -8,6 +8,7 @@ mod averages;
 mod brackets;
 mod calculus;
 mod common;
+mod compile_errors;
 mod corpus;
 mod cost;
 mod depth;
