@@ -23,6 +23,8 @@ pub struct Check {
     pub failure: Option<String>,
     /// Why it could not be checked, if that is so. It has then neither failed nor passed.
     pub unchecked: Option<String>,
+    /// `standard` cannot tell, since another model may have any name.
+    pub(crate) is_average: bool,
 }
 
 /// The checks of a model.
@@ -56,7 +58,7 @@ impl Report {
     /// All of it, as `verify -o` saves it.
     #[doc(hidden)]
     pub fn to_json(&self) -> Value {
-        let check = |Check { subject, place, standard, values, dimensions, failure, unchecked }: &Check| {
+        let check = |Check { subject, place, standard, values, dimensions, failure, unchecked, .. }: &Check| {
             json!({
                 "subject": subject, "place": place, "standard": standard,
                 "values": values, "dimensions": dimensions, "failure": failure, "unchecked": unchecked,

@@ -59,6 +59,7 @@ impl Findings {
     fn enter(&mut self, model: &Model, average: &Equation, finding: Finding, length: Length) {
         let whole = show_expr(model, &average.value);
         let check = self.check(model, average.value.span, whole.clone(), "quadrature");
+        self.report.checks[check].is_average = true;
         let vectors = match length {
             Length::Ordinary => "",
             Length::Long => " with long vectors",

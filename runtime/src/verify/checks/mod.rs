@@ -133,6 +133,7 @@ impl Findings {
                 standard,
                 values: 0,
                 dimensions: 0,
+                is_average: false,
                 failure: None,
                 unchecked: None,
             });
@@ -320,7 +321,7 @@ impl Findings {
                 self.report.notes.push(format!("{comparison} was never {missing}, so that branch is not checked"));
             }
         }
-        self.report.checks.sort_by_key(|check| check.standard == "quadrature");
+        self.report.checks.sort_by_key(|check| check.is_average);
         self.report.notes = self.report.notes.into_iter().unique().collect();
         self.report
     }
