@@ -29,8 +29,17 @@ pub struct CostModel {
     break_even_products: f64,
 }
 
-fn dense_cost(side: f64, work: f64) -> f64 {
-    JACOBIANS * (PRODUCT * work * side + FACTORISATIONS * side.powi(3) / 3.0)
+fn unblocked_lu(side: f64) -> f64 {
+    side.powi(3) / 3.0
+}
+
+/// Past 32 rows the LU is faer's, which takes 0.7 of the time at 64 rows and 0.3 at 256 (`docs/performance.md`).
+fn blocked_lu(side: f64) -> f64 {
+    (32.0 / side).powf(0.6).clamp(0.3, 1.0) * unblocked_lu(side)
+}
+
+fn dense_cost(side: f64, work: f64, lu: fn(f64) -> f64) -> f64 {
+    JACOBIANS * (PRODUCT * work * side + FACTORISATIONS * lu(side))
 }
 
 fn explicit_step_cost(work: f64) -> f64 {
@@ -38,15 +47,16 @@ fn explicit_step_cost(work: f64) -> f64 {
 }
 
 /// The cost of bdf on one of many intervals, in stiff explicit steps, for a solver that always forms a matrix.
+/// That is diffsol, whose LU is nalgebra's.
 pub fn dense_restart_cost(equations: usize, work: usize) -> f64 {
-    let steps = RESTART + dense_cost(equations as f64, work as f64) / explicit_step_cost(work as f64);
+    let steps = RESTART + dense_cost(equations as f64, work as f64, unblocked_lu) / explicit_step_cost(work as f64);
     if equations <= limits::DENSE_EQUATIONS { steps } else { f64::INFINITY }
 }
 
 impl CostModel {
     pub fn new(equations: usize, work: usize) -> Self {
         let (side, work) = (equations as f64, work as f64);
-        let dense = dense_cost(side, work);
+        let dense = dense_cost(side, work, blocked_lu);
         let is_matrix_free = equations > ALWAYS_DENSE && PRODUCTS * PRODUCT * work < dense;
         let iteration = PRODUCT * work + 2.0 * PRODUCTS_PER_STEP as f64 * side;
         Self {
