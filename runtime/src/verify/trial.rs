@@ -5,7 +5,6 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::HashMap,
     rc::Rc,
 };
 
@@ -13,6 +12,7 @@ use itertools::Itertools;
 use macrodyn_core::tree::{Model, Tensor};
 use macrodyn_program::{Distribution, components};
 use macrodyn_solver::{Point, draw, nalgebra::DMatrix, short};
+use rustc_hash::FxHashMap;
 
 use super::evaluate::{Coefficients, Formulas, Leaf, Vector};
 
@@ -61,7 +61,7 @@ pub struct Setup<'a> {
     pub start: Option<&'a Point>,
 }
 
-type Vectors = HashMap<(String, Vec<usize>), Rc<[f64]>>;
+type Vectors = FxHashMap<(String, Vec<usize>), Rc<[f64]>>;
 
 pub struct Trial<'a> {
     setup: &'a Setup<'a>,
@@ -296,7 +296,7 @@ fn fixed_vectors(model: &Model, start: &Point, dimension: usize) -> Vectors {
         given(left, right).or_else(|| given(right, left)).unwrap_or(f64::from(row == column))
     };
     if members.is_empty() {
-        return Vectors::new();
+        return Vectors::default();
     }
     let gram = DMatrix::from_fn(members.len(), members.len(), overlap).symmetric_eigen();
     let root =
