@@ -25,8 +25,11 @@ const FIELDS: &str = "
 
 /// The derivative of erf(u/√2) of an order.
 fn g(order: usize, u: f64) -> f64 {
+    if order == 0 {
+        return libm::erf(u / SQRT_2);
+    }
     let slope = FRAC_2_PI.sqrt() * (-u * u / 2.0).exp();
-    [libm::erf(u / SQRT_2), slope, -u * slope, (u * u - 1.0) * slope][order]
+    [slope, -u * slope, (u * u - 1.0) * slope][order - 1]
 }
 
 /// Four vectors in three dimensions, so every covariance is singular: generic ones; then with two
@@ -66,19 +69,22 @@ struct Field {
 fn check(expression: &str, integrand: impl Fn([&Field; 4]) -> f64) {
     static RULE: LazyLock<Vec<(Vector3<f64>, f64)>> = LazyLock::new(rule);
     for vectors in vector_sets() {
-        let mut expected = vec![0.0; 257];
-        for (node, weight) in RULE.iter() {
+        let mut expected = [0.0; 257];
+        for &(node, weight) in RULE.iter() {
             let fields = [0, 1, 2, 3]
-                .map(|unit| vectors.column(unit).dot(node))
+                .map(|unit| vectors.column(unit).dot(&node))
                 .map(|x| Field { x, g: [0, 1, 2, 3].map(|order| g(order, x)) });
-            for (tuple, total) in expected[..256].iter_mut().enumerate() {
-                *total += weight
+            // The tests are not optimised, so an iterator here would cost more than the integrand.
+            let mut tuple = 0;
+            while tuple < 256 {
+                expected[tuple] += weight
                     * integrand([
                         &fields[tuple >> 6],
                         &fields[tuple >> 4 & 3],
                         &fields[tuple >> 2 & 3],
                         &fields[tuple & 3],
                     ]);
+                tuple += 1;
             }
         }
         // The last entry sets a scale, for the averages that vanish.

@@ -90,7 +90,7 @@ fn relu_is_integrated_in_four_dimensions() {
 
 #[test]
 fn deltas_and_noises_inside_units_are_integrated() {
-    for integrand in [
+    let integrands = [
         "h''(x[i]) * h(y[n])",
         "h''(x[i]) * h'(x[k]) * h'(x[j])",
         "h''(2 * x[i] - y[n]) * g(x[k]) * x[i]",
@@ -105,13 +105,20 @@ fn deltas_and_noises_inside_units_are_integrated() {
         "dot(J[j], diff((sum(l, sign(x[l])) - y[n])^2, J[i]))",
         "dot(J[j], diff(diff(abs(x[i] - y[n]) * g(x[k]), J[i]), J[k]) * B[n])",
         "diff(step(x[i] + eta * y[n]) * x[k], eta)",
-    ] {
+    ];
+    let check = |integrand: &str| {
         let text = format!(
             "use committee; activation h = relu; noise tau[i] ~ variance(0.5); output o[i,j,k,n] = avg({integrand});"
         );
         let report = ModelBuilder::parse(&text).verify().unwrap_or_else(|error| panic!("{integrand}: {error}"));
         assert!(report.notes.is_empty() && report.checks.len() == 2, "{integrand}: {report}");
-    }
+    };
+    // A thread to each, or this test would end after the others, on one core.
+    std::thread::scope(|scope| {
+        for integrand in integrands {
+            scope.spawn(move || check(integrand));
+        }
+    });
 }
 
 #[test]

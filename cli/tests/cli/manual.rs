@@ -1,6 +1,8 @@
 //! The models and commands of the manual, as it prints them. Its Rust and its Python have tests of their own.
 
-use std::{env, fs, iter, os::unix::fs::symlink, path::Path, process::Command};
+use std::{env, fs, iter, os::unix::fs::symlink, path::Path, process::Command, thread};
+
+use itertools::Itertools;
 
 use crate::Folder;
 
@@ -76,7 +78,12 @@ fn pages() -> Vec<(std::path::PathBuf, String)> {
 
 #[test]
 fn its_examples_do_what_it_shows() {
-    assert!(pages().iter().map(|(_, page)| follow(page)).sum::<usize>() > 30);
+    // A thread to each page, or this test would end long after the others, on one core.
+    let examples: usize = thread::scope(|scope| {
+        let threads = pages().into_iter().map(|(_, page)| scope.spawn(move || follow(&page))).collect_vec();
+        threads.into_iter().map(|thread| thread.join().unwrap()).sum()
+    });
+    assert!(examples > 30);
 }
 
 #[test]
