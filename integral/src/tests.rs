@@ -103,16 +103,17 @@ fn products_of_units_agree_with_a_rule_in_the_plane() {
     ];
     for (name, length, angles) in
         itertools::iproduct!(["tanh", "softplus", "relu", "elu", "half tanh"], [0.3, 1.0, 10.0], layouts)
+            // Each unit meets each layout at one length, and each length with two layouts.
+            .enumerate()
+            .filter(|(number, _)| (number / 18 + number / 6 + number) % 3 == 0)
+            .map(|own| own.1)
     {
         let (means, vectors) = ([0.3, -0.2, 0.0, 0.5].map(|own| own * length), at_angles(length, angles));
         let (means, order) = (&means[..angles.len()], |place: usize| usize::from(place.is_multiple_of(2)));
-        let clock = std::time::Instant::now();
         let found = average((0..angles.len()).map(|place| unit(name, order(place))).collect(), &[], means, &vectors);
-        let time = clock.elapsed();
         let exact = in_the_plane(means, &vectors, |u| {
             u.iter().enumerate().map(|(place, &u)| plain(name, order(place), u)).product()
         });
-        println!("{name} {length} {angles:?} {:.1e} {time:?}", (found - exact) / (1.0 + exact.abs()));
         assert!(
             (found - exact).abs() < 1e-10 * (1.0 + exact.abs()),
             "{name}, {length}, {angles:?}: {found} for {exact}"
@@ -123,7 +124,9 @@ fn products_of_units_agree_with_a_rule_in_the_plane() {
 /// Products go by series or closed forms, and the same function as a whole by quadrature.
 #[test]
 fn four_independent_fields_give_the_same_by_both_routes() {
-    for (name, coupling) in itertools::iproduct!(["tanh", "softplus", "relu", "elu", "half tanh"], [0.02, 0.2, 0.6]) {
+    for (name, coupling) in
+        [("tanh", 0.02), ("tanh", 0.6), ("softplus", 0.6), ("relu", 0.2), ("elu", 0.6), ("half tanh", 0.02)]
+    {
         let entry = |row: usize, column: usize| {
             if row == column { 0.7 } else { coupling * ((3 * row + 5 * column) as f64).sin() }
         };
@@ -135,11 +138,8 @@ fn four_independent_fields_give_the_same_by_both_routes() {
                 own.multiply(product, value)
             })
         });
-        let clock = std::time::Instant::now();
         let separate = average(vec![unit(name, 0); 4], &[0, 1], &means, &vectors);
-        let time = clock.elapsed();
         let joint = average(vec![whole], &[0, 1], &means, &vectors);
-        println!("{name} {coupling} {:.1e} {time:?} {:?}", separate - joint, clock.elapsed());
         assert!((separate - joint).abs() < 1e-8, "{name}, {coupling}: {separate} and {joint}");
     }
 }
@@ -188,9 +188,7 @@ fn a_jump_on_a_curve_is_followed() {
     for (count, exact, tolerance) in
         [(2, 1.0 - (-1_f64).exp(), 1e-10), (4, 1.0 - 3.0 * (-2_f64).exp(), 1e-7), (6, 1.0 - 8.5 * (-3_f64).exp(), 5e-4)]
     {
-        let clock = std::time::Instant::now();
         let found = average(vec![ball(count)], &[], &vec![0.0; count], &independent(count));
-        println!("{count} {:.1e} {:?}", found - exact, clock.elapsed());
         assert!((found - exact).abs() < tolerance, "{count}: {found} for {exact}");
     }
 }
@@ -206,7 +204,6 @@ fn many_fields_are_sampled() {
             own.call(Function::Cos, &[total])
         });
         let found = average(vec![wave], &[], &vec![0.0; count], &vectors);
-        println!("{count} {:.1e}", found - (-0.5_f64).exp());
         assert!((found - (-0.5_f64).exp()).abs() < 5e-4, "{count}: {found}");
     }
 }

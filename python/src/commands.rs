@@ -90,7 +90,7 @@ pub fn evaluate(request: Request, with_jacobian: bool) -> PyResult<Job> {
             outputs: TensorData::of(&layout.outputs, start.outputs().to_vec()),
             rhs: TensorData::of(&layout.states, evaluator.rhs(alpha, state)?.to_vec()),
             jacobian: jacobian.map(|matrix| Numbers(matrix.data.into())),
-            warnings: [model.warnings(), evaluator.warnings()].concat(),
+            warnings: [model.warnings(), evaluator.warnings(), evaluator.accuracy_warning().as_slice()].concat(),
         })
     })
 }

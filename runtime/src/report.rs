@@ -25,7 +25,7 @@ pub struct Extras {
     pub time: bool,
 }
 
-/// Evaluates a problem at its start.
+/// Evaluates a problem at its start. If a numerical average misses the tolerance, `warning` says by how much.
 pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
     let mut evaluator = problem.evaluator()?;
     let (layout, (alpha, state)) = (evaluator.layout().clone(), evaluator.start());
@@ -42,6 +42,7 @@ pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
     if extras.time {
         report.insert("ns_per_call".into(), nanoseconds_per_call(&mut evaluator, alpha, &state)?.into());
     }
+    report.extend(evaluator.accuracy_warning().map(|warning| ("warning".into(), warning.into())));
     Ok(report.into())
 }
 

@@ -25,6 +25,7 @@ mod language;
 mod macros;
 mod mutants;
 mod names;
+mod numerical;
 mod optimisation;
 mod random_models;
 mod reference;

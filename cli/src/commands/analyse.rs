@@ -27,6 +27,7 @@ pub fn eval(model: &ModelArguments, seed: u64, extras: Extras, files: &[PathBuf]
     model.refuse_overwrite(|| builder.files(), files, None)?;
     let (problem, _) = model.problem(&builder.seed(seed).compile()?)?;
     let report = report::evaluate(&problem, extras)?;
+    terminal::warn(&Vec::from_iter(report["warning"].as_str().map(str::to_owned)));
     let saved = outputs.write(|_, file| json::write(file, &report));
     Exit::all([saved, output::print(|out| json::write(out, &report))])
 }

@@ -151,7 +151,10 @@ impl<const BLENDS: bool> Number for Perturbed<BLENDS> {
     fn integral(integral: &Integral, places: &[usize], values: &[Self]) -> Self {
         let plain: Vec<_> = values.iter().map(|own| own.value()).collect();
         let (value, error) = macrodyn_integral::evaluate(&[(integral, places.to_vec())], &plain)[0];
-        Self { is_count: false, ..Self::through(&[], INTEGRAL_MARGIN * error, |_| value) }
+        let key: Vec<_> = places.iter().map(|&place| plain[place].to_bits()).collect();
+        let shift = |lane: usize| if lane == 0 { 0.0 } else { 2.0 * scatter((lane, integral, &key)) - 1.0 };
+        let size = INTEGRAL_MARGIN * error + PERTURBATION * value.abs();
+        Self { lanes: std::array::from_fn(|lane| (value + size * shift(lane)).into()), error: 0.0, is_count: false }
     }
 
     fn apply(function: Function, arguments: &[Self]) -> Self {

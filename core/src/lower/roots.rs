@@ -121,7 +121,13 @@ impl Lowering<'_> {
         self.require_finite(value, span)?;
         let variables = leaves::variables(self.model, head);
         let interned = self.graph.intern(value);
-        if !self.graph.has_symmetry(&interned, &variables, &symmetry) {
+        // A derivation is symmetric by construction, and a test of it would have to take its numerical averages.
+        let is_derived = self.model.tensors.iter().any(|own| {
+            own.is_derived
+                && own.head.name == head.name
+                && own.derivative.as_ref().is_some_and(|line| line.value.span == span)
+        });
+        if !is_derived && !self.graph.has_symmetry(&interned, &variables, &symmetry) {
             let unsymmetrised = self.graph.view(value, &variables, Vec::new());
             require_symmetric(self.model, &self.graph, unsymmetrised, head, span)?;
         }

@@ -70,6 +70,7 @@ pub struct Products {
     level: VectorLevel,
     /// Of a series, as a part of the functions' norms.
     tolerance: f64,
+    log_tolerance: f64,
     scratch: Vec<f64>,
 }
 
@@ -156,6 +157,7 @@ impl Products {
             kept: 0,
             level: VectorLevel::best(),
             tolerance: 0.0,
+            log_tolerance: 0.0,
             scratch,
         }
     }
@@ -178,6 +180,7 @@ impl Products {
     ) -> Option<(usize, Failure)> {
         (self.level, self.curves.level) = (level, level);
         self.tolerance = (ERROR * tolerance / crate::TOLERANCE).clamp(1e-15, ERROR);
+        self.log_tolerance = self.tolerance.ln();
         self.forget();
         let (mut failure, mut arguments) = (None, Vec::new());
         for (number, own) in tensors.iter().enumerate() {

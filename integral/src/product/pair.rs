@@ -58,7 +58,7 @@ impl Products {
             return Some(known);
         }
         let (own, other, tolerance) =
-            (self.expansion(first)?.tails, self.expansion(second)?.tails, 0.01 * self.tolerance);
+            (self.expansion(first)?.tails, self.expansion(second)?.tails, (0.01 * self.tolerance).ln());
         let terms = needed(correlation.abs(), |rung| own[rung] + other[rung], tolerance)
             .map(|rung| DEGREES[rung])
             .filter(|&own| own <= LONGEST);

@@ -26,9 +26,10 @@ static FALLING_ROOTS: LazyLock<Vec<f64>> = LazyLock::new(|| ROOTS.iter().rev().c
 /// The correlations of one side's two standard Gaussians with the other's.
 type Cross = [[f64; 2]; 2];
 
-/// The first place in [`DEGREES`] at which a series may end, given the logarithms of the bounds on its later coefficients.
-pub fn needed(correlation: f64, tails: impl Fn(usize) -> f64, tolerance: f64) -> Option<usize> {
-    let (decay, least) = (correlation.ln(), tolerance.ln());
+/// The first place in [`DEGREES`] at which a series may end, given the logarithms of the bounds on its later coefficients
+/// and of the error that it may leave.
+pub fn needed(correlation: f64, tails: impl Fn(usize) -> f64, least: f64) -> Option<usize> {
+    let decay = correlation.ln();
     (0..DEGREES.len()).find(|&rung| (DEGREES[rung] + 1) as f64 * decay + tails(rung) + 0.15 * rung as f64 <= least)
 }
 
@@ -69,7 +70,8 @@ impl Products {
     fn of_two(&mut self, axes: [usize; 2], correlation: f64) -> Option<f64> {
         loop {
             let (left, right) = (self.expansion(axes[0])?, self.expansion(axes[1])?);
-            let degree = DEGREES[needed(correlation.abs(), |rung| left.tails[rung] + right.tails[rung], ROUNDING)?];
+            let degree =
+                DEGREES[needed(correlation.abs(), |rung| left.tails[rung] + right.tails[rung], ROUNDING.ln())?];
             if degree < left.coefficients.len().min(right.coefficients.len()) {
                 let products = left.coefficients[..=degree].iter().zip(&right.coefficients).rev();
                 return Some(products.fold(0.0, |higher, (left, right)| higher * correlation + left * right));
@@ -86,7 +88,7 @@ impl Products {
             needed(
                 correlation,
                 |rung| tails[a][rung].max(tails[b][rung]) + tails[c][rung].max(tails[d][rung]),
-                self.tolerance,
+                self.log_tolerance,
             )
         };
         let estimate = |&split @ [a, b, c, d]: &[usize; 4]| {

@@ -157,7 +157,7 @@ impl Search<'_> {
             params.push((name, best));
         }
         let point = evaluator.point(alpha, &root.state)?;
-        let mut warnings = Vec::from_iter(possible(&point)?);
+        let mut warnings = Vec::from_iter(possible(&point)?.into_iter().chain(evaluator.accuracy_warning()));
         let is_timed = evaluator.is_timed();
         if is_timed {
             warnings.push(format!("the equations may depend on the time, and are taken at alpha = {}", short(alpha)));

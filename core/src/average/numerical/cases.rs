@@ -1,5 +1,6 @@
 //! Simpler forms of a term: without its sums over one site, and by the cases of a binary value inside a function.
 
+use macrodyn_integral::QUADRATURE_FIELDS;
 use std::collections::HashMap;
 
 use itertools::Itertools;
@@ -43,35 +44,46 @@ impl Averaging<'_> {
             let cases = self.cases(term, &noises[0])?;
             return self.weighted(weights, cases).map(Some);
         }
-        // A sign inside a function, as in f(x sign y), is split only if that leaves functions of one field.
+        // Signs inside a function, as in f(x sign y) or in a vote, are split only if that leaves functions of one field.
         let mut joint = Vec::new();
         for factor in &term.factors {
             if self.directions(std::slice::from_ref(factor))?.len() > 1 {
                 joint.push(factor.tensor.clone());
             }
         }
-        let is_comparison = |own: &mut Self, tensor: &Ref| {
+        let is_sign = |own: &mut Self, tensor: &Ref| {
             matches!(
                 own.graph.node(tensor.node),
                 Node::Apply(Operation::Function(Function::Less | Function::LessOrEqual), _)
-            )
+            ) && own.directions(&[tensor.clone().into()]).is_ok_and(|fields| fields.len() <= 1)
         };
-        for comparison in self.random_parts(joint, is_comparison)? {
-            if self.directions(&[comparison.clone().into()])?.len() > 1 {
-                continue;
-            }
-            let cases = self.cases(term, &comparison)?;
-            let factors = cases.iter().flat_map(|case| &case.terms).flat_map(|term| &term.factors);
-            let counts: Vec<_> = factors.map(|own| self.directions(std::slice::from_ref(own))).try_collect()?;
-            if counts.iter().all(|own| own.len() <= 1) {
-                let [zero, one] = [0, 1].map(Poly::integer);
+        let signs = self.random_parts(joint, is_sign)?.into_iter().collect_vec();
+        for group in signs.chunks(1).chain((2..=QUADRATURE_FIELDS).contains(&signs.len()).then_some(&signs[..])) {
+            if self.is_separated_by(term, group)? {
+                let ([zero, one], cases) = ([0, 1].map(Poly::integer), self.cases(term, &group[0])?);
                 let mut gate =
-                    |[then, otherwise]: [&Poly; 2]| self.graph.gated(&comparison.clone().into(), then, otherwise);
+                    |[then, otherwise]: [&Poly; 2]| self.graph.gated(&group[0].clone().into(), then, otherwise);
                 let weights = [gate([&zero, &one])?, gate([&one, &zero])?];
                 return self.weighted(weights, cases).map(Some);
             }
         }
         Ok(None)
+    }
+
+    /// Whether each case of some binary values leaves functions of one field.
+    fn is_separated_by(&mut self, term: &Term, binaries: &[Ref]) -> Fallible<bool> {
+        let values = [0, 1].map(|value| self.graph.intern(&Poly::integer(value)));
+        for choice in
+            binaries.iter().map(|own| values.clone().map(|value| (own.clone(), value))).multi_cartesian_product()
+        {
+            let case = self.substituted_term(term, &mut choice.into_iter().collect())?;
+            for factor in case.terms.iter().flat_map(|term| &term.factors) {
+                if self.directions(std::slice::from_ref(factor))?.len() > 1 {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     /// The term where a binary value is 0, and where it is 1.

@@ -1,5 +1,6 @@
 //! The Gaussian fields that some random factors are functions of, and those factors as one integrand.
 
+use macrodyn_integral::QUADRATURE_FIELDS;
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
@@ -98,7 +99,9 @@ impl Averaging<'_> {
                 .random_parts(own.clone(), |own, tensor| own.graph.as_leaf(tensor).is_some())?
                 .into_iter()
                 .collect_vec();
-            own = if distinct(self.graph, &bare) <= distinct(self.graph, &own) { bare } else { own };
+            // At a tie, combinations may have a lower rank, as differences do. But samples are shared only among bare fields.
+            let [fewest, count] = [&bare, &own].map(|fields| distinct(self.graph, fields));
+            own = if fewest < count || fewest == count && count > QUADRATURE_FIELDS { bare } else { own };
         }
         // Fields at free indices come last, so that all components have the same fields in the same order.
         Ok(own.into_iter().sorted_by_key(|own| (own.variables().count(), own.clone())).collect())

@@ -1,0 +1,211 @@
+//! Averages that have no closed form.
+
+use itertools::Itertools;
+use macrodyn::{
+    Problem, Solver, Start,
+    runtime::{ModelBuilder, Notation},
+};
+use macrodyn_runtime::{io::state_file, report};
+
+use crate::{
+    cases::{self, numbers},
+    common::{assert_close, compile, first_point, rhs},
+    corpus::direction,
+    simulation::assert_drift,
+    states::Overlaps,
+};
+
+/// The erf unit, in a form that the compiler does not know.
+const DISGUISED: &str = "g(u)=erf(u/sqrt(2))*(sin(u/9)^2+cos(u/9)^2)";
+
+/// Rules whose averages take each of the methods.
+const RULES: [&str; 11] = [
+    "use gd; activation g = gelu;",
+    "use gd; activation g = elu;",
+    "use biases; init b[i] = 0.3 * pos(i);",
+    "use biases; activation g = relu; init b[i] = 0.3 * pos(i);",
+    "use logistic; size K = 2;",
+    "use softmax;",
+    "use clipped;",
+    "use committee; size K = 1; update J[i] += eta / N * g'(x[i]) * if(abs(error) > 0.2, sign(error), 0) * xi;",
+    "use committee; size K = 3; size M = 1; let vote = sign(sum(j, sign(x[j])));
+     update J[i] += eta / N * step(-vote * y[1]) * sign(y[1]) * xi;",
+    "use committee; size K = 1; noise hard ~ bernoulli(0.3); noise z ~ variance(2); activation g = tanh;
+     update J[i] += eta / N * g'(x[i] + hard * z) * (g(y[1]) - g(x[i] + hard * z)) * xi;",
+    "use committee; noise z[i] ~ variance(0.2); let shaken = sum(n, g(y[n])) - sum(j, g(x[j] + z[j]));
+     update J[i] += eta / N * (error^2 - shaken^2) * z[i] * xi;",
+];
+
+fn with(name: &str, settings: &str) -> ModelBuilder {
+    settings.split_whitespace().fold(ModelBuilder::load(name).unwrap(), ModelBuilder::set)
+}
+
+fn problem(model: &ModelBuilder) -> Problem {
+    model.compile().unwrap_or_else(|error| panic!("{error}")).problem()
+}
+
+fn random_start(text: &str) -> Start {
+    let sizes = first_point(&compile(text).problem()).layout().sizes.clone();
+    Overlaps::random(sizes[0].value, sizes[1].value).start(false)
+}
+
+fn jacobian_product(problem: &Problem) -> Vec<f64> {
+    let state = first_point(problem).state().to_vec();
+    problem.evaluator().unwrap().jacobian_product(0.0, &state, &direction(state.len())).unwrap().to_vec()
+}
+
+#[test]
+fn the_reference_values_hold() {
+    for case in cases::read(include_str!("../data/units.jsonl"), 12) {
+        let name = case["model"].as_str().unwrap();
+        let folder =
+            if name.ends_with(".eq") { concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/models/") } else { "" };
+        let settings = case["set"].as_object().unwrap().iter().map(|(name, value)| format!("{name}={value}"));
+        let model = with(&format!("{folder}{name}"), &settings.format(" ").to_string().replace('"', ""));
+        let problem = problem(&model.start(state_file::parse(&case["state"].to_string()).unwrap()));
+        if case["rhs"].is_null() {
+            let curve = problem.run().at(numbers(&case["alpha"])).solve().unwrap();
+            cases::assert_relative(&curve.column("eps_g").unwrap(), &case, "eps_g", 1e-6);
+        } else {
+            let found = report::evaluate(&problem, report::Extras::default()).unwrap();
+            cases::assert_evaluation(&case, &found);
+            assert_eq!(found["warning"].as_str().is_some_and(|own| own.contains("sampled")), name == "soft_labels.eq");
+        }
+    }
+}
+
+#[test]
+fn long_equal_and_perfect_students_agree_with_the_closed_forms() {
+    let states = [
+        r#"{"Q": [[100, 30], [30, 90]], "R": [[7, 1], [2, 8]]}"#,
+        r#"{"Q": [[1, 0], [0, 1]], "R": [[1, 0], [0, 1]]}"#,
+        r#"{"Q": [[1, 0], [0, 1]], "R": [[0.999999, 0], [0, 0.9999]]}"#,
+        r#"{"Q": [[0.6, 0.6], [0.6, 0.6]], "R": [[0.5, 0.3], [0.5, 0.3]]}"#,
+        r#"{"Q": [[0, 0], [0, 1e-12]], "R": [[0, 0], [1e-7, 0]]}"#,
+    ];
+    for state in states {
+        let start = |model: ModelBuilder| problem(&model.set("sigma2=0.1").start(state_file::parse(state).unwrap()));
+        let [closed, numerical] = [with("gd", "eta=1"), with("gd", "eta=1").set(DISGUISED)].map(start);
+        assert_close(&rhs(&numerical), &rhs(&closed), 1e-9, state);
+        assert_close(&jacobian_product(&numerical), &jacobian_product(&closed), 1e-8, state);
+        let [closed, biased] = [with("gd", "eta=1 g=relu"), with("biases", "eta=1 g=relu")].map(start);
+        let biased = biased.start(state_file::parse(&state.replacen('{', r#"{"c": [0, 0], "#, 1)).unwrap());
+        assert_close(&rhs(&biased)[..7], &rhs(&closed), 1e-9, state);
+    }
+}
+
+#[test]
+fn second_order_methods_take_any_activation() {
+    for (name, has_momenta) in [("ngd", false), ("mm_ngd", true), ("mm_newton", true), ("mm_ngd_single", true)] {
+        let model = with(name, "K=3 M=2 sigma2=0.1").start(Overlaps::random(3, 2).start(has_momenta));
+        assert_close(&rhs(&problem(&model.clone().set(DISGUISED))), &rhs(&problem(&model)), 1e-8, name);
+    }
+    let start = Overlaps::random(2, 2).start(false);
+    assert!(assert_drift("use ngd; activation g = relu;", start, 1000, 30_000) < 0.3);
+}
+
+#[test]
+fn each_rule_drifts_as_derived() {
+    for text in RULES {
+        let resolution = assert_drift(text, random_start(text), 1000, 30_000);
+        assert!(resolution < 0.3, "{text}: {resolution}");
+    }
+}
+
+#[test]
+fn jacobians_agree_with_differences() {
+    for text in RULES {
+        let problem = compile(text).problem().set("eta", 0.7).start(random_start(text));
+        let (state, mut evaluator) = (first_point(&problem).state().to_vec(), problem.evaluator().unwrap());
+        let [above, below] = [1e-5, -1e-5].map(|length| {
+            let moved = state.iter().zip(direction(state.len())).map(|(own, along)| own + length * along);
+            evaluator.rhs(0.0, &moved.collect_vec()).unwrap().to_vec()
+        });
+        let differences = above.iter().zip(below).map(|(above, below)| (above - below) / 2e-5).collect_vec();
+        assert_close(&jacobian_product(&problem), &differences, 1e-5, text);
+    }
+}
+
+#[test]
+fn the_site_symmetric_form_agrees_with_the_full_one() {
+    for (name, settings) in [("gd", "K=5 g=tanh"), ("biases", "K=3"), ("logistic", "K=3"), ("softmax", "K=2")] {
+        let model = with(name, &format!("{settings} eta=0.5"));
+        let reduced = problem(&model.clone().symmetric());
+        let [full, reduced] = [problem(&model.start(&first_point(&reduced))), reduced]
+            .map(|own| own.run().until(2.0).points(3).solve().unwrap().column("eps_g").unwrap());
+        assert_close(&reduced, &full, 1e-7, name);
+    }
+}
+
+#[test]
+fn the_analyses_agree_with_those_of_the_closed_form() {
+    let [closed, numerical] = [with("gd", "eta=1"), with("gd", "eta=1").set(DISGUISED)].map(|model| {
+        let reduced = model.clone().symmetric();
+        let plateau = problem(&reduced).fixed_point().after(30.0).solve().unwrap();
+        let stiff = problem(&model).run().solver(Solver::Bdf).until(20.0).solve().unwrap().last();
+        let swept = model.clone().set("eta=0.5,1").sweep().until(2.0).last().solve().unwrap();
+        let derived = compile(&model.derive(Notation::Eq).unwrap());
+        let values = [plateau.escape_rate, stiff.scalar("eps_g").unwrap(), rhs(&derived.problem())[0]];
+        values.into_iter().chain(swept.column("eps_g").unwrap().into_iter().flatten()).collect_vec()
+    });
+    closed.iter().zip(numerical).for_each(|(&closed, own)| assert_close(&[own], &[closed], 1e-6, "an analysis"));
+}
+
+#[test]
+fn the_macro_gives_what_the_jit_gives() {
+    macrodyn::model! { struct Tanh(K = 2, M = 1); use biases; activation g = tanh; }
+    macrodyn::model! { struct Clipped(K = 1, M = 1); use clipped; }
+    assert_eq!(rhs(&Tanh::default().problem()), rhs(&problem(&with("biases", "K=2 M=1 g=tanh"))));
+    assert_eq!(rhs(&Clipped::default().problem()), rhs(&problem(&with("clipped", ""))));
+}
+
+#[test]
+fn each_named_activation_is_its_formula() {
+    let formulas = [
+        ("sigmoid", "(1+tanh(u/2))/2"),
+        ("gelu", "u*erfc(-u/sqrt(2))/2"),
+        ("softplus", "u+ln(1+exp(-u))"),
+        ("silu", "u*(1+tanh(u/2))/2"),
+        ("elu", "max(u,0)+exp(min(u,0))-1"),
+        ("leaky_relu", "0.505*u+0.495*abs(u)"),
+    ];
+    for (name, formula) in formulas {
+        let model = with("gd", "eta=1").start(Overlaps::random(2, 2).start(false));
+        let [named, written] = [format!("g={name}"), format!("g(u)={formula}")].map(|own| model.clone().set(own));
+        assert_close(&rhs(&problem(&named)), &rhs(&problem(&written)), 1e-9, name);
+    }
+}
+
+/// erf(x/√2) is uniform on (−1, 1) for a standard x, and the other values are a Gaussian's moments.
+#[test]
+fn known_averages_come_out() {
+    let cases = [
+        ("g(x[1])^4", 0.2),
+        ("g(x[1])^10", 1.0 / 11.0),
+        ("x[1]^40 / 319830986772877770815625", 1.0),
+        ("exp(x[1]^2 / 4)", 2_f64.sqrt()),
+        ("step(g(x[1]) - 0.5)", 0.25),
+        ("step(g(x[1]) + g(y[1]) - 1)", 0.125),
+        ("max(g(x[1]), g(y[1]))", 1.0 / 3.0),
+    ];
+    for (integrand, expected) in cases {
+        let model =
+            compile(&format!("use gd; size K = 1; init Q[i,k] = 1; init R[i,n] = 0; output o = avg({integrand});"));
+        assert_close(&[first_point(&model.problem()).scalar("o").unwrap()], &[expected], 1e-10, integrand);
+    }
+}
+
+#[test]
+fn a_divergent_average_is_named_with_its_time() {
+    let text =
+        "vector J; state Q = dot(J, J); let x = dot(J, xi); init Q = 0.25; d Q = 0.125; output o = avg(exp(x^2));";
+    let error = compile(text).run().at([1.0, 3.0]).solve().err().unwrap().to_string();
+    assert!(error.contains("`avg(exp(x^2))` diverges") && error.contains("alpha = "), "{error}");
+}
+
+#[test]
+fn the_optimal_perceptron_keeps_its_invariant_and_its_law() {
+    let last = problem(&with("optimal_perceptron", "")).run().until(300.0).points(2).solve().unwrap().last();
+    assert_close(&[last.scalar("Q").unwrap()], &[last.scalar("R").unwrap()], 1e-9, "Q = R");
+    assert_close(&[300.0 * last.scalar("eps_g").unwrap()], &[0.88], 0.01, "the prefactor");
+}
