@@ -129,20 +129,26 @@ pub fn written_out(Integral { integrand, orders }: &Integral) -> Tape {
 
 /// Visits the first component of each orbit of a result, with the slots of all that it stands for.
 fn each_orbit(shape: &[usize], result: &IntegralResult, mut visit: impl FnMut(&[usize], &[usize])) {
-    let (steps, mut at, mut slots) = (strides(shape), vec![0; shape.len()], Vec::new());
-    for flat in 0..shape.iter().product() {
-        slots.clear();
-        let image = |order: &Vec<usize>| order.iter().zip(&steps).map(|(&from, step)| at[from] * step).sum::<usize>();
-        let images = result.symmetry.iter().map(image).take_while(|&image| image >= flat);
-        slots.extend(images.chain([flat]).map(|own| result.target + own));
-        if slots.len() > result.symmetry.len() {
+    let (steps, mut at) = (strides(shape), vec![0; shape.len()]);
+    // For each index, how far it moves the component itself and each of its images.
+    let moves = |index: usize| {
+        let images = result.symmetry.iter().map(|order| order.iter().position(|&from| from == index).unwrap_or(index));
+        [index].into_iter().chain(images).map(|place| steps[place]).collect_vec()
+    };
+    let moves = (0..shape.len()).map(moves).collect_vec();
+    let mut slots = vec![result.target; 1 + result.symmetry.len()];
+    for _ in 0..shape.iter().product() {
+        if slots.iter().all(|&image| image >= slots[0]) {
             visit(&at, &slots);
         }
-        for (site, &extent) in at.iter_mut().zip(shape).rev() {
-            *site = if *site + 1 == extent { 0 } else { *site + 1 };
-            if *site > 0 {
+        for ((site, &extent), moves) in at.iter_mut().zip(shape).zip(&moves).rev() {
+            *site += 1;
+            slots.iter_mut().zip(moves).for_each(|(slot, step)| *slot += step);
+            if *site < extent {
                 break;
             }
+            *site = 0;
+            slots.iter_mut().zip(moves).for_each(|(slot, step)| *slot -= extent * step);
         }
     }
 }

@@ -3,6 +3,8 @@
 //! A smooth line takes the trapezoid rule, which converges exponentially. Any other is cut at its jumps and kinks, and
 //! its panels are refined. Far out, a line may be as much less accurate as it has less weight.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use macrodyn_program::LANES;
 use macrodyn_special::VectorLevel;
@@ -82,9 +84,10 @@ pub struct Nested<'a> {
     tolerance: f64,
     /// The error that each integrand may have whatever its size on a line.
     floors: Vec<f64>,
-    /// For each Gaussian: the inputs that move with it, those that move with later ones, and the last step that served.
+    /// For each Gaussian: the inputs that move with it, those that move with later ones, and the rung of the
+    /// last trapezoid rule that served.
     moving: Vec<[u128; 2]>,
-    steps: Vec<f64>,
+    rungs: Vec<i32>,
     scan: Scan,
     work: usize,
 }
@@ -105,7 +108,7 @@ impl<'a> Nested<'a> {
             moving: (0..own.len())
                 .map(|depth| [own[depth], own[depth + 1..].iter().fold(0, |all, own| all | own)])
                 .collect(),
-            steps: vec![STEPS.0; own.len()],
+            rungs: vec![0; own.len()],
             scan: Scan::default(),
             work: 0,
         }
@@ -121,10 +124,10 @@ impl<'a> Nested<'a> {
     }
 
     fn sums(&mut self, Line { depth, centre, distance }: Line, rule: &Rule) -> Vec<Sums> {
-        let (level, slope, ends) = (self.level, &self.frame.columns[depth][..], rule.end_densities());
+        let (level, slope) = (self.level, &self.frame.columns[depth][..]);
         let mut sums = vec![Sums::default(); self.floors.len()];
         if depth + 1 == self.frame.columns.len() {
-            let take = |root: usize, cells: &[Cell]| sums[root] = rule.apply(level, cells, cells, ends);
+            let take = |root: usize, cells: &[Cell]| sums[root] = rule.apply(level, cells, cells);
             let code = self.integrands.code(self.moving[depth][0]);
             code.run(
                 level,
@@ -147,7 +150,7 @@ impl<'a> Nested<'a> {
         }
         let apply = |(cells, own): (&[Cell], Sums)| Sums {
             inherited: own.inherited,
-            ..rule.apply(level, &cells[..width], &cells[width..], ends)
+            ..rule.apply(level, &cells[..width], &cells[width..])
         };
         table.chunks(2 * width).zip(sums).map(apply).collect()
     }
@@ -210,9 +213,13 @@ impl<'a> Nested<'a> {
 
     fn by_trapezoid(&mut self, line: Line, reach: f64) -> Option<Vec<Mean>> {
         loop {
-            let step = self.steps[line.depth];
-            let Some(rule) = Rule::trapezoid(self.level, reach, step) else {
-                self.steps[line.depth] /= STEPS.1;
+            let rung = self.rungs[line.depth];
+            let step = STEPS.0 * STEPS.1.powi(rung);
+            let half = (reach / step).ceil() as usize;
+            let known = self.integrands.trapezoids.entry((rung, half));
+            let Some(rule) = known.or_insert_with(|| Rule::trapezoid(self.level, half, step).map(Arc::new)).clone()
+            else {
+                self.rungs[line.depth] = (rung - 1).max(0);
                 return None;
             };
             let sums = self.sums(line, &rule);
@@ -224,14 +231,14 @@ impl<'a> Nested<'a> {
             if worst(|own| own.ends[0] + own.ends[1]) > REACH.0 {
                 return None;
             } else if excess <= 1.0 || self.work > WORK {
-                self.steps[line.depth] = if excess < 1e-3 { (step / STEPS.1).min(STEPS.0) } else { step };
+                self.rungs[line.depth] = (rung - i32::from(excess < 1e-3)).max(0);
                 return Some(
                     sums.iter()
                         .map(|own| Mean { value: own.value, size: own.size, error: own.inherited + own.error(3) })
                         .collect(),
                 );
             }
-            self.steps[line.depth] *= STEPS.1.powf((excess.ln() / 4.0).ceil().min(4.0));
+            self.rungs[line.depth] += (excess.ln() / 4.0).ceil().min(4.0) as i32;
         }
     }
 

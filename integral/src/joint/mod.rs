@@ -8,12 +8,14 @@ mod line;
 mod rule;
 mod sobol;
 
+use std::sync::Arc;
+
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use macrodyn_program::{IntegralTensors, Tape};
 use macrodyn_special::VectorLevel;
 
-use self::line::Nested;
+use self::{line::Nested, rule::Rule};
 use crate::{
     Failure, Report, Shortfall, cholesky,
     code::Code,
@@ -68,6 +70,8 @@ struct Integrands {
     codes: Map<u128, Code>,
     /// With the watches that read one of those inputs.
     watch_codes: Map<u128, (Vec<Watch>, Code)>,
+    /// By the rung of the step, and the nodes each way.
+    trapezoids: Map<(i32, usize), Option<Arc<Rule>>>,
 }
 
 /// The averages over one set of fields.

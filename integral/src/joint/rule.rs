@@ -9,7 +9,7 @@ use macrodyn_special::{VectorLevel, dispatch};
 use crate::{
     code::{Cell, POINTS},
     panel::panel,
-    vectors::{density, padded, weigh},
+    vectors::{padded, weigh},
 };
 
 /// The nodes of a trapezoid rule are off centre, so that no symmetry hides its error.
@@ -18,8 +18,11 @@ const OFFSET: f64 = 0.3;
 /// Nodes, and rows of weights with the density in them: that of the average, and two each for a high and a middle mode.
 pub struct Rule {
     pub len: usize,
-    pub nodes: [f64; POINTS],
-    rows: [[f64; POINTS]; 5],
+    pub nodes: Vec<f64>,
+    /// For each vector of nodes.
+    rows: Vec<[Cell; 5]>,
+    /// At the first and at the last node.
+    end_densities: [f64; 2],
 }
 
 /// What a rule makes of one integrand.
@@ -37,19 +40,19 @@ pub struct Sums {
 
 impl Rule {
     fn new(level: VectorLevel, len: usize, node: impl Fn(usize) -> f64, weights: impl Fn(usize) -> [f64; 5]) -> Self {
-        let (mut rule, mut densities) =
-            (Self { len, nodes: [node(0); POINTS], rows: [[0.0; POINTS]; 5] }, [1.0; POINTS]);
-        rule.nodes[..len].iter_mut().enumerate().for_each(|(at, own)| *own = node(at));
-        weigh(level, &rule.nodes[..padded(len)], &mut densities);
+        let nodes: Vec<_> = (0..padded(len)).map(|at| node(if at < len { at } else { 0 })).collect();
+        let (mut rows, mut densities) = (vec![[[0.0; LANES]; 5]; nodes.len() / LANES], [1.0; POINTS]);
+        weigh(level, &nodes, &mut densities);
         for (at, density) in densities[..len].iter().enumerate() {
-            rule.rows.iter_mut().zip(weights(at)).for_each(|(row, weight)| row[at] = weight * density);
+            rows[at / LANES].iter_mut().zip(weights(at)).for_each(|(row, weight)| row[at % LANES] = weight * density);
         }
-        rule
+        let end_densities = [densities[0], densities[len - 1]];
+        Self { len, nodes, rows, end_densities }
     }
 
-    /// Its modes are at 2/5 and 1/5 of the frequency that it mistakes for zero. `None` if it would be too long.
-    pub fn trapezoid(level: VectorLevel, reach: f64, step: f64) -> Option<Self> {
-        let half = (reach / step).ceil() as usize;
+    /// With `half` nodes each way. Its modes are at 2/5 and 1/5 of the frequency that it mistakes for zero.
+    /// `None` if it would be too long.
+    pub fn trapezoid(level: VectorLevel, half: usize, step: f64) -> Option<Self> {
         let waves: [_; 5] = std::array::from_fn(|at| (TAU * at as f64 / 5.0).sin_cos());
         let weights = |at: usize| {
             let (high, middle) = (waves[2 * at % 5], waves[at % 5]);
@@ -66,25 +69,20 @@ impl Rule {
     }
 
     pub fn weight(&self, node: usize) -> f64 {
-        self.rows[0][node]
-    }
-
-    /// The densities at the first and at the last node.
-    pub fn end_densities(&self) -> [f64; 2] {
-        [0, self.len - 1].map(|at| density(self.nodes[at]))
+        self.rows[node / LANES][0][node % LANES]
     }
 
     /// For values at the nodes and their sizes. One cell stands for all.
-    pub fn apply(&self, level: VectorLevel, values: &[Cell], sizes: &[Cell], end_densities: [f64; 2]) -> Sums {
+    pub fn apply(&self, level: VectorLevel, values: &[Cell], sizes: &[Cell]) -> Sums {
         let last = values.len() - 1;
         let [value, high_sin, high_cos, sin, cos, size] = dispatch!(level, simd => {
             let mut totals = [f64x8::splat(simd, 0.0); 6];
-            for cell in 0..self.len.div_ceil(LANES) {
+            for (cell, rows) in self.rows.iter().enumerate() {
                 let (value, size) = (f64x8::simd_from(simd, values[cell.min(last)]), f64x8::simd_from(simd, sizes[cell.min(last)]));
-                for (total, row) in totals.iter_mut().zip(&self.rows) {
-                    *total = value.mul_add(f64x8::simd_from(simd, row.as_chunks::<LANES>().0[cell]), *total);
+                for (total, row) in totals.iter_mut().zip(rows) {
+                    *total = value.mul_add(f64x8::simd_from(simd, *row), *total);
                 }
-                totals[5] = size.abs().mul_add(f64x8::simd_from(simd, self.rows[0].as_chunks::<LANES>().0[cell]), totals[5]);
+                totals[5] = size.abs().mul_add(f64x8::simd_from(simd, rows[0]), totals[5]);
             }
             let mut sums = [0.0; 6];
             for (sum, total) in sums.iter_mut().zip(totals) {
@@ -97,7 +95,7 @@ impl Rule {
             value,
             size,
             modes: [high_sin.abs() + high_cos.abs(), sin.abs() + cos.abs()],
-            ends: [0, 1].map(|end| ends[end].abs() * end_densities[end]),
+            ends: [0, 1].map(|end| ends[end].abs() * self.end_densities[end]),
             inherited: 0.0,
         }
     }

@@ -48,6 +48,8 @@ pub struct Axis {
     pub sharpest: Vec<[f64; 2]>,
     /// The ends of its members' panels, where those are narrower than a Gaussian needs.
     pub panels: Vec<[f64; 2]>,
+    /// What orders it among other axes, whichever was found first.
+    pub rank: [u64; 4],
     pub is_defined: bool,
     pub has_pieces: bool,
     /// What has been found of it. An expansion is `Some(None)` if there can be none.
@@ -59,6 +61,11 @@ pub struct Axis {
 impl Member {
     pub fn bits(&self) -> (usize, u64, u64) {
         (self.curve, self.mean.to_bits(), self.scale.to_bits())
+    }
+
+    fn rank(&self, curves: &Curves) -> [u64; 4] {
+        let curve = &curves[self.curve];
+        [self.scale.to_bits(), self.mean.to_bits(), curve.function as u64, curve.orders[1] as u64]
     }
 
     /// The same where z is centre + spread z′.
@@ -150,6 +157,7 @@ impl Axis {
                 .try_collect()?,
             sharpest,
             panels,
+            rank: members.iter().map(|own| own.rank(curves)).min().unwrap_or_default(),
             is_defined,
             mean: None,
             expansion: None,

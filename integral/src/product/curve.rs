@@ -26,7 +26,7 @@ pub struct Univariate {
 
 /// A derivative of a function, at some parameters.
 pub struct Curve {
-    function: usize,
+    pub function: usize,
     parameters: Vec<f64>,
     /// The derivatives that the model has written, and all of them.
     pub orders: [usize; 2],
@@ -99,11 +99,6 @@ impl Curves {
         if self.curves.len() > KEPT {
             self.curves.clear();
         }
-    }
-
-    /// What tells a curve from the others, whichever came first.
-    pub fn rank(&self, curve: usize) -> &[u64] {
-        self.curves.get_index(curve).expect("it is one of these").0
     }
 
     /// The values of a curve, or of a further derivative.

@@ -5,10 +5,10 @@ use macrodyn_program::eliminate;
 use macrodyn_special::VectorLevel;
 
 use super::{
-    Term,
     axis::{self, Axis, Member},
     curve::Curves,
     residual,
+    term::Term,
 };
 use crate::{
     panel::panel,

@@ -8,13 +8,15 @@ use fearless_simd::{f64x8, prelude::*};
 use macrodyn_program::LANES;
 use macrodyn_special::dispatch;
 
-use super::{Products, Term, hermite::DEGREES, pair::LEAST_SPREAD, residual};
+use super::{Products, hermite::DEGREES, pair::LEAST_SPREAD, residual, term::Term};
 use crate::vectors::{load, padded, store};
 
 /// The error of a term with two axes, which ε_g is a difference of.
 const ROUNDING: f64 = 1e-16;
 /// The longest series of three or four.
 const LONGEST: usize = 255;
+/// Below this, a correlation is weak.
+const WEAK: f64 = 0.3;
 /// The splits of three axes, whose second side has one, and of four.
 const SPLITS: [&[[usize; 4]]; 2] =
     [&[[0, 1, 2, 2], [0, 2, 1, 1], [1, 2, 0, 0]], &[[0, 1, 2, 3], [0, 2, 1, 3], [0, 3, 1, 2]]];
@@ -50,7 +52,8 @@ fn cross(term: &Term, [a, b, c, d]: [usize; 4], spreads: [f64; 2]) -> Cross {
         ]
     };
     let (first, second) = (row(a), row(b));
-    [first, [0, 1].map(|column| (second[column] - term.correlation(a, b) * first[column]) / spreads[0])]
+    let across = |column: usize| (second[column] - term.correlation(a, b) * first[column]) / spreads[0];
+    [first, [across(0), across(1)]]
 }
 
 impl Products {
@@ -82,30 +85,36 @@ impl Products {
     }
 
     fn of_sides(&mut self, term: &Term, axes: &[usize], longest: usize, norm: f64) -> Option<f64> {
-        let tails = [0, 1, 2, axes.len() - 1].map(|place| self.expansion(axes[place]).map(|own| &own.tails));
-        let tails = [tails[0]?, tails[1]?, tails[2]?, tails[3]?];
-        let rung = |[a, b, c, d]: [usize; 4], correlation: f64| {
-            needed(
-                correlation,
-                |rung| tails[a][rung].max(tails[b][rung]) + tails[c][rung].max(tails[d][rung]),
-                self.log_tolerance,
-            )
-        };
+        let mut tails = [&[0.0; DEGREES.len()]; 4];
+        for (own, &axis) in tails.iter_mut().zip(axes) {
+            *own = &self.expansion(axis)?.tails;
+        }
         let estimate = |&split @ [a, b, c, d]: &[usize; 4]| {
-            let spreads = [term.correlation(a, b), term.correlation(c, d)].map(|own| residual(own).max(LEAST_SPREAD));
-            Some((rung(split, canonical(cross(term, split, spreads)))?, split))
+            let spread = |first, second| residual(term.correlation(first, second)).max(LEAST_SPREAD);
+            let bound = |rung: usize| tails[a][rung].max(tails[b][rung]) + tails[c][rung].max(tails[d][rung]);
+            let correlation = canonical(cross(term, split, [spread(a, b), spread(c, d)]));
+            Some((needed(correlation, bound, self.log_tolerance)?, split))
         };
-        let (mut rung, [a, b, c, d]) =
-            SPLITS[axes.len() - 3].iter().filter_map(estimate).min().filter(|own| DEGREES[own.0] <= longest)?;
+        // Among weak correlations, the best split is the one that keeps the most within its sides.
+        let within = |&[a, b, c, d]: &[usize; 4]| {
+            term.correlation(a, b).powi(2) + if c == d { 0.0 } else { term.correlation(c, d).powi(2) }
+        };
+        let splits = SPLITS[axes.len() - 3];
+        let best = match term.correlations.iter().all(|own| own.abs() < WEAK) {
+            true => {
+                splits.iter().reduce(|best, own| if within(own) > within(best) { own } else { best }).and_then(estimate)
+            }
+            false => splits.iter().filter_map(estimate).min(),
+        };
+        let (mut rung, [a, b, c, d]) = best.filter(|own| DEGREES[own.0] <= longest)?;
         // A term and its mirror image take the same pair.
-        let key = |place: usize| {
-            term.axes[place].iter().map(|own| (own.scale.to_bits(), own.mean.to_bits(), self.curves.rank(own.curve)))
+        let ordered = |first: usize, second: usize| {
+            if self.axes[axes[first]].rank <= self.axes[axes[second]].rank { (first, second) } else { (second, first) }
         };
-        let [[a, b], [c, d]] = [[a, b], [c, d]]
-            .map(|[first, second]| if key(first).le(key(second)) { [first, second] } else { [second, first] });
+        let ((a, b), (c, d)) = (ordered(a, b), ordered(c, d));
         let left = self.pair([axes[a], axes[b]], term.correlation(a, b))?;
         let right = if c == d { left } else { self.pair([axes[c], axes[d]], term.correlation(c, d))? };
-        let cross = cross(term, [a, b, c, d], [left, right].map(|pair| self.pairs[pair].spread));
+        let cross = cross(term, [a, b, c, d], [self.pairs[left].spread, self.pairs[right].spread]);
         // The product of two functions may have a longer series than either, which its last terms show.
         loop {
             let degree = Some(*DEGREES.get(rung)?).filter(|&degree| degree <= longest)?;
@@ -116,9 +125,10 @@ impl Products {
                 self.grow_pair(right, degree + 2)?
             };
             let other = if c == d { &self.expansion(axes[c])?.coefficients } else { &self.pairs[right].norms };
-            let [own, other] =
-                [&self.pairs[left].norms, other].map(|sizes| sizes[degree + 1].abs().max(sizes[degree + 2].abs()));
-            if canonical(cross).powi(degree as i32 + 1) * own * other <= 10.0 * self.tolerance * norm {
+            let next = |sizes: &[f64]| sizes[degree + 1].abs().max(sizes[degree + 2].abs());
+            if canonical(cross).powi(degree as i32 + 1) * next(&self.pairs[left].norms) * next(other)
+                <= 10.0 * self.tolerance * norm
+            {
                 return if c == d {
                     self.with_single(left, axes[c], cross, degree)
                 } else {
@@ -166,7 +176,8 @@ impl Products {
     /// The correlations of degree n are the nth symmetric power of the cross matrix. Each comes from the last by a stable
     /// recurrence (T. Risbo, J. Geod. 70, 383 (1996)).
     fn with_pair(&mut self, pairs: [usize; 2], cross: Cross, degree: usize) -> f64 {
-        let ([left, right], roots, falling) = (pairs.map(|pair| &self.pairs[pair]), &ROOTS[..], &FALLING_ROOTS[..]);
+        let ([left, right], roots, falling) =
+            ([&self.pairs[pairs[0]], &self.pairs[pairs[1]]], &ROOTS[..], &FALLING_ROOTS[..]);
         // A row and a vector of zeros come before each power.
         let width = LANES + padded(degree + 1);
         self.scratch.clear();

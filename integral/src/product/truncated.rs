@@ -8,11 +8,12 @@ use itertools::Itertools;
 use macrodyn_special::VectorLevel;
 
 use super::{
-    Products, Term,
+    Products,
     axis::{Axis, Member},
     curve::Curves,
     orthant::{Field, Orthants, VANISHED, inner},
     pieces::Piece,
+    term::Term,
 };
 use crate::{cholesky, expression::Map, vectors::density};
 
@@ -149,11 +150,7 @@ impl Products {
             }
         }
         let lists = axes.iter().map(|&axis| &self.axes[axis].parts).collect_vec();
-        let (columns, _) = cholesky::factor(
-            axes.len(),
-            |row, column| if row == column { 1.0 } else { term.correlation(row, column) },
-            |_, left| left,
-        );
+        let (columns, _) = cholesky::factor(axes.len(), |row, column| term.correlation(row, column), |_, left| left);
         let (mut total, mut magnified) = (0.0, 0.0_f64);
         let mut moments = Moments {
             level: self.level,
