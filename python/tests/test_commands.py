@@ -34,7 +34,11 @@ def test_a_derived_model_runs():
     assert_close(macrodyn.parse(again(rule.derive())).run(9)["Q"], GD.run(9)["Q"], 1e-7)
 
 
-@pytest.mark.parametrize("shown", [GD, again(GD.derive("latex", steps=True))], ids=["model", "derivation"])
+@pytest.mark.parametrize(
+    "shown",
+    [GD, again(GD.derive("latex", steps=True)), macrodyn.load("gd", **{"g(u)": "tanh(u)"})],
+    ids=["model", "derivation", "numerical averages"],
+)
 def test_equations_are_one_formula_in_a_notebook(shown, tmp_path):
     latex = shown._repr_latex_()
     assert r"\frac{dQ_{i k}}{d\alpha} &=" in latex and latex.count("$") == 4 and "%" not in latex

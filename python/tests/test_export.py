@@ -2,6 +2,7 @@
 
 import ctypes
 import keyword
+import math
 import re
 import subprocess
 import sys
@@ -220,6 +221,138 @@ def test_every_word_of_a_file_and_its_headers_may_be_a_name(language, tmp_path):
     text += "".join(f"param {name} = {place + 2};" for place, name in enumerate(names))
     text += f"let all_names = {' + '.join(f'v[2] / {name}' for name in names)};"
     assert_exports(macrodyn.parse(text), language, tmp_path)
+
+
+FIELDS = """
+    vector J; const vector B; state Q = dot(J, J); state R = dot(J, B); const T = dot(B, B); state b;
+    init Q = 0.8; init R = 0.5; init T = 1.2; init b = 0.3; d Q = 0; d R = 0;
+    let x = dot(J, xi) + b; let y = dot(B, xi);
+"""
+BIASES = """
+    use committee; state b[i]; const c[n]; init b[i] = 0.7 - 0.5 * pos(i); init c[n] = 0.4 / pos(n);
+    override let x[i] = dot(J[i], xi) + b[i]; override let y[n] = dot(B[n], xi) + c[n];
+    update J[i] += eta / N * delta[i] * xi; update b[i] += eta / N * delta[i];
+"""
+CLIPPED = "use committee; update J[i] += eta / N * g'(x[i]) * max(-0.4, min(0.4, error)) * xi;"
+LINEAR = "use committee; update J[i] += eta / N * (error - g(x[i])) * xi;"
+LOGISTIC = """
+    use committee; let label = sign(y[1]); let margin = label * sum(j, g(x[j]));
+    update J[i] += eta / N * label * g'(x[i]) / (1 + exp(margin)) * xi;
+"""
+TANH = {"g(u)": "tanh(u)"}
+
+
+@languages
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        pytest.param("use gd;", {"M": 1, "sigma2": 0.1, **TANH}, id="tanh"),
+        pytest.param(LINEAR, {"K": 3, "symmetric": True, "g(u)": "ln(1 + exp(u))"}, id="symmetric softplus"),
+        pytest.param("use gd;", {"K": 1, "g(u)": "if(u > 0, u, expm1(u))"}, id="elu"),
+        pytest.param("use gd;", {"M": 1, "g(u)": "max(-1, min(1, u))"}, id="hard tanh"),
+        pytest.param(BIASES, {}, id="erf with biases"),
+        pytest.param(BIASES, {"M": 1, "g": "relu"}, id="relu with biases"),
+        pytest.param(CLIPPED, {"K": 1}, id="clipped"),
+        pytest.param(LOGISTIC, {"K": 1}, id="logistic"),
+    ],
+)
+def test_averages_with_no_closed_form(text, settings, language, tmp_path):
+    model = macrodyn.parse(text, eta=0.8, **settings)
+    assert_exports(model, language, tmp_path, 1e-8, init=model.run(1).final)
+
+
+@languages
+def test_long_vectors_near_the_teacher(language, tmp_path):
+    """The values are those of an independent quadrature."""
+    start = {"Q": [[29.067]], "R": [[29.037933]], "T": [[29.067]]}
+    text = macrodyn.load("gd", K=1, eta=0.836, **TANH).expand(language, init=start)
+    slopes, values = exported(text, language, tmp_path)
+    assert_close([*slopes, *values], [0.0002627133565870996, 0.003496474502299396, 0.0028200512986016027], 1e-8)
+
+
+@languages
+@pytest.mark.parametrize(("units", "tolerance"), [(4, 1e-8), (6, 5e-4)])
+def test_many_fields(units, tolerance, language, tmp_path):
+    """By symmetry, a logistic function of a sum of odd ones has the mean 1/2. Each exponential has a known mean too."""
+    text = f"""size K = {units}; index i, k: K; vector J[i]; state Q[i,k] = dot(J[i], J[k]);
+        init Q[i,k] = 0.5 * kron(i,k) + 0.1; d Q[i,k] = 0; let x[i] = dot(J[i], xi);
+        output z = avg(1 / (1 + exp(sum(i, tanh(x[i])))) + sqrt(exp(sum(i, x[i]) / 2)));"""
+    values = exported(macrodyn.parse(text).expand(language), language, tmp_path)[1]
+    assert_close(values, [0.5 + math.exp((0.5 * units + 0.1 * units**2) / 32)], tolerance)
+
+
+def density(at, variance=0.8):
+    return math.exp(-at * at / (2 * variance)) / math.sqrt(2 * math.pi * variance)
+
+
+@languages
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("diff(avg(sign(x) * exp(-x^2)), b)", None),
+        ("diff(avg(sign(x) * tanh(y)), Q)", None),
+        ("diff(avg(step(x - y) * step(y - 0.2) * tanh(x)), b)", None),
+        ("diff(avg(step(tanh(x) - y / 2)), b)", None),
+        ("diff(avg(if(x^2 < 0.01, 1, 0)), b)", density(0.4) - density(0.2)),
+        ("diff(diff(avg(sign(x) * tanh(y)), b), b)", None),
+        ("avg(exp(-(x / 0.002)^2))", 0.002 * math.sqrt(math.pi) * density(0.3, 0.8 + 2e-6)),
+        ("avg(1 - tanh(1000 * x)^2)", density(0.3) * (2e-3 + 1e-9 * math.pi**2 / 12 * (0.09 - 0.8) / 0.64)),
+        ("avg(exp(12 * x - 60))", math.exp(1.2)),
+    ],
+)
+def test_deltas_and_features_that_are_easily_missed(formula, expected, language, tmp_path):
+    model = macrodyn.parse(FIELDS + f"d b = {formula};")
+    expected = model.eval().rhs["b"] if expected is None else expected
+    assert_close(exported(model.expand(language), language, tmp_path)[0][-1], expected, 2e-8)
+
+
+@languages
+def test_an_average_that_diverges_is_nan(language, tmp_path):
+    model = macrodyn.parse(FIELDS + "d b = avg(1 / abs(x - 0.1)); output z = avg(exp(0.63 * x^2));")
+    slopes, values = exported(model.expand(language), language, tmp_path)
+    assert not np.isfinite([slopes[-1], *values]).any()
+
+
+@languages
+@pytest.mark.parametrize("unit", ["max(-1, min(1, u))", "if(u^2 < 1, u, sign(u))"], ids=["planes", "curves"])
+def test_a_delta_that_the_teacher_barely_blurs(unit, language, tmp_path):
+    model = macrodyn.load("gd", K=1, eta=0.8, sigma2=0.1, **{"g(u)": unit})
+    start = {"Q": [[1]], "R": [[1 - 1e-6]], "T": [[1]]}
+    assert_close(
+        exported(model.expand(language, init=start), language, tmp_path)[0][0],
+        model.eval(init=start).rhs["Q"][0][0],
+        1e-6,
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("diff(diff(avg(sign(x) * exp(-x^2) * tanh(y)), Q), Q)", "more than 2 derivatives of a piecewise function"),
+        ("diff(avg(step(x^2 + y^2 - 1)), Q)", "a second derivative across a curved jump"),
+    ],
+)
+def test_deltas_that_boxes_cannot_stand_for_are_refused(formula, message):
+    with pytest.raises(macrodyn.ModelError, match=message):
+        macrodyn.parse(FIELDS + f"d b = {formula};").expand("c")
+
+
+@languages
+@pytest.mark.parametrize("correlation", [-1, -0.6, 0, 0.999999, 1])
+def test_erfc_and_tetrachoric(correlation, language, tmp_path):
+    text = f"""state x; state y; state z; init x = 0.4; init y = {correlation};
+        d x = tetrachoric(x, -1.3, y); d y = tetrachoric(x, x + 1e-3, y); d z = 1e44 * erfc(x + 9.6);"""
+    assert_exports(macrodyn.parse(text), language, tmp_path, 1e-14)
+
+
+@languages
+def test_the_names_of_an_average_may_be_the_users(language, tmp_path):
+    names = ["integral1", "integrand1", "planes1", "u1", "s1", "h", "inputs", "Average", "ORDER", "erfc", "cosh"]
+    text = "".join(f"param {name} = {place + 2};" for place, name in enumerate(names))
+    text += (
+        f"d b = diff(avg(sign(x) * tanh(x / u1) * erfc(y)), b) * ({' + '.join(names)}) + avg(max(x - b, 0) * sign(y));"
+    )
+    assert_exports(macrodyn.parse(FIELDS + text), language, tmp_path, 1e-8)
 
 
 def test_a_name_that_a_component_has_is_refused():

@@ -19,7 +19,7 @@ use crate::{error::Error, model::builder::ModelBuilder};
 pub enum Notation {
     /// The items that the macro would expand to.
     Rust,
-    /// A model with every average closed and every vector contracted.
+    /// A model with every average closed and every vector contracted. If one has no closed form, all stay as written.
     Eq,
     /// The same equations as an `align` environment.
     Latex,
@@ -94,6 +94,9 @@ impl ModelBuilder {
         let system = compiler::lower(&model)?;
         Ok(match notation {
             Notation::Rust => emit::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
+            Notation::Eq if !self.options.site_symmetric && !emit::eq::is_closed(&system) => {
+                readable(emit::derivation::model(&model, None, false)?)?
+            }
             Notation::Eq => readable(emit::eq::expanded(&system, self.options.site_symmetric)?)?,
             Notation::Latex => emit::latex::equations(&system, self.options.site_symmetric)?,
             Notation::C => self.export(&model, &system, Language::C)?,

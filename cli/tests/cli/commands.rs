@@ -76,18 +76,45 @@ fn an_expanded_model_runs_the_same() {
     assert!(folder.succeed("expand gd").starts_with("// right-hand side: "));
 }
 
+#[test]
+fn an_average_with_no_closed_form_is_printed_as_written() {
+    let folder = Folder::with(&[("own.eq", "use gd; override d R[i,n] = avg(g(x[i]) * y[n]^3);")]);
+    let model = "own.eq K=2 M=1 g(u)=tanh(u) eta=0.7";
+    folder.succeed(&format!("expand {model} --to eq -o printed.eq"));
+    let [printed, original] = ["printed.eq", model].map(|own| json(&folder.succeed(&format!("eval {own}"))));
+    assert_eq!(printed["components"], original["components"]);
+    for entry in ["/outputs/eps_g", "/rhs/Q/0/1", "/rhs/R/1/0"] {
+        let [found, expected] = [&printed, &original].map(|own| own.pointer(entry).unwrap().as_f64().unwrap());
+        assert!((found - expected).abs() < 1e-9 * expected.abs(), "{entry}: {found} and {expected}");
+    }
+}
+
+#[test]
+fn the_latex_defines_each_numerical_average() {
+    let latex = Folder::with(&[]).succeed("expand gd g(u)=tanh(u) --to latex");
+    for call in latex.split(r"\mathcal{I}_").skip(1) {
+        let name = call.split_once(r"\left").unwrap().0;
+        assert!(latex.contains(&format!(r"\mathcal{{I}}_{name}\left(\mu, C\right) &= \left\langle")), "{name}");
+    }
+    assert!(latex.contains(r"{f_{1}}(u_{1}) {f_{1}}''(u_{2}) \right\rangle_{u \sim \mathcal{N}(\mu, C)}"), "{latex}");
+    assert!(latex.contains(r"{f_{1}}(u_{1}) &= \tanh\left(u_{1}\right)"), "{latex}");
+}
+
 /// Needs pdflatex, which `.ci/run` installs.
 #[test]
 #[ignore = "needs pdflatex"]
 fn the_latex_compiles() {
     let names = "size K = 2; index i, long_one: K; param η_0 = 1e-9; param _é = abs(alpha); state x1_a[i]; state __;
         d x1_a[i] = if(alpha < 1 and not __ <= 2, sum(long_one, x1_a[long_one]^2 * kron(i, long_one)), pos(i)^η_0); d __ = erf(_é)^2;";
-    let folder = Folder::with(&[("names.eq", names)]);
+    let clipped = "use committee; param cap = 0.3; output z = tetrachoric(cap, 1, Q[1,1]) + erfc(cap);
+        update J[i] += eta / N * g'(x[i]) * max(-cap, min(cap, error)) * xi;";
+    let folder = Folder::with(&[("names.eq", names), ("clipped.eq", clipped)]);
+    let others = ["names.eq", "clipped.eq K=1", "gd g(u)=tanh(u)", "gd g(u)=ln(1+exp(u)) --symmetric"];
     let systems = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single"]
         .into_iter()
         .flat_map(|model| [model.to_owned(), format!("{model} --symmetric")]);
     let derived = ["gd", "ngd", "mm_ngd", "mm_newton", "mm_ngd_single"].map(|model| format!("derive {model} --steps"));
-    let lines = systems.chain(["names.eq".to_owned()]).map(|model| format!("expand {model}")).chain(derived);
+    let lines = systems.chain(others.map(str::to_owned)).map(|model| format!("expand {model}")).chain(derived);
     let body: String = lines.map(|line| folder.succeed(&format!("{line} --to latex"))).collect();
     let preamble = r"\documentclass{article}\usepackage{amsmath}\usepackage[margin=2.5cm]{geometry}\allowdisplaybreaks";
     folder.write("paper.tex", format!("{preamble}\\begin{{document}}\n{body}\\end{{document}}\n"));
@@ -108,6 +135,7 @@ fn bad_input_exits_2_and_prints_nothing() {
         ("graded.eq", "use gd; init T[n,m] = kron(n,m) * pos(n);"),
     ]);
     let cases = [
+        ("expand gd g(u)=tanh(u) --symmetric --to eq", "print the full form"),
         ("run gdd", "did you mean `gd`?"),
         ("check bad", "did you mean `bad.eq`?"),
         ("check bad.eq", "bad.eq:2:12"),

@@ -5,13 +5,29 @@ use macrodyn_program::patterns;
 
 use super::{
     declarations,
-    listing::{Style, listing},
+    listing::{Listing, Style, listing},
 };
 use crate::{
     language::{Diagnostic, Errors, formula::Line, tree::Form},
     lower::System,
     tensor::reduce::pattern_name,
 };
+
+/// Whether the equations and the outputs have a closed form for every average.
+pub fn is_closed(system: &System) -> bool {
+    let roots = system.roots();
+    !system.graph.reachable(&[roots.outputs, roots.rhs].concat()).into_iter().any(|node| system.graph.is_integral(node))
+}
+
+/// The language can write a numerical average only over vectors, which a listing no longer has.
+fn require_closed(system: &System, listing: &Listing) -> Result<(), Errors> {
+    if listing.integrals.is_empty() {
+        return Ok(());
+    }
+    let message = "an average with no closed form cannot be written in the overlaps alone";
+    let help = "print the full form, and run that as site-symmetric; or print this one as Rust, C, Python or LaTeX";
+    Err(Errors::new(vec![Diagnostic::new(None, message).help(help)], &system.model.sources))
+}
 
 /// The model with every average closed and every vector contracted, as a model that runs.
 pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors> {
@@ -21,6 +37,7 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
     let model = system.model;
     let kept = model.definitions_read(declarations::as_written(model).collect());
     let listing = listing(system, false, Style::PLAIN, |at| kept.contains(&at))?;
+    require_closed(system, &listing)?;
     if listing.lines.iter().any(|line| matches!(line, Line::Solve { unknowns, .. } if unknowns.len() > 1)) {
         let message = "the inverse of an operator over several families of vectors cannot be written with `solve`";
         return Err(Errors::new(
@@ -46,6 +63,7 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
 fn reduced(system: &System) -> Result<String, Errors> {
     let model = system.model;
     let listing = listing(system, true, Style { states_parameters: true, ..Style::PLAIN }, |_| false)?;
+    require_closed(system, &listing)?;
     let sites = model.sizes.iter().take(1).map(|size| format!("size {} = {};", size.head.name, size.value));
     let parameters = model.parameters.iter().filter(|parameter| parameter.value.constant().is_some());
     let tensors = model.tensors.iter().map(|tensor| {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::listing::{Listing, Style, listing};
+use super::listing::{Listing, Style, integral_place, listing};
 use crate::{
     language::{
         Errors,
@@ -15,6 +15,16 @@ use crate::{
 };
 
 pub(super) const PREAMBLE: &str = "% Needs \\usepackage{amsmath}; \\allowdisplaybreaks lets it run over pages.\n";
+
+/// What is said of a sign that a reader may not know, if it is used.
+const LEGEND: [(&str, &str); 2] = [
+    (r"\mathcal{I}", "(A prime is a derivative by the first argument, and that of a jump is a Dirac $\\delta$.)\n"),
+    (
+        r"\mathcal{T}",
+        "(Here $\\mathcal{T}(h, k; \\rho) = \\Phi_2(h, k; \\rho) - \\Phi(h) \\Phi(k)$,\n\
+         for the normal distribution functions of two variables and of one.)\n",
+    ),
+];
 
 /// About how many symbols fit a line of one column, and how many a factor may have.
 const LINE: usize = 58;
@@ -54,7 +64,9 @@ pub(super) fn environment(name: &str, rows: impl IntoIterator<Item = String>) ->
 
 pub(super) fn with_definitions(main: &[&Line], definitions: &[&Line]) -> String {
     let parts = [main, definitions].into_iter().filter(|lines| !lines.is_empty());
-    parts.map(|lines| environment("align", lines.iter().flat_map(|line| rows(line)))).join("where\n")
+    let text = parts.map(|lines| environment("align", lines.iter().flat_map(|line| rows(line)))).join("where\n");
+    let legend = LEGEND.iter().filter(|own| text.contains(own.0)).map(|own| own.1).join("");
+    text + &legend
 }
 
 /// What each index runs over.
@@ -245,6 +257,17 @@ pub(super) fn show(formula: &Formula) -> String {
     }
 }
 
+fn small_matrix(mut rows: impl Iterator<Item = String>) -> String {
+    format!(r"\left(\begin{{smallmatrix}} {} \end{{smallmatrix}}\right)", rows.join(r" \\ "))
+}
+
+/// From the rows of its upper triangle.
+fn symmetric_matrix(upper: &[Formula]) -> String {
+    let side = (2 * upper.len()).isqrt();
+    let entry = |row: usize, column: usize| show(&upper[row * side - row * (row + 1) / 2 + column]);
+    small_matrix((0..side).map(|row| (0..side).map(|column| entry(row.min(column), row.max(column))).join(" & ")))
+}
+
 fn call(name: &str, arguments: &[Formula]) -> String {
     let listed = arguments.iter().map(show).join(", ");
     let function = match (name, arguments) {
@@ -259,6 +282,15 @@ fn call(name: &str, arguments: &[Formula]) -> String {
         }
         ("pos", _) => return listed,
         ("avg", _) => return format!(r"\left\langle {listed} \right\rangle"),
+        ("gaussian_avg", _) => return format!(r"\left\langle {listed} \right\rangle_{{u \sim \mathcal{{N}}(\mu, C)}}"),
+        ("", _) | ("vector", [_]) | ("matrix", [_]) => return listed,
+        ("vector", _) => return small_matrix(arguments.iter().map(show)),
+        ("matrix", _) => return symmetric_matrix(arguments),
+        _ if let Some(place) = integral_place(name) => format!(r"\mathcal{{I}}_{{{}}}", place + 1),
+        ("tetrachoric", [h, k, correlation]) => {
+            let [h, k, correlation] = [h, k, correlation].map(show);
+            return format!(r"\mathcal{{T}}\left({h}, {k}; {correlation}\right)");
+        }
         ("limit", _) => r"\lim_{N \to \infty}".to_owned(),
         ("O", _) => name.to_owned(),
         ("dot", [left, right]) => {
@@ -279,7 +311,7 @@ fn call(name: &str, arguments: &[Formula]) -> String {
             );
         }
         ("asin" | "acos" | "atan", _) => format!(r"\arc{}", &name[1..]),
-        ("exp" | "ln" | "sin" | "cos" | "tanh" | "min" | "max", _) => format!(r"\{name}"),
+        ("exp" | "ln" | "sin" | "cos" | "cosh" | "tanh" | "min" | "max", _) => format!(r"\{name}"),
         _ => format!(r"\operatorname{{{name}}}"),
     };
     format!(r"{function}\left({listed}\right)")

@@ -4,13 +4,16 @@ use itertools::Itertools;
 use macrodyn_program::Tensor;
 
 use super::{
-    Array, Export, derivative_name, float,
+    Array, Export,
+    average::Average,
+    derivative_name, float,
     library::{Calls, library},
     list, literal,
     names::{Names, Spelling},
     statement::{Procedure, Statement, Target},
 };
 use crate::{
+    emit::listing::{Spelt, integral_place},
     language::formula::{Binding, Formula, signed},
     rational::to_float,
     stack::deep,
@@ -24,7 +27,7 @@ pub const SPELLING: Spelling = Spelling {
         static_assert struct switch thread_local true typedef typeof typeof_unqual union unsigned void volatile while \
         complex errno i386 linux math_errhandling signgam unix DECIMAL_DIG DOMAIN HUGE INFINITY MAXFLOAT NAN NULL \
         OVERFLOW PLOSS SING TLOSS UNDERFLOW X_TLOSS \
-        acos asin atan cos erf exp expm1 fabs log log1p maximum minimum pow sin sqrt tanh \
+        acos asin atan cos erf erfc exp expm1 fabs log log1p maximum minimum pow sin sqrt tanh tetrachoric \
         if_else is_at_most is_below strict_pow \
         alpha clamp eliminate matrix pack parameters pi rectified result row state unit unknowns unpack",
     prefixes: &["_", "M_", "FP_", "FLT_", "DBL_", "LDBL_", "DEC_", "MATH_", "HUGE_VAL", "SNAN"],
@@ -49,6 +52,7 @@ struct Writer<'a> {
 pub fn file(export: &Export, names: Names) -> String {
     let mut writer =
         Writer { export, names, calls: Calls::default(), code: String::new(), depth: 0, sums: 0, storage: "" };
+    export.averages.iter().enumerate().for_each(|(place, average)| writer.average(place, average));
     writer.data();
     let [rhs, outputs] = &export.procedures;
     writer.function("The derivative of the state by alpha", "rhs", rhs, &export.states, derivative_name);
@@ -56,8 +60,10 @@ pub fn file(export: &Export, names: Names) -> String {
         writer.function("The values that output_components names", "outputs", outputs, &export.outputs, str::to_owned);
     }
     let [common, rectified] = [include_str!("helpers/helpers.c"), include_str!("helpers/rectified.c")].map(library);
+    let quadrature = library(include_str!("helpers/quadrature.c"));
     let mut helpers = writer.calls.needed(common.split("\n\n"), "static ");
     helpers.extend(writer.calls.has("rectified").then_some(rectified.as_str()));
+    helpers.extend((!export.averages.is_empty()).then_some(quadrature.as_str()));
     let usage = [
         "",
         "    double slope[STATE_LENGTH];",
@@ -88,6 +94,46 @@ impl Writer<'_> {
         let Some((first, rest)) = indices.split_first() else { return inside(self) };
         let (index, size) = (self.names.index(first), self.names.value(&self.export.ranges[first]));
         self.block(&format!("for (int {index} = 0; {index} < {size}; {index}++)"), |own| own.loops(rest, inside));
+    }
+
+    /// A numerical average, after the functions that its quadrature calls.
+    fn average(&mut self, place: usize, average: &Average) {
+        let Average { fields, boxes, sharp, ref inputs, ref planes, ref curves, .. } = *average;
+        let (parameters, number) = (inputs.len() - fields - usize::from(boxes > 0), place + 1);
+        let counts = [
+            ("fields", fields),
+            ("parameters", parameters),
+            ("boxes", boxes),
+            ("plane_count", planes.results.len()),
+            ("sharp", sharp),
+            ("curve_count", curves.results.len()),
+        ];
+        let mut members =
+            counts.iter().filter(|own| own.1 > 0).map(|(name, count)| format!(".{name} = {count}")).collect_vec();
+        for (stem, spelt) in average.functions() {
+            self.of_inputs(&format!("{stem}{number}"), inputs, spelt);
+            members.push(format!(".{stem} = {stem}{number}"));
+        }
+        self.calls.of("gauss_legendre");
+        self.block(&format!("static double {}(const double *arguments)", self.names.integrals[place]), |own| {
+            own.line(&format!("const Average average = {};", list(members, BRACES, "")));
+            own.line("return gaussian_average(&average, arguments);");
+        });
+        self.line("");
+    }
+
+    fn of_inputs(&mut self, name: &str, inputs: &[String], Spelt { lines, results }: &Spelt) {
+        let read = lines.iter().map(|line| &line.1).chain(results).flat_map(Formula::names).collect_vec();
+        let taken = inputs.iter().enumerate().filter(|own| read.contains(&own.1.as_str()));
+        let taken = taken.map(|(place, input)| format!("{} = inputs[{place}]", self.names.value(input))).join(", ");
+        self.block(&format!("static void {name}(const double *inputs, double *result)"), |own| {
+            own.line(&if taken.is_empty() { "(void)inputs;".to_owned() } else { format!("const double {taken};") });
+            for (name, value) in lines {
+                own.assign(&format!("const double {} =", own.names.value(name)), value);
+            }
+            results.iter().enumerate().for_each(|(place, value)| own.assign(&format!("result[{place}] ="), value));
+        });
+        self.line("");
     }
 
     /// The lengths, the names of the components, the start, and the parameters with their defaults.
@@ -345,6 +391,13 @@ impl Writer<'_> {
             "rectified" => {
                 let fields = super::fields_of_rectified(arguments);
                 format!("{}({fields}, (const double[]){{{}}})", self.calls.of(name), shown.join(", "))
+            }
+            "tetrachoric" => {
+                self.calls.of("gauss_legendre");
+                format!("{}({})", self.calls.of(name), shown.join(", "))
+            }
+            _ if let Some(place) = integral_place(name) => {
+                format!("{}((const double[]){{{}}})", self.names.integrals[place], shown.join(", "))
             }
             _ => format!("{name}({})", shown.join(", ")),
         }

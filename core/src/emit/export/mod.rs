@@ -2,6 +2,7 @@
 //!
 //! The file has the lines of the listing, in the user's names. It is for reading and for checking, and not for speed.
 
+mod average;
 mod c;
 mod library;
 mod names;
@@ -13,8 +14,8 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use macrodyn_program::{Layout, Storage, Tensor, components};
 
-use self::{names::Names, statement::Procedure};
-use super::listing::{Style, listing};
+use self::{average::Average, names::Names, statement::Procedure};
+use super::listing::{Style, integral_name, listing};
 use crate::{
     language::{
         Diagnostic, Errors,
@@ -70,6 +71,8 @@ struct Export<'a> {
     ranges: HashMap<String, String>,
     /// The right-hand side, and the outputs.
     procedures: [Procedure; 2],
+    /// The listing's numerical averages, in its order.
+    averages: Vec<Average>,
 }
 
 /// The right-hand side and the outputs of a model, with its parameters and its start.
@@ -113,6 +116,8 @@ impl<'a> Export<'a> {
     fn new(system: &System, origin: &Origin<'a>) -> Result<Self, Errors> {
         let (model, &Origin { layout, inputs, .. }) = (system.model, origin);
         let listing = listing(system, layout.site_symmetric, STYLE, |_| false)?;
+        let averages = listing.integrals.iter().map(|own| Average::new(own, listing.independent_fields(own)));
+        let averages = averages.try_collect().map_err(|error| Errors::new(vec![error], &model.sources))?;
         let rename = |line: Line| match line {
             Line::Value { keyword: "d", left: Formula::Symbol { name, subscripts }, value } => Some(Line::Value {
                 keyword: "d",
@@ -156,6 +161,7 @@ impl<'a> Export<'a> {
             parameters,
             sizes,
             procedures,
+            averages,
         })
     }
 
@@ -195,7 +201,10 @@ impl<'a> Export<'a> {
 
     fn names(&self, spelling: &'static names::Spelling) -> Names {
         let defined = self.procedures.iter().flat_map(Procedure::defined).map(|own| own.0);
-        Names::new(spelling, self.inputs().chain(defined), self.procedures.iter().flat_map(Procedure::indices))
+        let mut names =
+            Names::new(spelling, self.inputs().chain(defined), self.procedures.iter().flat_map(Procedure::indices));
+        names.integrals = (0..self.averages.len()).map(|place| names.fresh(&integral_name(place))).collect();
+        names
     }
 
     /// The first lines of the file, each of which is to be a comment.

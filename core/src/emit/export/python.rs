@@ -6,13 +6,16 @@ use itertools::Itertools;
 use macrodyn_program::Tensor;
 
 use super::{
-    Array, Export, derivative_name, float,
+    Array, Export,
+    average::Average,
+    derivative_name, float,
     library::{Calls, library},
     list, literal,
     names::{Names, Spelling},
     statement::{Procedure, Statement},
 };
 use crate::{
+    emit::listing::{Spelt, integral_place},
     language::{
         Diagnostic,
         formula::{Binding, Formula, number, signed},
@@ -25,8 +28,8 @@ use crate::{
 pub const SPELLING: Spelling = Spelling {
     reserved: "False None True and as assert async await break class continue def del elif else except finally for from \
         global if import in is lambda nonlocal not or pass raise return try while with yield \
-        Array alpha arccos arcsin changes erf given image indices kron list np pack parameters rectified solve state sum \
-        tensor total unpack y if_else is_at_most is_below strict_pow",
+        Array alpha arccos arcsin changes erf erfc given image indices kron list np pack parameters rectified solve state sum \
+        tensor tetrachoric total unpack y if_else is_at_most is_below strict_pow",
     prefixes: &["__"],
 };
 
@@ -57,19 +60,27 @@ pub fn file(export: &Export, names: Names) -> Result<String, Diagnostic> {
             + &format!("    return {}({})", writer.calls.of("pack"), writer.results(&export.states, derivative_name)),
         writer.function("outputs", "dict[str, Array]", "The outputs, by their names", outputs)
             + &format!("    return {}", writer.results(&export.outputs, str::to_owned)),
-    ]
-    .join("\n\n\n");
+    ];
+    let averages = export.averages.iter().enumerate().flat_map(|(place, average)| writer.average(place, average));
+    let functions = functions.into_iter().chain(averages).join("\n\n\n");
     let [common, rectified] = [include_str!("helpers/helpers.py"), include_str!("helpers/rectified.py")].map(library);
     let mut paragraphs = common.split("\n\n\n");
     let imports = paragraphs.next().unwrap_or_default();
     let mut helpers = writer.calls.needed(paragraphs.skip(1), "def ");
     let rectified = rectified.split_once("\n\n\n").filter(|_| writer.calls.has("rectified"));
     helpers.extend(rectified.map(|parts| parts.1.trim()));
-    let imports = if rectified.is_some() {
-        imports.replace("import math", "import decimal\nimport math")
-    } else {
-        imports.to_owned()
-    };
+    let quadrature = library(include_str!("helpers/quadrature.py"));
+    let quadrature = quadrature.split_once("\n\n\n").filter(|_| !export.averages.is_empty());
+    helpers.extend(quadrature.map(|parts| parts.1.trim()));
+    let mut imports = imports.to_owned();
+    if rectified.is_some() {
+        imports = imports.replace("import math", "import decimal\nimport math");
+    }
+    if quadrature.is_some() {
+        imports = (imports
+            .replace("import math", "import functools\nimport itertools\nimport math\nimport statistics"))
+        .replace("import Any", "import Any, NamedTuple");
+    }
     let usage = [
         "",
         "    solution = scipy.integrate.solve_ivp(rhs, (START_ALPHA, 100), START, rtol=1e-8, atol=1e-10)",
@@ -154,6 +165,31 @@ impl Writer<'_> {
         };
         let head = format!("def {name}(alpha: float, y: ArrayLike, /, **changes: ArrayLike) -> {result}:");
         format!("{quiet}{head}\n{}", indented(&lines.join("\n")))
+    }
+
+    /// A numerical average, and the functions that its quadrature calls.
+    fn average(&self, place: usize, average: &Average) -> Vec<String> {
+        let (number, inputs) =
+            (place + 1, average.inputs.iter().map(|own| format!("{}: Array", self.names.value(own))).collect_vec());
+        let function = |(stem, Spelt { lines, results }): (&str, &Spelt)| {
+            let lines = lines.iter().map(|(name, value)| format!("{} = {}", self.names.value(name), self.show(value)));
+            let results = list(results.iter().map(|result| self.show(result)), BRACKETS, "");
+            let body = indented(&lines.chain([format!("return {results}")]).join("\n"));
+            format!(
+                "def {stem}{number}{} -> list[ArrayLike]:\n{}",
+                list(inputs.clone(), ['(', ')'], ""),
+                body.trim_end()
+            )
+        };
+        let counts = [("fields", average.fields), ("sharp", average.sharp), ("boxes", average.boxes)];
+        let members = (average.functions().map(|(stem, _)| format!("{stem}={stem}{number}")))
+            .chain(counts.iter().filter(|own| own.1 > 0).map(|(name, count)| format!("{name}={count}")));
+        let call = format!(
+            "def {}(*arguments: ArrayLike) -> Array:\n    return gaussian_average(Average{}, *arguments)",
+            self.names.integrals[place],
+            list(members, ['(', ')'], "    ")
+        );
+        [call].into_iter().chain(average.functions().map(function)).collect()
     }
 
     fn statement(&self, statement: &Statement) -> String {
@@ -258,7 +294,8 @@ impl Writer<'_> {
                 let [left, right] = [0, 1].map(|side| self.bracketed(&arguments[side], Binding::Power));
                 return format!("np.where({left} == 0, 0.0, {left} * {right})");
             }
-            "erf" => "erf",
+            "erf" | "erfc" | "tetrachoric" => name,
+            _ if let Some(place) = integral_place(name) => &self.names.integrals[place],
             "asin" => "arcsin",
             "acos" => "arccos",
             "atan" => "np.arctan",

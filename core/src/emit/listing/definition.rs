@@ -162,9 +162,8 @@ impl Listing<'_> {
                 return self.tensor(&value, scope);
             }
             Operation::Integral(number) => {
-                let place = self.integrals.insert_full(self.graph.integral_of(number).clone()).0;
                 let arguments = arguments.iter().map(|argument| self.tensor(argument, scope)).collect();
-                return Formula::Call(format!("integral{}", place + 1), arguments);
+                return self.integral_call(number, arguments);
             }
             Operation::ArcsineDerivative => return self.tensor(&arguments[0], scope),
             Operation::Function(function) => function,

@@ -1,6 +1,8 @@
 //! A graph as lines of formulas: a tensor that is shared or named gets a line of its own.
 
 mod definition;
+mod integrals;
+mod tape;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -11,6 +13,10 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use macrodyn_program::{Function, Integral, patterns};
 
+pub use self::{
+    integrals::{input_names, integral_name, integral_place},
+    tape::{Spelt, operands, spell},
+};
 use crate::{
     language::{
         Errors,
@@ -40,7 +46,8 @@ pub struct Style {
     pub inline_width: usize,
     /// Whether a parameter that follows an expression gets a line.
     pub states_parameters: bool,
-    /// Whether it must run: then the site-symmetric form has its guards and its starting values.
+    /// Whether it must run: then the site-symmetric form has its guards and its starting values. Otherwise each
+    /// numerical average has lines that define it.
     pub runs: bool,
 }
 
@@ -104,6 +111,9 @@ pub fn listing<'m>(
     listing.taken.extend(lines.iter().map(|line| line.1.clone()));
     for ((keyword, name, indices, is_floored), root) in lines.into_iter().zip(roots_shown) {
         listing.root(keyword, name, indices, root, is_floored);
+    }
+    if !style.runs {
+        listing.define_integrals();
     }
     listing.graph.within_limits().map(|()| listing).map_err(refusal)
 }

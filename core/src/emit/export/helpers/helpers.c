@@ -70,3 +70,39 @@ static void eliminate(int count, double matrix[count][count + 1]) {
         }
     }
 }
+
+// Nodes and weights on [0, 1], by Newton's method on Legendre's polynomial.
+static void gauss_legendre(int order, double *nodes, double *weights) {
+    for (int node = 0; node < order; node++) {
+        double x = -cos(acos(-1) * (node + 0.75) / (order + 0.5)), slope = 1;
+        for (int step = 0; step < 6; step++) {
+            double lower = 1, value = x;
+            for (int degree = 2; degree <= order; degree++) {
+                const double next = ((2 * degree - 1) * x * value - (degree - 1) * lower) / degree;
+                lower = value, value = next;
+            }
+            slope = order * (lower - x * value) / (1 - x * x);
+            x -= value / slope;
+        }
+        nodes[node] = (x + 1) / 2, weights[node] = 1 / ((1 - x * x) * slope * slope);
+    }
+}
+
+// Phi_2(h, k; rho) - Phi(h) Phi(k), as the integral of the density over rho = (1 - v^2) / (1 + v^2).
+// That is singular only at v = 0, so the panels shrink towards there.
+static double tetrachoric(double h, double k, double correlation) {
+    if (isnan(h) || isnan(k) || !(fabs(correlation) <= 1 + 1e-9)) return NAN;
+    const double size = fmin(fabs(correlation), 1), other = k * copysign(1, correlation);
+    const double gap = h - other, sum = h + other;
+    double nodes[16], weights[16], top = 1, left = 2 * size / (1 + size + sqrt(1 - size * size)), total = 0;
+    gauss_legendre(16, nodes, weights);
+    while (left > 0 && top > fmax(1e-16, fabs(gap) / 18) && fabs(sum) < 80) {
+        const double length = fmin(left, 2 * top / 3);
+        for (int node = 0; node < 16; node++) {
+            const double square = pow(top - length * nodes[node], 2);
+            total += length * weights[node] * exp(-(1 + square) * (gap * gap / square + sum * sum) / 8) / (1 + square);
+        }
+        top -= length, left -= length;
+    }
+    return copysign(total / acos(-1), correlation);
+}

@@ -108,3 +108,29 @@ def arccos(x: Array) -> Array:
 
 def erf(x: Array) -> Array:
     return np.asarray(np.vectorize(math.erf, otypes=[float])(x))
+
+
+def erfc(x: Array) -> Array:
+    return np.asarray(np.vectorize(math.erfc, otypes=[float])(x))
+
+
+def tetrachoric(h: ArrayLike, k: ArrayLike, correlation: ArrayLike) -> Array:
+    """Phi_2(h, k; rho) - Phi(h) Phi(k), as the integral of the density over rho = (1 - v^2) / (1 + v^2).
+
+    That is singular only at v = 0, so the panels shrink towards there.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(16)
+
+    def one(h: float, k: float, correlation: float) -> float:
+        if math.isnan(h) or math.isnan(k) or not abs(correlation) <= 1 + 1e-9:
+            return math.nan
+        size, k = min(abs(correlation), 1), k * math.copysign(1, correlation)
+        top, left, total = 1.0, 2 * size / (1 + size + math.sqrt(1 - size * size)), 0.0
+        while left > 0 and top > max(1e-16, abs(h - k) / 18) and abs(h + k) < 80:
+            length = min(left, 2 * top / 3)
+            square = (top - length * (nodes + 1) / 2) ** 2
+            density = np.exp(-(1 + square) * ((h - k) ** 2 / square + (h + k) ** 2) / 8) / (1 + square)
+            top, left, total = top - length, left - length, total + length / 2 * float(weights @ density)
+        return math.copysign(total / math.pi, correlation)
+
+    return np.asarray(np.vectorize(one, otypes=[float])(h, k, correlation))

@@ -1,0 +1,95 @@
+//! Numerical averages as they are called, and as they are defined for a reader.
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use macrodyn_program::{Integral, IntegrandFactor};
+
+use super::{Listing, tape::spell};
+use crate::language::formula::{Formula, Line};
+
+const STEM: &str = "integral";
+
+/// What a listing calls one of its `integrals`.
+pub fn integral_name(place: usize) -> String {
+    format!("{STEM}{}", place + 1)
+}
+
+/// Which of them a call is of, if any.
+pub fn integral_place(function: &str) -> Option<usize> {
+    function.strip_prefix(STEM)?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// The names of an integrand's fields, and then those of its parameters.
+pub fn input_names(fields: usize, parameters: usize) -> Vec<String> {
+    [("u", fields), ("p", parameters)]
+        .into_iter()
+        .flat_map(|(stem, count)| (1..=count).map(move |at| format!("{stem}{at}")))
+        .collect()
+}
+
+fn named(names: &[String]) -> Vec<Formula> {
+    names.iter().map(Formula::name).collect()
+}
+
+impl Listing<'_> {
+    /// For a reader, the means are one `vector` and the covariances one `matrix`, of which the upper triangle is given.
+    pub(super) fn integral_call(&mut self, number: usize, mut arguments: Vec<Formula>) -> Formula {
+        let integral = self.graph.integral_of(number);
+        if !self.style.runs {
+            let parameters = arguments.split_off(integral.integrand.parameter_place());
+            let covariances = arguments.split_off(integral.integrand.fields());
+            let moments = [Formula::call("vector", arguments), Formula::call("matrix", covariances)];
+            arguments = moments.into_iter().chain(parameters).collect();
+        }
+        Formula::Call(integral_name(self.integrals.insert_full(integral.clone()).0), arguments)
+    }
+
+    /// The most fields of one of the `integrals` that can be independent.
+    pub fn independent_fields(&self, integral: &Integral) -> usize {
+        self.graph.origins[&integral.integrand].fields
+    }
+
+    /// Adds a line for each average, and then for each function that they are products of.
+    pub(super) fn define_integrals(&mut self) {
+        let (mut functions, mut temporaries) = (IndexSet::new(), 0);
+        let line = |left, value| Line::Value { keyword: "let", left, value };
+        for (place, integral) in self.integrals.iter().enumerate() {
+            let parameters = named(&input_names(0, integral.integrand.parameters()));
+            let arguments = ["mu", "C"].map(Formula::name).into_iter().chain(parameters).collect();
+            let average = Formula::call("gaussian_avg", vec![product(integral, &mut functions)]);
+            self.lines.push(line(Formula::Call(integral_name(place), arguments), average));
+        }
+        for (place, function) in functions.iter().enumerate() {
+            let inputs = input_names(function.fields, function.parameters);
+            let mut spelt = spell(&function.tape, &inputs, self.style.inline_width, || {
+                temporaries += 1;
+                format!("s{temporaries}")
+            });
+            self.lines.push(line(applied(place, 0, &inputs), spelt.results.remove(0)));
+            self.lines.extend(spelt.lines.into_iter().map(|(name, value)| line(Formula::name(name), value)));
+        }
+    }
+}
+
+/// A function's derivative by its first argument.
+fn applied(place: usize, order: usize, inputs: &[String]) -> Formula {
+    let argument = if let [only] = inputs { Formula::name(only) } else { Formula::call("", named(inputs)) };
+    Formula::Activation { name: format!("f{}", place + 1), order, argument: argument.into() }
+}
+
+/// An integrand as a product of derivatives of `functions`, to which it adds those that are new.
+fn product(Integral { integrand, orders }: &Integral, functions: &mut IndexSet<IntegrandFactor>) -> Formula {
+    let names = input_names(integrand.fields(), integrand.parameters());
+    let (mut fields, mut parameters) = (0..integrand.fields(), integrand.fields()..names.len());
+    let factor = |factor: &IntegrandFactor| {
+        let places =
+            fields.by_ref().take(factor.fields).chain(parameters.by_ref().take(factor.parameters)).collect_vec();
+        let place = functions.insert_full(IntegrandFactor { order: 0, ..factor.clone() }).0;
+        let (primed, rest) = places.split_at(usize::from(factor.fields == 1));
+        let primes = factor.order + primed.iter().map(|&own| orders[own]).sum::<usize>();
+        let value = applied(place, primes, &places.iter().map(|&own| names[own].clone()).collect_vec());
+        let by = rest.iter().flat_map(|&own| std::iter::repeat_n(&names[own], orders[own]));
+        by.fold(value, |value, by| Formula::call("diff", vec![value, Formula::name(by)]))
+    };
+    Formula::fraction(integrand.factors.iter().map(factor).collect(), Vec::new())
+}
