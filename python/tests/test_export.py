@@ -314,15 +314,12 @@ def test_an_average_that_diverges_is_nan(language, tmp_path):
 
 
 @languages
-@pytest.mark.parametrize("unit", ["max(-1, min(1, u))", "if(u^2 < 1, u, sign(u))"], ids=["planes", "curves"])
+@pytest.mark.parametrize("unit", ["max(-1, min(1, u))", "min(u^2, 1)"], ids=["planes", "curves"])
 def test_a_delta_that_the_teacher_barely_blurs(unit, language, tmp_path):
     model = macrodyn.load("gd", K=1, eta=0.8, sigma2=0.1, **{"g(u)": unit})
     start = {"Q": [[1]], "R": [[1 - 1e-6]], "T": [[1]]}
-    assert_close(
-        exported(model.expand(language, init=start), language, tmp_path)[0][0],
-        model.eval(init=start).rhs["Q"][0][0],
-        1e-6,
-    )
+    slopes, _ = exported(model.expand(language, init=start), language, tmp_path)
+    assert_close(slopes[0], model.eval(init=start).rhs["Q"][0][0], 1e-8)
 
 
 @pytest.mark.parametrize(

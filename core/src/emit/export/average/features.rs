@@ -7,6 +7,8 @@ use super::builder::{Builder, Degree, degrees};
 
 /// A switch with more affine pieces than these is taken as a curve.
 const PIECES: usize = 8;
+/// The exponential of a polynomial is cut off where that falls below minus this, so that a panel fits each bump.
+const EDGE: f64 = 25.0;
 
 /// Places on a tape.
 #[derive(Default)]
@@ -15,7 +17,7 @@ pub struct Features {
     pub sharp: Vec<usize>,
     /// Affine functions that are of order one where it bends.
     pub bends: Vec<usize>,
-    /// Any other functions at whose zeros a branch changes.
+    /// Any other functions at whose zeros a branch changes or a bump ends.
     pub curves: Vec<usize>,
 }
 
@@ -37,6 +39,7 @@ impl Features {
             if is_switch { &mut switches } else { &mut arguments }.push(gap);
         }
         let degrees = degrees(&builder.0, |input| input < fields);
+        let is_polynomial = polynomials(builder, &degrees);
         let (pieces, mut found) = (pieces(builder, &degrees), Self::default());
         let planes =
             |place: usize| Some(pieces[place].as_ref()?.iter().filter(|own| own.1 == Degree::Affine).map(|own| own.0));
@@ -49,13 +52,30 @@ impl Features {
         for argument in arguments.into_iter().unique() {
             match planes(argument) {
                 Some(planes) => found.bends.extend(planes),
-                None => found.bends.extend(square_root(builder, &degrees, argument)),
+                None if let Some(root) = square_root(builder, &degrees, argument) => found.bends.push(root),
+                None if is_polynomial[argument] && builder.0.contains(&Operation::Call(Exp, vec![argument])) => {
+                    let edge = builder.number(EDGE);
+                    found.curves.push(builder.push(Operation::Add(argument, edge)));
+                }
+                None => {}
             }
         }
         found.sharp = found.sharp.into_iter().unique().collect();
         found.bends = found.bends.into_iter().unique().filter(|own| !found.sharp.contains(own)).collect();
         found
     }
+}
+
+/// Whether each value is a polynomial in the fields.
+fn polynomials(builder: &Builder, degrees: &[Degree]) -> Vec<bool> {
+    let mut all = Vec::<bool>::new();
+    for (operation, &degree) in builder.0.iter().zip(degrees) {
+        all.push(match *operation {
+            Operation::Add(left, right) | Operation::Multiply(left, right) => all[left] && all[right],
+            _ => degree < Degree::Curved,
+        });
+    }
+    all
 }
 
 /// For each value, the affine or fixed ones of which it always equals one, if there are such.

@@ -35,7 +35,7 @@ pub struct Average {
     /// where one of the others is of order one.
     pub planes: Spelt,
     pub sharp: usize,
-    /// Other functions, at whose zeros it jumps or has a kink.
+    /// Other functions, at whose zeros it jumps, has a kink, or a bump ends.
     pub curves: Spelt,
 }
 

@@ -27,7 +27,7 @@ enum {
 typedef void Functions(const double *inputs, double *result);
 
 // The planes are affine. The first `sharp` are zero at a jump or a kink, and the others are of order one at a bend.
-// The curves are other functions that are zero at a jump or a kink.
+// The curves are other functions that are zero at a jump, a kink or the edge of a bump.
 // `boxes` is the most derivatives of one factor that are taken across a jump.
 typedef struct {
     Functions *integrand, *planes, *curves;
@@ -390,7 +390,7 @@ static double by_quadrature(Quadrature q) {
 // The arguments are the fields' means, their covariances c_11, c_12, ..., c_22, ..., and the parameters.
 static double gaussian_average(const Average *average, const double *arguments) {
     const int count = average->fields, moments = count * (count + 3) / 2;
-    double columns[count][count], inputs[count + average->parameters + 1], variance = 1;
+    double columns[count][count], inputs[count + average->parameters + 1], least = 1;
     for (int at = 0; at < moments; at++) {
         if (!isfinite(arguments[at])) return NAN;
     }
@@ -399,12 +399,18 @@ static double gaussian_average(const Average *average, const double *arguments) 
     q.rank = cholesky_columns(count, arguments + count, columns);
     if (q.rank > DEPTH) return average->boxes > 0 ? NAN : lattice_average(&q);
     if (average->boxes == 0) return by_quadrature(q);
+    // A box errs by h^2 / gap where two fields nearly coincide, and by rounding / h. A derivative's cannot shrink.
+    for (int column = 0; average->boxes == 1 && column < q.rank; column++) {
+        double gap = 0;
+        for (int row = 0; row < count; row++) gap = fmax(gap, fabs(columns[column][row]));
+        least = fmin(least, cbrt(gap * gap));
+    }
     for (int row = 0, at = count; row < count; at += count - row++) {
-        if (arguments[at] > 0) variance = fmin(variance, arguments[at]);
+        if (arguments[at] > 0) least = fmin(least, arguments[at]);
     }
     // A box that meets a kink has an error of first order, which Richardson's extrapolation removes.
     double *h = inputs + count + average->parameters;
-    *h = HALF_WIDTHS[average->boxes - 1] * sqrt(variance);
+    *h = HALF_WIDTHS[average->boxes - 1] * sqrt(least);
     const double wide = by_quadrature(q);
     *h /= 2;
     const double narrow = by_quadrature(q);

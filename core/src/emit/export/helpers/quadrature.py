@@ -44,7 +44,7 @@ class Average(NamedTuple):
     planes: Functions
     fields: int
     sharp: int = 0
-    # Other functions that are zero at a jump or a kink.
+    # Other functions that are zero at a jump, a kink or the edge of a bump.
     curves: Functions | None = None
     # The most derivatives of one factor that are taken across a jump.
     boxes: int = 0
@@ -78,8 +78,10 @@ def one_average(average: Average, *arguments: float) -> float:
         return math.nan if average.boxes else lattice_average(average, means, columns, given)
     if not average.boxes:
         return Quadrature(average, means, columns, given).value()
+    # A box errs by h^2 / gap where two fields nearly coincide, and by rounding / h. That of a derivative cannot shrink.
+    gaps = [np.abs(column).max() ** (2 / 3) for column in columns if average.boxes == 1]
+    h = HALF_WIDTHS[average.boxes - 1] * math.sqrt(min([1, *c.diagonal()[c.diagonal() > 0], *gaps]))
     # A box that meets a kink has an error of first order, which Richardson's extrapolation removes.
-    h = HALF_WIDTHS[average.boxes - 1] * math.sqrt(c.diagonal().min(initial=1.0, where=c.diagonal() > 0))
     wide, narrow = (Quadrature(average, means, columns, np.append(given, own)).value() for own in (h, h / 2))
     return 2 * narrow - wide if abs(narrow - wide) < 0.01 * (1 + abs(narrow)) else math.nan
 
