@@ -15,6 +15,8 @@ use super::{
 
 /// About how many operations are spent on all the failures of one verification.
 pub const BUDGET: f64 = 2e7;
+/// The operations of a numerical average that take as long as one that is recorded and run with its error.
+const RECORDED: f64 = 50.0;
 /// What lowering an edited model counts as.
 const LOWERING: f64 = 2e4;
 /// A fitted factor has errors of its own, so it is given this much more room.
@@ -46,7 +48,10 @@ struct Term {
 impl Inquiry<'_> {
     fn evaluate(&mut self, model: &Model, side: usize) -> Option<Vec<Coefficients>> {
         let formulas = Formulas::new(model, &[self.sides[side].1.value(model)], WIDEST_WORK).ok();
-        *self.budget -= LOWERING + formulas.as_ref().map_or(0.0, |own| own.work * self.trials.len() as f64);
+        *self.budget -= LOWERING
+            + formulas
+                .as_ref()
+                .map_or(0.0, |own| (own.work + own.numerical_work() / RECORDED) * self.trials.len() as f64);
         let formulas = formulas?;
         Some(self.trials.iter().map(|trial| trial.evaluate(&formulas).remove(0)).collect())
     }

@@ -77,7 +77,8 @@ impl Findings {
                 self.skipped.push((check, circumstances, why));
             }
             Finding::Doubted => {
-                let why = format!("the quadrature{circumstances} is far from the closed form, and has not settled");
+                let why =
+                    format!("the quadrature{circumstances} is far from the compiler's value, and has not settled");
                 self.report.checks[check].unchecked.get_or_insert(why);
             }
             Finding::Incomplete => {
@@ -85,9 +86,10 @@ impl Findings {
             }
             Finding::Differs(own, draw) => {
                 let along = own.component.iter().map(|component| format!("along axis {}, ", component + 1)).join("");
-                let values = format!("it is {:?} and quadrature gives {:?}", own.closed, own.integrated);
+                let values = format!("it is {:?} and quadrature gives {:?}", own.compiled, own.integrated);
+                let form = if own.is_numerical { "numerical value" } else { "closed form" };
                 let message = format!(
-                    "the closed form of `{whole}` is wrong: {}{along}{values}",
+                    "the {form} of `{whole}` is wrong: {}{along}{values}",
                     component(model, &average.head, &own.at)
                 );
                 let help = format!("that is{vectors} with {draw}\n{OWN_FAULT}");
@@ -98,7 +100,7 @@ impl Findings {
 }
 
 /// Whether a parameter is zero and a `diff` is by it. A field that it scales then has no sign, and an integrand no
-/// derivative, so the closed form is checked at another value.
+/// derivative, so the average is checked at another value.
 fn is_tie(model: &Model, name: &str) -> bool {
     let is_it =
         |own: usize| model.parameters[own].head.name == name && model.parameters[own].value.constant() == Some(0.0);

@@ -31,6 +31,8 @@ const CANDIDATES: usize = 120;
 const BRANCHES: usize = 24;
 /// The operations that a glance spends on tame trials, though it has one at least.
 const GLANCE: f64 = 5e3;
+/// The operations that the numerical averages of all trials at one set of sizes may take, though there is one at least.
+const NUMERICAL: f64 = 3e8;
 /// The longest subject that the list of checks shows whole.
 const SUBJECT: usize = 60;
 
@@ -47,7 +49,7 @@ pub struct Scope<'a> {
     pub lengths: &'a [Length],
     /// Whether it is only the sizes that are new, so that few states will do.
     pub is_glance: bool,
-    /// Whether the lowering of the first model is checked too, and its closed forms.
+    /// Whether the lowering of the first model is checked too, and its averages.
     pub checks_compiler: bool,
 }
 
@@ -100,6 +102,11 @@ fn place(model: &Model, span: Span) -> String {
 fn component(model: &Model, head: &Head, at: &[usize]) -> String {
     let index = |(&index, site): (&usize, &usize)| format!("{} = {}, ", model.indices[index].name, site + 1);
     if at.is_empty() { String::new() } else { format!("at {}", head.indices.iter().zip(at).map(index).join("")) }
+}
+
+/// How many trials are made, if the numerical averages of each take this `work`.
+fn affordable(work: f64) -> usize {
+    ((NUMERICAL / work) as usize).max(1)
 }
 
 impl Findings {
@@ -195,7 +202,12 @@ impl Findings {
         let mut trials = self.trials(&setup, &comparisons, tame);
         let extremes = scope.lengths.iter().filter(|&&length| length != Length::Ordinary);
         trials.extend(extremes.map(|&length| Trial::of_length(&setup, length)));
-        self.compare(&setup, identities, &places, &formulas, &trials);
+        let count = affordable(formulas.iter().map(Formulas::numerical_work).sum()).min(trials.len());
+        if count < trials.len() {
+            let note = "where numerical averages take long, fewer states were drawn, so a branch may have been missed";
+            self.report.notes.extend(comparisons.iter().any(|own| !own.is_empty()).then(|| note.to_owned()));
+        }
+        self.compare(&setup, identities, &places, &formulas, &trials[..count]);
         if scope.checks_compiler && !self.has_checked_lowering {
             self.check_lowering(models[0], &trials);
         }
@@ -265,8 +277,9 @@ impl Findings {
                 self.report.checks[check].values +=
                     pairs.iter().filter(|pair| pair.is_telling()).count() + usize::from(pairs.is_empty());
                 if pairs.iter().any(Pair::is_finite) {
-                    self.records[check].obstacle =
-                        Some("rounding leaves too few digits at every state that was drawn".to_owned());
+                    self.records[check].obstacle = Some(
+                        "rounding or numerical averages leave too few digits at every state that was drawn".to_owned(),
+                    );
                 }
                 if pairs.iter().any(|pair| pair.sides[0].value.is_nan() != pair.sides[1].value.is_nan()) {
                     let place = &self.report.checks[check].place;

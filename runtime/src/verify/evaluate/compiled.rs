@@ -10,10 +10,11 @@ use macrodyn_core::{
     Basis, Input, Model, Number, Part, Tables,
     tree::{Equation, Head},
 };
-use macrodyn_program::{Function, Variable};
+use macrodyn_program::{Function, Integral, Variable};
 
 use super::{
     leaf::{Leaf, Vector},
+    numerical,
     tape::{Arithmetic, Node, Tape},
     value::{Element, Value},
 };
@@ -92,6 +93,15 @@ impl Number for Recorded<'_> {
         };
         let arguments = arguments.iter().map(|argument| argument.node(tape)).collect_vec();
         Self::Node(tape, tape.borrow_mut().call(function, &arguments))
+    }
+
+    fn integral(integral: &Integral, places: &[usize], values: &[Self]) -> Self {
+        let Some(tape) = values.iter().find_map(|value| value.tape()) else {
+            let values = values.iter().map(|own| own.constant()).collect_vec();
+            return Self::Constant(numerical::averages(vec![(integral, places.to_vec())], &values)[0]);
+        };
+        let arguments = places.iter().map(|&place| values[place].node(tape)).collect_vec();
+        Self::Node(tape, tape.borrow_mut().integral(integral, &arguments))
     }
 
     fn solve(rows: Vec<Vec<Self>>) -> Vec<Vec<Self>> {

@@ -107,6 +107,7 @@ impl Pass<'_> {
                 }
             }
             Op::Call(function, arguments) => self.of_call(node, function, &self.tape.list(arguments).clone()),
+            Op::Integral(number, arguments) => self.of_integral(number, &self.tape.list(arguments).clone()),
             Op::Solution { rows, side, .. } => {
                 self.of_solution(rows, side as usize);
                 self.known[&node]
@@ -124,6 +125,20 @@ impl Pass<'_> {
                 self.tape.add(within, across)
             }
         }
+    }
+
+    /// By Price's theorem, each partial derivative is an average of the same kind.
+    fn of_integral(&mut self, number: u32, arguments: &[Node]) -> Node {
+        arguments.iter().enumerate().fold(ZERO, |total, (place, &argument)| {
+            let (inner, tape) = (self.of(argument), &mut *self.tape);
+            if inner == ZERO {
+                return total;
+            }
+            let (multiple, derivative) = tape.integral_of(number).by_argument(place);
+            let (multiple, outer) = (tape.number(multiple), tape.integral(&derivative, arguments));
+            let term = tape.call(Function::Times, &[inner, outer]);
+            tape.add_product(total, multiple, term)
+        })
     }
 
     /// A dX = dB − dA X, for all entries at once.

@@ -1,12 +1,15 @@
 //! The values of the checked tree, with none of the compiler's algebra.
 //!
-//! A walk of the tree records the arithmetic of each component on a tape. The closed form of each average is the one
-//! thing that is taken from the compiler, and quadrature checks that against the integrand as it is recorded here.
+//! A walk of the tree records the arithmetic of each component on a tape. The value of each average, in closed form or
+//! numerical, is the one thing that is taken from the compiler. Quadrature checks that against the integrand as it is
+//! recorded here.
 
 mod compiled;
+mod continuity;
 mod derivative;
 mod inverse;
 mod leaf;
+mod numerical;
 mod steps;
 mod tape;
 #[cfg(test)]
@@ -89,6 +92,22 @@ impl<'m> Formulas<'m> {
     fn finish(model: &'m Model, mut walk: Walk, values: &[Equation], work: f64) -> Result<Self, Failure> {
         let values = values.iter().map(|own| walk.components(&own.head, &own.value)).try_collect()?;
         Ok(Self { model, tape: walk.tape, values, work })
+    }
+
+    /// Whether the compiler takes a part of one of the values numerically.
+    pub fn is_numerical(&self, value: usize) -> bool {
+        self.values[value].iter().flat_map(Value::terms).any(|term| self.tape.marks(term.1).depth > 0)
+    }
+
+    /// What the numerical averages of one evaluation take, in operations.
+    pub fn numerical_work(&self) -> f64 {
+        numerical::work(self.tape.integrals().map(|(_, integral, arguments)| (integral, &arguments[..])))
+    }
+
+    /// Whether all these nodes are combinations of fields and Gaussian noises, with no constant.
+    pub fn are_fields(&mut self, nodes: &[Node]) -> bool {
+        let mut steps = steps::Steps::default();
+        nodes.iter().all(|&node| steps.is_field(&mut self.tape, node))
     }
 
     /// All coefficients of all the values.

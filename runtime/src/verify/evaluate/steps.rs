@@ -2,6 +2,7 @@
 //!
 //! Quadrature needs the planes on which an integrand breaks, and `diff` needs a δ on each. So the sign of a value is
 //! found by multiplying it out, and then by its factors, or case by case where it has steps itself.
+//! If it turns on more than the signs of fields, the step is that of the value as it stands.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use macrodyn_core::deep;
 use macrodyn_program::Function;
 
 use super::{
+    continuity,
     leaf::{Leaf, Vector},
     tape::{Arithmetic, Map, Node, Nodes, ONE, Op, Tape, ZERO},
 };
@@ -43,12 +45,13 @@ fn alone(node: Node) -> Polynomial {
 }
 
 impl Steps {
-    /// A function of random arguments in terms of steps. `None` if it is smooth, or turns on more than the signs of fields.
+    /// A function of random arguments in terms of steps. `None` if it is smooth.
     pub fn call(&mut self, tape: &mut Tape, function: Function, arguments: &[Node]) -> Option<Node> {
         let is_continuous = arguments.iter().all(|&argument| !tape.marks(argument).has_jump);
         let ([above, below], branches, is_continuous) = match (function, arguments) {
             (Function::Select, &[condition, then, otherwise]) => {
-                return Some(tape.blend(condition, [then, otherwise], false));
+                let is_continuous = continuity::branches_meet(tape, condition, [then, otherwise]);
+                return Some(tape.blend(condition, [then, otherwise], is_continuous));
             }
             (Function::Less, &[left, right]) => ([right, left], [ONE, ZERO], false),
             (Function::LessOrEqual, &[left, right]) => ([left, right], [ZERO, ONE], false),
@@ -58,11 +61,15 @@ impl Steps {
             _ => return None,
         };
         let gap = tape.subtract(above, below);
-        let expanded = self.expand(tape, gap)?;
         // A field stays as it was written, since a prime differentiates by a node of it.
-        let is_above =
-            if is_field(tape, &expanded) { tape.push(Op::Step(0, gap)) } else { self.signs(tape, expanded)?[0] };
+        let expanded = self.expand(tape, gap).filter(|own| !is_field(tape, own));
+        let signs = expanded.and_then(|own| self.signs(tape, own));
+        let is_above = signs.map_or_else(|| tape.push(Op::Step(0, gap)), |signs| signs[0]);
         Some(tape.blend(is_above, branches, is_continuous))
+    }
+
+    pub fn is_field(&mut self, tape: &mut Tape, node: Node) -> bool {
+        self.expand(tape, node).is_some_and(|own| is_field(tape, &own))
     }
 
     fn collect(&mut self, tape: &mut Tape, terms: Vec<(Nodes, Node)>) -> Option<Polynomial> {

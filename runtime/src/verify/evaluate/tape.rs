@@ -5,11 +5,14 @@
 use std::{collections::HashMap, f64::consts::SQRT_2};
 
 use indexmap::IndexSet;
-use macrodyn_program::{Function, eliminate};
+use macrodyn_program::{Function, Integral, eliminate};
 use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
-use super::leaf::{Leaf, Vector};
+use super::{
+    leaf::{Leaf, Vector},
+    numerical,
+};
 use crate::verify::estimate::Estimate;
 
 pub type Map<K, V> = HashMap<K, V, FxBuildHasher>;
@@ -65,6 +68,8 @@ pub enum Op {
     Leaf(u32),
     Arithmetic(Arithmetic, Node, Node),
     Call(Function, List),
+    /// One of the compiler's numerical averages, with its arguments.
+    Integral(u32, List),
     /// An entry of the X with A X = B. `rows` has the `side` rows of (A B).
     Solution {
         rows: List,
@@ -98,6 +103,8 @@ pub struct Marks {
     pub is_random: bool,
     pub has_jump: bool,
     pub reads_unknown: bool,
+    /// How many numerical averages lead to it, each through the arguments of the next.
+    pub depth: u16,
 }
 
 pub struct Tape {
@@ -106,6 +113,7 @@ pub struct Tape {
     constants: Set<[u64; 2]>,
     leaves: Set<Leaf>,
     lists: Set<Nodes>,
+    integrals: Set<Integral>,
     interned: Map<Op, Node>,
     /// Whether arithmetic is looked up before it is added. That is wasted on a source that repeats nothing.
     pub interns: bool,
@@ -113,8 +121,8 @@ pub struct Tape {
 
 impl Tape {
     pub fn new() -> Self {
-        let (constants, leaves, lists, interned) = Default::default();
-        let mut tape = Self { ops: Vec::new(), marks: Vec::new(), constants, leaves, lists, interned, interns: true };
+        let (ops, marks, constants, leaves, lists, integrals, interned) = Default::default();
+        let mut tape = Self { ops, marks, constants, leaves, lists, integrals, interned, interns: true };
         assert_eq!([0.0, 1.0].map(|value| tape.number(value)), [ZERO, ONE]);
         tape
     }
@@ -139,6 +147,19 @@ impl Tape {
         &self.lists[list.0 as usize]
     }
 
+    pub fn integral_of(&self, number: u32) -> &Integral {
+        &self.integrals[number as usize]
+    }
+
+    /// Each numerical average: its node, what it is, and its arguments.
+    pub fn integrals(&self) -> impl Iterator<Item = (Node, &Integral, &Nodes)> {
+        let ops = self.ops.iter().take(if self.integrals.is_empty() { 0 } else { self.len() });
+        ops.zip(0..).filter_map(|(&op, node)| match op {
+            Op::Integral(number, arguments) => Some((Node(node), self.integral_of(number), self.list(arguments))),
+            _ => None,
+        })
+    }
+
     pub fn leaves(&self) -> impl Iterator<Item = &Leaf> {
         self.leaves.iter()
     }
@@ -157,7 +178,7 @@ impl Tape {
         match op {
             Op::Constant(_) | Op::Leaf(_) => Nodes::new(),
             Op::Arithmetic(_, left, right) | Op::Bernoulli { draw: left, chance: right } => smallvec![left, right],
-            Op::Call(_, list) | Op::Solution { rows: list, .. } => self.list(list).clone(),
+            Op::Call(_, list) | Op::Integral(_, list) | Op::Solution { rows: list, .. } => self.list(list).clone(),
             Op::Argument(_, only) | Op::Held(only) | Op::Step(_, only) | Op::Impulse(_, only) => smallvec![only],
             Op::Blend { weight, branches: [then, otherwise], .. } => smallvec![weight, then, otherwise],
         }
@@ -169,6 +190,7 @@ impl Tape {
                 is_random: all.is_random | own.is_random,
                 has_jump: all.has_jump | own.has_jump,
                 reads_unknown: all.reads_unknown | own.reads_unknown,
+                depth: all.depth.max(own.depth),
             })
         };
         match op {
@@ -179,9 +201,19 @@ impl Tape {
             },
             Op::Arithmetic(_, left, right) => joined(&[left, right]),
             // The language has only fixed systems, and none that reads the unknown of another.
-            Op::Solution { .. } => Marks::default(),
-            Op::Step(..) | Op::Impulse(..) => Marks { is_random: true, has_jump: true, reads_unknown: false },
-            Op::Blend { branches, is_continuous: true, .. } => Marks { is_random: true, ..joined(&branches) },
+            Op::Solution { rows, entry: 0, .. } => Marks { depth: joined(self.list(rows)).depth, ..Marks::default() },
+            // The entries of one system follow each other.
+            Op::Solution { .. } => self.marks[self.len() - 1],
+            Op::Integral(_, arguments) => {
+                let marks = joined(self.list(arguments));
+                Marks { depth: marks.depth + 1, ..marks }
+            }
+            Op::Step(_, field) | Op::Impulse(_, field) => {
+                Marks { is_random: true, has_jump: true, reads_unknown: false, ..self.marks(field) }
+            }
+            Op::Blend { branches, is_continuous: true, .. } => {
+                Marks { is_random: true, depth: joined(&self.operands(op)).depth, ..joined(&branches) }
+            }
             _ => joined(&self.operands(op)),
         }
     }
@@ -275,6 +307,13 @@ impl Tape {
         }
     }
 
+    pub fn integral(&mut self, integral: &Integral, arguments: &[Node]) -> Node {
+        let known = self.integrals.get_index_of(integral);
+        let number = known.unwrap_or_else(|| self.integrals.insert_full(integral.clone()).0);
+        let arguments = self.new_list(arguments);
+        self.push(Op::Integral(number as u32, arguments))
+    }
+
     fn power(&mut self, base: Node, exponent: u64) -> Node {
         if exponent == 0 {
             return ONE;
@@ -334,11 +373,32 @@ impl Tape {
 
     /// The value of each node. The leaves are taken as exact.
     pub fn run(&self, leaf: impl Fn(&Leaf) -> f64) -> Vec<Estimate> {
-        let (mut values, mut solution) = (Vec::<Estimate>::with_capacity(self.len()), Vec::new());
-        for (number, &op) in self.ops.iter().enumerate() {
+        let mut values = vec![Estimate::default(); self.len()];
+        self.run_at(0, &leaf, &mut values);
+        // Numerical averages share their work, so all of one depth are taken at once.
+        for depth in 1.. {
+            let batch = self.integrals().filter(|own| self.marks(own.0).depth == depth);
+            let (nodes, batch): (Vec<_>, Vec<_>) = batch
+                .map(|(node, integral, read)| (node, (integral, read.iter().map(|own| own.index()).collect())))
+                .unzip();
+            if nodes.is_empty() {
+                break;
+            }
+            let found = numerical::averages(batch, &values);
+            nodes.into_iter().zip(found).for_each(|(node, own)| values[node.index()] = own);
+            self.run_at(depth, &leaf, &mut values);
+        }
+        values
+    }
+
+    /// Fills in the nodes of one depth, whose numerical averages are known.
+    fn run_at(&self, depth: u16, leaf: &impl Fn(&Leaf) -> f64, values: &mut [Estimate]) {
+        let mut solution = Vec::new();
+        for (number, &op) in self.ops.iter().enumerate().filter(|own| self.marks[own.0].depth == depth) {
             let of = |node: Node| values[node.index()];
             let all = |nodes: &[Node]| nodes.iter().map(|&node| of(node)).collect::<SmallVec<[_; 4]>>();
-            values.push(match op {
+            values[number] = match op {
+                Op::Integral(..) => continue,
                 Op::Constant(_) => self.as_constant(Node(number as u32)).unwrap_or_default(),
                 Op::Leaf(own) => leaf(&self.leaves[own as usize]).into(),
                 Op::Arithmetic(operation, left, right) => operation.apply(of(left), of(right)),
@@ -360,8 +420,7 @@ impl Tape {
                 Op::Step(order, field) => f64::from(order == 0 && of(field).value > 0.0).into(),
                 Op::Impulse(..) => Estimate::default(),
                 Op::Blend { weight, branches, .. } => of(branches[usize::from(of(weight).value == 0.0)]),
-            });
+            };
         }
-        values
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use macrodyn_core::tree::{Equation, Expr, Model};
-use macrodyn_program::{Batch, Covariance, Function, InputLaw, Mean};
+use macrodyn_program::{Batch, Covariance, InputLaw, Mean};
 
 use super::{
     axis::{Axis, Measure},
@@ -14,7 +14,7 @@ use crate::verify::{
     trial::Trial,
 };
 
-/// Four fields at most are in an average that closes, so more dimensions would show no more.
+/// With more than four independent fields, an average neither closes nor has nine digits, so more dimensions would show no more.
 pub const DIMENSIONS: usize = 4;
 /// The derivatives of a δ may magnify rounding so many times.
 const MAGNIFICATION: f64 = 1e7;
@@ -24,13 +24,15 @@ pub struct Integrands<'m> {
     pub formulas: Formulas<'m>,
     /// Whether they had products of δs, which have been left out.
     pub multiplies_deltas: bool,
+    /// Whether they break only on planes through the origin, as [`Self::axes`] needs.
+    pub is_conical: bool,
     /// Those that must be evaluated at each point.
     pub nodes: Vec<Node>,
     /// The components of noises that they read.
     pub draws: Vec<Node>,
     /// If there is a δ, all steps and δs. On its plane, their values are no functions of the input.
     pub given: Vec<Node>,
-    /// The fields at whose zeros they break.
+    /// The values at whose zeros they break.
     kinks: Vec<Node>,
     /// Their degree in the steps.
     degree: usize,
@@ -39,19 +41,20 @@ pub struct Integrands<'m> {
 impl<'m> Integrands<'m> {
     pub fn new(model: &'m Model, averages: &[Equation], work: f64) -> Result<Self, Failure> {
         let inner = |own: &Equation| Equation { head: own.head.clone(), value: Expr::clone(own.value.children()[0]) };
-        let (formulas, multiplies_deltas) =
+        let (mut formulas, multiplies_deltas) =
             Formulas::integrands(model, &averages.iter().map(inner).collect_vec(), work)?;
         let (tape, roots) = (&formulas.tape, formulas.roots().collect_vec());
         let nodes = tape.random_nodes(&roots);
         let those = |is_it: &dyn Fn(Node) -> bool| nodes.iter().copied().filter(|&node| is_it(node)).collect_vec();
         let draws = those(&|node| matches!(tape.as_leaf(node), Some(Leaf::Draw(..))));
         let mut given = those(&|node| matches!(tape.op(node), Op::Step(0, _) | Op::Impulse(..)));
-        let kinks = given.iter().map(|&node| tape.operands(tape.op(node))[0]).unique().collect();
+        let kinks = given.iter().map(|&node| tape.operands(tape.op(node))[0]).unique().collect_vec();
         if given.iter().all(|&node| matches!(tape.op(node), Op::Step(..))) {
             given.clear();
         }
         let degree = tape.degree(&roots, |op| matches!(op, Op::Step(0, _) | Op::Impulse(..))).into();
-        Ok(Self { formulas, multiplies_deltas, nodes, draws, given, kinks, degree })
+        let is_conical = formulas.are_fields(&kinks);
+        Ok(Self { formulas, multiplies_deltas, is_conical, nodes, draws, given, kinks, degree })
     }
 
     pub fn has_kinks(&self) -> bool {
@@ -78,28 +81,29 @@ impl<'m> Integrands<'m> {
         values.iter().map(|own| if own.value.is_finite() { own.value } else { 0.0 }).collect()
     }
 
-    /// The cones in the space of the input and of the noises that stand in a kink, if there are kinks; and the other axes.
-    pub fn axes(&self, trial: &Trial) -> Result<Vec<Axis>, Obstacle> {
+    /// The slot of each Bernoulli noise, and its chance. All other slots are standard Gaussians.
+    pub fn chances(&self, trial: &Trial) -> Result<Vec<(usize, f64)>, Obstacle> {
         let Formulas { model, tape, .. } = &self.formulas;
-        // Each component of the input is an axis with a standard Gaussian measure.
         let InputLaw { mean: Mean::Zero, covariance: Covariance::Identity, batch: Batch::Single } = model.input;
-        let (mut axes, mut gaussians) = (Vec::new(), (0..trial.dimension + self.draws.len()).collect_vec());
-        let mut fixed = None;
+        let (mut chances, mut fixed) = (Vec::new(), None);
         for &node in &self.nodes {
-            match tape.op(node) {
-                Op::Bernoulli { draw, chance } => {
-                    let fixed = fixed.get_or_insert_with(|| tape.run(|leaf| trial.leaf(model, leaf)));
-                    let chance @ 0.0..=1.0 = fixed[chance.index()].value else { return Err(Obstacle::Chance) };
-                    let slot = trial.dimension + self.draws.partition_point(|&own| own < draw);
-                    gaussians.retain(|&own| own != slot);
-                    axes.push(Axis { slots: vec![slot], measure: Measure::Bernoulli(chance) });
-                }
-                Op::Call(Function::Less | Function::LessOrEqual | Function::Min | Function::Max | Function::Abs, _) => {
-                    return Err(Obstacle::Condition);
-                }
-                _ => {}
+            if let Op::Bernoulli { draw, chance } = tape.op(node) {
+                let fixed = fixed.get_or_insert_with(|| tape.run(|leaf| trial.leaf(model, leaf)));
+                let chance @ 0.0..=1.0 = fixed[chance.index()].value else { return Err(Obstacle::Chance) };
+                chances.push((trial.dimension + self.draws.partition_point(|&own| own < draw), chance));
             }
         }
+        Ok(chances)
+    }
+
+    /// The cones in the space of the input and of the noises that stand in a kink, if there are kinks; and the other axes.
+    pub fn axes(&self, trial: &Trial) -> Result<Vec<Axis>, Obstacle> {
+        let chances = self.chances(trial)?;
+        let is_gaussian = |slot: &usize| chances.iter().all(|own| own.0 != *slot);
+        let gaussians = (0..trial.dimension + self.draws.len()).filter(is_gaussian);
+        let bernoulli =
+            |&(slot, chance): &(usize, f64)| Axis { slots: vec![slot], measure: Measure::Bernoulli(chance) };
+        let mut axes = chances.iter().map(bernoulli).collect_vec();
         let mut kinked = Vec::new();
         for slot in gaussians {
             let values = self.has_kinks().then(|| self.along(trial, slot));

@@ -6,8 +6,12 @@ pub enum Obstacle {
     Sizes,
     #[error("a chance was drawn that is not from 0 to 1; give its parameters ranges")]
     Chance,
-    #[error("it has a condition on more than the signs of fields")]
-    Condition,
+    #[error("it has a δ on a curved surface; a claim can hold it against the `diff` of the average")]
+    CurvedDelta,
+    #[error(
+        "it has a derivative of δ beside a threshold or a curve; a claim can hold it against the `diff` of the average"
+    )]
+    ShiftedDelta,
     #[error("too many noises stand inside `relu` or a condition")]
     KinkedNoises,
     #[error("the integrand has too many kinks")]
@@ -22,6 +26,8 @@ pub enum Obstacle {
     Steepness,
     #[error("it is not finite at the state that was drawn")]
     NotFinite,
+    #[error("the compiler states too large an error for it")]
+    Coarse,
     #[error("the quadrature does not reach its tolerance")]
     Unsettled,
 }

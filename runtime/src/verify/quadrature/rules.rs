@@ -71,6 +71,20 @@ pub fn legendre(count: usize, end: f64) -> Nodes {
     nodes.into_iter().map(|(node, weight)| (end * (1.0 + node) / 2.0, end * weight)).collect()
 }
 
+/// The Legendre polynomial of a degree, at a point.
+pub fn legendre_polynomial(degree: usize, x: f64) -> f64 {
+    let next = |(lower, own): (f64, f64), n: f64| (own, ((2.0 * n + 1.0) * x * own - n * lower) / (n + 1.0));
+    (0..degree).map(|n| n as f64).fold((0.0, 1.0), next).1
+}
+
+/// For the interval from −1 to 1, in order and with both ends among its nodes. The others are the zeros of P′ₙ₋₁.
+pub fn lobatto(count: usize) -> Nodes {
+    let b = |n: usize| ((n * (n + 2)) as f64 / ((2 * n + 1) * (2 * n + 3)) as f64).sqrt();
+    let nodes = gauss(count - 2, |_| 0.0, b).into_iter().map(|own| own.0).chain([-1.0, 1.0]);
+    let weight = |node: f64| 2.0 / ((count * (count - 1)) as f64 * legendre_polynomial(count - 1, node).powi(2));
+    nodes.sorted_by(f64::total_cmp).map(|node| (node, weight(node))).collect()
+}
+
 /// For r^(dimension − 1) exp(−r²/2) dr from 0 up. A short rule has that measure's own polynomials, by Stieltjes' procedure.
 pub fn radial(count: usize, dimension: usize) -> Nodes {
     static FINE: LazyLock<Nodes> = LazyLock::new(|| legendre(96, RADIUS));
