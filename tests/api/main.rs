@@ -40,6 +40,7 @@ mod symmetric;
 mod training;
 mod vector;
 mod verification;
+mod verified_numerical;
 mod verified_reach;
 
 #[path = "../data/cases.rs"]

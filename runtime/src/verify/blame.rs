@@ -49,9 +49,7 @@ impl Inquiry<'_> {
     fn evaluate(&mut self, model: &Model, side: usize) -> Option<Vec<Coefficients>> {
         let formulas = Formulas::new(model, &[self.sides[side].1.value(model)], WIDEST_WORK).ok();
         *self.budget -= LOWERING
-            + formulas
-                .as_ref()
-                .map_or(0.0, |own| (own.work + own.numerical_work() / RECORDED) * self.trials.len() as f64);
+            + formulas.as_ref().map_or(0.0, |own| (own.work + own.joint_work() / RECORDED) * self.trials.len() as f64);
         let formulas = formulas?;
         Some(self.trials.iter().map(|trial| trial.evaluate(&formulas).remove(0)).collect())
     }

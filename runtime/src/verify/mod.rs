@@ -88,6 +88,8 @@ impl Verifier {
         for Round { models, lengths: own } in sizes.common() {
             // Four vectors are enough for any product of ReLU units, and few enough for cones in four dimensions.
             let is_kinked = findings.has_kinks && models[0].size_values().iter().all(|size| size.1 == 2);
+            // Curves can be followed in three dimensions, where three vectors are still independent.
+            let is_kinked = is_kinked || findings.has_thresholds && trial::vector_count(&models[0]) == 3;
             lengths = lengths.into_iter().chain(own).chain(is_kinked.then_some(Length::Ordinary)).unique().collect();
             let (label, ruled) = (sizes::label(&models), ruled(&models)?);
             let all = models.iter().chain(&ruled).collect_vec();

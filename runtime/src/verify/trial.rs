@@ -63,6 +63,7 @@ pub struct Setup<'a> {
 
 type Vectors = FxHashMap<(String, Vec<usize>), Rc<[f64]>>;
 
+#[derive(Clone)]
 pub struct Trial<'a> {
     setup: &'a Setup<'a>,
     number: usize,
@@ -118,6 +119,12 @@ impl<'a> Trial<'a> {
     /// Vectors in a space of few dimensions, over which one can integrate.
     pub fn flat(setup: &'a Setup, dimension: usize, length: Length, draw: usize) -> Self {
         Self { dimension, sites: None, length: length.values()[1], draw, ..Self::new(setup, 0) }
+    }
+
+    /// The same with vectors of two dimensions, unless they must be site-symmetric or have given overlaps.
+    pub fn in_a_plane(&self) -> Option<Self> {
+        let is_free = self.sites.is_none() && self.setup.start.is_none();
+        is_free.then(|| Self { dimension: 2, vectors: RefCell::default(), input: OnceCell::new(), ..*self })
     }
 
     fn uniform(&self, name: &str, at: &[usize]) -> f64 {

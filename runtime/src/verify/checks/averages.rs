@@ -44,6 +44,7 @@ impl Findings {
         };
         let all = prepare(&averages)?;
         self.has_kinks |= all.as_ref().is_some_and(Averages::has_kinks);
+        self.has_thresholds |= all.as_ref().is_some_and(|all| !all.is_conical());
         for &length in lengths {
             for (average, mut finding) in averages.iter().zip(compare(&all, averages.len(), length)) {
                 // Another average may have stood in its way.

@@ -19,9 +19,9 @@ impl Findings {
         let values = statement::values(model, &places);
         // What the compiler refuses is told at the end, as a run would tell it.
         let Ok(formulas) = Formulas::beside_lowered(model, &values, WORK) else { return };
-        let work = formulas.numerical_work();
+        let work = formulas.joint_work();
         self.has_checked_lowering = work == 0.0;
-        for trial in trials.iter().take(affordable(work)) {
+        for trial in &affordable(trials, work) {
             let (both, mut is_telling) = (trial.evaluate(&formulas), true);
             for (place, value, own, lowered) in itertools::izip!(&places, &values, &both, &both[values.len()..]) {
                 let pairs = compare::pairs([lowered, own]);

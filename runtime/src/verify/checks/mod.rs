@@ -31,8 +31,8 @@ const CANDIDATES: usize = 120;
 const BRANCHES: usize = 24;
 /// The operations that a glance spends on tame trials, though it has one at least.
 const GLANCE: f64 = 5e3;
-/// The operations that the numerical averages of all trials at one set of sizes may take, though there is one at least.
-const NUMERICAL: f64 = 3e8;
+/// The operations that the trials at one set of sizes may spend on averages that are not separable.
+const JOINT_WORK: f64 = 1e9;
 /// The longest subject that the list of checks shows whole.
 const SUBJECT: usize = 60;
 
@@ -77,6 +77,8 @@ pub struct Findings {
     pub report: Report,
     /// Whether an integrand has had a ReLU unit or a condition.
     pub has_kinks: bool,
+    /// Whether one has broken elsewhere than on planes through the origin.
+    pub has_thresholds: bool,
     records: Vec<Record>,
     /// Each comparison in a condition, and whether it has been false and true.
     branches: Vec<(String, [bool; 2])>,
@@ -104,9 +106,12 @@ fn component(model: &Model, head: &Head, at: &[usize]) -> String {
     if at.is_empty() { String::new() } else { format!("at {}", head.indices.iter().zip(at).map(index).join("")) }
 }
 
-/// How many trials are made, if the numerical averages of each take this `work`.
-fn affordable(work: f64) -> usize {
-    ((NUMERICAL / work) as usize).max(1)
+/// The trials to make, where such averages take this `work` in each. Past the budget the vectors lie in a plane, where
+/// an average of any number of fields is quick and has all its digits. There is one trial at least.
+fn affordable<'s>(trials: &[Trial<'s>], work: f64) -> Vec<Trial<'s>> {
+    let (whole, rest) = trials.split_at(((JOINT_WORK / work) as usize).min(trials.len()));
+    let all = whole.iter().cloned().chain(rest.iter().filter_map(Trial::in_a_plane)).collect_vec();
+    if all.is_empty() { trials.iter().take(1).cloned().collect() } else { all }
 }
 
 impl Findings {
@@ -202,12 +207,12 @@ impl Findings {
         let mut trials = self.trials(&setup, &comparisons, tame);
         let extremes = scope.lengths.iter().filter(|&&length| length != Length::Ordinary);
         trials.extend(extremes.map(|&length| Trial::of_length(&setup, length)));
-        let count = affordable(formulas.iter().map(Formulas::numerical_work).sum()).min(trials.len());
-        if count < trials.len() {
-            let note = "where numerical averages take long, fewer states were drawn, so a branch may have been missed";
-            self.report.notes.extend(comparisons.iter().any(|own| !own.is_empty()).then(|| note.to_owned()));
+        let joint_work = formulas.iter().map(Formulas::joint_work).fold(0.0, |total, own| total + own);
+        if joint_work * trials.len() as f64 > JOINT_WORK && comparisons.iter().flatten().any(|own| !own.value.random) {
+            let note = "where numerical averages take long, other states were drawn, so a branch may have been missed";
+            self.report.notes.push(note.to_owned());
         }
-        self.compare(&setup, identities, &places, &formulas, &trials[..count]);
+        self.compare(&setup, identities, &places, &formulas, &affordable(&trials, joint_work));
         if scope.checks_compiler && !self.has_checked_lowering {
             self.check_lowering(models[0], &trials);
         }

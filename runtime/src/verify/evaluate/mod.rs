@@ -99,9 +99,9 @@ impl<'m> Formulas<'m> {
         self.values[value].iter().flat_map(Value::terms).any(|term| self.tape.marks(term.1).depth > 0)
     }
 
-    /// What the numerical averages of one evaluation take, in operations.
-    pub fn numerical_work(&self) -> f64 {
-        numerical::work(self.tape.integrals().map(|(_, integral, arguments)| (integral, &arguments[..])))
+    /// The operations that one evaluation spends on numerical averages that are not separable.
+    pub fn joint_work(&self) -> f64 {
+        numerical::joint_work(self.tape.integrals().map(|(_, integral, arguments)| (integral, &arguments[..])))
     }
 
     /// Whether all these nodes are combinations of fields and Gaussian noises, with no constant.

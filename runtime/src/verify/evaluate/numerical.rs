@@ -9,9 +9,8 @@ use crate::verify::estimate::Estimate;
 
 /// An error below this part of an argument, or of 1, moves an average by less than its own error.
 const ROUNDED: f64 = 1e-13;
-/// The operations in a product of functions of one field each, and in any other average of 0, 1, 2, … fields.
-const SEPARABLE: f64 = 2e4;
-const JOINT: [f64; 6] = [1e2, 1e4, 1e5, 3e6, 1e8, 1e7];
+/// The operations in an average of 0, 1, 2, … fields that is no product of functions of one each. The last are sampled.
+const JOINT: [f64; 6] = [1e2, 1e4, 1e6, 3e7, 2e9, 2e7];
 
 /// Some averages, each with the places of its arguments among the `values`.
 pub fn averages(mut batch: Vec<(&Integral, Vec<usize>)>, values: &[Estimate]) -> Vec<Estimate> {
@@ -31,11 +30,11 @@ pub fn averages(mut batch: Vec<(&Integral, Vec<usize>)>, values: &[Estimate]) ->
     found.into_iter().map(|(value, error)| Estimate { value, error }).collect()
 }
 
-/// A rough count of the operations in some averages, each with its arguments.
-pub fn work<'t>(all: impl Iterator<Item = (&'t Integral, &'t [Node])>) -> f64 {
+/// A rough count of the operations in some averages, each with its arguments. Those that are separable are cheap.
+pub fn joint_work<'t>(all: impl Iterator<Item = (&'t Integral, &'t [Node])>) -> f64 {
     let of_average = |(Integral { integrand, .. }, arguments): (&Integral, &[Node])| {
         let variances = (0..integrand.fields()).map(|field| arguments[integrand.covariance_place(field, field)]);
-        if integrand.is_separable() { SEPARABLE } else { JOINT[variances.unique().count().min(JOINT.len() - 1)] }
+        if integrand.is_separable() { 0.0 } else { JOINT[variances.unique().count().min(JOINT.len() - 1)] }
     };
     all.map(of_average).fold(0.0, |total, own| total + own)
 }

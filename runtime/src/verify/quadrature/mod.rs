@@ -63,8 +63,10 @@ const KINKED_BUDGET: f64 = 1e9;
 const REFINED: f64 = 6.0;
 /// The same for smooth averages that are numerical. Only in four dimensions do their terms go the way that runs take.
 const NUMERICAL_BUDGET: f64 = 3e9;
-/// The same for adaptive rules.
-const ADAPTIVE_BUDGET: f64 = 3e9;
+/// Operations in the first adaptive quadrature, where the vectors are dependent and where they are not, as in a run;
+/// and in all passes.
+const ADAPTIVE_BUDGETS: [f64; 2] = [1e9, 5e9];
+const PASSES_BUDGET: f64 = 1.5e10;
 /// An average that is smaller than this is integrated as finely as one of this size.
 const SMALL: f64 = 1e-4;
 /// Adaptive rules have settled only if they have changed by no more than this many tolerances.
@@ -131,6 +133,11 @@ impl<'a> Averages<'a> {
         self.integrands.has_kinks()
     }
 
+    /// Whether the integrands break only on planes through the origin, if at all.
+    pub fn is_conical(&self) -> bool {
+        self.integrands.is_conical
+    }
+
     fn is_numerical(&self) -> bool {
         (0..self.averages.len()).any(|average| self.closed.is_numerical(average))
     }
@@ -167,7 +174,7 @@ impl<'a> Averages<'a> {
             self.adapt(&trial, &Plan::new(code, self.integrands.chances(&trial)?)?)
         };
         let is_open = |finding: &Finding| matches!(finding, Finding::Skipped(_) | Finding::Doubted);
-        match (self.integrands.is_conical, self.is_numerical(), self.has_kinks()) {
+        match (self.is_conical(), self.is_numerical(), self.has_kinks()) {
             (false, ..) => adaptively(),
             (true, false, _) => by_fixed_rules(),
             // Cones suit pieces that are polynomials, but they alone take the derivatives of a δ.
@@ -185,10 +192,10 @@ impl<'a> Averages<'a> {
 
     /// Each pass has finer rules than the last, which reach further and have other nodes.
     fn adapt(&self, trial: &Trial, plan: &Plan) -> Result<Vec<Finding>, Obstacle> {
-        if nested::expected_work(plan) > ADAPTIVE_BUDGET {
+        if nested::expected_work(plan) > ADAPTIVE_BUDGETS[usize::from(vector_count(self.model) <= trial.dimension)] {
             return Err(Obstacle::Points);
         }
-        let (closed, mut budget) = (trial.evaluate(&self.closed), REFINED * ADAPTIVE_BUDGET);
+        let (closed, mut budget) = (trial.evaluate(&self.closed), PASSES_BUDGET);
         let largest = |own: &Coefficients| own.values().map(|own| own.value.abs()).fold(SMALL, f64::max);
         let mut scales = closed.iter().map(largest).collect_vec();
         let (mut findings, mut passes) = (vec![None; self.averages.len()], Vec::<Vec<Vec<Outcome>>>::new());

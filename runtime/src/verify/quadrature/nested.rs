@@ -30,7 +30,7 @@ const CALL: f64 = 40.0;
 const SINGLE: f64 = 12.0;
 /// The pieces that a line is expected to have beside those of its breaks, and those that it has with curves further in.
 const PIECES: f64 = 2.5;
-const ROUGH_PIECES: f64 = 100.0;
+const ROUGH_PIECES: f64 = 35.0;
 
 /// How finely one quadrature is made.
 #[derive(Clone, Copy)]
