@@ -79,8 +79,8 @@ fn a_numerical_average_is_held_to_a_part_in_a_hundred_thousand() {
 #[test]
 fn a_line_is_held_as_finely_where_a_run_would_sample_its_average() {
     let model = |factor: &str| {
-        let line = format!("d R[i,n] = {factor} * eta * avg(g'(x[i]) * max(-0.3, min(0.3, error)) * y[n]);");
-        ModelBuilder::parse(&format!("{CLIPPED} {line}")).set("K=3").set("M=2").verifier().quickly().verify()
+        let line = format!("d R[i,n] = {factor} * eta * avg(g'(x[i]) * y[n] * (p - q));");
+        ModelBuilder::parse(&format!("{SOFT_LABELS} {line}")).set("K=3").set("M=2").verifier().quickly().verify()
     };
     model("1").unwrap();
     assert_eq!(refuted(model("1.00001")).failures().count(), 1);

@@ -11,6 +11,7 @@ mod inverse;
 mod leaf;
 mod numerical;
 mod steps;
+mod substitution;
 mod tape;
 #[cfg(test)]
 mod tests;

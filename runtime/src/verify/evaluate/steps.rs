@@ -2,7 +2,8 @@
 //!
 //! Quadrature needs the planes on which an integrand breaks, and `diff` needs a δ on each. So the sign of a value is
 //! found by multiplying it out, and then by its factors, or case by case where it has steps itself.
-//! If it turns on more than the signs of fields, the step is that of the value as it stands.
+//! If it turns on more than the signs of fields, the step is that of the value as it stands, or of each of its
+//! affine pieces.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +14,14 @@ use macrodyn_program::Function;
 use super::{
     continuity,
     leaf::{Leaf, Vector},
+    substitution::substitute,
     tape::{Arithmetic, Map, Node, Nodes, ONE, Op, Tape, ZERO},
 };
 
 /// The terms that may be handled for all the conditions of some integrands.
 const TERMS: usize = 2_000_000;
+/// A value that is affine but for this many steps is taken case by case.
+const CASES: usize = 3;
 
 /// For each sorted product of random nodes that are not taken apart, its fixed coefficient.
 type Polynomial = BTreeMap<Nodes, Node>;
@@ -29,6 +33,8 @@ type Signs = [Node; 2];
 pub struct Steps {
     expanded: Map<Node, Option<Polynomial>>,
     terms: usize,
+    /// Whether steps must read the argument of an activation, which multiplying out would lose.
+    pub keeps_arguments: bool,
 }
 
 fn is_binary(tape: &Tape, node: Node) -> bool {
@@ -42,6 +48,31 @@ fn is_field(tape: &Tape, polynomial: &Polynomial) -> bool {
 
 fn alone(node: Node) -> Polynomial {
     [(Nodes::from_elem(node, 1), ONE)].into()
+}
+
+/// The steps in a value, in the order of the tape, if they are few and it is affine where they are constant.
+fn few_steps(tape: &Tape, polynomial: &Polynomial) -> Option<Vec<Node>> {
+    let is_affine = |factors: &Nodes| {
+        let others = factors.iter().copied().filter(|&own| !is_binary(tape, own));
+        others.at_most_one().is_ok_and(|only| only.is_none_or(|own| is_field(tape, &alone(own))))
+    };
+    let steps = polynomial.keys().flatten().copied().filter(|&own| matches!(tape.op(own), Op::Step(0, _)));
+    Some(steps.sorted().dedup().collect_vec()).filter(|own| own.len() <= CASES && polynomial.keys().all(is_affine))
+}
+
+/// The step of a value, for each case of some steps in it.
+fn is_positive(tape: &mut Tape, value: Node, steps: &[Node]) -> Node {
+    match steps.split_last() {
+        _ if !tape.is_random(value) => tape.call(Function::Less, &[ZERO, value]),
+        None => tape.push(Op::Step(0, value)),
+        Some((&last, others)) => {
+            let cases = [ONE, ZERO].map(|case| {
+                let value = substitute(tape, value, [last, case]);
+                is_positive(tape, value, others)
+            });
+            tape.blend(last, cases, false)
+        }
+    }
 }
 
 impl Steps {
@@ -63,8 +94,9 @@ impl Steps {
         let gap = tape.subtract(above, below);
         // A field stays as it was written, since a prime differentiates by a node of it.
         let expanded = self.expand(tape, gap).filter(|own| !is_field(tape, own));
-        let signs = expanded.and_then(|own| self.signs(tape, own));
-        let is_above = signs.map_or_else(|| tape.push(Op::Step(0, gap)), |signs| signs[0]);
+        let cases = expanded.as_ref().and_then(|own| few_steps(tape, own)).unwrap_or_default();
+        let signs = expanded.filter(|_| !self.keeps_arguments).and_then(|own| self.signs(tape, own));
+        let is_above = signs.map_or_else(|| is_positive(tape, gap, &cases), |signs| signs[0]);
         Some(tape.blend(is_above, branches, is_continuous))
     }
 

@@ -326,7 +326,11 @@ impl<'m> Walk<'m> {
         let argument = self.scalar(argument)?;
         let argument = self.tape.push(Op::Argument(activation as u32, argument));
         let outer = std::mem::replace(&mut self.argument, argument);
+        // A second derivative has the δs of the kinks.
+        let kept = self.steps.as_ref().is_some_and(|steps| steps.keeps_arguments);
+        self.steps.iter_mut().for_each(|steps| steps.keeps_arguments = kept || order > 1);
         let value = self.scalar(&self.model.activations[activation].value);
+        self.steps.iter_mut().for_each(|steps| steps.keeps_arguments = kept);
         self.argument = outer;
         (0..order).try_fold(value?, |lower, _| self.derivative(lower, Direction::Node(argument)))
     }

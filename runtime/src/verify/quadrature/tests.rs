@@ -38,8 +38,9 @@ fn quadrature_tells_a_closed_form_from_one_that_is_a_part_in_a_million_off() {
 
 #[test]
 fn quadrature_tells_a_numerical_average_from_one_that_is_a_part_in_a_million_off() {
-    let declarations = "override size K = 1; const b[i]; noise flip ~ bernoulli(0.3);
-        activation h = relu; activation t(u) = tanh(u); activation e(u) = if(u > 0, u, exp(u) - 1);";
+    let declarations = "size K = 1; const b[i]; noise flip ~ bernoulli(0.3);
+        activation h = relu; activation t(u) = tanh(u); activation e(u) = if(u > 0, u, exp(u) - 1);
+        activation c(u) = max(-0.5, min(1, u));";
     let integrands = [
         // Poles near the axis, and branches that meet.
         "t'(x[i]) * t(y[n]) * t(x[i])",
@@ -49,6 +50,7 @@ fn quadrature_tells_a_numerical_average_from_one_that_is_a_part_in_a_million_off
         "h''(x[i] + b[i]) * h'(x[i] + b[i]) * h(y[n] + 0.3) + h''(2 * y[n] - 0.3) * t(x[i])",
         "h((1 - 2 * flip) * x[i] + rho + 0.3) * t(y[n])",
         "h'(x[i] + b[i]) * t(y[n]) * xi",
+        "c''(x[i]) * c(y[n] + 0.1) * x[i]^2 + if(sign(y[n]) * x[i] < 0.2, 1, 0) * c'(x[i])",
         // Kinks and jumps on curves, of which the last is closed.
         "max(-0.3, min(0.3, g(y[n]) - g(x[i]))) * x[i]",
         "if(abs(t(y[n]) - g(x[i])) > 0.2, x[i]^2, 0)",
