@@ -59,6 +59,7 @@ fn a_numerical_average_is_held_to_a_part_in_a_hundred_thousand() {
         ("diff(avg(t(x[1])^2), Q[1,1])", "avg(t'(x[1])^2 + t(x[1]) * t''(x[1]))"),
         ("diff(avg(h(x[1] - eta) * t(y[1])), eta)", "-avg(h'(x[1] - eta) * t(y[1]))"),
         ("diff(avg(min(eta, error)), eta)", "avg(step(error - eta))"),
+        ("avg(h'(x[1] - eta) * xi)", "avg(h''(x[1] - eta)) * J[1]"),
         ("diff(avg(t(eta * x[1] * y[1])), eta)", "avg(x[1] * y[1] * t'(eta * x[1] * y[1]))"),
         (
             "diff(avg(t(x[1] + avg(t(eta * y[1])^2))), eta)",

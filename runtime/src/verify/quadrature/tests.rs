@@ -49,7 +49,6 @@ fn quadrature_tells_a_numerical_average_from_one_that_is_a_part_in_a_million_off
         "h(x[i] + b[i]) * h'(y[n] - 0.2) * h(x[i] - y[n] + 0.1)",
         "h''(x[i] + b[i]) * h'(x[i] + b[i]) * h(y[n] + 0.3) + h''(2 * y[n] - 0.3) * t(x[i])",
         "h((1 - 2 * flip) * x[i] + rho + 0.3) * t(y[n])",
-        "h'(x[i] + b[i]) * t(y[n]) * xi",
         "c''(x[i]) * c(y[n] + 0.1) * x[i]^2 + if(sign(y[n]) * x[i] < 0.2, 1, 0) * c'(x[i])",
         // Kinks and jumps on curves, of which the last is closed.
         "max(-0.3, min(0.3, g(y[n]) - g(x[i]))) * x[i]",
