@@ -17,7 +17,7 @@ mod tests;
 mod vectors;
 
 use itertools::Itertools;
-use macrodyn_program::{Integral, IntegralResult, IntegralTensors, Integrand, IntegrandFactor, Strided, Tape, strides};
+use macrodyn_program::{Integral, IntegralResult, IntegralTensors, Integrand, IntegrandFactor, Strided, strides};
 use macrodyn_special::VectorLevel;
 
 use self::{expression::Expressions, joint::Joint, product::Products};
@@ -85,6 +85,11 @@ impl Integrator {
 
 /// Some averages, each with the places of its arguments among the `values`. Each has its value, or NaN, and an estimate of its error.
 pub fn evaluate(integrals: &[(&Integral, Vec<usize>)], values: &[f64]) -> Vec<(f64, f64)> {
+    evaluate_within(TOLERANCE, integrals, values)
+}
+
+/// The same, with another tolerance.
+pub fn evaluate_within(tolerance: f64, integrals: &[(&Integral, Vec<usize>)], values: &[f64]) -> Vec<(f64, f64)> {
     let tensors = |((integral, slots), target): (&(&Integral, Vec<usize>), usize)| IntegralTensors {
         name: String::new(),
         integrand: Integrand::clone(&integral.integrand),
@@ -95,7 +100,7 @@ pub fn evaluate(integrals: &[(&Integral, Vec<usize>)], values: &[f64]) -> Vec<(f
     let tensors = integrals.iter().zip(values.len()..).map(tensors).collect_vec();
     let mut workspace = [values, &vec![0.0; tensors.len()]].concat();
     let mut integrator = Integrator::new(&tensors);
-    integrator.run(VectorLevel::best(), TOLERANCE, &tensors, &mut workspace);
+    integrator.run(VectorLevel::best(), tolerance, &tensors, &mut workspace);
     let mut found =
         workspace[values.len()..].iter().map(|&value| (value, product::ERROR * (1.0 + value.abs()))).collect_vec();
     integrator.joint.iter().flat_map(Joint::errors).for_each(|(slot, error)| found[slot - values.len()].1 = error);
@@ -107,24 +112,6 @@ pub fn derivative(factor: &IntegrandFactor, orders: &[usize], jumps: Jumps) -> I
     let mut expressions = Expressions::default();
     let root = expressions.import_derivative(factor, orders, jumps);
     IntegrandFactor { tape: expressions.export(&[root], factor.fields), order: 0, ..*factor }
-}
-
-/// An integral as one function of all its fields and then its parameters, in which each δ is a narrow box. The results
-/// after the first are the switches, whose zeros are its jumps and kinks.
-pub fn written_out(Integral { integrand, orders }: &Integral) -> Tape {
-    let (mut expressions, mut product) = (Expressions::default(), expression::ONE);
-    let (mut field, mut parameter) = (0, 0);
-    for factor in &integrand.factors {
-        let (fields, parameters) = (field..field + factor.fields, parameter..parameter + factor.parameters);
-        let own = [&orders[fields.clone()], &orders[integrand.fields()..][parameters.clone()]].concat();
-        (field, parameter) = (fields.end, parameters.end);
-        let inputs = fields.chain(parameters.map(|own| expression::PARAMETERS + own)).map(|own| expressions.input(own));
-        let inputs = inputs.collect_vec();
-        let value = expressions.import(&derivative(factor, &own, Jumps::Counted).tape, &inputs);
-        product = expressions.multiply(product, value);
-    }
-    let switches = expressions.watches(&[product]).into_iter().filter(|watch| watch.is_switch).map(|watch| watch.node);
-    expressions.export(&[product].into_iter().chain(switches).collect_vec(), field)
 }
 
 /// Visits the first component of each orbit of a result, with the slots of all that it stands for.

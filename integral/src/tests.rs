@@ -144,6 +144,19 @@ fn four_independent_fields_give_the_same_by_both_routes() {
     }
 }
 
+/// Together, the two have an exponential on each side, whose moments would cancel to nothing.
+#[test]
+fn long_opposite_units_with_exponential_tails_keep_their_digits() {
+    let (means, vectors) = ([0.0; 3], [vec![5.0, 6.0], vec![-5.0, -6.0], vec![-4.0, 3.0]]);
+    for count in [2, 3] {
+        let found = average(vec![unit("elu", 0); count], &[], &means[..count], &vectors[..count]);
+        let exact = in_the_plane(&means[1..], &vectors[1..], |u| {
+            [-u[0], u[0], u[1]][..count].iter().map(|&u| plain("elu", 0, u)).product()
+        });
+        assert!((found / exact - 1.0).abs() < 1e-8, "{found} for {exact}");
+    }
+}
+
 #[test]
 fn derivatives_of_kinks_are_those_of_the_averages() {
     for (name, angles) in itertools::iproduct!(["relu", "half tanh"], [[0.4, 1.2, 2.5], [1.0, 1.0, 1.0]]) {

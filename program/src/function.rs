@@ -65,7 +65,7 @@ impl Function {
     pub fn apply(self, arguments: &[f64]) -> f64 {
         let [x, y, z] = std::array::from_fn(|position| arguments.get(position).copied().unwrap_or(0.0));
         let unless_nan = |value: f64| if x.is_nan() || y.is_nan() { f64::NAN } else { value };
-        let clamped = || if x.abs() <= 1.0 + ARCSINE_SLACK { x.clamp(-1.0, 1.0) } else { x };
+        let clamped = |own: f64| if own.abs() <= 1.0 + ARCSINE_SLACK { own.clamp(-1.0, 1.0) } else { own };
         match self {
             Self::Sqrt => x.sqrt(),
             Self::InverseSqrt => 1.0 / x.sqrt(),
@@ -80,12 +80,12 @@ impl Function {
             Self::Cos => x.cos(),
             Self::Tanh => x.tanh(),
             Self::Sech => 1.0 / x.cosh(),
-            Self::Asin => clamped().asin(),
-            Self::Acos => clamped().acos(),
+            Self::Asin => clamped(x).asin(),
+            Self::Acos => clamped(x).acos(),
             Self::Atan => x.atan(),
             Self::Erf => libm::erf(x),
             Self::Erfc => libm::erfc(x),
-            Self::Tetrachoric => tetrachoric(x, y, z),
+            Self::Tetrachoric => tetrachoric(x, y, clamped(z)),
             Self::Abs => x.abs(),
             Self::NotNegative if x <= 0.0 => 0.0,
             Self::NotNegative => x,

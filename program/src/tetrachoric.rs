@@ -6,7 +6,7 @@
 
 use std::f64::consts::PI;
 
-use crate::{function::ARCSINE_SLACK, legendre::gauss_legendre};
+use crate::legendre::gauss_legendre;
 
 /// The nodes of a panel, for |ρ| up to each bound.
 pub const NODES: [(f64, usize); 4] = [(0.1, 5), (0.3, 7), (0.55, 10), (f64::INFINITY, 16)];
@@ -18,7 +18,7 @@ pub const NEGLIGIBLE: f64 = 18.0;
 pub const LEAST: f64 = 1e-16;
 
 pub(crate) fn tetrachoric(h: f64, k: f64, correlation: f64) -> f64 {
-    if h.is_nan() || k.is_nan() || correlation.is_nan() || correlation.abs() > 1.0 + ARCSINE_SLACK {
+    if h.is_nan() || k.is_nan() || correlation.is_nan() || correlation.abs() > 1.0 {
         return f64::NAN;
     } else if h.is_infinite() || k.is_infinite() {
         return 0.0;

@@ -209,3 +209,14 @@ fn the_optimal_perceptron_keeps_its_invariant_and_its_law() {
     assert_close(&[last.scalar("Q").unwrap()], &[last.scalar("R").unwrap()], 1e-9, "Q = R");
     assert_close(&[300.0 * last.scalar("eps_g").unwrap()], &[0.88], 0.01, "the prefactor");
 }
+
+/// Its modulation is a bump of width σ beside the label's jump, and ⟨F²⟩ → σ³ ∫ exp(−t²) / Φ(t) dt / (π √(2π)).
+#[test]
+fn a_narrow_bump_beside_a_jump_is_found_on_both_sides() {
+    let (overlap, step) = (0.999_999_f64, 0.01);
+    let points = (-1500..1500).map(|at| f64::from(at) * step);
+    let integral: f64 = points.map(|t| step * (-t * t).exp() * 2.0 / libm::erfc(-t / 2_f64.sqrt())).sum();
+    let expected = (overlap.powi(-2) - 1.0).powf(1.5) * integral / (2.0 * std::f64::consts::PI.powi(3)).sqrt();
+    let model = compile(&format!("use optimal_perceptron; init Q = 1; init R = {overlap};"));
+    assert_close(&rhs(&model.problem()), &[expected; 2], 1e-4, "dQ and dR");
+}

@@ -306,7 +306,8 @@ pub fn apply(function: Function, arguments: &[Dual64]) -> Dual64 {
                 x
             }
         }
-        Function::Rectified(_) => unreachable!("no random model has a ReLU unit"),
+        Function::Erfc => -apply(Function::Erf, arguments) + 1.0,
+        Function::Rectified(_) | Function::Tetrachoric => unreachable!("no random model has a ReLU unit or a bias"),
         Function::Divide => x / y,
         Function::Power => x.powd(y),
         Function::Min => {

@@ -23,6 +23,8 @@ const PERTURBATION: f64 = 4e-13;
 const RECTIFIED_PERTURBATION: f64 = 1e-10;
 /// A numerical average is perturbed by so many times the estimate of its error.
 const INTEGRAL_MARGIN: f64 = 30.0;
+/// That of a function of several fields, which at a run's tolerance would take seconds.
+const JOINT_TOLERANCE: f64 = 1e-5;
 /// A generous bound on the rounding of one operation.
 const ROUNDING: f64 = 1e-30;
 
@@ -150,7 +152,8 @@ impl<const BLENDS: bool> Number for Perturbed<BLENDS> {
     /// It is taken once, and its copies are as far apart as its error.
     fn integral(integral: &Integral, places: &[usize], values: &[Self]) -> Self {
         let plain: Vec<_> = values.iter().map(|own| own.value()).collect();
-        let (value, error) = macrodyn_integral::evaluate(&[(integral, places.to_vec())], &plain)[0];
+        let tolerance = if integral.integrand.is_separable() { macrodyn_integral::TOLERANCE } else { JOINT_TOLERANCE };
+        let (value, error) = macrodyn_integral::evaluate_within(tolerance, &[(integral, places.to_vec())], &plain)[0];
         let key: Vec<_> = places.iter().map(|&place| plain[place].to_bits()).collect();
         let shift = |lane: usize| if lane == 0 { 0.0 } else { 2.0 * scatter((lane, integral, &key)) - 1.0 };
         let size = INTEGRAL_MARGIN * error + PERTURBATION * value.abs();

@@ -12,7 +12,6 @@ use macrodyn_special::VectorLevel;
 use super::{
     Frame, Integrands, Mean, moving,
     rule::{Rule, Sums},
-    sobol,
 };
 use crate::{
     code::{Cell, Client, POINTS, spread},
@@ -93,10 +92,15 @@ pub struct Nested<'a> {
 }
 
 impl<'a> Nested<'a> {
-    pub fn new(level: VectorLevel, integrands: &'a mut Integrands, frame: &'a Frame, tolerance: f64) -> Self {
-        let sizes =
-            sobol::glance(level, integrands, frame).map(|mean| if mean.size.is_finite() { mean.size } else { 0.0 });
-        let sizes = sizes.collect_vec();
+    /// `rough` has a first estimate of each average.
+    pub fn new(
+        level: VectorLevel,
+        integrands: &'a mut Integrands,
+        frame: &'a Frame,
+        rough: &[Mean],
+        tolerance: f64,
+    ) -> Self {
+        let sizes = rough.iter().map(|mean| if mean.size.is_finite() { mean.size } else { 0.0 }).collect_vec();
         let rounding = ROUNDING * sizes.iter().copied().fold(1.0, f64::max);
         let own = frame.columns.iter().map(|column| moving(column)).collect_vec();
         Self {
@@ -115,12 +119,7 @@ impl<'a> Nested<'a> {
     }
 
     pub fn integrate(mut self) -> Vec<Mean> {
-        match self.frame.columns.len() {
-            0 => {
-                sobol::glance(self.level, self.integrands, self.frame).map(|mean| Mean { error: 0.0, ..mean }).collect()
-            }
-            _ => self.line(Line { depth: 0, centre: &self.frame.centre, distance: 0.0 }),
-        }
+        self.line(Line { depth: 0, centre: &self.frame.centre, distance: 0.0 })
     }
 
     fn sums(&mut self, Line { depth, centre, distance }: Line, rule: &Rule) -> Vec<Sums> {

@@ -27,6 +27,8 @@ use crate::{
 pub const QUADRATURE_FIELDS: usize = 4;
 /// The part of the tolerance that quadrature in each dimension aims at. Where it costs little, it takes a margin.
 const MARGINS: [f64; QUADRATURE_FIELDS + 1] = [1.0, 1e-4, 1e-3, 0.03, 1.0];
+/// Where a line touches a curved break, its panels may miss so many tolerances.
+const UNSEEN: f64 = 2.0;
 /// An estimate is cautious, so it is reported only past this many tolerances.
 const REPORTED: f64 = 100.0;
 /// Quadrature that ends with so large a relative error has met a pole.
@@ -222,13 +224,16 @@ impl Joint {
             .zip(&frame.parameters)
             .all(|own| own.1.is_finite() || !matches!(own.0, Parameter::Slot(_)));
         let means = match MARGINS.get(fields) {
+            Some(_) if fields == 0 => sobol::glance(level, &mut self.integrands, &frame),
             Some(margin) => {
-                Nested::new(level, &mut self.integrands, &frame, (tolerance * margin).max(1e-14)).integrate()
+                let rough = sobol::glance(level, &mut self.integrands, &frame);
+                Nested::new(level, &mut self.integrands, &frame, &rough, (tolerance * margin).max(1e-14)).integrate()
             }
             None => sobol::integrate(level, &mut self.integrands, frame),
         };
-        self.errors =
-            means.iter().map(|mean| mean.error + mean.size * tolerance * MARGINS.get(fields).unwrap_or(&0.0)).collect();
+        let is_rough = fields > 1 && self.integrands.watches.iter().any(|own| own.is_switch);
+        let unseen = MARGINS.get(fields).map_or(0.0, |&margin| if is_rough { UNSEEN } else { margin });
+        self.errors = means.iter().map(|mean| mean.error + mean.size * tolerance * unseen).collect();
         let floor =
             line::ROUNDING * means.iter().map(|mean| mean.size).filter(|size| size.is_finite()).fold(1.0, f64::max);
         for ((&root, (tensors, slots)), mean) in self.targets.iter().zip(means) {

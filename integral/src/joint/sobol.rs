@@ -110,11 +110,11 @@ fn add_batch(
     integrands.code(u128::MAX).run(level, POINTS, &mut Batch { level, frame, coordinates, sign, take });
 }
 
-/// Rough values, from a few points.
-pub fn glance(level: VectorLevel, integrands: &mut Integrands, frame: &Frame) -> impl Iterator<Item = Mean> + use<> {
+/// Rough values, from a few points. They are exact if no field varies.
+pub fn glance(level: VectorLevel, integrands: &mut Integrands, frame: &Frame) -> Vec<Mean> {
     let mut totals = vec![[0.0; 2]; integrands.roots.len()];
     add_batch(level, integrands, frame, (0, 0, 0), &mut totals);
-    totals.into_iter().map(|[value, size]| Mean { value, size, error: size })
+    totals.into_iter().map(|[value, size]| Mean { value, size, error: 0.0 }).collect()
 }
 
 fn inner(left: &[f64], right: &[f64]) -> f64 {
@@ -174,7 +174,8 @@ pub fn integrate(level: VectorLevel, integrands: &mut Integrands, frame: Frame) 
     };
     let mut parts = vec![vec![[0.0; 2]; roots]; PARTS];
     let terms = if has_jumps {
-        let mut lines = Nested::new(level, integrands, &frame, LINE_TOLERANCE);
+        let rough = glance(level, integrands, &frame);
+        let mut lines = Nested::new(level, integrands, &frame, &rough, LINE_TOLERANCE);
         for (copy, point) in (0..copies).cartesian_product(0..SIZES[1]) {
             let mut centre = frame.centre.clone();
             for (dimension, column) in frame.columns[..fields - 1].iter().enumerate() {

@@ -10,13 +10,7 @@ use itertools::Itertools;
 use macrodyn_program::gauss_legendre;
 use smallvec::SmallVec;
 
-use super::{
-    Averaged,
-    curve::Curves,
-    hermite::{Expansion, REACHES},
-    profile::Break,
-    truncated::Part,
-};
+use super::{Averaged, Expansion, Part, REACHES, WIDEST, curve::Curves, profile::Break};
 use crate::Failure;
 
 /// Breaks that are this close are at the same point but for rounding.
@@ -132,9 +126,9 @@ impl Axis {
         for (member, profile) in profiles() {
             let first = panels.len();
             let own = profile.panels.iter().map(|ends| member.interval(ends));
-            panels.extend(own.filter(|[low, high]| {
-                high - low < super::rule::WIDEST && low.min(-high) < 40.0 && low.max(-high) < 40.0
-            }));
+            panels.extend(
+                own.filter(|[low, high]| high - low < WIDEST && low.min(-high) < 40.0 && low.max(-high) < 40.0),
+            );
             let narrowest =
                 panels[first..].iter().min_by(|left, right| (left[1] - left[0]).total_cmp(&(right[1] - right[0])));
             sharpest.extend(

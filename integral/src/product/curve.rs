@@ -1,28 +1,16 @@
-//! Functions of one field: their code, and what is known of each at some values of its parameters.
+//! What is known of each function of one field, at some values of its parameters.
 
 use indexmap::IndexMap;
 use macrodyn_program::IntegrandFactor;
 use macrodyn_special::VectorLevel;
 use smallvec::SmallVec;
 
-use super::{Cache, profile::Profile};
-use crate::{
-    code::Code,
-    expression::{Expressions, Jumps, Node, Watch},
-};
+use super::{Cache, profile::Profile, univariate::Univariate};
 
 /// A profile reaches at least this far each way, or further by a power of 4.
 const SPAN: f64 = 32.0;
 /// The profiles that are kept from one evaluation to the next.
 const KEPT: usize = 2000;
-
-/// A function of input 0, with its derivatives between the breaks.
-pub struct Univariate {
-    pub expressions: Expressions,
-    derivatives: Vec<(Node, Code)>,
-    pub watches: Vec<Watch>,
-    pub watch_code: Code,
-}
 
 /// A derivative of a function, at some parameters.
 pub struct Curve {
@@ -38,24 +26,6 @@ pub struct Curves {
     functions: IndexMap<IntegrandFactor, Univariate>,
     /// By the function, the orders, the span and the parameters.
     curves: Cache<SmallVec<[u64; 6]>, Curve>,
-}
-
-impl Univariate {
-    fn new(factor: &IntegrandFactor) -> Self {
-        let mut expressions = Expressions::default();
-        let root = expressions.import_plain(factor);
-        let watches = expressions.watches(&[root]);
-        let watch_code = Code::new(&expressions, &watches.iter().map(|own| own.node).collect::<Vec<_>>(), 1);
-        Self { derivatives: vec![(root, Code::new(&expressions, &[root], 1))], expressions, watches, watch_code }
-    }
-
-    pub fn derivative(&mut self, order: usize) -> &mut (Node, Code) {
-        while self.derivatives.len() <= order {
-            let root = self.expressions.derivative(self.derivatives[self.derivatives.len() - 1].0, 0, Jumps::Ignored);
-            self.derivatives.push((root, Code::new(&self.expressions, &[root], 1)));
-        }
-        &mut self.derivatives[order]
-    }
 }
 
 impl Default for Curves {

@@ -1,6 +1,6 @@
 //! The coefficients of an axis in the orthonormal Hermite polynomials hₙ, and its matrix as a multiplier of them.
 
-use std::f64::consts::TAU;
+use std::{f64::consts::TAU, sync::LazyLock};
 
 use fearless_simd::{f64x8, prelude::*};
 use itertools::Itertools;
@@ -8,7 +8,7 @@ use macrodyn_program::LANES;
 use macrodyn_special::{VectorLevel, dispatch};
 
 use super::{
-    Products,
+    DEGREES, Expansion, Products, REACHES,
     axis::{self, Axis, Member},
     curve::Curves,
     rule::{self, Samples},
@@ -18,11 +18,6 @@ use crate::{
     vectors::{dot, load, padded, store, weigh},
 };
 
-/// How far an axis is followed each way. A function that grows quickly needs the later ones.
-pub const REACHES: [f64; 4] = [9.0, 13.0, 19.0, 28.0];
-/// The degrees at which a series may end.
-pub const DEGREES: [usize; 24] =
-    [1, 2, 3, 5, 7, 10, 13, 16, 20, 24, 28, 32, 39, 47, 55, 63, 79, 95, 127, 159, 191, 255, 383, 511];
 /// That of a first expansion.
 const FIRST: usize = 32;
 /// A term may hold a function four times, so this part of its fourth moment may lie at the ends.
@@ -31,6 +26,16 @@ const TAIL: f64 = 1e-13;
 const GRIDS: (f64, f64, f64) = (16.0, 130.0, 1.15);
 /// A coefficient that is this part of the norm is rounding.
 const ROUNDING: f64 = 1e-15;
+
+/// √n.
+pub static ROOTS: LazyLock<Vec<f64>> = LazyLock::new(|| (0..1024).map(|own| f64::from(own).sqrt()).collect());
+
+/// The first place in [`DEGREES`] at which a series may end, given the logarithms of the bounds on its later coefficients
+/// and of the error that it may leave.
+pub fn needed(correlation: f64, tails: impl Fn(usize) -> f64, least: f64) -> Option<usize> {
+    let decay = correlation.ln();
+    (0..DEGREES.len()).find(|&rung| (DEGREES[rung] + 1) as f64 * decay + tails(rung) + 0.15 * rung as f64 <= least)
+}
 
 /// The polynomials at some nodes, row by row.
 #[derive(Default)]
@@ -52,18 +57,6 @@ pub struct Expansions {
     /// By the number of the frequency and the reach.
     grids: Map<(i32, u64), Grid>,
     scratch: Polynomials,
-}
-
-pub struct Expansion {
-    pub coefficients: Vec<f64>,
-    /// The root of its mean square, or its largest coefficient if it has δs.
-    pub norm: f64,
-    /// For each of [`DEGREES`], the logarithm of the largest later coefficient over the norm. Past those that are known,
-    /// it is extrapolated.
-    pub tails: [f64; DEGREES.len()],
-    pub reach: f64,
-    /// ⟨f h_m h_p⟩ by rows of m, and the length of a row.
-    pub gram: (Vec<f64>, usize),
 }
 
 impl Polynomials {

@@ -17,6 +17,7 @@ mod series;
 mod tensors;
 mod term;
 mod truncated;
+mod univariate;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -27,7 +28,7 @@ use rustc_hash::FxBuildHasher;
 use self::{
     axis::{Axis, Members},
     curve::Curves,
-    hermite::{Expansions, REACHES},
+    hermite::Expansions,
     orthant::Orthants,
     pair::Pair,
     term::Term,
@@ -43,8 +44,40 @@ const TAIL: f64 = 1e-14;
 /// With two, three and four axes, closed forms cost less than a series of a higher degree.
 const SHORT_SERIES: [usize; 3] = [0, 16, 48];
 
+/// How far an axis is followed each way. A function that grows quickly needs the later ones.
+const REACHES: [f64; 4] = [9.0, 13.0, 19.0, 28.0];
+/// The degrees at which a series may end.
+const DEGREES: [usize; 24] =
+    [1, 2, 3, 5, 7, 10, 13, 16, 20, 24, 28, 32, 39, 47, 55, 63, 79, 95, 127, 159, 191, 255, 383, 511];
+/// The widest panel that resolves a Gaussian of unit variance.
+const WIDEST: f64 = 3.0;
+
 type Averaged<T = f64> = Result<T, Failure>;
 type Cache<K, V> = IndexMap<K, V, FxBuildHasher>;
+
+/// An axis in Hermite polynomials.
+pub struct Expansion {
+    coefficients: Vec<f64>,
+    /// The root of its mean square, or its largest coefficient if it has δs.
+    norm: f64,
+    /// For each of [`DEGREES`], the logarithm of the largest later coefficient over the norm. Past those that are known,
+    /// it is extrapolated.
+    tails: [f64; DEGREES.len()],
+    reach: f64,
+    /// ⟨f h_m h_p⟩ by rows of m, and the length of a row.
+    gram: (Vec<f64>, usize),
+}
+
+/// A function of v = sign (z − at).
+pub struct Part {
+    at: f64,
+    sign: f64,
+    /// Without the step, h_p is vᵖ / p! everywhere.
+    has_step: bool,
+    rate: f64,
+    /// Each p with its c_p.
+    powers: Vec<(i8, f64)>,
+}
 
 /// Takes the averages of the separable tensors.
 pub struct Products {

@@ -11,11 +11,10 @@ use macrodyn_program::LANES;
 use macrodyn_special::dispatch;
 
 use super::{
-    Products,
+    DEGREES, Products,
     axis::{Axis, Members},
-    hermite::{DEGREES, Polynomials},
+    hermite::{Polynomials, ROOTS, needed},
     residual, rule,
-    series::{ROOTS, needed},
 };
 use crate::vectors::{load, padded};
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use macrodyn_special::VectorLevel;
 
-use super::{curve::Univariate, pieces::Piece};
+use super::{pieces::Piece, univariate::Univariate};
 use crate::{panel::panel, scan::Scan};
 
 const NODES: usize = 16;

@@ -5,6 +5,7 @@ use macrodyn_program::eliminate;
 use macrodyn_special::VectorLevel;
 
 use super::{
+    WIDEST,
     axis::{self, Axis, Member},
     curve::Curves,
     residual,
@@ -16,8 +17,7 @@ use crate::{
 };
 
 const NODES: usize = 16;
-/// The widest panel that resolves a Gaussian of unit variance, and the standard deviations that it reaches each way.
-pub const WIDEST: f64 = 3.0;
+/// The standard deviations that a Gaussian reaches each way.
 const BLUR: f64 = 7.5;
 /// Narrower panels would have no digits in their places.
 const NARROWEST: f64 = 1e-14;
@@ -137,9 +137,15 @@ pub fn samples(
     for cut in axis.breaks.iter().map(|own| own.at).filter(|at| at.abs() < reach).chain([reach]) {
         while low < cut {
             open.retain(|own| own.ends[1] > low);
-            let furthest = open.iter().map(|own| own.ends[0].max(low + own.width)).fold(low + widest, f64::min);
-            let furthest = furthest.max(low + NARROWEST * (1.0 + low.abs()));
-            let high = if furthest + 0.1 * (furthest - low) >= cut { cut } else { furthest };
+            let furthest = |stretch: f64| {
+                open.iter().map(|own| own.ends[0].max(low + stretch * own.width)).fold(low + stretch * widest, f64::min)
+            };
+            // A panel may be a little wider, rather than leave a sliver.
+            let high = if furthest(1.1) >= cut {
+                cut
+            } else {
+                furthest(1.0).max(low + NARROWEST * (1.0 + low.abs())).min(cut)
+            };
             samples.nodes.extend(rule.nodes.iter().map(|node| low + (high - low) * node));
             samples.weights.extend(rule.rows[0].iter().map(|weight| (high - low) * weight));
             low = high;

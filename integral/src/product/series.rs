@@ -8,7 +8,13 @@ use fearless_simd::{f64x8, prelude::*};
 use macrodyn_program::LANES;
 use macrodyn_special::dispatch;
 
-use super::{Products, hermite::DEGREES, pair::LEAST_SPREAD, residual, term::Term};
+use super::{
+    DEGREES, Products,
+    hermite::{ROOTS, needed},
+    pair::LEAST_SPREAD,
+    residual,
+    term::Term,
+};
 use crate::vectors::{load, padded, store};
 
 /// The error of a term with two axes, which ε_g is a difference of.
@@ -21,19 +27,11 @@ const WEAK: f64 = 0.3;
 const SPLITS: [&[[usize; 4]]; 2] =
     [&[[0, 1, 2, 2], [0, 2, 1, 1], [1, 2, 0, 0]], &[[0, 1, 2, 3], [0, 2, 1, 3], [0, 3, 1, 2]]];
 
-/// √n, and the same from the highest n down to 0 and then zeros.
-pub static ROOTS: LazyLock<Vec<f64>> = LazyLock::new(|| (0..1024).map(|own| f64::from(own).sqrt()).collect());
+/// √n, from the highest n down to 0, and then zeros.
 static FALLING_ROOTS: LazyLock<Vec<f64>> = LazyLock::new(|| ROOTS.iter().rev().copied().chain([0.0; LANES]).collect());
 
 /// The correlations of one side's two standard Gaussians with the other's.
 type Cross = [[f64; 2]; 2];
-
-/// The first place in [`DEGREES`] at which a series may end, given the logarithms of the bounds on its later coefficients
-/// and of the error that it may leave.
-pub fn needed(correlation: f64, tails: impl Fn(usize) -> f64, least: f64) -> Option<usize> {
-    let decay = correlation.ln();
-    (0..DEGREES.len()).find(|&rung| (DEGREES[rung] + 1) as f64 * decay + tails(rung) + 0.15 * rung as f64 <= least)
-}
 
 /// The largest singular value.
 fn canonical([[a, b], [c, d]]: Cross) -> f64 {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use macrodyn_program::{IntegralResult, IntegralTensors, Strided};
 use smallvec::SmallVec;
 
-use super::{Averaged, Products, axis::Member, hermite::REACHES, term::Term};
+use super::{Averaged, Products, REACHES, axis::Member, term::Term};
 use crate::{Failure, each_orbit};
 
 /// The numbers that are kept for later terms.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use macrodyn_special::VectorLevel;
 
 use super::{
-    Products,
+    Part, Products,
     axis::{Axis, Member},
     curve::Curves,
     orthant::{Field, Orthants, VANISHED, inner},
@@ -21,17 +21,6 @@ use crate::{cholesky, expression::Map, vectors::density};
 const MAGNIFIED: f64 = 1e4;
 /// The most products of parts.
 const PRODUCTS: usize = 700;
-
-/// A function of v = sign (z − at).
-pub struct Part {
-    at: f64,
-    sign: f64,
-    /// Without the step, h_p is vᵖ / p! everywhere.
-    has_step: bool,
-    rate: f64,
-    /// Each p with its c_p.
-    powers: Vec<(i8, f64)>,
-}
 
 /// The parts of an axis: one of its pieces everywhere, and from each break outwards, the change there.
 fn parts(curves: &Curves, members: &[Member], axis: &Axis) -> Vec<Part> {
@@ -181,8 +170,10 @@ impl Products {
             moments.conditional[0] =
                 fields.map(|field| Field { mean: field.mean + inner(&field.vector, &tilt), ..field });
             moments.known.clear();
-            // A single step has its chance to all digits, however small.
-            if parts.iter().filter(|part| part.has_step).count() > 1 {
+            // A single step has its chance to all digits, however small, and a tail that decays cancels against no other.
+            if parts.iter().filter(|part| part.has_step).count() > 1
+                || parts.iter().any(|part| part.rate > 0.0 || part.rate < 0.0 && !part.has_step)
+            {
                 magnified = magnified.max(weight);
             }
             if magnified > MAGNIFIED {

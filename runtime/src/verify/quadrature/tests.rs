@@ -63,7 +63,6 @@ fn quadrature_tells_a_numerical_average_from_one_that_is_a_part_in_a_million_off
 }
 
 #[test]
-#[ignore = "the compiler's value is further off than the error that it states"]
 fn a_jump_on_a_closed_curve_is_followed() {
     tells_apart("size K = 1;", "if(x[i]^2 + y[n]^2 < 0.5, 1, 0)", "1.000001", &[Length::Ordinary, Length::Long]);
 }
