@@ -1,5 +1,6 @@
 //! A program's routines by name. The executor runs any that is in the table below.
 
+use crate::tape::{Tape, Tapes};
 use std::ops::Range;
 
 use crate::{
@@ -88,4 +89,19 @@ routines! {
     Image(system in program.systems) => system.image.code(),
     Watched(watched in program.watched) => watched.routine.code(),
     Transposed(transposed in program.adjoint.routines) => transposed.routine.code(),
+}
+
+impl Tapes {
+    /// The tape of a routine, if it is one of those that have one.
+    pub fn get(&self, id: RoutineId) -> Option<&Tape> {
+        match id {
+            RoutineId::Rhs => Some(&self.rhs),
+            RoutineId::Outputs => Some(&self.outputs),
+            RoutineId::Stop => Some(&self.stop),
+            RoutineId::Branches => Some(&self.branches),
+            RoutineId::BranchRates => Some(&self.branch_rates),
+            RoutineId::Tangent => Some(&self.tangent),
+            _ => None,
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Lists of scalar operations: an integrand, or a small model's routine, which is run in double-double arithmetic.
 
-use crate::{double_double::DoubleDouble, elimination::eliminate, function::Function, routines::RoutineId};
+use crate::{double_double::DoubleDouble, elimination::eliminate, function::Function};
 
 /// One operation, whose operands are the places of earlier values. Each but `Solve` makes one value.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,21 +38,6 @@ pub struct Tapes {
     pub branches: Tape,
     pub branch_rates: Tape,
     pub tangent: Tape,
-}
-
-impl Tapes {
-    /// The tape of a routine, if it is one of those that have one.
-    pub fn get(&self, id: RoutineId) -> Option<&Tape> {
-        match id {
-            RoutineId::Rhs => Some(&self.rhs),
-            RoutineId::Outputs => Some(&self.outputs),
-            RoutineId::Stop => Some(&self.stop),
-            RoutineId::Branches => Some(&self.branches),
-            RoutineId::BranchRates => Some(&self.branch_rates),
-            RoutineId::Tangent => Some(&self.tangent),
-            _ => None,
-        }
-    }
 }
 
 impl Tape {

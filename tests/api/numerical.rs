@@ -139,11 +139,12 @@ fn the_site_symmetric_form_agrees_with_the_full_one() {
 
 #[test]
 fn the_analyses_agree_with_those_of_the_closed_form() {
-    let [closed, numerical] = [with("gd", "eta=1"), with("gd", "eta=1").set(DISGUISED)].map(|model| {
+    let [closed, numerical] = [with("gd", ""), with("gd", "").set(DISGUISED)].map(|model| {
+        let swept = model.clone().set("eta=0.5,1").sweep().until(2.0).last().solve().unwrap();
+        let model = model.set("eta=1");
         let reduced = model.clone().symmetric();
         let plateau = problem(&reduced).fixed_point().after(30.0).solve().unwrap();
         let stiff = problem(&model).run().solver(Solver::Bdf).until(20.0).solve().unwrap().last();
-        let swept = model.clone().set("eta=0.5,1").sweep().until(2.0).last().solve().unwrap();
         let derived = compile(&model.derive(Notation::Eq).unwrap());
         let values = [plateau.escape_rate, stiff.scalar("eps_g").unwrap(), rhs(&derived.problem())[0]];
         values.into_iter().chain(swept.column("eps_g").unwrap().into_iter().flatten()).collect_vec()

@@ -1,10 +1,11 @@
 //! The compiler's numerical averages, with their errors and their cost.
 
+use std::hash::Hash;
+
 use indexmap::IndexSet;
 use itertools::Itertools;
 use macrodyn_program::Integral;
 
-use super::tape::Node;
 use crate::verify::estimate::Estimate;
 
 /// An error below this part of an argument, or of 1, moves an average by less than its own error.
@@ -31,7 +32,7 @@ pub fn averages(mut batch: Vec<(&Integral, Vec<usize>)>, values: &[Estimate]) ->
 }
 
 /// A rough count of the operations in some averages, each with its arguments. Those that are separable are cheap.
-pub fn joint_work<'t>(all: impl Iterator<Item = (&'t Integral, &'t [Node])>) -> f64 {
+pub fn joint_work<'t, Node: Copy + Eq + Hash + 't>(all: impl Iterator<Item = (&'t Integral, &'t [Node])>) -> f64 {
     let of_average = |(Integral { integrand, .. }, arguments): (&Integral, &[Node])| {
         let variances = (0..integrand.fields()).map(|field| arguments[integrand.covariance_place(field, field)]);
         if integrand.is_separable() { 0.0 } else { JOINT[variances.unique().count().min(JOINT.len() - 1)] }
