@@ -7,7 +7,7 @@ use macrodyn::{
     SiteMatrix, Start,
     internal::program::Of,
     nalgebra::DMatrix,
-    runtime::{Error, ModelBuilder, Notation},
+    runtime::{ModelBuilder, Notation},
 };
 use macrodyn_runtime::{io::state_file, report};
 
@@ -186,20 +186,24 @@ fn rectified_is_the_average_of_its_units() {
 
 #[test]
 fn no_model_uses_the_fisher_matrix_of_erf_for_other_units() {
-    let others = ["g=relu", "g=linear", "g=square", "g(u)=u^3"];
-    for (name, units) in ["ngd", "mm_ngd", "mm_ngd_limit"].into_iter().cartesian_product(others) {
+    let fisher = "override let A[i,j] = avg(outer(diff(error, J[i]), diff(error, J[j])));";
+    for ((name, momenta), units) in
+        [("ngd", false), ("mm_ngd", true)].into_iter().cartesian_product(["g=relu", "g(u)=u^3"])
+    {
         let model = ModelBuilder::load(name).unwrap().set(units);
-        let in_a_file = ModelBuilder::parse(&format!("use {name}; activation {units};"));
-        let mut errors =
-            vec![model.compile().err(), in_a_file.compile().err(), model.clone().symmetric().compile().err()];
-        if name != "mm_ngd_limit" {
-            errors.extend([model.derive(Notation::Eq).err(), model.simulation().err()]);
-        }
-        for error in errors {
-            assert!(error.unwrap().to_string().contains("does not hold with another activation"), "{name} {units}");
+        let texts = [
+            format!("use {name}; activation {units}; {fisher}"),
+            format!("use {name}; activation {units};"),
+            model.derive(Notation::Eq).unwrap(),
+        ];
+        let start = Overlaps::random(2, 2).start(momenta);
+        let found = rhs(&model.compile().unwrap().problem().start(start.clone()));
+        for text in texts {
+            assert_close(&found, &rhs(&compile(&text).problem().start(start.clone())), 1e-10, &text);
         }
     }
-    assert!(matches!(ModelBuilder::load("mm_ngd").unwrap().set("g=relu").verify(), Err(Error::Refuted(_))));
+    let limit = ModelBuilder::load("mm_ngd_limit").unwrap().set("g=relu");
+    assert!(limit.compile().err().unwrap().to_string().contains("does not hold with another activation"));
 }
 
 #[test]
@@ -216,8 +220,18 @@ fn the_fisher_matrix_of_erf_is_guarded_in_copies_and_in_printed_models() {
         if name != "mm_ngd_limit" {
             models.push(ModelBuilder::parse(&model.derive(Notation::Eq).unwrap()).set("g=relu"));
         }
+        // A model that has its rule is derived again, and any other is refused.
+        let start = Overlaps::random(2, 2).start(name == "mm_ngd");
         for (route, model) in models.iter().enumerate() {
-            assert!(model.compile().err().unwrap().to_string().contains("rest on this claim"), "{name} {route}");
+            match model.compile() {
+                Ok(compiled) if name != "mm_ngd_limit" && route < 3 => {
+                    let units = if route == 0 { "activation g = relu;" } else { squares };
+                    let fisher = "override let A[i,j] = avg(outer(diff(error, J[i]), diff(error, J[j])));";
+                    let expected = compile(&format!("use {name}; {units} {fisher}")).problem().start(start.clone());
+                    assert_close(&rhs(&compiled.problem().start(start.clone())), &rhs(&expected), 1e-10, name);
+                }
+                other => assert!(other.err().unwrap().to_string().contains("rest on this claim"), "{name} {route}"),
+            }
         }
         let expanded = ModelBuilder::parse(&model.expand(Notation::Eq).unwrap()).set("g=relu");
         assert!(expanded.compile().err().unwrap().to_string().contains("no size, parameter or activation `g`"));

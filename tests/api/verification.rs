@@ -26,6 +26,11 @@ fn every_built_in_model_passes() {
         let has_rule = name != "mm_ngd_limit";
         let has_both = name == "appendix_b" || SYSTEMS.iter().any(|system| system.0 == name);
         assert_eq!(against("the rule"), if has_both { states } else { 0 }, "{name}");
+        // This one has no sizes.
+        if name == "optimal_perceptron" {
+            assert!(against("quadrature") > 0, "{report}");
+            continue;
+        }
         assert!(against("quadrature") > 0 && report.notes.is_empty() == has_rule, "{report}");
         assert!(report.checks.iter().all(|check| check.values > 0) && report.sizes.contains(&"K=3 M=2".to_owned()));
     }
