@@ -208,12 +208,12 @@ fn no_model_uses_the_fisher_matrix_of_erf_for_other_units() {
 
 #[test]
 fn the_fisher_matrix_of_erf_is_guarded_in_copies_and_in_printed_models() {
-    let squares = "override let error = sum(n, g(y[n])) - sum(j, x[j]^2);
-                   override let delta[i] = 2 * x[i] * (error + rho);";
+    let cubes = "override let error = sum(n, g(y[n])) - sum(j, x[j]^3);
+                   override let delta[i] = 3 * x[i]^2 * (error + rho);";
     for name in ["ngd", "mm_ngd", "mm_ngd_limit"] {
         let text = statements(name).join(" ");
         let mut models =
-            [format!("{text} activation g = relu;"), format!("use {name}; {squares}"), format!("{text} {squares}")]
+            [format!("{text} activation g = relu;"), format!("use {name}; {cubes}"), format!("{text} {cubes}")]
                 .map(|text| ModelBuilder::parse(&text))
                 .to_vec();
         let model = ModelBuilder::load(name).unwrap();
@@ -225,7 +225,7 @@ fn the_fisher_matrix_of_erf_is_guarded_in_copies_and_in_printed_models() {
         for (route, model) in models.iter().enumerate() {
             match model.compile() {
                 Ok(compiled) if name != "mm_ngd_limit" && route < 3 => {
-                    let units = if route == 0 { "activation g = relu;" } else { squares };
+                    let units = if route == 0 { "activation g = relu;" } else { cubes };
                     let fisher = "override let A[i,j] = avg(outer(diff(error, J[i]), diff(error, J[j])));";
                     let expected = compile(&format!("use {name}; {units} {fisher}")).problem().start(start.clone());
                     assert_close(&rhs(&compiled.problem().start(start.clone())), &rhs(&expected), 1e-10, name);

@@ -55,16 +55,10 @@ fn names_and_indices() {
 #[test]
 fn activations_and_noises() {
     insta::assert_snapshot!(messages(&[
-        "activation g = tanh;",
-        "activation g(u) = exp(u);",
-        "activation g(u) = u^100;",
-        "activation g(u) = u^9;",
+        "activation g = gleu;",
         "activation g(u) = a * u; let a = g(1);",
-        "activation g = relu; output a = avg(error^5);",
         "activation g = relu; output a[i] = avg(ddg(x[i])^2);",
         "activation g = relu; output a = ddg(eta);",
-        "activation h = square; output a = avg(h(x[1]) * error^4);",
-        "noise b ~ bernoulli(0.5); output a[i] = avg(g(x[i] + b));",
         "output a = rectified(0.5, 1);",
     ]));
 }
@@ -78,13 +72,10 @@ fn kinds_and_averages() {
         "state P[i,k] = dot(J[k], J[i]); const U[i] = 1;",
         "override d Q[i,k] = eta * avg(delta[i] * x[k]);",
         "init Q[i,k] = pos(i);",
-        "output a = avg(error^4);",
-        "output a[i] = avg(exp(x[i]));",
-        "output a[i] = avg(if(x[i] > 1, x[i], 0));",
-        "output a[i] = avg(g(x[i] + 1)); output b[i] = avg(g(x[i]^2));",
+        "output a = avg(tanh(dot(xi, xi)));",
         "vector V[i]; output a[i] = dot(V[i], J[i]);",
         "output a = eta / N; output b = eta / (2 - 2);",
-        "activation g = tanh; activation h(u) = exp(u); noise z ~ normal(1);",
+        "activation g = cosh; activation h(u) = exp(v); noise z ~ normal(1);",
         "claim J[i] == Q[i,i]; update J[i] += delta[i];",
     ]));
 }
@@ -120,7 +111,7 @@ fn limits() {
         "size K = 1e6;",
         "size K = 3000;",
         "size K = 1e10;",
-        "output a[i] = avg(x[i]^40);",
+        "size K = 40; output a = avg(abs(error));",
         "output a = avg((error + rho + x[1] + y[1] + x[2] + y[2])^30);"
     ]));
 }

@@ -126,14 +126,16 @@ fn only_the_gradient_of_a_continuous_value_can_be_squared() {
     for value in ["max(x, 0)", "x * step(x)", "if(x < y, y, x)", "(x - V * y) * step(x - V * y)", "x * step(y)"] {
         assert_close(&values(&format!("let f = {value};"), [square]), &[0.45], 1e-14, value);
     }
-    for (value, output, cause) in [
-        ("step(x)", square, "two of Dirac's δs"),
-        ("sign(x * y)", square, "two of Dirac's δs"),
-        ("step(x - 1)", "dot(B, avg(diff(f, J)))", "no closed form"),
-    ] {
+    for (value, output, cause) in
+        [("step(x)", square, "two of Dirac's δs"), ("sign(x * y)", square, "two of Dirac's δs")]
+    {
         let error = with_outputs(&format!("let f = {value};"), &[output]).compile().unwrap_err().to_string();
         assert!(error.contains(cause), "{value}: {error}");
     }
+    // The δ of a threshold gives ⟨δ(x − 1) y⟩ = R / Q times the density of x at 1.
+    let density = (-0.5 / 1.3_f64).exp() / (std::f64::consts::TAU * 1.3).sqrt();
+    let found = values("let f = step(x - 1);", ["dot(B, avg(diff(f, J)))"]);
+    assert_close(&found, &[0.5 / 1.3 * density], 1e-12, "a threshold");
 }
 
 #[test]

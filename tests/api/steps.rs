@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use macrodyn::{Start, runtime::ModelBuilder};
 
-use crate::common::{assert_close, rhs};
+use crate::common::{assert_close, compile, rhs};
 
 const ADATRON: &str = include_str!("../../examples/adatron.eq");
 const PERCEPTRON: &str = "vector J; const vector B; state Q = dot(J, J); state R = dot(J, B); const T = dot(B, B);
@@ -83,14 +83,19 @@ fn piecewise_averages_agree_with_quadrature() {
 }
 
 #[test]
-fn a_threshold_has_no_closed_form_but_can_be_simulated() {
-    for size in ["step(x - 1)", "if(abs(x) < 1, y, 0)", "h'(1 - x)", "step(x^2 - y)"] {
-        let builder = ModelBuilder::parse(&format!("{PERCEPTRON} init Q = 1; update J += {size} * xi / N;"));
-        assert!(builder.compile().unwrap_err().to_string().contains("`simulate` runs"), "{size}");
-        assert!(builder.simulation().unwrap().dimension(50).until(1.0).solve().unwrap().rows().len() > 1);
+fn a_threshold_is_averaged() {
+    let density = (-0.5_f64).exp() / std::f64::consts::TAU.sqrt();
+    let tail = libm::erfc(std::f64::consts::FRAC_1_SQRT_2) / 2.0;
+    // At Q = 1, dQ is 2 ⟨F x⟩ + ⟨F²⟩.
+    for (size, expected) in [
+        ("step(x - 1)", 2.0 * density + tail),
+        ("if(abs(x) < 1, y, 0)", 1.0 - 2.0 * tail),
+        ("h'(1 - x)", 1.0 - tail - 2.0 * density),
+    ] {
+        let text = format!("{PERCEPTRON} init Q = 1; update J += {size} * xi / N;");
+        let found = rhs(&compile(&text).problem());
+        assert_close(&found[..1], &[expected], 1e-11, size);
     }
-    let biased = ModelBuilder::parse("use gd; output o[i] = avg(g(x[i] + 1));").compile();
-    assert!(biased.unwrap_err().to_string().contains("a bias"));
 }
 
 #[test]

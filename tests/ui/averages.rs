@@ -2,14 +2,14 @@ macrodyn_macros::model! {
     struct Open(K = 2);
 
     use gd;
-    output fourth = avg(error^4);
+    output long = avg(tanh(dot(xi, xi)));
     override d Q[i,k] = eta * avg(delta[i] * x[k]);
 }
 
 macrodyn_macros::model! {
     struct Mismatched(K = 2);
 
-    use ngd;
+    use mm_ngd_limit;
     activation g = relu;
 }
 
