@@ -1,11 +1,11 @@
 //! A program's routines by name. The executor runs any that is in the table below.
 
-use crate::tape::{Tape, Tapes};
 use std::ops::Range;
 
 use crate::{
     program::Program,
     step::{Routine, Step},
+    tape::{Tape, Tapes},
 };
 
 /// Steps, and the slots of their result.

@@ -14,8 +14,9 @@ fn json(text: &str) -> Value {
 fn every_listed_model_passes_check() {
     let folder = Folder::with(&[]);
     let list = folder.succeed("list");
-    assert_eq!(list.lines().count(), 16);
-    for name in list.lines().map(|line| line.split(' ').next().unwrap()) {
+    assert_eq!(list.lines().count(), 21);
+    assert!(folder.succeed("check optimal_perceptron").contains("by series"));
+    for name in list.lines().map(|line| line.split(' ').next().unwrap()).filter(|&name| name != "optimal_perceptron") {
         let description = folder.succeed(&format!("check {name} K=3"));
         assert!(description.contains("K = 3, M = 3") && description.contains("R[i,n] (3×3)"), "{description}");
         assert_eq!(description.contains("cannot run"), ["committee", "momentum"].contains(&name));

@@ -48,11 +48,11 @@ fn a_check_that_could_not_be_made_is_no_success() {
 #[test]
 fn a_line_that_a_simulation_would_ignore_is_refused() {
     let drift = "use gd;\nparam drift = 0.05;\noverride d R[i,n] = eta * avg(delta[i] * y[n]) - drift * R[i,n];";
-    let threshold = "use committee; update J[i] += step(x[i] - 1) * xi / N; d R[i,n] = 0;";
-    let folder = Folder::with(&[("drift.eq", drift), ("threshold.eq", threshold)]);
+    let large = "use committee; update J[i] += xi / sqrt(N); update J[i] += J[i] / sqrt(N); d R[i,n] = 0;";
+    let folder = Folder::with(&[("drift.eq", drift), ("large.eq", large)]);
     assert_eq!(folder.fail("simulate drift.eq N=50 --at 1", 2, "drift.eq:3").stdout, "");
     folder.succeed("simulate drift.eq drift=0 N=50 --at 1");
-    folder.fail("simulate threshold.eq N=50 --at 1", 0, "warning: `d R[i,n]` plays no part here");
+    folder.fail("simulate large.eq N=50 --at 1", 0, "warning: `d R[i,n]` plays no part here");
 }
 
 #[test]

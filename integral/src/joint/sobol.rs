@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The sizes of the sets: for a glance at an integrand's size, for lines, and for points.
-const SIZES: [usize; 3] = [POINTS, 1 << 14, 1 << 16];
+const SIZES: [usize; 3] = [POINTS, 1 << 15, 1 << 16];
 /// A set is cut into so many parts, whose spread estimates the error.
 const PARTS: usize = 8;
 /// Past this many fields, each point also counts with the opposite sign, and past the second, in another scrambling too.

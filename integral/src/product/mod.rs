@@ -211,7 +211,15 @@ impl Products {
 
     /// The sharpest axis goes first. One that has no value somewhere goes last, since the others may keep it from there.
     fn by_conditioning(&mut self, term: &Term, axes: &[usize]) -> Averaged {
-        let rank = |&place: &usize| (self.axes[axes[place]].is_defined, self.axes[axes[place]].frequency.to_bits());
+        // One that grows too quickly for a series would keep the others from theirs, and three would take hours.
+        let outgrows = |&axis: &usize| axes.len() > 2 && self.axes[axis].is_defined && self.expand(axis, 0).is_none();
+        let outgrow = axes.iter().map(outgrows).collect_vec();
+        if outgrow.iter().filter(|&&own| own).count() > 2 {
+            return Err(Failure::Diverges);
+        }
+        let rank = |&place: &usize| {
+            (outgrow[place], self.axes[axes[place]].is_defined, self.axes[axes[place]].frequency.to_bits())
+        };
         let outer = (0..axes.len()).max_by_key(rank).expect("a term has an axis");
         let limits = rule::limits_of_others(term, &axes.iter().map(|&axis| &self.axes[axis]).collect_vec(), outer);
         let mut reaches = REACHES.into_iter().chain([36.0]);

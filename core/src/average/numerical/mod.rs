@@ -139,6 +139,7 @@ impl Averaging<'_> {
             let is_field = self.is_scalar_gaussian(factor);
             match &self.directions(std::slice::from_ref(factor))?[..] {
                 [_, _, ..] => return Ok(None),
+                [] if !self.is_prepared(factor) => return Ok(None),
                 [only] if !self.is_prepared(factor) || is_field && (is_few || factor.power > 1) => {
                     groups.entry(only.clone()).or_default().push(factor.clone())
                 }
@@ -204,7 +205,7 @@ impl Averaging<'_> {
         }
         let mut factors = term.factors.clone();
         if factors.iter().map(|own| own.power).sum::<i32>() > QUADRATURE_FIELDS as i32 {
-            let is_many = self.directions(&factors)?.len() > QUADRATURE_FIELDS;
+            let is_many = self.dimension(&factors)? > QUADRATURE_FIELDS;
             let groups = factors.into_iter().into_group_map_by(|own| self.arguments(own).filter(|_| !is_many));
             let groups = groups.into_iter().sorted().map(|(_, group)| match &group[..] {
                 [only] if only.power == 1 => Ok(only.clone()),
