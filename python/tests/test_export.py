@@ -78,7 +78,9 @@ def test_reference_values(case, language, tmp_path):
 @pytest.mark.parametrize("name", sorted(set(macrodyn.models()) - {"committee", "momentum"}))
 def test_built_in_models(name, language, tmp_path):
     model = macrodyn.load(name)
-    assert_exports(model, language, tmp_path, init=model.run(3).final)
+    # Both sides take these models' averages by quadrature, each by its own.
+    tolerance = 1e-8 if name in {"clipped", "logistic", "optimal_perceptron", "softmax"} else 1e-11
+    assert_exports(model, language, tmp_path, tolerance, init=model.run(3).final)
 
 
 @languages

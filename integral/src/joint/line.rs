@@ -32,8 +32,9 @@ const STEPS: (f64, f64) = (0.75, 0.84);
 const WIDTHS: [f64; 3] = [0.15, 1.5, 7.5];
 /// A jump that later fields blur by less than this is graded towards.
 const SHARP: f64 = 0.2;
-/// Where later lines have breaks, the most that a panel may be wider than its neighbour.
+/// Where later lines have breaks, the most that a panel may be wider than its neighbour, or than a sliver.
 const BALANCE: f64 = 5.0;
+const SLIVER: f64 = 1e-4;
 /// The panels of one line, and the operations after which no more are refined.
 const PANELS: usize = 150;
 const WORK: usize = 30_000_000_000;
@@ -263,7 +264,7 @@ impl<'a> Nested<'a> {
     }
 
     fn by_panels(&mut self, line: Line, cuts: Vec<f64>, ratios: i32) -> Vec<Mean> {
-        let (known, mut pieces) = (cuts.clone(), self.pieces(line, cuts));
+        let mut pieces = self.pieces(line, cuts);
         let roots = 0..self.floors.len();
         let total = |pieces: &[Piece], root: usize, part: &dyn Fn(&Sums) -> f64| {
             pieces.iter().map(|own| part(&own.sums[root])).sum::<f64>()
@@ -292,9 +293,7 @@ impl<'a> Nested<'a> {
             let worst = pieces.iter().map(excess).enumerate().max_by(|left, right| left.1.0.total_cmp(&right.1.0));
             // A singularity that a panel was halved towards may lie just past its end, before the next one's first node.
             let width = |place: usize| pieces[place].ends[1] - pieces[place].ends[0];
-            let is_unbalanced = |&(place, other): &(usize, usize)| {
-                width(place) > BALANCE * width(other) && !known.contains(&pieces[place.max(other)].ends[0])
-            };
+            let is_unbalanced = |&(place, other): &(usize, usize)| width(place) > BALANCE * width(other).max(SLIVER);
             let mut neighbours =
                 (1..pieces.len()).filter(|_| ratios == 1).flat_map(|own| [(own, own - 1), (own - 1, own)]);
             let next = worst.filter(|own| own.1.0 > 1.0).map(|own| (own.0, own.1.1));
