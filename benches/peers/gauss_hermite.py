@@ -23,7 +23,7 @@ from task import Array
 ACCURACY = 1e-8
 
 
-@numba.njit(fastmath=True, inline="always")
+@numba.njit(fastmath=True, inline="always")  # type: ignore[untyped-decorator]
 def unit(is_tanh: bool, order: int, u: float) -> float:
     """The unit or its derivative. The order 2 stands for the field itself."""
     if order == 2:
@@ -35,7 +35,7 @@ def unit(is_tanh: bool, order: int, u: float) -> float:
     return below + u * math.exp(-u * u / 2) / math.sqrt(2 * math.pi) if order else u * below
 
 
-@numba.njit(fastmath=True)
+@numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
 def on_grid(is_tanh: bool, powers: Array, factor: Array, nodes: Array, weights: Array, centre: Array, at: int) -> float:
     """Field `at` has the derivative of each order to the power `powers[at, order]`, and is taken once it is known."""
     total, moved = 0.0, np.empty(len(centre))
@@ -70,14 +70,14 @@ def slope(is_tanh: bool, covariance: Array, count: int) -> float:
     return float(drift + diffusion)
 
 
-def macrodyn(binary: Path, name: str, covariance: Array) -> Any:
+def macrodyn(binary: Path, name: str, covariance: Array) -> dict[str, Any]:
     units = len(covariance) // 2
     blocks = {"Q": covariance[:units, :units], "R": covariance[:units, units:], "T": covariance[units:, units:]}
     with tempfile.NamedTemporaryFile("w", suffix=".json") as start:
         json.dump({key: block.tolist() for key, block in blocks.items()}, start)
         start.flush()
         line = ["eval", "gd", f"g={name}", "eta=1", "--init", start.name, "--threads", "1", "--time"]
-        return json.loads(subprocess.run([binary, *line], check=True, capture_output=True).stdout)
+        return dict(json.loads(subprocess.run([binary, *line], check=True, capture_output=True).stdout))
 
 
 def main() -> None:
