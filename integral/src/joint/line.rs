@@ -265,6 +265,8 @@ impl<'a> Nested<'a> {
 
     fn by_panels(&mut self, line: Line, cuts: Vec<f64>, ratios: i32) -> Vec<Mean> {
         let mut pieces = self.pieces(line, cuts);
+        // With four Gaussians that would cost five times as much, for lines that each have little weight.
+        let is_balanced = ratios == 1 && self.frame.columns.len() < 4;
         let roots = 0..self.floors.len();
         let total = |pieces: &[Piece], root: usize, part: &dyn Fn(&Sums) -> f64| {
             pieces.iter().map(|own| part(&own.sums[root])).sum::<f64>()
@@ -295,7 +297,7 @@ impl<'a> Nested<'a> {
             let width = |place: usize| pieces[place].ends[1] - pieces[place].ends[0];
             let is_unbalanced = |&(place, other): &(usize, usize)| width(place) > BALANCE * width(other).max(SLIVER);
             let mut neighbours =
-                (1..pieces.len()).filter(|_| ratios == 1).flat_map(|own| [(own, own - 1), (own - 1, own)]);
+                (1..pieces.len()).filter(|_| is_balanced).flat_map(|own| [(own, own - 1), (own - 1, own)]);
             let next = worst.filter(|own| own.1.0 > 1.0).map(|own| (own.0, own.1.1));
             let next = next.or_else(|| neighbours.find(is_unbalanced).map(|own| (own.0, 0.03)));
             let Some((place, decay)) = next.filter(|_| pieces.len() < PANELS && self.work < WORK) else {
