@@ -48,7 +48,7 @@ pub use macrodyn_solver::{
 #[cfg(feature = "runtime")]
 pub mod runtime {
     pub use macrodyn_runtime::{
-        Check, Error, Model, ModelBuilder, Notation, Report, Verifier, models,
+        Check, Error, Model, ModelBuilder, Notation, Report, Verifier, models, spectrum,
         sweep::{Sweep, SweepTable},
     };
 

@@ -22,7 +22,7 @@ pub fn doubt_claims(model: &mut Model) {
         false => Vec::new(),
     };
     for (number, claim) in model.claims.iter_mut().enumerate() {
-        claim.doubt = claim.doubt.filter(|doubt| matches!(doubt, Doubt::Changed(_)) || rested_on.contains(&number));
+        claim.doubt = claim.doubt.filter(|doubt| !matches!(doubt, Doubt::Editable) || rested_on.contains(&number));
     }
 }
 
@@ -31,7 +31,7 @@ pub fn doubt_claims(model: &mut Model) {
 pub fn restore_meanings(model: &mut Model) -> bool {
     let defined = |claim: &Claim| match &claim.left.form {
         Form::Symbol(Symbol::Definition(at), subscripts)
-            if model.definitions[*at].role == Role::Let && model.has_updates() =>
+            if model.definitions[*at].role != Role::Solve && model.has_updates() =>
         {
             let indices: Vec<_> = subscripts.iter().filter_map(|own| own.index()).unique().collect();
             let is_circular = model.definitions_read(vec![&claim.right]).contains(at);
@@ -53,7 +53,9 @@ pub fn restore_meanings(model: &mut Model) -> bool {
     }
     let restored: Vec<_> = meanings.iter().map(|own| own.0.0).collect();
     let rests_on_one = |claim: &Claim| {
-        model.definitions_read(vec![&claim.left, &claim.right]).iter().any(|own| restored.contains(own))
+        model
+            .symbols_read(vec![&claim.left, &claim.right])
+            .any(|own| matches!(own, Symbol::Definition(at) if restored.contains(&at)))
     };
     model.claims = model.claims.iter().filter(|claim| !rests_on_one(claim)).cloned().collect();
     for ((at, indices), meaning) in meanings {
@@ -77,12 +79,16 @@ pub fn require_claims(model: &Model) -> Result<(), Errors> {
         let fault = match (verdict(model, claim), doubt) {
             (Verdict::Zero, _) => return None,
             (Verdict::Undecided(why), _) => format!("cannot be decided: {why}"),
-            (_, Doubt::Changed(_)) => "does not hold with another activation or network".to_owned(),
+            (_, Doubt::Changed(_)) => "does not hold with another activation, network or input".to_owned(),
+            (_, Doubt::Structured(_)) => "does not hold for its input".to_owned(),
             (_, Doubt::Editable) => "does not hold for its activation and its network".to_owned(),
         };
         Some(refusal(model, claim, doubt, &fault))
     });
-    broken.or_else(|| outdated_line(model)).map_or(Ok(()), |error| Err(Errors::new(vec![error], &model.sources)))
+    broken
+        .or_else(|| outdated_line(model))
+        .or_else(|| isotropic_line(model))
+        .map_or(Ok(()), |error| Err(Errors::new(vec![error], &model.sources)))
 }
 
 /// A `d` line beside a rule claims to be that rule's. One with no activation in it does not follow a change of that.
@@ -103,14 +109,32 @@ fn outdated_line(model: &Model) -> Option<Diagnostic> {
     })
 }
 
+/// With a structured input, a `d` line beside a rule must be that rule's, since it may have been copied from a model with none.
+fn isotropic_line(model: &Model) -> Option<Diagnostic> {
+    let structure = model.structure?;
+    let written = model.tensors.iter().enumerate().filter(|(state, own)| model.has_rule(*state) && !own.is_derived);
+    let lines: Vec<_> = written.filter_map(|(state, own)| Some((state, own.derivative.as_ref()?))).collect();
+    let ruled = lines.first().and_then(|_| rederived(model).ok())?;
+    let (_, line) = lines.into_iter().find(|(state, line)| {
+        ruled.tensors[*state].derivative.as_ref().is_some_and(|derived| differ(&ruled, [line, derived]))
+    })?;
+    let error =
+        Diagnostic::new(line.value.span, format!("`d {}` is not what the rule gives with this input", line.head.name));
+    Some(
+        error
+            .related(structure, "the input is given here")
+            .help("leave the line out, and the equation is derived from the rule"),
+    )
+}
+
 fn refusal(model: &Model, claim: &Claim, doubt: Doubt, fault: &str) -> Diagnostic {
     let error = Diagnostic::new(claim.head.span, format!("the model's equations rest on this claim, which {fault}"));
-    let Doubt::Changed(change) = doubt else {
+    let (Doubt::Changed(change) | Doubt::Structured(change)) = doubt else {
         return error
             .help("`verify` shows how it fails; equations that were derived for other units must be derived again");
     };
     let remedy = match claim.left.form {
-        Form::Symbol(Symbol::Definition(_), _) if model.has_updates() => {
+        Form::Symbol(Symbol::Definition(_), _) if model.has_updates() && matches!(doubt, Doubt::Changed(_)) => {
             let [left, right] = [&claim.left, &claim.right].map(|side| show_expr(model, side));
             format!("to derive the equations anew, `use` the model in a file with `override let {left} = {right};`")
         }

@@ -32,7 +32,7 @@ pub use language::{
     written::show_expr,
 };
 pub use lower::System;
-pub use pipeline::{check, compile, compile_rule, compile_start, lower, tables, tables_for_all_sizes, tapes};
+pub use pipeline::{check, compile, compile_rule, compile_start, lower, resolve, tables, tables_for_all_sizes, tapes};
 pub use sample::{Basis, Input, Part, Table, Tables};
 pub use schedule::{
     Compiled, Options,

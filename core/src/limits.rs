@@ -40,3 +40,11 @@ pub const WORK: f64 = 1e12;
 pub const DOUBLE_DOUBLE_WORK: f64 = 6000.0;
 /// Errors that are shown.
 pub const ERRORS: usize = 30;
+/// The values of one discrete noise that an average takes one by one.
+pub const CLASSES: usize = 256;
+/// The factors of a `prod`, `max` or `min` that is written out.
+pub const WRITTEN_OUT: usize = 4096;
+/// The examples in a batch that is simulated.
+pub const BATCH: usize = 100_000;
+/// The components of all of a model's functions of the place in the spectrum.
+pub const PROFILES: usize = 10_000;

@@ -21,6 +21,9 @@ use crate::{
         tape,
     },
 };
+use crate::{sample::batches, schedule::spectra};
+use macrodyn_integral::levels;
+use macrodyn_program::Spectra;
 
 /// From text to the checked tree, with the equations that the model leaves to its rule.
 pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
@@ -32,6 +35,29 @@ pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     }
     claims::doubt_claims(&mut model);
     Ok(model)
+}
+
+/// Gives a model that is to run the levels that its spectrum needs. `schedule` has the value at a time of each parameter that
+/// follows one, and `lists` the eigenvalues of each listed spectrum.
+pub fn resolve(
+    model: &mut Model,
+    schedule: &dyn Fn(&str, f64) -> Option<f64>,
+    lists: Vec<&[f64]>,
+) -> Result<(), Errors> {
+    let count = |spectra: Spectra| {
+        let parameters = |alpha| {
+            model.parameters.iter().map(|own| schedule(&own.head.name, alpha).or(own.value.constant())).collect()
+        };
+        levels::count(&spectra, &levels::Settings { parameters: &parameters, lists })
+            .map_err(|why| Diagnostic::new(None, why))
+    };
+    let count = spectra::of(model)
+        .and_then(|own| own.map(count).transpose())
+        .map_err(|error| Errors::new(vec![error], &model.sources))?;
+    if let Some((count, levels)) = count.zip(model.levels.as_ref()) {
+        model.sizes[levels.size].value = count;
+    }
+    Ok(())
 }
 
 /// From the tree to the tensor graph, with every average closed.
@@ -83,11 +109,18 @@ pub fn compile_start(model: &Model, options: &Options) -> Result<Compiled, Error
     schedule(&lower(&model.without_equations())?, options)
 }
 
-/// From the tree to a program whose outputs are the coefficients of one step at finite N, and what they mean.
-pub fn compile_rule(model: &Model) -> Result<(Compiled, Rule), Errors> {
+/// From the tree to programs whose outputs are the coefficients of one step at finite N and the law of its inputs, and what
+/// those mean.
+pub fn compile_rule(model: &Model) -> Result<([Compiled; 2], Rule), Errors> {
+    let model = &batches::written_out(model).map_err(|error| Errors::new(vec![error], &model.sources))?;
     let (targets, steps) = rule::steps(model)?;
-    let tables = tables(model, &steps)?;
-    let compiled = schedule(&tables.system(), &Options::default())?;
-    let rule = rule::meaning(&tables, &targets, &compiled.program.layout)?;
-    Ok((compiled, rule))
+    let tables = tables(model, &[steps, rule::laws(model).1].concat())?;
+    let [steps, law] = [0..targets.len(), targets.len()..tables.tables.len()].map(|range| {
+        let mut own = tables.clone();
+        own.tables = tables.tables[range].to_vec();
+        schedule(&own.system(), &Options::default())
+    });
+    let steps = steps?;
+    let rule = rule::meaning(&tables, &targets, &steps.program.layout)?;
+    Ok(([steps, law?], rule))
 }

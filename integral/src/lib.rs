@@ -9,6 +9,7 @@ mod cholesky;
 mod code;
 mod expression;
 mod joint;
+pub mod levels;
 mod panel;
 mod product;
 mod scan;

@@ -25,7 +25,8 @@ fn expand(header: &Header) -> TokenStream {
     let assignments = header.sizes.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let options = Options { site_symmetric: header.site_symmetric, ..Options::default() };
     let settings = Settings { assignments, ..Settings::default() };
-    let expansion = macrodyn_core::check(source, &settings).and_then(|model| {
+    let expansion = macrodyn_core::check(source, &settings).and_then(|mut model| {
+        macrodyn_core::resolve(&mut model, &|_, _| None, Vec::new())?;
         let compiled = macrodyn_core::compile(&macrodyn_core::lower(&model)?, &options)?;
         let items = emit::rust::items(&model, &compiled, &header.attributes, &header.visibility, &header.name);
         let written = written(header, &model.sources, &settings.assignments);

@@ -19,7 +19,7 @@ pub struct Layout {
     pub parameters: Vec<Parameter>,
     /// The tensors that evolve.
     pub states: Vec<Tensor>,
-    /// The tensors that are fixed during a run.
+    /// The tensors that are fixed during a run. With a spectrum, the last are the [`Self::grid`].
     pub constants: Vec<Tensor>,
     /// The reported values.
     pub outputs: Vec<Tensor>,
@@ -71,6 +71,8 @@ pub struct Tensor {
     pub offset: usize,
     /// For an overlap, the families of vectors along its rows and its columns.
     pub overlap: Option<(usize, usize)>,
+    /// The levels of the spectrum, if each kept component has a number for each. They are a further index, and the fastest.
+    pub levels: Option<usize>,
 }
 
 /// Every index tuple of a shape, with the last index running fastest.
@@ -106,6 +108,26 @@ impl Storage {
 }
 
 impl Tensor {
+    /// One that is no overlap and has no name, at the first slot.
+    pub fn plain(shape: Vec<usize>, storage: Storage) -> Self {
+        Self { name: String::new(), shape, storage, offset: 0, overlap: None, levels: None }
+    }
+
+    /// The numbers of each kept component.
+    pub fn depth(&self) -> usize {
+        self.levels.unwrap_or(1)
+    }
+
+    /// The same with one number for each.
+    pub fn whole(&self) -> Self {
+        Self { levels: None, ..self.clone() }
+    }
+
+    /// Whether it describes the levels themselves, and is no tensor of the model.
+    pub fn is_of_grid(&self) -> bool {
+        self.levels.is_some() && self.overlap.is_none()
+    }
+
     /// The number of rows of a [`Storage::Triangle`].
     pub fn side(&self) -> usize {
         self.shape[..self.shape.len() / 2].iter().product()
@@ -113,11 +135,12 @@ impl Tensor {
 
     /// How many numbers are kept.
     pub fn stored_len(&self) -> usize {
-        match self.storage {
+        let components = match self.storage {
             Storage::Dense => self.shape.iter().product(),
             Storage::Triangle => self.side() * (self.side() + 1) / 2,
             Storage::Patterns => patterns(self.shape.len()).len(),
-        }
+        };
+        components * self.depth()
     }
 
     /// The slots of the kept numbers.
@@ -127,6 +150,10 @@ impl Tensor {
 
     /// The indices of the kept numbers, in order, counted from 0.
     pub fn stored_components(&self) -> Vec<Vec<usize>> {
+        if let Some(levels) = self.levels {
+            let components = self.whole().stored_components().into_iter().cartesian_product(0..levels);
+            return components.map(|(at, level)| [at, vec![level]].concat()).collect();
+        }
         let half = self.shape.len() / 2;
         match self.storage {
             Storage::Dense => components(&self.shape).collect(),
@@ -135,8 +162,13 @@ impl Tensor {
         }
     }
 
-    /// Where, among the kept numbers, any component is found.
+    /// Where, among the kept numbers, any component is found. With no level, it is the first.
     pub fn position(&self, component: &[usize]) -> usize {
+        let (component, level) = component.split_at(self.shape.len());
+        self.position_in_level(component) * self.depth() + level.first().unwrap_or(&0)
+    }
+
+    fn position_in_level(&self, component: &[usize]) -> usize {
         let flat = || component.iter().zip(&self.shape).fold(0, |flat, (at, extent)| flat * extent + at);
         match self.storage {
             Storage::Dense => flat(),
@@ -156,8 +188,12 @@ impl Tensor {
         }
     }
 
-    /// The names of the kept numbers, such as `Q_1_2`.
+    /// The names of the kept numbers, such as `Q_1_2`, or `Q_1_2(3)` in the third level.
     pub fn column_names(&self) -> Vec<String> {
+        if let Some(levels) = self.levels {
+            let names = self.whole().column_names().into_iter().cartesian_product(1..=levels);
+            return names.map(|(name, level)| format!("{name}({level})")).collect();
+        }
         let name = |component: &Vec<usize>| match self.storage.suffix(component) {
             suffix if suffix.is_empty() => self.name.clone(),
             suffix => format!("{}_{suffix}", self.name),
@@ -167,10 +203,47 @@ impl Tensor {
 }
 
 impl Layout {
-    /// The columns of a curve: `alpha`, the outputs, and the stored components of the states.
+    /// The columns of a curve: `alpha`, the outputs, and the stored components of the whole states.
     pub fn columns(&self) -> Vec<String> {
         let tensors = self.outputs.iter().chain(&self.states);
-        std::iter::once("alpha".to_owned()).chain(tensors.flat_map(Tensor::column_names)).collect()
+        std::iter::once("alpha".to_owned()).chain(tensors.flat_map(|own| own.whole().column_names())).collect()
+    }
+
+    /// The place u of each level, its share of the directions, and its eigenvalue in each listed spectrum.
+    pub fn grid(&self) -> &[Tensor] {
+        &self.constants[self.constants.partition_point(|own| !own.is_of_grid())..]
+    }
+
+    /// The number of levels, if there is a spectrum.
+    pub fn levels(&self) -> Option<usize> {
+        self.constants.last()?.levels
+    }
+
+    /// The layout that a user sees, with whole overlaps and no grid.
+    pub fn whole(&self) -> Self {
+        let mut next = 0;
+        let mut whole = |tensor: &Tensor| {
+            let whole = Tensor { offset: next, ..tensor.whole() };
+            next = whole.slots().end;
+            whole
+        };
+        let states = self.states.iter().map(&mut whole).collect();
+        Self {
+            states,
+            constants: self.constants.iter().filter(|own| !own.is_of_grid()).map(whole).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// The numbers of whole tensors, from those of the states and perhaps the constants. `widths` are the levels' shares.
+    pub fn wholes(&self, stored: &[f64], widths: &[f64]) -> Vec<f64> {
+        // An even density is its own integral, to the last bit.
+        let whole = |own: &[f64]| match own.iter().all_equal() {
+            true => own[0],
+            false => own.iter().zip(widths).map(|(value, width)| width * value).sum(),
+        };
+        let tensors = self.tensors().filter(|own| !own.is_of_grid() && own.offset < stored.len());
+        tensors.flat_map(|own| stored[own.slots()].chunks(own.depth()).map(whole)).collect()
     }
 
     /// The states, then the constants.

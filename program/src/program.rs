@@ -1,5 +1,6 @@
 //! A compiled model.
 
+use crate::Spectra;
 use crate::{
     adjoint::Adjoint,
     layout::Layout,
@@ -54,6 +55,8 @@ pub struct Program {
     pub adjoint: Adjoint,
     /// The values that explain a failure, or that must not be negative.
     pub watched: Vec<Watched>,
+    /// What places the levels, if the model has a spectrum.
+    pub spectra: Option<Spectra>,
     /// The linear systems that the steps solve.
     pub systems: Vec<LinearSystem>,
 }
@@ -74,14 +77,22 @@ pub enum Watch {
     Parameter,
     /// The variance of a Gaussian noise.
     Variance,
-    /// The chance that a Bernoulli noise is 1.
+    /// The chance that a discrete noise is 1.
     Chance,
+    /// The sum of the chances of a categorical noise.
+    TotalChance,
+    /// The eigenvalues of a spectrum.
+    Eigenvalue,
+    /// The chance that the covariance of an input is negative.
+    NegativeCovariance,
+    /// The size of a batch.
+    Batch,
 }
 
 /// A value that a run must keep in its range.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Watched {
-    /// The name of the parameter or of the noise.
+    /// What the model calls it.
     pub name: String,
     /// What it is.
     pub kind: Watch,

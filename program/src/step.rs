@@ -34,10 +34,10 @@ pub enum Step {
     Count { target: usize, len: usize },
     /// Copies `len` numbers.
     Move { source: usize, target: usize, len: usize },
-    /// Spreads an upper triangle over a square.
-    Unpack { source: usize, target: usize, side: usize },
-    /// Keeps the upper triangle of a square.
-    Pack { source: usize, target: usize, side: usize },
+    /// Spreads an upper triangle over a square, whose entries have `depth` numbers each.
+    Unpack { source: usize, target: usize, side: usize, depth: usize },
+    /// Keeps the upper triangle of such a square.
+    Pack { source: usize, target: usize, side: usize, depth: usize },
     /// Marks the numbered linear system as changed since it was last solved.
     Renew(usize),
     /// Solves a linear system for each column of a dense matrix.

@@ -4,6 +4,7 @@ from macrodyn._errors import Error, InputError, Interrupted, ModelError, ModelWa
 from macrodyn._model import Model, load, models, parse
 from macrodyn._ode import Ode
 from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report, VerificationError
+from macrodyn._spectrum import spectrum
 from macrodyn._table import Curve, Table
 from macrodyn._tensors import State, Tensors
 from macrodyn._text import Text
@@ -35,6 +36,7 @@ __all__ = [
     "load_weights",
     "models",
     "parse",
+    "spectrum",
     "train",
 ]
 

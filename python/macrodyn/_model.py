@@ -13,8 +13,9 @@ from macrodyn._errors import Error, InputError, warn
 from macrodyn._job import finish
 from macrodyn._native import ATOL, DIMENSION, RTOL, RUNS
 from macrodyn._ode import Ode
-from macrodyn._request import Controls, Init, Request, Setting, Value, flag, is_axis, limited, name_of, value_of, whole
+from macrodyn._request import Controls, Init, Request, Setting, Value, flag, is_axis, limited, name_of, whole
 from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report, VerificationError
+from macrodyn._spectrum import is_swept, setting_of
 from macrodyn._sweep import Client, sweep
 from macrodyn._table import Curve, Table
 from macrodyn._tensors import State, Tensors
@@ -78,7 +79,7 @@ class Model:
 
     def _with(self, keywords: Mapping[str, Any], exact: Mapping[str, Any] | None = None) -> "Model":
         given = _given(keywords, exact)
-        settings = self._besides(given) | {name: value_of(name, value) for name, value in given.items()}
+        settings = self._besides(given) | {name: setting_of(self._texts, name, value) for name, value in given.items()}
         return Model(self._texts, settings, flag("symmetric", keywords.get("symmetric", self._symmetric)))
 
     def _besides(self, given: Iterable[str]) -> dict[str, Value]:
@@ -351,8 +352,9 @@ class Model:
         given = _given(settings, exact)
         request = self._request({"symmetric": settings.get("symmetric", self._symmetric)}, without=given)
         for name, value in given.items():
-            values = limited(name, value) if is_axis(value) else [value]
-            request = request.setting(name, [value_of(name, item) for item in values], is_axis(value))
+            swept = is_swept(self._texts, name, value)
+            values = limited(name, value) if swept and is_axis(value) else [value]
+            request = request.setting(name, [setting_of(self._texts, name, item) for item in values], swept)
         seeds = _native.parse_seeds(seed) if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
         request = request.starting(init, 0, threads).rows(until, at, points, log).solving(stop, rtol, atol, solver)
         request = request.searching(after, maximise_escape)

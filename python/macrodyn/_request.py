@@ -27,7 +27,7 @@ class Columns(Protocol):
     def __contains__(self, name: str, /) -> bool: ...
 
 
-Setting = SupportsFloat | Path | Columns
+Setting = SupportsFloat | Path | Columns | Iterable[float]
 Init = State | Mapping[str, Any] | Path | None
 Controls = str | Iterable[str] | Mapping[str, tuple[float | None, float | None] | None]
 # A setting's text, or the rows of its schedule.

@@ -88,7 +88,7 @@ pub fn evaluate(request: Request, with_jacobian: bool) -> PyResult<Job> {
         let jacobian = with_jacobian.then(|| evaluator.jacobian(alpha, state)).transpose()?;
         Ok(Evaluation {
             outputs: TensorData::of(&layout.outputs, start.outputs().to_vec()),
-            rhs: TensorData::of(&layout.states, evaluator.rhs(alpha, state)?.to_vec()),
+            rhs: TensorData::of(&layout.states, start.wholes_of(evaluator.rhs(alpha, state)?)),
             jacobian: jacobian.map(|matrix| Numbers(matrix.data.into())),
             warnings: [model.warnings(), evaluator.warnings(), evaluator.accuracy_warning().as_slice()].concat(),
         })

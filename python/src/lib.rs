@@ -18,7 +18,7 @@ mod _native {
 
     use macrodyn_runtime::{
         ModelBuilder,
-        io::{files, schedule_file, state_file},
+        io::{eigenvalue_file, files, schedule_file, state_file},
         solver::limits,
     };
     use pyo3::prelude::*;
@@ -80,6 +80,28 @@ mod _native {
     #[pyfunction]
     fn read_schedule(path: PathBuf, parameter: &str) -> NativeResult<Vec<(f64, f64)>> {
         Ok(schedule_file::read(&path, parameter)?)
+    }
+
+    #[pyfunction]
+    fn is_spectrum(texts: &str, name: &str) -> NativeResult<bool> {
+        Ok(ModelBuilder::from_texts(texts)?.is_spectrum(name))
+    }
+
+    #[pyfunction]
+    fn read_eigenvalues(path: PathBuf, spectrum: &str) -> NativeResult<Vec<f64>> {
+        Ok(eigenvalue_file::read(&path, spectrum)?)
+    }
+
+    #[pyfunction]
+    fn check_eigenvalues(values: Vec<f64>, spectrum: &str) -> NativeResult<Vec<f64>> {
+        let refusal = |(place, why)| macrodyn_runtime::Error::Setting(format!("`{spectrum}[{place}]`: {why}"));
+        Ok(eigenvalue_file::checked(values).map_err(refusal)?)
+    }
+
+    #[pyfunction]
+    fn spectrum(py: Python<'_>, data: numpy::PyReadonlyArray2<'_, f64>, normalise: bool) -> NativeResult<Vec<f64>> {
+        let columns: Vec<_> = data.as_array().columns().into_iter().map(|column| column.to_vec()).collect();
+        Ok(py.detach(|| macrodyn_runtime::spectrum(&columns, normalise))?)
     }
 
     #[pyfunction]

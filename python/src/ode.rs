@@ -116,9 +116,8 @@ impl Ode {
             let mut evaluator = locked(&self.evaluator);
             let points: Vec<_> =
                 rows.iter().map(|(alpha, state)| evaluator.point(*alpha, state)).collect::<Result<_, _>>()?;
-            let rows: Vec<_> =
-                points.iter().map(|point| [&[point.alpha()], point.outputs(), point.state()].concat()).collect();
-            let layout = evaluator.layout();
+            let rows: Vec<_> = points.iter().map(|point| point.row()).collect();
+            let layout = &evaluator.layout().whole();
             let rows = Rows::new(self.title.clone(), Record::new(), layout.columns(), &rows).laid_out(layout);
             Ok::<_, NativeError>(Rows { last: points.last().map(Into::into), ..rows })
         };

@@ -22,7 +22,7 @@ pub fn positions<'py>(py: Python<'py>, shape: Vec<usize>, storage: &str) -> Nati
     let Some(&(_, storage)) = STORAGES.iter().find(|entry| entry.0 == storage) else {
         return bad_input("the result was stored by a later version of macrodyn".to_owned());
     };
-    let tensor = Tensor { name: String::new(), shape, storage, offset: 0, overlap: None };
+    let tensor = Tensor::plain(shape, storage);
     Ok(PyArray1::from_vec(
         py,
         py.detach(|| components(&tensor.shape).map(|at| tensor.position(&at).cast_signed()).collect()),

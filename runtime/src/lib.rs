@@ -22,6 +22,7 @@ pub mod analysis;
 mod print;
 mod simulate;
 
+mod spectrum;
 pub mod sweep;
 pub mod train;
 
@@ -36,5 +37,6 @@ pub use model::{
     compiled::Model,
 };
 pub use print::Notation;
+pub use spectrum::spectrum;
 pub use verdict::{Check, Report};
 pub use verify::Verifier;

@@ -32,7 +32,7 @@ pub enum Notation {
 impl ModelBuilder {
     /// Checks the model, and lists what it declares. One with no equations of motion passes.
     pub fn check(&self) -> Result<String, Error> {
-        let model = self.checked()?;
+        let model = self.resolved()?.0;
         // Compiling comes first, so that a refusal does not wait for the algebra to be done twice.
         let equations = if model.state_count() > 0 && model.states_without_equations().next().is_none() {
             self.compile()?.problem().evaluator()?.components().len().to_string()
@@ -45,11 +45,18 @@ impl ModelBuilder {
     /// The checked tree of a model that is to be printed, in which each schedule is an expression.
     fn printable(&self, notation: Notation) -> Result<compiler::Model, Error> {
         let written = |assignment: &String| match Self::schedule_file(assignment) {
-            Some(file) => Ok(format!("{}={}", file.0, piecewise(&self.schedule_rows(&file)?)?)),
-            None => Ok::<_, Error>(assignment.clone()),
+            Some(file) if !self.is_spectrum(file.0) => {
+                Ok(format!("{}={}", file.0, piecewise(&self.schedule_rows(&file)?)?))
+            }
+            Some(file) if matches!(notation, Notation::Eq | Notation::Rust) => {
+                let levels =
+                    self.checked().map(|own| own.indices[own.levels.expect("it has a spectrum").place].name.clone())?;
+                Ok(format!("{}({levels})={}", file.0, steps(&levels, &self.schedule_rows(&file)?)?))
+            }
+            _ => Ok::<_, Error>(assignment.clone()),
         };
         let assignments: Vec<_> = self.assignments.iter().map(written).try_collect()?;
-        let model = assignments.into_iter().fold(self.without_settings(), Self::set).checked()?;
+        let model = assignments.into_iter().fold(self.without_settings(), Self::set).resolved()?.0;
         Ok(if notation == Notation::Eq { emit::with_functions_unhidden(model) } else { model })
     }
 
@@ -105,8 +112,11 @@ impl ModelBuilder {
     }
 
     fn export(&self, model: &compiler::Model, system: &compiler::System, language: Language) -> Result<String, Error> {
-        let evaluator = self.model_of(model, compiler::compile(system, &self.options)?)?.problem().evaluator()?;
-        let origin = Origin { title: &self.title(), layout: evaluator.layout(), inputs: evaluator.inputs() };
+        let compiled = compiler::compile(system, &self.options)?;
+        let shaping = compiled.program.spectra.iter().flat_map(|own| own.parameters.clone()).collect_vec();
+        let evaluator = self.model_of(model, compiled)?.problem().evaluator()?;
+        let origin =
+            Origin { title: &self.title(), layout: evaluator.layout(), inputs: evaluator.inputs(), shaping: &shaping };
         Ok(emit::export::file(system, language, &origin)?)
     }
 }
@@ -121,6 +131,21 @@ fn piecewise(rows: &[(f64, f64)]) -> Result<String, Error> {
     };
     let pieces = rows.array_windows().filter_map(piece).join("");
     Ok(format!("if(alpha < {start:?}, {first:?}, 0){pieces} + if({end:?} <= alpha, {last:?}, 0)"))
+}
+
+/// A list of eigenvalues as an expression of the place, with a term for each run of equal ones.
+fn steps(place: &str, rows: &[(f64, f64)]) -> Result<String, Error> {
+    const STEPS: usize = 500;
+    let (runs, count) = (rows.chunk_by(|left, right| left.1 == right.1), rows.len());
+    if runs.clone().count() > STEPS {
+        let advice = "print it without the file, and give the file to the printed model";
+        return Err(Error::Setting(format!("a model is printed with up to {STEPS} eigenvalues; {advice}")));
+    }
+    let step = |first: &mut usize, run: &[(f64, f64)]| {
+        let low = std::mem::replace(first, *first + run.len());
+        Some(format!("if({low} / {count} <= {place} and {place} < {first} / {count}, {:?}, 0)", run[0].1))
+    };
+    Ok(runs.scan(0, step).join("\n    + "))
 }
 
 /// A printed model spells out components, such as `Q_diag`, which may be a user's name too.

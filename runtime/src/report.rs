@@ -28,11 +28,12 @@ pub struct Extras {
 /// Evaluates a problem at its start. If a numerical average misses the tolerance, `warning` says by how much.
 pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
     let mut evaluator = problem.evaluator()?;
-    let (layout, (alpha, state)) = (evaluator.layout().clone(), evaluator.start());
+    let (layout, (alpha, state)) = (evaluator.layout().whole(), evaluator.start());
     let state = state.to_vec();
     let mut report = Map::new();
     report.insert("outputs".into(), tensors_to_json(&layout.outputs, evaluator.outputs(alpha, &state)?).into());
-    report.insert("rhs".into(), tensors_to_json(&layout.states, evaluator.rhs(alpha, &state)?).into());
+    let rhs = evaluator.point(alpha, &state)?.wholes_of(evaluator.rhs(alpha, &state)?);
+    report.insert("rhs".into(), tensors_to_json(&layout.states, &rhs).into());
     if extras.jacobian {
         let (names, jacobian) = (evaluator.components(), evaluator.jacobian(alpha, &state)?);
         report.insert("components".into(), json!(names));

@@ -57,5 +57,5 @@ pub use results::{
     point::{Point, SiteMatrix},
 };
 pub use schedule::Schedule;
-pub use simulate::{Simulation, simulation};
-pub use start::{Start, Values};
+pub use simulate::{Programs, Simulation, simulation};
+pub use start::{Densities, Start, Values};

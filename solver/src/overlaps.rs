@@ -18,6 +18,30 @@ pub fn check(layout: &Layout, stored: &[f64]) -> Result<Option<String>, Error> {
     check_within(layout, stored, TOLERATED, f64::MIN_POSITIVE).map_err(Error::Start)
 }
 
+/// The same for the densities in each level of a spectrum.
+pub fn check_levels(layout: &Layout, stored: &[f64]) -> Result<(), Error> {
+    let whole = layout.whole();
+    for (level, place) in stored[layout.grid()[0].slots()].iter().enumerate() {
+        check_within(&whole, &in_level(layout, stored, level), 10.0 * TOLERATED, f64::MIN_POSITIVE).map_err(
+            |fault| {
+                Error::Start(format!(
+                    "at u = {} in the spectrum, {fault}; an overlap with no density is spread evenly over u",
+                    short(*place)
+                ))
+            },
+        )?;
+    }
+    Ok(())
+}
+
+/// The numbers of the whole tensors, if all levels had the densities of one.
+pub fn in_level(layout: &Layout, stored: &[f64], level: usize) -> Vec<f64> {
+    let tensors = layout.tensors().filter(|own| !own.is_of_grid());
+    tensors
+        .flat_map(|own| stored[own.slots()].chunks(own.depth()).map(move |own| own[level.min(own.len() - 1)]))
+        .collect()
+}
+
 /// Why the state of a run is further from possible overlaps than its start and its tolerance can explain.
 pub fn strayed(layout: &Layout, stored: &[f64], tolerance: f64) -> Option<String> {
     let tolerated = (10.0 * TOLERATED).max(100.0 * tolerance);
@@ -28,6 +52,14 @@ pub fn strayed(layout: &Layout, stored: &[f64], tolerance: f64) -> Option<String
 /// Checks each set of families whose overlaps are all declared, the smaller sets first, so that
 /// the error names as few tensors as it can.
 fn check_within(layout: &Layout, stored: &[f64], tolerated: f64, least_scale: f64) -> Result<Option<String>, String> {
+    if let [_, widths, ..] = layout.grid() {
+        return check_within(
+            &layout.whole(),
+            &layout.wholes(&stored[..layout.time_slot()], &stored[widths.slots()]),
+            tolerated,
+            least_scale,
+        );
+    }
     let between = |first: usize, second: usize| {
         layout.tensors().find(|tensor| [Some((first, second)), Some((second, first))].contains(&tensor.overlap))
     };

@@ -39,6 +39,7 @@ pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: Option<usi
         system: system.clone(),
         layout: Arc::new(layout),
         settings: parameters.iter().map(|value| value.map_or(Setting::Unset, Setting::Value)).collect(),
+        lists: Vec::new(),
         start: Start::default(),
         seed: 0,
         threads: 1,
@@ -76,6 +77,14 @@ impl<P: From<Point>> Problem<P> {
     #[must_use]
     pub fn schedule(self, parameter: &str, schedule: Schedule) -> Self {
         self.with_setting(parameter, Setting::Scheduled(schedule))
+    }
+
+    /// Gives the eigenvalues of a spectrum that was compiled as a list.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn list(mut self, spectrum: &str, eigenvalues: Arc<[f64]>) -> Self {
+        self.setup.lists.push((spectrum.to_owned(), eigenvalues));
+        self
     }
 
     /// Starts from given values: a [`Start`], or a reference to the point where another run ended.

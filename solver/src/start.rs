@@ -9,6 +9,8 @@ use crate::{
     numerics::slices::largest,
     results::point::{Point, SiteMatrix},
 };
+use macrodyn_integral::levels::Grid;
+use std::sync::Arc;
 
 /// Components that should be equal may differ by this much of the largest, as rounding leaves them.
 const ROUNDING: f64 = 1e-9;
@@ -28,6 +30,16 @@ pub enum Values {
 pub struct Start {
     pub(crate) alpha: f64,
     pub(crate) tensors: Vec<(String, Values)>,
+    pub(crate) densities: Option<Densities>,
+}
+
+/// Where in a spectrum the overlaps of a start lie.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Densities {
+    pub grid: Arc<Grid>,
+    /// Each overlap, with its density in each level.
+    pub overlaps: Vec<(String, Vec<Values>)>,
 }
 
 impl Start {
@@ -41,8 +53,20 @@ impl Start {
     #[must_use]
     pub fn with(mut self, name: &str, values: impl Into<Values>) -> Self {
         self.tensors.retain(|given| given.0 != name);
+        self.densities.iter_mut().for_each(|own| own.overlaps.retain(|given| given.0 != name));
         self.tensors.push((name.to_owned(), values.into()));
         self
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_densities(self, densities: Densities) -> Self {
+        Self { densities: Some(densities), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn densities(&self) -> Option<&Densities> {
+        self.densities.as_ref()
     }
 
     /// The time at which it starts.
@@ -61,9 +85,10 @@ impl Start {
     }
 
     pub(crate) fn check_names(&self, layout: &Layout) -> Result<(), Error> {
-        match self.tensors.iter().find(|given| layout.tensors().all(|tensor| tensor.name != given.0)) {
+        let tensors = layout.tensors().filter(|own| !own.is_of_grid());
+        match self.tensors.iter().find(|given| tensors.clone().all(|tensor| tensor.name != given.0)) {
             Some((name, _)) => {
-                let known = layout.tensors().map(|tensor| &tensor.name).join(", ");
+                let known = tensors.map(|tensor| &tensor.name).join(", ");
                 Err(Error::Start(format!(
                     "the model has no state or constant `{}`; it has {known}",
                     name.escape_debug()
@@ -77,17 +102,27 @@ impl Start {
 impl<P: AsRef<Point>> From<&P> for Start {
     fn from(point: &P) -> Self {
         let point = point.as_ref();
-        let values = |tensor: &Tensor| {
-            let values = point.vector(&tensor.name).expect("it is the point's own").data.into();
-            match tensor.storage {
-                Storage::Patterns => Values::Patterns(values),
-                _ => Values::Full(tensor.shape.clone(), values),
-            }
+        let values = |tensor: &Tensor, stored: &[f64]| match tensor.storage {
+            Storage::Patterns => Values::Patterns(stored.to_vec()),
+            _ => Values::Full(
+                tensor.shape.clone(),
+                components(&tensor.shape).map(|at| stored[tensor.position(&at)]).collect(),
+            ),
         };
-        Self {
-            alpha: point.alpha,
-            tensors: point.layout.tensors().map(|tensor| (tensor.name.clone(), values(tensor))).collect(),
-        }
+        let whole = |tensor: &Tensor| {
+            (tensor.name.clone(), values(tensor, point.tensor(&tensor.name).expect("it is the point's own").1))
+        };
+        let density = |tensor: &Tensor| {
+            let (whole, stored) = (tensor.whole(), &point.stored[tensor.slots()]);
+            let level =
+                |level: usize| values(&whole, &stored[level..].iter().step_by(tensor.depth()).copied().collect_vec());
+            (tensor.name.clone(), (0..tensor.depth()).map(level).collect())
+        };
+        let densities = point.wholes.as_ref().map(|(levels, _)| Densities {
+            grid: levels.grid.clone(),
+            overlaps: point.layout.tensors().filter(|own| own.overlap.is_some()).map(density).collect(),
+        });
+        Self { alpha: point.alpha, tensors: point.layout().tensors().map(whole).collect(), densities }
     }
 }
 

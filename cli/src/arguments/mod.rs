@@ -12,7 +12,7 @@ use macrodyn_runtime::{Notation, solver::limits, sweep::parse_seeds};
 pub use self::{
     model::ModelArguments,
     options::count,
-    train::{PredictArguments, TrainArguments},
+    train::{PredictArguments, SpectrumArguments, TrainArguments},
 };
 use self::{
     model::SeedArgument,
@@ -107,6 +107,8 @@ pub enum Command {
     Sweep(SweepArguments),
     /// Draw saved curves and sweeps on one set of axes
     Plot(PlotArguments),
+    /// Find the eigenvalues of a data set's covariance, for a setting such as Sigma=@eigenvalues.csv
+    Spectrum(SpectrumArguments),
     /// Train a perceptron on real data, by gd, ngd or mm_ngd
     Train(TrainArguments),
     /// Apply a trained perceptron to the rows of a file

@@ -1,4 +1,4 @@
-//! The arguments of `train` and `predict`.
+//! The arguments of the commands that read a data set: `spectrum`, `train` and `predict`.
 
 use std::{num::NonZero, path::PathBuf};
 
@@ -103,6 +103,21 @@ pub struct PredictArguments {
     #[command(flatten)]
     pub data: DataArguments,
     /// Save the predictions as .csv instead
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct SpectrumArguments {
+    #[command(flatten)]
+    pub data: DataArguments,
+    /// The column of labels, which is no input [default: any of text, or named like `class` or `label`]
+    #[arg(long, value_name = "COLUMN")]
+    pub target: Option<String>,
+    /// Scale the inputs so that the mean eigenvalue is 1
+    #[arg(long, alias = "normalize")]
+    pub normalise: bool,
+    /// Save the eigenvalues as .csv instead
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
 }

@@ -6,6 +6,7 @@ mod inspect;
 mod plot;
 mod run;
 mod simulate;
+mod spectrum;
 mod sweep;
 mod train;
 
@@ -33,6 +34,7 @@ pub fn execute(command: Command) -> Result<(), Exit> {
         Command::Optimise(arguments) => analyse::optimise(&arguments),
         Command::Sweep(arguments) => sweep::sweep(&arguments),
         Command::Plot(arguments) => plot::plot(&arguments),
+        Command::Spectrum(arguments) => spectrum::spectrum(&arguments),
         Command::Train(arguments) => train::train(&arguments),
         Command::Predict(arguments) => train::predict(&arguments),
         Command::Completions { shell } => output::print(|out| out.write_all(&completions::script(shell))),

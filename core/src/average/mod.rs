@@ -1,19 +1,22 @@
 //! Averages over the input and the noise.
 //!
+//! A [`mixture`] is taken class by class, and independent [`tokens`] apart, which leaves centred Gaussians.
 //! Stein's lemma, ⟨u F⟩ = Σ_a ⟨u a⟩ ⟨∂F/∂a⟩, removes each bare field, Gaussian noise and input. It goes
 //! early because its covariances are plain overlaps, which leaves matrix products. The product
 //! of units that remains is closed by one of the rules in [`units`]. What has no closed form goes to [`numerical`].
 
 mod jumps;
+mod mixture;
 mod numerical;
 mod steps;
 mod ties;
+mod tokens;
 pub mod units;
 
 use std::collections::{HashMap, HashSet};
 
-use macrodyn_program::{Batch, InputLaw, Mean};
-
+use self::mixture::Classes;
+use crate::ensemble::leaves::Indices;
 use crate::{
     ensemble::{Ensemble, contraction::trace},
     fault::{Fallible, Fault},
@@ -34,6 +37,8 @@ const OPEN_TERMS: usize = 3;
 pub struct Memo {
     /// The average of each product of random factors, in its formal indices.
     averages: HashMap<NodeId, Poly>,
+    /// The variances of the inputs that those hold for.
+    variances: Vec<(usize, Poly)>,
     /// The shared vectors of tilted measures.
     tilts: HashMap<(Vec<Ref>, Ref), Ref>,
     /// The products of δs that higher derivatives have made.
@@ -74,13 +79,27 @@ pub struct Averaging<'a> {
 }
 
 impl Averaging<'_> {
-    /// The average of a value, with a limit of its own on the work.
-    pub fn close(&mut self, integrand: &Poly) -> Fallible<Poly> {
+    /// The average of a value, with a limit of its own on the work. `None` if its products must first be written out.
+    pub fn close(&mut self, integrand: &Poly) -> Fallible<Option<Poly>> {
         self.require_one_delta(integrand)?;
         self.graph.cap(limits::AVERAGE);
-        let closed = self.sampled_whole(integrand).and_then(|whole| whole.map_or_else(|| self.average(integrand), Ok));
+        let closed = self.by_classes(integrand, Classes::Shared, &mut Self::by_tokens);
         self.graph.lift_cap();
         closed
+    }
+
+    /// The same for centred inputs, whose variances hold no noise.
+    fn of_centred(&mut self, integrand: &Poly) -> Fallible<Poly> {
+        let laws = self
+            .inputs_in(integrand)
+            .into_iter()
+            .filter_map(|own| Some((own, self.ensemble.laws.get(&own)?.variance.clone()?)));
+        let variances: Vec<_> = laws.collect();
+        if variances != self.memo.variances {
+            self.memo.forget(|_| true);
+            self.memo.variances = variances;
+        }
+        self.sampled_whole(integrand)?.map_or_else(|| self.average(integrand), Ok)
     }
 
     fn average(&mut self, poly: &Poly) -> Fallible<Poly> {
@@ -149,8 +168,9 @@ impl Averaging<'_> {
     }
 
     fn close_product(&mut self, product: NodeId, term: &Term) -> Fallible<Poly> {
-        let is_norm = |factor: &Factor| self.graph.as_leaf(&factor.tensor) == Some(Leaf::InputNorm);
+        let is_norm = |factor: &Factor| matches!(self.graph.as_leaf(&factor.tensor), Some(Leaf::InputProduct(..)));
         let norm = term.factors.iter().position(is_norm);
+        let norms: i32 = term.factors.iter().filter(|own| is_norm(own)).map(|own| own.power).sum();
         if let Some(pieces) = self.closable_steps(term)? {
             return self.average(&pieces);
         }
@@ -163,7 +183,7 @@ impl Averaging<'_> {
         {
             return self.numerical(term);
         }
-        if degree + norm.map_or(0, |norm| term.factors[norm].power) > limits::DEGREE {
+        if degree + norms > limits::DEGREE {
             let message =
                 format!("a term of this average has more than the limit of {} bare fields and inputs", limits::DEGREE);
             return Err(Diagnostic::new(self.ensemble.span, message).into());
@@ -175,8 +195,14 @@ impl Averaging<'_> {
         }
         if let Some(norm) = norm {
             // ⟨ξ·ξ F⟩ is the trace of ⟨ξ ξ F⟩, over two slots that no other power of ξ·ξ uses.
-            let first = 2 * (term.factors[norm].power as Slot + 1);
-            let inputs = [first, first + 1].map(|slot| self.graph.scalar(Leaf::Input(slot)));
+            let Some(Leaf::InputProduct(left, right)) = self.graph.as_leaf(&term.factors[norm].tensor) else {
+                unreachable!("it was found")
+            };
+            let first = 2 * (norms as Slot + 1);
+            let indices = Indices::of(self.graph, &term.factors[norm].tensor)
+                .split(self.ensemble.model.inputs[left].head.indices.len());
+            let inputs = [(0, left), (1, right)]
+                .map(|(side, input)| indices[usize::from(side)].value(self.graph, Leaf::Input(first + side, input)));
             let opened = self.graph.product(inputs.into_iter().chain([term.without(norm).into()]))?;
             let averaged = self.average(&opened)?;
             return trace(self.ensemble.model, self.graph, &averaged, [first, first + 1], self.ensemble.span);
@@ -185,8 +211,7 @@ impl Averaging<'_> {
             let merged = self.graph.poly(vec![merged]);
             return self.average(&merged);
         }
-        // Stein's lemma has no term for the mean of a bare field here.
-        let InputLaw { mean: Mean::Zero, covariance: _, batch: Batch::Single } = self.ensemble.model.input;
+
         match term.factors.iter().position(|factor| self.ensemble.is_gaussian(self.graph, factor)) {
             Some(bare) => {
                 let closed = self.stein(&term.factors[bare].tensor, &term.without(bare))?;

@@ -173,7 +173,7 @@ impl Averaging<'_> {
             }));
         }
         let interned = self.graph.intern(value);
-        if let Some(Leaf::Field(_)) = self.graph.as_leaf(&interned) {
+        if let Some(Leaf::Field(..)) = self.graph.as_leaf(&interned) {
             // One step for both signs, so that a term has few fields.
             let step = self.step(value);
             return Ok(Some([step.clone(), self.graph.not(&step)]));

@@ -108,8 +108,11 @@ impl Derivation<'_> {
             return Some(Term { dummies: term.dummies, chain: term.chain, ..Term::rest(term.order) });
         }
         while let Some(unused) = term.dummies.iter().position(|&dummy| !mentions(&term, dummy)) {
-            let size = Form::Symbol(Symbol::Size(self.size_of(term.dummies.remove(unused))), Vec::new());
-            term.factors.push((Atom::Value(self.scalar(size)), integer(1)));
+            let size = self.size_of(term.dummies.remove(unused));
+            // The spectrum has the width 1.
+            if self.model.levels.as_ref().is_none_or(|own| own.size != size) {
+                term.factors.push((Atom::Value(self.scalar(Form::Symbol(Symbol::Size(size), Vec::new()))), integer(1)));
+            }
         }
         Some(term)
     }

@@ -1,7 +1,8 @@
 //! Contractions over the input dimension, which is where N comes from without being written.
 //!
 //! A fixed operator is a multiple of the identity plus a few outer products. So (Aξ)·(Bξ) is the
-//! product of their multiples times ξ·ξ, up to order one, and every other contraction is of order one.
+//! product of their multiples times ξ·ξ, up to order one, and every other contraction is of order one. With a spectrum,
+//! the multiples are eigenvalues, and that holds at each place.
 
 use num_traits::One;
 
@@ -10,7 +11,7 @@ use super::{
     series::{Atom, Series, Term},
 };
 use crate::{
-    ensemble::orders::{InputNorm, field_product},
+    ensemble::orders::InputNorm,
     language::tree::{Definition, Expr, Form, Head, Kind, Role, Subscript, Symbol},
     rational::{Rational, integer},
 };
@@ -33,19 +34,19 @@ fn around_outer(chain: &[Expr]) -> Option<(Vec<Expr>, Vec<Expr>, &[Expr])> {
     })
 }
 
-/// The operators that act on the input, if that is how the chain ends.
-fn on_input(chain: &[Expr]) -> Option<&[Expr]> {
-    chain.split_last().filter(|(last, _)| last.form == Form::Input).map(|(_, operators)| operators)
+/// The input and the operators that act on it, if that is how the chain ends.
+pub(super) fn on_input(chain: &[Expr]) -> Option<(&Expr, &[Expr])> {
+    chain.split_last().filter(|(last, _)| last.is_input())
 }
 
 fn family_of(vector: &Expr) -> Option<(usize, &[Subscript])> {
     if let Form::Symbol(Symbol::Family(family), subscripts) = &vector.form { Some((*family, subscripts)) } else { None }
 }
 
-/// The vector of which a definition is the field.
-fn vector_of(definition: &Definition) -> Option<&Expr> {
+/// The vector and the input of which a definition is the field.
+fn field_of(definition: &Definition) -> Option<(&Expr, &Expr)> {
     let Form::Dot(first, second) = &definition.value.form else { return None };
-    [(first, second), (second, first)].into_iter().find(|pair| pair.1.form == Form::Input).map(|pair| &**pair.0)
+    [(&**first, &**second), (second, first)].into_iter().find(|pair| pair.1.is_input())
 }
 
 impl Derivation<'_> {
@@ -72,28 +73,38 @@ impl Derivation<'_> {
     }
 
     pub(super) fn dot(&mut self, left: &[Expr], right: &[Expr]) -> Derived<Series> {
-        let (left, right) =
-            if on_input(left).is_some() && on_input(right).is_none() { (right, left) } else { (left, right) };
+        self.dot_at(left, right, None)
+    }
+
+    /// The density of a `dot` at a place, or the whole of it.
+    pub(super) fn dot_at(&mut self, left: &[Expr], right: &[Expr], place: Option<Subscript>) -> Derived<Series> {
+        if let Some(series) = self.dot_of_batches([left, right], place)? {
+            return Ok(series);
+        }
+        let is_declared = |chain: &[Expr]| matches!(chain, [only] if family_of(only).is_some());
+        let is_swapped = on_input(right).is_none()
+            && (on_input(left).is_some() || place.is_some() && !is_declared(left) && is_declared(right));
+        let (left, right) = if is_swapped { (right, left) } else { (left, right) };
         let [first, second] = [left, right].map(|chain| self.spelt_chain(chain, Kind::Vector));
-        let written = self.scalar(Form::Dot(first.clone().into(), second.clone().into()));
+        let written = self.scalar(Form::Dot(self.at(first.clone(), place).into(), second.clone().into()));
         let value = match on_input(left).zip(on_input(right)) {
-            Some(([], [])) if self.keeps_fluctuation => self.input_norm(),
-            Some((left, right)) if self.keeps_fluctuation => match self.opened_dot([&first, &second], &written) {
-                Err(Stop::Fault(_)) => {
-                    let (multiple, norm) = (self.isotropic_chain(&[left, right].concat())?, self.input_norm());
-                    let long = self.multiply(&multiple, &norm)?;
-                    self.sum([long, Term::rest(integer(0)).into()])?
-                }
-                opened => opened?,
-            },
-            Some((left, right)) => {
-                let norm = self.norm_orders();
-                let multiple = self.isotropic_chain(&[left, right].concat())?.shifted(&norm.order);
-                let fluctuation = if multiple.terms.is_empty() { integer(0) } else { norm.fluctuation_order };
-                self.sum([multiple, Term::rest(fluctuation).into()])?
+            Some((left, right))
+                if self.keeps_fluctuation
+                    && [left.0, right.0].iter().all(|own| matches!(own.form, Form::Input(0, _))) =>
+            {
+                self.with_fluctuation(&[left.1, right.1].concat(), [&first, &second], &written)?
             }
-            None => match self.name_of_dot(&first, &second) {
-                Some(symbol) => self.atom(&Expr { form: symbol, ..written.clone() }),
+            Some((left, right)) => {
+                let operators = [left.1, right.1].concat();
+                let trace = self.trace(&operators, [left.0, right.0], place)?.shifted(&integer(1));
+                let is_small = trace.terms.is_empty()
+                    && self.model.levels.is_none()
+                    && self.isotropic_chain(&operators, None)?.terms.is_empty();
+                let fluctuation = if is_small { integer(0) } else { self.norm_orders().fluctuation_order };
+                self.sum([trace, Term::rest(fluctuation).into()])?
+            }
+            None => match self.name_of_dot(&first, &second).filter(|_| place.is_none() || !second.random) {
+                Some(symbol) => self.atom(&self.at(Expr { form: symbol, ..written.clone() }, place)),
                 None => return Ok(self.atom(&written)),
             },
         };
@@ -101,8 +112,55 @@ impl Derivation<'_> {
         Ok(value)
     }
 
+    /// A value at a place, if one is given.
+    fn at(&self, value: Expr, place: Option<Subscript>) -> Expr {
+        let (Some(place), kind) = (place, if value.kind == Kind::Vector { Kind::Vector } else { Kind::Scalar }) else {
+            return value;
+        };
+        Expr::new(Form::At(value.into(), place), kind, self.span)
+    }
+
+    /// The `dot` of one standard input with itself under some operators, in terms of how ξ·ξ differs from N.
+    fn with_fluctuation(&mut self, operators: &[Expr], vectors: [&Expr; 2], written: &Expr) -> Derived<Series> {
+        if operators.is_empty() {
+            return Ok(self.input_norm());
+        }
+        match self.opened_dot(vectors, written) {
+            Err(Stop::Fault(_)) => {
+                let (multiple, norm) = (self.isotropic_chain(operators, None)?, self.input_norm());
+                let long = self.multiply(&multiple, &norm)?;
+                self.sum([long, Term::rest(integer(0)).into()])
+            }
+            opened => opened,
+        }
+    }
+
+    /// The limit of the `dot` of two inputs under some operators, over N: at a place, or as a whole.
+    fn trace(&mut self, operators: &[Expr], inputs: [&Expr; 2], place: Option<Subscript>) -> Derived<Series> {
+        let [Form::Input(input, left), Form::Input(other, right)] = inputs.map(|own| &own.form) else {
+            unreachable!("they are inputs")
+        };
+        if input != other {
+            return Ok(Series::default());
+        }
+        let summed = self.model.levels.clone().filter(|_| place.is_none()).map(|own| self.fresh(own.place));
+        let place = place.or(summed.map(Subscript::Index));
+        let mut factors = vec![self.isotropic_chain(operators, place)?];
+        factors.extend(left.iter().zip(right).map(|(&left, &right)| self.atom(&self.scalar(Form::Kron(left, right)))));
+        if let Some(line) = self.model.inputs[*input].covariance.clone() {
+            let covariance = self.expand(&line.value)?;
+            let covariance = self.substituted(&covariance, &line.head.indices, left)?;
+            factors.push(self.termwise(&covariance, |own, term| {
+                let eigenvalue = own.isotropic_chain(&term.chain, place)?;
+                own.multiply(&Term { chain: Vec::new(), ..term }.into(), &eigenvalue)
+            })?);
+        }
+        let trace = if factors.len() == 1 { factors.remove(0) } else { self.product(factors)? };
+        summed.map_or_else(|| Ok(trace.clone()), |place| self.summed(&trace, &[place]))
+    }
+
     pub(super) fn norm_orders(&self) -> InputNorm {
-        InputNorm::of(self.model.input, self.span)
+        InputNorm::standard(self.span)
     }
 
     fn input_norm(&self) -> Series {
@@ -143,11 +201,16 @@ impl Derivation<'_> {
                 },
             );
         }
+        let Form::Input(input, tokens) = &right.form else { return None };
         let is_field = |definition: &Definition| {
-            vector_of(definition).and_then(family_of) == Some((family, &Subscript::all(&definition.head.indices)))
+            let parts = field_of(definition).and_then(|(vector, input)| Some((family_of(vector)?, &input.form)));
+            matches!(parts, Some((vector, Form::Input(own, tokens)))
+                if (vector.0, own) == (family, input) && [vector.1, tokens].concat() == Subscript::all(&definition.head.indices))
         };
-        let field = self.model.definitions.iter().position(is_field).filter(|_| right.form == Form::Input)?;
-        Some(Form::Symbol(Symbol::Definition(field), subscripts.to_vec()))
+        Some(Form::Symbol(
+            Symbol::Definition(self.model.definitions.iter().position(is_field)?),
+            [subscripts, tokens].concat(),
+        ))
     }
 
     /// The overlap that is the average of a product, if that is two named fields.
@@ -161,30 +224,37 @@ impl Derivation<'_> {
             let Form::Symbol(Symbol::Definition(at), subscripts) = &field.expr()?.form else { return None };
             let definition = &self.model.definitions[*at];
             let renaming = definition.head.indices.iter().copied().zip(subscripts.iter().copied()).collect();
-            Some(self.renamed(vector_of(definition)?, &renaming))
+            let (vector, input) = field_of(definition)?;
+            (input.form == Form::Input(0, Vec::new()) && self.model.inputs[0].is_standard())
+                .then(|| self.renamed(vector, &renaming))
         });
-        let [left, right] = field_product(self.model.input, [left?, right?]);
-        self.name_of_dot(&left, &right)
+        self.name_of_dot(&left?, &right?)
     }
 
-    fn isotropic_chain(&mut self, operators: &[Expr]) -> Derived<Series> {
-        let multiples = operators.iter().map(|operator| self.isotropic_link(operator)).collect::<Derived<Vec<_>>>()?;
+    /// The product of their multiples of the identity, or of their eigenvalues at a place.
+    fn isotropic_chain(&mut self, operators: &[Expr], place: Option<Subscript>) -> Derived<Series> {
+        let multiple = |operator: &Expr| match place {
+            Some(_) => Ok(self.atom(&self.at(operator.clone(), place))),
+            None => self.isotropic_link(operator),
+        };
+        let multiples = operators.iter().map(multiple).collect::<Derived<Vec<_>>>()?;
         self.product(multiples)
     }
 
     /// The multiple of the identity in the average of an operator.
     fn isotropic(&mut self, operator: &Series) -> Derived<Series> {
         self.termwise(operator, |derivation, term| {
-            let operators = match around_outer(&term.chain) {
-                None => term.chain.clone(),
+            let multiple = match around_outer(&term.chain) {
+                None => derivation.isotropic_chain(&term.chain, None)?,
                 Some((column, row, after)) => match on_input(&column).zip(on_input(&row)) {
-                    Some((left, right)) => [left, right, after].concat(),
+                    Some((left, right)) => {
+                        derivation.trace(&[left.1, right.1, after].concat(), [left.0, right.0], None)?
+                    }
                     None => return Ok(Series::default()),
                 },
             };
-            let scalar = derivation.average(Term { chain: Vec::new(), ..term }, Kind::Scalar);
-            let multiple = derivation.isotropic_chain(&operators)?;
-            derivation.multiply(&scalar.into(), &multiple)
+            let product = derivation.multiply(&Term { chain: Vec::new(), ..term }.into(), &multiple)?;
+            derivation.termwise(&product, |own, term| Ok(own.average(term, Kind::Scalar).into()))
         })
     }
 

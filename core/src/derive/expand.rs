@@ -23,7 +23,7 @@ impl Derivation<'_> {
     pub(super) fn involves_dimension(&mut self, expr: &Expr) -> bool {
         let is_long = |part: &Expr| part.random && part.kind != Kind::Scalar;
         expr.parts().any(|part| match &part.form {
-            Form::Dimension | Form::Limit(_) => true,
+            Form::Dimension | Form::Limit(_) | Form::Batch(..) => true,
             Form::Dot(left, right) => left.random && right.random,
             Form::Product(factors) => factors.iter().filter(|(_, factor)| is_long(factor)).count() > 1,
             Form::Symbol(Symbol::Definition(at), _) | Form::Inverse(Symbol::Definition(at), ..) => {
@@ -63,7 +63,7 @@ impl Derivation<'_> {
         match &expr.form {
             Form::Number(number) => Ok(Series::number(number.clone())),
             Form::Dimension => Ok(Series::from(Term::one()).shifted(&integer(1))),
-            Form::Input => Ok(Series::chain(vec![expr.clone()])),
+            Form::Input(..) => Ok(Series::chain(vec![expr.clone()])),
             Form::Identity => Ok(Term::one().into()),
             Form::Sum(terms) if !is_whole || expr.kind != Kind::Scalar || terms.len() == 1 => self.signed_sum(terms),
             Form::Product(factors) => factors.iter().try_fold(Term::one().into(), |product, (divides, factor)| {
@@ -134,8 +134,12 @@ impl Derivation<'_> {
                         let averaged = derivation.average_of_fluctuation(term);
                         derivation.termwise(&averaged, |own, term| Ok(own.average(term, expr.kind).into()))
                     }
-                    false => Ok(derivation.average(term, expr.kind).into()),
+                    false => derivation.averaged(term, expr.kind),
                 })
+            }
+            Form::Batch(size, inner) => {
+                let inner = self.expand(inner)?;
+                self.batched(Some(size), &inner)
             }
             Form::Limit(inner) => {
                 let inner = self.expand(inner)?;

@@ -8,6 +8,7 @@ use super::{
     series::{Atom, Series, Term},
     smooth::Smooth,
 };
+use crate::language::tree::Reduction;
 use crate::{
     language::{
         Diagnostic,
@@ -50,12 +51,12 @@ impl Derivation<'_> {
         let is_by_vector = matches!(by.0, Symbol::Family(_));
         let vector = self.spelt_chain(chain, kind);
         match (&vector.form, chain) {
-            (Form::Input, _) | (_, []) => Ok(Series::default()),
+            (Form::Input(..), _) | (_, []) => Ok(Series::default()),
             (Form::Symbol(family @ Symbol::Family(_), subscripts), _) if is_by_vector => {
                 self.same(*family, subscripts, by)
             }
             _ if !vector.random => Ok(self.kept_diff(&vector, if is_by_vector { Kind::Operator } else { kind }, by)),
-            (_, [operators @ .., input]) if !is_by_vector && input.form == Form::Input => {
+            (_, [operators @ .., input]) if !is_by_vector && input.is_input() => {
                 let derivative = self.kept_diff(&self.spelt_chain(operators, Kind::Operator), Kind::Operator, by);
                 self.multiply(&derivative, &Series::chain(vec![input.clone()]))
             }
@@ -72,11 +73,22 @@ impl Derivation<'_> {
             }
             Form::Symbol(Symbol::Size(_) | Symbol::Noise(_), _) => return Ok(Series::default()),
             _ if *factor == self.norm_orders().fluctuation => return Ok(Series::default()),
-            _ if !is_by_vector && self.branches.of(self.model, factor).own == Roughness::Smooth => {
+            _ if !is_by_vector
+                && !matches!(factor.form, Form::Batch(..))
+                && self.branches.of(self.model, factor).own == Roughness::Smooth =>
+            {
                 return Ok(self.kept_diff(factor, Kind::Scalar, by));
             }
             _ if is_by_vector && !self.reads_family(factor, by.0) => return Ok(Series::default()),
             _ if !factor.random => return Ok(self.kept_diff(factor, Kind::Vector, by)),
+            Form::Batch(size, inner) => {
+                let inner = self.expand(inner)?;
+                let gradient = self.gradient(&inner, Kind::Scalar, by, whole)?;
+                return self.batched(Some(size), &gradient);
+            }
+            Form::Over(reduction, index, term) => {
+                return self.gradient_of_reduction(*reduction, *index, term, by, whole);
+            }
             Form::Dot(left, right) => return self.gradient_of_field([left, right], by, whole),
             _ if let Some(argument) = &softplus => (Smooth::Softplus, argument),
             Form::Activation { activation, order, argument } => {
@@ -118,16 +130,60 @@ impl Derivation<'_> {
     /// A field is a sum of scalars times the fields of declared vectors, unless a vector hides how it is made.
     fn gradient_of_field(&mut self, vectors: [&Expr; 2], by: By, whole: &Expr) -> Derived<Series> {
         match vectors.map(|vector| &vector.form) {
-            [Form::Symbol(family @ Symbol::Family(_), subscripts), Form::Input]
-            | [Form::Input, Form::Symbol(family @ Symbol::Family(_), subscripts)] => {
+            [Form::Symbol(family @ Symbol::Family(_), subscripts), input @ Form::Input(..)]
+            | [input @ Form::Input(..), Form::Symbol(family @ Symbol::Family(_), subscripts)] => {
                 let same = self.same(*family, subscripts, by)?;
-                self.multiply(&same, &Series::chain(vec![self.input()]))
+                self.multiply(&same, &Series::chain(vec![Expr::new(input.clone(), Kind::Vector, self.span)]))
+            }
+            // A spectrum is symmetric, and does not move with a vector.
+            [Form::Symbol(family @ Symbol::Family(_), subscripts), _]
+            | [_, Form::Symbol(family @ Symbol::Family(_), subscripts)]
+                if let Some(other) = vectors.into_iter().find(|own| self.is_under_spectra(own)) =>
+            {
+                let factors = [self.same(*family, subscripts, by)?, self.expand(other)?];
+                self.product(factors)
             }
             _ => {
                 let field = self.opened_dot(vectors, whole)?;
                 self.gradient(&field, Kind::Scalar, by, whole)
             }
         }
+    }
+
+    fn is_under_spectra(&self, vector: &Expr) -> bool {
+        let is_spectrum = |link: &Expr| matches!(link.form, Form::Symbol(Symbol::Definition(at), _) if self.model.spectrum(at).is_some());
+        matches!(&vector.form, Form::Product(links) if links.iter().all(|own| own.1.is_input() || is_spectrum(&own.1)))
+    }
+
+    /// Each term's derivative, times the product of the others, or times 1 where it is the greatest or the least.
+    fn gradient_of_reduction(
+        &mut self,
+        reduction: Reduction,
+        index: usize,
+        term: &Expr,
+        by: By,
+        whole: &Expr,
+    ) -> Derived<Series> {
+        let [own, other] = [self.fresh(index), self.fresh(index)];
+        let [taken, left] = [own, other].map(|new| self.renamed(term, &vec![(index, Subscript::Index(new))]));
+        let [zero, one] = [0, 1].map(|value| self.scalar(Form::Number(integer(value))));
+        let unless = |sides: [&Expr; 2], then: &Expr, otherwise: Expr| {
+            let is_less =
+                Expr::new(Form::Function(Function::Less, sides.map(Expr::clone).into()), Kind::Condition, self.span);
+            self.scalar(Form::If([is_less, then.clone(), otherwise].into()))
+        };
+        let factor = match reduction {
+            Reduction::Product => left,
+            Reduction::Max => unless([&taken, &left], &zero, one.clone()),
+            Reduction::Min => unless([&left, &taken], &zero, one.clone()),
+        };
+        let same = self.scalar(Form::Kron(Subscript::Index(own), Subscript::Index(other)));
+        let weight =
+            self.atom(&self.scalar(Form::Over(Reduction::Product, other, unless([&zero, &same], &one, factor).into())));
+        let taken = self.expand(&taken)?;
+        let derivative = self.gradient(&taken, Kind::Scalar, by, whole)?;
+        let product = self.multiply(&weight, &derivative)?;
+        self.summed(&product, &[own])
     }
 
     /// A `dot` in terms of overlaps, the fields of declared vectors and ξ·ξ.
@@ -143,7 +199,7 @@ impl Derivation<'_> {
             let mut factors = vec![Term { chain: Vec::new(), ..term.clone() }.into()];
             for link in &term.chain {
                 factors.push(match &link.form {
-                    Form::Symbol(Symbol::Family(_), _) | Form::Input => Series::chain(vec![link.clone()]),
+                    Form::Symbol(Symbol::Family(_), _) | Form::Input(..) => Series::chain(vec![link.clone()]),
                     Form::Outer(left, right) => {
                         let sides = [derivation.opened_vector(left, whole)?, derivation.opened_vector(right, whole)?];
                         derivation.bilinear([&sides[0], &sides[1]], Self::outer)?
@@ -189,7 +245,11 @@ impl Derivation<'_> {
     }
 
     fn input(&self) -> Expr {
-        Expr::new(Form::Input, Kind::Vector, self.span)
+        Expr::new(
+            Form::Input(0, vec![Subscript::Fixed(0); self.model.inputs[0].head.indices.len()]),
+            Kind::Vector,
+            self.span,
+        )
     }
 
     fn hidden_input(&mut self, part: &Expr, whole: &Expr) -> Stop {

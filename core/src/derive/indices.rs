@@ -2,7 +2,7 @@
 
 use super::Derivation;
 use crate::{
-    language::tree::{Expr, Form, Subscript},
+    language::tree::{Expr, Subscript},
     stack::deep,
 };
 
@@ -26,11 +26,9 @@ fn rebind(expr: &mut Expr, renaming: &mut Renaming, bind: &mut dyn FnMut(usize, 
             *subscript = *new;
         }
     }
-    if let Form::SumOver(indices, _) = &mut expr.form {
-        for index in indices {
-            let new = bind(*index, renaming);
-            renaming.push((std::mem::replace(index, new), Subscript::Index(new)));
-        }
+    for index in expr.bound_indices_mut() {
+        let new = bind(*index, renaming);
+        renaming.push((std::mem::replace(index, new), Subscript::Index(new)));
     }
     expr.children_mut().into_iter().for_each(|child| deep(|| rebind(child, renaming, bind)));
     renaming.truncate(outer);

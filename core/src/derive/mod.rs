@@ -2,14 +2,17 @@
 //!
 //! For an overlap u·v, N Δ(u·v) = N (Δu·v + u·Δv + Δu·Δv). Fields and overlaps are of order one and
 //! ξ·ξ = N + O(√N). The terms of order one are averaged, lower ones dropped, and a higher one is an
-//! error even if its mean is zero, since the state would then diffuse.
+//! error even if its mean is zero, since the state would then diffuse. With a spectrum, the same is done for the
+//! overlap's density at a place.
 
 mod arithmetic;
+mod batches;
 mod contract;
 mod expand;
 mod gradient;
 mod indices;
 mod logistic;
+mod moments;
 mod series;
 mod smooth;
 mod spell;
@@ -161,7 +164,7 @@ impl<'m> Derivation<'m> {
     fn deep_enough<T>(&mut self, attempt: impl Fn(&mut Self) -> Derived<T>) -> Derived<T> {
         self.keeps_fluctuation = false;
         match self.long_enough(&attempt) {
-            Err(Stop::Shallow(span)) => {
+            Err(Stop::Shallow(span)) if self.model.structure.is_none() => {
                 self.keeps_fluctuation = true;
                 self.long_enough(&attempt).map_err(|stop| match stop {
                     Stop::TooLarge => Stop::Shallow(span),
@@ -220,7 +223,9 @@ impl<'m> Derivation<'m> {
         });
         let (left_step, right_step) = (self.increment(rows, row)?, self.increment(columns, column)?);
         let pairs = [[&left, &right_step], [&left_step, &right], [&left_step, &right_step]];
-        let parts: Vec<_> = pairs.into_iter().map(|pair| self.bilinear(pair, Self::dot)).try_collect()?;
+        let place = self.model.levels.as_ref().map(|own| Subscript::Index(own.place));
+        let dot = |pair| self.bilinear(pair, |own, left, right| own.dot_at(left, right, place));
+        let parts: Vec<_> = pairs.into_iter().map(dot).try_collect()?;
         Ok(self.sum(parts)?.shifted(&integer(1)))
     }
 
@@ -277,9 +282,9 @@ impl<'m> Derivation<'m> {
 
     fn equation(&mut self, tensor: usize) -> Result<Equation, Diagnostic> {
         let (kept, _) = self.sorted_change(tensor)?;
-        let averaged = self.termwise(&kept, |derivation, term| Ok(derivation.average(term, Kind::Scalar).into()));
+        let averaged = self.termwise(&kept, |derivation, term| derivation.averaged(term, Kind::Scalar));
         let averaged = averaged.map_err(|stop| self.explain(stop, Some(tensor)))?;
-        let head = Head { span: self.span, ..self.model.tensors[tensor].head.clone() };
+        let head = Head { span: self.span, ..self.model.stored_head(tensor, &self.model.tensors[tensor].head) };
         Ok(Equation { value: self.named(self.spelt(&averaged, Kind::Scalar), &head.indices), head })
     }
 

@@ -44,7 +44,7 @@ impl Steps {
                 dropped = derivation.sorted_change(tensor).map_or(dropped, |sorted| sorted.1);
                 derivation.keeps_hidden = false;
             }
-            let head = derivation.model.tensors[tensor].head.clone();
+            let head = derivation.model.stored_head(tensor, &derivation.model.tensors[tensor].head);
             let sorted = [kept, dropped].map(|terms| derivation.expansion(terms, Kind::Scalar, &head.indices));
             steps.changes.push((head, sorted));
             for (written, value) in std::mem::take(&mut derivation.contractions) {

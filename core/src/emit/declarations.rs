@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::NoiseLaw;
 
+use crate::language::tree::{Form, Input};
 use crate::language::{
     formula::{Line, number},
     tree::{Definition, Expr, Model, Parameter, Role, Shape, Tensor},
@@ -15,6 +16,7 @@ pub fn as_written(model: &Model) -> impl Iterator<Item = &Expr> {
     (model.tensors.iter().filter_map(|tensor| Some(&tensor.init.as_ref()?.value)))
         .chain(model.parameters.iter().map(|parameter| &parameter.value))
         .chain(model.noises.iter().map(|noise| &noise.argument))
+        .chain(model.laws())
 }
 
 pub fn paragraphs(lines: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -28,7 +30,7 @@ pub fn indices(model: &Model, more: &IndexMap<String, usize>) -> Vec<String> {
         let names = indices.clone().filter(|index| *index.1 == size).map(|index| index.0).join(", ");
         (!names.is_empty()).then(|| format!("index {names}: {};", model.sizes[size].head.name))
     };
-    (0..model.sizes.len()).filter_map(line).collect()
+    (0..model.declared_sizes().len()).filter_map(line).collect()
 }
 
 pub fn definition(model: &Model, definition: &Definition) -> String {
@@ -37,6 +39,10 @@ pub fn definition(model: &Model, definition: &Definition) -> String {
         Role::Output => ("output", " ="),
         Role::Solve => ("solve", ":"),
     };
+    if let Form::Spectral(place, value) = &definition.value.form {
+        let head = model.subscripted(&definition.head.name, &[&definition.head.indices[..], &[*place]].concat());
+        return format!("spectrum {head} = {};", model.text(value.span));
+    }
     if definition.is_derived {
         let (left, value) = (written::head(model, &definition.head), written::formula(model, &definition.value));
         return Line::Value { keyword, left, value }.to_string();
@@ -50,7 +56,7 @@ pub fn inits(model: &Model) -> Vec<String> {
 }
 
 pub fn tensors(model: &Model) -> Vec<String> {
-    model.tensors.iter().map(|own| tensor(model, own)).collect()
+    model.tensors.iter().enumerate().filter(|own| !model.is_of_grid(own.0)).map(|own| tensor(model, own.1)).collect()
 }
 
 pub fn parameter(model: &Model, parameter: &Parameter) -> String {
@@ -58,7 +64,7 @@ pub fn parameter(model: &Model, parameter: &Parameter) -> String {
     format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
 }
 
-/// The parameters, some of the activations, the vectors and the noises.
+/// The parameters, some of the activations, the vectors, the noises and the inputs.
 pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<String> {
     let parameters = model.parameters.iter().map(|own| parameter(model, own));
     let activations = model.activations.iter().enumerate().filter(|(at, _)| keeps_activation(*at));
@@ -77,10 +83,29 @@ pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<St
         let distribution = match noise.law {
             NoiseLaw::Gaussian => "variance",
             NoiseLaw::Bernoulli => "bernoulli",
+            NoiseLaw::Categorical => "categorical",
         };
         format!("noise {} ~ {distribution}({});", model.show(&noise.head), model.text(noise.argument.span))
     });
-    parameters.chain(activations).chain(families).chain(noises).collect()
+    parameters
+        .chain(activations)
+        .chain(families)
+        .chain(noises)
+        .chain(model.inputs.iter().enumerate().filter_map(|own| input(model, own)))
+        .collect()
+}
+
+pub fn input(model: &Model, (number, input): (usize, &Input)) -> Option<String> {
+    let head = model.show(input.law().next().map_or(&input.head, |line| &line.head));
+    let [mean, covariance] = [(&input.mean, "0"), (&input.covariance, "1")]
+        .map(|(line, standard)| line.as_ref().map_or(standard, |own| model.text(own.value.span)));
+    match (number, input.head.indices.is_empty(), input.is_standard()) {
+        (1.., ..) => Some(format!("noise vector {head} ~ variance({covariance});")),
+        (_, true, true) => None,
+        (_, true, false) => Some(format!("input ~ normal({mean}, {covariance});")),
+        (_, false, true) => Some(format!("input {head};")),
+        (_, false, false) => Some(format!("input {head} ~ normal({mean}, {covariance});")),
+    }
 }
 
 fn tensor(model: &Model, tensor: &Tensor) -> String {

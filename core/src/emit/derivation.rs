@@ -116,7 +116,7 @@ fn closed_averages(model: &Model, inline_width: usize) -> Result<Vec<Row>, Error
         Line::Value { left, value, .. } => equality(left, value),
         _ => Row::Line(line),
     };
-    let style = Style { inline_width, states_parameters: false, runs: false };
+    let style = Style { has_places: true, inline_width, states_parameters: false, runs: false };
     let system = lower(&own).map_err(|faults| explain(&own, faults))?;
     Ok(listing(&system, false, style, |_| false)?.lines.into_iter().map(row).collect())
 }
@@ -163,7 +163,8 @@ pub fn model(model: &Model, reduced: Option<&System>, with_steps: bool) -> Resul
     if let Some(system) = reduced {
         return Ok(declarations::paragraphs(comments.chain([vec![eq::expanded(system, true)?.trim_end().to_owned()]])));
     }
-    let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, model.text(size.written)));
+    let sizes =
+        model.declared_sizes().iter().map(|size| format!("size {} = {};", size.head.name, model.text(size.written)));
     // They refuse the printed model for units that it was not made for.
     let claims = model.claims_rested_on(equations(model).map(|own| &own.value));
     let claims = claims.into_iter().map(|claim| &model.claims[claim]).collect_vec();
@@ -203,8 +204,8 @@ pub fn latex(model: &Model, reduced: Option<&System>, with_steps: bool) -> Resul
     if let Some(system) = reduced {
         return Ok(text + &latex::body(system, true)?);
     }
-    let (equations, definitions) = (equation_lines(model), definitions(model, std::iter::empty()));
+    let (equations, definitions) = (equation_lines(model), definitions(model, model.laws()));
     let definitions = definitions.map(|definition| written::definition(model, definition)).collect_vec();
     text += &latex::with_definitions(&equations.iter().collect_vec(), &definitions.iter().collect_vec());
-    Ok(text + &latex::ranges(model, &IndexMap::new()))
+    Ok(text + &latex::laws(model) + &latex::ranges(model, &IndexMap::new()))
 }

@@ -12,6 +12,7 @@ use crate::{
     lower::System,
     tensor::reduce::pattern_name,
 };
+use std::collections::BTreeSet;
 
 /// Whether the equations and the outputs have a closed form for every average.
 pub fn is_closed(system: &System) -> bool {
@@ -35,7 +36,10 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
         return reduced(system);
     }
     let model = system.model;
-    let kept = model.definitions_read(declarations::as_written(model).collect());
+    // The levels are placed by the spectra, also by those that closed equations no longer name.
+    let spectra = (0..model.definitions.len()).filter(|&at| model.spectrum(at).is_some());
+    let roots = declarations::as_written(model).chain(spectra.clone().map(|at| &model.definitions[at].value));
+    let kept: BTreeSet<_> = model.definitions_read(roots.collect()).into_iter().chain(spectra).collect();
     let listing = listing(system, false, Style::PLAIN, |at| kept.contains(&at))?;
     require_closed(system, &listing)?;
     if listing.lines.iter().any(|line| matches!(line, Line::Solve { unknowns, .. } if unknowns.len() > 1)) {
@@ -46,7 +50,7 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
         ));
     }
 
-    let sizes = model.sizes.iter().map(|size| format!("size {} = {};", size.head.name, size.value));
+    let sizes = model.declared_sizes().iter().map(|size| format!("size {} = {};", size.head.name, size.value));
     let definitions = kept.iter().map(|&at| declarations::definition(model, &model.definitions[at]));
     // Closed averages no longer follow their activation, so it must not be left for a setting to change.
     let applied = model.activations_read(declarations::as_written(model).collect());
@@ -62,6 +66,12 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
 /// The site-symmetric form, as a system of scalar equations.
 fn reduced(system: &System) -> Result<String, Errors> {
     let model = system.model;
+    if model.levels.is_some() {
+        let help = "print the full form, and run that as site-symmetric; or print this one as Rust, C, Python or LaTeX";
+        let error =
+            Diagnostic::new(None, "the site-symmetric form of a model with a spectrum cannot be written as a model");
+        return Err(Errors::new(vec![error.help(help)], &model.sources));
+    }
     let listing = listing(system, true, Style { states_parameters: true, ..Style::PLAIN }, |_| false)?;
     require_closed(system, &listing)?;
     let sites = model.sizes.iter().take(1).map(|size| format!("size {} = {};", size.head.name, size.value));

@@ -4,6 +4,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::listing::{Listing, Style, integral_place, listing};
+use crate::language::{
+    tree::{Equation, Noise, Symbol},
+    written,
+};
 use crate::{
     language::{
         Errors,
@@ -13,6 +17,7 @@ use crate::{
     lower::System,
     rational::to_float,
 };
+use macrodyn_program::NoiseLaw;
 
 pub(super) const PREAMBLE: &str = "% Needs \\usepackage{amsmath}; \\allowdisplaybreaks lets it run over pages.\n";
 
@@ -45,7 +50,7 @@ pub fn equations(system: &System, site_symmetric: bool) -> Result<String, Errors
 }
 
 pub(super) fn body(system: &System, site_symmetric: bool) -> Result<String, Errors> {
-    let style = Style { inline_width: INLINE, states_parameters: true, runs: false };
+    let style = Style { has_places: true, inline_width: INLINE, states_parameters: true, runs: false };
     let Listing { lines, new_indices, .. } = listing(system, site_symmetric, style, |_| false)?;
     let (main, definitions): (Vec<_>, Vec<_>) =
         lines.iter().partition(|line| matches!(line, Line::Value { keyword: "d" | "output", .. }));
@@ -69,6 +74,35 @@ pub(super) fn with_definitions(main: &[&Line], definitions: &[&Line]) -> String 
     text + &legend
 }
 
+/// The law of each input that is not standard, and of each discrete noise that those read.
+pub(super) fn laws(model: &Model) -> String {
+    let formula = |line: &Option<Equation>, standard| {
+        line.as_ref().map_or(Formula::integer(standard), |own| written::formula(model, &own.value))
+    };
+    let inputs = model.inputs.iter().filter(|own| !own.is_standard()).map(|own| {
+        let (head, law) = (
+            own.law().next().map_or(&own.head, |line| &line.head),
+            [formula(&own.mean, 0), formula(&own.covariance, 1)],
+        );
+        format!(
+            r"${} \sim \mathcal{{N}}\left({}\right)$",
+            show(&written::head(model, head)),
+            law.iter().map(show).join(", ")
+        )
+    });
+    let noises = model.symbols_read(model.laws().collect()).unique().filter_map(|symbol| {
+        let Symbol::Noise(noise) = symbol else { return None };
+        let Noise { head, law, argument } = &model.noises[noise];
+        let [head, argument] = [written::head(model, head), written::formula(model, argument)].map(|own| show(&own));
+        Some(match law {
+            NoiseLaw::Gaussian => format!(r"${head} \sim \mathcal{{N}}\left(0, {argument}\right)$"),
+            _ => format!("$P({head} = 1) = {argument}$"),
+        })
+    });
+    let all = inputs.chain(noises).join(", ");
+    if all.is_empty() { all } else { format!("for {all},\n") }
+}
+
 /// What each index runs over.
 pub(super) fn ranges(model: &Model, new_indices: &IndexMap<String, usize>) -> String {
     let indices = model
@@ -76,7 +110,10 @@ pub(super) fn ranges(model: &Model, new_indices: &IndexMap<String, usize>) -> St
         .iter()
         .map(|index| (&index.name, index.size))
         .chain(new_indices.iter().map(|(name, size)| (name, *size)));
-    let ranges = indices.sorted_by_key(|index| index.1).chunk_by(|index| index.1);
+    let ranges = indices
+        .filter(|index| index.1 < model.declared_sizes().len())
+        .sorted_by_key(|index| index.1)
+        .chunk_by(|index| index.1);
     let mut ranges = ranges.into_iter().map(|(size, names)| {
         format!(
             r"${} = 1, \dots, {}$",
@@ -84,7 +121,8 @@ pub(super) fn ranges(model: &Model, new_indices: &IndexMap<String, usize>) -> St
             symbol(&model.sizes[size].head.name, &[])
         )
     });
-    if model.indices.is_empty() { String::new() } else { format!("with {}.\n", ranges.join(" and ")) }
+    let ranges = ranges.join(" and ");
+    if ranges.is_empty() { ranges } else { format!("with {ranges}.\n") }
 }
 
 pub(super) fn rows(line: &Line) -> Vec<String> {
@@ -171,6 +209,7 @@ fn bracketed(formula: &Formula, needed: Binding) -> String {
 fn product(factors: &[Formula]) -> String {
     let factor = |(position, factor): (usize, &Formula)| match factor {
         Formula::SumOver(..) if position + 1 < factors.len() => in_brackets(factor),
+        Formula::Call(name, _) if name == "prod" && position + 1 < factors.len() => in_brackets(factor),
         Formula::Number(_) | Formula::Power(..)
             if position > 0 && show(factor).starts_with(|first: char| first.is_ascii_digit()) =>
         {
@@ -253,6 +292,9 @@ pub(super) fn show(formula: &Formula) -> String {
             };
             sides.iter().map(|side| bracketed(side, Binding::Comparison)).join(&format!(" {operator} "))
         }
+        Formula::At(inner, places) => {
+            format!("{}({})", bracketed(inner, Binding::Atom), places.iter().map(|own| symbol(own, &[])).join(", "))
+        }
         Formula::Not(inner) => format!(r"\lnot {}", in_brackets(inner)),
     }
 }
@@ -291,6 +333,10 @@ fn call(name: &str, arguments: &[Formula]) -> String {
             let [h, k, correlation] = [h, k, correlation].map(show);
             return format!(r"\mathcal{{T}}\left({h}, {k}; {correlation}\right)");
         }
+        ("integral", [place, term]) => {
+            return format!(r"\int_0^1 {} \, d{}", bracketed(term, Binding::Product), show(place));
+        }
+        ("prod", [index, term]) => return format!(r"\prod_{{{}}} {}", show(index), bracketed(term, Binding::Product)),
         ("limit", _) => r"\lim_{N \to \infty}".to_owned(),
         ("O", _) => name.to_owned(),
         ("dot", [left, right]) => {

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use macrodyn_integral::QUADRATURE_FIELDS;
 
+use super::declarations;
 use crate::{
     language::tree::{Head, Model},
     lower::System,
@@ -15,17 +16,48 @@ pub fn summary(system: &System) -> String {
     let model = system.model;
     let written = |span| model.text(span).split_whitespace().join(" ");
     let tensors = |constant: bool| {
-        let own = model.tensors.iter().filter(|tensor| tensor.constant == constant);
+        let own = model
+            .tensors
+            .iter()
+            .enumerate()
+            .filter(|own| own.1.constant == constant && !model.is_of_grid(own.0))
+            .map(|own| own.1);
         own.map(|tensor| with_shape(model, &tensor.head, tensor.symmetric)).join(", ")
     };
     let activations = model.activations.iter().map(|own| format!("{} = {}", own.head.name, written(own.value.span)));
+    let spectra = model
+        .definitions
+        .iter()
+        .enumerate()
+        .filter(|own| model.spectrum(own.0).is_some())
+        .map(|own| &*own.1.head.name)
+        .collect_vec();
     let lines = [
-        ("sizes", model.sizes.iter().map(|size| format!("{} = {}", size.head.name, size.value)).join(", ")),
+        ("sizes", model.declared_sizes().iter().map(|size| format!("{} = {}", size.head.name, size.value)).join(", ")),
         (
             "parameters",
             model.parameters.iter().map(|own| format!("{} = {}", own.head.name, written(own.value.span))).join(", "),
         ),
         ("activations", activations.format(", ").to_string()),
+        (
+            "inputs",
+            model
+                .inputs
+                .iter()
+                .enumerate()
+                .filter_map(|own| declarations::input(model, own))
+                .join(" ")
+                .split_whitespace()
+                .join(" "),
+        ),
+        (
+            "spectra",
+            model
+                .levels
+                .iter()
+                .map(|own| format!("{} in {} levels", spectra.join(", "), model.sizes[own.size].value))
+                .join(""),
+        ),
         ("states", tensors(false)),
         ("constants", tensors(true)),
         ("outputs", system.outputs.iter().map(|(head, _)| with_shape(model, head, false)).join(", ")),

@@ -1,6 +1,7 @@
 //! Contraction over the input dimension, which leaves overlaps and fields.
 
 use super::leaves::tensor_leaf;
+use super::{leaves::Indices, levels};
 use crate::{
     fault::Fallible,
     language::{Diagnostic, Span, tree::Model},
@@ -34,13 +35,28 @@ pub fn trace(model: &Model, graph: &mut Graph, poly: &Poly, slots: [Slot; 2], sp
             let (position, leaf) = term.factors.iter().enumerate().find_map(|(at, own)| Some((at, holds(own)?)))?;
             Some((leaf, term.factors.swap_remove(position).tensor))
         });
-        term.factors.push(Factor::from(match found {
+        let factors = match found {
             [Some(left), Some(right)] => meet(model, graph, left, right, slots, span)?,
             // One identity held both.
-            _ => Ref::new(graph.leaf(Leaf::Dimension, &[]), &[]),
-        }));
+            [identity, _] => {
+                let level = identity.and_then(|own| own.1.args.first().copied());
+                let dimension = Ref::new(graph.leaf(Leaf::Dimension, &[]), &[]);
+                [dimension.into()].into_iter().chain(level.map(|own| levels::width(model, graph, own, 1))).collect()
+            }
+        };
+        term.factors.extend(factors);
     }
-    Ok(graph.poly(terms))
+    let traced = graph.poly(terms);
+    Ok(levels::closed(model, graph, traced))
+}
+
+/// The part of a vector in a level, or all of it.
+pub fn part(model: &Model, graph: &mut Graph, vector: Poly, level: Option<Index>, span: Span) -> Fallible<Poly> {
+    if level.is_none() {
+        return Ok(vector);
+    }
+    let projector = Indices::default().at(level).leaf(graph, Leaf::Identity(0, 1));
+    contract(model, graph, (&projector.into(), 1), &vector, span)
 }
 
 fn meet(
@@ -50,34 +66,49 @@ fn meet(
     right: (Leaf, Ref),
     slots: [Slot; 2],
     span: Span,
-) -> Fallible<Ref> {
-    match (left, right) {
-        ((Leaf::Identity(first, second), _), (leaf, tensor)) | ((leaf, tensor), (Leaf::Identity(first, second), _)) => {
+) -> Fallible<Vec<Factor>> {
+    let [left, right] = [left, right].map(|(leaf, tensor)| (leaf, Indices::of(graph, &tensor)));
+    // Parts in different levels are orthogonal.
+    let levels = graph.levels.zip(left.1.level.zip(right.1.level));
+    let same = levels.map(|(size, pair)| Ref { node: graph.kron_leaf([size; 2]), args: vec![pair.0, pair.1] }.into());
+    let mut factors = Vec::from_iter(same);
+    let met = match (left, right) {
+        ((Leaf::Identity(first, second), _), (leaf, indices))
+        | ((leaf, indices), (Leaf::Identity(first, second), _)) => {
             let open = if slots.contains(&first) { second } else { first };
-            Ok(graph.sibling(&tensor, leaf.with_slots(|slot| if slots.contains(&slot) { open } else { slot })))
+            indices.leaf(graph, leaf.with_slots(|slot| if slots.contains(&slot) { open } else { slot }))
         }
         ((Leaf::Vector(_, first), left), (Leaf::Vector(_, second), right)) => {
-            overlap(model, graph, (first, &left.args), (second, &right.args), span)
+            factors.extend(left.level.map(|own| levels::width(model, graph, own, 1)));
+            overlap(model, graph, (first, &left.args), (second, &right.args), left.level, span)?
         }
-        ((Leaf::Vector(_, family), tensor), (Leaf::Input(_), _))
-        | ((Leaf::Input(_), _), (Leaf::Vector(_, family), tensor)) => Ok(graph.sibling(&tensor, Leaf::Field(family))),
-        ((Leaf::Input(_), input), (Leaf::Input(_), _)) => Ok(graph.sibling(&input, Leaf::InputNorm)),
+        ((Leaf::Vector(_, family), vector), (Leaf::Input(_, input), token))
+        | ((Leaf::Input(_, input), token), (Leaf::Vector(_, family), vector)) => {
+            vector.joined(&token).leaf(graph, Leaf::Field(family, input))
+        }
+        ((Leaf::Input(_, first), left), (Leaf::Input(_, second), right)) => {
+            let indices = if first <= second { left.joined(&right) } else { right.joined(&left) };
+            indices.leaf(graph, Leaf::InputProduct(first.min(second), first.max(second)))
+        }
         ((left, _), (right, _)) => unreachable!("{left:?} and {right:?} have no contraction"),
-    }
+    };
+    factors.push(met.into());
+    Ok(factors)
 }
 
-/// The declared overlap of two vectors, each a family and its indices.
+/// The declared overlap of two vectors, each a family and its indices. In a level, it is the density.
 pub fn overlap(
     model: &Model,
     graph: &mut Graph,
     left: (usize, &[Index]),
     right: (usize, &[Index]),
+    level: Option<Index>,
     span: Span,
 ) -> Fallible<Ref> {
     for (rows, columns) in [(left, right), (right, left)] {
         if let Some(tensor) = model.tensors.iter().position(|tensor| tensor.overlap == Some((rows.0, columns.0))) {
             let node = tensor_leaf(model, graph, tensor);
-            return Ok(graph.normal_ref(Ref { node, args: [rows.1, columns.1].concat() }));
+            return Ok(graph.normal_ref(Ref { node, args: [rows.1, columns.1, level.as_slice()].concat() }));
         }
     }
     Err(missing_overlap(model, [left.0.min(right.0), left.0.max(right.0)], span).into())

@@ -1,10 +1,12 @@
 //! The first two moments of an example's random variables, as tensors.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use macrodyn_program::{Batch, Covariance, Function, InputLaw, Mean, NoiseLaw};
+use macrodyn_program::{Function, NoiseLaw};
 
 use super::{contraction::overlap, leaves};
+use super::{leaves::Indices, levels};
+use crate::tensor::Var;
 use crate::{
     fault::Fallible,
     language::{Span, tree::Model},
@@ -12,11 +14,31 @@ use crate::{
     tensor::{Factor, Graph, Index, Leaf, Node, Operation, Poly, Ref, Term, TooLarge},
 };
 
-/// The law of one example, as one average sees it.
+/// The law of an input, in the indices of its declaration. It may hold noises, until those are given.
+#[derive(Clone, Default)]
+pub struct Law {
+    pub mean: Poly,
+    /// The variance of a component, in the level that the model's first place stands for. `None` is 1.
+    pub variance: Option<Poly>,
+}
+
+/// What a [`Leaf::Product`] stands for.
+#[derive(Clone)]
+pub struct TokenProduct {
+    pub token: Var,
+    /// The leaf's own indices.
+    pub variables: Vec<Var>,
+    pub factor: Poly,
+}
+
+/// The law of one example, as one average sees it. Its leaves are centred: the means are put in before it is used.
 pub struct Ensemble<'m> {
     pub model: &'m Model,
     /// The variance or the chance of each noise in the average, in the indices of its declaration.
     pub noise_arguments: HashMap<usize, Poly>,
+    /// That of each input in the average.
+    pub laws: BTreeMap<usize, Law>,
+    pub products: BTreeMap<usize, TokenProduct>,
     /// Where the average stands.
     pub span: Span,
     /// The average as it is written, for a run's messages.
@@ -25,7 +47,14 @@ pub struct Ensemble<'m> {
 
 impl<'m> Ensemble<'m> {
     pub fn new(model: &'m Model, span: Span) -> Self {
-        Self { model, noise_arguments: HashMap::new(), span, name: String::new() }
+        Self {
+            model,
+            noise_arguments: HashMap::new(),
+            laws: BTreeMap::new(),
+            products: BTreeMap::new(),
+            span,
+            name: String::new(),
+        }
     }
 
     /// The variance of a noise, or its chance.
@@ -38,7 +67,7 @@ impl<'m> Ensemble<'m> {
     pub fn is_gaussian(&self, graph: &Graph, factor: &Factor) -> bool {
         match graph.as_leaf(&factor.tensor) {
             Some(Leaf::Noise(noise)) => self.model.noises[noise].law == NoiseLaw::Gaussian,
-            leaf => matches!(leaf, Some(Leaf::Field(_) | Leaf::Input(_) | Leaf::NoiseDraw(_))),
+            leaf => matches!(leaf, Some(Leaf::Field(..) | Leaf::Input(..) | Leaf::NoiseDraw(_))),
         }
     }
 
@@ -103,7 +132,6 @@ impl<'m> Ensemble<'m> {
 
     /// ⟨a⟩ for a field.
     pub fn mean(&self, graph: &mut Graph, field: &Ref) -> Poly {
-        let InputLaw { mean: Mean::Zero, covariance: _, batch: Batch::Single } = self.model.input;
         self.split(graph, field).map(|[_, bias]| bias).unwrap_or_default()
     }
 
@@ -124,17 +152,54 @@ impl<'m> Ensemble<'m> {
         Ok(graph.compress(&covariance))
     }
 
+    /// That of two fields of one input, or of the input with one or with itself: in each level, the variance times what it is for a standard input.
+    fn input_covariance(&self, graph: &mut Graph, input: usize, sides: [(Leaf, &Ref); 2]) -> Fallible<Poly> {
+        let (model, head) = (self.model, &self.model.inputs[input].head);
+        let [[left, left_token], [right, right_token]] = sides.map(|(_, tensor)| {
+            let indices = Indices::of(graph, tensor);
+            indices.split(indices.args.len() - head.indices.len())
+        });
+        let summed = graph.levels.filter(|_| left.level.or(right.level).is_none()).map(|size| graph.fresh(size));
+        let level = left.level.or(right.level).or(summed.map(Index::from));
+        let mut factors = vec![match sides.map(|side| side.0) {
+            [Leaf::Field(first, _), Leaf::Field(second, _)] => {
+                let density = overlap(model, graph, (first, &left.args), (second, &right.args), level, self.span)?;
+                levels::weighted(model, graph, density.into(), level, 1)?
+            }
+            [Leaf::Field(family, _), Leaf::Input(slot, _)] => left.at(level).value(graph, Leaf::Vector(slot, family)),
+            [Leaf::Input(slot, _), Leaf::Field(family, _)] => right.at(level).value(graph, Leaf::Vector(slot, family)),
+            [first, second] => {
+                let [first, second] = [first, second].map(|own| own.slots()[0]);
+                left.at(level).value(graph, Leaf::Identity(first.min(second), first.max(second)))
+            }
+        }];
+        if let Some(variance) = self.laws.get(&input).and_then(|own| own.variance.as_ref()) {
+            let place = model.levels.as_ref().map(|own| leaves::variable(model, own.place));
+            let own: Vec<_> = leaves::variables(model, head).into_iter().chain(place).collect();
+            let variance =
+                graph.rename(variance, Index::replacing(&own, &[&left_token.args[..], level.as_slice()].concat()));
+            factors.push(if variance.terms.len() > 1 { graph.intern(&variance).into() } else { variance });
+        }
+        factors.extend(left.level.zip(right.level).map(|(first, second)| graph.kron(first, second)));
+        let mut covariance = graph.product(factors)?;
+        if let Some(level) = summed {
+            let total = graph.sum_over(&[level], &covariance);
+            covariance = levels::closed(model, graph, total);
+        }
+        if head.indices.is_empty() {
+            return Ok(covariance);
+        }
+        let same = graph.krons(&left_token.args, &right_token.args);
+        Ok(graph.distribute(&covariance, &same)?)
+    }
+
     fn bare_covariance(&self, graph: &mut Graph, left: &Ref, right: &Ref) -> Fallible<Poly> {
-        let InputLaw { mean: Mean::Zero, covariance: Covariance::Identity, batch: Batch::Single } = self.model.input;
         let leaves = [left, right].map(|tensor| graph.as_leaf(tensor).expect("bare factors are leaves"));
         Ok(match leaves {
-            [Leaf::Field(first), Leaf::Field(second)] => {
-                overlap(self.model, graph, (first, &left.args), (second, &right.args), self.span)?.into()
-            }
-            [Leaf::Field(family), Leaf::Input(slot)] => graph.sibling(left, Leaf::Vector(slot, family)).into(),
-            [Leaf::Input(slot), Leaf::Field(family)] => graph.sibling(right, Leaf::Vector(slot, family)).into(),
-            [Leaf::Input(first), Leaf::Input(second)] => {
-                graph.scalar(Leaf::Identity(first.min(second), first.max(second)))
+            [Leaf::Field(_, first) | Leaf::Input(_, first), Leaf::Field(_, second) | Leaf::Input(_, second)]
+                if first == second =>
+            {
+                self.input_covariance(graph, first, [(leaves[0], left), (leaves[1], right)])?
             }
             [Leaf::Noise(first), Leaf::Noise(second)] if first == second => {
                 let variance = self.noise_argument(graph, first, &left.args);

@@ -1,7 +1,5 @@
 //! What an example's contractions come to at large N. Fields are of order one.
 
-use macrodyn_program::{Batch, Covariance, Function, InputLaw, Mean};
-
 use crate::{
     language::{
         Span,
@@ -9,6 +7,7 @@ use crate::{
     },
     rational::{Rational, integer},
 };
+use macrodyn_program::Function;
 
 /// ξ·ξ = N^`order` + N^`fluctuation_order` × `fluctuation`, where that is of order one and has no mean.
 pub struct InputNorm {
@@ -18,20 +17,14 @@ pub struct InputNorm {
 }
 
 impl InputNorm {
-    pub fn of(law: InputLaw, span: Span) -> Self {
-        let InputLaw { mean: Mean::Zero, covariance: Covariance::Identity, batch: Batch::Single } = law;
+    /// That of one standard input.
+    pub fn standard(span: Span) -> Self {
         let scalar = |form| Expr::scalar(form, span);
-        let [input, dimension] = [Expr::new(Form::Input, Kind::Vector, span), scalar(Form::Dimension)];
+        let [input, dimension] = [Expr::new(Form::Input(0, Vec::new()), Kind::Vector, span), scalar(Form::Dimension)];
         let norm = scalar(Form::Dot(input.clone().into(), input.into()));
         let excess = scalar(Form::Sum(vec![(false, norm), (true, dimension.clone())]));
         let root = scalar(Form::Function(Function::Sqrt, vec![dimension]));
         let fluctuation = scalar(Form::Product(vec![(false, excess), (true, root)]));
         Self { order: integer(1), fluctuation_order: Rational::new(1.into(), 2.into()), fluctuation }
     }
-}
-
-/// The two vectors whose `dot` is ⟨(u·ξ)(v·ξ)⟩.
-pub fn field_product(law: InputLaw, [left, right]: [Expr; 2]) -> [Expr; 2] {
-    let InputLaw { mean: Mean::Zero, covariance: Covariance::Identity, batch: Batch::Single } = law;
-    [left, right]
 }

@@ -247,7 +247,7 @@ impl<'a> Identity<'a> {
         let mut holds_for = |inner: &Ref| deep(|| self.is_never_negative(inner, known));
         let holds = match self.survey.graph.node(tensor.node) {
             Node::Leaf(Leaf::State(own) | Leaf::Constant(own)) => {
-                let (rows, columns) = tensor.args.split_at(tensor.args.len() / 2);
+                let (rows, columns) = tensor.args[..tensor.args.len() / 2 * 2].split_at(tensor.args.len() / 2);
                 rows == columns && self.model.tensors[*own].overlap.is_some_and(|(first, second)| first == second)
             }
             Node::Leaf(leaf) => matches!(leaf, Leaf::Time | Leaf::Pi | Leaf::Size(_) | Leaf::Kron | Leaf::Position),

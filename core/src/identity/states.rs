@@ -73,14 +73,18 @@ impl State<'_> {
     pub fn value(&self, leaf: Leaf, at: &[usize]) -> f64 {
         let tensor = if let Leaf::State(own) | Leaf::Constant(own) = leaf { self.model.tensors.get(own) } else { None };
         if let Some((rows, columns)) = tensor.and_then(|tensor| tensor.overlap) {
-            let (row, column) = at.split_at(self.model.families[rows].head.indices.len());
-            return self.overlap([(rows, row), (columns, column)]);
+            let (row, rest) = at.split_at(self.model.families[rows].head.indices.len());
+            let (column, level) = rest.split_at(self.model.families[columns].head.indices.len());
+            return self.overlap([(rows, &[row, level].concat()), (columns, &[column, level].concat())]);
         }
-        let is_length = matches!(tensor.and_then(|own| own.example), Some(Variable::InputNorm | Variable::Dimension));
+        let is_length =
+            matches!(tensor.and_then(|own| own.example), Some(Variable::InputProduct { .. } | Variable::Dimension));
         match leaf {
             Leaf::IsSet(_) => self.uniform("is set", leaf).round(),
             Leaf::Time => TIMES.get(self.trial).copied().unwrap_or_else(|| self.size(leaf, [-3.0, 9.0])),
-            _ if self.is_tame() => 0.2 + 0.6 * self.uniform("size", (leaf, at)),
+            _ if self.is_tame() || matches!(leaf, Leaf::Constant(own) if self.model.is_of_grid(own)) => {
+                0.2 + 0.6 * self.uniform("size", (leaf, at))
+            }
             // Some trials keep them positive, for the models that take roots.
             _ if is_length || matches!(self.trial % KINDS, 2 | 4) => self.size((leaf, at), self.range()),
             _ => self.size((leaf, at), self.range()).copysign(self.uniform("sign", (leaf, at)) - 0.5),

@@ -21,8 +21,9 @@ pub fn require_symmetric(model: &Model, graph: &Graph, value: NodeId, head: &Hea
     // Terms that are seen to be symmetric drop out of the difference.
     let (mut graph, variables) = (graph.clone(), leaves::variables(model, head));
     let own = graph.through_views(&Ref::new(value, &variables));
-    let (own, (rows, columns)) = (graph.expand(&own), variables.split_at(variables.len() / 2));
-    let mirror = graph.rename(&own, Index::replacing(&variables, &Index::all(&[columns, rows].concat())));
+    let (sites, half) = (&variables[..variables.len() / 2 * 2], variables.len() / 2);
+    let (own, (rows, columns)) = (graph.expand(&own), sites.split_at(half));
+    let mirror = graph.rename(&own, Index::replacing(sites, &Index::all(&[columns, rows].concat())));
     let difference = graph.sum([own, mirror.negated()]);
     let difference = graph.view(&difference, &variables, Vec::new());
     graph.within_limits().map_err(Fault::too_large_at(span))?;
@@ -36,7 +37,7 @@ pub fn require_symmetric(model: &Model, graph: &Graph, value: NodeId, head: &Hea
     match verdict {
         Verdict::Zero => Ok(()),
         Verdict::Differs(at) => {
-            let (rows, columns) = at.split_at(at.len() / 2);
+            let (rows, columns) = at[..2 * half].split_at(half);
             let [at, mirror] = [[rows, columns], [columns, rows]];
             let [at, mirror] = [at, mirror].map(|at| at.concat().iter().map(|site| site + 1).join(","));
             Err(Diagnostic::new(span, format!("`{name}` is symmetric, but this right side is not"))

@@ -34,6 +34,8 @@ pub enum Formula {
     /// A comparison, `and` or `or`.
     Infix(&'static str, Box<[Formula; 2]>),
     Not(Box<Formula>),
+    /// A value at some places in the spectrum.
+    At(Box<Formula>, Vec<String>),
 }
 
 /// How tightly a formula holds together, loosest first.
@@ -63,6 +65,10 @@ impl Formula {
 
     pub fn integer(value: i64) -> Self {
         Self::Number(integer(value))
+    }
+
+    pub fn at(self, places: Vec<String>) -> Self {
+        if places.is_empty() { self } else { Self::At(self.into(), places) }
     }
 
     pub fn call(name: &str, arguments: Vec<Self>) -> Self {
@@ -142,7 +148,10 @@ impl Formula {
             Self::Sum(terms) => terms.iter().map(|(_, term)| term.width() + 2).sum(),
             Self::Product { numerator, denominator } => row(numerator).max(row(denominator)) + denominator.len().min(2),
             Self::Power(base, exponent) => base.width() + exponent.width() + 1,
-            Self::SumOver(_, inner) | Self::Not(inner) | Self::Activation { argument: inner, .. } => inner.width() + 3,
+            Self::SumOver(_, inner)
+            | Self::Not(inner)
+            | Self::At(inner, _)
+            | Self::Activation { argument: inner, .. } => inner.width() + 3,
             Self::Call(name, arguments) => {
                 name.len() + 1 + arguments.iter().map(|argument| argument.width() + 1).sum::<usize>()
             }
@@ -159,9 +168,10 @@ impl Formula {
                 Self::Sum(terms) => parts.extend(terms.iter().map(|term| &term.1)),
                 Self::Product { numerator, denominator } => parts.extend(numerator.iter().chain(denominator)),
                 Self::Power(base, exponent) => parts.extend([&**base, exponent]),
-                Self::SumOver(_, inner) | Self::Not(inner) | Self::Activation { argument: inner, .. } => {
-                    parts.push(inner)
-                }
+                Self::SumOver(_, inner)
+                | Self::Not(inner)
+                | Self::At(inner, _)
+                | Self::Activation { argument: inner, .. } => parts.push(inner),
                 // These take indices, whose names may also be those of values.
                 Self::Call(name, _) if name == "kron" || name == "pos" => {}
                 Self::Call(_, arguments) => parts.extend(arguments),

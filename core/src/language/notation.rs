@@ -45,6 +45,7 @@ impl Display for Formula {
             Self::Infix(symbol, sides) => {
                 sides.iter().map(|side| bracketed(side, Binding::Comparison)).join(&format!(" {symbol} "))
             }
+            Self::At(inner, places) => format!("{}({})", bracketed(inner, Binding::Atom), places.join(", ")),
             Self::Not(inner) => format!("not {}", bracketed(inner, Binding::Comparison)),
         })
     }

@@ -3,6 +3,7 @@
 use macrodyn_program::Function;
 use num_traits::Signed;
 
+use super::tree::{Reduction, Symbol};
 use super::{
     formula::{Formula, Line, is_decimal},
     tree::{Definition, Expr, FUNCTIONS, Form, Head, Model, Role, Subscript},
@@ -17,7 +18,11 @@ fn subscript(model: &Model, subscript: &Subscript) -> String {
 }
 
 fn symbol(model: &Model, name: &str, subscripts: &[Subscript]) -> Formula {
-    Formula::Symbol { name: name.to_owned(), subscripts: subscripts.iter().map(|own| subscript(model, own)).collect() }
+    let names = |is_place: bool| {
+        let own = subscripts.iter().filter(|own| own.index().is_some_and(|index| model.is_place(index)) == is_place);
+        own.map(|own| subscript(model, own)).collect()
+    };
+    Formula::Symbol { name: name.to_owned(), subscripts: names(false) }.at(names(true))
 }
 
 pub fn head(model: &Model, head: &Head) -> Formula {
@@ -30,6 +35,11 @@ pub fn definition(model: &Model, definition: &Definition) -> Line {
         (Role::Solve, Form::Sum(sides)) => {
             Line::Solve { unknowns: vec![left], equations: vec![[0, 1].map(|side| formula(model, &sides[side].1))] }
         }
+        (_, Form::Spectral(place, value)) => Line::Value {
+            keyword: "spectrum",
+            left: left.at(vec![model.indices[*place].name.clone()]),
+            value: formula(model, value),
+        },
         (role, _) => {
             let keyword = if role == Role::Output { "output" } else { "let" };
             Line::Value { keyword, left, value: formula(model, &definition.value) }
@@ -55,18 +65,45 @@ pub fn formula(model: &Model, expr: &Expr) -> Formula {
         }
         Form::Time => return Formula::name("alpha"),
         Form::Dimension => return Formula::name("N"),
-        Form::Input => return Formula::name("xi"),
+        Form::Input(input, subscripts) => return symbol(model, &model.inputs[*input].head.name, subscripts),
         Form::Pi => return Formula::name("pi"),
         Form::Identity => return Formula::name("identity"),
         Form::Argument => return Formula::name("u"),
+        Form::Symbol(Symbol::Tensor(own), _)
+            if model.levels.as_ref().is_some_and(|levels| levels.positions == *own) =>
+        {
+            return Formula::name(indices().remove(0));
+        }
         Form::Symbol(own, subscripts) => return symbol(model, &model.head(*own).name, subscripts),
         Form::Sum(terms) => return Formula::Sum(terms.iter().map(|term| term.0).zip(parts).collect()),
         Form::Product(factors) => return product(factors.iter().map(|factor| factor.0).zip(parts)),
         Form::Power(..) => return Formula::Power(parts.remove(0).into(), parts.remove(0).into()),
         Form::SumOver(bound, _) => {
-            let names = bound.iter().map(|&index| model.indices[index].name.clone());
-            return Formula::SumOver(names.collect(), parts.remove(0).into());
+            let names = |is_place| {
+                bound
+                    .iter()
+                    .filter(move |&&own| model.is_place(own) == is_place)
+                    .map(|&own| model.indices[own].name.clone())
+            };
+            let integral = names(true)
+                .fold(parts.remove(0), |inner, place| Formula::call("integral", vec![Formula::name(place), inner]));
+            return if names(false).count() == 0 {
+                integral
+            } else {
+                Formula::SumOver(names(false).collect(), integral.into())
+            };
         }
+        Form::Over(reduction, index, _) => {
+            parts.insert(0, Formula::name(&model.indices[*index].name));
+            match reduction {
+                Reduction::Product => "prod",
+                Reduction::Max => "max",
+                Reduction::Min => "min",
+            }
+        }
+        Form::Spectral(..) => return parts.remove(0),
+        Form::At(..) => return parts.remove(0).at(indices()),
+        Form::Batch(..) => "batch",
         Form::Inverse(own, ..) => {
             return Formula::Inverse { name: model.head(*own).name.clone(), subscripts: indices() };
         }
@@ -81,10 +118,20 @@ pub fn formula(model: &Model, expr: &Expr) -> Formula {
         Form::Not(_) => return Formula::Not(parts.remove(0).into()),
         // The language says this with ξ·Aξ / N.
         Form::Isotropic(_) => {
-            let applied = product([(false, parts.remove(0)), (false, Formula::name("xi"))]);
-            let form = Formula::call("dot", vec![Formula::name("xi"), applied]);
-            parts.push(Formula::call("limit", vec![Formula::fraction(vec![form], vec![Formula::name("N")])]));
-            "avg"
+            let input = symbol(model, "xi", &vec![Subscript::Fixed(0); model.inputs[0].head.indices.len()]);
+            let trace = |applied: Formula| {
+                let form = Formula::fraction(
+                    vec![Formula::call("dot", vec![input.clone(), applied])],
+                    vec![Formula::name("N")],
+                );
+                Formula::call("avg", vec![Formula::call("limit", vec![form])])
+            };
+            let own = trace(product([(false, parts.remove(0)), (false, input.clone())]));
+            return if model.inputs[0].covariance.is_some() {
+                Formula::fraction(vec![own], vec![trace(input.clone())])
+            } else {
+                own
+            };
         }
         Form::Kron(..) | Form::Position(_) => {
             parts = indices().into_iter().map(Formula::name).collect();

@@ -12,23 +12,89 @@ use crate::{
     },
     tensor::{Depends, Leaf, Node, Poly},
 };
+use crate::{
+    ensemble::{Law, leaves, levels},
+    language::tree::{Equation, Kind},
+    tensor::Index,
+};
 use macrodyn_program::NoiseLaw;
+use std::collections::BTreeMap;
 
 /// The characters of an average that a message shows.
 const SHOWN: usize = 100;
 
 impl Lowering<'_> {
     pub(super) fn average(&mut self, integrand: &Expr, span: Span) -> Fallible<Poly> {
-        let outer = std::mem::replace(&mut self.is_averaged, true);
-        let value = self.expression(integrand);
-        self.is_averaged = outer;
-        let (value, mut name) = (value?, format!("avg({})", show_expr(self.model, integrand)));
+        let mut name = format!("avg({})", show_expr(self.model, integrand));
         if let Some((cut, _)) = name.char_indices().nth(SHOWN) {
             name.replace_range(cut.., "…");
         }
-        let mut averaging = self.averaging(&value, span)?;
-        averaging.ensemble.name.clone_from(&name);
-        averaging.close(&value).inspect(|closed| self.averaged.entry(name).or_default().extend(closed.nodes()))
+        for defers_products in [!self.model.inputs[0].head.indices.is_empty(), false] {
+            let outer = (self.is_averaged, self.defers_products);
+            (self.is_averaged, self.defers_products) = (true, defers_products);
+            let value = self.expression(integrand);
+            (self.is_averaged, self.defers_products) = outer;
+            if let Some(closed) = self.closed(&value?, &name, span)? {
+                self.averaged.entry(name).or_default().extend(closed.nodes());
+                return Ok(closed);
+            }
+        }
+        unreachable!("a value with no products has an average")
+    }
+
+    /// The average of a value, with the laws of its inputs. `None` if its products must first be written out.
+    pub(super) fn closed(&mut self, value: &Poly, name: &str, span: Span) -> Fallible<Option<Poly>> {
+        let (model, mut read, mut laws) = (self.model, value.clone(), BTreeMap::new());
+        let products: BTreeMap<_, _> = self.products.iter().cloned().enumerate().collect();
+        let mut averaging = self.averaging(&Poly::default(), span)?;
+        averaging.ensemble.products.clone_from(&products);
+        let inputs = averaging.inputs_in(value);
+        for input in inputs.into_iter().filter(|&own| !model.inputs[own].is_standard()) {
+            let law = self.law(input, span)?;
+            read.terms.extend(law.variance.iter().chain([&law.mean]).flat_map(|own| own.terms.clone()));
+            laws.insert(input, law);
+        }
+        read.terms.extend(products.values().flat_map(|own| own.factor.terms.clone()));
+        let mut averaging = self.averaging(&read, span)?;
+        (averaging.ensemble.name, averaging.ensemble.laws, averaging.ensemble.products) =
+            (name.to_owned(), laws, products);
+        averaging.close(value)
+    }
+
+    pub(super) fn law(&mut self, input: usize, used_at: Span) -> Fallible<Law> {
+        let (model, declared) = (self.model, &self.model.inputs[input]);
+        if !self.open.insert(Symbol::Input(input)) {
+            return Err(
+                Diagnostic::new(used_at, format!("the law of `{}` depends on itself", declared.head.name)).into()
+            );
+        }
+        let own = Index::all(&leaves::variables(model, &declared.head));
+        let outer = std::mem::take(&mut self.defers_products);
+        let [mean, covariance] = [&declared.mean, &declared.covariance].map(|line| {
+            let lower = |line: &Equation| {
+                let value = self.expression(&line.value)?;
+                Fallible::Ok(self.graph.rename(&value, Index::replacing(&leaves::variables(model, &line.head), &own)))
+            };
+            line.as_ref().map(lower).transpose()
+        });
+        self.defers_products = outer;
+        self.open.remove(&Symbol::Input(input));
+        let mut variance = covariance?;
+        if let Some((operator, line)) =
+            variance.as_mut().zip(declared.covariance.as_ref()).filter(|own| own.1.value.kind == Kind::Operator)
+        {
+            let level = model.levels.as_ref().map(|own| leaves::variable(model, own.place).into());
+            let (eigenvalue, others) = levels::eigenvalue(&mut self.graph, operator, level)?;
+            if !others.is_zero() {
+                return Err(Diagnostic::new(
+                    line.value.span,
+                    "the covariance of an input is a scalar or a combination of spectra",
+                )
+                .into());
+            }
+            *operator = eigenvalue;
+        }
+        Ok(Law { mean: mean?.unwrap_or_default(), variance })
     }
 
     /// For a random value, with the laws of the noises that it holds.
@@ -51,7 +117,7 @@ impl Lowering<'_> {
         if !self.open.insert(symbol) {
             let what = match declared.law {
                 NoiseLaw::Gaussian => "variance",
-                NoiseLaw::Bernoulli => "chance",
+                NoiseLaw::Bernoulli | NoiseLaw::Categorical => "chance",
             };
             let error = Diagnostic::new(used_at, format!("the {what} of `{}` depends on itself", declared.head.name));
             return Err(error.related(declared.head.span, "declared here").into());

@@ -12,18 +12,31 @@ use crate::{
         Span,
         tree::{Expr, Kind, Roughness, Symbol},
     },
-    tensor::{ForwardMode, Index, Leaf, NodeId, Poly, Ref, Slot, TooLarge},
+    tensor::{ForwardMode, Index, Leaf, NodeId, Poly, Slot, TooLarge},
+};
+use crate::{
+    ensemble::{leaves::Indices, levels},
+    language::Diagnostic,
+    tensor::Var,
 };
 
 impl Lowering<'_> {
     pub(super) fn diff(&mut self, function: &Expr, by: Symbol, args: &[Index], span: Span) -> Fallible<Poly> {
-        let value = self.expression(function)?;
+        let outer = std::mem::take(&mut self.defers_products);
+        let value = self.expression(function);
+        self.defers_products = outer;
+        let value = value?;
         // A fixed component takes no variable, so that repeated derivatives by it add no indices.
         let at = args.iter().map(|arg| arg.var().map_or(*arg, |own| self.graph.fresh(own.size).into())).collect_vec();
         let variables = at.iter().filter_map(|own| own.var()).collect_vec();
         let args = &args.iter().copied().filter(|arg| arg.var().is_some()).collect_vec();
         let seeds = match by {
             Symbol::Family(family) => self.vector_seeds(family, &at, Slot::from(function.kind == Kind::Vector))?,
+            Symbol::Tensor(tensor) if self.model.levels.is_some() && self.model.tensors[tensor].overlap.is_some() => {
+                let message =
+                    format!("with a spectrum, nothing is a function of the whole `{}` alone", self.model.head(by).name);
+                return Err(Diagnostic::new(span, message).help("take the `diff` by a vector").into());
+            }
             Symbol::Tensor(tensor) => {
                 let leaf = leaves::tensor_leaf(self.model, &mut self.graph, tensor);
                 HashMap::from([(leaf, self.component_seed(leaf, &at)?)])
@@ -60,30 +73,40 @@ impl Lowering<'_> {
         let model = self.model;
         let shape_of = |family: usize| model.ranges(&model.families[family].head);
         let mut seeds = HashMap::new();
-        for (leaf, derivative) in
-            [(Leaf::Vector(0, family), Leaf::Identity(0, 1)), (Leaf::Field(family), Leaf::Input(slot))]
-        {
-            let leaf = self.graph.leaf(leaf, &shape_of(family));
-            let factors = [self.graph.krons(&self.graph.whole(leaf).args, at), self.graph.scalar(derivative)];
+        // The formal indices of a leaf with the family's, an input's and perhaps a level.
+        let (own, levels) = (shape_of(family), self.graph.levels);
+        let formals = |input: &[usize], level: Option<usize>| {
+            let mut all = Var::formals(&[&own[..], input, level.as_slice()].concat());
+            let level = level.and_then(|_| all.pop()).map(Index::from);
+            Indices::whole(&all).at(level)
+        };
+        let mut rules = vec![(Leaf::Vector(0, family), formals(&[], levels), Leaf::Identity(0, 1))];
+        for (input, level) in (0..model.inputs.len()).cartesian_product([None, levels].into_iter().dedup()) {
+            rules.push((
+                Leaf::Field(family, input),
+                formals(&model.ranges(&model.inputs[input].head), level),
+                Leaf::Input(slot, input),
+            ));
+        }
+        for (leaf, indices, derivative) in rules {
+            let (leaf, [moved, others]) = (indices.leaf(&mut self.graph, leaf).node, indices.split(own.len()));
+            let factors = [self.graph.krons(&moved.args, at), others.value(&mut self.graph, derivative)];
             seeds.insert(leaf, self.graph.product(factors)?);
         }
         for (tensor, (rows, columns)) in
             model.tensors.iter().enumerate().filter_map(|(at, tensor)| Some((at, tensor.overlap?)))
         {
             let leaf = leaves::tensor_leaf(self.model, &mut self.graph, tensor);
-            let own = self.graph.whole(leaf).args;
-            let (row, column) = own.split_at(shape_of(rows).len());
+            let [row, column] = &Indices::of(&self.graph, &self.graph.whole(leaf)).split(shape_of(rows).len());
             let mut parts = Vec::new();
             for ((moved, moved_at), (other, other_at)) in
                 [((rows, row), (columns, column)), ((columns, column), (rows, row))]
             {
                 if moved == family {
-                    let other = Ref {
-                        node: self.graph.leaf(Leaf::Vector(slot, other), &shape_of(other)),
-                        args: other_at.to_vec(),
-                    };
-                    let same = self.graph.krons(moved_at, at);
-                    parts.push(self.graph.multiply(&same, &other.into())?);
+                    let other = other_at.leaf(&mut self.graph, Leaf::Vector(slot, other));
+                    let other = levels::weighted(model, &mut self.graph, other.into(), row.level, -1)?;
+                    let same = self.graph.krons(&moved_at.args, at);
+                    parts.push(self.graph.multiply(&same, &other)?);
                 }
             }
             seeds.insert(leaf, self.graph.sum(parts));

@@ -1,7 +1,5 @@
 //! Each form of expression as a poly.
 
-use std::collections::HashMap;
-
 use itertools::Itertools;
 use macrodyn_program::{Distribution, Function};
 use num_traits::{Signed, ToPrimitive};
@@ -17,6 +15,10 @@ use crate::{
     rational::integer,
     stack::deep,
     tensor::{Depends, Index, Leaf, Poly, Ref, TooLarge},
+};
+use crate::{
+    ensemble::{leaves::Indices, levels},
+    language::tree::Symbol,
 };
 
 /// The largest power that is written as a product.
@@ -42,9 +44,11 @@ impl Lowering<'_> {
             Form::Number(number) => Poly::number(number.clone()),
             Form::Time => self.graph.scalar(Leaf::Time),
             Form::Dimension => self.graph.scalar(Leaf::Dimension),
-            Form::Input => self.graph.scalar(Leaf::Input(0)),
+            Form::Input(input, subscripts) => {
+                self.symbol(Symbol::Input(*input), &self.indices(subscripts), expr.span)?
+            }
             Form::Pi => self.graph.scalar(Leaf::Pi),
-            Form::Identity => self.graph.scalar(Leaf::Identity(0, 1)),
+            Form::Identity => Indices::default().value(&mut self.graph, Leaf::Identity(0, 1)),
             Form::Argument => self.graph.scalar(Leaf::Argument),
             Form::Symbol(symbol, subscripts) => self.symbol(*symbol, &self.indices(subscripts), expr.span)?,
             Form::Sum(terms) => {
@@ -61,7 +65,22 @@ impl Lowering<'_> {
                 self.power(&base, &exponent, expr.span)?
             }
             Form::SumOver(indices, term) => {
-                self.sum_over(&indices.iter().map(|&index| leaves::variable(self.model, index)).collect_vec(), term)?
+                let variables = indices.iter().map(|&index| leaves::variable(self.model, index));
+                let (levels, sites): (Vec<_>, Vec<_>) = variables.partition(|own| Some(own.size) == self.graph.levels);
+                let sum = if sites.is_empty() { self.expression(term)? } else { self.sum_over(&sites, term)? };
+                levels
+                    .into_iter()
+                    .try_fold(sum, |sum, level| levels::integral(self.model, &mut self.graph, level, sum))?
+            }
+            Form::Over(reduction, index, term) => {
+                self.reduction(*reduction, leaves::variable(self.model, *index), term)?
+            }
+            Form::Spectral(place, eigenvalue) => self.spectrum(*place, eigenvalue, None)?,
+            Form::At(value, place) => self.at_level(value, self.index(*place))?,
+            Form::Batch(..) => {
+                let error =
+                    Diagnostic::new(expr.span, "a `batch` stands in an `update`, or in a `let` that only updates read");
+                return Err(error.help("the mean over all examples is `avg`").into());
             }
             Form::Kron(left, right) => self.graph.kron(self.index(*left), self.index(*right)),
             Form::Position(subscript) => match self.index(*subscript) {
@@ -80,9 +99,8 @@ impl Lowering<'_> {
             Form::Average(integrand) => self.average(integrand, expr.span)?,
             Form::Limit(_) => self.expression(self.model.limits[&expr.span].as_ref().map_err(Clone::clone)?)?,
             Form::Isotropic(operator) => {
-                let (operator, identity) = (self.expression(operator)?, self.graph.scalar(Leaf::Identity(0, 1)));
-                let mut parts = self.graph.coefficients(&operator, &mut HashMap::new())?;
-                parts.swap_remove(&vec![self.graph.intern(&identity)]).unwrap_or_default()
+                let operator = self.expression(operator)?;
+                levels::eigenvalue(&mut self.graph, &operator, None)?.0
             }
             Form::Diff(function, symbol, subscripts) => {
                 self.diff(function, *symbol, &self.indices(subscripts), expr.span)?
@@ -134,7 +152,7 @@ impl Lowering<'_> {
         Ok(logarithm.unwrap_or_else(|| self.graph.function(function, &arguments)))
     }
 
-    fn fold(&mut self, parts: Vec<Poly>, join: impl Fn(Poly, Poly) -> (Function, Vec<Poly>)) -> Poly {
+    pub(super) fn fold(&mut self, parts: Vec<Poly>, join: impl Fn(Poly, Poly) -> (Function, Vec<Poly>)) -> Poly {
         let joined = parts.into_iter().reduce(|left, right| {
             let (function, arguments) = join(left, right);
             self.graph.function(function, &arguments)
@@ -205,8 +223,8 @@ impl Lowering<'_> {
         };
         let head = &self.model.tensors[tensor].init.as_ref().expect("draws stand in an init").head;
         let standard = Ref::new(
-            leaves::leaf_like(self.model, &mut self.graph, tensor, Leaf::Draw { tensor, ordinal, distribution }),
-            &leaves::variables(self.model, head),
+            leaves::draw_leaf(self.model, &mut self.graph, tensor, Leaf::Draw { tensor, ordinal, distribution }),
+            &leaves::variables(self.model, head)[..self.model.site_indices(head).len()],
         );
         let spread = self.graph.multiply(&scale, &standard.into())?;
         Ok(self.graph.sum([offset, spread]))

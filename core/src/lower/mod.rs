@@ -8,8 +8,10 @@ mod brackets;
 mod diff;
 mod expression;
 mod floors;
+mod reduction;
 mod roots;
 mod solve;
+mod spectral;
 mod system;
 
 use std::collections::{HashMap, HashSet};
@@ -23,6 +25,7 @@ pub use self::{
     roots::lower,
     system::{Roots, System},
 };
+use crate::ensemble::{TokenProduct, leaves::Indices};
 use crate::{
     average::Memo,
     ensemble::leaves,
@@ -42,6 +45,8 @@ struct Reading {
     symbol: Symbol,
     /// Whether it is in an average, and holds a `diff` that has δs there.
     has_deltas: bool,
+    /// Whether it is random, and its products over the tokens are left to the average.
+    defers_products: bool,
     floors: Floors,
 }
 
@@ -52,6 +57,9 @@ pub struct Lowering<'m> {
     values: HashMap<Reading, Fallible<Poly>>,
     /// Whether an average takes the value that is being found.
     is_averaged: bool,
+    /// Whether that average takes products over the tokens as they are, and those that it has been left.
+    defers_products: bool,
+    products: Vec<TokenProduct>,
     floors: Floors,
     squares: MeanSquares<'m>,
     branches: KnownBranches,
@@ -99,11 +107,15 @@ impl<'m> Lowering<'m> {
     fn new(model: &'m Model, multiplied_degree: usize) -> Self {
         let mut averages = Memo::default();
         averages.has_diff = model.expressions().flat_map(Expr::parts).any(|part| matches!(part.form, Form::Diff(..)));
+        let mut graph = Graph::new(model.sizes.iter().map(|size| size.value).collect());
+        graph.levels = model.levels.as_ref().map(|own| own.size);
         Self {
             model,
-            graph: Graph::new(model.sizes.iter().map(|size| size.value).collect()),
+            graph,
             values: HashMap::new(),
             is_averaged: false,
+            defers_products: false,
+            products: Vec::new(),
             floors: Floors::None,
             squares: MeanSquares::new(model),
             branches: KnownBranches::default(),
@@ -138,13 +150,16 @@ impl<'m> Lowering<'m> {
         let has_deltas = self.is_averaged
             && matches!(symbol, Symbol::Definition(at)
                 if self.branches.of_definition(self.model, at).differentiated > Some(Roughness::Smooth));
-        let reading = Reading { symbol, has_deltas, floors: self.floors_of(symbol) };
+        let defers_products =
+            self.defers_products && matches!(symbol, Symbol::Definition(at) if self.model.definitions[at].value.random);
+        let reading = Reading { symbol, has_deltas, defers_products, floors: self.floors_of(symbol) };
         if let Some(known) = self.values.get(&reading) {
             return known.clone();
         }
         let head = self.model.head(symbol);
         // A `let` is met again inside a `solve` that it leads to. The checker has refused other cycles of them.
-        let is_let = matches!(symbol, Symbol::Definition(at) if self.model.definitions[at].role != Role::Solve);
+        let is_let = matches!(symbol, Symbol::Input(_))
+            || matches!(symbol, Symbol::Definition(at) if self.model.definitions[at].role != Role::Solve);
         if !is_let && !self.open.insert(symbol) {
             let error = Diagnostic::new(used_at, format!("`{}` is defined in terms of itself", head.name));
             return Err(error.related(head.span, "defined here").into());
@@ -152,7 +167,9 @@ impl<'m> Lowering<'m> {
         let value = deep(|| {
             self.with_floors(reading.floors, |own| own.find_value(symbol, &leaves::variables(own.model, head)))
         });
-        self.open.remove(&symbol);
+        if !matches!(symbol, Symbol::Input(_)) {
+            self.open.remove(&symbol);
+        }
         self.values.insert(reading, value.clone());
         value
     }
@@ -162,6 +179,13 @@ impl<'m> Lowering<'m> {
         let shape = variables.iter().map(|variable| variable.size).collect_vec();
         let node = match symbol {
             Symbol::Size(size) => self.graph.size(size).node,
+            Symbol::Tensor(tensor) if self.model.levels.is_some() && self.model.tensors[tensor].overlap.is_some() => {
+                return self.whole_overlap(tensor, variables);
+            }
+            Symbol::Family(family) if self.model.levels.is_some() => {
+                return Ok(Indices::whole(variables).value(&mut self.graph, Leaf::Vector(0, family)));
+            }
+            Symbol::Input(input) => return Ok(Indices::whole(variables).value(&mut self.graph, Leaf::Input(0, input))),
             Symbol::Tensor(tensor) => leaves::tensor_leaf(self.model, &mut self.graph, tensor),
             Symbol::Family(family) => self.graph.leaf(Leaf::Vector(0, family), &shape),
             Symbol::Noise(noise) => self.graph.leaf(Leaf::Noise(noise), &shape),
@@ -175,6 +199,9 @@ impl<'m> Lowering<'m> {
                 self.graph.intern(&value).node
             }
             Symbol::Definition(at) if self.model.definitions[at].role == Role::Solve => self.solve(at)?,
+            Symbol::Definition(at) if let Some((place, eigenvalue)) = self.model.spectrum(at) => {
+                return self.spectrum(place, eigenvalue, Some(head));
+            }
             Symbol::Definition(at) => {
                 let outer = std::mem::replace(&mut self.is_summed, self.summed_definitions.contains(&at));
                 let value = self.expression(&self.model.definitions[at].value);
@@ -193,7 +220,7 @@ impl<'m> Lowering<'m> {
         let shared = self.graph.compress(value);
         if !self.graph.poly_depends(&shared).contains(Depends::SLOTS) && shared.terms.len() == 1 {
             let tensor = self.graph.intern(&shared);
-            if self.graph.as_leaf(&tensor).is_none_or(|leaf| matches!(leaf, Leaf::Field(_))) {
+            if self.graph.as_leaf(&tensor).is_none_or(|leaf| matches!(leaf, Leaf::Field(..))) {
                 self.graph.name(&tensor, name, variables);
             }
         }

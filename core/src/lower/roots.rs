@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{Floors, Lowering, System};
+use crate::language::tree::{Definition, Noise};
 use crate::{
     ensemble::leaves,
     fault::{Fallible, Fault, Faults},
@@ -14,6 +15,7 @@ use crate::{
     },
     tensor::{Depends, Graph, NodeId, Permutation, Poly},
 };
+use macrodyn_program::{Function, NoiseLaw, Watch};
 
 /// To schedule a tensor is about as much work as to handle so many factors.
 const SCHEDULING: usize = 20;
@@ -40,10 +42,12 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
         }));
         lowering.drawing = (number, 0);
         inits.extend(keep(match &tensor.init {
-            Some(line) => lowering.root(&line.head, &line.value, symmetry, Floors::All),
-            None => {
-                Ok(lowering.graph.view(&Poly::default(), &leaves::variables(lowering.model, &tensor.head), symmetry))
-            }
+            Some(line) => lowering.root(&model.stored_head(number, &line.head), &line.value, symmetry, Floors::All),
+            None => Ok(lowering.graph.view(
+                &Poly::default(),
+                &leaves::variables(model, &model.stored_head(number, &tensor.head)),
+                symmetry,
+            )),
         }));
     }
     for (number, output) in model.definitions.iter().enumerate().filter(|(_, output)| output.role == Role::Output) {
@@ -61,14 +65,18 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
         let value = lowering.value(Symbol::Parameter(number), parameter.head.span);
         let root =
             value.and_then(|value| lowering.close_root(&parameter.head, &value, parameter.value.span, Vec::new()));
-        watched.extend(keep(root).map(|root| (Symbol::Parameter(number), root)));
+        watched.extend(keep(root).map(|root| (parameter.head.name.clone(), Watch::Parameter, root)));
     }
-    for (number, noise) in model.noises.iter().enumerate() {
-        let root = lowering.root(&noise.head, &noise.argument, Vec::new(), Floors::All);
-        watched.extend(keep(root).map(|root| (Symbol::Noise(number), root)));
+    for (kind, Equation { head, value }) in ranged(model) {
+        watched.extend(keep(lowering.root(&head, &value, Vec::new(), Floors::All)).map(|root| (head.name, kind, root)));
+    }
+    for (number, input) in model.inputs.iter().enumerate() {
+        let root =
+            input.covariance.as_ref().and_then(|line| keep(lowering.negative_covariance(number, line.value.span)));
+        watched.extend(root.map(|root| (input.head.name.clone(), Watch::NegativeCovariance, root)));
     }
     // Each of these is a routine of its own, in which all that it reads is scheduled again.
-    for &root in inits.iter().chain(watched.iter().map(|own| &own.1)) {
+    for &root in inits.iter().chain(watched.iter().map(|own| &own.2)) {
         if lowering.graph.within_limits().is_ok() {
             lowering.graph.charge(SCHEDULING * lowering.graph.reachable(&[root]).len());
             errors.extend(lowering.graph.within_limits().err().map(Fault::from));
@@ -96,7 +104,40 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
     })
 }
 
+/// The values that must stay in a range.
+fn ranged(model: &Model) -> Vec<(Watch, Equation)> {
+    let mut all = Vec::new();
+    for Noise { head, law, argument } in &model.noises {
+        let kind = if *law == NoiseLaw::Gaussian { Watch::Variance } else { Watch::Chance };
+        all.push((kind, Equation { head: head.clone(), value: argument.clone() }));
+        if *law == NoiseLaw::Categorical {
+            let mut head = head.clone();
+            let total = Form::SumOver(Vec::from_iter(head.indices.pop()), argument.clone().into());
+            all.push((Watch::TotalChance, Equation { head, value: Expr::scalar(total, argument.span) }));
+        }
+    }
+    for (number, Definition { head, .. }) in model.definitions.iter().enumerate() {
+        all.extend(model.spectrum(number).map(|(place, value)| {
+            let head = Head { indices: [&head.indices[..], &[place]].concat(), ..head.clone() };
+            (Watch::Eigenvalue, Equation { head, value: value.clone() })
+        }));
+    }
+    for size in model.batch_sizes() {
+        let head = Head { name: show_expr(model, size), span: size.span, indices: size.free_indices() };
+        all.push((Watch::Batch, Equation { head, value: size.clone() }));
+    }
+    all
+}
+
 impl Lowering<'_> {
+    /// The chance that an input's variance is negative, in each of its levels.
+    fn negative_covariance(&mut self, input: usize, span: Span) -> Fallible<NodeId> {
+        let variance = self.law(input, span)?.variance.unwrap_or_default();
+        let is_negative = self.graph.function(Function::Less, &[variance, Poly::default()]);
+        let chance = self.closed(&is_negative, "a covariance", span)?.unwrap_or_default();
+        Ok(self.graph.view(&chance, &chance.free_variables(), Vec::new()))
+    }
+
     fn root(&mut self, head: &Head, value: &Expr, symmetry: Vec<Permutation>, floors: Floors) -> Fallible<NodeId> {
         let lowered = self.with_floors(floors, |own| own.expression(value))?;
         self.close_root(head, &lowered, value.span, symmetry)

@@ -18,8 +18,12 @@ use crate::{
     },
 };
 
+pub(super) fn no_identity(span: Span) -> Diagnostic {
+    Diagnostic::new(span, "a sum of outer products has no inverse at large N").help("it needs a multiple of `identity`")
+}
+
 impl Lowering<'_> {
-    fn new_probes(&mut self, shapes: &[Vec<usize>]) -> Vec<NodeId> {
+    pub(super) fn new_probes(&mut self, shapes: &[Vec<usize>]) -> Vec<NodeId> {
         self.linear_systems += 1;
         let probe = |(part, shape): (usize, &Vec<usize>)| {
             self.graph.leaf(Leaf::Probe { system: self.linear_systems, part }, shape)
@@ -34,7 +38,12 @@ impl Lowering<'_> {
         let (variables, shape) = (leaves::variables(self.model, &declared.head), [self.model.ranges(&declared.head)]);
         let (unknown, probe) = (self.new_probes(&shape)[0], self.new_probes(&shape)[0]);
 
-        let reading = Reading { symbol: Symbol::Definition(definition), has_deltas: false, floors: Floors::None };
+        let reading = Reading {
+            symbol: Symbol::Definition(definition),
+            has_deltas: false,
+            defers_products: false,
+            floors: Floors::None,
+        };
         self.values.insert(reading, Ok(Ref::new(unknown, &variables).into()));
         let residual = self.expression(&declared.value);
         self.graph.within_limits().map_err(Fault::too_large_at(span))?;
@@ -87,12 +96,13 @@ impl Lowering<'_> {
         let value = self.symbol(matrix, &Index::all(&variables), expr.span)?;
         let inverse = match expr.kind {
             Kind::Scalar => self.scalar_inverse(&name, &value, &variables)?,
+            _ if self.model.levels.is_some() => self.spectral_inverse(&name, &value, &variables, expr.span)?,
             _ => self.operator_inverse(&name, &value, &variables, expr.span)?,
         };
         Ok(self.graph.rename(&inverse, Index::replacing(&variables, at)))
     }
 
-    fn scalar_inverse(&mut self, name: &str, matrix: &Poly, variables: &[Var]) -> Result<Poly, TooLarge> {
+    pub(super) fn scalar_inverse(&mut self, name: &str, matrix: &Poly, variables: &[Var]) -> Result<Poly, TooLarge> {
         let &[row, column] = variables else { return self.graph.power(matrix, -1) };
         let matrix = self.graph.view(matrix, variables, Vec::new());
         // One matrix is one system, however often it is inverted.
@@ -120,8 +130,7 @@ impl Lowering<'_> {
         let mut leaf_variables = HashMap::new();
         let mut parts = self.graph.coefficients(operator, &mut leaf_variables)?;
         let Some(multiple) = parts.shift_remove(&vec![self.graph.intern(&identity)]) else {
-            let error = Diagnostic::new(span, "a sum of outer products has no inverse at large N");
-            return Err(error.help("it needs a multiple of `identity`").into());
+            return Err(no_identity(span).into());
         };
         let scalar = self.scalar_inverse(name, &multiple, variables)?;
         let isotropic = self.graph.multiply(&scalar, &identity)?;

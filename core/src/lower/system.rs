@@ -1,9 +1,10 @@
 //! A whole model as a graph.
 
 use crate::{
-    language::tree::{Head, Model, Symbol},
+    language::tree::{Head, Model},
     tensor::{Graph, Leaf, Node, NodeId},
 };
+use macrodyn_program::Watch;
 
 /// A model as a graph. Each root is a view with the indices and the symmetry of what it gives.
 #[derive(Clone, Debug)]
@@ -19,8 +20,8 @@ pub struct System<'m> {
     pub(crate) outputs: Vec<(&'m Head, NodeId)>,
     pub(crate) stop: Option<NodeId>,
     pub(crate) objective: Option<NodeId>,
-    /// Each parameter that follows an expression, and each noise's variance or chance.
-    pub(crate) watched: Vec<(Symbol, NodeId)>,
+    /// The values that explain a failure or have a range, each with its name.
+    pub(crate) watched: Vec<(String, Watch, NodeId)>,
 }
 
 /// For each routine, the tensors whose stored components make up its result.
@@ -66,7 +67,7 @@ impl System<'_> {
             outputs: self.outputs.iter().map(|output| output.1).collect(),
             stop: self.stop.into_iter().collect(),
             objective: self.objective.into_iter().collect(),
-            watched: self.watched.iter().map(|watched| vec![watched.1]).collect(),
+            watched: self.watched.iter().map(|watched| vec![watched.2]).collect(),
             ..Roots::default()
         }
     }

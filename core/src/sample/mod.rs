@@ -4,6 +4,7 @@
 //! coefficients on the declared vectors, the input and the identity. No limit is taken, so this is
 //! what `simulate` runs, and what `verify` holds against the tree.
 
+pub mod batches;
 pub mod cancel;
 pub mod rule;
 mod sampler;
@@ -23,14 +24,15 @@ use crate::{
         survey::{Coverage, Survey},
     },
 };
+use std::collections::HashSet;
 
-/// One factor of what a coefficient multiplies.
+/// One factor of what a coefficient multiplies. With a spectrum it is the part in one level, which is its last index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Basis {
     /// The vectors of a family, whose indices follow the value's own.
     Family(usize),
-    /// The input.
-    Input,
+    /// The vectors of an input, likewise.
+    Input(usize),
     /// The unit operator.
     Identity,
 }
@@ -86,16 +88,27 @@ impl Tables {
         let state = |(variable, head)| Tensor { example: Some(variable), ..Tensor::plain(head) };
         model.tensors.extend(ensemble::variables(own).into_iter().map(state));
         model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.init) = (None, None));
-        let (tables, Lowering { mut graph, .. }) = Lowering::attempt(&model, |lowering| {
+        let (tables, Lowering { graph, .. }) = Lowering::attempt(&model, |lowering| {
             let mut sampler = Sampler::new(lowering);
             let (tables, faults): (Vec<_>, Vec<_>) = values.iter().map(|value| sampler.table(value)).partition_result();
             if faults.is_empty() { Ok(tables) } else { Err(faults) }
         })?;
-        let zero = |(number, tensor): (usize, &Tensor)| {
-            graph.view(&Poly::default(), &leaves::variables(&model, &tensor.head), leaves::symmetry(&model, number))
-        };
-        let zeros = model.tensors.iter().enumerate().map(zero).collect();
-        Ok(Self { graph, model, tables, zeros })
+        let mut tables = Self { graph, model, tables, zeros: Vec::new() };
+        // What is not read takes no room.
+        let read = tables.tensors_read();
+        let examples = tables
+            .model
+            .tensors
+            .iter_mut()
+            .enumerate()
+            .filter(|(number, own)| own.example.is_some() && !read.contains(number));
+        examples.for_each(|(_, own)| own.head.indices.clear());
+        let Self { graph, model, zeros, .. } = &mut tables;
+        for (number, tensor) in model.tensors.iter().enumerate() {
+            let variables = leaves::variables(model, &model.stored_head(number, &tensor.head));
+            zeros.push(graph.view(&Poly::default(), &variables, leaves::symmetry(model, number)));
+        }
+        Ok(tables)
     }
 
     /// The same, with sizes that are large enough for no `kron` of a fixed component to vanish.
@@ -159,13 +172,13 @@ impl Tables {
         self.tables.iter().flat_map(|table| &table.parts)
     }
 
-    /// Whether any table depends on a state, a constant or a part of the example.
-    fn reads(&self, name: &str) -> bool {
-        let is_it = |node| match self.graph.node(node) {
-            Node::Leaf(Leaf::State(tensor) | Leaf::Constant(tensor)) => self.model.tensors[*tensor].head.name == name,
-            _ => false,
+    /// The states, the constants and the parts of the example that any table depends on.
+    fn tensors_read(&self) -> HashSet<usize> {
+        let tensor = |node| match self.graph.node(node) {
+            Node::Leaf(Leaf::State(tensor) | Leaf::Constant(tensor)) => Some(*tensor),
+            _ => None,
         };
-        self.graph.reachable(&self.parts().map(|part| part.node).collect_vec()).into_iter().any(is_it)
+        self.graph.reachable(&self.parts().map(|part| part.node).collect_vec()).into_iter().filter_map(tensor).collect()
     }
 
     /// A system whose outputs are the parts, and whose states are the model's and the example's.

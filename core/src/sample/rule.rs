@@ -1,13 +1,15 @@
 //! A rule as a program that takes one step at finite N. It shares nothing with derivation, and so checks it.
 
 use itertools::Itertools;
-use macrodyn_program::{Along, ExampleLayout, Increment, Layout, Rule, Target, Variable};
+use macrodyn_program::{Along, Increment, Layout, Rule, Target, Variable};
 
 use super::{Basis, Tables};
+use crate::language::tree::{Head, Input};
 use crate::language::{
     Diagnostic, Errors,
-    tree::{Equation, Expr, Form, Kind, Model, Symbol, Tensor},
+    tree::{Equation, Expr, Form, Kind, Model, Symbol},
 };
+use macrodyn_program::LawPart;
 
 /// What each `update` moves, and by how much. A plain state that has only a `d` line moves by 1/N of that.
 pub fn steps(model: &Model) -> Result<(Vec<Symbol>, Vec<Equation>), Errors> {
@@ -38,15 +40,29 @@ pub fn steps(model: &Model) -> Result<(Vec<Symbol>, Vec<Equation>), Errors> {
     Ok(steps.into_iter().unzip())
 }
 
-/// What the outputs of the steps' tables mean. `layout` is that of their program.
+/// Each mean and covariance that is not the standard one, with its input.
+pub fn laws(model: &Model) -> (Vec<usize>, Vec<Equation>) {
+    let named = |input: &Input, line: &Equation| Equation {
+        head: Head { name: format!("the law of {}", input.head.name), ..line.head.clone() },
+        ..line.clone()
+    };
+    model
+        .inputs
+        .iter()
+        .enumerate()
+        .flat_map(|(number, input)| input.law().map(move |line| (number, named(input, line))))
+        .unzip()
+}
+
+/// What the outputs mean of the steps' tables, and of those of the [`laws`] after them. `layout` is that of their programs.
 pub fn meaning(tables: &Tables, targets: &[Symbol], layout: &Layout) -> Result<Rule, Errors> {
     let model = &tables.model;
     let states = (0..model.tensors.len()).filter(|&tensor| !model.tensors[tensor].constant).collect_vec();
-    let is_read = |state: &Tensor| tables.reads(&state.head.name);
-    let read = model.tensors.iter().filter_map(|state| state.example.filter(|_| is_read(state))).collect_vec();
+    let tensors_read = tables.tensors_read();
+    let read = tensors_read.iter().filter_map(|&own| model.tensors[own].example).collect_vec();
     for (number, family) in model.families.iter().map(|family| &family.head).enumerate() {
         let has_length = model.tensors.iter().any(|tensor| tensor.overlap == Some((number, number)));
-        if !has_length && read.contains(&Variable::Field(number)) {
+        if !has_length && read.iter().any(|own| matches!(*own, Variable::Field { family, .. } if family == number)) {
             let message = format!("the rule reads the field of `{}`, but its length is not known", family.name);
             let error = Diagnostic::new(family.span, message).help("declare its overlap with itself, and an `init`");
             return Err(Errors::new(vec![error], &model.sources));
@@ -63,18 +79,31 @@ pub fn meaning(tables: &Tables, targets: &[Symbol], layout: &Layout) -> Result<R
             let along = match part.basis[..] {
                 [] => Along::Itself,
                 [Basis::Family(family)] => Along::Family(family),
-                [Basis::Input] => Along::Input,
+                [Basis::Input(input)] => Along::Input(input),
                 _ => unreachable!("a step is a scalar or a vector"),
             };
             Increment { target, along }
         })
     });
-    let states = states.iter().map(|&state| &model.tensors[state]);
-    let variables = states.clone().zip(&layout.states).filter_map(|(state, own)| Some((state.example?, own.slots())));
+    let law = laws(model).0.into_iter().zip(&tables.tables[targets.len()..]).flat_map(|(input, table)| {
+        table.parts.iter().map(move |part| match part.basis[..] {
+            [Basis::Family(family)] => LawPart::Mean { input, family },
+            _ => LawPart::Variance { input },
+        })
+    });
+    let variables = states.iter().zip(&layout.states).filter(|own| tensors_read.contains(own.0));
     Ok(Rule {
-        input: model.input,
-        example: ExampleLayout::new(variables),
+        inputs: model
+            .inputs
+            .iter()
+            .map(|own| (model.shape(&own.head).iter().product(), own.covariance.is_none()))
+            .collect(),
+        law: law.collect(),
+        example: variables.filter_map(|(&state, own)| Some((model.tensors[state].example?, own.slots()))).collect(),
         increments: increments.collect(),
-        states_read: states.positions(|state| state.example.is_none() && is_read(state)).collect(),
+        states_read: states
+            .iter()
+            .positions(|state| model.tensors[*state].example.is_none() && tensors_read.contains(state))
+            .collect(),
     })
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use macrodyn_program::{Function, NoiseLaw, Variable};
 
 use super::{Basis, Part, Table};
+use crate::tensor::{Index, Ref};
 use crate::{
     average::{Averaging, units::UNITS},
     ensemble::leaves,
@@ -42,10 +43,14 @@ impl<'l, 'm> Sampler<'l, 'm> {
                         head.indices.extend(&model.families[family].head.indices);
                         Basis::Family(family)
                     }
-                    Leaf::Input(_) => Basis::Input,
+                    Leaf::Input(_, input) => {
+                        head.indices.extend(&model.inputs[input].head.indices);
+                        Basis::Input(input)
+                    }
                     Leaf::Identity(..) => Basis::Identity,
                     _ => unreachable!("{leaf:?} has no slots"),
                 });
+                head.indices.extend(model.levels.as_ref().map(|own| own.place));
             }
             let node = self.lowering.graph.view(&coefficient, &variables, Vec::new());
             self.make_explicit(node, span).map_err(|fault| fault.at(span))?;
@@ -72,8 +77,24 @@ impl<'l, 'm> Sampler<'l, 'm> {
             let graph = &mut self.lowering.graph;
             let value = match graph.node(node).clone() {
                 _ if self.rewrite.replacements.contains_key(&node) => continue,
-                Node::Leaf(Leaf::Field(family)) => state(graph, Variable::Field(family)),
-                Node::Leaf(Leaf::InputNorm) => state(graph, Variable::InputNorm),
+                Node::Leaf(leaf @ (Leaf::Field(..) | Leaf::InputProduct(..))) => {
+                    // Only a simulation measures the whole for itself.
+                    let is_summed =
+                        !graph.has_levels(node) && model.levels.as_ref().is_some_and(|own| !own.are_directions);
+                    let by_level = is_summed || graph.has_levels(node);
+                    let value = state(
+                        graph,
+                        match leaf {
+                            Leaf::Field(family, input) => Variable::Field { family, input, by_level },
+                            Leaf::InputProduct(first, second) => {
+                                Variable::InputProduct { inputs: [first, second], by_level }
+                            }
+                            _ => unreachable!("it was matched"),
+                        },
+                    );
+                    let level = value.free_variables().pop().filter(|_| is_summed);
+                    graph.sum_over(level.as_slice(), &value)
+                }
                 Node::Leaf(Leaf::Dimension) => state(graph, Variable::Dimension),
                 Node::Leaf(Leaf::Noise(noise)) => {
                     let (draw, whole) = (state(graph, Variable::Noise(noise)), graph.whole(node));
@@ -99,19 +120,35 @@ impl<'l, 'm> Sampler<'l, 'm> {
     }
 }
 
-/// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p.
+/// A noise, from a standard Gaussian draw z. One with the chance p is 1 where Φ(z) < p. Classes share the first one's z,
+/// and each takes a stretch of Φ(z) after those before it.
 fn noise_from_draw(graph: &mut Graph, law: NoiseLaw, draw: &Poly, argument: Poly) -> Result<Poly, TooLarge> {
+    let is_below = |graph: &mut Graph, draw: &Poly, chance: Poly| {
+        let scale = graph.function(Function::InverseSqrt, &[Poly::integer(2)]);
+        let scaled = graph.multiply(draw, &scale)?;
+        let bound = graph.sum([chance.scaled(&integer(2)), Poly::integer(-1)]);
+        let sides = [graph.function(Function::Erf, &[scaled]), bound];
+        Ok(graph.function(Function::Less, &sides))
+    };
     match law {
         NoiseLaw::Gaussian => {
             let deviation = graph.function(Function::Sqrt, &[argument]);
             graph.multiply(&deviation, draw)
         }
-        NoiseLaw::Bernoulli => {
-            let scale = graph.function(Function::InverseSqrt, &[Poly::integer(2)]);
-            let scaled = graph.multiply(draw, &scale)?;
-            let bound = graph.sum([argument.scaled(&integer(2)), Poly::integer(-1)]);
-            let sides = [graph.function(Function::Erf, &[scaled]), bound];
-            Ok(graph.function(Function::Less, &sides))
+        NoiseLaw::Bernoulli => is_below(graph, draw, argument),
+        NoiseLaw::Categorical => {
+            let class = draw.free_variables().pop().expect("it has an index");
+            let (other, position) = (graph.fresh(class.size), graph.leaf(Leaf::Position, &[class.size]));
+            let first = graph.rename(draw, Index::replacing(&[class], &[Index::Fixed(0)]));
+            let chance = graph.rename(&argument, Index::replacing(&[class], &[other.into()]));
+            let [upper, lower] = [Function::LessOrEqual, Function::Less].map(|comparison| {
+                let is_earlier =
+                    graph.function(comparison, &[other, class].map(|own| Ref::new(position, &[own]).into()));
+                let part = graph.multiply(&is_earlier, &chance)?;
+                let total = graph.sum_over(&[other], &part);
+                is_below(graph, &first, total)
+            });
+            Ok(graph.sum([upper?, lower?.negated()]))
         }
     }
 }

@@ -49,7 +49,7 @@ pub fn gradient(
 fn mirror(graph: &mut Graph, node: NodeId) -> Option<(Vec<Index>, Poly)> {
     let formals = Index::all(&graph.formals(node));
     let mirrored = graph.tensor(node).symmetry.first()?.iter().map(|&from| formals[from]).collect_vec();
-    let (rows, columns) = formals.split_at(formals.len() / 2);
+    let (rows, columns) = formals[..formals.len() / 2 * 2].split_at(formals.len() / 2);
     Some((mirrored, graph.krons(rows, columns)))
 }
 

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use macrodyn_program::{
-    Adjoint, Draw, Function, Init, Layout, LinearSystem, NoiseLaw, Program, Routine, Transposed, Watch, Watched,
-};
+use macrodyn_program::{Adjoint, Draw, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watched};
 
+use super::spectra;
 use super::{Compiled, Options, PREPARE, Pending, Scheduler, exchange::exchanges, layout::stored, routines::Routines};
 use crate::{
-    language::{Diagnostic, tree::Symbol},
+    language::Diagnostic,
     limits,
     lower::System,
     schedule,
@@ -42,6 +41,12 @@ pub fn assemble(
 ) -> Result<Compiled, Diagnostic> {
     let Routines { graph, mut roots, locks, controls, gradients } = routines;
     let graph = &graph;
+    let spectra = spectra::of(system.model)?;
+    if let Some(&control) = spectra.iter().flat_map(|own| &own.break_parameters).find(|own| controls.contains(own)) {
+        let message =
+            format!("`{}` moves a break of the spectrum, so it cannot be controlled", layout.parameters[control].name);
+        return Err(Diagnostic::new(None, message).help("control the eigenvalues, or `sweep` it"));
+    }
     let work = roots.lists().map(|list| whole_work(graph, list)).fold(0.0, f64::max);
     if work > limits::WORK {
         return Err(too_costly(format!(
@@ -61,7 +66,7 @@ pub fn assemble(
         let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();
         let draws = drawn.filter_map(|node| match *system.graph.node(node) {
             Node::Leaf(leaf @ Leaf::Draw { distribution, .. }) => {
-                let target = scheduler.allocate(tensors[tensor].stored_len());
+                let target = scheduler.allocate(tensors[tensor].whole().stored_len());
                 scheduler.inputs.insert(leaf, target);
                 Some(Draw { distribution, target })
             }
@@ -95,15 +100,9 @@ pub fn assemble(
         probe: system.probe,
         image: routine(system.image),
     });
-    let watched = system.watched.iter().zip(watched).map(|(&(symbol, _), pending)| Watched {
-        name: system.model.head(symbol).name.clone(),
-        kind: match symbol {
-            Symbol::Noise(noise) => match system.model.noises[noise].law {
-                NoiseLaw::Gaussian => Watch::Variance,
-                NoiseLaw::Bernoulli => Watch::Chance,
-            },
-            _ => Watch::Parameter,
-        },
+    let watched = system.watched.iter().zip(watched).map(|((name, kind, _), pending)| Watched {
+        name: name.clone(),
+        kind: *kind,
         routine: routine(pending),
     });
     let routines = transposed.into_iter().map(|(weights, slots, pending)| Transposed {
@@ -122,6 +121,7 @@ pub fn assemble(
         }),
         mean_squares: system.model.mean_squares(system.outputs.iter().map(|output| output.0)),
         watched: watched.collect(),
+        spectra,
         workspace: scheduler.workspace,
         work: whole_work(graph, &roots.rhs) as usize,
         has_fixed_sites: layout.site_symmetric && !graph.unrolled.is_empty(),

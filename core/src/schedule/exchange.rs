@@ -31,6 +31,7 @@ pub fn exchanges(system: &System) -> Vec<Exchange> {
     if !graph.unrolled.is_empty() && !system.model.expressions().flat_map(Expr::parts).any(is_fixed) {
         singled_out.clear();
     }
+    singled_out.extend(graph.levels);
     let shapes = system.tensor_order().into_iter().map(|at| system.model.ranges(&system.model.tensors[at].head));
     let shapes = shapes.collect_vec();
     let free = shapes.iter().flatten().copied().unique().filter(|size| !singled_out.contains(size)).collect_vec();

@@ -23,9 +23,11 @@ fn running_roots(system: &System) -> Vec<NodeId> {
 /// What the compiled model would take and give.
 pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnostic> {
     let model = system.model;
-    let describe = |head: &Head, storage: Storage, overlap, next: &mut usize| {
+    let describe = |head: &Head, storage: Storage, (overlap, levels), next: &mut usize| {
         let storage = if site_symmetric { Storage::Patterns } else { storage };
-        let tensor = Tensor { name: head.name.clone(), shape: model.shape(head), storage, offset: *next, overlap };
+        let mut shape = model.shape(head);
+        shape.truncate(if Option::is_some(&levels) { model.site_indices(head).len() } else { shape.len() });
+        let tensor = Tensor { name: head.name.clone(), shape, storage, offset: *next, overlap, levels };
         if !site_symmetric
             && tensor.shape.iter().map(|&extent| extent as f64).product::<f64>() > limits::WORKSPACE as f64
         {
@@ -37,14 +39,16 @@ pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnosti
     };
     let mut layout = Layout { site_symmetric, ..Layout::default() };
     let mut next = 0;
-    for tensor in system.tensor_order().into_iter().map(|at| &model.tensors[at]) {
+    for (at, tensor) in system.tensor_order().into_iter().map(|at| (at, &model.tensors[at])) {
+        let levels = model.levels.as_ref().filter(|_| tensor.overlap.is_some() || model.is_of_grid(at));
+        let levels = levels.map(|own| model.sizes[own.size].value);
         let storage = if tensor.symmetric { Storage::Triangle } else { Storage::Dense };
         let list = if tensor.constant { &mut layout.constants } else { &mut layout.states };
-        list.push(describe(&tensor.head, storage, tensor.overlap, &mut next)?);
+        list.push(describe(&tensor.head, storage, (tensor.overlap, levels), &mut next)?);
     }
     next = 0;
     for (head, _) in &system.outputs {
-        layout.outputs.push(describe(head, Storage::Dense, None, &mut next)?);
+        layout.outputs.push(describe(head, Storage::Dense, (None, None), &mut next)?);
     }
     require_distinct_columns(system, site_symmetric)?;
     let read: HashSet<_> = system.parameters_read(&running_roots(system)).into_iter().collect();
@@ -54,7 +58,8 @@ pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnosti
         read_during_run: read.contains(&at),
     });
     layout.parameters = parameters.collect();
-    layout.sizes = model.sizes.iter().map(|size| Size { name: size.head.name.clone(), value: size.value }).collect();
+    layout.sizes =
+        model.declared_sizes().iter().map(|size| Size { name: size.head.name.clone(), value: size.value }).collect();
     layout.families = model
         .families
         .iter()

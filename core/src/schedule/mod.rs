@@ -18,6 +18,7 @@ mod nest;
 mod order;
 mod place;
 pub mod routines;
+pub mod spectra;
 mod switches;
 pub mod tape;
 mod unroll;
@@ -209,7 +210,8 @@ impl<'a> Scheduler<'a> {
 
     fn in_sections(&mut self, sections: [usize; 4], roots: &[NodeId]) -> Pending {
         self.current = sections;
-        self.unrolled = self.layout.site_symmetric || work(self.graph, roots) <= self.unroll_limit;
+        self.unrolled =
+            self.layout.site_symmetric && self.graph.levels.is_none() || work(self.graph, roots) <= self.unroll_limit;
         self.uses.clear();
         let nodes = self.graph.reachable(roots);
         let children = nodes.iter().flat_map(|&node| self.graph.node(node).children());

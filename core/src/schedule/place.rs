@@ -4,6 +4,7 @@ use itertools::Itertools;
 use macrodyn_program::{Matrix, Step, Storage, Tensor, strides};
 
 use super::{Item, PendingSystem, Scheduler, Stage, stage_of};
+use crate::tensor::Graph;
 use crate::{
     stack::deep,
     tensor::{Depends, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var, interpreter::component_of},
@@ -25,11 +26,19 @@ impl Address {
     }
 }
 
+/// How an input or a root is stored. Its only symmetry can be that of its two halves, which a level may follow.
+pub(super) fn stored_form(graph: &Graph, node: NodeId) -> Tensor {
+    let mut shape = graph.dimensions(node);
+    if graph.tensor(node).symmetry.is_empty() {
+        return Tensor::plain(shape, Storage::Dense);
+    }
+    let levels = shape.pop_if(|_| graph.has_levels(node));
+    Tensor { levels, ..Tensor::plain(shape, Storage::Triangle) }
+}
+
 impl Scheduler<'_> {
-    /// How an input or a root is stored. Its only symmetry can be that of its two halves.
     pub(super) fn stored_form(&self, node: NodeId) -> Tensor {
-        let storage = if self.graph.tensor(node).symmetry.is_empty() { Storage::Dense } else { Storage::Triangle };
-        Tensor { name: String::new(), shape: self.graph.dimensions(node), storage, offset: 0, overlap: None }
+        stored_form(self.graph, node)
     }
 
     pub(super) fn stored_len(&self, node: NodeId) -> usize {
@@ -63,7 +72,7 @@ impl Scheduler<'_> {
         }
         let source = self.place(root);
         let step = match form.storage {
-            Storage::Triangle => Step::Pack { source, target, side: form.side() },
+            Storage::Triangle => Step::Pack { source, target, side: form.side(), depth: form.depth() },
             _ => Step::Move { source, target, len: self.volume(root) },
         };
         self.push(stage, Item::Step(step));
@@ -122,7 +131,8 @@ impl Scheduler<'_> {
         let step = match (graph.node(node), self.as_product(node)) {
             (Node::Leaf(Leaf::Position), _) => Step::Count { target, len: self.volume(node) },
             (Node::Leaf(leaf), _) => {
-                Step::Unpack { source: self.inputs[leaf], target, side: self.stored_form(node).side() }
+                let form = self.stored_form(node);
+                Step::Unpack { source: self.inputs[leaf], target, side: form.side(), depth: form.depth() }
             }
             (_, Some((factors, [row, inner, column]))) => {
                 let [left, right] =

@@ -7,7 +7,7 @@ use std::{
 };
 
 use itertools::Itertools;
-use macrodyn_program::{DoubleDouble, Function, Layout, Operation, Storage, Tape, Tapes, Tensor};
+use macrodyn_program::{DoubleDouble, Function, Layout, Operation, Tape, Tapes};
 
 use crate::{
     limits,
@@ -164,6 +164,24 @@ impl Number for Traced<'_> {
     }
 }
 
+/// The tape of some components. `input` numbers those of each leaf, but for a size that is no input.
+pub fn of_components(
+    graph: &Graph,
+    components: impl Iterator<Item = (NodeId, Vec<usize>)>,
+    input: &dyn Fn(Leaf, &[usize]) -> Option<usize>,
+) -> Tape {
+    let recording = RefCell::new(Recording::default());
+    let input = |leaf, at: &[usize]| match (input(leaf, at), leaf) {
+        (Some(number), _) => Traced::Value(&recording, recording.borrow_mut().record(Operation::Input(number), 1)),
+        (None, Leaf::Size(size)) => Traced::from(graph.extents[size] as f64),
+        _ => unreachable!("{leaf:?} is an input"),
+    };
+    let mut interpreter = Interpreter::new(graph, graph.extents.clone(), &input).recording();
+    let values = components.map(|(root, at)| interpreter.component(root, &at)).collect_vec();
+    let results = values.into_iter().map(|value| recording.borrow_mut().place(value)).collect();
+    Tape { operations: recording.take().operations, results }
+}
+
 /// The tapes of a model that is small, and whose functions keep the digits of double-doubles. `slots` has the first slot
 /// of each input that is a tensor.
 pub fn record(graph: &Graph, roots: &Roots, layout: &Layout, slots: &HashMap<Leaf, usize>) -> Option<Tapes> {
@@ -173,34 +191,25 @@ pub fn record(graph: &Graph, roots: &Roots, layout: &Layout, slots: &HashMap<Lea
     let has_floats = |&node: &NodeId| {
         graph.is_integral(node) || graph.arguments_of(Function::Tetrachoric, &graph.whole(node)).is_some()
     };
-    if nodes.iter().any(has_floats) || !layout.site_symmetric && !lists[..4].iter().all(is_small) {
+    if nodes.iter().any(has_floats)
+        || (!layout.site_symmetric || graph.levels.is_some()) && !lists[..4].iter().all(is_small)
+    {
         return None;
     }
-    let stored = |node: NodeId| {
-        let storage = if graph.tensor(node).symmetry.is_empty() { Storage::Dense } else { Storage::Triangle };
-        Tensor { name: String::new(), shape: graph.dimensions(node), storage, offset: 0, overlap: None }
-    };
+    let stored = |node: NodeId| super::place::stored_form(graph, node);
     let forms: HashMap<_, _> =
         nodes.iter().filter_map(|&node| Some((graph.as_leaf(&graph.whole(node))?, stored(node)))).collect();
+    let slot = |leaf, at: &[usize]| match leaf {
+        Leaf::Size(_) => layout.site_symmetric.then(|| layout.sites_slot()),
+        Leaf::Time => Some(layout.time_slot()),
+        Leaf::Parameter(parameter) => Some(layout.parameter_slot(parameter)),
+        Leaf::IsSet(parameter) => Some(layout.is_set_slot(parameter)),
+        _ => Some(slots[&leaf] + forms[&leaf].position(at)),
+    };
     let tape = |roots: &Vec<NodeId>| {
-        let recording = RefCell::new(Recording::default());
-        let input = |leaf, at: &[usize]| {
-            let slot = match leaf {
-                Leaf::Size(_) if layout.site_symmetric => layout.sites_slot(),
-                Leaf::Size(size) => return Traced::from(graph.extents[size] as f64),
-                Leaf::Time => layout.time_slot(),
-                Leaf::Parameter(parameter) => layout.parameter_slot(parameter),
-                Leaf::IsSet(parameter) => layout.is_set_slot(parameter),
-                _ => slots[&leaf] + forms[&leaf].position(at),
-            };
-            Traced::Value(&recording, recording.borrow_mut().record(Operation::Input(slot), 1))
-        };
-        let mut interpreter = Interpreter::new(graph, graph.extents.clone(), &input).recording();
         let components =
             roots.iter().flat_map(|&root| stored(root).stored_components().into_iter().map(move |at| (root, at)));
-        let values = components.map(|(root, at)| interpreter.component(root, &at)).collect_vec();
-        let results = values.into_iter().map(|value| recording.borrow_mut().place(value)).collect();
-        Tape { operations: recording.take().operations, results }
+        of_components(graph, components, &slot)
     };
     let [rhs, outputs, stop, branches, branch_rates, tangent] = lists.map(tape);
     let has_digits =

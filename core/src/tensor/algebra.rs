@@ -1,6 +1,6 @@
 //! Arithmetic on polys, and when a part of one becomes a shared tensor.
 //!
-//! Products are expanded only over *structure*: deltas, gates, vectors and random factors,
+//! Products are expanded only over *structure*: deltas, gates, vectors, and factors that are random or have levels,
 //! which later steps must see. Whatever multiplies one structure is interned, so the number of
 //! terms is bounded by the number of structures.
 
@@ -41,7 +41,7 @@ impl Graph {
     }
 
     fn is_structure(&self, factor: &Factor) -> bool {
-        !self.is_plain(factor) || self.is_gate(factor) || self.is_kron(factor)
+        !self.is_plain(factor) || self.is_gate(factor) || self.is_kron(factor) || self.has_levels(factor.tensor.node)
     }
 
     pub fn scalar(&mut self, leaf: Leaf) -> Poly {
@@ -59,11 +59,14 @@ impl Graph {
                 vec![size, size]
             }
         };
-        let symmetry = if shape[0] == shape[1] { vec![vec![1, 0]] } else { Vec::new() };
         let args = if shape[0] <= shape[1] { vec![left, right] } else { vec![right, left] };
-        let node =
-            self.insert(Tensor { node: Node::Leaf(Leaf::Kron), shape: shape.into_iter().sorted().collect(), symmetry });
+        let node = self.kron_leaf([shape[0], shape[1]]);
         self.poly(Poly::from(Ref { node, args }).terms)
+    }
+
+    pub fn kron_leaf(&mut self, shape: [usize; 2]) -> NodeId {
+        let symmetry = if shape[0] == shape[1] { vec![vec![1, 0]] } else { Vec::new() };
+        self.insert(Tensor { node: Node::Leaf(Leaf::Kron), shape: shape.into_iter().sorted().collect(), symmetry })
     }
 
     /// The product of the deltas between two lists of indices.

@@ -70,6 +70,8 @@ pub struct Graph {
     tensors: IndexMap<Tensor, Depends, FxBuildHasher>,
     /// The value of each size. Nothing before scheduling depends on them but fixed indices.
     pub extents: Vec<usize>,
+    /// The size that counts the levels of a spectrum. Its indices are no sites.
+    pub levels: Option<usize>,
     /// The user's names, each with the node's indices in the order that the user gave them.
     pub names: HashMap<NodeId, (String, Vec<usize>)>,
     integrals: IndexSet<Integral>,
@@ -87,6 +89,7 @@ impl Graph {
     pub fn new(extents: Vec<usize>) -> Self {
         let mut graph = Self {
             tensors: IndexMap::default(),
+            levels: None,
             names: HashMap::new(),
             integrals: IndexSet::new(),
             origins: HashMap::new(),
@@ -129,6 +132,11 @@ impl Graph {
     pub fn as_unit(&self, tensor: &Ref) -> Option<UnitFactor> {
         let &Node::Apply(Operation::Unit { unit, order }, ref argument) = self.node(tensor.node) else { return None };
         Some(UnitFactor { unit, order, argument: argument[0].at(&tensor.args) })
+    }
+
+    /// Whether a tensor has a value for each level.
+    pub fn has_levels(&self, node: NodeId) -> bool {
+        self.levels.is_some_and(|size| self.tensor(node).shape.contains(&size))
     }
 
     pub fn is_random(&self, tensor: &Ref) -> bool {

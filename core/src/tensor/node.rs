@@ -52,15 +52,18 @@ pub enum Leaf {
         part: usize,
     },
     Dimension,
-    /// A declared vector.
+    /// A declared vector. With levels, each leaf that has slots is a *part*: it has a level as its last index.
     Vector(Slot, usize),
-    Input(Slot),
+    /// The numbered input.
+    Input(Slot, usize),
     Identity(Slot, Slot),
-    /// A declared vector times the input.
-    Field(usize),
+    /// A declared vector times an input, with the indices of both. It may be whole or a part.
+    Field(usize, usize),
     Noise(usize),
-    /// The input times itself.
-    InputNorm,
+    /// One input times a later one or itself, likewise.
+    InputProduct(usize, usize),
+    /// The numbered product over the tokens, which an average has yet to take.
+    Product(usize),
     /// The standard Gaussian that decides a Bernoulli noise.
     NoiseDraw(usize),
     /// That of the activation that is being lowered.
@@ -141,10 +144,10 @@ impl Leaf {
             Self::Probe { .. } => Depends::PROBE,
             Self::Dimension => Depends::DIMENSION,
             Self::Vector(..) | Self::Identity(..) => Depends::SLOTS,
-            Self::Input(_) => Depends::SLOTS | Depends::RANDOM,
-            Self::Field(_) | Self::Noise(_) | Self::NoiseDraw(_) => Depends::RANDOM,
+            Self::Input(..) => Depends::SLOTS | Depends::RANDOM,
+            Self::Field(..) | Self::Product(_) | Self::Noise(_) | Self::NoiseDraw(_) => Depends::RANDOM,
             Self::Argument => Depends::ARGUMENT,
-            Self::InputNorm => Depends::RANDOM | Depends::DIMENSION,
+            Self::InputProduct(..) => Depends::RANDOM | Depends::DIMENSION,
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A tensor that no permutation of the sites changes has one value for each pattern of equal
 //! indices. A sum visits the sites that are named already, and one new site with the weight of
 //! all the others. So every tensor becomes a few scalars, and the number of sites a plain number.
+//! An index over the levels of a spectrum stays what it is.
 
 use std::{collections::HashMap, rc::Rc};
 
@@ -10,13 +11,14 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::{Function, Storage, components, patterns};
 
+use super::Var;
 use super::{
     Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Poly, Ref, Rewrite, Term, TooLarge,
     interpreter::component_of,
 };
 use crate::{limits, stack::deep};
 
-/// The reduced graph's size 0 is the number of sites, and size 1 + r counts the patterns of rank r.
+/// The reduced graph has the sizes of the full one, of which this is the number of sites. Further ones count the patterns of each rank.
 const SITES: usize = 0;
 
 struct Reduction {
@@ -26,6 +28,7 @@ struct Reduction {
     is_guarded: bool,
     /// Whether each tensor reads a sum that has been written out. Its parts tell the sites apart, though no result does.
     pinned: Vec<bool>,
+    /// By the sites alone. A level keeps the formal index that it has in the full tensor.
     known: HashMap<(NodeId, Vec<usize>), Ref>,
     probes: usize,
 }
@@ -44,7 +47,8 @@ fn sites_in(pattern: &[usize]) -> usize {
 pub fn reduce(full: &Graph, lists: Vec<&mut Vec<NodeId>>, is_guarded: bool) -> Result<Graph, TooLarge> {
     let rank = lists.iter().flat_map(|list| list.iter()).map(|&root| full.tensor(root).shape.len()).max().unwrap_or(0);
     let counts = (0..=rank).map(|rank| patterns(rank).len());
-    let mut reduced = Graph::new(std::iter::once(full.extents.first().copied().unwrap_or(1)).chain(counts).collect());
+    let mut reduced = Graph::new(full.extents.iter().copied().pad_using(1, |_| 1).chain(counts).collect());
+    reduced.levels = full.levels;
     (reduced.integrals, reduced.origins) = (full.integrals.clone(), full.origins.clone());
     reduced.unrolled.extend(full.unrolled.first().map(|_| SITES));
     let mut pinned = Vec::new();
@@ -64,14 +68,34 @@ pub fn reduce(full: &Graph, lists: Vec<&mut Vec<NodeId>>, is_guarded: bool) -> R
 }
 
 impl Reduction {
+    /// A tensor's formal indices: those over the sites, and those over the levels.
+    fn axes(&self, node: NodeId) -> (Vec<Var>, Vec<Var>) {
+        self.full.formals(node).into_iter().partition(|own| Some(own.size) != self.full.levels)
+    }
+
+    /// Each pattern of a tensor's sites, with 0 for its levels.
+    fn patterns(&self, node: NodeId) -> Vec<Vec<usize>> {
+        patterns(self.axes(node).0.len()).iter().map(|pattern| self.spread(node, pattern)).collect()
+    }
+
+    fn spread(&self, node: NodeId, sites: &[usize]) -> Vec<usize> {
+        let mut at = vec![0; self.full.tensor(node).shape.len()];
+        self.axes(node).0.iter().zip(sites).for_each(|(axis, &site)| at[axis.id as usize] = site);
+        at
+    }
+
+    fn sites(&self, node: NodeId, at: &[usize]) -> Vec<usize> {
+        self.axes(node).0.iter().map(|axis| at[axis.id as usize]).collect()
+    }
+
     /// A view of each pattern's value, or of its `fallback` where there are too few sites for it.
     fn all_patterns(&mut self, node: NodeId, fallback: impl Fn(usize) -> Poly) -> Result<Vec<NodeId>, TooLarge> {
-        let own = patterns(self.full.tensor(node).shape.len());
+        let (own, levels) = (self.patterns(node), self.axes(node).1);
         let view = |(position, pattern): (usize, Vec<usize>)| {
             let value = Poly::from(self.value(node, &pattern)?);
             let value = self.reduced.poly(value.terms);
             let guarded = self.guard(sites_in(&pattern), 1, value, fallback(position))?;
-            Ok(self.reduced.view(&guarded, &[], Vec::new()))
+            Ok(self.reduced.view(&guarded, &levels, Vec::new()))
         };
         own.into_iter().enumerate().map(view).collect()
     }
@@ -87,19 +111,19 @@ impl Reduction {
     }
 
     fn value(&mut self, node: NodeId, at: &[usize]) -> Result<Ref, TooLarge> {
-        let mirrored = self
-            .full
-            .tensor(node)
-            .symmetry
-            .iter()
-            .map(|permutation| permutation.iter().map(|&from| at[from]).collect_vec());
+        let levels = self.axes(node).1;
+        let keeps_levels =
+            |permutation: &&Vec<usize>| levels.iter().all(|own| permutation[own.id as usize] == own.id as usize);
+        let symmetry = self.full.tensor(node).symmetry.iter().filter(keeps_levels);
+        let mirrored = symmetry.map(|permutation| permutation.iter().map(|&from| at[from]).collect_vec());
+        let pattern = |at: &[usize]| self.spread(node, &pattern_of(&self.sites(node, at)));
         let is_pinned = self.is_pinned(node);
         let key = (
             node,
             if is_pinned {
-                self.full.first_equal(node, at)
+                mirrored.fold(at.to_vec(), Vec::min)
             } else {
-                mirrored.map(|at| pattern_of(&at)).fold(pattern_of(at), Vec::min)
+                mirrored.map(|at| pattern(&at)).fold(pattern(at), Vec::min)
             },
         );
         if let Some(known) = self.known.get(&key) {
@@ -114,8 +138,9 @@ impl Reduction {
             .get(&node)
             .filter(|_| !is_pinned && (self.reduced.as_leaf(&value).is_none() || value.args.is_empty()))
         {
-            let name = pattern_name(name, &pattern_of(&order.iter().map(|&position| key.1[position]).collect_vec()));
-            self.reduced.name(&value, &name, &[]);
+            let sites = order.iter().filter(|&&position| levels.iter().all(|own| own.id as usize != position));
+            let name = pattern_name(name, &pattern_of(&sites.map(|&position| key.1[position]).collect_vec()));
+            self.reduced.name(&value, &name, &levels);
         }
         self.known.insert(key, value.clone());
         Ok(value)
@@ -127,21 +152,27 @@ impl Reduction {
     }
 
     fn at(&mut self, tensor: &Ref, at: &[usize], dummies: &[usize]) -> Result<Ref, TooLarge> {
-        self.value(tensor.node, &component_of(tensor, at, dummies))
+        Ok(self.value(tensor.node, &component_of(tensor, at, dummies))?.at(&tensor.args))
     }
 
     fn find_value(&mut self, node: NodeId, at: &[usize]) -> Result<Poly, TooLarge> {
+        let levels = self.axes(node).1;
         Ok(match self.full.node(node).clone() {
+            Node::Leaf(Leaf::Kron) if levels.len() == 2 => self.reduced.kron(levels[0].into(), levels[1].into()),
             Node::Leaf(Leaf::Kron) => Poly::integer((at[0] == at[1]).into()),
             Node::Leaf(Leaf::Size(_)) => self.reduced.size(SITES).into(),
-            Node::Leaf(leaf) if at.is_empty() => self.reduced.scalar(leaf),
             Node::Leaf(leaf) => {
-                let position = patterns(at.len()).iter().position(|pattern| pattern == at).expect("it is a pattern");
-                Ref { node: self.reduced.leaf(leaf, &[1 + at.len()]), args: vec![Index::Fixed(position)] }.into()
+                let (rank, position) =
+                    (at.len() - levels.len(), self.patterns(node).iter().position(|pattern| pattern == at));
+                let pattern = (self.full.extents.len().max(1) + rank, Index::Fixed(position.expect("it is a pattern")));
+                let axes =
+                    (rank > 0).then_some(pattern).into_iter().chain(levels.iter().map(|&own| (own.size, own.into())));
+                let (shape, args): (Vec<_>, _) = axes.unzip();
+                Ref { node: self.reduced.leaf(leaf, &shape), args }.into()
             }
             Node::View(inner) => self.at(&inner, at, &[])?.into(),
             Node::Sum(terms) if self.is_pinned(node) => self.sum_over_all(&terms, at)?,
-            Node::Sum(terms) => self.sum(&terms, at)?,
+            Node::Sum(terms) => self.sum(&terms, at, sites_in(&self.sites(node, at)))?,
             Node::Apply(operation, arguments) => {
                 let arguments = arguments.iter().map(|argument| self.at(argument, at, &[])).try_collect()?;
                 self.reduced.operation(operation, arguments).into()
@@ -159,26 +190,30 @@ impl Reduction {
     fn product(&mut self, term: &Term, at: &[usize], dummies: &[usize]) -> Result<Term, TooLarge> {
         let factor =
             |factor: &Factor| self.at(&factor.tensor, at, dummies).map(|tensor| Factor { tensor, power: factor.power });
-        Ok(Term {
+        let product = Term {
             coefficient: term.coefficient.clone(),
             ..Term::product(term.factors.iter().map(factor).try_collect()?)
-        })
+        };
+        let levels = term.dummy_variables().into_iter().filter(|own| Some(own.size) == self.full.levels);
+        Ok(product.summed(&levels.collect_vec()))
     }
 
     fn sum_over_all(&mut self, terms: &[Term], at: &[usize]) -> Result<Poly, TooLarge> {
-        let sites = self.reduced.extents[SITES];
-        let visits =
-            terms.iter().flat_map(|term| components(&vec![sites; term.dummies.len()]).map(move |visit| (term, visit)));
+        let (sites, levels) = (self.reduced.extents[SITES], self.full.levels);
+        let extents =
+            |term: &Term| term.dummies.iter().map(|&size| if Some(size) == levels { 1 } else { sites }).collect_vec();
+        let visits = terms.iter().flat_map(|term| components(&extents(term)).map(move |visit| (term, visit)));
         let products = visits.map(|(term, visit)| self.product(term, at, &visit)).try_collect()?;
         Ok(self.reduced.poly(products))
     }
 
-    fn sum(&mut self, terms: &[Term], at: &[usize]) -> Result<Poly, TooLarge> {
-        let named = sites_in(at);
+    fn sum(&mut self, terms: &[Term], at: &[usize], named: usize) -> Result<Poly, TooLarge> {
         // The products, by how many sites they name.
         let mut by_sites: IndexMap<usize, Vec<Term>> = IndexMap::new();
         for term in terms {
-            let visits = term.dummies.iter().fold(vec![Vec::new()], |shorter: Vec<Vec<usize>>, _| {
+            let (is_site, count) = (|&size: &usize| Some(size) != self.full.levels, term.dummies.len());
+            let places = term.dummies.iter().positions(is_site).collect_vec();
+            let visits = places.iter().fold(vec![Vec::new()], |shorter: Vec<Vec<usize>>, _| {
                 let extend = |visit: Vec<usize>| {
                     (0..=sites_in(&visit).max(named)).map(move |site| [&visit[..], &[site]].concat())
                 };
@@ -188,7 +223,9 @@ impl Reduction {
                 return Err(TooLarge);
             }
             for visit in visits {
-                let product = self.product(term, at, &visit)?;
+                let mut dummies = vec![0; count];
+                places.iter().zip(&visit).for_each(|(&place, &site)| dummies[place] = site);
+                let product = self.product(term, at, &dummies)?;
                 by_sites.entry(sites_in(&visit).max(named)).or_default().push(product);
             }
         }
@@ -214,10 +251,12 @@ impl Reduction {
             let leaf = self.full.as_leaf(&self.full.whole(probe)).expect("a probe is a leaf");
             let lifted = self.full.leaf(leaf, &[&self.full.tensor(probe).shape[..], &batch].concat());
             lift.replacements.insert(probe, Ref::new(lifted, &[self.full.formals(probe), variables.clone()].concat()));
-            for pattern in patterns(self.full.tensor(lifted).shape.len()) {
+            let levels = self.axes(lifted).1;
+            for pattern in self.patterns(lifted) {
                 let own = self.known.entry((lifted, pattern.clone())).or_insert_with(|| {
                     self.probes += 1;
-                    Ref::new(self.reduced.leaf(Leaf::Probe { system: self.probes, part: 0 }, &[]), &[])
+                    let shape = levels.iter().map(|own| own.size).collect_vec();
+                    Ref::new(self.reduced.leaf(Leaf::Probe { system: self.probes, part: 0 }, &shape), &levels)
                 });
                 probes.push(own.clone());
                 unknowns.push((self.full.solution(solve.clone(), part), pattern));
@@ -236,9 +275,10 @@ impl Reduction {
         let probes = probes.iter().map(|probe| probe.node).collect();
         let reduced = Rc::new(LinearSolve { name: solve.name.clone(), probes, images, sources });
         for (part, unknown) in unknowns.into_iter().enumerate() {
-            let value = Ref::new(self.reduced.solution(reduced.clone(), part), &[]);
+            let levels = self.axes(unknown.0).1;
+            let value = Ref::new(self.reduced.solution(reduced.clone(), part), &levels);
             if let Some((name, _)) = self.full.names.get(&unknown.0) {
-                self.reduced.name(&value, &pattern_name(name, &unknown.1), &[]);
+                self.reduced.name(&value, &pattern_name(name, &self.sites(unknown.0, &unknown.1)), &levels);
             }
             self.known.insert(unknown, value);
         }

@@ -10,7 +10,7 @@ use super::{Depends, Factor, Graph, Index, Leaf, Node, Poly, Ref, Slot, Term, To
 impl Leaf {
     pub fn slots(self) -> Vec<Slot> {
         match self {
-            Self::Vector(slot, _) | Self::Input(slot) => vec![slot],
+            Self::Vector(slot, _) | Self::Input(slot, _) => vec![slot],
             Self::Identity(first, second) => vec![first, second],
             _ => Vec::new(),
         }
@@ -19,7 +19,7 @@ impl Leaf {
     pub fn with_slots(self, moved: impl Fn(Slot) -> Slot) -> Self {
         match self {
             Self::Vector(slot, family) => Self::Vector(moved(slot), family),
-            Self::Input(slot) => Self::Input(moved(slot)),
+            Self::Input(slot, input) => Self::Input(moved(slot), input),
             Self::Identity(first, second) => {
                 Self::Identity(moved(first).min(moved(second)), moved(first).max(moved(second)))
             }

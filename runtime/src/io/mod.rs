@@ -4,6 +4,7 @@ pub mod cell;
 pub mod columns;
 pub mod curve_file;
 pub mod data_file;
+pub mod eigenvalue_file;
 pub mod files;
 pub mod json;
 pub mod schedule_file;

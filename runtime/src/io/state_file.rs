@@ -1,4 +1,4 @@
-//! A state's file: a JSON object of tensors, and `alpha`.
+//! A state's file: a JSON object of tensors, and `alpha`. With a spectrum it also has a `format`, and the overlaps' parts.
 
 use std::{fmt, path::Path};
 
@@ -10,6 +10,14 @@ use serde_json::{Map, Value};
 
 use super::{files, json};
 use crate::error::Error;
+use macrodyn_integral::levels::{Grid, Level};
+use macrodyn_solver::Densities;
+use serde_json::json;
+
+/// The entry of the parts. It has a space, so that no tensor can have its name.
+const PARTS: &str = "by level";
+/// The version of a file with parts. One with none has no version.
+const FORMAT: u64 = 1;
 
 /// Reads an object's entries as a list, because a map would drop a repeated name in silence.
 struct Entries;
@@ -43,13 +51,77 @@ pub fn parse(text: &str) -> Result<Start, String> {
     if let Some(repeated) = entries.iter().map(|entry| &entry.0).duplicates().next() {
         return Err(format!("`{}` is given twice", repeated.escape_debug()));
     }
-    entries.iter().try_fold(Start::default(), |start, (name, value)| {
-        let shown = name.escape_debug().to_string();
-        if name == "alpha" {
-            Ok(start.alpha(number(value, &shown, &[])?))
-        } else {
-            Ok(start.with(name, values(value, &shown)?))
-        }
+    let parts = entries.iter().find(|entry| entry.0 == PARTS).map(|entry| &entry.1);
+    // Where a tensor has taken its name, the format stands with the parts.
+    let is_format = |name: &str| name == "format" && parts.is_some_and(|own| own.get(name).is_none());
+    let format = entries
+        .iter()
+        .find(|entry| is_format(&entry.0))
+        .map(|entry| &entry.1)
+        .or(parts.and_then(|own| own.get("format")));
+    json::check_format(&json!({ "format": format }), FORMAT)?;
+    let start = entries.iter().filter(|entry| entry.0 != PARTS && !is_format(&entry.0)).try_fold(
+        Start::default(),
+        |start, (name, value)| {
+            let shown = name.escape_debug().to_string();
+            Ok::<_, String>(if name == "alpha" {
+                start.alpha(number(value, &shown, &[])?)
+            } else {
+                start.with(name, values(value, &shown)?)
+            })
+        },
+    )?;
+    Ok(parts.map(densities).transpose()?.into_iter().fold(start, Start::with_densities))
+}
+
+fn densities(parts: &Value) -> Result<Densities, String> {
+    let damaged = |what: &str| {
+        format!(
+            "`{}` in \"{PARTS}\" must be a list with an entry for each level; without \"{PARTS}\", the overlaps are spread evenly",
+            what.escape_debug()
+        )
+    };
+    let count = parts["u"].as_array().map_or(0, Vec::len);
+    let list = |name: &str, value: &Value| {
+        value.as_array().filter(|own| own.len() == count && count > 0).cloned().ok_or_else(|| damaged(name))
+    };
+    let numbers = |name: &str, value: &Value| {
+        list(name, value)?.iter().map(|own| own.as_f64().ok_or_else(|| damaged(name))).collect::<Result<Vec<_>, _>>()
+    };
+    let entries = |key: &str| parts[key].as_object().into_iter().flatten();
+    let (places, widths) = (numbers("u", &parts["u"])?, numbers("width", &parts["width"])?);
+    if widths.iter().any(|&own| own <= 0.0) || (widths.iter().sum::<f64>() - 1.0).abs() > 1e-9 {
+        return Err(format!("the widths in \"{PARTS}\" must be positive, and add up to 1"));
+    }
+    let eigenvalues = entries("eigenvalues").flat_map(|(name, value)| {
+        let components =
+            if value[0].is_array() { value.as_array().into_iter().flatten().collect() } else { vec![value] };
+        components.into_iter().map(|own| Ok::<_, String>((name.clone(), numbers(name, own)?)))
+    });
+    let listed: Vec<_> =
+        parts["listed"].as_array().into_iter().flatten().map(|own| numbers("listed", own)).try_collect()?;
+    let level =
+        |at: usize| Level { place: places[at], width: widths[at], listed: listed.iter().map(|own| own[at]).collect() };
+    let grid =
+        Grid { levels: (0..count).map(level).collect(), eigenvalues: eigenvalues.try_collect()?, ..Grid::default() };
+    let overlap = |(name, value): (&String, &Value)| {
+        Ok((name.clone(), list(name, value)?.iter().map(|own| values(own, name)).try_collect()?))
+    };
+    Ok(Densities { grid: grid.into(), overlaps: entries("densities").map(overlap).collect::<Result<_, String>>()? })
+}
+
+fn densities_to_json(Densities { grid, overlaps }: &Densities) -> Value {
+    let of_levels = |value: &dyn Fn(&Level) -> f64| grid.levels.iter().map(value).collect::<Value>();
+    let eigenvalues = grid.eigenvalues.chunk_by(|left, right| left.0 == right.0).map(|own| match own {
+        [(name, values)] => (name.clone(), json!(values)),
+        _ => (own[0].0.clone(), own.iter().map(|own| json!(own.1)).collect()),
+    });
+    json!({
+        "u": of_levels(&|own| own.place),
+        "width": of_levels(&|own| own.width),
+        "listed": (0..grid.levels[0].listed.len()).map(|list| of_levels(&|own| own.listed[list])).collect::<Value>(),
+        "eigenvalues": eigenvalues.collect::<Value>(),
+        "densities": overlaps.iter().map(|(name, own)| (name.clone(), own.iter().map(values_to_json).collect::<Value>())).collect::<Value>(),
     })
 }
 
@@ -133,25 +205,30 @@ fn tensor_to_json(tensor: &Tensor, stored: &[f64]) -> Value {
 
 /// A point's states, constants and time.
 pub fn to_json(point: &Point) -> Value {
-    let entry = |tensor: &Tensor| Some((tensor.name.clone(), tensor_to_json(tensor, point.tensor(&tensor.name)?.1)));
-    point.layout().tensors().filter_map(entry).chain([("alpha".to_owned(), point.alpha().into())]).collect()
+    start_to_json(&point.into())
+}
+
+fn values_to_json(values: &Values) -> Option<Value> {
+    let (tensor, numbers) = match values {
+        Values::Full(shape, numbers) => (Tensor::plain(shape.clone(), Storage::Dense), numbers),
+        Values::Patterns(numbers) => {
+            let rank = (0..=macrodyn_core::limits::RANK).find(|&rank| patterns(rank).len() == numbers.len())?;
+            (Tensor::plain(vec![1; rank], Storage::Patterns), numbers)
+        }
+        _ => return None,
+    };
+    (tensor.stored_len() == numbers.len()).then(|| tensor_to_json(&tensor, numbers))
 }
 
 /// The given part of a start.
 pub fn start_to_json(start: &Start) -> Value {
-    let entry = |(name, values): &(String, Values)| {
-        let (storage, shape, numbers) = match values {
-            Values::Full(shape, numbers) => (Storage::Dense, shape.clone(), numbers),
-            Values::Patterns(numbers) => {
-                let rank = (0..=macrodyn_core::limits::RANK).find(|&rank| patterns(rank).len() == numbers.len())?;
-                (Storage::Patterns, vec![1; rank], numbers)
-            }
-            _ => return None,
-        };
-        let tensor = Tensor { name: name.clone(), shape, storage, offset: 0, overlap: None };
-        (tensor.stored_len() == numbers.len()).then(|| (name.clone(), tensor_to_json(&tensor, numbers)))
-    };
-    start.tensors().iter().filter_map(entry).chain([("alpha".to_owned(), start.time().into())]).collect()
+    let tensors = start.tensors().iter().filter_map(|(name, values)| Some((name.clone(), values_to_json(values)?)));
+    let mut file: Value = tensors.chain([("alpha".to_owned(), start.time().into())]).collect();
+    if let Some(densities) = start.densities() {
+        file[PARTS] = densities_to_json(densities);
+        *if start.get("format").is_some() { &mut file[PARTS]["format"] } else { &mut file["format"] } = FORMAT.into();
+    }
+    file
 }
 
 /// Writes a state file, from which a run can go on.

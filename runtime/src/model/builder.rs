@@ -9,7 +9,9 @@ use itertools::Itertools;
 use macrodyn_core::{self as compiler, Options, Settings, Source};
 use macrodyn_solver::{MacroModel, Start, Values};
 
+use crate::io::eigenvalue_file;
 use crate::{error::Error, io::schedule_file};
+use macrodyn_solver::Schedule;
 
 /// The name of each built-in model, and the first line of its comment.
 pub fn models() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -25,7 +27,7 @@ pub struct ModelBuilder {
     pub(crate) name: String,
     pub(crate) source: Source,
     pub(crate) assignments: Vec<String>,
-    /// Schedules that stand in for the files of these names.
+    /// Schedules that stand in for the files of these names, or numbered eigenvalues.
     tables: BTreeMap<PathBuf, Vec<(f64, f64)>>,
     /// The sizes that stand unless they are set, each as a setting.
     pub(crate) sizes: Vec<String>,
@@ -93,7 +95,8 @@ impl ModelBuilder {
         if M::SITE_SYMMETRIC { builder.symmetric() } else { builder }
     }
 
-    /// Sets a size, a parameter or an activation: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`.
+    /// Sets a size, a parameter, an activation or a spectrum: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`,
+    /// `Sigma(u)=u^2`, `Sigma=@eigenvalues.csv`.
     pub fn set(mut self, assignment: impl Into<String>) -> Self {
         self.assignments.push(assignment.into());
         self
@@ -139,7 +142,45 @@ impl ModelBuilder {
     }
 
     pub(crate) fn schedule_rows(&self, (name, path): &ScheduleFile) -> Result<Vec<(f64, f64)>, Error> {
-        self.tables.get(path).cloned().map_or_else(|| schedule_file::read(path, name), Ok)
+        match self.tables.get(path) {
+            Some(rows) => Ok(rows.clone()),
+            None if self.is_spectrum(name) => {
+                Ok((1..).map(f64::from).zip(eigenvalue_file::read(path, name)?).collect())
+            }
+            None => schedule_file::read(path, name),
+        }
+    }
+
+    /// Whether the model has a spectrum of this name.
+    #[doc(hidden)]
+    pub fn is_spectrum(&self, name: &str) -> bool {
+        self.settable().iter().any(|own| own.0 == name && own.1 == compiler::Settable::Spectrum)
+    }
+
+    /// The settings that are files.
+    pub(crate) fn files_set(&self) -> impl Iterator<Item = ScheduleFile<'_>> {
+        self.assignments.iter().filter_map(|setting| Self::schedule_file(setting))
+    }
+
+    /// The checked tree with the levels that its spectrum needs, and a builder that has read its files.
+    pub(crate) fn resolved(&self) -> Result<(compiler::Model, Self), Error> {
+        let (mut model, mut builder) = (self.checked()?, self.clone());
+        let Some(listed) = model.levels.as_ref().map(|own| own.listed.clone()) else { return Ok((model, builder)) };
+        let (mut schedules, mut lists) = (BTreeMap::new(), Vec::new());
+        for file @ (name, _) in &self.files_set().collect_vec() {
+            let rows = self.schedule_rows(file)?;
+            match listed.iter().any(|own| own == name) {
+                true => lists.push(rows.iter().map(|row| row.1).collect_vec()),
+                false => drop(schedules.insert(*name, Schedule::table(rows.clone())?)),
+            }
+            builder.tables.insert(file.1.clone(), rows);
+        }
+        compiler::resolve(
+            &mut model,
+            &|name, alpha| Some(schedules.get(name)?.at(alpha)),
+            lists.iter().map(Vec::as_slice).collect(),
+        )?;
+        Ok((model, builder))
     }
 
     /// Unrolls routines of up to about this many operations, and no larger ones.
@@ -180,7 +221,7 @@ impl ModelBuilder {
         compiler::settable(self.source.clone())
     }
 
-    /// The names of its sizes, parameters and activations.
+    /// The names of its sizes, parameters, activations and spectra.
     #[doc(hidden)]
     pub fn settable_names(&self) -> Vec<String> {
         self.settable().into_iter().map(|(name, _)| name).collect()
@@ -208,7 +249,7 @@ impl ModelBuilder {
     #[doc(hidden)]
     pub fn schedule_file(assignment: &str) -> Option<ScheduleFile<'_>> {
         let (name, value) = assignment.split_once('=')?;
-        Some((name.trim(), value.trim().strip_prefix('@')?.into()))
+        Some((Self::name_in(name), value.trim().strip_prefix('@')?.into()))
     }
 
     /// The files that the model and its schedules are read from.
@@ -231,12 +272,13 @@ impl ModelBuilder {
         };
         let mut settings =
             Settings { assignments: self.assignments.iter().map(plain).collect(), ..Settings::default() };
+        let listed = self.files_set().map(|own| own.0.to_owned()).filter(|name| self.is_spectrum(name)).collect_vec();
         let with_sizes = |settings: &Settings| {
             let is_unset = |size: &&String| {
                 settings.assignments.iter().all(|setting| Self::name_in(setting) != Self::name_in(size))
             };
             let assignments = settings.assignments.iter().chain(self.sizes.iter().filter(is_unset)).cloned().collect();
-            Settings { assignments, ..Settings::default() }
+            Settings { assignments, listed: listed.clone(), ..Settings::default() }
         };
         if !self.start.tensors().is_empty() {
             let model = compiler::check(self.source.clone(), &with_sizes(&settings))?;

@@ -16,7 +16,7 @@ const CAPACITY: usize = 8;
 
 /// Compiles models, and shares the code of those that differ only in numbers and schedules.
 #[derive(Default)]
-pub struct Cache(Mutex<VecDeque<(String, Code)>>);
+pub struct Cache(Mutex<VecDeque<(String, String, Code)>>);
 
 impl Cache {
     /// An empty one.
@@ -42,7 +42,18 @@ impl Cache {
         let key = format!("{:?}", (source, sizes, settings, shapes, stop, objective, options));
 
         let entries = || self.0.lock().expect("no holder panics");
-        let known = entries().iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone());
+        // The levels of a spectrum are counted for the values that it reads, and for its lists.
+        let shape = |code: &Code| {
+            let is_shaping = |own: &&String| {
+                code.shaping()
+                    .chain(code.system.program().spectra.iter().flat_map(|own| &own.listed).map(String::as_str))
+                    .any(|name| name == ModelBuilder::name_in(own))
+            };
+            let rows = |own: &String| ModelBuilder::schedule_file(own).map(|file| builder.schedule_rows(&file).ok());
+            format!("{:?}", builder.assignments.iter().filter(is_shaping).map(|own| (own, rows(own))).collect_vec())
+        };
+        let known =
+            entries().iter().find(|entry| entry.0 == key && entry.1 == shape(&entry.2)).map(|entry| entry.2.clone());
         if let Some(code) = known {
             let model = builder.bind(code)?;
             let problem = numbers.into_iter().fold(model.problem(), |problem, (name, value)| problem.set(name, value));
@@ -50,7 +61,7 @@ impl Cache {
         }
         let (model, mut entries) = (builder.compile()?, entries());
         entries.truncate(CAPACITY - 1);
-        entries.push_front((key, model.code.clone()));
+        entries.push_front((key, shape(&model.code), model.code.clone()));
         Ok(model)
     }
 }

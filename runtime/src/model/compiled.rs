@@ -23,6 +23,14 @@ pub(crate) struct Code {
     pub warnings: Vec<String>,
 }
 
+impl Code {
+    /// The parameters by which the levels of its spectrum are placed. With other values it may need more.
+    pub fn shaping(&self) -> impl Iterator<Item = &str> {
+        let program = self.system.program();
+        program.spectra.iter().flat_map(|own| &own.parameters).map(|&at| &*program.layout.parameters[at].name)
+    }
+}
+
 impl Model {
     /// The equations with their settings, to evaluate or to give other parameters and starts.
     pub fn problem(&self) -> Problem {

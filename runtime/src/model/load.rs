@@ -14,8 +14,8 @@ use crate::{error::Error, jit};
 impl ModelBuilder {
     /// Compiles the model to machine code.
     pub fn compile(&self) -> Result<Model, Error> {
-        let checked = self.checked()?;
-        self.model_of(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
+        let (checked, builder) = self.resolved()?;
+        builder.model_of(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
     }
 
     pub(crate) fn model_of(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
@@ -33,14 +33,17 @@ impl ModelBuilder {
         let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
         let mut problem = solver::problem(&code.system, &defaults, None).start(self.start.clone()).seed(self.seed);
         let mut schedules = Vec::new();
-        for file @ (name, _) in
-            self.assignments.iter().filter_map(|setting| Self::schedule_file(setting)).collect_vec().iter()
-        {
-            if parameters.iter().all(|parameter| parameter.name != *name) {
+        for file @ (name, _) in &self.files_set().collect_vec() {
+            let is_list =
+                code.system.program().spectra.as_ref().is_some_and(|own| own.listed.iter().any(|own| own == name));
+            if !is_list && parameters.iter().all(|parameter| parameter.name != *name) {
                 return Err(Error::Setting(format!("`{name}` is not a parameter, so it cannot follow a schedule")));
             }
             let rows = self.schedule_rows(file)?;
-            problem = problem.schedule(name, Schedule::table(rows.clone())?);
+            problem = match is_list {
+                true => problem.list(name, rows.iter().map(|row| row.1).collect()),
+                false => problem.schedule(name, Schedule::table(rows.clone())?),
+            };
             schedules.push(((*name).to_owned(), rows));
         }
         Ok(Model { builder: self.clone(), code, schedules, problem })

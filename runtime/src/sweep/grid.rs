@@ -104,19 +104,34 @@ impl Grid {
         let count = |axis: &Axis| if axis.kind == Some(Settable::Size) { axis.values.len() } else { 1 };
         let is_symmetric = self.builder.options.site_symmetric;
         let layout = move |choices: Vec<usize>| {
-            compiler::layout(&compiler::lower(&self.builder_at(&choices).checked().ok()?).ok()?, is_symmetric).ok()
+            compiler::layout(&compiler::lower(&self.builder_at(&choices).checked().ok()?).ok()?, is_symmetric)
+                .ok()
+                .map(|own| own.whole())
         };
         let layouts = self.axes.iter().map(|axis| 0..count(axis)).multi_cartesian_product().filter_map(layout);
         layouts.take(if is_symmetric { 1 } else { usize::MAX })
     }
 
-    /// The model that a point shares with all that differ from it only in numbers.
+    /// The model that a point shares with all that differ from it only in numbers that no spectrum reads.
     pub fn model(&self, point: &GridPoint) -> Result<Model, String> {
         let representative = |(axis, &choice): (&Axis, &usize)| match axis.run_time_value(choice) {
             Some(_) => (0..choice).find(|&earlier| axis.run_time_value(earlier).is_some()).unwrap_or(choice),
             None => choice,
         };
         let choices = self.axes.iter().zip(&point.choices).map(representative).collect_vec();
+        // The first value may be one that a spectrum refuses.
+        let Ok(shared) = self.compiled(choices.clone()) else {
+            let has_spectrum = self.builder.settable().iter().any(|own| own.1 == Settable::Spectrum);
+            return self.compiled(if has_spectrum { point.choices.clone() } else { choices });
+        };
+        let is_shaping = |axis: &Axis| shared.code.shaping().any(|name| name == axis.name);
+        let own = itertools::izip!(&self.axes, &choices, &point.choices)
+            .map(|(axis, &shared, &own)| if is_shaping(axis) { own } else { shared });
+        let own = own.collect_vec();
+        if own == choices { Ok(shared) } else { self.compiled(own) }
+    }
+
+    fn compiled(&self, choices: Vec<usize>) -> Result<Model, String> {
         let compiled = self.models.lock().expect("no holder panics").entry(choices.clone()).or_default().clone();
         compiled.get_or_init(|| self.builder_at(&choices).compile().map_err(|error| error.message())).clone()
     }

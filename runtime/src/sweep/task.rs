@@ -115,7 +115,7 @@ impl Job {
             Task::FixedPoint(options) => {
                 let found = options.search(problem).options(integration).watch(watcher).solve()?;
                 let (point, best) = (&found.state, Vec::from_iter(found.params.iter().map(|param| param.1)));
-                let row = [&[point.alpha(), found.escape_rate], &best[..], point.outputs(), point.state()].concat();
+                let row = [&[point.alpha(), found.escape_rate], &best[..], &point.row()[1..]].concat();
                 Ok(Outcome {
                     columns: point.layout().columns().split_off(1),
                     rows: vec![row],

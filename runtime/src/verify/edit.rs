@@ -69,7 +69,7 @@ impl Site {
 
     fn collect(self, model: &Model, sites: &mut Vec<Self>) {
         let mut scope = self.scope.clone();
-        if let Form::SumOver(bound, _) = &self.part.form {
+        if let bound @ [_, ..] = self.part.bound_indices() {
             scope.extend(bound);
         }
         let mut inner = |root, path, part: &Expr, is_term, is_written| {

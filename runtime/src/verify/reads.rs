@@ -42,6 +42,11 @@ pub fn parts<'m>(
             _ if !enters(part) => continue,
             Form::Symbol(symbol, _) | Form::Inverse(symbol, _) => Some(symbol),
             Form::Activation { activation, .. } => Some(Symbol::Activation(activation)),
+            Form::Input(input, _) => {
+                let is_new = seen.insert(Symbol::Input(input));
+                pending.extend(model.inputs[input].law().filter(|_| is_new).map(|own| &own.value));
+                None
+            }
             _ => None,
         };
         pending.extend(limit(model, part).map_or_else(|| part.children(), |limit| vec![limit]));
@@ -50,7 +55,7 @@ pub fn parts<'m>(
             Symbol::Parameter(at) => Some(&model.parameters[at].value),
             Symbol::Noise(at) => Some(&model.noises[at].argument),
             Symbol::Activation(at) => Some(&model.activations[at].value),
-            Symbol::Size(_) | Symbol::Family(_) | Symbol::Tensor(_) => None,
+            Symbol::Size(_) | Symbol::Family(_) | Symbol::Input(_) | Symbol::Tensor(_) => None,
         }));
     }
     found

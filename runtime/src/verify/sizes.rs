@@ -222,6 +222,8 @@ impl<'m> Sides<'m> {
     pub fn work(&self, identity: &Identity, value: impl Fn(&'m str, usize) -> usize) -> f64 {
         let of_side = |side: &Side| {
             let sizes = self.models[side.0].size_values().into_iter().map(|(name, own)| value(name, own));
+            let sizes =
+                sizes.chain(self.models[side.0].levels.iter().map(|own| self.models[side.0].sizes[own.size].value));
             self.tables[side.0].work_at(self.table(side), &sizes.collect_vec())
         };
         identity.sides.iter().map(of_side).sum()

@@ -3,10 +3,7 @@
 //! Each number follows from its name, so two models get the same ones. Overlaps are those of real
 //! vectors, so they are valid.
 
-use std::{
-    cell::{OnceCell, RefCell},
-    rc::Rc,
-};
+use std::{cell::RefCell, rc::Rc};
 
 use itertools::Itertools;
 use macrodyn_core::tree::{Model, Tensor};
@@ -14,6 +11,7 @@ use macrodyn_program::{Distribution, components};
 use macrodyn_solver::{Point, draw, nalgebra::DMatrix, short};
 use rustc_hash::FxHashMap;
 
+use super::evaluate::levels;
 use super::evaluate::{Coefficients, Formulas, Leaf, Vector};
 
 /// The least dimension of the vectors, which is also more than their number.
@@ -76,7 +74,6 @@ pub struct Trial<'a> {
     /// Which of several draws of the vectors is taken.
     draw: usize,
     vectors: RefCell<Vectors>,
-    input: OnceCell<Rc<[f64]>>,
 }
 
 /// The vectors in all families.
@@ -90,17 +87,7 @@ impl<'a> Trial<'a> {
         let (sites, dimension) = (setup.sites, setup.sites.map_or(least, |sites| BLOCK * (sites + 1)) + number % TAME);
         let vectors =
             RefCell::new(setup.start.map(|start| fixed_vectors(setup.models[0], start, dimension)).unwrap_or_default());
-        let mut trial = Self {
-            setup,
-            number,
-            dimension,
-            sites,
-            length: 1.0,
-            distance: 1.0,
-            draw: 0,
-            vectors,
-            input: OnceCell::new(),
-        };
+        let mut trial = Self { setup, number, dimension, sites, length: 1.0, distance: 1.0, draw: 0, vectors };
         (trial.length, trial.distance) = match number {
             ..TAME => ([1.0, 0.5, 2.0][number % 3], [1.0, 0.3][number / 3]),
             _ => (
@@ -124,7 +111,7 @@ impl<'a> Trial<'a> {
     /// The same with vectors of two dimensions, unless they must be site-symmetric or have given overlaps.
     pub fn in_a_plane(&self) -> Option<Self> {
         let is_free = self.sites.is_none() && self.setup.start.is_none();
-        is_free.then(|| Self { dimension: 2, vectors: RefCell::default(), input: OnceCell::new(), ..*self })
+        is_free.then(|| Self { dimension: 2, vectors: RefCell::default(), ..*self })
     }
 
     fn uniform(&self, name: &str, at: &[usize]) -> f64 {
@@ -204,15 +191,22 @@ impl<'a> Trial<'a> {
 
     /// The components of one of a model's vectors.
     pub fn components(&self, model: &Model, vector: Vector) -> Rc<[f64]> {
-        let input = || {
-            let (mut input, mut drawn) = (vec![0.0; self.dimension], 0..);
-            model.input.draw(&mut input, || self.normal("xi", drawn.next().as_slice()));
-            input.into()
+        let (name, at) = vector.named(model);
+        let whole = match vector {
+            Vector::Declared(..) => self.vector(name, &at),
+            Vector::Input(..) => {
+                let draw = || (0..self.dimension).map(|axis| self.normal(name, &[&at[..], &[axis]].concat())).collect();
+                self.vectors.borrow_mut().entry((name.to_owned(), at.to_vec())).or_insert_with(draw).clone()
+            }
         };
-        match vector.declared(model) {
-            Some((family, at)) => self.vector(&model.families[family].head.name, &at),
-            None => self.input.get_or_init(input).clone(),
+        if model.levels.is_none() {
+            return whole;
         }
+        whole
+            .iter()
+            .enumerate()
+            .map(|(axis, &own)| if is_in_level(model, axis, vector.level()) { own } else { 0.0 })
+            .collect()
     }
 
     /// A tensor that is an overlap in any of the models is one in all.
@@ -248,6 +242,9 @@ impl<'a> Trial<'a> {
             Leaf::Dimension => self.dimension as f64,
             Leaf::Parameter(own) => parameter(own).unwrap_or_default(),
             Leaf::IsSet(own) => f64::from(parameter(own).is_some()),
+            Leaf::Plain(tensor, ref at) if model.is_of_grid(tensor) => {
+                self.uniform(&model.tensors[tensor].head.name, at)
+            }
             Leaf::Plain(tensor, ref at) => self.tensor(&model.tensors[tensor].head.name, at),
             Leaf::Dot(left, right) => match leaf.component(model) {
                 Some((tensor, at)) => self.tensor(&model.tensors[tensor].head.name, &at),
@@ -278,6 +275,11 @@ impl<'a> Trial<'a> {
             .chain(numbers.map(|(name, value)| format!("{name} = {}", short(value))))
             .join(", ")
     }
+}
+
+/// The axes take turns in the levels of a spectrum.
+pub fn is_in_level(model: &Model, axis: usize, level: u32) -> bool {
+    axis % levels(model).len() == level as usize
 }
 
 fn dot(left: &[f64], right: &[f64]) -> f64 {

@@ -62,8 +62,9 @@ impl Machine {
                     workspace[target..][..len].iter_mut().zip(1..).for_each(|(slot, count)| *slot = count.into())
                 }
                 Step::Move { source, target, len } => workspace.copy_within(source..source + len, target),
-                Step::Unpack { source, target, side } => unpack(workspace, source, target, side),
-                Step::Pack { source, target, side } => pack(workspace, source, target, side),
+                Step::Unpack { source, target, side, depth: 1 } => unpack(workspace, source, target, side),
+                Step::Unpack { source, target, side, depth } => unpack_levels(workspace, source, target, side, depth),
+                Step::Pack { source, target, side, depth } => pack(workspace, source, target, side, depth),
                 Step::Renew(number) => self.solvers[number].renew(),
                 Step::Solve { system: number, source, target, columns } => {
                     self.solve(system, number, source, target, columns)
@@ -103,9 +104,18 @@ fn unpack(workspace: &mut [f64], source: usize, target: usize, side: usize) {
     }
 }
 
-fn pack(workspace: &mut [f64], source: usize, mut target: usize, side: usize) {
+fn unpack_levels(workspace: &mut [f64], mut source: usize, target: usize, side: usize, depth: usize) {
+    for (row, column) in (0..side).flat_map(|row| (row..side).map(move |column| (row, column))) {
+        for entry in [row * side + column, column * side + row] {
+            workspace.copy_within(source..source + depth, target + entry * depth);
+        }
+        source += depth;
+    }
+}
+
+fn pack(workspace: &mut [f64], source: usize, mut target: usize, side: usize, depth: usize) {
     for row in 0..side {
-        workspace.copy_within(source + row * side + row..source + (row + 1) * side, target);
-        target += side - row;
+        workspace.copy_within(source + (row * side + row) * depth..source + (row + 1) * side * depth, target);
+        target += (side - row) * depth;
     }
 }

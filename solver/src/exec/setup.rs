@@ -22,6 +22,8 @@ pub struct Setup {
     pub system: System,
     pub layout: Arc<Layout>,
     pub settings: Vec<Setting>,
+    /// The eigenvalues of each spectrum that is given as a list.
+    pub lists: Vec<(String, Arc<[f64]>)>,
     pub start: Start,
     pub seed: u64,
     pub threads: usize,

@@ -83,7 +83,7 @@ impl Line<'_, '_> {
             Err(Error::Failed(failure)) => failure.curve,
             outcome => outcome.ok()?,
         };
-        Some(curve.rows.iter().map(|row| row[row.len() - start.len()..].to_vec()).collect())
+        Some(curve.points().map(|point| point.state().to_vec()).collect())
     }
 
     /// The point near a state, on a line like that of `root`.

@@ -111,10 +111,24 @@ impl Recorder<'_, '_> {
         let end = point(field, at).unwrap_or_else(|_| field.evaluator.last_point(at.0, &rounded(at.1)));
         let (statistics, warnings) = (
             field.evaluator.statistics,
-            field.evaluator.warnings().iter().cloned().chain(field.evaluator.accuracy_warning()).collect(),
+            field
+                .evaluator
+                .warnings()
+                .iter()
+                .cloned()
+                .chain(field.evaluator.accuracy_warning())
+                .chain(field.evaluator.horizon_warning(at.0))
+                .collect(),
         );
+        let (mut rows, mut densities) = (std::mem::take(&mut self.rows), Vec::new());
+        for row in rows.iter_mut().filter(|_| end.wholes.is_some()) {
+            let state = row.split_off(1 + end.outputs.len());
+            row.extend(end.wholes_of(&state));
+            densities.push(state);
+        }
         Curve {
-            rows: std::mem::take(&mut self.rows),
+            rows,
+            densities,
             end,
             stopped: self.stopped,
             statistics,

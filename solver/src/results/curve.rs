@@ -39,8 +39,10 @@ pub struct Rounding {
 /// A model's values along a run. `P` is how one row is seen.
 #[derive(Clone, Debug)]
 pub struct Curve<P = Point> {
-    /// Each is α, the outputs and the state.
+    /// Each is α, the outputs and the whole states.
     pub(crate) rows: Vec<Vec<f64>>,
+    /// With a spectrum, the integrator's state in each.
+    pub(crate) densities: Vec<Vec<f64>>,
     pub(crate) end: Point,
     pub(crate) stopped: bool,
     pub(crate) statistics: Statistics,
@@ -51,8 +53,8 @@ pub struct Curve<P = Point> {
 
 impl<P: From<Point>> Curve<P> {
     pub(crate) fn cast<Q>(self) -> Curve<Q> {
-        let Self { rows, end, stopped, statistics, warnings, rounding, .. } = self;
-        Curve { rows, end, stopped, statistics, warnings, rounding, view: PhantomData }
+        let Self { rows, densities, end, stopped, statistics, warnings, rounding, .. } = self;
+        Curve { rows, densities, end, stopped, statistics, warnings, rounding, view: PhantomData }
     }
 
     /// The names of the columns: `alpha`, the outputs, and the stored components of the states.
@@ -73,10 +75,12 @@ impl<P: From<Point>> Curve<P> {
 
     /// The rows, with their values by name.
     pub fn points(&self) -> impl DoubleEndedIterator<Item = P> + ExactSizeIterator {
-        self.rows.iter().map(|row| {
+        self.rows.iter().enumerate().map(|(number, row)| {
             let (outputs, state) = row[1..].split_at(self.end.outputs.len());
-            let stored = [state, &self.end.stored[state.len()..]].concat();
-            Point { layout: self.end.layout.clone(), alpha: row[0], stored, outputs: outputs.to_vec() }.into()
+            let state = self.densities.get(number).map_or(state, Vec::as_slice);
+            let (stored, levels) =
+                ([state, &self.end.stored[state.len()..]].concat(), self.end.wholes.as_ref().map(|own| &own.0));
+            Point::new(self.end.layout.clone(), levels, row[0], stored, outputs.to_vec()).into()
         })
     }
 

@@ -5,17 +5,16 @@
 mod learner;
 mod means;
 mod vectors;
+mod wiring;
 
 use std::{ops::ControlFlow, sync::Arc};
 
 use itertools::Itertools;
-use macrodyn_program::{Layout, Rule};
+use macrodyn_program::Rule;
 use rayon::prelude::*;
 
-use self::{
-    learner::{Learner, Wiring},
-    means::Moments,
-};
+use self::{learner::Learner, means::Moments, wiring::Wiring};
+use crate::exec::vector::packets::{Packet, runs_mut};
 use crate::{
     error::Error,
     exec::{evaluator::Evaluator, system::System},
@@ -25,7 +24,6 @@ use crate::{
     problem::Problem,
     progress::{Progress, Watcher},
     results::{means::Means, point::Point},
-    start::Start,
 };
 
 /// About how many numbers each thread handles between two reports of progress.
@@ -36,8 +34,7 @@ const STRETCH: usize = 1 << 27;
 pub struct Simulation<'a> {
     /// The start and the outputs, in the full form.
     problem: Problem,
-    steps: System,
-    rule: Rule,
+    programs: Compile<'a>,
     /// Gives the start in the site-symmetric form, and asks for the columns of that form.
     symmetric: Option<Problem>,
     dimension: usize,
@@ -46,10 +43,51 @@ pub struct Simulation<'a> {
     watcher: Option<Watcher<'a>>,
 }
 
-/// A simulation of the rule that `steps` computes, from the start of `symmetric` if given, and else of `problem`.
-pub fn simulation<'a>(problem: Problem, symmetric: Option<Problem>, steps: System, rule: Rule) -> Simulation<'a> {
-    let (dimension, runs) = (limits::DIMENSION, limits::RUNS);
-    Simulation { problem, steps, rule, symmetric, dimension, runs, times: Times::default(), watcher: None }
+/// What a simulation runs. With a spectrum, each direction is a level of it.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Programs {
+    /// The start and the outputs, in the full form.
+    pub start: System,
+    /// The coefficients of a step, and the law of its inputs.
+    pub steps: System,
+    pub law: System,
+    pub rule: Rule,
+}
+
+/// Gives those for an input dimension.
+type Compile<'a> = Box<dyn Fn(usize) -> Result<Programs, Error> + 'a>;
+
+/// The runs of a simulation before their first step.
+struct Ready {
+    wiring: Arc<Wiring>,
+    learners: Vec<Learner>,
+    /// The problem of the outputs, from the overlaps that the vectors have.
+    problem: Problem,
+    start: Point,
+}
+
+/// A simulation of some programs, from the start of `symmetric` if given, and else of `problem`.
+pub fn simulation<'a>(
+    problem: Problem,
+    symmetric: Option<Problem>,
+    programs: impl Fn(usize) -> Result<Programs, Error> + 'a,
+) -> Simulation<'a> {
+    let (dimension, runs, programs) = (limits::DIMENSION, limits::RUNS, Box::new(programs));
+    Simulation { problem, programs, symmetric, dimension, runs, times: Times::default(), watcher: None }
+}
+
+fn with_system(mut problem: Problem, system: System) -> Problem {
+    (problem.setup.layout, problem.setup.system) = (Arc::new(system.layout().clone()), system);
+    problem
+}
+
+fn first_point(evaluator: &mut Evaluator) -> Result<Point, Error> {
+    match evaluator.first_point() {
+        // An output such as an angle has no value at zero, which matters only if a row is asked for there.
+        Err(Error::NotFinite { .. }) => Ok(evaluator.last_point(evaluator.start().0, evaluator.start().1)),
+        point => point,
+    }
 }
 
 impl<'a> Simulation<'a> {
@@ -94,15 +132,11 @@ impl<'a> Simulation<'a> {
             problem = problem.start(&symmetric.evaluator()?.first_point()?);
         }
         let mut evaluator = problem.evaluator()?;
-        let point = match evaluator.first_point() {
-            // An output such as an angle has no value at zero, which matters only if a row is asked for there.
-            Err(Error::NotFinite { .. }) => evaluator.last_point(evaluator.start().0, evaluator.start().1),
-            point => point?,
-        };
-        Ok((point, evaluator.warnings().to_vec()))
+        Ok((first_point(&mut evaluator)?, evaluator.warnings().to_vec()))
     }
 
-    fn learners(&self, start: &Point, runs: usize) -> Result<(Arc<Wiring>, Vec<Learner>), Error> {
+    fn ready(&self, runs: usize) -> Result<Ready, Error> {
+        let mut start = self.start()?.0;
         let (layout, dimension) = (&self.problem.setup.layout, self.dimension);
         let vectors: usize = layout.families.iter().sum();
         let refuse = |why: String| Err(Error::Setting(why));
@@ -115,25 +149,58 @@ impl<'a> Simulation<'a> {
                 vectors.max(1)
             ));
         }
-        if dimension.saturating_mul(runs).saturating_mul(vectors + 1) > limits::WEIGHTS {
-            return refuse(format!(
-                "the runs would hold more than the limit of {} weights; lower N or the runs",
-                limits::WEIGHTS
-            ));
-        }
+        let within_limit = |inputs: usize| {
+            let message = || {
+                format!("the runs would hold more than the limit of {} weights; lower N or the runs", limits::WEIGHTS)
+            };
+            (dimension.saturating_mul(runs).saturating_mul(vectors + inputs) <= limits::WEIGHTS)
+                .then_some(())
+                .ok_or_else(|| Error::Setting(message()))
+        };
+        within_limit(1)?;
+        let Programs { start: outputs, steps, law, rule } = (self.programs)(dimension)?;
+        within_limit(rule.inputs.iter().map(|own| own.0).sum())?;
+        let problem = with_system(self.problem.clone(), outputs);
+        let layout = problem.setup.layout.clone();
         let wiring =
-            Arc::new(Wiring::new(layout, &self.rule, self.steps.layout(), dimension, self.problem.setup.level));
-        let vectors = vectors::with_overlaps(layout, &start.stored)?;
-        let mut rule = self.problem.clone().threads(1).start(Start::from(start));
-        (rule.setup.system, rule.setup.layout) = (self.steps.clone(), Arc::new(self.steps.layout().clone()));
-        let seed = |run: usize| self.problem.setup.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
-        let learners = (0..runs).map(|run| {
-            let mut evaluator = rule.evaluator()?;
+            Arc::new(Wiring::new(&layout, &rule, [steps.layout(), law.layout()], dimension, problem.setup.level));
+        let vectors = if layout.levels().is_some() {
+            start =
+                first_point(&mut self.symmetric.iter().fold(problem.clone(), |own, _| own.start(&start)).evaluator()?)?;
+            vectors::with_densities(&start, &start.wholes.as_ref().expect("it has levels").0.grid.eigenvalues)
+        } else {
+            vectors::with_overlaps(&layout, &start.stored)?
+        };
+        let mut weights = vec![Packet::default(); (wiring.vectors + wiring.laws.len()) * wiring.stride];
+        for (vector, row) in weights.chunks_mut(wiring.stride).zip(vectors.row_iter()) {
+            runs_mut(vector, dimension).flatten().zip(&row).for_each(|(weight, value)| *weight = *value);
+        }
+        if let Some((levels, _)) = start.wholes.take() {
+            layout
+                .tensors()
+                .for_each(|tensor| wiring.measure(&wiring::overlaps_of(&layout, tensor), &weights, &mut start.stored));
+            start = Point::new(layout, Some(&levels), start.alpha, start.stored, start.outputs);
+        }
+        let problem = problem.start(&start);
+        let [steps, law] = [steps, law].map(|system| with_system(problem.clone().threads(1), system));
+        let evaluator = |problem: &Problem| {
+            let mut evaluator = problem.evaluator()?;
             // A rule's outputs are none of the model's.
             evaluator.output_prefix = "";
-            Ok(Learner::new(wiring.clone(), evaluator, &vectors, seed(run)))
-        });
-        Ok((wiring.clone(), learners.collect::<Result<_, Error>>()?))
+            Ok::<_, Error>(evaluator)
+        };
+        let is_standard = wiring.laws.iter().all(|own| own.variance.is_none() && own.mean.is_empty());
+        let learner = |run: usize| {
+            let seed = problem.setup.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
+            Ok(Learner::new(
+                wiring.clone(),
+                evaluator(&steps)?,
+                (!is_standard).then(|| evaluator(&law)).transpose()?,
+                &weights,
+                seed,
+            ))
+        };
+        Ok(Ready { learners: (0..runs).map(learner).collect::<Result<_, Error>>()?, wiring, problem, start })
     }
 
     /// Holds the weights at the start, and averages N times the step of each stored component over some examples.
@@ -142,15 +209,15 @@ impl<'a> Simulation<'a> {
         if examples < 2 {
             return Err(Error::Setting("a standard error needs at least 2 examples".to_owned()));
         }
-        let start = self.start()?.0;
-        let mut learner = self.learners(&start, 1)?.1.remove(0);
+        let Ready { mut learners, start, .. } = self.ready(1)?;
+        let learner = &mut learners[0];
         let before = learner.state().to_vec();
-        let mut moments = Moments::new(before.len());
+        let mut moments = Moments::new(start.layout().state_len());
         for _ in 0..examples {
             learner.step(start.alpha)?;
-            moments.add(
-                learner.state().iter().zip(&before).map(|(after, before)| (after - before) * self.dimension as f64),
-            );
+            let change =
+                learner.state().iter().zip(&before).map(|(after, before)| (after - before) * self.dimension as f64);
+            moments.add(start.wholes_of(&change.collect_vec()).into_iter());
             learner.undo(&before);
         }
         Ok(moments.means().zip(moments.standard_errors()).collect())
@@ -158,11 +225,11 @@ impl<'a> Simulation<'a> {
 
     /// Simulates. If a run fails on the way, [`Error::Simulation`] holds the rows up to there.
     pub fn solve(mut self) -> Result<Means, Error> {
-        let (start, layout) = (self.start()?.0, self.problem.setup.layout.clone());
+        let (start, layout) = (self.start()?.0, self.problem.setup.layout.whole());
         let columns = means::columns(&layout, self.symmetric.is_some());
         let end = self.times.checked_end(start.alpha, 1 + 2 * columns.len(), false)?;
         let (mut rows, end) = self.times.rows(start.alpha, end).zip(end).expect("there is no stop condition");
-        let (wiring, mut learners) = self.learners(&start, self.runs)?;
+        let Ready { wiring, mut learners, problem, start } = self.ready(self.runs)?;
         let (dimension, threads) = (self.dimension as f64, self.problem.setup.threads.clamp(1, self.runs));
         let work = (end - start.alpha) * dimension * (wiring.work() * self.runs) as f64;
         if work > limits::SIMULATED_WORK {
@@ -184,9 +251,9 @@ impl<'a> Simulation<'a> {
                 "`{name}` is also what a simulation calls a standard error; choose another name"
             )));
         }
-        let shown = Layout::clone(&self.symmetric.as_ref().unwrap_or(&self.problem).setup.layout);
+        let shown = self.symmetric.as_ref().unwrap_or(&self.problem).setup.layout.whole();
         let mut means = Means { columns: names, rows: Vec::new(), layout: shown, failure: None };
-        let mut evaluator = self.problem.clone().start(&start).evaluator()?;
+        let mut evaluator = problem.evaluator()?;
         let mut done = 0;
         let mut advance = || {
             while let Some(alpha) = rows.next() {
@@ -230,7 +297,7 @@ fn row(
     for learner in learners {
         let state = learner.state();
         evaluator.impossible_noise(alpha, state).map_or(Ok(()), |reason| Err(Error::Setting(reason)))?;
-        let values = [evaluator.outputs(alpha, state)?, state].concat();
+        let values = evaluator.point(alpha, state)?.row().split_off(1);
         // A pattern that needs more sites than there are has no component.
         let mean = |places: &[usize]| places.iter().map(|&at| values[at]).sum::<f64>() / places.len().max(1) as f64;
         moments.add(columns.iter().map(|column| mean(&column.1)));

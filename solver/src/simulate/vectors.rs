@@ -7,6 +7,7 @@ use macrodyn_program::{Layout, components};
 use nalgebra::DMatrix;
 
 use crate::{error::Error, numerics::spectrum::pseudo_inverse};
+use crate::{overlaps::in_level, results::point::Point};
 
 /// As for the start of a run, an eigenvalue down to this much of the largest counts as zero.
 const TOLERATED: f64 = 1e-4;
@@ -72,4 +73,32 @@ pub fn with_overlaps(layout: &Layout, stored: &[f64]) -> Result<DMatrix<f64>, Er
         ));
     }
     Ok(vectors)
+}
+
+/// A row for each vector, with all its components, where each direction is a level of the spectrum.
+///
+/// One direction can hold only one vector's worth of overlaps, so a block of neighbours holds their densities together. In it
+/// the vectors lie along Hartley's basis, which is spread evenly. Directions that are alike stay in one block.
+pub fn with_densities(start: &Point, eigenvalues: &[(String, Vec<f64>)]) -> DMatrix<f64> {
+    let (layout, whole) = (&*start.layout, start.layout());
+    let (count, dimension) = (layout.families.iter().sum::<usize>(), layout.levels().unwrap_or_default());
+    let densities = |direction: usize| in_level(layout, &start.stored, direction);
+    let (mut vectors, mut first) = (DMatrix::zeros(count, dimension), 0);
+    while first < dimension && count > 0 {
+        let own = densities(first);
+        let differs =
+            |&other: &usize| eigenvalues.iter().any(|own| own.1[other] != own.1[first]) || densities(other) != own;
+        let end = (first + count..dimension).find(differs).filter(|end| end + count <= dimension).unwrap_or(dimension);
+        let total = (first..end).map(|own| gram(whole, &densities(own))).sum::<DMatrix<f64>>() / dimension as f64;
+        let total = total.symmetric_eigen();
+        let root = total.eigenvectors * DMatrix::from_diagonal(&total.eigenvalues.map(|own| own.max(0.0).sqrt()));
+        let side = (end - first) as f64;
+        let hartley = |row: usize, column: usize| {
+            let (sin, cos) = (std::f64::consts::TAU * (row * column) as f64 / side).sin_cos();
+            (sin + cos) / side.sqrt()
+        };
+        vectors.columns_mut(first, end - first).copy_from(&(root * DMatrix::from_fn(count, end - first, hartley)));
+        first = end;
+    }
+    vectors
 }

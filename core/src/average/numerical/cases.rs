@@ -144,7 +144,7 @@ impl Averaging<'_> {
     }
 
     /// An operation on arguments that may no longer be random.
-    fn applied(&mut self, operation: Operation, mut arguments: Vec<Ref>) -> Fallible<Ref> {
+    pub(in crate::average) fn applied(&mut self, operation: Operation, mut arguments: Vec<Ref>) -> Fallible<Ref> {
         let (first, is_fixed) =
             (self.graph.number(arguments[0].node), !arguments.iter().any(|own| self.graph.is_random(own)));
         let value = match operation {

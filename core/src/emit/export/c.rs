@@ -212,7 +212,7 @@ impl Writer<'_> {
     fn kept(array: &Array) -> String {
         let len = array.shape.iter().product::<usize>();
         let rows = array.triangle.unwrap_or(1);
-        format!("{rows}, {}", len / rows)
+        format!("{rows}, {}, {}", len / rows / array.depth, array.depth)
     }
 
     fn inputs(&mut self, procedure: &Procedure) {
@@ -367,7 +367,9 @@ impl Writer<'_> {
                 self.calls.condition(word, sides)
             }
             Formula::Not(inner) => format!("(1.0 - {})", self.show(inner)),
-            Formula::Activation { .. } | Formula::Inverse { .. } => unreachable!("these do not outlive lowering"),
+            Formula::Activation { .. } | Formula::Inverse { .. } | Formula::At(..) => {
+                unreachable!("these do not outlive lowering")
+            }
         }
     }
 

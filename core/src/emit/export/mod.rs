@@ -24,7 +24,7 @@ use crate::{
     lower::System,
 };
 
-const STYLE: Style = Style { inline_width: usize::MAX, states_parameters: true, runs: true };
+const STYLE: Style = Style { has_places: false, inline_width: usize::MAX, states_parameters: true, runs: true };
 /// Unknowns of one linear system, whose matrix the file forms whole.
 const UNKNOWNS: usize = 5000;
 
@@ -45,6 +45,8 @@ pub struct Origin<'a> {
     pub layout: &'a Layout,
     /// The inputs at the start, where the layout has them.
     pub inputs: &'a [f64],
+    /// The parameters that placed the levels of its spectrum.
+    pub shaping: &'a [usize],
 }
 
 /// A number or a tensor that a function takes or gives.
@@ -55,6 +57,8 @@ struct Array {
     sizes: Vec<String>,
     /// The side of the square whose upper triangle is kept, if it is not kept whole.
     triangle: Option<usize>,
+    /// The numbers of each of its entries, which are those of the levels.
+    depth: usize,
     offset: usize,
 }
 
@@ -69,6 +73,8 @@ struct Export<'a> {
     /// The sizes that are fixed in the file, and the size of each index.
     sizes: Vec<(String, usize)>,
     ranges: HashMap<String, String>,
+    /// The parameters that placed the levels.
+    shaping: Vec<String>,
     /// The right-hand side, and the outputs.
     procedures: [Procedure; 2],
     /// The listing's numerical averages, in its order.
@@ -92,22 +98,41 @@ fn derivative_name(state: &str) -> String {
 
 impl Array {
     fn number(name: &str, offset: usize) -> Self {
-        Self { name: name.to_owned(), shape: Vec::new(), sizes: Vec::new(), triangle: None, offset }
+        Self { name: name.to_owned(), shape: Vec::new(), sizes: Vec::new(), triangle: None, depth: 1, offset }
     }
 
     /// In the site-symmetric form, each pattern is a number with a name of its own.
     fn all(system: &System, tensor: &Tensor) -> Vec<Self> {
-        if tensor.storage == Storage::Patterns {
-            return tensor.column_names().iter().zip(tensor.offset..).map(|(own, at)| Self::number(own, at)).collect();
-        }
         let model = system.model;
+        let levels =
+            model.levels.iter().filter(|_| tensor.levels.is_some()).map(|own| model.sizes[own.size].head.name.clone());
+        let entry = |name: &str, offset| Self {
+            shape: Vec::from_iter(tensor.levels),
+            sizes: levels.clone().collect(),
+            depth: tensor.depth(),
+            ..Self::number(name, offset)
+        };
+        if tensor.storage == Storage::Patterns {
+            return tensor
+                .whole()
+                .column_names()
+                .iter()
+                .zip(tensor.slots().step_by(tensor.depth()))
+                .map(|(own, at)| entry(own, at))
+                .collect();
+        }
         let mut heads = model.tensors.iter().map(|own| &own.head).chain(system.outputs.iter().map(|own| own.0));
-        let head = heads.find(|head| head.name == tensor.name).expect("the layout is this model's");
+        let (head, entry) = (
+            heads.find(|head| head.name == tensor.name).expect("the layout is this model's"),
+            entry(&tensor.name, tensor.offset),
+        );
+        let sizes =
+            model.site_indices(head).iter().map(|&index| model.sizes[model.indices[index].size].head.name.clone());
         vec![Self {
-            shape: tensor.shape.clone(),
-            sizes: head.indices.iter().map(|&index| model.sizes[model.indices[index].size].head.name.clone()).collect(),
+            shape: [&tensor.shape[..], &entry.shape].concat(),
+            sizes: sizes.chain(entry.sizes.clone()).collect(),
             triangle: (tensor.storage == Storage::Triangle).then(|| tensor.side()),
-            ..Self::number(&tensor.name, tensor.offset)
+            ..entry
         }]
     }
 }
@@ -141,10 +166,15 @@ impl<'a> Export<'a> {
         let numbers = layout.parameters.iter().filter_map(|own| Some((own.name.clone(), own.default?)));
         let mut parameters =
             sites.chain(numbers).map(|(name, value)| (Array::number(&name, 0), vec![value])).collect_vec();
+        sizes.extend(
+            model.levels.iter().map(|own| (model.sizes[own.size].head.name.clone(), model.sizes[own.size].value)),
+        );
         for (tensor, array) in
             layout.constants.iter().flat_map(|own| std::iter::repeat(own).zip(Array::all(system, own)))
         {
-            let slot = |at: Vec<usize>| array.offset + if at.is_empty() { 0 } else { tensor.position(&at) };
+            let slot = |at: Vec<usize>| {
+                array.offset + if layout.site_symmetric { at.iter().sum() } else { tensor.position(&at) }
+            };
             let values = components(&array.shape).map(|at| inputs[slot(at)]).collect();
             parameters.push((array, values));
         }
@@ -155,6 +185,7 @@ impl<'a> Export<'a> {
             title: origin.title.chars().map(|own| if own.is_control() { ' ' } else { own }).collect(),
             start: (inputs[layout.time_slot()], &inputs[..layout.state_len()]),
             ranges: indices.map(|(name, size)| (name, model.sizes[size].head.name.clone())).collect(),
+            shaping: origin.shaping.iter().map(|&at| layout.parameters[at].name.clone()).collect(),
             layout,
             states,
             outputs,
@@ -208,12 +239,25 @@ impl<'a> Export<'a> {
     }
 
     /// The first lines of the file, each of which is to be a comment.
-    fn heading(&self, needs: &str) -> [String; 3] {
-        [
+    fn heading(&self, needs: &str) -> Vec<String> {
+        let mut lines = vec![
             format!("Equations of on-line learning, written by macrodyn {}.", env!("CARGO_PKG_VERSION")),
             format!("This file needs only {needs}."),
             format!("The model: {}{}.", self.title, if self.layout.site_symmetric { ", site-symmetric" } else { "" }),
-        ]
+        ];
+        if let [positions, widths, ..] = self.layout.grid() {
+            lines.push(format!(
+                "An overlap has a density in each level of the spectrum, whose places are `{}`.",
+                positions.name
+            ));
+            lines.push(format!("The whole overlap is their sum, weighted by `{}`.", widths.name));
+        }
+        lines.extend(
+            self.shaping.iter().map(|name| {
+                format!("The levels were placed for this `{name}`, so export the model again to change it.")
+            }),
+        );
+        lines
     }
 }
 

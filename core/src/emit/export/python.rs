@@ -271,7 +271,9 @@ impl Writer<'_> {
             Formula::Call(name, arguments) => self.call(name, arguments),
             Formula::Infix(word, sides) => self.calls.condition(word, sides.each_ref().map(|side| self.show(side))),
             Formula::Not(inner) => format!("(1.0 - {})", self.show(inner)),
-            Formula::Activation { .. } | Formula::Inverse { .. } => unreachable!("these do not outlive lowering"),
+            Formula::Activation { .. } | Formula::Inverse { .. } | Formula::At(..) => {
+                unreachable!("these do not outlive lowering")
+            }
         })
     }
 

@@ -5,6 +5,7 @@ use macrodyn_program::{Function, patterns};
 use num_traits::Signed;
 
 use super::{Listing, Scope};
+use crate::ensemble::levels;
 use crate::{
     language::{
         formula::{Formula, Line, is_decimal},
@@ -13,7 +14,7 @@ use crate::{
     },
     rational::integer,
     stack::deep,
-    tensor::{Index, Leaf, Node, NodeId, Operation, Ref, Term, Var, interpreter::component_of, reduce::pattern_name},
+    tensor::{Index, Leaf, Node, NodeId, Operation, Ref, Term, Var, reduce::pattern_name},
 };
 
 /// A longer chain of `and`, `or` and `not` is cut into lines.
@@ -42,12 +43,14 @@ impl Listing<'_> {
             return left;
         }
         match self.graph.node(tensor.node).clone() {
-            Node::Leaf(Leaf::State(own) | Leaf::Constant(own)) if self.is_reduced => {
+            Node::Leaf(Leaf::State(own) | Leaf::Constant(own)) if self.is_reduced && !self.model.is_of_grid(own) => {
                 let head = &self.model.tensors[own].head;
-                let position = component_of(tensor, &[], &[]).pop().unwrap_or(0);
-                Formula::name(pattern_name(&head.name, &patterns(head.indices.len())[position]))
+                let (pattern, places) =
+                    tensor.args.split_at(tensor.args.len() - usize::from(self.graph.has_levels(tensor.node)));
+                let position = if let [Index::Fixed(position)] = pattern { *position } else { 0 };
+                self.symbol(&pattern_name(&head.name, &patterns(head.indices.len())[position]), places, scope)
             }
-            Node::Leaf(leaf) => self.leaf(leaf, Self::subscripts(&tensor.args, scope)),
+            Node::Leaf(leaf) => self.leaf(leaf, &tensor.args, scope),
             Node::View(inner) => self.tensor(&inner.at(&tensor.args), scope),
             Node::Sum(terms) => {
                 let mut term = |term: &Term| {
@@ -75,7 +78,17 @@ impl Listing<'_> {
             [magnitude.numer(), magnitude.denom()].map(|part| vec![Formula::Number(part.clone().into())])
         };
         let mut inside = [Vec::new(), Vec::new()];
-        for factor in &term.factors {
+        // An integral has the width of its level in it.
+        let (places, names): (Vec<_>, Vec<_>) =
+            dummies.iter().zip(names).partition(|own| self.is_place((*own.0).into()));
+        let mut factors = term.factors.clone();
+        for width in places.iter().map(|own| levels::width(self.model, &mut self.graph, (*own.0).into(), -1)) {
+            match factors.iter_mut().find(|own| own.tensor == width.tensor) {
+                Some(own) => own.power -= 1,
+                None => factors.push(width),
+            }
+        }
+        for factor in factors.iter().filter(|own| own.power != 0) {
             let base = self.tensor(&factor.tensor, scope);
             let power = Formula::integer(factor.power.abs().into());
             let shown = if factor.power.abs() == 1 { base } else { Formula::Power(base.into(), power.into()) };
@@ -83,17 +96,38 @@ impl Listing<'_> {
             side[usize::from(factor.power < 0)].push(shown);
         }
         let ([mut above, below], [summed_above, summed_below]) = (outside, inside);
-        if !names.is_empty() {
-            above.push(Formula::SumOver(names, Formula::fraction(summed_above, summed_below).into()));
+        if !dummies.is_empty() {
+            let integral = |inner, (_, place)| Formula::call("integral", vec![Formula::name(place), inner]);
+            let inner = places.into_iter().fold(Formula::fraction(summed_above, summed_below), integral);
+            above.push(if names.is_empty() {
+                inner
+            } else {
+                Formula::SumOver(names.into_iter().map(|own| own.1).collect(), inner.into())
+            });
         }
         (term.coefficient.is_negative(), Formula::fraction(above, below))
     }
 
-    fn leaf(&self, leaf: Leaf, subscripts: Vec<String>) -> Formula {
-        let symbol =
-            |symbol| Formula::Symbol { name: self.model.head(symbol).name.clone(), subscripts: subscripts.clone() };
+    fn leaf(&self, leaf: Leaf, args: &[Index], scope: &Scope) -> Formula {
+        let (model, subscripts) = (self.model, Self::subscripts(args, scope));
+        let symbol = |symbol| self.symbol(&model.head(symbol).name, args, scope);
+        let dot = |left: Symbol, right: Symbol| {
+            let (first, second) = args.split_at(model.head(left).indices.len());
+            Formula::call(
+                "dot",
+                vec![
+                    self.symbol(&model.head(left).name, first, scope),
+                    self.symbol(&model.head(right).name, second, scope),
+                ],
+            )
+        };
         let of_indices = |name| Formula::call(name, subscripts.iter().map(Formula::name).collect());
         match leaf {
+            Leaf::Constant(own)
+                if self.style.has_places && model.levels.as_ref().is_some_and(|levels| levels.positions == own) =>
+            {
+                Formula::name(&subscripts[0])
+            }
             Leaf::Size(size) => symbol(Symbol::Size(size)),
             Leaf::Parameter(parameter) => symbol(Symbol::Parameter(parameter)),
             Leaf::State(tensor) | Leaf::Constant(tensor) => symbol(Symbol::Tensor(tensor)),
@@ -102,19 +136,21 @@ impl Listing<'_> {
             Leaf::Pi => Formula::name("pi"),
             Leaf::Time => Formula::name("alpha"),
             Leaf::Dimension => Formula::name("N"),
-            Leaf::Input(_) => Formula::name("xi"),
+            Leaf::Input(_, input) => symbol(Symbol::Input(input)),
             Leaf::Identity(..) => Formula::name("identity"),
             Leaf::Kron => of_indices("kron"),
             Leaf::Position => of_indices("pos"),
-            Leaf::InputNorm => Formula::call("dot", vec![Formula::name("xi"); 2]),
-            Leaf::Field(family) => {
-                let is_this = |node: &NodeId| *self.graph.node(*node) == Node::Leaf(leaf);
+            Leaf::InputProduct(first, second) => dot(Symbol::Input(first), Symbol::Input(second)),
+            Leaf::Field(family, input) => {
+                let is_this = |node: &NodeId| {
+                    *self.graph.node(*node) == Node::Leaf(leaf) && self.graph.tensor(*node).shape.len() == args.len()
+                };
                 match self.graph.names.iter().find(|(node, _)| is_this(node)) {
                     Some((_, (name, order))) => Formula::Symbol {
                         name: name.clone(),
                         subscripts: order.iter().map(|&at| subscripts[at].clone()).collect(),
                     },
-                    None => Formula::call("dot", vec![symbol(Symbol::Family(family)), Formula::name("xi")]),
+                    None => dot(Symbol::Family(family), Symbol::Input(input)),
                 }
             }
             Leaf::Draw { distribution, .. } => Formula::call(
@@ -129,6 +165,7 @@ impl Listing<'_> {
             | Leaf::Weight(_)
             | Leaf::Probe { .. }
             | Leaf::NoiseDraw(_)
+            | Leaf::Product(_)
             | Leaf::Argument => Formula::name("…"),
         }
     }

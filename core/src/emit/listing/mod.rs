@@ -49,11 +49,13 @@ pub struct Style {
     /// Whether it must run: then the site-symmetric form has its guards and its starting values. Otherwise each
     /// numerical average has lines that define it.
     pub runs: bool,
+    /// Whether a level is a place in the spectrum, as in `Q[i,k](u)`, and not an index like any other.
+    pub has_places: bool,
 }
 
 impl Style {
     /// For a model in the language.
-    pub const PLAIN: Self = Self { inline_width: usize::MAX, states_parameters: false, runs: true };
+    pub const PLAIN: Self = Self { inline_width: usize::MAX, states_parameters: false, runs: true, has_places: true };
 }
 
 pub struct Listing<'a> {
@@ -93,7 +95,7 @@ pub fn listing<'m>(
     let mut heads = system.outputs.iter().map(|output| ("output", output.0)).collect_vec();
     heads.extend(model.tensors.iter().filter_map(|tensor| Some(("d", &tensor.derivative.as_ref()?.head))));
     let mut roots_shown = [roots.outputs, roots.rhs].concat();
-    if site_symmetric && style.runs {
+    if site_symmetric && style.runs && model.levels.is_none() {
         heads.extend(system.tensor_order().into_iter().map(|tensor| ("init", &model.tensors[tensor].head)));
         roots_shown.extend(roots.inits.concat());
     }
@@ -101,10 +103,13 @@ pub fn listing<'m>(
     // Closed, a mean square no longer shows that it is one.
     let squares = if style.runs { model.mean_squares(system.outputs.iter().map(|own| own.0)) } else { Vec::new() };
     let lines = heads.into_iter().enumerate().flat_map(|(at, (keyword, head))| match site_symmetric {
-        true => patterns(head.indices.len())
-            .iter()
-            .map(|pattern| (keyword, pattern_name(&head.name, pattern), &[][..], squares.contains(&at)))
-            .collect(),
+        true => {
+            let (sites, places) = head.indices.split_at(model.site_indices(head).len());
+            patterns(sites.len())
+                .iter()
+                .map(|pattern| (keyword, pattern_name(&head.name, pattern), places, squares.contains(&at)))
+                .collect()
+        }
         false => vec![(keyword, head.name.clone(), &head.indices[..], squares.contains(&at))],
     });
     let lines = lines.collect_vec();
@@ -124,6 +129,19 @@ impl<'a> Listing<'a> {
         let is_reserved = |(at, own): &(usize, &Definition)| kept(*at) || own.role == Role::Output;
         let reserved = model.definitions.iter().enumerate().filter(is_reserved);
         let heads = model.declared().chain(reserved.map(|(_, definition)| &definition.head));
+        // A model has its spectra and its whole overlaps already.
+        let spectra = (0..model.definitions.len()).filter(|&at| kept(at) && model.spectrum(at).is_some());
+        let given = spectra
+            .map(|at| &model.definitions[at].head)
+            .chain(model.tensors.iter().map(|own| &own.head))
+            .map(|own| &own.name)
+            .collect_vec();
+        let is_given = |(node, (name, _)): &(&NodeId, &(String, _))| {
+            style.has_places
+                && model.levels.is_some()
+                && given.contains(&name)
+                && !matches!(graph.node(**node), Node::Leaf(_))
+        };
         Self {
             model,
             uses: graph.reachable(roots).into_iter().flat_map(|node| graph.node(node).children()).counts(),
@@ -134,7 +152,7 @@ impl<'a> Listing<'a> {
             integrals: IndexSet::new(),
             style,
             is_reduced: false,
-            defined: HashMap::new(),
+            defined: graph.names.iter().filter(is_given).map(|(&node, name)| (node, name.clone())).collect(),
             taken: heads.map(|head| head.name.clone()).collect(),
             temporaries: 0,
             depth: 0,
@@ -145,13 +163,13 @@ impl<'a> Listing<'a> {
     /// Adds the line for a root, after the lines that it needs.
     fn root(&mut self, keyword: &'static str, name: String, indices: &[usize], root: NodeId, is_floored: bool) {
         let subscripts = indices.iter().map(|&index| self.model.indices[index].name.clone()).collect_vec();
-        let scope = self.graph.formals(root).into_iter().zip(subscripts.clone()).collect();
+        let scope = self.graph.formals(root).into_iter().zip(subscripts).collect();
         let inner = self.graph.through_views(&self.graph.whole(root));
         let is_own =
             self.uses.get(&inner.node).is_none_or(|&uses| uses == 1) && !self.defined.contains_key(&inner.node);
         let value = if is_own { self.definition(&inner, &scope) } else { self.tensor(&inner, &scope) };
         let value = if is_floored { written::call(Function::NotNegative, vec![value]) } else { value };
-        self.lines.push(Line::Value { keyword, left: Formula::Symbol { name, subscripts }, value });
+        self.lines.push(Line::Value { keyword, left: self.symbol(&name, &self.graph.whole(root).args, &scope), value });
     }
 
     /// Gives each variable the first name of its size that the scope has not used.
@@ -224,10 +242,17 @@ impl<'a> Listing<'a> {
 
     fn defined_symbol(&self, tensor: &Ref, scope: &Scope) -> Formula {
         let (name, order) = &self.defined[&tensor.node];
-        Formula::Symbol {
-            name: name.clone(),
-            subscripts: Self::subscripts(&order.iter().map(|&at| tensor.args[at]).collect_vec(), scope),
-        }
+        self.symbol(name, &order.iter().map(|&at| tensor.args[at]).collect_vec(), scope)
+    }
+
+    fn is_place(&self, index: Index) -> bool {
+        self.style.has_places && index.var().is_some_and(|own| Some(own.size) == self.graph.levels)
+    }
+
+    fn symbol(&self, name: &str, args: &[Index], scope: &Scope) -> Formula {
+        let (places, sites): (Vec<_>, Vec<_>) = args.iter().partition(|&&own| self.is_place(own));
+        Formula::Symbol { name: name.to_owned(), subscripts: Self::subscripts(&sites, scope) }
+            .at(Self::subscripts(&places, scope))
     }
 
     fn choose_name(&mut self, node: NodeId) -> (String, Vec<usize>) {

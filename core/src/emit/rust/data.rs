@@ -5,6 +5,7 @@ use macrodyn_program::{
     IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, Parameter, Pass, Routine, Size, Step,
     Storage, Strided, Tape, Tensor, Watch, Watched,
 };
+use macrodyn_program::{Profile, Spectra};
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
 
@@ -145,13 +146,14 @@ macro_rules! plain_enums {
     )*};
 }
 
-plain_enums!(Function Storage Distribution Watch);
+plain_enums!(Function Storage Distribution Watch Profile);
 
 structs! {
     Layout { site_symmetric, sizes, parameters, states, constants, outputs, families }
     Size { name, value }
     Parameter { name, default, read_during_run }
-    Tensor { name, shape, storage, offset, overlap }
+    Tensor { name, shape, storage, offset, overlap, levels }
+    Spectra { tape, profiles, names, listed, parameters, break_parameters, are_directions }
     Init { tensor, draws, parameters, routine }
     Draw { distribution, target }
     Exchange { has_deltas, axes }
@@ -183,7 +185,7 @@ enums! {
         Product { target, left, right, rows, inner, columns }
         Count { target, len }
         Move { source, target, len }
-        Unpack { source, target, side }
-        Pack { source, target, side }
+        Unpack { source, target, side, depth }
+        Pack { source, target, side, depth }
         Solve { system, source, target, columns };
 }

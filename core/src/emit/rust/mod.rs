@@ -54,7 +54,7 @@ pub fn items(
     let layout = &compiled.program.layout;
     let point = format_ident!("{name}Point", span = name.span());
     let (definition, implementation) = parameters(model, layout, name);
-    let accessors = layout.outputs.iter().chain(layout.tensors()).map(accessor);
+    let accessors = layout.outputs.iter().chain(layout.tensors()).filter(|own| !own.is_of_grid()).map(accessor);
     let system = system(compiled);
     let description = if attributes.to_string().contains("doc") {
         None
@@ -207,6 +207,7 @@ fn system(compiled: &Compiled) -> TokenStream {
         (quote!(linearise), quote!(Vec<Step>), program.linearise.to_rust()),
         (quote!(tangent), quote!(Routine), program.tangent.to_rust()),
         (quote!(watched), quote!(Vec<Watched>), program.watched.to_rust()),
+        (quote!(spectra), quote!(Option<Spectra>), program.spectra.to_rust()),
         (quote!(systems), quote!(Vec<LinearSystem>), program.systems.to_rust()),
     ];
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));

@@ -3,6 +3,7 @@
 use macrodyn_program::{Distribution, Function, Rectified};
 
 use super::{Checked, Checker, Scope, Typed, all};
+use crate::language::tree::{Reduction, Subscript};
 use crate::{
     language::{
         Diagnostic, Span,
@@ -14,8 +15,12 @@ use crate::{
 };
 
 /// Each form, and how it is written.
-const FORMS: [(&str, &str); 15] = [
+const FORMS: [(&str, &str); 19] = [
     ("sum", "sum(j, expr)"),
+    ("prod", "prod(t, expr)"),
+    ("softmax", "softmax(t, expr)"),
+    ("integral", "integral(u, expr)"),
+    ("batch", "batch(b, expr)"),
     ("kron", "kron(i, j)"),
     ("pos", "pos(i)"),
     ("dot", "dot(u, v)"),
@@ -50,6 +55,13 @@ impl Checker<'_> {
         self.require(call.subscripts.is_empty() || name == "inverse", || {
             Diagnostic::new(call.span, "indices go on a name, not on a call").help("name the value with `let` first")
         })?;
+        if let Some(places) = self.places_of_call(call, scope)? {
+            return self.at(
+                &ast::Expr { form: ast::Form::Name(call.name.clone(), Vec::new()), span: call.name.span },
+                &places,
+                scope,
+            );
+        }
         if let Some((activation, order)) = self.activation_named(call.name)? {
             let [argument] = call.arguments else { return self.misused(call, &format!("{name}(x[i])")) };
             let order = order + call.primes;
@@ -102,6 +114,14 @@ impl Checker<'_> {
 
     fn function(&mut self, function: Function, call: &Call, scope: &mut Scope) -> Checked<Typed> {
         let name = &call.name.text;
+        if let (Function::Min | Function::Max, [index, term]) = (function, call.arguments)
+            && let Some(word) = index.as_name().map(|own| own.text.as_str())
+            && self.index_names.contains_key(word)
+            && !self.is_value(word, scope)
+        {
+            let reduction = if function == Function::Min { Reduction::Min } else { Reduction::Max };
+            return self.reduction(reduction, &call.arguments[..1], term, scope);
+        }
         match (function, call.arguments.len()) {
             (Function::Min | Function::Max, 2..) | (Function::Times, 2) | (Function::Tetrachoric, 3) => {}
             (Function::Tetrachoric, _) => return self.misused(call, "tetrachoric(h, k, rho)"),
@@ -120,10 +140,22 @@ impl Checker<'_> {
     fn special_form(&mut self, call: &Call, scope: &mut Scope) -> Checked<Typed> {
         let name = call.name.text.as_str();
         match (name, call.arguments, call.subscripts) {
-            ("sum", [indices @ .., term], _)
+            ("sum" | "prod", [indices @ .., term], _)
                 if !indices.is_empty() && indices.iter().all(|at| at.as_name().is_some()) =>
             {
-                self.sum(indices, term, scope)
+                if name == "sum" {
+                    self.sum(indices, term, scope)
+                } else {
+                    self.reduction(Reduction::Product, indices, term, scope)
+                }
+            }
+            ("softmax", [index, score], _) if index.as_name().is_some() => self.softmax(index, score, scope),
+            ("integral", [place, term], _) if let Some(place) = place.as_name() => self.integral(place, term, scope),
+            ("batch", [size, inner], _) => {
+                let (size, inner) = (self.fixed_scalar(size, scope, "the size of a batch"), self.value(inner, scope));
+                let (size, inner @ Expr { kind, random, .. }) = (size?, inner?);
+                let is_one = size.constant() == Some(1.0) || !random;
+                Ok((if is_one { inner.form } else { Form::Batch(size.into(), inner.into()) }, kind, random))
             }
             ("kron", [left, right], _) => {
                 let (left, right) = (self.subscript(left, scope), self.subscript(right, scope));
@@ -215,6 +247,40 @@ impl Checker<'_> {
         scope.bound.truncate(outer);
         let (indices, term @ Expr { kind, random, .. }) = checked?;
         Ok((Form::SumOver(indices, term.into()), kind, random))
+    }
+
+    fn reduction(
+        &mut self,
+        reduction: Reduction,
+        indices: &[ast::Expr],
+        term: &ast::Expr,
+        scope: &mut Scope,
+    ) -> Checked<Typed> {
+        let (Form::SumOver(indices, inner), kind, random) = self.sum(indices, term, scope)? else {
+            unreachable!("it is a sum")
+        };
+        self.require(kind == Kind::Scalar, || {
+            Diagnostic::new(term.span, format!("this must be a scalar, but it is {kind}"))
+        })?;
+        let over = |inner: Expr, &index: &usize| Expr::scalar(Form::Over(reduction, index, inner.into()), term.span);
+        Ok((indices.iter().rev().fold(*inner, over).form, kind, random))
+    }
+
+    /// The exponential of a score, over its sum over an index. That index stays free.
+    fn softmax(&mut self, index: &ast::Expr, score: &ast::Expr, scope: &mut Scope) -> Checked<Typed> {
+        let index = self.subscript(index, scope)?.index().expect("it is a name");
+        let score = self.of_kind(Kind::Scalar, score, scope, "the score of a `softmax`")?;
+        let (span, other) = (score.span, self.model.new_index(self.model.indices[index].size));
+        let own = Expr::scalar(Form::Function(Function::Exp, vec![score]), span);
+        let mut summed = own.clone();
+        let mut pending = vec![&mut summed];
+        while let Some(part) = pending.pop() {
+            let renamed = part.subscripts_mut().into_iter().filter(|own| own.index() == Some(index));
+            renamed.for_each(|own| *own = Subscript::Index(other));
+            pending.extend(part.children_mut());
+        }
+        let (random, total) = (own.random, Expr::scalar(Form::SumOver(vec![other], summed.into()), span));
+        Ok((Form::Product(vec![(false, own), (true, total)]), Kind::Scalar, random))
     }
 
     fn diff(&mut self, function: &ast::Expr, variable: &ast::Expr, scope: &mut Scope) -> Checked<Typed> {

@@ -5,6 +5,7 @@ use macrodyn_program::NoiseLaw;
 use itertools::Itertools;
 
 use super::{Checked, Checker, Declared, Progress, Reported, Scope, all, expression::BUILT_IN};
+use crate::language::tree::Input;
 use crate::{
     language::{
         Diagnostic,
@@ -23,16 +24,21 @@ impl<'a> Checker<'a> {
     pub(super) fn declare(&mut self, statements: &'a [Statement]) {
         let (sizes, others): (Vec<_>, Vec<_>) =
             statements.iter().partition(|statement| matches!(statement.body, Body::Size(_) | Body::Broken));
-        let mut counts = [0; 7];
+        // The first input is `xi`.
+        let mut counts = [0, 0, 0, 0, 0, 0, 0, 1];
         sizes.iter().for_each(|statement| self.enter(statement, &mut counts));
         others.iter().for_each(|statement| self.enter_index(statement));
+        self.begin_levels(statements, counts[0]);
+        self.declare_input(statements);
         others.iter().for_each(|statement| self.enter(statement, &mut counts));
+        self.check_places(statements, counts[5]);
 
         let declared = self.names.values().filter_map(|name| Some((name.symbol.clone()?, name.statement)));
         for ((symbol, head), statement) in declared.collect_vec() {
             // The error is recorded, and the other statements are still checked.
             let _ = self.define(symbol, head, statement);
         }
+        self.end_levels();
     }
 
     fn enter_index(&mut self, statement: &'a Statement) {
@@ -53,7 +59,7 @@ impl<'a> Checker<'a> {
         self.index_names.insert(name, number);
     }
 
-    fn enter(&mut self, statement: &'a Statement, counts: &mut [usize; 7]) {
+    fn enter(&mut self, statement: &'a Statement, counts: &mut [usize; 8]) {
         let name = &statement.head.name;
         let (count, make): (_, fn(usize) -> Symbol) = match statement.body {
             Body::Size(_) => (0, Symbol::Size),
@@ -62,7 +68,8 @@ impl<'a> Checker<'a> {
             Body::Vector { .. } => (3, Symbol::Family),
             Body::Noise { .. } => (4, Symbol::Noise),
             Body::Tensor { .. } => (5, Symbol::Tensor),
-            Body::Let { .. } | Body::Solve(..) => (6, Symbol::Definition),
+            Body::Let { .. } | Body::Solve(..) | Body::Spectrum(_) => (6, Symbol::Definition),
+            Body::NoiseVector(_) => (7, Symbol::Input),
             Body::Broken => {
                 self.names.insert(&name.text, Declared { symbol: None, statement });
                 return;
@@ -75,12 +82,17 @@ impl<'a> Checker<'a> {
             return;
         }
         let symbol = make(counts[count]);
-        let symbol = self.declared_head(symbol, &statement.head).ok().map(|head| {
+        let symbol = self.declared_head(symbol, &statement.head).ok().map(|mut head| {
+            // A spectrum is an operator, and binds its place.
+            if let Body::Spectrum(_) = statement.body {
+                head.indices.truncate(statement.head.indices.len());
+            }
             counts[count] += 1;
             self.statements.insert(symbol, statement);
             match symbol {
                 Symbol::Size(_) => self.sizes.push((statement, Progress::Waiting)),
                 Symbol::Definition(_) => self.definitions.push((statement, Progress::Waiting)),
+                Symbol::Input(_) => self.model.inputs.push(Input { head: head.clone(), mean: None, covariance: None }),
                 _ => {}
             }
             (symbol, head)
@@ -106,7 +118,7 @@ impl<'a> Checker<'a> {
             }
             (Symbol::Definition(definition), body) => {
                 let role = match body {
-                    Body::Let { output: false, .. } => Role::Let,
+                    Body::Let { output: false, .. } | Body::Spectrum(_) => Role::Let,
                     Body::Let { output: true, .. } => Role::Output,
                     _ => Role::Solve,
                 };
@@ -120,12 +132,24 @@ impl<'a> Checker<'a> {
             }
             (_, &Body::Vector { constant }) => self.model.families.push(Family { head, constant }),
             (_, Body::Noise { distribution, argument }) => {
-                self.require(["variance", "bernoulli"].contains(&distribution.text.as_str()), || {
-                    Diagnostic::new(distribution.span, format!("there is no noise `{}`", distribution.text))
-                        .help("a noise is `variance(…)`, a centred Gaussian, or `bernoulli(…)`")
+                let law = match distribution.text.as_str() {
+                    "variance" => NoiseLaw::Gaussian,
+                    "bernoulli" => NoiseLaw::Bernoulli,
+                    "categorical" => NoiseLaw::Categorical,
+                    other => {
+                        let help =
+                            "a noise is `variance(…)`, a centred Gaussian, or `bernoulli(…)` or `categorical(…)`";
+                        return self.fail(
+                            Diagnostic::new(distribution.span, format!("there is no noise `{other}`")).help(help),
+                        );
+                    }
+                };
+                self.require(law != NoiseLaw::Categorical || !head.indices.is_empty(), || {
+                    Diagnostic::new(head.span, "a categorical noise needs an index over its classes")
+                        .help(format!("write it as in `noise {}[a] ~ categorical(1 / A);`", head.name))
                 })?;
                 let argument = self.fixed_scalar(argument, &mut Scope::of(&head), "the argument of a noise")?;
-                let law = if distribution.text == "bernoulli" { NoiseLaw::Bernoulli } else { NoiseLaw::Gaussian };
+
                 self.model.noises.push(Noise { head, law, argument });
             }
             (_, &Body::Tensor { constant, symmetric, ref overlap }) => {
@@ -134,6 +158,7 @@ impl<'a> Checker<'a> {
                 let tensor = self.tensor(plain, overlap.as_ref())?;
                 *self.model.tensors.last_mut().expect("it was just pushed") = tensor;
             }
+            (_, Body::NoiseVector(_)) => {}
             _ => unreachable!("only declarations have symbols"),
         }
         Ok(())
@@ -191,6 +216,7 @@ impl<'a> Checker<'a> {
         let scope = &mut Scope::of(&self.head(&statement.head)?);
         match &statement.body {
             Body::Let { output: false, value } => self.expression(value, scope),
+            Body::Spectrum(value) => self.spectrum(statement, value, scope),
             Body::Let { output: true, value } => self.fixed_scalar(value, scope, "an output"),
             Body::Solve(left, right) => {
                 let sides = all([left, right].map(|side| self.fixed_scalar(side, scope, "each side of `solve`")))?;

@@ -26,6 +26,7 @@ pub fn doubts<'a>(loaded: &Loaded, statements: &'a [Statement]) -> Vec<Option<Do
         matches!(own.body, Body::Let { .. }) && own.overrides || is_activation(own) && versions[name(own)] > 1
     };
     let changes = statements.iter().filter(is_change).collect_vec();
+    let structure = statements.iter().filter(|own| own.is_structure()).collect_vec();
     let doubt = |claim: &'a Statement| {
         let Body::Claim(left, right) = &claim.body else { return None };
         let is_outside = |own: &Statement| !loaded.holds(claim.head.name.span.source, own);
@@ -33,7 +34,7 @@ pub fn doubts<'a>(loaded: &Loaded, statements: &'a [Statement]) -> Vec<Option<Do
         if definitions.lets(left.names()).any(is_outside) {
             return Some(None);
         }
-        let new_units = activations.iter().find(|own| is_outside(own));
+        let new_units = activations.iter().chain(&structure).find(|own| is_outside(own));
         // A formula that the equations use has stayed as it was, and what it stands for has not.
         let moved_ground = || {
             changes.first()?;
@@ -44,7 +45,8 @@ pub fn doubts<'a>(loaded: &Loaded, statements: &'a [Statement]) -> Vec<Option<Do
         };
         let change = new_units.or_else(moved_ground).map(|own| Doubt::Changed(own.head.name.span));
         let is_built_in = loaded.sources[claim.head.name.span.source].is_built_in();
-        Some(change.or((!is_built_in).then_some(Doubt::Editable)))
+        let own = structure.first().map_or(Doubt::Editable, |own| Doubt::Structured(own.head.name.span));
+        Some(change.or((!is_built_in).then_some(own)))
     };
     statements.iter().filter_map(doubt).collect()
 }

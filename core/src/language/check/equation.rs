@@ -15,6 +15,8 @@ impl Checker<'_> {
                 Body::Derivative(value) => self.derivative(&statement.head, value),
                 Body::Init(value) => self.init(&statement.head, value),
                 Body::Update(step) => self.update(&statement.head, step),
+                Body::Law { mean, covariance } => self.law(&statement.head, Some(mean), covariance),
+                Body::NoiseVector(variance) => self.law(&statement.head, None, variance),
                 Body::Claim(left, right) => self.claim(&statement.head, left, right),
                 _ => Ok(()),
             };
@@ -42,7 +44,14 @@ impl Checker<'_> {
     fn target(&mut self, written: &ast::Head) -> Checked<(Symbol, Head)> {
         let (declared, head) = (self.symbol(&written.name), self.head(written));
         let ((symbol, declared), head) = (declared?, head?);
-        self.subscript_count(&declared, head.indices.len(), head.span)?;
+        self.subscript_count(&declared, written.indices.len(), head.span)?;
+        let is_overlap = || matches!(self.statement_of(symbol).body, Body::Tensor { overlap: Some(_), .. });
+        self.require(written.places.is_empty() || written.places.len() == 1 && is_overlap(), || {
+            Diagnostic::new(
+                head.span,
+                format!("`{}` has no such density: only an overlap has one, over one place", head.name),
+            )
+        })?;
         for (position, (&index, name)) in head.indices.iter().zip(&written.indices).enumerate() {
             self.index_fits(index, name.span, &declared, position)?;
         }
@@ -59,6 +68,13 @@ impl Checker<'_> {
                 return self.fail(if is_vector { error.help("a vector takes an `update`") } else { error });
             }
         };
+        let stored = self.model.stored_head(tensor, &head);
+        if stored.indices != head.indices {
+            let message = format!("with a spectrum, the whole `{}` has no equation of its own", head.name);
+            let help =
+                format!("leave the line out, and the rule gives one; or write `d {} = …;`", self.model.show(&stored));
+            return self.fail(Diagnostic::new(head.span, message).help(help));
+        }
         let value = self.fixed_scalar(value, &mut Scope::of(&head), "a derivative")?;
         self.model.tensors[tensor].derivative = Some(Equation { head, value });
         Ok(())

@@ -18,7 +18,7 @@ use crate::{
 pub const BUILT_IN: [(&str, &str, Form, Kind); 5] = [
     ("alpha", "the time", Form::Time, Kind::Scalar),
     ("N", "the input dimension", Form::Dimension, Kind::Scalar),
-    ("xi", "the input", Form::Input, Kind::Vector),
+    ("xi", "the input", Form::Input(0, Vec::new()), Kind::Vector),
     ("pi", "π", Form::Pi, Kind::Scalar),
     ("identity", "the unit operator", Form::Identity, Kind::Operator),
 ];
@@ -75,6 +75,7 @@ impl Checker<'_> {
             ast::Form::Call { name, primes, arguments, subscripts } => {
                 self.call(&call::Call { name, primes: *primes, arguments, subscripts, span: written.span }, scope)
             }
+            ast::Form::At(inner, places) => self.at(inner, places, scope),
             ast::Form::Sum(terms) => {
                 let terms = self.chain(terms, scope)?;
                 let kind = self.common_kind(terms.iter().map(|(_, term)| term), "added to")?;
@@ -166,16 +167,29 @@ impl Checker<'_> {
     fn name(&mut self, name: &Name, subscripts: &[ast::Expr], span: Span, scope: &mut Scope) -> Checked<Typed> {
         let built_in = BUILT_IN.into_iter().find(|(built_in, ..)| *built_in == name.text);
         let argument = (scope.argument.as_ref() == Some(&name.text)).then_some((Form::Argument, Kind::Scalar));
+        if argument.is_none() && name.text == "xi" {
+            let subscripts = self.subscripts(&self.model.inputs[0].head.clone(), subscripts, span, scope)?;
+            return Ok((Form::Input(0, subscripts), Kind::Vector, true));
+        }
+        if let Some(position) = self.position(name, scope).filter(|_| subscripts.is_empty()) {
+            return Ok((position, Kind::Scalar, false));
+        }
         if let Some((form, kind)) = argument.or(built_in.map(|(.., form, kind)| (form, kind))) {
             self.require(subscripts.is_empty(), || Diagnostic::new(span, format!("`{}` takes no indices", name.text)))?;
-            let random = matches!(form, Form::Input);
-            return Ok((form, kind, random));
+            return Ok((form, kind, false));
         }
         if let Some(column) = self.column(name).filter(|_| scope.may_name_columns && subscripts.is_empty()) {
             return Ok((column, Kind::Scalar, false));
         }
         let (symbol, head) = self.symbol(name)?;
         let subscripts = self.subscripts(&head, subscripts, span, scope);
+        if self.model.site_indices(&head).len() < head.indices.len() {
+            let error = Diagnostic::new(span, format!("`{}` needs a place in the spectrum", name.text));
+            return self.fail(error.help(format!("it is declared as `{}`", self.model.show(&head))));
+        }
+        if let Symbol::Input(input) = symbol {
+            return Ok((Form::Input(input, subscripts?), Kind::Vector, true));
+        }
         let (kind, random) = self.symbol_kind(symbol, name)?;
         Ok((Form::Symbol(symbol, subscripts?), kind, random))
     }
@@ -185,6 +199,7 @@ impl Checker<'_> {
             Symbol::Size(size) => self.size_value(size).map(|_| (Kind::Scalar, false)),
             Symbol::Family(_) => Ok((Kind::Vector, false)),
             Symbol::Noise(_) => Ok((Kind::Scalar, true)),
+            Symbol::Input(_) => Ok((Kind::Vector, true)),
             // The unknown of a `solve` may be used inside its own equation.
             Symbol::Definition(at) if !matches!(self.definitions[at].0.body, Body::Solve(..)) => {
                 self.definition(at, name.span).map(|value| (value.kind, value.random))

@@ -26,8 +26,12 @@ pub fn require_equations(model: &Model) -> Result<(), Errors> {
 /// Checks that nothing in the model tells one site from another.
 pub fn require_site_symmetry(model: &Model) -> Result<(), Errors> {
     let mut errors = Vec::new();
-    for (first, other) in
-        model.sizes.iter().take(1).cartesian_product(&model.sizes).filter(|(first, other)| first.value != other.value)
+    for (first, other) in model
+        .sizes
+        .iter()
+        .take(1)
+        .cartesian_product(model.declared_sizes())
+        .filter(|(first, other)| first.value != other.value)
     {
         let values = format!("{} is {} and {} is {}", first.head.name, first.value, other.head.name, other.value);
         errors.push(Diagnostic::new(
@@ -45,7 +49,7 @@ pub fn require_site_symmetry(model: &Model) -> Result<(), Errors> {
         .map(|parameter| &parameter.value)
         .chain(model.noises.iter().map(|noise| &noise.argument));
     let mut pending: Vec<&Expr> =
-        lines.chain(outputs).chain(numbers).chain(&model.stop).chain(&model.objective).collect();
+        lines.chain(outputs).chain(numbers).chain(model.laws()).chain(&model.stop).chain(&model.objective).collect();
     pending.extend(model.definitions_read(pending.clone()).into_iter().map(|at| &model.definitions[at].value));
     while let Some(expr) = pending.pop() {
         pending.extend(expr.children());

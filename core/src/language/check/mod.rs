@@ -8,7 +8,9 @@ mod doubts;
 mod equation;
 mod expression;
 mod forms;
+mod inputs;
 mod outdated;
+mod places;
 mod reads;
 mod replacement;
 mod subscript;
@@ -32,8 +34,10 @@ use super::{
 /// What is given from outside a model's text.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// Each is `NAME=VALUE`, for a size, a parameter or an activation.
+    /// Each is `NAME=VALUE`, for a size, a parameter, an activation or a spectrum.
     pub assignments: Vec<String>,
+    /// The spectra that a run is given as lists of eigenvalues.
+    pub listed: Vec<String>,
     /// A condition that ends a run.
     pub stop: Option<String>,
     /// A number that is to be made least.
@@ -83,6 +87,7 @@ struct Checker<'a> {
     statements: HashMap<Symbol, &'a ast::Statement>,
     /// Each index name and its number, unless its declaration had an error.
     index_names: IndexMap<&'a str, Option<usize>>,
+    listed: &'a [String],
     sizes: Vec<(&'a ast::Statement, Progress<usize>)>,
     definitions: Vec<(&'a ast::Statement, Progress<Expr>)>,
 }
@@ -111,8 +116,9 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
     let doubts = doubts::doubts(&loaded, &statements);
     let replaced_activation = doubts::replaced_activation(&loaded, &statements);
     statements.extend(activation::implied(&statements, stop.iter().chain(&objective)));
-    let model = Model { sources: loaded.sources, units, replaced_activation, ..Model::default() };
-    let mut checker = Checker { model, errors, ..Checker::default() };
+    let structure = statements.iter().find(|own| own.is_structure()).map(|own| own.head.name.span);
+    let model = Model { sources: loaded.sources, units, replaced_activation, structure, ..Model::default() };
+    let mut checker = Checker { model, errors, listed: &settings.listed, ..Checker::default() };
     checker.declare(&statements);
     checker.equations(&statements);
     checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
@@ -124,7 +130,7 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
     Ok(checker.model)
 }
 
-/// The sizes, parameters and activations of a model, whether or not it has faults.
+/// The sizes, parameters, activations and spectra of a model, whether or not it has faults.
 pub fn settable(root: Source) -> Vec<(String, Settable)> {
     replacement::settable(&syntax::load(root, &mut Vec::new()).statements)
 }

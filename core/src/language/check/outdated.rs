@@ -1,8 +1,9 @@
-//! Which `d` lines were written for another rule than the model ends up with.
+//! Which `d` lines were written for another rule or another input than the model ends up with.
 
 use std::collections::HashSet;
 
 use super::reads::Definitions;
+use crate::language::Diagnostic;
 use crate::language::syntax::{
     Loaded,
     ast::{Body, Statement},
@@ -14,6 +15,9 @@ pub struct StandingRule<'a> {
     states: HashSet<&'a str>,
     /// The sources that had a rule, to which a statement from outside them was added.
     changed: Vec<usize>,
+    /// The statements that make the input other than isotropic.
+    structure: Vec<&'a Statement>,
+    overlaps: HashSet<&'a str>,
 }
 
 impl<'a> StandingRule<'a> {
@@ -27,19 +31,40 @@ impl<'a> StandingRule<'a> {
         let read = Definitions::among(standing.clone()).names_read(steps);
         let is_part =
             |own: &&'a Statement| is_update(own) || is_definition(own) && own.overrides && read.contains(name(own));
+        let structure: Vec<_> = standing.clone().filter(|own| own.is_structure()).collect();
         let parts: Vec<_> = standing.clone().filter(is_part).collect();
         let mut states: HashSet<_> = standing.clone().filter(is_update).map(name).collect();
         let is_moved = |statement: &&Statement| match &statement.body {
             Body::Tensor { overlap: Some(overlap), .. } => overlap.names().iter().any(|name| states.contains(name)),
             _ => false,
         };
-        let overlaps: Vec<_> = standing.filter(is_moved).map(name).collect();
-        states.extend(overlaps);
+        let moved: Vec<_> = standing.clone().filter(is_moved).map(name).collect();
+        states.extend(moved);
+        let overlaps =
+            standing.filter(|own| matches!(own.body, Body::Tensor { overlap: Some(_), .. })).map(name).collect();
         let has_changed = |&source: &usize| {
             loaded.statements.iter().filter(is_update).any(|update| loaded.holds(source, update))
-                && parts.iter().any(|part| !loaded.holds(source, part))
+                && parts
+                    .iter()
+                    .chain(structure.iter().filter(|own| !matches!(own.body, Body::Derivative(_))))
+                    .any(|part| !loaded.holds(source, part))
         };
-        Self { loaded, states, changed: (0..loaded.sources.len()).filter(has_changed).collect() }
+        let changed = (0..loaded.sources.len()).filter(has_changed).collect();
+        Self { loaded, states, changed, structure, overlaps }
+    }
+
+    /// Refuses the equation of an overlap that was written for another input, and that no rule can give again.
+    pub fn isotropic_line(&self, line: &Statement) -> Option<Diagnostic> {
+        let name = &line.head.name;
+        let is_whole = matches!(line.body, Body::Derivative(_))
+            && line.head.places.is_empty()
+            && self.overlaps.contains(&*name.text);
+        let change = self.structure.iter().find(|own| is_whole && !self.loaded.holds(name.span.source, own))?;
+        let error = Diagnostic::new(
+            name.span,
+            format!("`d {}` was written for another input, and has no rule to be derived from", name.text),
+        );
+        Some(error.related(change.head.name.span, "the change is made here").help("use a model that has an `update`"))
     }
 
     pub fn outdates(&self, line: &Statement) -> bool {

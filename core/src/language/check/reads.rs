@@ -11,7 +11,9 @@ pub struct Definitions<'a>(HashMap<&'a str, Vec<&'a Statement>>);
 
 impl<'a> Definitions<'a> {
     pub fn among(statements: impl IntoIterator<Item = &'a Statement>) -> Self {
-        let definitions = statements.into_iter().filter(|own| matches!(own.body, Body::Let { .. } | Body::Solve(..)));
+        let definitions = statements
+            .into_iter()
+            .filter(|own| matches!(own.body, Body::Let { .. } | Body::Solve(..) | Body::Spectrum(_)));
         Self(definitions.into_group_map_by(|&own| own.head.name.text.as_str()))
     }
 
@@ -28,7 +30,7 @@ impl<'a> Definitions<'a> {
             let new = expr.names().into_iter().filter(|&name| found.insert(name));
             for own in new.filter_map(|name| self.0.get(name)).flatten() {
                 match &own.body {
-                    Body::Let { value, .. } => pending.push(value),
+                    Body::Let { value, .. } | Body::Spectrum(value) => pending.push(value),
                     Body::Solve(left, right) => pending.extend([left, right]),
                     _ => {}
                 }

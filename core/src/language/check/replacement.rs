@@ -20,6 +20,8 @@ enum Namespace {
     Init,
     Update,
     Claim,
+    Input,
+    Law,
 }
 
 fn namespace(statement: &Statement) -> Namespace {
@@ -29,6 +31,8 @@ fn namespace(statement: &Statement) -> Namespace {
         Body::Init(_) => Namespace::Init,
         Body::Update(_) => Namespace::Update,
         Body::Claim(..) => Namespace::Claim,
+        Body::Input => Namespace::Input,
+        Body::Law { .. } => Namespace::Law,
         _ => Namespace::Value,
     }
 }
@@ -40,6 +44,9 @@ fn may_replace(new: &Statement, old: &Statement) -> bool {
         | (Body::Param { .. }, Body::Param { .. })
         | (Body::Activation { .. }, Body::Activation { .. })
         | (Body::Init(_), Body::Init(_))
+        | (Body::Input, Body::Input)
+        | (Body::Law { .. }, Body::Law { .. })
+        | (Body::Spectrum(_), Body::Spectrum(_))
         | (Body::Broken, _)
         | (_, Body::Broken) => true,
         (Body::Let { .. }, Body::Let { .. })
@@ -78,6 +85,7 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
             Diagnostic::new(name.span, message).help("write it in the file that changes the rule, or leave it out")
         }));
         standing.retain(|line| !rule.outdates(line));
+        errors.extend(standing.iter().filter_map(|line| rule.isotropic_line(line)));
         if !matches!(namespace, Namespace::Update | Namespace::Claim) && standing.len() > 1 {
             errors.extend(standing[1..].iter().filter_map(|second| clash(loaded, standing[0], second)));
             standing.truncate(1);
@@ -93,6 +101,7 @@ fn clash(loaded: &Loaded, first: &Statement, second: &Statement) -> Option<Diagn
         (Body::Index { range }, Body::Index { range: again }) if range.text == again.text => return None,
         (_, Body::Index { .. }) => format!("the index `{}` is given two ranges", name.text),
         (_, Body::Derivative(_)) => format!("`d {}` is given twice", name.text),
+        (_, Body::Input | Body::Law { .. }) => "`input` is given twice".to_owned(),
         (_, Body::Init(_)) => format!("`init {}` is given twice", name.text),
         _ => format!("`{}` is defined twice", name.text),
     };
@@ -111,6 +120,7 @@ pub enum Settable {
     Size,
     Parameter,
     Activation,
+    Spectrum,
 }
 
 pub fn settable(statements: &[Statement]) -> Vec<(String, Settable)> {
@@ -119,6 +129,7 @@ pub fn settable(statements: &[Statement]) -> Vec<(String, Settable)> {
             Body::Size(_) => Settable::Size,
             Body::Param { .. } => Settable::Parameter,
             Body::Activation { .. } => Settable::Activation,
+            Body::Spectrum(_) => Settable::Spectrum,
             _ => return None,
         };
         Some((statement.head.name.text.clone(), kind))
@@ -148,8 +159,12 @@ pub fn apply(setting: Setting, statements: &mut [Statement], earlier: &mut Vec<N
     match (&mut statement.body, argument) {
         (Body::Size(old) | Body::Param { value: old, .. }, None) => *old = value,
         (body @ Body::Activation { .. }, argument) => *body = Body::Activation { argument, value },
+        (Body::Spectrum(old), argument) => {
+            *old = value;
+            argument.into_iter().for_each(|place| statement.head.places = vec![place]);
+        }
         (Body::Broken, _) => {}
-        (_, Some(_)) => return Err(refusal(format!("`{}` is not an activation", name.text))),
+        (_, Some(_)) => return Err(refusal(format!("`{}` is neither an activation nor a spectrum", name.text))),
         (_, None) => return Err(refusal(format!("`{}` is not a size, a parameter or an activation", name.text))),
     }
     statement.head.name.span = name.span;

@@ -30,11 +30,12 @@ impl Checker<'_> {
     }
 
     pub(super) fn head(&mut self, head: &ast::Head) -> Checked<Head> {
-        let indices = all(head.indices.iter().map(|name| self.index(name)))?;
+        let mut indices = all(head.indices.iter().map(|name| self.index(name)))?;
+        indices.extend(head.places.iter().map(|name| self.place_named(&name.text)));
         self.require(indices.len() <= limits::RANK, || {
             Diagnostic::new(head.name.span, format!("a tensor has at most {} indices", limits::RANK))
         })?;
-        if let Some(repeated) = head.indices.iter().duplicates_by(|name| &name.text).next() {
+        if let Some(repeated) = head.indices.iter().chain(&head.places).duplicates_by(|name| &name.text).next() {
             let error = Diagnostic::new(repeated.span, format!("`{}` stands twice on the left", repeated.text));
             return self.fail(error.help("use two indices, and pick out the diagonal with a factor `kron(i, k)`"));
         }
@@ -92,7 +93,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn subscript_count(&mut self, declared: &Head, given: usize, span: Span) -> Checked<()> {
-        let takes = match declared.indices.len() {
+        let takes = match self.model.site_indices(declared).len() {
             wanted if wanted == given => return Ok(()),
             0 => "no indices".to_owned(),
             1 => "1 index".to_owned(),

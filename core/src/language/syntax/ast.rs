@@ -48,13 +48,17 @@ pub enum Form {
     All(Vec<Expr>),
     Any(Vec<Expr>),
     Not(Box<Expr>),
+    /// A value at some places in the spectrum: `Q[i,k](u)`. With no brackets before them, it is parsed as a call.
+    At(Box<Expr>, Vec<Name>),
 }
 
-/// The left side of a statement: `Q[i,k]`.
+/// The left side of a statement: `Q[i,k]`, or `Q[i,k](u)`.
 #[derive(Clone, Debug)]
 pub struct Head {
     pub name: Name,
     pub indices: Vec<Name>,
+    /// Its places in the spectrum.
+    pub places: Vec<Name>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +92,15 @@ pub enum Body {
         distribution: Name,
         argument: Expr,
     },
+    NoiseVector(Expr),
+    /// The indices of `xi`.
+    Input,
+    /// The law of `xi`.
+    Law {
+        mean: Expr,
+        covariance: Expr,
+    },
+    Spectrum(Expr),
     Tensor {
         constant: bool,
         symmetric: bool,
@@ -114,6 +127,23 @@ pub struct Setting {
     pub value: Expr,
 }
 
+impl Statement {
+    /// Whether it speaks of places in the spectrum.
+    pub fn has_places(&self) -> bool {
+        let is_integral = |name: &Name| name.text == "integral";
+        !self.head.places.is_empty() || self.body.expressions().into_iter().flat_map(Expr::calls).any(is_integral)
+    }
+
+    /// Whether it makes the input other than one standard Gaussian, or tells its directions apart.
+    pub fn is_structure(&self) -> bool {
+        match &self.body {
+            Body::Law { mean, covariance } => !(mean.is_number(0) && covariance.is_number(1)),
+            Body::Input => !self.head.indices.is_empty(),
+            _ => self.has_places(),
+        }
+    }
+}
+
 impl Body {
     pub fn expressions(&self) -> Vec<&Expr> {
         match self {
@@ -122,17 +152,25 @@ impl Body {
             | Self::Activation { value: only, .. }
             | Self::Noise { argument: only, .. }
             | Self::Let { value: only, .. }
+            | Self::NoiseVector(only)
+            | Self::Spectrum(only)
             | Self::Derivative(only)
             | Self::Update(only)
             | Self::Init(only) => vec![only],
-            Self::Solve(left, right) | Self::Claim(left, right) => vec![left, right],
+            Self::Solve(left, right) | Self::Claim(left, right) | Self::Law { mean: left, covariance: right } => {
+                vec![left, right]
+            }
             Self::Tensor { overlap, .. } => overlap.iter().collect(),
-            Self::Use { .. } | Self::Index { .. } | Self::Vector { .. } | Self::Broken => Vec::new(),
+            Self::Use { .. } | Self::Input | Self::Index { .. } | Self::Vector { .. } | Self::Broken => Vec::new(),
         }
     }
 }
 
 impl Expr {
+    pub fn is_number(&self, value: i64) -> bool {
+        matches!(&self.form, Form::Number(own) if *own == crate::rational::integer(value))
+    }
+
     /// The names of the values that it reads and of the functions that it calls.
     pub fn names(&self) -> Vec<&str> {
         self.mentions().into_iter().map(|own| own.0.text.as_str()).collect()
@@ -151,7 +189,7 @@ impl Expr {
                 Form::Name(name, _) => names.push((name, false)),
                 Form::Call { name, arguments, .. } => match name.text.as_str() {
                     "kron" | "pos" => {}
-                    "sum" => pending.extend(arguments.last()),
+                    "sum" | "prod" => pending.extend(arguments.last()),
                     _ => {
                         names.push((name, true));
                         pending.extend(arguments);
@@ -160,7 +198,7 @@ impl Expr {
                 Form::Sum(parts) | Form::Product(parts) => pending.extend(parts.iter().map(|(_, part)| part)),
                 Form::Power(left, right) | Form::Compare(_, left, right) => pending.extend([&**left, right]),
                 Form::All(parts) | Form::Any(parts) => pending.extend(parts),
-                Form::Not(inner) => pending.push(inner),
+                Form::Not(inner) | Form::At(inner, _) => pending.push(inner),
             }
         }
         names

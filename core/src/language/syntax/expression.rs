@@ -1,5 +1,6 @@
 //! Expressions, by precedence: `or`, `and`, `not`, comparisons, sums, products, signs, powers.
 
+use super::ast::Name;
 use super::{
     ast::{Comparison, Expr, Form},
     cursor::{Cursor, Parsed},
@@ -91,7 +92,11 @@ impl<'a> Cursor<'a> {
             let inner = self.nested(Self::signed)?;
             return Ok(self.since(start, Form::Sum(vec![(negative, inner)])));
         }
-        let base = self.atom()?;
+        let mut base = self.atom()?;
+        if self.at_places() && !matches!(base.form, Form::Number(_)) {
+            let places = self.places()?;
+            base = self.since(start, Form::At(base.into(), places));
+        }
         if !self.eat("^") {
             return Ok(base);
         }
@@ -125,6 +130,23 @@ impl<'a> Cursor<'a> {
             Form::Name(name, self.subscripts()?)
         };
         Ok(self.since(start, form))
+    }
+
+    fn at_places(&self) -> bool {
+        let is_name = |distance| matches!(self.ahead(distance), Token::Name(_));
+        self.at("(") && is_name(1) && matches!(self.ahead(2), Token::Symbol(")" | ","))
+    }
+
+    /// The `(u)` after a name and its indices, if there is one.
+    pub fn places(&mut self) -> Parsed<Vec<Name>> {
+        let mut places = Vec::new();
+        while self.eat(if places.is_empty() { "(" } else { "," }) {
+            places.push(self.name("a name for the place in the spectrum, such as `u`")?);
+        }
+        if !places.is_empty() {
+            self.expect(")")?;
+        }
+        Ok(places)
     }
 
     fn subscripts(&mut self) -> Parsed<Vec<Expr>> {

@@ -11,8 +11,8 @@ use crate::{
 };
 
 /// The statements that give a name its meaning.
-const DECLARATIONS: [&str; 11] =
-    ["size", "index", "param", "activation", "vector", "const", "noise", "state", "let", "output", "solve"];
+const DECLARATIONS: [&str; 12] =
+    ["size", "index", "param", "activation", "vector", "const", "noise", "spectrum", "state", "let", "output", "solve"];
 const OTHER_KEYWORDS: [&str; 7] = ["use", "d", "update", "init", "claim", "override", "input"];
 
 /// Parses one source, going on after each error. Gives `None` if it has more tokens than are left for the model.
@@ -63,7 +63,7 @@ impl Cursor<'_> {
 
     fn at_next_statement(&self) -> bool {
         let keyword = DECLARATIONS.iter().chain(&OTHER_KEYWORDS).any(|keyword| self.at(keyword));
-        keyword && self.starts_line() && matches!(self.ahead(1), Token::Name(_) | Token::Text(_))
+        keyword && self.starts_line() && matches!(self.ahead(1), Token::Name(_) | Token::Text(_) | Token::Symbol("~"))
     }
 
     fn skip_statement(&mut self) {
@@ -77,14 +77,19 @@ impl Cursor<'_> {
         let mut keyword = self.name("a statement")?;
         if overrides && !["let", "output", "d", "update"].contains(&keyword.text.as_str()) {
             let error = Diagnostic::new(keyword.span, "`override` is for `let`, `output`, `d` and `update`");
-            return self.fail(error.help("a `size`, `param`, `activation` or `init` replaces another without it"));
+            return self
+                .fail(error.help(
+                    "a `size`, `param`, `activation`, `init`, `input` or `spectrum` replaces another without it",
+                ));
         }
-        let constant = keyword.text == "const";
-        if constant && self.at("vector") && matches!(self.ahead(1), Token::Name(_)) {
+        let (constant, is_noise) = (keyword.text == "const", keyword.text == "noise");
+        if (constant || is_noise) && self.at("vector") && matches!(self.ahead(1), Token::Name(_)) {
             keyword = self.name("`vector`")?;
         }
-        let mut push =
-            |name, indices, body| statements.push(Statement { head: Head { name, indices }, body, overrides });
+        let first = statements.len();
+        let mut push = |name, indices, body| {
+            statements.push(Statement { head: Head { name, indices, places: Vec::new() }, body, overrides });
+        };
         match keyword.text.as_str() {
             "use" => {
                 let (name, is_path) = self.used_model()?;
@@ -102,13 +107,29 @@ impl Cursor<'_> {
                 push(keyword, Vec::new(), Body::Claim(left, self.expression()?));
             }
             "input" => {
-                let error = Diagnostic::new(keyword.span, "other input distributions are not supported");
-                return self.fail(error.help("`input` is reserved; the input `xi` is a standard Gaussian"));
+                let name = Name { text: "xi".to_owned(), ..keyword };
+                let indices =
+                    if self.at("~") { None } else { Some(self.expect("xi").and_then(|()| self.head_indices())?) };
+                indices.iter().for_each(|indices| push(name.clone(), indices.clone(), Body::Input));
+                if self.eat("~") {
+                    push(name, indices.unwrap_or_default(), self.law()?);
+                }
             }
             word if DECLARATIONS.contains(&word) || ["d", "update", "init"].contains(&word) => {
                 let name = self.name("a name")?;
-                match self.head_indices().and_then(|indices| Ok((indices, self.whole_body(word, constant)?))) {
-                    Ok((indices, body)) => push(name, indices, body),
+                let parts = self.head_indices().and_then(|indices| {
+                    let places = if word == "activation" { Vec::new() } else { self.places()? };
+                    Ok((
+                        indices,
+                        places,
+                        self.whole_body(if is_noise && word == "vector" { "noise vector" } else { word }, constant)?,
+                    ))
+                });
+                match parts {
+                    Ok((indices, places, body)) => {
+                        push(name, indices, body);
+                        statements[first].head.places = places;
+                    }
                     Err(reported) => {
                         if DECLARATIONS.contains(&word) {
                             push(name, Vec::new(), Body::Broken);
@@ -120,6 +141,16 @@ impl Cursor<'_> {
             _ => return self.fail(self.unknown_statement(&keyword)),
         }
         self.end_statement()
+    }
+
+    fn law(&mut self) -> Parsed<Body> {
+        if !self.eat("normal") {
+            let help =
+                "write `normal(mean, covariance)`; a mixture is one whose mean or covariance reads a discrete noise";
+            return self.fail(self.expected("`normal`").help(help));
+        }
+        let law = Body::Law { mean: self.after("(")?, covariance: self.after(",")? };
+        self.expect(")").map(|()| law)
     }
 
     fn end_statement(&mut self) -> Parsed<()> {
@@ -207,11 +238,17 @@ impl Cursor<'_> {
             "vector" => Body::Vector { constant },
             "noise" => {
                 self.expect("~")?;
-                let distribution = self.name("`variance` or `bernoulli`")?;
+                let distribution = self.name("`variance`, `bernoulli` or `categorical`")?;
                 let argument = self.after("(")?;
                 self.expect(")")?;
                 Body::Noise { distribution, argument }
             }
+            "noise vector" => {
+                self.expect("~").and_then(|()| self.expect("variance"))?;
+                let variance = self.after("(")?;
+                self.expect(")").map(|()| Body::NoiseVector(variance))?
+            }
+            "spectrum" => Body::Spectrum(self.after("=")?),
             "state" | "const" => {
                 let symmetric = self.eat("symmetric");
                 let overlap = if self.eat("=") { Some(self.expression()?) } else { None };

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use macrodyn_program::Function;
 
+use super::Reduction;
 use super::{Expr, Form, Model, Shape, Symbol};
 use crate::stack::deep;
 
@@ -57,6 +58,7 @@ impl KnownBranches {
             Form::Symbol(Symbol::Definition(at), _) => return deep(|| self.of_definition(model, at)),
             Form::Function(Function::Less | Function::LessOrEqual, _) => Roughness::Jump,
             Form::Function(Function::Abs | Function::Min | Function::Max, _) => Roughness::Kink,
+            Form::Over(Reduction::Max | Reduction::Min, ..) => Roughness::Kink,
             Form::Activation { activation, .. } if has_kink(model, activation) => Roughness::KinkedUnit,
             Form::Diff(..) => {
                 all.differentiated = all.differentiated.max(Some(all.own));

@@ -58,7 +58,8 @@ pub enum Form {
     Number(Rational),
     Time,
     Dimension,
-    Input,
+    /// One of [`super::Model::inputs`].
+    Input(usize, Vec<Subscript>),
     Pi,
     Identity,
     /// The argument in the definition of an activation.
@@ -69,7 +70,16 @@ pub enum Form {
     /// Each factor, and whether it divides.
     Product(Vec<(bool, Expr)>),
     Power(Box<Expr>, Box<Expr>),
+    /// Over a place in the spectrum, it is the integral.
     SumOver(Vec<usize>, Box<Expr>),
+    /// The product, the greatest or the least over an index.
+    Over(Reduction, usize, Box<Expr>),
+    /// The operator whose eigenvalue at each place is a scalar.
+    Spectral(usize, Box<Expr>),
+    /// At a place in the spectrum: the density of an overlap or of a vector, or the eigenvalue of an operator.
+    At(Box<Expr>, Subscript),
+    /// A size, and a value whose mean is taken over that many examples.
+    Batch(Box<Expr>, Box<Expr>),
     Kron(Subscript, Subscript),
     Position(Subscript),
     Dot(Box<Expr>, Box<Expr>),
@@ -93,6 +103,13 @@ pub enum Form {
     Any(Vec<Expr>),
     Not(Box<Expr>),
     Draw(Distribution, Box<[Expr; 2]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    Product,
+    Max,
+    Min,
 }
 
 /// The functions of numbers, by their names in the language.
@@ -141,7 +158,7 @@ impl Subscript {
 impl Expr {
     /// An expression that is random if one of its children is, or by itself. A symbol is taken as fixed.
     pub fn new(form: Form, kind: Kind, span: Span) -> Self {
-        let mut expr = Self { random: form == Form::Input, form, kind, span };
+        let mut expr = Self { random: matches!(form, Form::Input(..)), form, kind, span };
         expr.random |= !matches!(expr.form, Form::Average(_)) && expr.children().iter().any(|child| child.random);
         expr
     }
@@ -180,8 +197,13 @@ impl Expr {
     pub fn children(&self) -> Vec<&Self> {
         match &self.form {
             Form::Sum(parts) | Form::Product(parts) => parts.iter().map(|(_, part)| part).collect(),
-            Form::Power(left, right) | Form::Dot(left, right) | Form::Outer(left, right) => vec![left, right],
+            Form::Power(left, right) | Form::Dot(left, right) | Form::Outer(left, right) | Form::Batch(left, right) => {
+                vec![left, right]
+            }
             Form::SumOver(_, only)
+            | Form::Over(_, _, only)
+            | Form::Spectral(_, only)
+            | Form::At(only, _)
             | Form::Average(only)
             | Form::Limit(only)
             | Form::Isotropic(only)
@@ -198,8 +220,13 @@ impl Expr {
     pub fn children_mut(&mut self) -> Vec<&mut Self> {
         match &mut self.form {
             Form::Sum(parts) | Form::Product(parts) => parts.iter_mut().map(|(_, part)| part).collect(),
-            Form::Power(left, right) | Form::Dot(left, right) | Form::Outer(left, right) => vec![left, right],
+            Form::Power(left, right) | Form::Dot(left, right) | Form::Outer(left, right) | Form::Batch(left, right) => {
+                vec![left, right]
+            }
             Form::SumOver(_, only)
+            | Form::Over(_, _, only)
+            | Form::Spectral(_, only)
+            | Form::At(only, _)
             | Form::Average(only)
             | Form::Limit(only)
             | Form::Isotropic(only)
@@ -216,24 +243,47 @@ impl Expr {
     /// Its own subscripts, without those of its children.
     pub fn subscripts_mut(&mut self) -> Vec<&mut Subscript> {
         match &mut self.form {
-            Form::Symbol(_, subscripts) | Form::Diff(_, _, subscripts) | Form::Inverse(_, subscripts) => {
-                subscripts.iter_mut().collect()
-            }
+            Form::Symbol(_, subscripts)
+            | Form::Diff(_, _, subscripts)
+            | Form::Inverse(_, subscripts)
+            | Form::Input(_, subscripts) => subscripts.iter_mut().collect(),
             Form::Kron(first, second) => vec![first, second],
-            Form::Position(only) => vec![only],
+            Form::Position(only) | Form::At(_, only) => vec![only],
             _ => Vec::new(),
         }
     }
 
     pub fn subscripts(&self) -> Vec<Subscript> {
         match &self.form {
-            Form::Symbol(_, subscripts) | Form::Diff(_, _, subscripts) | Form::Inverse(_, subscripts) => {
-                subscripts.clone()
-            }
+            Form::Symbol(_, subscripts)
+            | Form::Diff(_, _, subscripts)
+            | Form::Inverse(_, subscripts)
+            | Form::Input(_, subscripts) => subscripts.clone(),
             Form::Kron(first, second) => vec![*first, *second],
-            Form::Position(only) => vec![*only],
+            Form::Position(only) | Form::At(_, only) => vec![*only],
             _ => Vec::new(),
         }
+    }
+
+    /// The indices that it binds itself.
+    pub fn bound_indices(&self) -> &[usize] {
+        match &self.form {
+            Form::SumOver(indices, _) => indices,
+            Form::Over(_, index, _) | Form::Spectral(index, _) => std::slice::from_ref(index),
+            _ => &[],
+        }
+    }
+
+    pub fn bound_indices_mut(&mut self) -> &mut [usize] {
+        match &mut self.form {
+            Form::SumOver(indices, _) => indices,
+            Form::Over(_, index, _) | Form::Spectral(index, _) => std::slice::from_mut(index),
+            _ => &mut [],
+        }
+    }
+
+    pub fn is_input(&self) -> bool {
+        matches!(self.form, Form::Input(..))
     }
 
     /// Itself and all that it is made of, in the order of the text.
@@ -250,7 +300,7 @@ impl Expr {
     pub fn free_indices(&self) -> Vec<usize> {
         let own = self.subscripts().into_iter().filter_map(Subscript::index);
         let inner = self.children().into_iter().flat_map(|child| deep(|| child.free_indices()));
-        let is_free = |index: &usize| !matches!(&self.form, Form::SumOver(bound, _) if bound.contains(index));
+        let is_free = |index: &usize| !self.bound_indices().contains(index);
         own.chain(inner).filter(is_free).unique().collect()
     }
 

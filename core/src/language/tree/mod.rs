@@ -2,15 +2,17 @@
 
 mod branches;
 mod expr;
+mod inputs;
 mod reads;
 mod squares;
 
 use std::collections::BTreeMap;
 
 pub(crate) use branches::{KnownBranches, Roughness};
-pub use expr::{Expr, FUNCTIONS, Form, Kind, Subscript};
+pub use expr::{Expr, FUNCTIONS, Form, Kind, Reduction, Subscript};
+pub use inputs::{Input, Levels};
 use itertools::Itertools;
-use macrodyn_program::{InputLaw, NoiseLaw, Variable};
+use macrodyn_program::{NoiseLaw, Variable};
 pub(crate) use squares::MeanSquares;
 
 use super::{Diagnostic, Errors, Source, Span};
@@ -22,7 +24,11 @@ pub struct Model {
     pub sources: Vec<Source>,
     /// The kinds of unit that it could name.
     pub units: Vec<UnitKind>,
-    pub input: InputLaw,
+    /// ξ, and then the noise vectors.
+    pub inputs: Vec<Input>,
+    pub levels: Option<Levels>,
+    /// A statement that makes ξ other than one standard Gaussian, or tells its directions apart.
+    pub structure: Option<Span>,
     pub sizes: Vec<Size>,
     pub indices: Vec<IndexName>,
     pub parameters: Vec<Parameter>,
@@ -110,7 +116,7 @@ pub struct Family {
 pub struct Noise {
     pub head: Head,
     pub law: NoiseLaw,
-    /// The variance, or the chance of a 1.
+    /// The variance of each component, or its chance to be 1.
     pub argument: Expr,
 }
 
@@ -188,6 +194,8 @@ pub enum Doubt {
     Changed(Span),
     /// It ties a formula that is in use to the units, in a text that anyone may have edited.
     Editable,
+    /// It stands beside this statement of a structured input, and may have been copied from a model with none.
+    Structured(Span),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -197,6 +205,7 @@ pub enum Symbol {
     Activation(usize),
     Family(usize),
     Noise(usize),
+    Input(usize),
     Tensor(usize),
     Definition(usize),
 }
@@ -228,7 +237,7 @@ impl Model {
 
     /// The name and the value of each size.
     pub fn size_values(&self) -> Vec<(&str, usize)> {
-        self.sizes.iter().map(|size| (size.head.name.as_str(), size.value)).collect()
+        self.declared_sizes().iter().map(|size| (size.head.name.as_str(), size.value)).collect()
     }
 
     /// The number of tensors that are states.
@@ -257,6 +266,7 @@ impl Model {
             Symbol::Activation(at) => &self.activations[at].head,
             Symbol::Family(at) => &self.families[at].head,
             Symbol::Noise(at) => &self.noises[at].head,
+            Symbol::Input(at) => &self.inputs[at].head,
             Symbol::Tensor(at) => &self.tensors[at].head,
             Symbol::Definition(at) => &self.definitions[at].head,
         }
@@ -271,10 +281,17 @@ impl Model {
         self.ranges(head).into_iter().map(|size| self.sizes[size].value).collect()
     }
 
-    /// A name with the names of indices: `Q[i,k]`.
+    /// A name with the names of indices: `Q[i,k]`, or `Q[i,k](u)`.
     pub fn subscripted(&self, name: &str, indices: &[usize]) -> String {
-        let names: Vec<_> = indices.iter().map(|&index| self.indices[index].name.as_str()).collect();
-        if names.is_empty() { name.to_owned() } else { format!("{name}[{}]", names.join(",")) }
+        let list = |is_place: bool, [open, close]: [char; 2]| {
+            let names = indices
+                .iter()
+                .filter(|&&own| self.is_place(own) == is_place)
+                .map(|&own| &self.indices[own].name)
+                .join(",");
+            if names.is_empty() { names } else { format!("{open}{names}{close}") }
+        };
+        format!("{name}{}{}", list(false, ['[', ']']), list(true, ['(', ')']))
     }
 
     pub fn show(&self, head: &Head) -> String {
@@ -306,6 +323,7 @@ impl Model {
             .chain(self.activations.iter().map(|activation| &activation.head))
             .chain(self.families.iter().map(|family| &family.head))
             .chain(self.noises.iter().map(|noise| &noise.head))
+            .chain(self.inputs.iter().skip(1).map(|input| &input.head))
             .chain(self.tensors.iter().map(|tensor| &tensor.head))
     }
 
@@ -315,6 +333,7 @@ impl Model {
         (lines.chain(self.updates.iter().map(|(_, update)| update)).map(|line| &line.value))
             .chain(self.parameters.iter().map(|parameter| &parameter.value))
             .chain(self.noises.iter().map(|noise| &noise.argument))
+            .chain(self.laws())
             .chain(self.definitions.iter().map(|definition| &definition.value))
             .chain(self.claims.iter().flat_map(|claim| [&claim.left, &claim.right]))
             .chain(&self.stop)

@@ -29,7 +29,7 @@ impl Model {
     }
 
     /// The definitions that some expressions read, outputs and what those read among them.
-    fn all_read<'a>(&'a self, mut pending: Vec<&'a Expr>) -> BTreeSet<usize> {
+    pub(super) fn all_read<'a>(&'a self, mut pending: Vec<&'a Expr>) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
         while let Some(expr) = pending.pop() {
             for part in expr.parts() {

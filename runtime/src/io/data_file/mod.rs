@@ -21,6 +21,9 @@ use crate::error::Error;
 const WHOLE_CLASSES: usize = 50;
 const ROWS_OF_A_CLASS: usize = 3;
 
+/// The names by which a column of numbers is no input, where no target is given.
+const LABELS: [&str; 5] = ["class", "label", "target", "digit", "species"];
+
 /// What a target is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -236,6 +239,50 @@ impl DataFile {
             warnings.push(format!("the last column is empty, so the target is `{}`", name(target).escape_debug()));
         }
         Ok((data.placed(place, ignored), warnings))
+    }
+
+    /// The column that has one of some names, or else the only column or row; and the line of each number.
+    pub(super) fn column(&self, names: &[&str]) -> Result<(Vec<f64>, Vec<u64>), Error> {
+        let text = read_lines(&self.path)?;
+        let lone = names
+            .iter()
+            .copied()
+            .find(|name| text.lines().take(100).any(|line| line.trim().trim_matches('"') == *name));
+        let (table, has_header) = header::table(&self.path, &text, self.header, names, lone)?;
+        let (filled, rows) = (self.filled(&table)?.0, table.cells(0).count());
+        let named = names.iter().find_map(|name| table.position(name).ok());
+        match named.or(filled.iter().copied().exactly_one().ok()) {
+            Some(position) => {
+                Ok((table.numbers(&[position], false)?.concat(), (0..rows).map(|row| table.line(row)).collect()))
+            }
+            None if rows == 1 && !has_header => {
+                Ok((table.numbers(&filled, false)?.concat(), vec![table.line(0); filled.len()]))
+            }
+            None => Err(Error::file(
+                &self.path,
+                format!("it has {} columns; name one of them `{}` in a header", filled.len(), names[0]),
+            )),
+        }
+    }
+
+    /// The columns of inputs, where there need be no target, and a warning for each other column that was left out.
+    pub fn inputs(&self) -> Result<(Vec<Vec<f64>>, Vec<String>), Error> {
+        let (table, _) = self.table(&[])?;
+        let (filled, ignored) = self.filled(&table)?;
+        let (mut inputs, name) = (without(&filled, &ignored), |position: usize| table.names()[position].clone());
+        let target = self.target.as_ref().map(|column| Self::position(&table, column)).transpose()?;
+        inputs.retain(|&position| Some(position) != target);
+        let is_label = |&mut at: &mut usize| {
+            let is_text = table.cells(at).all(|cell| number(cell).is_none()) && booleans(&table, at).is_none();
+            is_text || target.is_none() && LABELS.iter().any(|label| name(at).eq_ignore_ascii_case(label))
+        };
+        let labels = inputs
+            .extract_if(.., is_label)
+            .map(|at| format!("the column `{}` is taken for a label, and left out", name(at).escape_debug()));
+        let mut warnings = labels.collect_vec();
+        let columns = inputs.iter().copied().map(name).zip(numbers(&table, &inputs)?).collect_vec();
+        warnings.extend(row_index_warnings(&columns));
+        Ok((columns.into_iter().map(|own| own.1).collect(), warnings))
     }
 
     fn labels(&self, table: &Table, position: usize) -> Result<Vec<String>, Error> {

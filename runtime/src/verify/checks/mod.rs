@@ -199,7 +199,7 @@ impl Findings {
             thresholds: numbers.chain(held.map(|own| &own.value)).filter_map(|own| own.constant()).collect(),
             compared: names.collect(),
             sites: models[0].size_values().iter().map(|size| size.1).max().filter(|_| scope.is_symmetric),
-            reads_dimension: leaves.any(|leaf| matches!(leaf, Leaf::Dimension | Leaf::Dot(Vector::Input, _))),
+            reads_dimension: leaves.any(|leaf| matches!(leaf, Leaf::Dimension | Leaf::Dot(Vector::Input(..), _))),
             start: scope.start,
             models: models.clone(),
         };

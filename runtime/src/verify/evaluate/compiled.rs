@@ -12,6 +12,7 @@ use macrodyn_core::{
 };
 use macrodyn_program::{Function, Integral, Variable};
 
+use super::leaf::{levels, width};
 use super::{
     leaf::{Leaf, Vector},
     numerical,
@@ -131,14 +132,22 @@ pub fn record(
 
         Input::Tensor(name) => tensor(place(model.tensors.iter().map(|own| &own.head), name), at),
         Input::Example(Variable::Dimension) => Leaf::Dimension,
-        Input::Example(Variable::InputNorm) => Leaf::Dot(Vector::Input, Vector::Input),
-        Input::Example(Variable::Field(family)) => Leaf::Dot(Vector::of(model, family, at), Vector::Input),
-        Input::Example(Variable::Noise(noise)) => Leaf::Draw(noise, at.into()),
+        Input::Example(_) => unreachable!("only fixed values are recorded"),
     };
     tape.interns = false;
     let nodes = {
         let tape = &RefCell::new(&mut *tape);
-        let recorded = tables.values(&|input, at| Recorded::Node(tape, tape.borrow_mut().leaf(leaf(input, at))));
+        let recorded = tables.values(&|input, at| {
+            let (own, width) = (leaf(input, at), |level: usize| Recorded::from(width(model, level as u32)));
+            match (&own, model.levels.as_ref()) {
+                (&Leaf::Plain(tensor, _), Some(levels)) if tensor == levels.widths => width(at[0]),
+                (Leaf::Dot(..), Some(_)) => {
+                    let mass = tape.borrow_mut().leaf(own);
+                    Recorded::Node(tape, mass) / width(at[at.len() - 1])
+                }
+                _ => Recorded::Node(tape, tape.borrow_mut().leaf(own)),
+            }
+        });
         let nodes = |part: &Vec<Recorded>| part.iter().map(|own| own.node(tape)).collect_vec();
         recorded.iter().map(|parts| parts.iter().map(nodes).collect_vec()).collect_vec()
     };
@@ -164,16 +173,18 @@ fn place<'m>(mut heads: impl Iterator<Item = &'m Head>, name: &str) -> usize {
 
 /// What the coefficients of a part multiply, in their order.
 fn elements(model: &Model, part: &Part) -> Vec<Element> {
-    let vectors = |factor: Basis| match factor {
-        Basis::Family(family) => {
-            let count = model.shape(&model.families[family].head).iter().product::<usize>();
-            (0..count as u32).map(|position| Vector::Declared(family as u32, position)).collect()
-        }
-        _ => vec![Vector::Input],
+    let vectors = |factor: Basis| {
+        let (head, number, vector): (_, _, fn(u32, u32, u32) -> Vector) = match factor {
+            Basis::Family(family) => (&model.families[family].head, family, Vector::Declared),
+            Basis::Input(input) => (&model.inputs[input].head, input, Vector::Input),
+            Basis::Identity => unreachable!("it stands alone"),
+        };
+        let count = model.shape(head).iter().product::<usize>() as u32;
+        (0..count).flat_map(|position| vector(number as u32, position, 0).parts(model)).collect_vec()
     };
     match part.basis[..] {
         [] => vec![Element::One],
-        [Basis::Identity] => vec![Element::Identity],
+        [Basis::Identity] => levels(model).map(Element::Identity).collect(),
         [only] => vectors(only).into_iter().map(Element::Vector).collect(),
         [left, right, ..] => vectors(left)
             .into_iter()

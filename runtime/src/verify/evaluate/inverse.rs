@@ -21,8 +21,9 @@ fn of_coefficients(tape: &mut Tape, side: usize, matrix: &[Value], element: Elem
 
 /// For A = a·1 + M with M a sum of outer products u vᵀ, A⁻¹ = a⁻¹·1 + X and A X = −M a⁻¹.
 /// X is a sum over the same u and v, and A maps the span of the u into itself.
-pub fn of_operators(tape: &mut Tape, side: usize, matrix: &[Value]) -> Vec<Value> {
-    let isotropic = of_coefficients(tape, side, matrix, Element::Identity);
+/// With a spectrum, a is another matrix in each of the `levels`.
+pub fn of_operators(tape: &mut Tape, side: usize, matrix: &[Value], levels: std::ops::Range<u32>) -> Vec<Value> {
+    let isotropic = levels.map(|level| of_coefficients(tape, side, matrix, Element::Identity(level))).collect_vec();
     let [lefts, rights] = [0, 1].map(|slot| {
         let vectors = matrix.iter().flat_map(Value::terms).filter_map(|term| term.0.vectors().nth(slot));
         vectors.sorted().dedup().collect_vec()
@@ -35,14 +36,23 @@ pub fn of_operators(tape: &mut Tape, side: usize, matrix: &[Value]) -> Vec<Value
         for &left in &lefts {
             rows.extend(images.iter().map(|image| image.coefficient(Element::Vector(left))));
             for (column, &right) in iproduct!(0..side, &rights) {
-                let product = row.iter().zip(isotropic.chunks(side)).fold(ZERO, |total, (entry, inverse)| {
-                    tape.add_product(total, entry.coefficient(Element::Outer(left, right)), inverse[column])
-                });
+                let product = row.iter().zip(isotropic[right.level() as usize].chunks(side)).fold(
+                    ZERO,
+                    |total, (entry, inverse)| {
+                        tape.add_product(total, entry.coefficient(Element::Outer(left, right)), inverse[column])
+                    },
+                );
                 rows.push(tape.subtract(ZERO, product));
             }
         }
     }
-    let mut inverse = isotropic.into_iter().map(|entry| Value::of(Element::Identity, entry)).collect_vec();
+    let mut inverse = vec![Value::default(); matrix.len()];
+    for (level, entries) in (0..).zip(isotropic) {
+        inverse
+            .iter_mut()
+            .zip(entries)
+            .for_each(|(own, entry)| own.accumulate(tape, Arithmetic::Add, (Element::Identity(level), entry)));
+    }
     let solution = tape.solve(side * lefts.len(), &rows);
     for ((row, &left, column, &right), entry) in iproduct!(0..side, &lefts, 0..side, &rights).zip(solution) {
         inverse[row * side + column].accumulate(tape, Arithmetic::Add, (Element::Outer(left, right), entry));

@@ -7,6 +7,7 @@
 mod compiled;
 mod continuity;
 mod derivative;
+mod example;
 mod inverse;
 mod leaf;
 mod numerical;
@@ -28,7 +29,7 @@ use macrodyn_core::{
 
 use self::{derivative::Direction, walk::Walk};
 pub use self::{
-    leaf::{Leaf, Vector, sites},
+    leaf::{Leaf, Vector, levels, sites},
     tape::{Arithmetic, Node, Op, Tape},
     value::{Element, Value},
     walk::Failure,

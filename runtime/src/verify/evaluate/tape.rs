@@ -195,7 +195,7 @@ impl Tape {
         };
         match op {
             Op::Leaf(leaf) => match self.leaves[leaf as usize] {
-                Leaf::Dot(_, Vector::Input) | Leaf::Draw(..) => Marks { is_random: true, ..Marks::default() },
+                Leaf::Dot(_, Vector::Input(..)) | Leaf::Draw(..) => Marks { is_random: true, ..Marks::default() },
                 Leaf::Unknown(..) => Marks { reads_unknown: true, ..Marks::default() },
                 _ => Marks::default(),
             },

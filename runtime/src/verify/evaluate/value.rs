@@ -14,14 +14,15 @@ use super::{
 pub enum Element {
     One,
     Vector(Vector),
-    Identity,
+    /// In one level.
+    Identity(u32),
     Outer(Vector, Vector),
 }
 
 impl Element {
     pub fn vectors(self) -> impl Iterator<Item = Vector> {
         let both = match self {
-            Self::One | Self::Identity => [None; 2],
+            Self::One | Self::Identity(_) => [None; 2],
             Self::Vector(only) => [Some(only), None],
             Self::Outer(left, right) => [Some(left), Some(right)],
         };
@@ -30,17 +31,16 @@ impl Element {
 
     /// In the user's names, such as `outer(J[1], xi)`.
     pub fn show(self, model: &Model) -> String {
-        let show = |vector: Vector| match vector.declared(model) {
-            None => "xi".to_owned(),
-            Some((family, at)) if at.is_empty() => model.families[family].head.name.clone(),
-            Some((family, at)) => {
-                format!("{}[{}]", model.families[family].head.name, at.iter().map(|site| site + 1).join(","))
-            }
+        let in_level =
+            |level: u32| if model.levels.is_some() { format!(" in level {}", level + 1) } else { String::new() };
+        let show = |vector: Vector| match vector.named(model) {
+            (name, at) if at.is_empty() => format!("{name}{}", in_level(vector.level())),
+            (name, at) => format!("{name}[{}]{}", at.iter().map(|site| site + 1).join(","), in_level(vector.level())),
         };
         match self {
             Self::One => "1".to_owned(),
             Self::Vector(only) => show(only),
-            Self::Identity => "identity".to_owned(),
+            Self::Identity(level) => format!("identity{}", in_level(level)),
             Self::Outer(left, right) => format!("outer({}, {})", show(left), show(right)),
         }
     }
@@ -59,6 +59,11 @@ impl From<Node> for Value {
 impl Value {
     pub fn of(element: Element, coefficient: Node) -> Self {
         Self(if coefficient == ZERO { SmallVec::new() } else { [(element, coefficient)].into() })
+    }
+
+    /// The sum of some elements, which are in order.
+    pub fn sum_of(elements: impl Iterator<Item = Element>) -> Self {
+        Self(elements.map(|own| (own, super::tape::ONE)).collect())
     }
 
     pub fn terms(&self) -> impl Iterator<Item = (Element, Node)> + Clone {
@@ -110,33 +115,37 @@ impl Value {
         if let ([] | [(One, _)], [] | [(One, _)]) = (&self.0[..], &other.0[..]) {
             return tape.multiply(self.scalar(), other.scalar()).into();
         }
+        let dot = |element, left: super::Vector, right: super::Vector| {
+            (left.level() == right.level()).then(|| (element, Some(Leaf::dot(left, right))))
+        };
         self.bilinear(tape, other, |left, right| match (left, right) {
-            (One, own) | (own, One) | (Identity, own) | (own, Identity) => (own, None),
-            (Vector(left), Vector(right)) => (One, Some(Leaf::dot(left, right))),
-            (Outer(own, left), Vector(right)) | (Vector(left), Outer(right, own)) => {
-                (Vector(own), Some(Leaf::dot(left, right)))
-            }
-            (Outer(first, left), Outer(right, last)) => (Outer(first, last), Some(Leaf::dot(left, right))),
+            (One, own) | (own, One) => Some((own, None)),
+            (Identity(level), Identity(other)) => (level == other).then_some((left, None)),
+            (Identity(level), Vector(met) | Outer(met, _)) => (level == met.level()).then_some((right, None)),
+            (Vector(met) | Outer(_, met), Identity(level)) => (level == met.level()).then_some((left, None)),
+            (Vector(left), Vector(right)) => dot(One, left, right),
+            (Outer(own, left), Vector(right)) | (Vector(left), Outer(right, own)) => dot(Vector(own), left, right),
+            (Outer(first, left), Outer(right, last)) => dot(Outer(first, last), left, right),
         })
     }
 
     pub fn outer(&self, tape: &mut Tape, other: &Self) -> Self {
         self.bilinear(tape, other, |left, right| match (left, right) {
-            (Element::Vector(left), Element::Vector(right)) => (Element::Outer(left, right), None),
+            (Element::Vector(left), Element::Vector(right)) => Some((Element::Outer(left, right), None)),
             _ => unreachable!("the checker has seen that both are vectors"),
         })
     }
 
-    /// `product` gives that of two elements, as an element and perhaps a factor.
+    /// `product` gives that of two elements, as an element and perhaps a factor, unless it is zero.
     fn bilinear(
         &self,
         tape: &mut Tape,
         other: &Self,
-        product: impl Fn(Element, Element) -> (Element, Option<Leaf>),
+        product: impl Fn(Element, Element) -> Option<(Element, Option<Leaf>)>,
     ) -> Self {
         let mut total = Self::default();
         for (left, right) in self.terms().cartesian_product(other.terms()) {
-            let (element, factor) = product(left.0, right.0);
+            let Some((element, factor)) = product(left.0, right.0) else { continue };
             let right = factor.map_or(right.1, |factor| {
                 let factor = tape.leaf(factor);
                 tape.multiply(factor, right.1)

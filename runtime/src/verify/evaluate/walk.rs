@@ -7,8 +7,8 @@ use macrodyn_core::{
     Errors, deep,
     tree::{Equation, Expr, Form, Head, Kind, Model, Role, Subscript, Symbol, Tensor},
 };
-use macrodyn_program::{Batch, Function, InputLaw, NoiseLaw, components};
 
+use super::leaf::{levels, width};
 use super::{
     compiled,
     derivative::{Derivatives, Direction},
@@ -19,6 +19,8 @@ use super::{
     value::{Element, Value},
 };
 use crate::verify::reads;
+use macrodyn_core::tree::Reduction;
+use macrodyn_program::{Function, components};
 
 /// The most expressions that are evaluated, and the most nodes, with those that derivatives have passed.
 const VISITS: usize = 200_000_000;
@@ -39,14 +41,14 @@ impl From<Errors> for Failure {
     }
 }
 
-type Evaluated<T = Value> = Result<T, Failure>;
+pub(super) type Evaluated<T = Value> = Result<T, Failure>;
 
 /// The closed form of an average: its free indices, and its components.
 pub type ClosedForm = Rc<(Head, Vec<Value>)>;
 
 /// It takes a model that the compiler has lowered, so that no definition is circular and each `solve` is linear.
 pub struct Walk<'m> {
-    model: &'m Model,
+    pub(super) model: &'m Model,
     pub tape: Tape,
     derivatives: Derivatives,
     /// For each average, by its address.
@@ -88,7 +90,7 @@ impl<'m> Walk<'m> {
         components(&self.model.shape(head)).map(|at| self.at(&head.indices, &at, value)).collect()
     }
 
-    fn at(&mut self, indices: &[usize], at: &[usize], expr: &Expr) -> Evaluated {
+    pub(super) fn at(&mut self, indices: &[usize], at: &[usize], expr: &Expr) -> Evaluated {
         let outer: Sites = indices.iter().map(|&index| self.sites[index]).collect();
         indices.iter().zip(at).for_each(|(&index, &site)| self.sites[index] = site);
         let value = self.value(expr);
@@ -134,11 +136,29 @@ impl<'m> Walk<'m> {
             }
             Form::Time => self.tape.leaf(Leaf::Time).into(),
             Form::Dimension => self.tape.leaf(Leaf::Dimension).into(),
-            Form::Input => {
-                let InputLaw { mean: _, covariance: _, batch: Batch::Single } = model.input;
-                Value::of(Element::Vector(Vector::Input), ONE)
+            Form::Input(input, subscripts) => self.symbol(Symbol::Input(*input), self.sites(subscripts))?,
+            Form::Identity => Value::sum_of(levels(model).map(Element::Identity)),
+            &Form::Spectral(place, ref eigenvalue) => {
+                let mut total = Value::default();
+                for level in levels(model) {
+                    let eigenvalue = self.at(&[place], &[level as usize], eigenvalue)?.scalar();
+                    total.accumulate(&mut self.tape, Arithmetic::Add, (Element::Identity(level), eigenvalue));
+                }
+                total
             }
-            Form::Identity => Value::of(Element::Identity, ONE),
+            Form::At(value, place) => self.in_level(value, self.site(*place))?,
+            &Form::Over(reduction, index, ref term) => {
+                let sites = 0..model.sizes[model.indices[index].size].value;
+                let terms: Vec<_> =
+                    sites.map(|site| self.at(&[index], &[site], term).map(|own| own.scalar())).try_collect()?;
+                let join = |left, right| match reduction {
+                    Reduction::Product => self.tape.multiply(left, right),
+                    Reduction::Max => self.call(Function::Max, &[left, right]),
+                    Reduction::Min => self.call(Function::Min, &[left, right]),
+                };
+                terms.into_iter().reduce(join).unwrap_or(ONE).into()
+            }
+            Form::Batch(..) => unreachable!("the compiler refuses a batch outside a rule"),
             Form::Argument => self.argument.into(),
             Form::Symbol(symbol, subscripts) => self.symbol(*symbol, self.sites(subscripts))?,
             Form::Sum(terms) => self.sum(terms)?,
@@ -151,7 +171,13 @@ impl<'m> Walk<'m> {
                 let (mut total, extent) =
                     (Value::default(), |&index: &usize| model.sizes[model.indices[index].size].value);
                 for at in components(&indices.iter().map(extent).collect_vec()) {
-                    for term in self.at(indices, &at, term)?.terms() {
+                    let places = indices.iter().zip(&at).filter(|own| model.is_place(*own.0));
+                    let share = self.tape.number(places.map(|own| width(model, *own.1 as u32)).product());
+                    let mut term = self.at(indices, &at, term)?;
+                    if indices.iter().any(|&own| model.is_place(own)) {
+                        term = term.map(|own| self.tape.multiply(share, own));
+                    }
+                    for term in term.terms() {
                         total.accumulate(&mut self.tape, Arithmetic::Add, term);
                     }
                 }
@@ -180,7 +206,7 @@ impl<'m> Walk<'m> {
                 components[position(model, head, head.indices.iter().map(|&index| self.sites[index]))].clone()
             }
             Form::Limit(_) => self.value(reads::limit(model, expr).expect("the compiler has lowered it"))?,
-            Form::Isotropic(operator) => self.value(operator)?.coefficient(Element::Identity).into(),
+            Form::Isotropic(operator) => self.value(operator)?.coefficient(Element::Identity(0)).into(),
             Form::Diff(function, by, subscripts) => {
                 let function = self.value(function)?;
                 self.diff(function, *by, &self.sites(subscripts))?
@@ -222,6 +248,25 @@ impl<'m> Walk<'m> {
             }
             Form::Draw(..) => unreachable!("a draw stands only in an `init`"),
         })
+    }
+
+    /// The density of an overlap or of a vector, or the eigenvalue of an operator.
+    fn in_level(&mut self, value: &Expr, level: usize) -> Evaluated {
+        let part = match &value.form {
+            Form::Symbol(Symbol::Tensor(tensor), subscripts) => self
+                .tape
+                .leaf(Leaf::of_tensor(self.model, *tensor, &[&self.sites(subscripts)[..], &[level]].concat()))
+                .into(),
+            _ if value.kind == Kind::Operator => {
+                return Ok(self.value(value)?.coefficient(Element::Identity(level as u32)).into());
+            }
+            _ => {
+                let whole = self.value(value)?;
+                Value::of(Element::Identity(level as u32), ONE).times(&mut self.tape, &whole)
+            }
+        };
+        let width = self.tape.number(width(self.model, level as u32));
+        Ok(Value::map(part, |own| self.tape.divide(own, width)))
     }
 
     fn call(&mut self, function: Function, arguments: &[Node]) -> Node {
@@ -278,8 +323,16 @@ impl<'m> Walk<'m> {
             Symbol::Size(size) => {
                 self.tape.number(model.sizes[size].posed.unwrap_or(model.sizes[size].value) as f64).into()
             }
+            Symbol::Tensor(tensor) if model.levels.is_some() && model.tensors[tensor].overlap.is_some() => {
+                let add = |total, level| {
+                    let part = self.tape.leaf(Leaf::of_tensor(model, tensor, &[&at[..], &[level as usize]].concat()));
+                    self.tape.add(total, part)
+                };
+                levels(model).fold(ZERO, add).into()
+            }
             Symbol::Tensor(tensor) => self.tape.leaf(Leaf::of_tensor(model, tensor, at)).into(),
-            Symbol::Family(family) => Value::of(Element::Vector(Vector::of(model, family, at)), ONE),
+            Symbol::Input(input) => self.input(input, at)?,
+            Symbol::Family(family) => Value::sum_of(Vector::of(model, family, at).parts(model).map(Element::Vector)),
             Symbol::Parameter(parameter) if model.parameters[parameter].value.constant().is_some() => {
                 self.tape.leaf(Leaf::Parameter(parameter)).into()
             }
@@ -288,19 +341,7 @@ impl<'m> Walk<'m> {
                 let followed = self.scalar(&model.parameters[parameter].value)?;
                 self.tape.call(Function::Select, &[is_set, set, followed]).into()
             }
-            Symbol::Noise(noise) => {
-                let argument = self.at(&head.indices, at, &model.noises[noise].argument)?.scalar();
-                let draw = self.tape.leaf(Leaf::Draw(noise, at.clone()));
-                match model.noises[noise].law {
-                    // `diff` takes the example as given, whatever its law depends on.
-                    NoiseLaw::Gaussian => {
-                        let deviation = self.tape.call(Function::Sqrt, &[argument]);
-                        let deviation = self.tape.push(Op::Held(deviation));
-                        self.tape.multiply(deviation, draw).into()
-                    }
-                    NoiseLaw::Bernoulli => self.tape.push(Op::Bernoulli { draw, chance: argument }).into(),
-                }
-            }
+            Symbol::Noise(noise) => self.noise(noise, at)?.into(),
             Symbol::Definition(own) if model.definitions[own].role != Role::Solve => {
                 self.at(&head.indices, at, &model.definitions[own].value)?
             }
@@ -337,7 +378,15 @@ impl<'m> Walk<'m> {
 
     fn diff(&mut self, function: Value, by: Symbol, at: &[usize]) -> Evaluated {
         let direction = match by {
-            Symbol::Family(family) => return self.gradient(&function, Vector::of(self.model, family, at)),
+            Symbol::Family(family) => {
+                let mut total = Value::default();
+                for part in Vector::of(self.model, family, at).parts(self.model) {
+                    self.gradient(&function, part)?
+                        .terms()
+                        .for_each(|term| total.accumulate(&mut self.tape, Arithmetic::Add, term));
+                }
+                return Ok(total);
+            }
             Symbol::Parameter(parameter) => Direction::Parameter(parameter),
             Symbol::Tensor(tensor) => Direction::Node(self.tape.leaf(Leaf::of_tensor(self.model, tensor, at))),
             _ => unreachable!("the checker refuses a `diff` by anything else"),
@@ -351,7 +400,7 @@ impl<'m> Walk<'m> {
             Leaf::Dot(own, other) | Leaf::Dot(other, own) if own == by => Some(other),
             _ => None,
         });
-        let mut total = Value::of(Element::Identity, function.coefficient(Element::Vector(by)));
+        let mut total = Value::of(Element::Identity(by.level()), function.coefficient(Element::Vector(by)));
         for (along, (element, coefficient)) in partners.collect_vec().into_iter().cartesian_product(function.terms()) {
             let element = element.vectors().next().map_or(Element::Vector(along), |own| Element::Outer(own, along));
             let derivative = self.derivative(coefficient, Direction::Gradient { by, along })?;
@@ -365,8 +414,11 @@ impl<'m> Walk<'m> {
         if !self.inverses.contains_key(&matrix) {
             let shape = self.model.shape(head);
             let entries: Vec<_> = components(&shape).map(|at| self.symbol(matrix, at.into())).try_collect()?;
-            let invert = if kind == Kind::Operator { inverse::of_operators } else { inverse::of_scalars };
-            let inverse = invert(&mut self.tape, shape.first().copied().unwrap_or(1), &entries);
+            let side = shape.first().copied().unwrap_or(1);
+            let inverse = match kind {
+                Kind::Operator => inverse::of_operators(&mut self.tape, side, &entries, levels(self.model)),
+                _ => inverse::of_scalars(&mut self.tape, side, &entries),
+            };
             self.inverses.insert(matrix, inverse);
         }
         Ok(self.inverses[&matrix][position(self.model, head, at)].clone())

@@ -52,7 +52,7 @@ pub struct Code {
 }
 
 fn key((element, node): (Element, Node)) -> (Node, usize) {
-    (node, element.vectors().filter(|&vector| vector == Vector::Input).count())
+    (node, element.vectors().filter_map(Vector::input).count())
 }
 
 impl Operand {
@@ -146,17 +146,17 @@ impl Code {
     /// The values of the `given` nodes are part of the point.
     pub fn new(integrands: &Integrands, trial: &Trial, given: &[Node]) -> Self {
         let Integrands { formulas: Formulas { model, tape, values, .. }, nodes, draws, .. } = integrands;
-        let fixed = tape.run(|leaf| trial.leaf(model, leaf));
+        let (fixed, dimension) = (tape.run(|leaf| trial.leaf(model, leaf)), integrands.width(trial));
         let margin = |value: &Vec<Value>| {
             let terms = value.iter().flat_map(Value::terms).map(|term| fixed[term.1.index()]);
             terms.filter(|own| own.is_finite()).map(|own| own.margin()).fold(0.0, f64::max)
         };
         let margins = values.iter().map(margin).collect();
         let mut operands = fixed.iter().map(|own| Operand::Fixed(own.value)).collect_vec();
-        for (node, slot) in draws.iter().chain(given).zip(trial.dimension..) {
+        for (node, slot) in draws.iter().chain(given).zip(dimension..) {
             operands[node.index()] = Operand::Register(slot);
         }
-        let (slots, mut instructions) = (trial.dimension + draws.len() + given.len(), Vec::new());
+        let (slots, mut instructions) = (dimension + draws.len() + given.len(), Vec::new());
         let mut reads_noise = vec![false; tape.len()];
         for &node in nodes {
             let (op, of) = (tape.op(node), |node: Node| operands[node.index()]);
@@ -165,7 +165,7 @@ impl Code {
             let same = match (op, &read[..]) {
                 _ if matches!(of(node), Operand::Register(_)) => Some(of(node)),
                 // A point has the value of a Bernoulli noise in the place of its draw.
-                (Op::Argument(..) | Op::Bernoulli { .. }, &[same, ..]) => Some(of(same)),
+                (Op::Argument(..) | Op::Held(_) | Op::Bernoulli { .. }, &[same, ..]) => Some(of(same)),
                 // A condition on the example has become a blend, so this one is fixed.
                 (Op::Call(Function::Select, _), &[condition, then, otherwise]) => Some(match of(condition) {
                     Operand::Fixed(1.0) => of(then),
@@ -173,12 +173,20 @@ impl Code {
                     _ => Operand::Fixed(f64::NAN),
                 }),
                 (Op::Step(1.., _), _) => Some(Operand::Fixed(0.0)),
+                // The product of two inputs is integrated only where it is the squared length of the whole point.
+                _ if matches!(tape.as_leaf(node), Some(Leaf::Dot(Vector::Input(..), _)))
+                    && (model.levels.is_some() || dimension > trial.dimension) =>
+                {
+                    Some(Operand::Fixed(f64::NAN))
+                }
                 _ => None,
             };
             operands[node.index()] = same.unwrap_or_else(|| {
                 let instruction = match (op, tape.as_leaf(node)) {
-                    (_, Some(Leaf::Dot(Vector::Input, _))) => Instruction::InputNorm,
-                    (_, Some(&Leaf::Dot(vector, _))) => Instruction::Field(trial.components(model, vector)),
+                    (_, Some(Leaf::Dot(Vector::Input(..), _))) => Instruction::InputNorm,
+                    (_, Some(&Leaf::Dot(vector, input))) => {
+                        Instruction::Field(integrands.field(trial, vector, input).into())
+                    }
                     (Op::Arithmetic(operation, left, right), _) => {
                         Instruction::Arithmetic(operation, of(left), of(right))
                     }
@@ -200,7 +208,7 @@ impl Code {
             value.iter().flat_map(Value::terms).map(|term| outputs.insert_full(key(term)).0).collect()
         };
         let groups = values.iter().map(group).collect();
-        Self { dimension: trial.dimension, slots, instructions, outputs, operands, groups, margins }
+        Self { dimension, slots, instructions, outputs, operands, groups, margins }
     }
 
     /// The place of a term of an integrand in the sums.

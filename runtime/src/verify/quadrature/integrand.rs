@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use macrodyn_core::tree::{Equation, Expr, Model};
-use macrodyn_program::{Batch, Covariance, InputLaw, Mean};
 
 use super::{
     axis::{Axis, Measure},
@@ -19,7 +18,7 @@ pub const DIMENSIONS: usize = 4;
 /// The derivatives of a δ may magnify rounding so many times.
 const MAGNIFICATION: f64 = 1e7;
 
-/// A point has the components of the input, then the `draws`, and then the values of the `given` nodes.
+/// A point has the components of each of the `inputs`, then the `draws`, and then the values of the `given` nodes.
 pub struct Integrands<'m> {
     pub formulas: Formulas<'m>,
     /// Whether they had products of δs, which have been left out.
@@ -28,6 +27,8 @@ pub struct Integrands<'m> {
     pub is_conical: bool,
     /// Those that must be evaluated at each point.
     pub nodes: Vec<Node>,
+    /// The input vectors that they read, each as an input and a position in it. There is one at least.
+    pub inputs: Vec<(u32, u32)>,
     /// The components of noises that they read.
     pub draws: Vec<Node>,
     /// If there is a δ, all steps and δs. On its plane, their values are no functions of the input.
@@ -53,12 +54,42 @@ impl<'m> Integrands<'m> {
             given.clear();
         }
         let degree = tape.degree(&roots, |op| matches!(op, Op::Step(0, _) | Op::Impulse(..))).into();
+        let fields = nodes.iter().filter_map(|&node| {
+            if let Leaf::Dot(left, right) = *tape.as_leaf(node)? { Some([left, right]) } else { None }
+        });
+        let vectors = formulas.values.iter().flatten().flat_map(|own| own.terms().flat_map(|term| term.0.vectors()));
+        let inputs = fields
+            .flatten()
+            .chain(vectors)
+            .filter_map(Vector::input)
+            .sorted()
+            .dedup()
+            .pad_using(1, |_| (0, 0))
+            .collect();
         let is_conical = formulas.are_fields(&kinks);
-        Ok(Self { formulas, multiplies_deltas, is_conical, nodes, draws, given, kinks, degree })
+        Ok(Self { formulas, multiplies_deltas, is_conical, nodes, inputs, draws, given, kinks, degree })
     }
 
     pub fn has_kinks(&self) -> bool {
         !self.kinks.is_empty()
+    }
+
+    /// The slots of a point that the inputs take.
+    pub fn width(&self, trial: &Trial) -> usize {
+        trial.dimension * self.inputs.len()
+    }
+
+    /// The first of those of an input.
+    pub fn offset(&self, trial: &Trial, input: Vector) -> usize {
+        trial.dimension * self.inputs.partition_point(|&own| Some(own) < input.input())
+    }
+
+    /// The weight of each of those slots in the field of a vector with an input.
+    pub fn field(&self, trial: &Trial, vector: Vector, input: Vector) -> Vec<f64> {
+        let mut weights = vec![0.0; self.width(trial)];
+        weights[self.offset(trial, input)..][..trial.dimension]
+            .copy_from_slice(&trial.components(self.formulas.model, vector));
+        weights
     }
 
     /// The functions that are evaluated at a point.
@@ -69,10 +100,10 @@ impl<'m> Integrands<'m> {
     /// The value of each node at the unit point along a coordinate. That of a field is its derivative there.
     fn along(&self, trial: &Trial, slot: usize) -> Vec<f64> {
         let Formulas { model, tape, .. } = &self.formulas;
-        let draw = slot.checked_sub(trial.dimension).and_then(|draw| tape.as_leaf(self.draws[draw]));
+        let draw = slot.checked_sub(self.width(trial)).and_then(|draw| tape.as_leaf(self.draws[draw]));
         let values = tape.run(|leaf| match *leaf {
-            Leaf::Dot(vector @ Vector::Declared(..), Vector::Input) => {
-                trial.components(model, vector).get(slot).copied().unwrap_or(0.0)
+            Leaf::Dot(vector @ Vector::Declared(..), input @ Vector::Input(..)) => {
+                self.field(trial, vector, input).get(slot).copied().unwrap_or(0.0)
             }
             Leaf::Draw(..) => f64::from(draw == Some(leaf)),
             _ => trial.leaf(model, leaf),
@@ -84,13 +115,13 @@ impl<'m> Integrands<'m> {
     /// The slot of each Bernoulli noise, and its chance. All other slots are standard Gaussians.
     pub fn chances(&self, trial: &Trial) -> Result<Vec<(usize, f64)>, Obstacle> {
         let Formulas { model, tape, .. } = &self.formulas;
-        let InputLaw { mean: Mean::Zero, covariance: Covariance::Identity, batch: Batch::Single } = model.input;
+
         let (mut chances, mut fixed) = (Vec::new(), None);
         for &node in &self.nodes {
             if let Op::Bernoulli { draw, chance } = tape.op(node) {
                 let fixed = fixed.get_or_insert_with(|| tape.run(|leaf| trial.leaf(model, leaf)));
                 let chance @ 0.0..=1.0 = fixed[chance.index()].value else { return Err(Obstacle::Chance) };
-                chances.push((trial.dimension + self.draws.partition_point(|&own| own < draw), chance));
+                chances.push((self.width(trial) + self.draws.partition_point(|&own| own < draw), chance));
             }
         }
         Ok(chances)
@@ -100,7 +131,7 @@ impl<'m> Integrands<'m> {
     pub fn axes(&self, trial: &Trial) -> Result<Vec<Axis>, Obstacle> {
         let chances = self.chances(trial)?;
         let is_gaussian = |slot: &usize| chances.iter().all(|own| own.0 != *slot);
-        let gaussians = (0..trial.dimension + self.draws.len()).filter(is_gaussian);
+        let gaussians = (0..self.width(trial) + self.draws.len()).filter(is_gaussian);
         let bernoulli =
             |&(slot, chance): &(usize, f64)| Axis { slots: vec![slot], measure: Measure::Bernoulli(chance) };
         let mut axes = chances.iter().map(bernoulli).collect_vec();
@@ -108,7 +139,7 @@ impl<'m> Integrands<'m> {
         for slot in gaussians {
             let values = self.has_kinks().then(|| self.along(trial, slot));
             let breaks = |values: &Vec<f64>| self.kinks.iter().any(|kink| values[kink.index()] != 0.0);
-            match values.filter(|values| slot < trial.dimension || breaks(values)) {
+            match values.filter(|values| slot < self.width(trial) || breaks(values)) {
                 Some(values) => kinked.push((slot, values)),
                 None => axes.push(Axis { slots: vec![slot], measure: Measure::Gaussian }),
             }
@@ -119,7 +150,7 @@ impl<'m> Integrands<'m> {
         axes.sort_by_key(|axis| axis.slots[0]);
         if !kinked.is_empty() {
             let (slots, values): (Vec<_>, Vec<_>) = kinked.into_iter().unzip();
-            let given = (trial.dimension + self.draws.len()..).take(self.given.len());
+            let given = (self.width(trial) + self.draws.len()..).take(self.given.len());
             let measure = Measure::Kinked(self.cones(&values)?);
             axes.insert(0, Axis { slots: slots.into_iter().chain(given).collect(), measure });
         }

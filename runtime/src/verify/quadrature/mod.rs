@@ -35,6 +35,7 @@ use self::{
     nested::{Nested, PASSES},
     plan::Plan,
 };
+use super::trial::is_in_level;
 use super::{
     evaluate::{Coefficients, Element, Failure, Formulas, Vector},
     trial::{Length, Setup, Trial, vector_count},
@@ -145,7 +146,7 @@ impl<'a> Averages<'a> {
     /// A finding for each average, in as many dimensions as the budget allows.
     pub fn compare(&self, setup: &Setup, length: Length) -> Vec<Finding> {
         let mut findings = vec![Finding::Skipped(Obstacle::Points); self.averages.len()];
-        let most = if length == Length::Long { LONG_DIMENSIONS } else { DIMENSIONS };
+        let most = if length == Length::Long { LONG_DIMENSIONS } else { DIMENSIONS } / self.integrands.inputs.len();
         // One more than the vectors leaves a direction that none of them has.
         for dimension in (1..=most.min(vector_count(self.model) + 1)).rev() {
             let new = self.compare_in(setup, dimension, length);
@@ -245,7 +246,7 @@ impl<'a> Averages<'a> {
         let fits = |rungs: &[usize], angular: usize, budget: f64| {
             let points = axes.iter().zip(rungs).map(|(axis, &rung)| axis.points(rung, angular)).collect_vec();
             // The units are evaluated once for each input, whatever the noises.
-            let inputs: f64 = points.iter().take(trial.dimension).product();
+            let inputs: f64 = points.iter().take(self.integrands.width(trial)).product();
             points[0] <= STORED_POINTS && points.iter().product::<f64>() * work + inputs * calls <= budget
         };
         if !fits(&vec![0; axes.len()], ANGULAR_NODES[0], budget / axes.len() as f64) {
@@ -287,15 +288,25 @@ impl<'a> Averages<'a> {
 
     /// Adds a term to the components of a value. `sums` has a number for each product of the input's components in it.
     fn add_term(&self, dense: &mut [f64], space: &[Vec<usize>], trial: &Trial, element: Element, sums: &[f64]) {
-        let declared = |vector: Vector| (vector != Vector::Input).then(|| trial.components(self.model, vector));
-        let vectors = element.vectors().map(declared).collect_vec();
-        for (total, at) in dense.iter_mut().zip(space).filter(|(_, at)| element != Element::Identity || at[0] == at[1])
-        {
-            let (factor, product) =
-                vectors.iter().zip(at).fold((1.0, 0), |(factor, product), (vector, &axis)| match vector {
-                    Some(vector) => (factor * vector[axis], product),
-                    None => (factor, product * trial.dimension + axis),
-                });
+        let vectors = element.vectors().map(|vector| (vector, trial.components(self.model, vector))).collect_vec();
+        let has = |at: &[usize]| {
+            if let Element::Identity(level) = element {
+                at[0] == at[1] && is_in_level(self.model, at[0], level)
+            } else {
+                true
+            }
+        };
+        for (total, at) in dense.iter_mut().zip(space).filter(|(_, at)| has(at)) {
+            let (factor, product) = vectors.iter().zip(at).fold(
+                (1.0, 0),
+                |(factor, product), ((vector, components), &axis)| match vector {
+                    Vector::Declared(..) => (factor * components[axis], product),
+                    Vector::Input(..) => (
+                        factor * f64::from(is_in_level(self.model, axis, vector.level())),
+                        product * self.integrands.width(trial) + self.integrands.offset(trial, *vector) + axis,
+                    ),
+                },
+            );
             *total += factor * sums[product];
         }
     }

@@ -1,6 +1,7 @@
 //! A model's functions of the time and the state.
 
 mod derivatives;
+mod levels;
 mod precision;
 
 use std::{marker::PhantomData, sync::Arc};
@@ -14,6 +15,7 @@ use super::{
     setup::{Setting, Setup},
     system::System,
 };
+use crate::results::point::Levels;
 use crate::{
     draw::draw,
     error::Error,
@@ -58,6 +60,7 @@ struct Linearised {
 pub struct Evaluator<P = Point> {
     system: System,
     layout: Arc<Layout>,
+    levels: Option<Arc<Levels>>,
     machine: Machine,
     /// Each with the slot that it fills.
     schedules: Vec<(usize, Schedule)>,
@@ -114,6 +117,7 @@ impl<P: From<Point>> Evaluator<P> {
             state_len: layout.state_len(),
             time_slot: layout.time_slot(),
             layout,
+            levels: None,
             machine,
             schedules,
             start: (setup.start.alpha, Vec::new()),
@@ -136,15 +140,20 @@ impl<P: From<Point>> Evaluator<P> {
             return Err(Error::Start(format!("the starting time is {}", start.alpha)));
         }
         self.set_time(start.alpha);
+        self.place_levels(setup)?;
         let tensors: Vec<_> = layout.tensors().collect();
         for (number, init) in setup.system.program().inits.iter().enumerate() {
             let tensor = tensors[init.tensor];
-            if let Some(given) = start.get(&tensor.name) {
-                self.machine.workspace[tensor.slots()].copy_from_slice(&given.stored(tensor)?);
+            if tensor.is_of_grid() {
+                continue;
+            } else if let Some(given) = start.get(&tensor.name) {
+                let stored = self.spread(tensor, given.stored(&tensor.whole())?, start)?;
+                self.machine.workspace[tensor.slots()].copy_from_slice(&stored);
                 continue;
             }
             for (ordinal, own) in init.draws.iter().enumerate() {
-                for (slot, component) in self.machine.workspace[own.target..].iter_mut().zip(tensor.stored_components())
+                for (slot, component) in
+                    self.machine.workspace[own.target..].iter_mut().zip(tensor.whole().stored_components())
                 {
                     *slot = draw(own.distribution, setup.seed, &tensor.name, ordinal, &component);
                 }
@@ -160,6 +169,9 @@ impl<P: From<Point>> Evaluator<P> {
                 .copy_within(init.routine.result..init.routine.result + init.routine.len, tensor.offset);
         }
         self.warnings.extend(overlaps::check(layout, &self.machine.workspace)?);
+        if setup.system.program().spectra.as_ref().is_some_and(|own| !own.are_directions) {
+            overlaps::check_levels(layout, &self.machine.workspace)?;
+        }
         self.start.1 = self.machine.workspace[..self.state_len].to_vec();
         self.machine.solve_error = None;
         self.machine.run(&self.system, RoutineId::Prepare);
@@ -225,8 +237,25 @@ impl<P: From<Point>> Evaluator<P> {
         if let Some((noise, value)) = self.find_watched(Watch::Variance, |value| value < -1e-9) {
             return Some(format!("the variance of `{noise}` is {}, and must not be negative", short(value)));
         }
-        let (noise, value) = self.find_watched(Watch::Chance, |value| (value - 0.5).abs() > 0.5 + 1e-9)?;
-        Some(format!("the chance of `{noise}` is {}, and must be from 0 to 1", short(value)))
+        if let Some((noise, value)) = self.find_watched(Watch::TotalChance, |value| (value - 1.0).abs() > 1e-9) {
+            return Some(format!("the chances of `{noise}` add up to {value}, and must add up to 1"));
+        }
+        if let Some((noise, value)) = self.find_watched(Watch::Chance, |value| (value - 0.5).abs() > 0.5 + 1e-9) {
+            return Some(format!("the chance of `{noise}` is {}, and must be from 0 to 1", short(value)));
+        }
+        if let Some((spectrum, value)) =
+            self.find_watched(Watch::Eigenvalue, |value| !(0.0..f64::INFINITY).contains(&value))
+        {
+            return Some(format!(
+                "the spectrum `{spectrum}` has the eigenvalue {}, which must be finite and not negative",
+                short(value)
+            ));
+        }
+        if let Some((size, value)) = self.find_watched(Watch::Batch, |value| value < 1.0) {
+            return Some(format!("the size `{size}` of a batch is {}, and must be at least 1", short(value)));
+        }
+        let (input, _) = self.find_watched(Watch::NegativeCovariance, |chance| chance > 0.0)?;
+        Some(format!("the variance of `{input}` is negative"))
     }
 
     pub(crate) fn impossible_overlaps(&mut self, alpha: f64, state: &[f64], tolerance: f64) -> Option<String> {
@@ -249,7 +278,7 @@ impl<P: From<Point>> Evaluator<P> {
         self.machine.integrals.warning()
     }
 
-    /// The name of each number of a state, such as `Q_1_2`.
+    /// The name of each number of a state, such as `Q_1_2`, or with a spectrum `Q_1_2(3)` in the third level.
     pub fn components(&self) -> Vec<String> {
         self.layout.states.iter().flat_map(Tensor::column_names).collect()
     }
@@ -333,12 +362,8 @@ impl<P: From<Point>> Evaluator<P> {
     /// A state with the outputs that were computed last.
     pub(crate) fn last_point(&self, alpha: f64, state: &[f64]) -> Point {
         let stored = [state, &self.machine.workspace[self.state_len..self.time_slot]].concat();
-        Point {
-            layout: self.layout.clone(),
-            alpha,
-            stored,
-            outputs: self.machine.result(&self.system, RoutineId::Outputs).to_vec(),
-        }
+        let outputs = self.machine.result(&self.system, RoutineId::Outputs).to_vec();
+        Point::new(self.layout.clone(), self.levels.as_ref(), alpha, stored, outputs)
     }
 
     /// Nothing if no stop condition was compiled in; else its truth value, and the switches of its branches.

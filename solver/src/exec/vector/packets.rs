@@ -28,6 +28,10 @@ pub fn runs_mut(vector: &mut [Packet], dimension: usize) -> impl Iterator<Item =
     cells.map(move |(cell, first)| &mut cell.0[..LANES.min(dimension - first)])
 }
 
+pub fn components(vector: &[Packet]) -> impl Iterator<Item = f64> {
+    vector.as_flattened().iter().flat_map(|cell| cell.0)
+}
+
 pub fn dot(level: VectorLevel, left: &[Packet], right: &[Packet]) -> f64 {
     macrodyn_special::dispatch!(level, simd => dot_with(simd, left, right))
 }

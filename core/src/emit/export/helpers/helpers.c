@@ -1,16 +1,17 @@
 // The rows of an upper triangle, as a whole symmetric matrix. One row is any whole tensor.
-static void unpack(const double *kept, int rows, int columns, double *whole) {
+static void unpack(const double *kept, int rows, int columns, int depth, double *whole) {
     for (int row = 0; row < rows; row++) {
-        for (int column = 0; column < columns; column++) {
-            whole[row * columns + column] = column < row ? whole[column * columns + row] : *kept++;
+        for (int at = 0; at < columns * depth; at++) {
+            int column = at / depth;
+            whole[row * columns * depth + at] = column < row ? whole[(column * columns + row) * depth + at % depth] : *kept++;
         }
     }
 }
 
-static void pack(const double *whole, int rows, int columns, double *kept) {
+static void pack(const double *whole, int rows, int columns, int depth, double *kept) {
     for (int row = 0; row < rows; row++) {
-        for (int column = row; column < columns; column++) {
-            *kept++ = whole[row * columns + column];
+        for (int at = row * depth; at < columns * depth; at++) {
+            *kept++ = whole[row * columns * depth + at];
         }
     }
 }

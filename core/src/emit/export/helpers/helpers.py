@@ -15,20 +15,22 @@ PARAMETERS: dict[str, ArrayLike] = {}
 
 def pack(tensors: Mapping[str, ArrayLike]) -> Array:
     """A state, from each of STATES in its own shape."""
-    matrices = (np.broadcast_to(tensors[name], shape).reshape(rows, -1) for name, (shape, rows) in STATES.items())
-    return np.concatenate([matrix[np.triu_indices(len(matrix), m=matrix.shape[1])] for matrix in matrices], dtype=float)
+    parts = []
+    for name, (shape, rows) in STATES.items():
+        whole = np.broadcast_to(tensors[name], shape)
+        parts.append(whole.reshape(rows, rows, -1)[np.triu_indices(rows)].ravel())
+    return np.concatenate(parts, dtype=float)
 
 
 def unpack(y: ArrayLike) -> dict[str, Array]:
     """The tensors of a state."""
     tensors, rest = {}, np.asarray(y, dtype=float)
     for name, (shape, rows) in STATES.items():
-        matrix = np.empty((rows, math.prod(shape) // rows))
-        row, column = np.triu_indices(rows, m=matrix.shape[1])
-        matrix[row, column], rest = rest[: row.size], rest[row.size :]
-        if rows > 1:
-            matrix[column, row] = matrix[row, column]
-        tensors[name] = matrix.reshape(shape)
+        matrix = np.empty((rows, rows, math.prod(shape) // rows**2))
+        row, column = np.triu_indices(rows)
+        size = row.size * matrix.shape[2]
+        matrix[row, column] = matrix[column, row] = rest[:size].reshape(row.size, matrix.shape[2])
+        tensors[name], rest = matrix.reshape(shape), rest[size:]
     if rest.size:
         raise ValueError(f"the state has {rest.size} numbers too many")
     return tensors
