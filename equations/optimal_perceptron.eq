@@ -17,6 +17,7 @@ let modulation = spread * sqrt(2 / pi) * exp(-stability^2 / 2) / erfc(-stability
 update J += label * modulation / N * xi;
 
 output eps_g = acos(R / sqrt(Q * T)) / pi;
+claim eps_g == avg(step(-dot(J, xi) * dot(B, xi)));
 
 // The rule keeps Q = R.
 init Q = 0.01;

@@ -94,6 +94,35 @@ fn long_equal_and_perfect_students_agree_with_the_closed_forms() {
     }
 }
 
+/// The values are from Gauss–Legendre rules in polar coordinates, between the kinks.
+#[test]
+fn kinks_that_meet_in_a_plane_of_fields_are_averaged_rightly() {
+    let cases = [
+        ("g=elu", r#"{"Q": [[1.25, 1], [1, 1.25]], "R": [[1, 0.5], [0.5, 1]]}"#, -0.621_438_21),
+        ("g(u)=max(-1,min(1,u))", r#"{"Q": [[2, 0], [0, 2]], "R": [[1, 1], [1, -1]]}"#, -0.154_838_75),
+    ];
+    for (unit, state, expected) in cases {
+        let found = rhs(&problem(&with("gd", "eta=1").set(unit).start(state_file::parse(state).unwrap())));
+        assert_close(&found[1..2], &[expected], 1e-7, unit);
+    }
+}
+
+/// At its teacher, a student's errors are never clipped.
+#[test]
+fn a_kink_has_its_jacobian_where_the_fields_coincide() {
+    let at_teacher =
+        |model: ModelBuilder| problem(&model.start(state_file::parse(r#"{"Q": [[1]], "R": [[1]]}"#).unwrap()));
+    let [clipped, plain] = ["clipped", "gd"].map(|name| jacobian_product(&at_teacher(with(name, "K=1"))));
+    assert_close(&clipped, &plain, 1e-6, "clipped");
+}
+
+#[test]
+fn a_sampled_average_that_diverges_is_an_error() {
+    let model = compile("use gd; size K = 3; output large = avg(1 / error^2);");
+    let message = report::evaluate(&model.problem(), report::Extras::default()).unwrap_err().to_string();
+    assert!(message.contains("`avg(1 / error^2)` diverges"), "{message}");
+}
+
 #[test]
 fn second_order_methods_take_any_activation() {
     for (name, has_momenta) in [("ngd", false), ("mm_ngd", true), ("mm_newton", true), ("mm_ngd_single", true)] {

@@ -99,7 +99,7 @@ impl Averaging<'_> {
             self.memo.forget(|_| true);
             self.memo.variances = variances;
         }
-        self.sampled_whole(integrand)?.map_or_else(|| self.average(integrand), Ok)
+        self.taken_whole(integrand)?.map_or_else(|| self.average(integrand), Ok)
     }
 
     fn average(&mut self, poly: &Poly) -> Fallible<Poly> {

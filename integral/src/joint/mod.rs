@@ -11,7 +11,7 @@ mod sobol;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use macrodyn_program::{IntegralTensors, Tape};
 use macrodyn_special::VectorLevel;
 
@@ -33,6 +33,12 @@ const UNSEEN: f64 = 2.0;
 const REPORTED: f64 = 100.0;
 /// Quadrature that ends with so large a relative error has met a pole.
 const POLE: f64 = 1e-2;
+/// Samples with so large a relative error rest on a few points. Unless their mean is small, that is no rare event.
+const FEW_POINTS: f64 = 0.1;
+/// Fields that coincide are parted by this share of the largest variance, and by twice that. A derivative across a jump
+/// exists if the two give values this near.
+const PARTED: f64 = 1e-6;
+const SETTLED: f64 = 1e-3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Parameter {
@@ -182,12 +188,15 @@ impl Joint {
         })
     }
 
-    fn frame(&self, workspace: &[f64]) -> Frame {
+    fn frame(&self, workspace: &[f64], parted: f64) -> Frame {
         let Self {
             moments: Moments { means, covariances }, integrands: Integrands { expressions, watches, .. }, ..
         } = self;
         let (count, switches) = (means.len(), || watches.iter().filter(|watch| watch.is_switch));
-        let covariance = |row: usize, column: usize| workspace[covariances[row * count + column]];
+        let added = parted * covariances.iter().map(|&slot| workspace[slot]).fold(0.0, f64::max);
+        let covariance = |row: usize, column: usize| {
+            workspace[covariances[row * count + column]] + if row == column { added } else { 0.0 }
+        };
         // A switch of few fields is settled early, and leaves the inner lines smooth.
         let priority = |field: usize, left: f64| {
             let reading = switches().map(|own| expressions.reads(own.node)).filter(|reads| reads >> field & 1 == 1);
@@ -209,12 +218,23 @@ impl Joint {
         Frame { centre, columns, parameters: self.parameters.iter().map(parameter).collect() }
     }
 
+    fn means(&mut self, level: VectorLevel, tolerance: f64, frame: Frame) -> Vec<Mean> {
+        match MARGINS.get(frame.columns.len()) {
+            Some(_) if frame.columns.is_empty() => sobol::glance(level, &mut self.integrands, &frame),
+            Some(margin) => {
+                let rough = sobol::glance(level, &mut self.integrands, &frame);
+                Nested::new(level, &mut self.integrands, &frame, &rough, (tolerance * margin).max(1e-14)).integrate()
+            }
+            None => sobol::integrate(level, &mut self.integrands, frame),
+        }
+    }
+
     pub fn run(&mut self, level: VectorLevel, tolerance: f64, workspace: &mut [f64], report: &mut Report) {
         if self.moments.means.iter().chain(&self.moments.covariances).any(|&slot| !workspace[slot].is_finite()) {
             self.targets.values().flat_map(|own| &own.1).for_each(|&slot| workspace[slot] = f64::NAN);
             return;
         }
-        let frame = self.frame(workspace);
+        let frame = self.frame(workspace, 0.0);
         let (fields, count) = (frame.columns.len(), self.moments.means.len());
         let has_value = |input: usize| frame.centre[input].is_finite();
         let lacking = (count..2 * count).filter(|&input| !has_value(input)).fold(0, |bits, input| bits | 1 << input);
@@ -223,25 +243,30 @@ impl Joint {
             .iter()
             .zip(&frame.parameters)
             .all(|own| own.1.is_finite() || !matches!(own.0, Parameter::Slot(_)));
-        let means = match MARGINS.get(fields) {
-            Some(_) if fields == 0 => sobol::glance(level, &mut self.integrands, &frame),
-            Some(margin) => {
-                let rough = sobol::glance(level, &mut self.integrands, &frame);
-                Nested::new(level, &mut self.integrands, &frame, &rough, (tolerance * margin).max(1e-14)).integrate()
+        let mut means = self.means(level, tolerance, frame);
+        let mut is_lacking =
+            self.targets.keys().map(|&root| self.integrands.expressions.reads(root) & lacking != 0).collect_vec();
+        if is_lacking.contains(&true) && count <= QUADRATURE_FIELDS {
+            let [near, far] =
+                [PARTED, 2.0 * PARTED].map(|parted| self.means(level, tolerance, self.frame(workspace, parted)));
+            for (is_lacking, mean, near, far) in izip!(&mut is_lacking, &mut means, near, far) {
+                if *is_lacking && (near.value - far.value).abs() < SETTLED * (1.0 + near.value.abs()) {
+                    (*is_lacking, *mean) = (false, Mean { value: 2.0 * near.value - far.value, ..near });
+                }
             }
-            None => sobol::integrate(level, &mut self.integrands, frame),
-        };
+        }
         let is_rough = fields > 1 && self.integrands.watches.iter().any(|own| own.is_switch);
         let unseen = MARGINS.get(fields).map_or(0.0, |&margin| if is_rough { UNSEEN } else { margin });
         self.errors = means.iter().map(|mean| mean.error + mean.size * tolerance * unseen).collect();
         let floor =
             line::ROUNDING * means.iter().map(|mean| mean.size).filter(|size| size.is_finite()).fold(1.0, f64::max);
-        for ((&root, (tensors, slots)), mean) in self.targets.iter().zip(means) {
+        for ((tensors, slots), mean, is_lacking) in izip!(self.targets.values(), means, is_lacking) {
             let error = (mean.error - REPORTED * floor).max(0.0) / mean.size.max(f64::MIN_POSITIVE);
             let failure = match () {
-                () if self.integrands.expressions.reads(root) & lacking != 0 => Some(Failure::NotDifferentiable),
+                () if is_lacking => Some(Failure::NotDifferentiable),
                 () if mean.size.is_nan() => Some(Failure::Undefined),
                 () if mean.size.is_infinite() || fields <= QUADRATURE_FIELDS && error > POLE => Some(Failure::Diverges),
+                () if error > FEW_POINTS && mean.size > 1.0 => Some(Failure::Diverges),
                 () => None,
             };
             slots.iter().for_each(|&slot| workspace[slot] = if failure.is_some() { f64::NAN } else { mean.value });

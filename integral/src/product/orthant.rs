@@ -10,6 +10,7 @@ use macrodyn_program::{Function, LANES};
 use macrodyn_special::{VectorLevel, dispatch, erfc, exp, tetrachoric};
 use smallvec::SmallVec;
 
+use super::PARALLEL;
 use crate::{
     expression::Map,
     panel::panel,
@@ -20,6 +21,8 @@ use crate::{
 pub const VANISHED: f64 = 1e-24;
 /// A field whose mean is so many standard deviations is positive but for rounding.
 const CERTAIN: f64 = 8.5;
+/// Between two opposite fields, a gap of this width is rounding.
+const NARROW: f64 = 1e-11;
 const NODES: usize = 16;
 /// The error of one panel of Plackett's integral, the most panels, and the ratio of the first ones' ends.
 const TOLERANCE: f64 = 1e-14;
@@ -30,6 +33,9 @@ const GRADING: f64 = 5.0;
 pub struct Field {
     pub mean: f64,
     pub vector: [f64; 4],
+    /// A tiny shift of the mean, which gives a sign to a field that δs have fixed at zero. Two such fields are not
+    /// independent, so a half for each would be wrong.
+    pub tie: f64,
 }
 
 /// Those of three and four fields that have been found, by their means and correlations.
@@ -53,14 +59,34 @@ impl Field {
         let slope = inner(&self.vector, &held.vector) / held.variance().max(VANISHED);
         Self {
             mean: self.mean - slope * held.mean,
+            tie: self.tie - slope * held.tie,
             vector: std::array::from_fn(|own| self.vector[own] - slope * held.vector[own]),
         }
     }
 
     fn standardised(self) -> Self {
-        let scale = 1.0 / (self.variance() + VANISHED).sqrt();
-        Self { mean: self.mean * scale, vector: self.vector.map(|own| own * scale) }
+        let scale = 1.0 / self.variance().sqrt();
+        Self { mean: self.mean * scale, vector: self.vector.map(|own| own * scale), tie: 0.0 }
     }
+}
+
+/// Those of some standard fields whose signs do not follow from another's, or `None` if they are never all positive.
+/// Plackett's integral would leave the sign of a parallel field to rounding.
+fn binding(fields: impl Iterator<Item = Field>) -> Option<SmallVec<[Field; 4]>> {
+    let mut kept = SmallVec::<[Field; 4]>::new();
+    'fields: for field in fields.filter(|own| own.mean < CERTAIN) {
+        for other in kept.iter_mut().filter(|other| field.given_zero(other).variance() < VANISHED) {
+            if inner(&field.vector, &other.vector) > 0.0 {
+                other.mean = other.mean.min(field.mean);
+                continue 'fields;
+            }
+        }
+        kept.push(field);
+    }
+    let exclude = |(left, right): (&Field, &Field)| {
+        left.given_zero(right).variance() < VANISHED && left.mean + right.mean < NARROW
+    };
+    (!kept.iter().tuple_combinations().any(exclude)).then_some(kept)
 }
 
 impl Orthants {
@@ -69,10 +95,11 @@ impl Orthants {
     }
 
     pub fn chance(&mut self, level: VectorLevel, fields: impl Iterator<Item = Field>) -> f64 {
-        let mut fields: SmallVec<[Field; 4]> =
-            fields.map(Field::standardised).filter(|own| own.mean < CERTAIN).collect();
-        let fixed = fields.iter().filter(|own| own.variance() < 0.5).map(|own| below(own.mean)).product::<f64>();
-        fields.retain(|own| own.variance() >= 0.5);
+        let (fixed, open): (SmallVec<[Field; 4]>, SmallVec<[Field; 4]>) =
+            fields.partition(|own| own.variance() < VANISHED);
+        let Some(fields) = binding(open.into_iter().map(Field::standardised)) else { return 0.0 };
+        let are_positive = |side: f64| f64::from(fixed.iter().all(|own| own.mean + side * own.tie > 0.0));
+        let fixed = (are_positive(1.0) + are_positive(-1.0)) / 2.0;
         let correlation = |left: &Field, right: &Field| inner(&left.vector, &right.vector);
         fixed
             * match &fields[..] {
@@ -191,7 +218,9 @@ impl Partner {
         if self.others.len() == 2 {
             let correlation =
                 near.mul_add(self.minors[2][0], far * self.minors[2][1]) * precision * norms[0] * norms[1];
-            chance += tetrachoric(heights[0], heights[1], correlation);
+            // It has a root's slope at ±1, which would magnify the rounding of parallel fields.
+            let is_parallel = correlation.abs().simd_gt(1.0 - PARALLEL);
+            chance += tetrachoric(heights[0], heights[1], is_parallel.select(one.copysign(correlation), correlation));
         }
         density * chance
     }

@@ -21,6 +21,8 @@ use crate::{cholesky, expression::Map, vectors::density};
 const MAGNIFIED: f64 = 1e4;
 /// The most products of parts.
 const PRODUCTS: usize = 700;
+/// Far above rounding, and in no simple ratio.
+const TIES: [f64; 4] = [1e-10, 2.645_751e-10, -4.123_106e-10, 7.280_110e-10];
 
 /// The parts of an axis: one of its pieces everywhere, and from each break outwards, the change there.
 fn parts(curves: &Curves, members: &[Member], axis: &Axis) -> Vec<Part> {
@@ -157,6 +159,7 @@ impl Products {
             for (place, (field, part)) in fields.iter_mut().zip(&parts).enumerate() {
                 *field = Field {
                     mean: -part.sign * part.at,
+                    tie: part.sign * TIES[place],
                     vector: std::array::from_fn(|own| columns.get(own).map_or(0.0, |own| part.sign * own[place])),
                 };
                 moments.have_steps[place] = part.has_step;

@@ -49,23 +49,39 @@ impl Averaging<'_> {
         Ok(!is_alone || self.joined_factors(term)?.0.len() > 1)
     }
 
-    /// The average of an integrand that has a function of more fields than quadrature takes. All its terms are sampled
-    /// as one, so that they cancel as they would for each example.
-    pub(super) fn sampled_whole(&mut self, integrand: &Poly) -> Fallible<Option<Poly>> {
-        if self.graph.poly_depends(integrand).contains(Depends::DIMENSION) || !self.needs_sampling(integrand)? {
+    /// The average of an integrand as one function, if that is better than term by term. Samples then cancel as the terms
+    /// would for each example, and quadrature in four fields visits its points once.
+    pub(super) fn taken_whole(&mut self, integrand: &Poly) -> Fallible<Option<Poly>> {
+        if self.graph.poly_depends(integrand).contains(Depends::DIMENSION) {
             return Ok(None);
         }
-        let mut parts = Vec::new();
+        let dimensions = self.joint_dimensions(integrand)?;
+        let is_sampled = dimensions.iter().any(|&own| own > QUADRATURE_FIELDS);
+        let dearest = dimensions.iter().filter(|&&own| own == QUADRATURE_FIELDS).count();
+        if !is_sampled && (dearest < 2 || 3 * dearest < integrand.terms.len()) {
+            return Ok(None);
+        }
+        let mut wholes = Vec::new();
         for (basis, coefficient) in self.graph.coefficients(integrand, &mut Default::default())? {
             let whole = self.graph.intern(&coefficient);
-            let whole = if self.graph.is_random(&whole) { self.integrand_of(&[whole.into()])? } else { whole };
+            let is_random = self.graph.is_random(&whole);
+            if is_random && !is_sampled && self.dimension(&[whole.clone().into()])? > QUADRATURE_FIELDS {
+                return Ok(None);
+            }
+            wholes.push((if is_random { self.integrand_of(&[whole.into()])? } else { whole }, basis));
+        }
+        let mut parts = Vec::new();
+        for (whole, basis) in wholes {
             let term = self.graph.combination(whole, &basis);
             parts.push(self.average(&term)?);
         }
         Ok(Some(self.graph.sum(parts)))
     }
 
-    fn needs_sampling(&mut self, integrand: &Poly) -> Fallible<bool> {
+    /// The dimension of each part of a term that has a function of several fields, up to the first that must be sampled.
+    /// One of combinations, which may have a lower rank than the whole, counts only then.
+    fn joint_dimensions(&mut self, integrand: &Poly) -> Fallible<Vec<usize>> {
+        let mut dimensions = Vec::new();
         let nodes = self.graph.reachable_with(&integrand.nodes(), Depends::RANDOM);
         let mut is_entangled = |node: NodeId| {
             let has_sum =
@@ -74,7 +90,7 @@ impl Averaging<'_> {
         };
 
         if !nodes.into_iter().any(&mut is_entangled) && !self.graph.has_smooth_functions(integrand) {
-            return Ok(false);
+            return Ok(dimensions);
         }
         for term in &integrand.terms {
             let mut factors = self.graph.open(term).0.factors;
@@ -82,12 +98,19 @@ impl Averaging<'_> {
             for part in self.independent_parts(factors) {
                 let has_joint =
                     part.iter().map(|own| self.dimension(std::slice::from_ref(own))).collect::<Fallible<Vec<_>>>()?;
-                if has_joint.into_iter().any(|own| own > 1) && self.dimension(&part)? > QUADRATURE_FIELDS {
-                    return Ok(true);
+                if has_joint.into_iter().all(|own| own <= 1) {
+                    continue;
+                }
+                let dimension = self.dimension(&part)?;
+                if dimension > QUADRATURE_FIELDS {
+                    return Ok(vec![dimension]);
+                }
+                if self.directions(&part)?.iter().all(|own| self.graph.as_leaf(own).is_some()) {
+                    dimensions.push(dimension);
                 }
             }
         }
-        Ok(false)
+        Ok(dimensions)
     }
 
     /// The factors in groups that share no noise, and of which one has the input.

@@ -266,21 +266,26 @@ impl Checker<'_> {
         Ok((indices.iter().rev().fold(*inner, over).form, kind, random))
     }
 
-    /// The exponential of a score, over its sum over an index. That index stays free.
+    /// The exponential of a score, over its sum over an index. That index stays free. The scores are taken from their
+    /// mean, which shows an average that they have one dimension less.
     fn softmax(&mut self, index: &ast::Expr, score: &ast::Expr, scope: &mut Scope) -> Checked<Typed> {
         let index = self.subscript(index, scope)?.index().expect("it is a name");
         let score = self.of_kind(Kind::Scalar, score, scope, "the score of a `softmax`")?;
-        let (span, other) = (score.span, self.model.new_index(self.model.indices[index].size));
-        let own = Expr::scalar(Form::Function(Function::Exp, vec![score]), span);
-        let mut summed = own.clone();
-        let mut pending = vec![&mut summed];
-        while let Some(part) = pending.pop() {
-            let renamed = part.subscripts_mut().into_iter().filter(|own| own.index() == Some(index));
-            renamed.for_each(|own| *own = Subscript::Index(other));
-            pending.extend(part.children_mut());
-        }
-        let (random, total) = (own.random, Expr::scalar(Form::SumOver(vec![other], summed.into()), span));
-        Ok((Form::Product(vec![(false, own), (true, total)]), Kind::Scalar, random))
+        let (span, random, size) = (score.span, score.random, self.model.indices[index].size);
+        let mut total = |mut term: Expr| {
+            let (other, mut pending) = (self.model.new_index(size), vec![&mut term]);
+            while let Some(part) = pending.pop() {
+                let renamed = part.subscripts_mut().into_iter().filter(|own| own.index() == Some(index));
+                renamed.for_each(|own| *own = Subscript::Index(other));
+                pending.extend(part.children_mut());
+            }
+            Expr::scalar(Form::SumOver(vec![other], term.into()), span)
+        };
+        let count = Expr::scalar(Form::Symbol(Symbol::Size(size), Vec::new()), span);
+        let mean = Expr::scalar(Form::Product(vec![(false, total(score.clone())), (true, count)]), span);
+        let centred = Expr::scalar(Form::Sum(vec![(false, score), (true, mean)]), span);
+        let own = Expr::scalar(Form::Function(Function::Exp, vec![centred]), span);
+        Ok((Form::Product(vec![(false, own.clone()), (true, total(own))]), Kind::Scalar, random))
     }
 
     fn diff(&mut self, function: &ast::Expr, variable: &ast::Expr, scope: &mut Scope) -> Checked<Typed> {
