@@ -1,11 +1,11 @@
-// One attention head with tied weights. Each of L tokens has a field, and the output is their mean under their own softmax.
+// One attention head with tied weights, on two tokens. Its answer is the mean of their fields under their own softmax.
 // After L. Arnaboldi, B. Loureiro, L. Stephan, F. Krzakala and L. Zdeborová, arXiv:2506.02651 (2025).
 
-size L = 2;                       // tokens
+size L = 2;                       // tokens, of which the head reads the first two
 index t: L;
 
 param eta = 0.5;                  // learning rate
-param place = 0;                  // the student's preference for later tokens
+param place = 0;                  // the student's preference for the second token
 
 vector J;
 const vector B;
@@ -15,14 +15,13 @@ state Q = dot(J, J);
 state R = dot(J, B);
 const T = dot(B, B);
 
+// The softmax of two scores is a sigmoid of their gap. As a function of one field, it is quick to average.
 let x[t] = dot(J, xi[t]);
 let y[t] = dot(B, xi[t]);
-let weight[t] = softmax(t, x[t] + place * pos(t));
-let answer = sum(t, weight[t] * x[t]);
-let error = sum(t, softmax(t, y[t]) * y[t]) - answer;
-let slope[t] = weight[t] * (1 + x[t] - answer);      // of the answer, by x[t]
+let answer = x[1] + (x[2] - x[1]) * sigmoid(x[2] - x[1] + place);
+let error = y[1] + (y[2] - y[1]) * sigmoid(y[2] - y[1]) - answer;
 
-update J += eta / N * error * sum(t, slope[t] * xi[t]);
+update J -= eta / N * diff(error^2 / 2, J);
 
 output eps_g = avg(error^2) / 2;
 

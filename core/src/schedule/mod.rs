@@ -17,6 +17,7 @@ pub mod layout;
 mod nest;
 mod order;
 mod place;
+mod products;
 pub mod routines;
 pub mod spectra;
 mod switches;

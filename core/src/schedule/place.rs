@@ -134,13 +134,11 @@ impl Scheduler<'_> {
                 let form = self.stored_form(node);
                 Step::Unpack { source: self.inputs[leaf], target, side: form.side(), depth: form.depth() }
             }
-            (_, Some((factors, [row, inner, column]))) => {
-                let [left, right] =
-                    [(factors[0], row, inner), (factors[1], inner, column)].map(|(tensor, row, column)| {
-                        self.address(&graph.through_views(tensor), Some(column)).matrix(row, column)
-                    });
-                let [rows, inner, columns] = [row, inner, column].map(|variable| graph.extents[variable.size]);
-                Step::Product { target, left, right, rows, inner, columns }
+            (_, Some(product)) => {
+                for step in self.product_steps(&product, target) {
+                    self.push(self.stage(node), Item::Step(step));
+                }
+                return target;
             }
             _ => Step::Fill(self.nest(node, target)),
         };
@@ -154,20 +152,6 @@ impl Scheduler<'_> {
         let is_nest =
             matches!(self.graph.node(inner), Node::Sum(_) | Node::Apply(..)) && self.as_product(inner).is_none();
         is_nest && self.graph.tensor(view).symmetry.len() > self.graph.tensor(inner).symmetry.len()
-    }
-}
-
-impl<'a> Scheduler<'a> {
-    /// The factors of a matrix product, and its row, inner and column index.
-    pub(super) fn as_product(&self, node: NodeId) -> Option<([&'a Ref; 2], [Var; 3])> {
-        let Node::Sum(terms) = self.graph.node(node) else { return None };
-        let (term, (row, column)) =
-            (terms.iter().exactly_one().ok()?, self.graph.formals(node).into_iter().collect_tuple()?);
-        let inner = term.dummy_variables().into_iter().exactly_one().ok()?;
-        let (first, second) = term.factors.iter().collect_tuple()?;
-        let (left, right) = if first.mentions(row) { (first, second) } else { (second, first) };
-        let is_product = !left.mentions(column) && !right.mentions(row) && left.power == 1 && right.power == 1;
-        is_product.then_some(([&left.tensor, &right.tensor], [row, inner, column]))
     }
 
     /// The first slot of all parts of a solution.

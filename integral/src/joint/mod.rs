@@ -194,8 +194,14 @@ impl Joint {
         } = self;
         let (count, switches) = (means.len(), || watches.iter().filter(|watch| watch.is_switch));
         let added = parted * covariances.iter().map(|&slot| workspace[slot]).fold(0.0, f64::max);
-        let covariance = |row: usize, column: usize| {
-            workspace[covariances[row * count + column]] + if row == column { added } else { 0.0 }
+        let given = |row: usize, column: usize| workspace[covariances[row * count + column]];
+        // Only covariances that fields can have are sure to be parted.
+        let possible = (parted > 0.0).then(|| cholesky::factor(count, given, |_, left| left).0);
+        let covariance = |row: usize, column: usize| match &possible {
+            Some(columns) => {
+                columns.iter().map(|own| own[row] * own[column]).sum::<f64>() + added * f64::from(row == column)
+            }
+            None => given(row, column),
         };
         // A switch of few fields is settled early, and leaves the inner lines smooth.
         let priority = |field: usize, left: f64| {

@@ -23,6 +23,8 @@ const ROUNDING: f64 = 1e-16;
 const LONGEST: usize = 255;
 /// Below this, a correlation is weak.
 const WEAK: f64 = 0.3;
+/// Above this, a pair of rough axes costs more than their closed form.
+const STRONG: f64 = 0.8;
 /// The splits of three axes, whose second side has one, and of four.
 const SPLITS: [&[[usize; 4]]; 2] =
     [&[[0, 1, 2, 2], [0, 2, 1, 1], [1, 2, 0, 0]], &[[0, 1, 2, 3], [0, 2, 1, 3], [0, 3, 1, 2]]];
@@ -105,6 +107,10 @@ impl Products {
             false => splits.iter().filter_map(estimate).min(),
         };
         let (mut rung, [a, b, c, d]) = best.filter(|own| DEGREES[own.0] <= longest)?;
+        let is_sharp = |first, second| first != second && term.correlation(first, second).abs() > STRONG;
+        if longest < LONGEST && (is_sharp(a, b) || is_sharp(c, d)) {
+            return None;
+        }
         // A term and its mirror image take the same pair.
         let ordered = |first: usize, second: usize| {
             if self.axes[axes[first]].rank <= self.axes[axes[second]].rank { (first, second) } else { (second, first) }

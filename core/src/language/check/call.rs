@@ -4,6 +4,7 @@ use macrodyn_program::{Distribution, Function, Rectified};
 
 use super::{Checked, Checker, Scope, Typed, all};
 use crate::language::tree::{Reduction, Subscript};
+use crate::rational::integer;
 use crate::{
     language::{
         Diagnostic, Span,
@@ -11,7 +12,6 @@ use crate::{
         tree::{Expr, FUNCTIONS, Form, Kind, Symbol},
     },
     limits,
-    rational::integer,
 };
 
 /// Each form, and how it is written.
@@ -266,26 +266,24 @@ impl Checker<'_> {
         Ok((indices.iter().rev().fold(*inner, over).form, kind, random))
     }
 
-    /// The exponential of a score, over its sum over an index. That index stays free. The scores are taken from their
-    /// mean, which shows an average that they have one dimension less.
+    /// The exponential of a score, over its sum over an index. That index stays free.
+    /// As 1 / Σ exp(other − own), it has a value also where the exponentials overflow.
     fn softmax(&mut self, index: &ast::Expr, score: &ast::Expr, scope: &mut Scope) -> Checked<Typed> {
         let index = self.subscript(index, scope)?.index().expect("it is a name");
         let score = self.of_kind(Kind::Scalar, score, scope, "the score of a `softmax`")?;
-        let (span, random, size) = (score.span, score.random, self.model.indices[index].size);
-        let mut total = |mut term: Expr| {
-            let (other, mut pending) = (self.model.new_index(size), vec![&mut term]);
-            while let Some(part) = pending.pop() {
-                let renamed = part.subscripts_mut().into_iter().filter(|own| own.index() == Some(index));
-                renamed.for_each(|own| *own = Subscript::Index(other));
-                pending.extend(part.children_mut());
-            }
-            Expr::scalar(Form::SumOver(vec![other], term.into()), span)
-        };
-        let count = Expr::scalar(Form::Symbol(Symbol::Size(size), Vec::new()), span);
-        let mean = Expr::scalar(Form::Product(vec![(false, total(score.clone())), (true, count)]), span);
-        let centred = Expr::scalar(Form::Sum(vec![(false, score), (true, mean)]), span);
-        let own = Expr::scalar(Form::Function(Function::Exp, vec![centred]), span);
-        Ok((Form::Product(vec![(false, own.clone()), (true, total(own))]), Kind::Scalar, random))
+        let (span, random, other) = (score.span, score.random, self.model.new_index(self.model.indices[index].size));
+        let mut summed = score.clone();
+        let mut pending = vec![&mut summed];
+        while let Some(part) = pending.pop() {
+            let renamed = part.subscripts_mut().into_iter().filter(|own| own.index() == Some(index));
+            renamed.for_each(|own| *own = Subscript::Index(other));
+            pending.extend(part.children_mut());
+        }
+        let gap = Expr::scalar(Form::Sum(vec![(false, summed), (true, score)]), span);
+        let ratio = Expr::scalar(Form::Function(Function::Exp, vec![gap]), span);
+        let [one, total] =
+            [Form::Number(integer(1)), Form::SumOver(vec![other], ratio.into())].map(|form| Expr::scalar(form, span));
+        Ok((Form::Product(vec![(false, one), (true, total)]), Kind::Scalar, random))
     }
 
     fn diff(&mut self, function: &ast::Expr, variable: &ast::Expr, scope: &mut Scope) -> Checked<Typed> {
