@@ -11,7 +11,7 @@ pub fn check(text: &str) -> Option<Model> {
     let mut parts = text.split('\u{c}');
     let source = Source { folder: "no such folder".into(), ..Source::new("the text", parts.next()?) };
     let assignments = parts.next().into_iter().map(str::to_owned).collect();
-    let settings = Settings { assignments, stop: parts.next().map(str::to_owned), objective: None };
+    let settings = Settings { assignments, stop: parts.next().map(str::to_owned), ..Settings::default() };
     shown(compiler::check(source, &settings))
 }
 

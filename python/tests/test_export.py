@@ -77,10 +77,16 @@ def test_reference_values(case, language, tmp_path):
 @languages
 @pytest.mark.parametrize("name", sorted(set(macrodyn.models()) - {"committee", "momentum"}))
 def test_built_in_models(name, language, tmp_path):
-    model = macrodyn.load(name)
+    model = macrodyn.load(name, **({"K": 2} if name == "xor" else {}))
     # Both sides take these models' averages by quadrature, each by its own.
-    tolerance = 1e-8 if name in {"clipped", "logistic", "optimal_perceptron", "softmax"} else 1e-11
-    assert_exports(model, language, tmp_path, tolerance, init=model.run(3).final)
+    numerical = {"attention", "clipped", "logistic", "lvq", "optimal_perceptron", "softmax", "xor"}
+    assert_exports(model, language, tmp_path, 1e-8 if name in numerical else 1e-11, init=model.run(3).final)
+
+
+@languages
+def test_matrix_products_at_each_level(language, tmp_path):
+    model = macrodyn.load("power_law", K=5, M=3, eta=0.5, Sigma=np.linspace(0.1, 2, 11))
+    assert_exports(model, language, tmp_path, init=model.run(3).final)
 
 
 @languages

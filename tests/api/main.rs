@@ -19,6 +19,7 @@ mod events;
 mod fixed_points;
 mod identities;
 mod ignored;
+mod inputs;
 mod integration;
 mod jumps;
 mod language;

@@ -36,7 +36,7 @@ const RULES: [&str; 11] = [
      update J[i] += eta / N * (error^2 - shaken^2) * z[i] * xi;",
 ];
 
-fn with(name: &str, settings: &str) -> ModelBuilder {
+pub fn with(name: &str, settings: &str) -> ModelBuilder {
     settings.split_whitespace().fold(ModelBuilder::load(name).unwrap(), ModelBuilder::set)
 }
 
@@ -54,22 +54,34 @@ fn jacobian_product(problem: &Problem) -> Vec<f64> {
     problem.evaluator().unwrap().jacobian_product(0.0, &state, &direction(state.len())).unwrap().to_vec()
 }
 
+/// The model of a case of reference values, with its settings and its state.
+pub fn model_of(case: &serde_json::Value) -> ModelBuilder {
+    let name = case["model"].as_str().unwrap();
+    let folder = if name.ends_with(".eq") { concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/models/") } else { "" };
+    let settings = case["set"].as_object().unwrap().iter().map(|(name, value)| format!("{name}={value}"));
+    let model = with(&format!("{folder}{name}"), &settings.format(" ").to_string().replace('"', ""));
+    model.start(state_file::parse(&case["state"].to_string()).unwrap())
+}
+
 #[test]
 fn the_reference_values_hold() {
-    for case in cases::read(include_str!("../data/units.jsonl"), 12) {
-        let name = case["model"].as_str().unwrap();
-        let folder =
-            if name.ends_with(".eq") { concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/models/") } else { "" };
-        let settings = case["set"].as_object().unwrap().iter().map(|(name, value)| format!("{name}={value}"));
-        let model = with(&format!("{folder}{name}"), &settings.format(" ").to_string().replace('"', ""));
-        let problem = problem(&model.start(state_file::parse(&case["state"].to_string()).unwrap()));
+    let files = [
+        (include_str!("../data/units.jsonl"), 12),
+        (include_str!("../data/inputs.jsonl"), 8),
+        (include_str!("../data/tokens.jsonl"), 3),
+    ];
+    for case in files.into_iter().flat_map(|(lines, count)| cases::read(lines, count)) {
+        let problem = problem(&model_of(&case));
         if case["rhs"].is_null() {
             let curve = problem.run().at(numbers(&case["alpha"])).solve().unwrap();
             cases::assert_relative(&curve.column("eps_g").unwrap(), &case, "eps_g", 1e-6);
         } else {
             let found = report::evaluate(&problem, report::Extras::default()).unwrap();
             cases::assert_evaluation(&case, &found);
-            assert_eq!(found["warning"].as_str().is_some_and(|own| own.contains("sampled")), name == "soft_labels.eq");
+            assert_eq!(
+                found["warning"].as_str().is_some_and(|own| own.contains("sampled")),
+                case["model"] == "soft_labels.eq"
+            );
         }
     }
 }

@@ -14,7 +14,16 @@ use crate::{
 /// would have passed, as a part of the largest entry.
 #[track_caller]
 pub fn assert_drift(text: &str, start: Start, dimension: usize, examples: usize) -> f64 {
-    let model = ModelBuilder::parse(text).set("eta=0.7").set("sigma2=0.2").start(start);
+    assert_model_drifts(
+        &ModelBuilder::parse(text).set("eta=0.7").set("sigma2=0.2").start(start),
+        text,
+        dimension,
+        examples,
+    )
+}
+
+#[track_caller]
+pub fn assert_model_drifts(model: &ModelBuilder, text: &str, dimension: usize, examples: usize) -> f64 {
     let derived = rhs(&model.compile().unwrap_or_else(|error| panic!("{text}\n{error}")).problem());
     let sampled = model.simulation().unwrap().dimension(dimension).drift(examples).unwrap();
     let largest = derived.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));

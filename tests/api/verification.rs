@@ -26,8 +26,8 @@ fn every_built_in_model_passes() {
         let has_rule = name != "mm_ngd_limit";
         let has_both = name == "appendix_b" || SYSTEMS.iter().any(|system| system.0 == name);
         assert_eq!(against("the rule"), if has_both { states } else { 0 }, "{name}");
-        // This one has no sizes.
-        if name == "optimal_perceptron" {
+        // These have other sizes than K and M.
+        if ["attention", "episodes", "lvq", "oja", "optimal_perceptron", "xor"].contains(&name) {
             assert!(against("quadrature") > 0, "{report}");
             continue;
         }

@@ -197,6 +197,9 @@ pub struct SimulateArguments {
     pub seed: SeedArgument,
     #[command(flatten)]
     pub times: TimeArguments,
+    /// What is simulated: real weight vectors and inputs
+    #[arg(long, value_parser = ["vectors"], default_value = "vectors")]
+    pub by: String,
     /// Average over this many runs, which start alike and see different examples
     #[arg(long, value_name = "R", default_value_t = limits::RUNS)]
     pub runs: usize,

@@ -21,8 +21,8 @@ fn leaf(leaf: &Leaf) -> f64 {
         Leaf::Parameter(_) => P,
         Leaf::Plain(0, ref at) => V[at[0]],
         Leaf::Plain(_, ref at) => Q[at[0]][at[1]],
-        Leaf::Dot(Vector::Declared(_, row), Vector::Declared(_, column)) => Q[row as usize][column as usize],
-        Leaf::Dot(Vector::Declared(_, row), Vector::Input) => X[row as usize],
+        Leaf::Dot(Vector::Declared(_, row, _), Vector::Declared(_, column, _)) => Q[row as usize][column as usize],
+        Leaf::Dot(Vector::Declared(_, row, _), Vector::Input(..)) => X[row as usize],
         Leaf::Draw(..) => 2.0,
         _ => 0.0,
     }
