@@ -84,12 +84,12 @@ mod tests {
     fn average(factors: &[(usize, usize)]) -> Fallible<f64> {
         let source = Source::new("the model", "vector J; state Q = dot(J, J);");
         let (model, mut graph) = (check(source, &Settings::default(), super::kinds()).unwrap(), Graph::new(Vec::new()));
-        let field = Ref::new(graph.leaf(Leaf::Field(0), &[]), &[]);
+        let field = Ref::new(graph.leaf(Leaf::Field(0, 0), &[]), &[]);
         let units: Vec<Poly> =
             factors.iter().map(|&(unit, order)| graph.unit(unit, order, field.clone()).into()).collect();
         let (product, ensemble) = (graph.product(units)?, Ensemble::new(&model, Span::default()));
         let closed = Averaging { graph: &mut graph, ensemble, memo: &mut Memo::default() }.close(&product)?;
-        Ok(values(&mut graph, &closed, &[], &|_, _| VARIANCE)[0])
+        Ok(values(&mut graph, &closed.unwrap(), &[], &|_, _| VARIANCE)[0])
     }
 
     #[test]
