@@ -40,8 +40,9 @@ pub use macrodyn_macros::model;
 #[cfg(feature = "plot")]
 pub use macrodyn_plot as plot;
 pub use macrodyn_solver::{
-    Curve, Error, Evaluator, Failure, FixedPoint, MacroModel, Means, Ode, Optimisation, Optimum, Point, Problem,
-    Progress, Run, Schedule, Search, Simulation, SiteMatrix, Solver, Start, Statistics, Values, diffsol, nalgebra,
+    By, Curve, Error, Evaluator, Failure, FixedPoint, MacroModel, Means, Ode, Optimisation, Optimum, Point, Problem,
+    Progress, Run, Schedule, Search, Simulation, SiteMatrix, Solver, Start, Statistics, StoppingTimes, Values, diffsol,
+    nalgebra,
 };
 
 /// Models that are compiled from text while the program runs.

@@ -21,7 +21,7 @@ mod schedule;
 mod stack;
 mod tensor;
 
-pub use derive::{rederived, rederived_for_all_sizes};
+pub use derive::{rederived, rederived_for_all_sizes, with_noise};
 pub use identity::distinct_indices;
 pub use language::{
     Diagnostic, Errors, Source, Span,
@@ -32,7 +32,10 @@ pub use language::{
     written::show_expr,
 };
 pub use lower::System;
-pub use pipeline::{check, compile, compile_rule, compile_start, lower, resolve, tables, tables_for_all_sizes, tapes};
+pub use pipeline::{
+    CompiledNoise, CompiledRule, check, compile, compile_noise, compile_rule, compile_start, estimate_outputs, lower,
+    resolve, tables, tables_for_all_sizes, tapes,
+};
 pub use sample::{Basis, Input, Part, Table, Tables};
 pub use schedule::{
     Compiled, Options,

@@ -48,3 +48,9 @@ pub const WRITTEN_OUT: usize = 4096;
 pub const BATCH: usize = 100_000;
 /// The components of all of a model's functions of the place in the spectrum.
 pub const PROFILES: usize = 10_000;
+/// The operations of a rule that runs in vector lanes.
+pub const LANE_WORK: f64 = 20_000.0;
+/// The fields of one function in an output that a simulation computes, or in a noise that is derived. Past these it is sampled.
+pub const COMPUTED_FIELDS: usize = 2;
+/// The same for the operations in the numerical averages of a noise.
+pub const NOISE_WORK: f64 = 3e7;

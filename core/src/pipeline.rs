@@ -1,6 +1,7 @@
 //! The stages, in order. Nothing else strings them together.
 
-use macrodyn_program::{Rule, Tapes};
+use macrodyn_integral::levels;
+use macrodyn_program::{Rule, Spectra, Tape, Tapes};
 
 use crate::{
     average::units,
@@ -9,21 +10,20 @@ use crate::{
     language::{
         Diagnostic, Errors, Source,
         check::{self, Settings},
-        tree::{Equation, Model},
+        tree::{Equation, Model, Symbol},
     },
+    limits,
     lower::{self, System},
-    sample::{Tables, rule},
+    sample::{Tables, batches, estimates, rule},
     schedule::{
         Compiled, Options,
         assemble::{assemble, input_slots},
+        integrals,
         layout::layout,
         routines::Routines,
-        tape,
+        spectra, tape,
     },
 };
-use crate::{sample::batches, schedule::spectra};
-use macrodyn_integral::levels;
-use macrodyn_program::Spectra;
 
 /// From text to the checked tree, with the equations that the model leaves to its rule.
 pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
@@ -109,18 +109,74 @@ pub fn compile_start(model: &Model, options: &Options) -> Result<Compiled, Error
     schedule(&lower(&model.without_equations())?, options)
 }
 
-/// From the tree to programs whose outputs are the coefficients of one step at finite N and the law of its inputs, and what
-/// those mean.
-pub fn compile_rule(model: &Model) -> Result<([Compiled; 2], Rule), Errors> {
-    let model = &batches::written_out(model).map_err(|error| Errors::new(vec![error], &model.sources))?;
-    let (targets, steps) = rule::steps(model)?;
+/// A rule at finite N.
+pub struct CompiledRule {
+    /// The outputs of the first are the coefficients of one step, and those of the second the law of its inputs. Each may be a tape too.
+    pub programs: [(Compiled, Option<Tape>); 2],
+    /// What those outputs mean.
+    pub rule: Rule,
+}
+
+/// From the tree to its rule, or to one that only adds some `measured` values to their states.
+pub fn compile_rule(model: &Model, measured: Option<&[(Symbol, Equation)]>) -> Result<CompiledRule, Errors> {
+    let updates = measured.unwrap_or(&model.updates).to_vec();
+    let model = &batches::written_out(&Model { updates, ..model.clone() })
+        .map_err(|error| Errors::new(vec![error], &model.sources))?;
+    let (targets, steps) = if measured.is_some() { model.updates.iter().cloned().unzip() } else { rule::steps(model)? };
     let tables = tables(model, &[steps, rule::laws(model).1].concat())?;
     let [steps, law] = [0..targets.len(), targets.len()..tables.tables.len()].map(|range| {
         let mut own = tables.clone();
         own.tables = tables.tables[range].to_vec();
-        schedule(&own.system(), &Options::default())
+        let system = own.system();
+        let compiled = schedule(&system, &Options::default())?;
+        let (graph, layout) = (&system.graph, &compiled.program.layout);
+        let tape = tape::for_lanes(graph, &system.roots().outputs, layout, &input_slots(&system, graph, layout, &[]).0);
+        Ok::<_, Errors>((compiled, tape))
     });
     let steps = steps?;
-    let rule = rule::meaning(&tables, &targets, &steps.program.layout)?;
-    Ok(([steps, law?], rule))
+    let rule = rule::meaning(&tables, &targets, &steps.0.program.layout)?;
+    Ok(CompiledRule { programs: [steps, law?], rule })
+}
+
+/// The most fields in one function that a system averages, and about how many operations its numerical averages take.
+fn numerical_cost(system: &System) -> (usize, f64) {
+    let (graph, nodes) = (&system.graph, system.graph.reachable(&system.roots().outputs));
+    (integrals::joint_fields(graph, &nodes), integrals::work(graph, &nodes))
+}
+
+/// Makes a state of each average in the outputs that would be slow or impossible at each row of each run. Gives
+/// what a simulation measures for those.
+pub fn estimate_outputs(model: &mut Model) -> Vec<(Symbol, Equation)> {
+    let is_dear = |&output: &usize| {
+        estimates::may_estimate(model, output)
+            && !lower(&model.with_outputs(&[output])).is_ok_and(|own| numerical_cost(&own).0 <= limits::COMPUTED_FIELDS)
+    };
+    let dear: Vec<_> = (0..model.definitions.len()).filter(is_dear).collect();
+    dear.into_iter().flat_map(|output| estimates::replace_averages(model, output)).collect()
+}
+
+/// The blocks of a rule's noise as the outputs of a program.
+pub struct CompiledNoise {
+    /// Its states are the model's.
+    pub compiled: Compiled,
+    /// For each output, the places of its two states among those.
+    pub blocks: Vec<[usize; 2]>,
+    /// Whether it has a function of several fields, whose quadrature cannot afford all digits.
+    pub has_quadrature: bool,
+}
+
+/// From the tree to the covariance of a step, if that can be derived and its averages are accurate and quick.
+pub fn compile_noise(model: &Model) -> Option<CompiledNoise> {
+    let (model, blocks) = derive::with_noise(model).ok().filter(|_| model.levels.is_none())?;
+    let model = model.with_outputs(&blocks.iter().map(|own| own.definition).collect::<Vec<_>>());
+    let system = lower(&model).ok()?;
+    let (fields, work) = numerical_cost(&system);
+    let is_quick = fields <= limits::COMPUTED_FIELDS && work <= limits::NOISE_WORK;
+    let compiled = is_quick.then(|| schedule(&system, &Options::default()).ok())??;
+    let place = |tensor: usize| model.tensors[..tensor].iter().filter(|own| !own.constant).count();
+    Some(CompiledNoise {
+        compiled,
+        blocks: blocks.iter().map(|own| own.states.map(place)).collect(),
+        has_quadrature: fields > 0,
+    })
 }

@@ -19,7 +19,7 @@ pub fn check(text: &str) -> Option<Model> {
 pub fn compile(text: &str) -> bool {
     let Some(model) = check(text) else { return false };
     if model.has_updates() {
-        shown(compiler::compile_rule(&model));
+        shown(compiler::compile_rule(&model, None));
     }
     let Some(system) = shown(compiler::lower(&model)) else { return false };
     let forms = [false, true].map(|site_symmetric| {

@@ -162,40 +162,13 @@ fn execute<S: Simd>(simd: S, instructions: &[Instruction], width: usize, cells: 
                 }
             }};
         }
-        let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
         match kind {
             Kind::Input(input) => client.input(input, &mut cells[target..][..width]),
             Kind::Root(root) => client.root(root, &cells[target..][..width]),
             Kind::Number(value) => cells[target..][..width].fill([value; LANES]),
             Kind::Add => each!(|x, y| x + y),
             Kind::Multiply => each!(|x, y| x * y),
-            Kind::Call(function) => match function {
-                Function::Divide => each!(|x, y| x / y),
-                Function::Times => each!(|x, y| x.simd_eq(zero).select(zero, x * y)),
-                Function::Select => each!(|condition, x, y| condition.simd_eq(one).select(x, y + condition)),
-                Function::Less => each!(|x, y| x.simd_lt(y).select(one, x.simd_ge(y).select(zero, x + y))),
-                Function::LessOrEqual => each!(|x, y| x.simd_le(y).select(one, x.simd_gt(y).select(zero, x + y))),
-                Function::Min => each!(|x, y| (x.simd_lt(y) | x.is_nan()).select(x, y)),
-                Function::Max => each!(|x, y| (x.simd_gt(y) | x.is_nan()).select(x, y)),
-                Function::Abs => each!(|x| x.abs()),
-                Function::Sqrt => each!(|x| x.sqrt()),
-                Function::InverseSqrt => each!(|x| one / x.sqrt()),
-                Function::Exp => each!(|x| special::exp(x)),
-                Function::Expm1 => each!(|x| special::expm1(x)),
-                Function::Ln => each!(|x| special::ln(x)),
-                Function::Ln1p => each!(|x| special::ln1p(x)),
-                Function::LogAddExp => each!(|x, y| special::log_add_exp(x, y)),
-                Function::Tanh => each!(|x| special::tanh(x)),
-                Function::Sech => each!(|x| special::sech(x)),
-                Function::Erf => each!(|x| special::erf(x)),
-                Function::Erfc => each!(|x| special::erfc(x)),
-                _ => each!(|x, y, z| lane_by_lane(function, [x.into(), y.into(), z.into()])),
-            },
+            Kind::Call(function) => each!(|x, y, z| special::apply(function, [x, y, z])),
         }
     }
-}
-
-#[inline(never)]
-fn lane_by_lane(function: Function, arguments: [Cell; 3]) -> Cell {
-    std::array::from_fn(|lane| function.apply(&arguments.map(|own| own[lane])))
 }

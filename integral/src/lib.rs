@@ -22,7 +22,10 @@ use macrodyn_program::{Integral, IntegralResult, IntegralTensors, Integrand, Int
 use macrodyn_special::VectorLevel;
 
 use self::{expression::Expressions, joint::Joint, product::Products};
-pub use self::{expression::Jumps, joint::QUADRATURE_FIELDS};
+pub use self::{
+    expression::Jumps,
+    joint::{QUADRATURE_FIELDS, gaussian_points},
+};
 
 /// The relative error that is aimed at, unless a run asks for another.
 pub const TOLERANCE: f64 = 1e-8;

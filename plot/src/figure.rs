@@ -9,6 +9,8 @@ pub struct Series {
     pub points: Vec<(f64, f64)>,
     /// For measurements, the error of each.
     pub errors: Option<Vec<f64>>,
+    /// For a line, how far its band reaches on either side of each point.
+    pub band: Vec<f64>,
 }
 
 /// Lines on one set of axes.
@@ -47,14 +49,36 @@ impl Figure {
 
     /// Adds a line. With several, a legend shows their labels.
     pub fn line(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        self.series.push(Series { label: label.into(), points: points.into_iter().collect(), errors: None });
+        self.series.push(Series {
+            label: label.into(),
+            points: points.into_iter().collect(),
+            errors: None,
+            band: Vec::new(),
+        });
         self
+    }
+
+    /// Puts a band about the last line, which reaches so far on either side of each of its points.
+    pub fn band(mut self, widths: impl IntoIterator<Item = f64>) -> Self {
+        if let Some(series) = self.series.last_mut() {
+            series.band = widths.into_iter().collect();
+        }
+        self
+    }
+
+    /// Adds the outline of a histogram, from the edges of its bins and their counts.
+    pub fn histogram(self, label: impl Into<String>, edges: &[f64], counts: &[usize]) -> Self {
+        let bars = edges
+            .windows(2)
+            .zip(counts)
+            .flat_map(|(bin, &count)| [(bin[0], 0.0), (bin[0], count as f64), (bin[1], count as f64), (bin[1], 0.0)]);
+        self.line(label, bars)
     }
 
     /// Adds dots with error bars, each from x, y and the error of y.
     pub fn measurements(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
         let (points, errors) = points.into_iter().map(|(x, y, error)| ((x, y), error.abs())).unzip();
-        self.series.push(Series { label: label.into(), points, errors: Some(errors) });
+        self.series.push(Series { label: label.into(), points, errors: Some(errors), band: Vec::new() });
         self
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kuva::{
     TickFormat,
-    plot::{LinePlot, ScatterPlot},
+    plot::{BandPlot, LinePlot, ScatterPlot},
     render::{layout::Layout, plots::Plot},
 };
 
@@ -43,6 +43,17 @@ impl Figure {
         ScatterPlot::new().with_data(places).with_y_err_asymmetric(bars).with_size(2.5)
     }
 
+    /// A band ends at the frame too.
+    fn shade(&self, series: &Series, [x, y]: [Axis; 2]) -> Option<BandPlot> {
+        let height = |value: f64| y.place(self.scaled(value, 1)).max(-MARGIN).min(y.last_tick + MARGIN);
+        let edges =
+            series.points.iter().zip(&series.band).map(|(point, width)| {
+                (x.place(self.scaled(point.0, 0)), height(point.1 - width), height(point.1 + width))
+            });
+        let (across, low, high): (Vec<_>, Vec<_>, Vec<_>) = edges.filter(|own| own.0.is_finite()).collect();
+        (across.len() > 1).then(|| BandPlot::new(across, low, high).with_opacity(0.25))
+    }
+
     fn plots(&self) -> Result<(Vec<Plot>, Layout), Error> {
         let (strokes, [x, y]) = self.lay_out()?;
         let has_legend = (2..=LEGEND_ENTRIES).contains(&self.series.len());
@@ -58,6 +69,7 @@ impl Figure {
                 plots.extend((!strokes.is_empty()).then(|| dots.into()));
                 continue;
             }
+            plots.extend(self.shade(series, [x, y]).map(|own| own.with_color(colour).into()));
             for (position, stroke) in strokes.iter().enumerate() {
                 let points = stroke.iter().map(|point| (x.place(point.0), y.place(point.1)));
                 if stroke.len() == 1 {

@@ -25,6 +25,8 @@ pub struct Layout {
     pub outputs: Vec<Tensor>,
     /// How many vectors each declared family has.
     pub families: Vec<usize>,
+    /// The families that start at random.
+    pub random: Vec<usize>,
 }
 
 /// A size, and the value that the program was compiled for.

@@ -11,7 +11,7 @@ import numpy as np
 from macrodyn import _native
 from macrodyn._errors import Error, InputError, warn
 from macrodyn._job import finish
-from macrodyn._native import ATOL, DIMENSION, RTOL, RUNS
+from macrodyn._native import ATOL, RTOL, RUNS
 from macrodyn._ode import Ode
 from macrodyn._request import Controls, Init, Request, Setting, Value, flag, is_axis, limited, name_of, whole
 from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report, VerificationError
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from macrodyn._native import EvaluationData, FixedPointData, Rows, Summary, Verification
 
 Solver = Literal["auto", "tsit45", "bdf"]
+
+By = Literal["auto", "overlaps", "vectors", "diffusion"]
 
 
 def models() -> dict[str, str]:
@@ -155,7 +157,8 @@ class Model:
         """Integrates to the absolute time `until`, by default 200, or to where the condition `stop` first holds.
 
         The rows are at the times `at`, or else there are `points` of them, by default 201, which `log` spaces
-        logarithmically. A run that fails raises `RunError`, whose `partial` has its rows.
+        logarithmically. With the setting `N`, each value has its spread between runs, such as `eps_g_sd`.
+        A run that fails raises `RunError`, whose `partial` has its rows.
         """
         request = self._request(settings).starting(init, seed, threads).rows(until, at, points, log)
         return finish(_native.run(request.solving(stop, rtol, atol, solver)), Curve._checked, progress)
@@ -195,12 +198,15 @@ class Model:
     ) -> Text:
         """The model with its averages closed. In C or Python it is a file that needs nothing of macrodyn."""
         return finish(
-            _native.text(self._request(settings).starting(init, seed), to, None), lambda text: Text._of(text, to)
+            _native.text(self._request(settings).starting(init, seed), to, None, False), lambda text: Text._of(text, to)
         )
 
-    def derive(self, /, to: Literal["eq", "latex"] = "eq", *, steps: bool = False, **settings: Setting) -> Text:
-        """The equations that the rule gives: as a model that `parse` takes, or as LaTeX. `steps` shows the way."""
-        return finish(_native.text(self._request(settings), to, bool(steps)), lambda text: Text._of(text, to))
+    def derive(self, /, to: Literal["eq", "latex"] = "eq", *, steps: bool = False, noise: bool = False, **settings: Setting) -> Text:
+        """The equations that the rule gives: as a model that `parse` takes, or as LaTeX.
+
+        `steps` shows the way, and `noise` adds the covariance of one step.
+        """
+        return finish(_native.text(self._request(settings), to, bool(steps), bool(noise)), lambda text: Text._of(text, to))
 
     def verify(self, /, against: "Model | Path | None" = None, *, seed: int = 0, **settings: Setting) -> Report:
         """Checks the claims, the averages, and the equations against the rule and against another model's.
@@ -224,8 +230,10 @@ class Model:
         /,
         until: float | None = None,
         *,
-        N: int = DIMENSION,
         runs: int = RUNS,
+        by: By = "auto",
+        stop: str | None = None,
+        last: bool = False,
         at: Iterable[float] | None = None,
         points: int | None = None,
         log: bool = False,
@@ -235,12 +243,16 @@ class Model:
         progress: bool | None = None,
         **settings: Setting,
     ) -> Table:
-        """Runs the rule on real weight vectors of dimension `N`, with the rows of `run`.
+        """Runs the rule at the input dimension `N`, a setting that is 1,000 by default, with the rows of `run`.
 
-        It gives the means of the runs, and their standard errors under names such as `eps_g_se` and `Q_se`.
+        It gives the means of the runs, their standard errors under names such as `Q_se`, and their spreads as `Q_sd`.
+        With `last` there is a row for each run, where that ended. `record` has the method under "by", and with
+        `stop` the distribution of the "stopping_times".
         """
         request = self._request(settings).starting(init, seed, threads).rows(until, at, points, log)
-        return finish(_native.simulate(request, whole("N", N, 1), whole("runs", runs, 1)), Table._checked, progress)
+        request = request.solving(stop, RTOL, ATOL, "auto")
+        request = replace(request, runs=whole("runs", runs, 1), by=str(by), last=flag("last", last))
+        return finish(_native.simulate(request), Table._checked, progress)
 
     def fixed_point(
         self,
@@ -308,7 +320,7 @@ class Model:
         exact: Mapping[str, Any] | None = None,
         /,
         *,
-        do: Literal["run", "fixed_point", "optimise"] = "run",
+        do: Literal["run", "simulate", "fixed_point", "optimise"] = "run",
         last: bool = False,
         executor: concurrent.futures.Executor | Client | None = None,
         journal: Path | None = None,
@@ -322,6 +334,8 @@ class Model:
         control: Controls | None = None,
         minimise: str | None = None,
         constant: bool = False,
+        runs: int | None = None,
+        by: By | None = None,
         rtol: float = RTOL,
         atol: float = ATOL,
         solver: Solver = "auto",
@@ -331,7 +345,7 @@ class Model:
         progress: bool | None = None,
         **settings: Setting | Iterable[Setting],
     ) -> Table:
-        """Does `run`, `fixed_point` or `optimise`, with that method's options, at each point of a grid.
+        """Does `run`, `simulate`, `fixed_point` or `optimise`, with that method's options, at each point of a grid.
 
         An axis is a setting or `seed` with several values: a list, a range, an array, or a text such as
         `"2..1000:12:log"`. `last` keeps one row for each point. A point that fails says why in the column `failure`.
@@ -343,6 +357,7 @@ class Model:
         misplaced: list[tuple[bool, dict[str, object]]] = [
             (task != "fixed_point", {"after": after, "maximise_escape": maximise_escape}),
             (task != "optimise", {"control": control, "minimise": minimise, "constant": constant or None}),
+            (task != "simulate", {"runs": runs, "by": by}),
             (task == "fixed_point", {"until": until, "stop": stop, "at": at, "points": points, "log": log or None}),
         ]
         for is_unused, options in misplaced:
@@ -358,6 +373,7 @@ class Model:
         seeds = _native.parse_seeds(seed) if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
         request = request.starting(init, 0, threads).rows(until, at, points, log).solving(stop, rtol, atol, solver)
         request = request.searching(after, maximise_escape)
+        request = replace(request, runs=whole("runs", RUNS if runs is None else runs, 1), by=str(by or "auto"))
         if task == "optimise":
             request = request.controlling("eta" if control is None else control, minimise, constant)
         seeds = [whole("seed", item, 0) for item in limited("seed", seeds)]

@@ -157,6 +157,8 @@ class Request:
     constant: bool = False
     task: str = "run"
     last: bool = False
+    runs: int = _native.RUNS
+    by: str = "auto"
 
     def setting(self, name: str, values: list[Value], is_swept: bool = False) -> Self:
         schedules, items = list(self.schedules), []

@@ -108,7 +108,7 @@ class Table(Tensors):
         """Draws some columns or tensors on matplotlib's axes, and returns those.
 
         By default it draws the outputs against `alpha`, with a line for each point of a sweep, or against what was
-        swept if each point has one row. Means have error bars. Axes that are empty get a logarithmic vertical scale
+        swept if each point has one row. Means have error bars, and a run at finite N a band. Axes that are empty get a logarithmic vertical scale
         if the values suit one. Other keywords, such as `label` and `color`, go to matplotlib.
         """
         require("matplotlib")
@@ -119,12 +119,14 @@ class Table(Tensors):
         ax = pyplot.subplots()[1] if ax is None else ax
         if log_y is None and suits_log_scale and not ax.has_data():
             log_y = True
-        for label, points, errors in lines:
+        for label, points, errors, spreads in lines:
             xs, ys = np.reshape(points, (-1, 2)).T
             # matplotlib reads what is between two dollars as TeX, and leaves out a label that starts with `_`.
             options = {"label": label.replace("$", r"\$").replace("_", " _", label.startswith("_")), **style}
             if errors is None:
-                ax.plot(xs, ys, **options)
+                (line,) = ax.plot(xs, ys, **options)
+                if spreads is not None:
+                    ax.fill_between(xs, ys - spreads, ys + spreads, color=line.get_color(), alpha=0.25, linewidth=0)
             else:
                 ax.errorbar(xs, ys, errors, **{"fmt": ".", **options})
         for is_logarithmic, set_scale in [(log_x, ax.set_xscale), (log_y, ax.set_yscale)]:

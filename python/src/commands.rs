@@ -1,10 +1,10 @@
 //! A job for each command on one model.
 
-use macrodyn_runtime::{Notation, analysis, record};
+use macrodyn_runtime::{Notation, analysis, record, solver::limits};
 use pyo3::prelude::*;
 
 use crate::{
-    data::{Numbers, Rows, State, TensorData, tensor_columns},
+    data::{Numbers, Rows, State, TensorData},
     error::bad_input,
     job::Job,
     request::Request,
@@ -43,7 +43,7 @@ pub fn describe(request: Request) -> PyResult<Job> {
 
 /// The expansion, or if it is said whether to show the steps, the derivation.
 #[pyfunction]
-pub fn text(request: Request, to: String, steps: Option<bool>) -> PyResult<Job> {
+pub fn text(request: Request, to: String, steps: Option<bool>, noise: bool) -> PyResult<Job> {
     Job::start(move |_| {
         let notation = match to.as_str() {
             "rust" => Notation::Rust,
@@ -54,7 +54,7 @@ pub fn text(request: Request, to: String, steps: Option<bool>) -> PyResult<Job> 
             _ => return bad_input(format!("there is no notation `{to}`; choose rust, eq, latex, c or python")),
         };
         let builder = request.builder()?;
-        Ok(steps.map_or_else(|| builder.expand(notation), |steps| builder.derivation(notation, steps))?)
+        Ok(steps.map_or_else(|| builder.expand(notation), |steps| builder.derivation(notation, steps, noise))?)
     })
 }
 
@@ -82,7 +82,7 @@ struct Evaluation {
 pub fn evaluate(request: Request, with_jacobian: bool) -> PyResult<Job> {
     Job::start(move |_| {
         let (model, problem) = request.compile()?;
-        let mut evaluator = problem.evaluator()?;
+        let mut evaluator = problem.without_band().evaluator()?;
         let start = evaluator.first_point()?;
         let (layout, alpha, state) = (start.layout(), start.alpha(), start.state());
         let jacobian = with_jacobian.then(|| evaluator.jacobian(alpha, state)).transpose()?;
@@ -122,18 +122,24 @@ pub fn verify(request: Request, against: Option<Request>) -> PyResult<Job> {
 }
 
 #[pyfunction]
-pub fn simulate(request: Request, dimension: usize, runs: usize) -> PyResult<Job> {
+pub fn simulate(request: Request) -> PyResult<Job> {
     Job::start(move |monitor| {
-        let (simulation, model) = request.builder()?.simulation_and_model()?;
-        let simulation = simulation.dimension(dimension).runs(runs).threads(request.threads()).times(request.times());
+        let (builder, options) = (request.builder()?, request.simulate_options()?);
+        let (simulation, model) = builder.simulation_and_model()?;
+        let times = if request.last { request.times().of_end() } else { request.times() };
+        let simulation = simulation.runs(options.runs).by(options.by).threads(request.threads()).times(times);
         let (start, warnings) = simulation.start()?;
         let means = analysis::partial_means(simulation.watch(monitor.watcher()).solve())?;
-        let record = record::simulation(&model, &start, &request.times(), [dimension, runs], means.failure());
-        let (title, layout) = (format!("{} N={dimension}", model.title()), means.layout());
-        let mut rows = Rows::new(title, record, means.columns().to_vec(), means.rows()).laid_out(layout);
-        let errors = tensor_columns(layout.outputs.iter().chain(&layout.states), means.columns().len().div_ceil(2));
-        let errors = errors.into_iter().map(|(name, shape, storage, first)| (name + "_se", shape, storage, first));
-        rows.data.tensors.extend(errors.filter(|_| runs > 1));
+        let set = builder.dimension()?;
+        let dimension = set.unwrap_or(limits::DIMENSION);
+        let record = record::simulation(&model, &start, &request.times(), [dimension, options.runs], &means);
+        let title = if set.is_some() { model.title() } else { format!("{} N={dimension}", model.title()) };
+        let (table, layout) = (if request.last { means.last() } else { means.clone() }, means.layout());
+        let rows = Rows::new(title, record, table.columns().to_vec(), table.rows());
+        let rows = match request.last {
+            true => rows.laid_out(layout, table.columns().len() + 1 - layout.columns().len(), &[]),
+            false => rows.laid_out(layout, 1, if options.runs > 1 { &["_se", "_sd"] } else { &[] }),
+        };
         Ok(Rows {
             failure: means.failure().map(str::to_owned),
             warnings: [model.warnings(), &warnings].concat(),

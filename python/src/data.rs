@@ -80,6 +80,17 @@ pub fn tensor_columns<'t>(tensors: impl IntoIterator<Item = &'t Tensor>, mut fir
     tensors.into_iter().map(place).collect()
 }
 
+/// The outputs and the states of a layout, and then again with each ending. A name that is taken keeps its meaning.
+pub fn repeated_columns(layout: &Layout, first: usize, endings: &[&str]) -> Vec<TensorColumns> {
+    let (tensors, len) = (|| layout.outputs.iter().chain(&layout.states), layout.columns().len() - 1);
+    let copy = |(ending, number): (&&str, usize)| {
+        let own = tensor_columns(tensors(), first + number * len).into_iter();
+        own.map(|(name, shape, storage, first)| (name + ending, shape, storage, first)).collect::<Vec<_>>()
+    };
+    let copies = endings.iter().zip(1..).flat_map(copy).filter(|own| tensors().all(|tensor| tensor.name != own.0));
+    tensor_columns(tensors(), first).into_iter().chain(copies).collect()
+}
+
 impl TensorData {
     pub fn of<'t>(tensors: impl IntoIterator<Item = &'t Tensor> + Clone, numbers: Vec<f64>) -> Self {
         let columns = tensors.clone().into_iter().flat_map(Tensor::column_names).collect();
@@ -106,20 +117,21 @@ impl Rows {
         Self { data, title, record: Value::from(record).to_string(), ..Self::default() }
     }
 
-    /// The same rows, whose columns after `alpha` are the outputs and the states of a layout.
-    pub fn laid_out(mut self, layout: &Layout) -> Self {
-        self.data.tensors = tensor_columns(layout.outputs.iter().chain(&layout.states), 1);
+    /// The same rows, whose columns from the `first` are the outputs and the states of a layout, and those again with some endings.
+    pub fn laid_out(mut self, layout: &Layout, first: usize, endings: &[&str]) -> Self {
+        self.data.tensors = repeated_columns(layout, first, endings);
         let shown = if layout.outputs.is_empty() { &layout.states } else { &layout.outputs };
         Self { shown: shown.iter().flat_map(Tensor::column_names).collect(), ..self }
     }
 
     pub fn of_curve(title: String, record: Record, curve: &Curve) -> Self {
         let last = curve.last();
+        let endings: &[_] = if curve.columns().len() > last.row().len() { &["_sd"] } else { &[] };
         Self {
             last: Some((&last).into()),
             stopped: curve.stopped(),
             warnings: curve.warnings().to_vec(),
-            ..Self::new(title, record, curve.columns(), curve.rows()).laid_out(last.layout())
+            ..Self::new(title, record, curve.columns(), curve.rows()).laid_out(last.layout(), 1, endings)
         }
     }
 }

@@ -41,8 +41,6 @@ mod _native {
     #[pymodule_export]
     const ATOL: f64 = limits::ATOL;
     #[pymodule_export]
-    const DIMENSION: usize = limits::DIMENSION;
-    #[pymodule_export]
     const RUNS: usize = limits::RUNS;
     #[pymodule_export]
     const SWEEP_POINTS: usize = limits::SWEEP_POINTS;

@@ -118,7 +118,7 @@ impl Ode {
                 rows.iter().map(|(alpha, state)| evaluator.point(*alpha, state)).collect::<Result<_, _>>()?;
             let rows: Vec<_> = points.iter().map(|point| point.row()).collect();
             let layout = &evaluator.layout().whole();
-            let rows = Rows::new(self.title.clone(), Record::new(), layout.columns(), &rows).laid_out(layout);
+            let rows = Rows::new(self.title.clone(), Record::new(), layout.columns(), &rows).laid_out(layout, 1, &[]);
             Ok::<_, NativeError>(Rows { last: points.last().map(Into::into), ..rows })
         };
         Ok(py.detach(tabulate)?)

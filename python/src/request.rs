@@ -2,7 +2,7 @@
 
 use macrodyn_runtime::{
     Cache, Error, Model, ModelBuilder,
-    analysis::{FixedPointOptions, OptimiseOptions},
+    analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions},
     io::state_file,
     solver::{Integration, Problem, Times, cores},
 };
@@ -39,6 +39,8 @@ pub struct Request {
     constant: bool,
     pub task: String,
     pub last: bool,
+    runs: usize,
+    by: String,
 }
 
 impl Request {
@@ -78,6 +80,10 @@ impl Request {
 
     pub fn optimise_options(&self) -> OptimiseOptions {
         OptimiseOptions { constant: self.constant, bounds: self.bounds.clone() }
+    }
+
+    pub fn simulate_options(&self) -> NativeResult<SimulateOptions> {
+        Ok(SimulateOptions { runs: self.runs, by: self.by.parse()? })
     }
 
     pub fn times(&self) -> Times {

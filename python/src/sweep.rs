@@ -8,15 +8,12 @@ use std::{
     },
 };
 
-use macrodyn_runtime::{
-    solver::program::Tensor,
-    sweep::{self, Sweep, SweepTable, Task},
-};
+use macrodyn_runtime::sweep::{self, Sweep, SweepTable, Task};
 use pyo3::prelude::*;
 use serde_json::Value;
 
 use crate::{
-    data::{Numbers, Rows, TensorData, tensor_columns},
+    data::{Numbers, Rows, TensorData, repeated_columns},
     error::{NativeResult, bad_input},
     job::{Job, locked},
     request::Request,
@@ -25,9 +22,12 @@ use crate::{
 fn sweep_of(request: &Request) -> NativeResult<Sweep<'static>> {
     let task = match request.task.as_str() {
         "run" => Task::Run,
+        "simulate" => Task::Simulate(request.simulate_options()?),
         "fixed_point" => Task::FixedPoint(request.fixed_point_options()),
         "optimise" => Task::Optimise(request.optimise_options()),
-        other => return bad_input(format!("a sweep cannot do `{other}`; choose run, fixed_point or optimise")),
+        other => {
+            return bad_input(format!("a sweep cannot do `{other}`; choose run, simulate, fixed_point or optimise"));
+        }
     };
     let sweep =
         request.builder()?.sweep().task(task).seeds(request.seeds.iter().copied()).options(request.integration()?);
@@ -105,8 +105,8 @@ fn rows(title: String, table: &SweepTable) -> Rows {
         cells.iter_mut().zip((0..keys).chain([failure])).for_each(|(column, place)| column.push(row[place].take()));
     }
     let names = columns[..keys].iter().chain([&columns[failure]]).cloned();
-    let stored = || layout.outputs.iter().chain(&layout.states);
-    let mut tensors = tensor_columns(stored(), failure - stored().map(Tensor::stored_len).sum::<usize>());
+    let first = failure - (layout.columns().len() - 1) * (1 + table.endings().len());
+    let mut tensors = repeated_columns(layout, first, table.endings());
     // Where the sizes are swept, a site-symmetric tensor has no one shape. And a swept name keeps its column.
     let is_size_swept = layout.site_symmetric && layout.sizes.iter().any(|size| columns[..keys].contains(&size.name));
     tensors.retain(|(name, shape, _, first)| !(is_size_swept && !shape.is_empty() || columns[..*first].contains(name)));

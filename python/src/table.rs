@@ -60,14 +60,16 @@ pub fn save_table(path: PathBuf, cells: Cells<'_>, record: &str) -> NativeResult
     })?)
 }
 
-/// A label, the points, and their errors if they have any.
-type Line = (String, Vec<(f64, f64)>, Option<Vec<f64>>);
+/// A label, the points, and their errors or their spreads if they have any.
+type Line = (String, Vec<(f64, f64)>, Option<Vec<f64>>, Option<Vec<f64>>);
 
 /// The labels of the axes, whether the values suit a logarithmic one, and the lines.
 #[pyfunction]
 pub fn drawing(cells: Cells<'_>, x: Option<String>, y: Vec<String>) -> NativeResult<(String, String, bool, Vec<Line>)> {
     let table = Table::of_cells("the table", cells.0.clone(), cells.rows());
     let drawing = Drawing::of(&[(String::new(), table)], &Request { x, y })?;
-    let lines = drawing.labelled().map(|(label, line)| (label, line.points.clone(), line.errors.clone()));
+    let lines = drawing
+        .labelled()
+        .map(|(label, line)| (label, line.points.clone(), line.errors.clone(), line.deviations.clone()));
     Ok((drawing.x.clone(), drawing.y().unwrap_or_default().to_owned(), drawing.suits_log_scale(), lines.collect()))
 }

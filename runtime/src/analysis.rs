@@ -1,6 +1,6 @@
 //! The steps of an analysis that the command line, Python and sweeps have in common.
 
-use macrodyn_solver::{self as solver, Curve, Means, Optimisation, Problem, Progress, Search, short};
+use macrodyn_solver::{self as solver, By, Curve, Means, Optimisation, Problem, Progress, Search, short};
 
 use crate::{error::Error, model::builder::ModelBuilder, verdict::Report, verify::Verifier};
 
@@ -35,6 +35,21 @@ impl OptimiseOptions {
     pub fn search<'a>(&self, problem: Problem) -> Optimisation<'a> {
         let search = if self.constant { problem.optimise().constant() } else { problem.optimise() };
         self.bounds.iter().fold(search, |search, (name, low, high)| search.within(name, *low..*high))
+    }
+}
+
+/// The options of a simulation.
+#[derive(Clone, Debug)]
+pub struct SimulateOptions {
+    /// The number of runs.
+    pub runs: usize,
+    /// The method.
+    pub by: By,
+}
+
+impl Default for SimulateOptions {
+    fn default() -> Self {
+        Self { runs: solver::limits::RUNS, by: By::Auto }
     }
 }
 
@@ -74,4 +89,17 @@ pub fn describe_steps(progress: Progress) -> String {
 pub fn describe_runs(progress: Progress) -> String {
     let best = progress.best.map(|best| format!(", best {}", short(best)));
     format!("{} runs{}", progress.steps, best.unwrap_or_default())
+}
+
+/// The distribution of a simulation's stopping times, in words.
+pub fn describe_stops(times: &solver::StoppingTimes) -> String {
+    let shown = |value: Option<f64>| value.map_or("unknown".to_owned(), short);
+    let quantiles =
+        solver::StoppingTimes::CHANCES.map(|own| format!("{}%: {}", own * 100.0, shown(times.quantile(own))));
+    let (stopped, [mean, se, sd]) = (times.times().len(), [times.mean(), times.se(), times.sd()].map(shown));
+    format!(
+        "{stopped} of {} runs stopped, at alpha = {mean} ± {se} with a spread of {sd}; quantiles {}",
+        stopped + times.unstopped(),
+        quantiles.join(", ")
+    )
 }

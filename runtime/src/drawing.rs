@@ -45,6 +45,8 @@ pub struct Line {
     pub points: Vec<(f64, f64)>,
     /// The standard error of each.
     pub errors: Option<Vec<f64>>,
+    /// The spread between runs of each, unless it has errors.
+    pub deviations: Option<Vec<f64>>,
 }
 
 /// What is on one set of axes.
@@ -88,7 +90,9 @@ fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
         }
     }
     let is_result = |name: &&String| {
-        let is_flag = table.swept().is_some() && *name == "stopped";
+        let is_flag = *name == "stopped"
+            && (table.swept().is_some() || table.names().get(1).is_some_and(|own| own == "run"))
+            || *name == "run" && table.names().get(1) == Some(name) && table.names().len() > 2;
         let time = TIMES[usize::from(table.texts(TIMES[0]).is_err())];
         !(name.is_empty()
             || is_flag
@@ -136,13 +140,18 @@ impl Drawing {
             }
             for (setting, rows) in groups(table, &keys, columns[0].len())? {
                 for (&name, column) in wanted.iter().zip(&columns[1..]) {
-                    let errors = table.names().iter().find(|other| other.strip_suffix("_se") == Some(name));
-                    let errors = errors.map(|errors| table.columns_with_gaps(&[errors])).transpose()?;
+                    let beside = |ending: &str| {
+                        let column = table.names().iter().find(|other| other.strip_suffix(ending) == Some(name));
+                        let column = column.map(|own| table.columns_with_gaps(&[own])).transpose()?;
+                        Ok::<_, Error>(column.map(|only| rows.iter().map(|&row| only[0][row]).collect()))
+                    };
+                    let errors = beside("_se")?;
                     lines.push(Line {
                         origin: [label, &setting].into_iter().filter(|part| !part.is_empty()).join(": "),
                         column: name.to_owned(),
                         points: rows.iter().map(|&row| (columns[0][row], column[row])).collect(),
-                        errors: errors.map(|only| rows.iter().map(|&row| only[0][row]).collect()),
+                        deviations: if errors.is_none() { beside("_sd")? } else { None },
+                        errors,
                     });
                 }
             }

@@ -44,6 +44,7 @@ impl ModelBuilder {
 
     /// The checked tree of a model that is to be printed, in which each schedule is an expression.
     fn printable(&self, notation: Notation) -> Result<compiler::Model, Error> {
+        self.refuse_dimension()?;
         let written = |assignment: &String| match Self::schedule_file(assignment) {
             Some(file) if !self.is_spectrum(file.0) => {
                 Ok(format!("{}={}", file.0, piecewise(&self.schedule_rows(&file)?)?))
@@ -63,22 +64,34 @@ impl ModelBuilder {
     /// The equations that the rule gives, in the model's own names: as a complete model, or as LaTeX.
     /// Those of the site-symmetric form have their averages closed.
     pub fn derive(&self, notation: Notation) -> Result<String, Error> {
-        self.derivation(notation, false)
+        self.derivation(notation, false, false)
     }
 
     /// The same as [`Self::derive`], after the increments, the contractions, the terms kept and dropped, and the averages.
     pub fn derive_with_steps(&self, notation: Notation) -> Result<String, Error> {
-        self.derivation(notation, true)
+        self.derivation(notation, true, false)
+    }
+
+    /// The same as [`Self::derive`], with the covariance D of N times one step: `D_Q_R[i,k,j,n]` for `Q[i,k]` and `R[j,n]`.
+    pub fn derive_with_noise(&self, notation: Notation) -> Result<String, Error> {
+        self.derivation(notation, false, true)
     }
 
     #[doc(hidden)]
-    pub fn derivation(&self, notation: Notation, with_steps: bool) -> Result<String, Error> {
+    pub fn derivation(&self, notation: Notation, with_steps: bool, with_noise: bool) -> Result<String, Error> {
+        if with_noise && self.options.site_symmetric {
+            return Err(Error::Setting(
+                "the noise breaks site symmetry, so it is derived in the full form, for all sizes".to_owned(),
+            ));
+        }
         let model = self.printable(notation)?;
         compiler::lower(&model.without_equations())?;
         let (written, model) = (&model, compiler::rederived_for_all_sizes(&model)?);
         let system = compiler::lower(&model)?;
         compiler::require_equations(&model)?;
         let reduced = self.options.site_symmetric.then_some(&system);
+        let with_noise = with_noise.then(|| compiler::with_noise(&model)).transpose()?;
+        let model = with_noise.as_ref().map_or(&model, |own| &own.0);
         let replaced = self.agreement(written, None).differences.into_iter().map(|(line, _)| line).collect_vec();
         let remark = |sign: &str| {
             replaced
@@ -89,8 +102,8 @@ impl ModelBuilder {
                 .join("")
         };
         Ok(match notation {
-            Notation::Eq => readable(remark("//") + &emit::derivation::model(&model, reduced, with_steps)?)?,
-            Notation::Latex => remark("%") + &emit::derivation::latex(&model, reduced, with_steps)?,
+            Notation::Eq => readable(remark("//") + &emit::derivation::model(model, reduced, with_steps)?)?,
+            Notation::Latex => remark("%") + &emit::derivation::latex(model, reduced, with_steps)?,
             _ => return Err(Error::Setting("a derivation is printed as a model or as LaTeX".to_owned())),
         })
     }

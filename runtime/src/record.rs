@@ -1,7 +1,7 @@
 //! What a JSON file says of how its rows were made: all that is needed to repeat them.
 
 use macrodyn_core::Source;
-use macrodyn_solver::{Curve, Integration, Optimum, Point, Times};
+use macrodyn_solver::{Curve, Integration, Means, Optimum, Point, Times};
 use serde_json::json;
 
 use crate::{
@@ -75,19 +75,18 @@ pub fn optimum(model: &Model, options: &Integration, best: &Optimum) -> Record {
 }
 
 /// Of a simulation with this dimension and this number of runs.
-pub fn simulation(
-    model: &Model,
-    start: &Point,
-    times: &Times,
-    [dimension, runs]: [usize; 2],
-    failure: Option<&str>,
-) -> Record {
+pub fn simulation(model: &Model, start: &Point, times: &Times, [dimension, runs]: [usize; 2], means: &Means) -> Record {
+    let mut start = state_file::to_json(start);
+    let is_shown = |name: &String| !name.starts_with("estimate ");
+    start.as_object_mut().into_iter().for_each(|own| own.retain(|name, _| is_shown(name)));
     let entries = json!({
-        "start": state_file::to_json(start),
+        "start": start,
         "until": times.until,
         "N": dimension,
         "runs": runs,
-        "failure": failure,
+        "by": means.by().to_string(),
+        "stopping_times": means.stopping_times().map(report::stopping_times),
+        "failure": means.failure(),
     });
     extended(compiled(model), entries)
 }

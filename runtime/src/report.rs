@@ -27,7 +27,7 @@ pub struct Extras {
 
 /// Evaluates a problem at its start. If a numerical average misses the tolerance, `warning` says by how much.
 pub fn evaluate(problem: &Problem, extras: Extras) -> Result<Value, Error> {
-    let mut evaluator = problem.evaluator()?;
+    let mut evaluator = problem.clone().without_band().evaluator()?;
     let (layout, (alpha, state)) = (evaluator.layout().whole(), evaluator.start());
     let state = state.to_vec();
     let mut report = Map::new();
@@ -94,4 +94,14 @@ fn nanoseconds_per_call(evaluator: &mut Evaluator, alpha: f64, state: &[f64]) ->
     }
     let best = (0..BATCHES).try_fold(Duration::MAX, |best, _| Ok::<_, SolverError>(best.min(batch(calls)?)))?;
     Ok(best.as_secs_f64() * 1e9 / f64::from(calls))
+}
+
+/// The times at which the runs of a simulation stopped, with their mean, spread and quantiles.
+pub fn stopping_times(times: &macrodyn_solver::StoppingTimes) -> Value {
+    let quantiles =
+        macrodyn_solver::StoppingTimes::CHANCES.map(|chance| (chance.to_string(), json!(times.quantile(chance))));
+    json!({
+        "mean": times.mean(), "sd": times.sd(), "se": times.se(), "quantiles": Map::from_iter(quantiles),
+        "unstopped": times.unstopped(), "times": times.times(),
+    })
 }

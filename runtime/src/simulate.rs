@@ -1,27 +1,49 @@
 //! From a model's text to a simulation of its rule.
 
-use macrodyn_core::{self as compiler, Diagnostic, Errors, Options};
-use macrodyn_solver::{self as solver, Simulation};
+use macrodyn_core::{self as compiler, Diagnostic, Equation, Errors, Options, tree::Symbol};
+use macrodyn_solver::{self as solver, Programs, Simulation, System};
 
 use crate::{
     error::Error,
     jit,
-    model::{builder::ModelBuilder, compiled::Model},
+    model::{builder::ModelBuilder, compiled::Model, finite::rule_programs},
 };
 
-/// What a simulation runs, with a level of the spectrum for each of so many directions.
-fn programs(model: &compiler::Model, directions: Option<usize>) -> Result<solver::Programs, Error> {
-    let mut model = model.clone();
-    if let Some((levels, count)) = model.levels.as_mut().zip(directions) {
+/// A model whose dear outputs are estimated, and its programs for the levels that a run has.
+struct Compiler {
+    model: compiler::Model,
+    measured: Vec<(Symbol, Equation)>,
+    programs: Programs,
+}
+
+fn programs(model: &compiler::Model, measured: &[(Symbol, Equation)]) -> Result<Programs, Error> {
+    Ok(Programs {
+        rule: rule_programs(model, None)?,
+        start: jit::system(compiler::compile_start(model, &Options::default())?)?,
+        estimates: (!measured.is_empty()).then(|| rule_programs(model, Some(measured))).transpose()?,
+    })
+}
+
+fn as_setting(error: Error) -> solver::Error {
+    solver::Error::Setting(error.message())
+}
+
+impl solver::Compiler for Compiler {
+    fn programs(&self, directions: Option<usize>) -> Result<Programs, solver::Error> {
+        let mut model = self.model.clone();
+        let Some((levels, count)) = model.levels.as_mut().zip(directions) else { return Ok(self.programs.clone()) };
         (levels.are_directions, model.sizes[levels.size].value) = (true, count);
+        programs(&model, &self.measured).map_err(as_setting)
     }
-    let ([steps, law], rule) = compiler::compile_rule(&model)?;
-    let start = jit::system(compiler::compile_start(&model, &Options::default())?)?;
-    Ok(solver::Programs { start, steps: jit::system(steps)?, law: jit::system(law)?, rule })
+
+    fn equations(&self) -> Result<System, solver::Error> {
+        let compiled = || jit::system(compiler::compile(&compiler::lower(&self.model)?, &Options::default())?);
+        compiled().map_err(as_setting)
+    }
 }
 
 impl ModelBuilder {
-    /// Compiles the rule itself, to be run on real weight vectors. It needs no limit and no closed form.
+    /// Compiles the rule itself, to be run at finite N. It needs no limit and no closed form.
     ///
     /// A model is refused if one of its `d` lines differs from what the rule gives.
     pub fn simulation<'a>(&self) -> Result<Simulation<'a>, Error> {
@@ -41,25 +63,32 @@ impl ModelBuilder {
                 "in a simulation, `{name}` cannot follow a schedule, since the size of a batch reads it"
             )));
         }
-        let full = compiler::compile_start(&checked, &Options::default())?;
-        let programs = programs(&checked, checked.levels.as_ref().map(|_| 2))?;
-        let read = [&programs.steps, &programs.law].map(|own| own.layout().parameters.clone());
+        let mut estimated = checked.clone();
+        let measured = compiler::estimate_outputs(&mut estimated);
+        let full = compiler::compile_start(&estimated, &Options::default())?;
+        let programs = programs(&estimated, &measured)?;
+        let rules = [&programs.rule].into_iter().chain(&programs.estimates).flat_map(|own| &own.systems);
+        let read: Vec<_> = rules.map(|own| own.layout().parameters.clone()).collect();
         let symmetric =
-            self.options.site_symmetric.then(|| compiler::compile_start(&checked, &self.options)).transpose()?;
+            self.options.site_symmetric.then(|| compiler::compile_start(&estimated, &self.options)).transpose()?;
         let load = |mut start: compiler::Compiled| {
             for (number, parameter) in start.program.layout.parameters.iter_mut().enumerate() {
                 parameter.read_during_run |= read.iter().any(|own| own[number].read_during_run);
             }
-            builder.model_of(&checked, start)
+            builder.model_of(&estimated, start)
         };
         let (mut model, symmetric) = (load(full)?, symmetric.map(load).transpose()?.map(|model| model.problem));
-        let with_levels = checked.levels.is_some().then(|| checked.clone());
-        let simulation = solver::simulation(model.problem(), symmetric, move |dimension| match &with_levels {
-            Some(model) => {
-                self::programs(model, Some(dimension)).map_err(|error| solver::Error::Setting(error.message()))
-            }
-            None => Ok(programs.clone()),
-        });
+        let plain: Vec<_> = (0..checked.definitions.len())
+            .filter(|&at| checked.definitions[at].value == estimated.definitions[at].value)
+            .collect();
+        // What is estimated has no part in the rule, and may have no value to compare.
+        let checked = compiler::Model { definitions: checked.with_outputs(&plain).definitions, ..checked };
+        let simulation = solver::simulation(
+            model.problem(),
+            symmetric,
+            measured.len(),
+            Compiler { model: estimated, measured, programs },
+        );
         // A start that cannot be made is told when the simulation is run.
         let agreement = self.agreement(
             &checked,

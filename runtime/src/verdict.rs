@@ -31,7 +31,7 @@ pub struct Check {
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Report {
-    /// The claims, the equations and the averages, in that order.
+    /// The claims, the equations, the averages and the noise, in that order.
     pub checks: Vec<Check>,
     /// Each set of sizes that was tried, such as `K=3 M=2`.
     pub sizes: Vec<String>,

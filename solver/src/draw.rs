@@ -1,7 +1,7 @@
-//! The random numbers of starting values.
+//! The random numbers of starting values and of examples.
 
 use macrodyn_program::Distribution;
-use rand::{RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
@@ -19,4 +19,12 @@ pub fn draw(distribution: Distribution, seed: u64, tensor: &str, ordinal: usize,
         Distribution::Uniform => generator.random(),
         Distribution::Normal => generator.sample(StandardNormal),
     }
+}
+
+/// One of the independent streams that a seed has for a purpose.
+pub fn stream(seed: u64, purpose: &str, number: usize) -> Xoshiro256PlusPlus {
+    let key = [seed, stable_hash(purpose.bytes()), number as u64, 0].map(u64::to_le_bytes);
+    Xoshiro256PlusPlus::from_rng(&mut ChaCha8Rng::from_seed(
+        key.as_flattened().try_into().expect("four words are 32 bytes"),
+    ))
 }

@@ -4,9 +4,11 @@
 
 mod draw;
 mod error;
+mod example;
 mod exec;
 mod fixed_point;
 mod format;
+mod gram;
 mod integrate;
 pub mod limits;
 mod numerics;
@@ -29,7 +31,8 @@ pub use error::{Error, Failure};
 pub use exec::{
     evaluator::Evaluator,
     pool::cores,
-    system::{Blocks, MacroModel, System},
+    setup::LazyBand,
+    system::{BandPrograms, Blocks, DerivedNoise, MacroModel, RulePrograms, System},
 };
 /// For the benchmark that holds them against other crates.
 #[doc(hidden)]
@@ -40,7 +43,7 @@ pub use exec::{
 pub use fixed_point::{FixedPoint, Search};
 pub use format::short;
 pub use integrate::{
-    Run,
+    Run, noise_at_start,
     options::{Integration, Solver},
     rows::Times,
 };
@@ -52,10 +55,12 @@ pub use optimise::{Optimisation, Optimum, ends};
 pub use problem::{Problem, problem};
 pub use progress::Progress;
 pub use results::{
-    curve::{Curve, Statistics},
+    curve::{Curve, Statistics, deviation_names},
     means::Means,
+    method::By,
     point::{Point, SiteMatrix},
+    stopping::StoppingTimes,
 };
 pub use schedule::Schedule;
-pub use simulate::{Programs, Simulation, simulation};
+pub use simulate::{Compiler, Programs, Simulation, simulation};
 pub use start::{Densities, Start, Values};

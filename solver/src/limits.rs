@@ -38,3 +38,11 @@ pub const FIXED_POINT_EQUATIONS: usize = 3000;
 pub const SCAN_STEPS: usize = 30_000;
 /// Points in one sweep.
 pub const SWEEP_POINTS: usize = 1_000_000;
+/// Where runs by examples, and by diffusion, give up on a stop condition if they have no other end.
+pub const SIMULATED_HORIZONS: [f64; 2] = [1e4, 1e6];
+/// The input dimension, so that floats count its examples.
+pub const MOST_DIMENSION: usize = 1_000_000_000_000_000;
+/// Equations whose spread between runs is followed, and the steps of that.
+pub const BAND_EQUATIONS: usize = 1000;
+/// See [`BAND_EQUATIONS`].
+pub const BAND_STEPS: usize = 200_000;

@@ -10,7 +10,7 @@ use crate::{
     exec::{
         evaluator::Evaluator,
         pool::cores,
-        setup::{Setting, Setup},
+        setup::{LazyBand, Setting, Setup},
         system::System,
     },
     results::point::Point,
@@ -46,6 +46,9 @@ pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: Option<usi
         level: VectorLevel::best(),
         tolerance: crate::limits::RTOL,
         mistake: (sites == Some(0)).then(|| Error::Setting("the number of sites must be at least 1".to_owned())),
+        dimension: None,
+        run: 0,
+        band: None,
     };
     Problem { setup, view: PhantomData }
 }
@@ -103,6 +106,25 @@ impl<P: From<Point>> Problem<P> {
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { setup: Setup { threads: threads.min(cores().max(2)), ..self.setup }, ..self }
+    }
+
+    /// Makes N finite. Vectors that start at random are then drawn, and with the programs for that a run has a band.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn at_dimension(self, dimension: Option<usize>, band: Option<Arc<LazyBand>>) -> Self {
+        Self { setup: Setup { dimension, band, ..self.setup }, ..self }
+    }
+
+    /// The same with no band, for what is no run. There N can only draw the start, and is refused if it does not.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_band(mut self) -> Self {
+        if self.setup.band.take().is_some() && self.setup.dimension.is_some() && self.setup.random_families().is_empty()
+        {
+            let message = "N has no effect here, since no vector starts at random; `run` and `simulate` take it";
+            self.setup.mistake = Some(Error::Setting(message.to_owned()));
+        }
+        self
     }
 
     /// Uses other vector instructions than the widest.

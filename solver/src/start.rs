@@ -69,6 +69,13 @@ impl Start {
         self.densities.as_ref()
     }
 
+    /// The same with only some of its tensors.
+    pub(crate) fn retained(mut self, is_kept: impl Fn(&str) -> bool) -> Self {
+        self.tensors.retain(|given| is_kept(&given.0));
+        self.densities.iter_mut().for_each(|own| own.overlaps.retain(|given| is_kept(&given.0)));
+        self
+    }
+
     /// The time at which it starts.
     pub fn time(&self) -> f64 {
         self.alpha

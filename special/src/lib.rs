@@ -5,6 +5,7 @@
 #[macro_use]
 mod level;
 
+mod apply;
 mod arcsine;
 mod erf;
 mod exp;
@@ -15,6 +16,7 @@ mod tanh;
 mod testing;
 mod tetrachoric;
 
+pub use apply::apply;
 pub use arcsine::{ArcsineSum, Ranges, arcsine, arcsines};
 pub use erf::{erf, erfc};
 pub use exp::{exp, expm1, sech};

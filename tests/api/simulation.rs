@@ -25,7 +25,7 @@ pub fn assert_drift(text: &str, start: Start, dimension: usize, examples: usize)
 #[track_caller]
 pub fn assert_model_drifts(model: &ModelBuilder, text: &str, dimension: usize, examples: usize) -> f64 {
     let problem = model.compile().unwrap_or_else(|error| panic!("{text}\n{error}")).problem();
-let derived = first_point(&problem).wholes_of(&rhs(&problem));
+    let derived = first_point(&problem).wholes_of(&rhs(&problem));
     let sampled = model.simulation().unwrap().dimension(dimension).drift(examples).unwrap();
     let largest = derived.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
     let allowed = |((mean, error), derived): (&(f64, f64), &f64)| {

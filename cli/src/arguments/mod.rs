@@ -7,16 +7,15 @@ mod train;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
-use macrodyn_runtime::{Notation, solver::limits, sweep::parse_seeds};
+use macrodyn_runtime::{Notation, sweep::parse_seeds};
 
 pub use self::{
     model::ModelArguments,
-    options::count,
     train::{PredictArguments, SpectrumArguments, TrainArguments},
 };
 use self::{
     model::SeedArgument,
-    options::{ControlArguments, SearchArguments, SolverArguments, TimeArguments, number, shard},
+    options::{ControlArguments, RunsArguments, SearchArguments, SolverArguments, TimeArguments, number, shard},
 };
 
 /// A compiler for the order-parameter equations of on-line learning
@@ -79,6 +78,9 @@ pub enum Command {
         /// Show the way: the increments, the contractions, the terms kept and dropped, and the averages
         #[arg(long)]
         steps: bool,
+        /// Add the covariance D of one step, which gives the fluctuations at finite N
+        #[arg(long)]
+        noise: bool,
         /// Save it instead
         #[arg(short, long, value_name = "FILE")]
         output: Vec<PathBuf>,
@@ -96,7 +98,7 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Vec<PathBuf>,
     },
-    /// Run a model's rule on real weight vectors, whose dimension is a setting: N=1000
+    /// Run a model's rule at a finite input dimension, which is a setting: N=1000
     Simulate(SimulateArguments),
     /// Find the fixed point near the start, with its eigenvalues and its escape rate
     FixedPoint(FixedPointArguments),
@@ -197,13 +199,15 @@ pub struct SimulateArguments {
     pub seed: SeedArgument,
     #[command(flatten)]
     pub times: TimeArguments,
-    /// What is simulated: real weight vectors and inputs
-    #[arg(long, value_parser = ["vectors"], default_value = "vectors")]
-    pub by: String,
-    /// Average over this many runs, which start alike and see different examples
-    #[arg(long, value_name = "R", default_value_t = limits::RUNS)]
-    pub runs: usize,
-    /// Save the means as .csv or .json, or draw them over the equations' curve as .svg or .png; repeatable
+    /// End each run where a condition first holds, and give the distribution of those times
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    pub stop: Option<String>,
+    /// Give a row for each run, where that ended
+    #[arg(long)]
+    pub last: bool,
+    #[command(flatten)]
+    pub runs: RunsArguments,
+    /// Save the means as .csv or .json, or draw them over the equations' curve as .svg or .png, or with --stop a histogram; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
 }
@@ -258,6 +262,7 @@ pub enum Action {
     #[value(alias = "optimize")]
     Optimise,
     FixedPoint,
+    Simulate,
 }
 
 /// A name of its own, since clap would take a `Vec` for a repeated option.
@@ -294,6 +299,8 @@ pub struct SweepArguments {
     pub search: SearchArguments,
     #[command(flatten, next_help_heading = "For --do optimise")]
     pub controls: ControlArguments,
+    #[command(flatten, next_help_heading = "For --do simulate")]
+    pub runs: RunsArguments,
 }
 
 #[derive(Args)]

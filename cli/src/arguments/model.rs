@@ -15,7 +15,7 @@ use crate::{exit::Exit, output, terminal};
 pub struct ModelArguments {
     /// A built-in model, or the path of a .eq file
     model: PathBuf,
-    /// A size, parameter, activation or spectrum: K=10, eta=0.15, 'eta=min(0.15, 1/alpha)', eta=@schedule.csv, 'Sigma(u)=u^2'
+    /// A size, parameter, activation or spectrum, or the input dimension N: K=10, eta=0.15, 'eta=min(0.15, 1/alpha)', eta=@schedule.csv, 'Sigma(u)=u^2'
     #[arg(value_name = "NAME=VALUE")]
     pub settings: Vec<String>,
     /// Use the site-symmetric form, whose cost does not depend on K

@@ -5,9 +5,9 @@ use std::num::NonZero;
 use clap::Args;
 use macrodyn_runtime::{
     ModelBuilder,
-    analysis::{FixedPointOptions, OptimiseOptions},
+    analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions},
     io::cell::finite_number,
-    solver::{Integration, Solver, Times, cores, limits},
+    solver::{By, Integration, Solver, Times, cores, limits},
 };
 
 /// What is controlled unless something else is named.
@@ -63,6 +63,26 @@ pub struct ControlArguments {
     /// Choose constants, and no schedules
     #[arg(long)]
     constant: bool,
+}
+
+#[derive(Args)]
+pub struct RunsArguments {
+    /// Average over this many runs, which see different examples [default: 8]
+    #[arg(long, value_name = "R")]
+    runs: Option<usize>,
+    /// Follow the exact chain of the overlaps, real vectors, or the equations with their noise [default: overlaps where exact, else vectors]
+    #[arg(long, value_name = "overlaps|vectors|diffusion")]
+    by: Option<By>,
+}
+
+impl RunsArguments {
+    pub fn are_given(&self) -> bool {
+        self.runs.is_some() || self.by.is_some()
+    }
+
+    pub fn options(&self) -> SimulateOptions {
+        SimulateOptions { runs: self.runs.unwrap_or(limits::RUNS), by: self.by.unwrap_or_default() }
+    }
 }
 
 /// A parameter's name, and its bounds.

@@ -25,8 +25,8 @@ pub fn execute(command: Command) -> Result<(), Exit> {
         Command::Expand { model, seed, to, output } => {
             inspect::print_model(&model, &output, |builder| builder.seed(seed.seed).expand(to.into()))
         }
-        Command::Derive { model, to, steps, output, .. } => {
-            inspect::print_model(&model, &output, |builder| builder.derivation(to.into(), steps))
+        Command::Derive { model, to, steps, noise, output, .. } => {
+            inspect::print_model(&model, &output, |builder| builder.derivation(to.into(), steps, noise))
         }
         Command::Verify { model, seed, against, output } => inspect::verify(&model, seed.seed, against, &output),
         Command::Simulate(arguments) => simulate::simulate(&arguments),

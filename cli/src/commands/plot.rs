@@ -44,7 +44,7 @@ pub fn figure(drawing: &Drawing) -> Figure {
         Some(errors) => {
             figure.measurements(label, line.points.iter().zip(errors).map(|(&(x, y), &error)| (x, y, error)))
         }
-        None => figure.line(label, line.points.iter().copied()),
+        None => figure.line(label, line.points.iter().copied()).band(line.deviations.iter().flatten().copied()),
     })
 }
 

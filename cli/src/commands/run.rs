@@ -43,10 +43,13 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     terminal::warn(&curve.warnings()[reported..]);
 
     let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
-    let shown = Some(last.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(columns.len() - 1);
+    let values = last.row().len() - 1;
+    let shown = Some(last.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(values);
     let results = Results { title: model.title(), columns: &columns, rows: curve.rows(), shown, failure };
     let figure = results.shown_columns().fold(results.axes(arguments.times.log), |figure, (name, column)| {
-        figure.line(name, curve.rows().iter().map(|row| (row[0], row[column])))
+        figure
+            .line(name, curve.rows().iter().map(|row| (row[0], row[column])))
+            .band(curve.rows().iter().filter_map(|row| row.get(column + values).copied()))
     });
     let saved = results.save(&outputs, &figure, || {
         let mut record = record::run(&model, &integration, &curve, results.failure.as_deref());

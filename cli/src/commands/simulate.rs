@@ -1,13 +1,15 @@
 //! `macrodyn simulate`.
 
+use std::io::{self, IsTerminal};
+
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
     ModelBuilder, analysis, record,
-    solver::{Curve, limits},
+    solver::{Curve, Means, limits},
 };
 
 use crate::{
-    arguments::{ModelArguments, SimulateArguments, count},
+    arguments::SimulateArguments,
     exit::Exit,
     output::Outputs,
     progress,
@@ -15,57 +17,71 @@ use crate::{
     terminal,
 };
 
-/// The input dimension, and the model's arguments without it.
-fn split_dimension(model: &ModelArguments) -> Result<(usize, ModelArguments), Exit> {
-    let value = |setting: &String| Some(setting.split_once('=').filter(|parts| parts.0.trim() == "N")?.1.to_owned());
-    let mut others = model.clone();
-    others.settings.retain(|setting| value(setting).is_none());
-    let dimension = match &model.settings.iter().filter_map(value).collect::<Vec<_>>()[..] {
-        [] => Ok(limits::DIMENSION),
-        [text] => count(text).map(|value| value as usize),
-        _ => Err("it is set twice".to_owned()),
-    };
-    Ok((dimension.map_err(|why| Exit::BadInput(format!("the input dimension `N` cannot be read: {why}")))?, others))
-}
-
 pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
-    let outputs = Outputs::new(&arguments.output, &FORMATS)?;
-    let (dimension, given) = split_dimension(&arguments.model)?;
+    let (outputs, given, options) =
+        (Outputs::new(&arguments.output, &FORMATS)?, &arguments.model, arguments.runs.options());
     let builder = given.builder()?.seed(arguments.seed.seed);
+    let (set, title) = (builder.dimension()?, builder.title());
+    let (dimension, title) =
+        set.map_or_else(|| (limits::DIMENSION, format!("{title} N={}", limits::DIMENSION)), |own| (own, title.clone()));
     given.refuse_overwrite(|| builder.files(), &arguments.output, None)?;
-    let (simulation, model) = builder.simulation_and_model()?;
-    let simulation = simulation.dimension(dimension).runs(arguments.runs).threads(given.threads());
+    let (simulation, model) = arguments.stop.iter().fold(builder.clone(), ModelBuilder::stop).simulation_and_model()?;
+    let simulation = simulation.runs(options.runs).by(options.by).threads(given.threads());
     let (start, warnings) = simulation.start().map_err(|error| given.locate_error(error.into()))?;
     terminal::warn(model.warnings().iter().chain(&warnings));
-    let simulation = simulation.times(arguments.times.times()).watch(progress::watcher(analysis::describe_steps));
-    let means = analysis::partial_means(simulation.solve())?;
+    let times = if arguments.last { arguments.times.times().of_end() } else { arguments.times.times() };
+    let means =
+        analysis::partial_means(simulation.times(times).watch(progress::watcher(analysis::describe_steps)).solve())?;
+    means.note().into_iter().for_each(|note| terminal::print_line(&format!("note: {note}")));
 
-    let values = (means.columns().len() - 1) / arguments.runs.min(2);
-    let results = Results {
-        title: format!("{} N={dimension}", model.title()),
-        columns: means.columns(),
-        rows: means.rows(),
-        shown: Some(means.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(values),
+    let (ends, values) = (arguments.last.then(|| means.last()), means.layout().columns().len() - 1);
+    let shown = Some(means.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(values);
+    let results_of = |table| Results {
+        title: format!("{title}, by {}", means.by()),
+        columns: Means::columns(table),
+        rows: Means::rows(table),
+        shown,
         failure: means.failure().map(str::to_owned),
     };
-    let curve =
-        means.rows().last().filter(|_| outputs.has_picture()).and_then(|last| solution(&builder, arguments, last[0]));
-    let figure = results.shown_columns().fold(results.axes(arguments.times.log), |figure: Figure, (name, column)| {
+    let figure = match means.stopping_times() {
+        Some(times) => {
+            let (edges, counts) = times.histogram();
+            Figure::new("alpha at the stop", "runs").title(results_of(&means).title).histogram("runs", &edges, &counts)
+        }
+        None => {
+            let curve = means
+                .rows()
+                .last()
+                .filter(|_| outputs.has_picture())
+                .and_then(|last| solution(&builder, dimension, arguments, last[0]));
+            over_curve(&results_of(&means), values, curve.as_ref(), arguments.times.log)
+        }
+    };
+    let results = results_of(ends.as_ref().unwrap_or(&means));
+    let record = || record::simulation(&model, &start, &arguments.times.times(), [dimension, options.runs], &means);
+    let is_blank = means.stopping_times().is_some_and(|own| own.times().is_empty());
+    let saved = results.save(&if is_blank { outputs.without_pictures() } else { outputs }, &figure, record);
+    let stops = means.stopping_times().map(analysis::describe_stops);
+    stops.iter().filter(|_| !io::stdout().is_terminal()).for_each(|own| terminal::print_line(&format!("note: {own}")));
+    let results = if arguments.last && io::stdout().is_terminal() { results_of(&means) } else { results };
+    results.finish(saved, &figure, &stops.unwrap_or_else(|| format!("the means of {} runs", options.runs)))
+}
+
+/// The means as dots, over the curve of the equations.
+fn over_curve(results: &Results, values: usize, curve: Option<&Curve>, is_logarithmic: bool) -> Figure {
+    results.shown_columns().fold(results.axes(is_logarithmic), |figure, (name, column)| {
         let dots =
-            means.rows().iter().map(|row| (row[0], row[column], row.get(column + values).copied().unwrap_or_default()));
-        let line = curve.as_ref().map(|curve| curve.rows().iter().map(|row| (row[0], row[column])));
+            results.rows.iter().map(|row| (row[0], row[column], row.get(column + values).copied().unwrap_or_default()));
+        let line = curve.map(|curve| curve.rows().iter().map(|row| (row[0], row[column])));
         line.into_iter()
             .fold(figure, |figure, line| figure.line(format!("{name}, equations"), line))
             .measurements(format!("{name}, simulated"), dots)
-    });
-    let record =
-        || record::simulation(&model, &start, &arguments.times.times(), [dimension, arguments.runs], means.failure());
-    let saved = results.save(&outputs, &figure, record);
-    results.finish(saved, &figure, &format!("the means of {} runs", arguments.runs))
+    })
 }
 
-/// The curve of the equations from the same start, as far as there is one.
-fn solution(builder: &ModelBuilder, arguments: &SimulateArguments, end: f64) -> Option<Curve> {
-    let run = builder.compile().ok()?.problem().run().until(end).watch(progress::watcher(analysis::describe_steps));
+/// The curve of the equations from the first run's start, as far as there is one.
+fn solution(builder: &ModelBuilder, dimension: usize, arguments: &SimulateArguments, end: f64) -> Option<Curve> {
+    let problem = builder.compile().ok()?.problem().at_dimension(Some(dimension), None);
+    let run = problem.run().until(end).watch(progress::watcher(analysis::describe_steps));
     Some(analysis::partial_curve(if arguments.times.log { run.log() } else { run }.solve()).ok()?.0)
 }

@@ -40,6 +40,7 @@ fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
             arguments.action == Action::Optimise,
             "--control, --minimise and --constant need `--do optimise`",
         ),
+        (arguments.runs.are_given(), arguments.action == Action::Simulate, "--runs and --by need `--do simulate`"),
         (
             for_run,
             arguments.action != Action::FixedPoint,
@@ -51,6 +52,7 @@ fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
     }
     Ok(match arguments.action {
         Action::Run => Task::Run,
+        Action::Simulate => Task::Simulate(arguments.runs.options()),
         Action::FixedPoint => Task::FixedPoint(search.options()),
         Action::Optimise => Task::Optimise(controls.options()),
     })

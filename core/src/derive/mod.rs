@@ -13,6 +13,7 @@ mod gradient;
 mod indices;
 mod logistic;
 mod moments;
+mod noise;
 mod series;
 mod smooth;
 mod spell;
@@ -22,6 +23,7 @@ mod vanishing;
 use std::collections::HashMap;
 
 use itertools::Itertools;
+pub use noise::with_noise;
 use num_traits::Signed;
 use series::Series;
 pub use steps::{Expansion, Steps};

@@ -7,7 +7,7 @@ use macrodyn_program::NoiseLaw;
 use crate::language::tree::{Form, Input};
 use crate::language::{
     formula::{Line, number},
-    tree::{Definition, Expr, Model, Parameter, Role, Shape, Tensor},
+    tree::{Definition, Equation, Expr, Model, Parameter, Role, Shape, Tensor},
     written,
 };
 
@@ -51,8 +51,12 @@ pub fn definition(model: &Model, definition: &Definition) -> String {
 }
 
 pub fn inits(model: &Model) -> Vec<String> {
-    let inits = model.tensors.iter().filter_map(|tensor| tensor.init.as_ref());
-    inits.map(|init| format!("init {} = {};", model.show(&init.head), model.text(init.value.span))).collect()
+    let line = |init: &Equation, value: String| format!("init {} = {value};", model.show(&init.head));
+    let vectors = model.families.iter().filter_map(|own| own.random.as_ref());
+    let tensors = model.tensors.iter().filter(|own| !model.starts_at_random(own)).filter_map(|own| own.init.as_ref());
+    (vectors.map(|own| line(own, format!("random({})", model.text(own.value.span)))))
+        .chain(tensors.map(|own| line(own, model.text(own.value.span).to_owned())))
+        .collect()
 }
 
 pub fn tensors(model: &Model) -> Vec<String> {

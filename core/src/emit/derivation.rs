@@ -15,7 +15,7 @@ use crate::{
     language::{
         Errors,
         formula::{Formula, Line},
-        tree::{Claim, Definition, Equation, Expr, Form, Head, Kind, Model, Role, Subscript},
+        tree::{Claim, Definition, Equation, Expr, Form, Head, Kind, Model, Role, Subscript, Symbol},
         written,
     },
     lower::{System, lower},
@@ -65,11 +65,22 @@ fn equation_lines(model: &Model) -> Vec<Line> {
     equations(model).map(line).collect()
 }
 
-/// The outputs, and the definitions that they, the equations and `more` read.
+/// The outputs, the noise, and the definitions that they, the equations and `more` read.
 fn definitions<'m>(model: &'m Model, more: impl Iterator<Item = &'m Expr>) -> impl Iterator<Item = &'m Definition> {
-    let outputs = model.definitions.iter().filter(|own| own.role == Role::Output).map(|output| &output.value);
+    // With a spectrum, the blocks of the noise are no outputs.
+    let is_unread = |at: usize| {
+        !model
+            .expressions()
+            .flat_map(Expr::parts)
+            .any(|own| matches!(own.form, Form::Symbol(Symbol::Definition(read), _) if read == at))
+    };
+    let is_result = move |at: usize, own: &Definition| {
+        own.role == Role::Output || own.is_derived && own.head.name.starts_with("D_") && is_unread(at)
+    };
+    let outputs =
+        model.definitions.iter().enumerate().filter(move |(at, own)| is_result(*at, own)).map(|own| &own.1.value);
     let read = model.definitions_read(equations(model).map(|own| &own.value).chain(outputs).chain(more).collect());
-    let is_shown = move |(at, own): &(usize, &Definition)| own.role == Role::Output || read.contains(at);
+    let is_shown = move |(at, own): &(usize, &Definition)| is_result(*at, own) || read.contains(at);
     model.definitions.iter().enumerate().filter(is_shown).map(|(_, definition)| definition)
 }
 

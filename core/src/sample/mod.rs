@@ -6,6 +6,7 @@
 
 pub mod batches;
 pub mod cancel;
+pub mod estimates;
 pub mod rule;
 mod sampler;
 

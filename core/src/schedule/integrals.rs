@@ -82,3 +82,13 @@ impl Scheduler<'_> {
         own
     }
 }
+
+/// The most fields of a function that is no product of functions of one each, or of any that is sampled.
+pub fn joint_fields(graph: &Graph, nodes: &[NodeId]) -> usize {
+    let fields = |&node: &NodeId| {
+        let Node::Apply(Operation::Integral(number), _) = graph.node(node) else { return None };
+        let integrand = &graph.integral_of(*number).integrand;
+        Some(graph.origins[integrand].fields).filter(|&fields| !integrand.is_separable() || fields > QUADRATURE_FIELDS)
+    };
+    nodes.iter().filter_map(fields).max().unwrap_or(0)
+}

@@ -65,6 +65,7 @@ pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnosti
         .iter()
         .map(|family| model.shape(&family.head).into_iter().fold(1, usize::saturating_mul))
         .collect();
+    layout.random = (0..model.families.len()).filter(|&own| model.families[own].random.is_some()).collect();
     Ok(layout)
 }
 

@@ -182,6 +182,37 @@ pub fn of_components(
     Tape { operations: recording.take().operations, results }
 }
 
+/// The stored components of some tensors, from the inputs in a workspace.
+fn of_roots(graph: &Graph, roots: &[NodeId], layout: &Layout, slots: &HashMap<Leaf, usize>) -> Tape {
+    let stored = |node: NodeId| super::place::stored_form(graph, node);
+    let forms: HashMap<_, _> = graph
+        .reachable(roots)
+        .into_iter()
+        .filter_map(|node| Some((graph.as_leaf(&graph.whole(node))?, stored(node))))
+        .collect();
+    let slot = |leaf, at: &[usize]| match leaf {
+        Leaf::Size(_) => layout.site_symmetric.then(|| layout.sites_slot()),
+        Leaf::Time => Some(layout.time_slot()),
+        Leaf::Parameter(parameter) => Some(layout.parameter_slot(parameter)),
+        Leaf::IsSet(parameter) => Some(layout.is_set_slot(parameter)),
+        _ => Some(slots[&leaf] + forms[&leaf].position(at)),
+    };
+    let components =
+        roots.iter().flat_map(|&root| stored(root).stored_components().into_iter().map(move |at| (root, at)));
+    of_components(graph, components, &slot)
+}
+
+/// The tape of some outputs, if they are few and plain enough for vector lanes.
+pub fn for_lanes(graph: &Graph, outputs: &[NodeId], layout: &Layout, slots: &HashMap<Leaf, usize>) -> Option<Tape> {
+    let is_plain = |operation: &Operation| match operation {
+        Operation::Call(_, arguments) => arguments.len() <= 3,
+        other => !matches!(other, Operation::Solve(_)),
+    };
+    let is_small = schedule::work(graph, outputs) <= limits::LANE_WORK
+        && !graph.reachable(outputs).into_iter().any(|own| graph.is_integral(own));
+    is_small.then(|| of_roots(graph, outputs, layout, slots)).filter(|tape| tape.operations.iter().all(is_plain))
+}
+
 /// The tapes of a model that is small, and whose functions keep the digits of double-doubles. `slots` has the first slot
 /// of each input that is a tensor.
 pub fn record(graph: &Graph, roots: &Roots, layout: &Layout, slots: &HashMap<Leaf, usize>) -> Option<Tapes> {
@@ -196,22 +227,7 @@ pub fn record(graph: &Graph, roots: &Roots, layout: &Layout, slots: &HashMap<Lea
     {
         return None;
     }
-    let stored = |node: NodeId| super::place::stored_form(graph, node);
-    let forms: HashMap<_, _> =
-        nodes.iter().filter_map(|&node| Some((graph.as_leaf(&graph.whole(node))?, stored(node)))).collect();
-    let slot = |leaf, at: &[usize]| match leaf {
-        Leaf::Size(_) => layout.site_symmetric.then(|| layout.sites_slot()),
-        Leaf::Time => Some(layout.time_slot()),
-        Leaf::Parameter(parameter) => Some(layout.parameter_slot(parameter)),
-        Leaf::IsSet(parameter) => Some(layout.is_set_slot(parameter)),
-        _ => Some(slots[&leaf] + forms[&leaf].position(at)),
-    };
-    let tape = |roots: &Vec<NodeId>| {
-        let components =
-            roots.iter().flat_map(|&root| stored(root).stored_components().into_iter().map(move |at| (root, at)));
-        of_components(graph, components, &slot)
-    };
-    let [rhs, outputs, stop, branches, branch_rates, tangent] = lists.map(tape);
+    let [rhs, outputs, stop, branches, branch_rates, tangent] = lists.map(|own| of_roots(graph, own, layout, slots));
     let has_digits =
         ![&rhs, &outputs, &stop, &branches].iter().any(|tape| tape.operations.iter().any(needs_quadrature));
     has_digits.then_some(Tapes { rhs, outputs, stop, branches, branch_rates, tangent })

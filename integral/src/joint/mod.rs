@@ -15,6 +15,7 @@ use itertools::{Itertools, izip};
 use macrodyn_program::{IntegralTensors, Tape};
 use macrodyn_special::VectorLevel;
 
+pub use self::sobol::gaussian_points;
 use self::{line::Nested, rule::Rule};
 use crate::{
     Failure, Report, Shortfall, cholesky,

@@ -59,6 +59,11 @@ fn coordinates(set: usize, scrambling: usize, dimension: usize) -> &'static [f64
     })
 }
 
+/// One coordinate of 2¹⁶ scrambled Sobol points of a standard Gaussian, for dimensions below [`Integrand::FIELDS`].
+pub fn gaussian_points(dimension: usize) -> &'static [f64] {
+    coordinates(2, 0, dimension)
+}
+
 /// A batch of points, and what takes each root's values there.
 struct Batch<'a, F> {
     level: VectorLevel,

@@ -44,6 +44,8 @@ pub struct Grid {
     pub tolerance: f64,
     /// The time past which modes that are slower than those of its levels may matter.
     pub horizon: Option<f64>,
+    /// Whether the directions of each level are all alike, so that it is an eigenspace.
+    pub is_exact: bool,
 }
 
 /// What a model's functions of u depend on.
@@ -98,7 +100,8 @@ pub fn place(spectra: &Spectra, settings: &Settings, count: usize) -> Result<Gri
     loop {
         let (plan, horizon) = plan(&sampler, tolerance)?;
         if count_of(&plan) <= count {
-            return sampler.grid(filled(plan, count), tolerance, horizon);
+            let is_exact = plan.iter().all(|own| own.1 == 1);
+            return Ok(Grid { is_exact, ..sampler.grid(filled(plan, count), tolerance, horizon)? });
         }
         tolerance *= 3.0;
         if tolerance > LOOSEST {

@@ -146,7 +146,7 @@ impl<'a> Sampler<'a> {
             self.spectra.profiles.iter().positions(|own| matches!(own, Profile::Variance | Profile::Eigenvalue));
         let eigenvalues =
             spectra.map(|at| (self.spectra.names[at].clone(), values.iter().map(|own| own[0][at]).collect()));
-        Ok(Grid { eigenvalues: eigenvalues.collect(), levels, tolerance, horizon })
+        Ok(Grid { eigenvalues: eigenvalues.collect(), levels, tolerance, horizon, is_exact: false })
     }
 }
 

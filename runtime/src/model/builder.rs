@@ -7,11 +7,13 @@ use std::{
 
 use itertools::Itertools;
 use macrodyn_core::{self as compiler, Options, Settings, Source};
-use macrodyn_solver::{MacroModel, Start, Values};
+use macrodyn_solver::{MacroModel, Schedule, Start, Values};
 
-use crate::io::eigenvalue_file;
-use crate::{error::Error, io::schedule_file};
-use macrodyn_solver::Schedule;
+use super::finite::DIMENSION;
+use crate::{
+    error::Error,
+    io::{eigenvalue_file, schedule_file},
+};
 
 /// The name of each built-in model, and the first line of its comment.
 pub fn models() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -96,7 +98,7 @@ impl ModelBuilder {
     }
 
     /// Sets a size, a parameter, an activation or a spectrum: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`,
-    /// `Sigma(u)=u^2`, `Sigma=@eigenvalues.csv`.
+    /// `Sigma(u)=u^2`, `Sigma=@eigenvalues.csv`. `N=1000` sets the input dimension, which gives a run the spread between runs.
     pub fn set(mut self, assignment: impl Into<String>) -> Self {
         self.assignments.push(assignment.into());
         self
@@ -270,8 +272,9 @@ impl ModelBuilder {
         let plain = |assignment: &String| {
             Self::schedule_file(assignment).map_or_else(|| assignment.clone(), |(name, _)| format!("{name}=1"))
         };
-        let mut settings =
-            Settings { assignments: self.assignments.iter().map(plain).collect(), ..Settings::default() };
+        self.dimension()?;
+        let own = self.assignments.iter().filter(|own| Self::name_in(own) != DIMENSION);
+        let mut settings = Settings { assignments: own.map(plain).collect(), ..Settings::default() };
         let listed = self.files_set().map(|own| own.0.to_owned()).filter(|name| self.is_spectrum(name)).collect_vec();
         let with_sizes = |settings: &Settings| {
             let is_unset = |size: &&String| {

@@ -1,7 +1,9 @@
 //! A model that was compiled at run time.
 
+use std::sync::Arc;
+
 use macrodyn_core::Source;
-use macrodyn_solver::{Optimisation, Problem, Run, Search, System};
+use macrodyn_solver::{LazyBand, Optimisation, Problem, Run, Search, System};
 
 use super::builder::ModelBuilder;
 
@@ -21,6 +23,7 @@ pub(crate) struct Code {
     pub system: System,
     pub sources: Vec<Source>,
     pub warnings: Vec<String>,
+    pub band: Arc<LazyBand>,
 }
 
 impl Code {

@@ -8,6 +8,7 @@ use macrodyn_solver::{self as solver, Schedule, System, Values};
 use super::{
     builder::ModelBuilder,
     compiled::{Code, Model},
+    finite,
 };
 use crate::{error::Error, jit};
 
@@ -23,7 +24,7 @@ impl ModelBuilder {
         let tapes = move || compiler::tapes(&compiler::lower(&model).ok()?, &options);
         let system = System::with_tapes(compiled.program, code, tapes);
         let warnings = self.unstated_size(checked).into_iter().collect();
-        self.bind(Code { system, sources: checked.sources.clone(), warnings })
+        self.bind(Code { system, sources: checked.sources.clone(), warnings, band: finite::lazy_band(checked.clone()) })
     }
 
     /// Gives some code this model's start and schedules.
@@ -32,6 +33,7 @@ impl ModelBuilder {
         let parameters = &code.system.layout().parameters;
         let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
         let mut problem = solver::problem(&code.system, &defaults, None).start(self.start.clone()).seed(self.seed);
+        problem = problem.at_dimension(self.dimension()?, Some(code.band.clone()));
         let mut schedules = Vec::new();
         for file @ (name, _) in &self.files_set().collect_vec() {
             let is_list =

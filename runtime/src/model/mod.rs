@@ -3,5 +3,6 @@
 pub mod builder;
 pub mod cache;
 pub mod compiled;
+pub mod finite;
 mod load;
 mod texts;

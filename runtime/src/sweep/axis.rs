@@ -73,6 +73,10 @@ fn range(item: &str, is_whole: bool) -> Result<Vec<f64>, String> {
     Ok((0..count).map(value).collect())
 }
 
+fn is_whole(name: &str, kind: Option<Settable>) -> bool {
+    kind == Some(Settable::Size) || name == crate::model::finite::DIMENSION
+}
+
 impl Axis {
     /// Reads `NAME=LIST`. Anything else is one value, which the compiler will refuse.
     pub fn parse(assignment: &str, name: &str, kind: Option<Settable>) -> Result<Self, Error> {
@@ -92,7 +96,7 @@ impl Axis {
             {
                 return Err(refuse("a comma separates values, and decimals take a point".to_owned()));
             } else if is_range(item) {
-                values.extend(range(item, kind == Some(Settable::Size)).map_err(refuse)?.iter().map(f64::to_string));
+                values.extend(range(item, is_whole(name, kind)).map_err(refuse)?.iter().map(f64::to_string));
             } else {
                 values.push(item.to_owned());
             }
@@ -131,7 +135,7 @@ impl Axis {
     /// A value as a table has it.
     pub fn cell(&self, choice: usize) -> Value {
         match finite_number(&self.values[choice]) {
-            Some(size) if self.kind == Some(Settable::Size) && size.fract() == 0.0 => (size as i64).into(),
+            Some(size) if is_whole(&self.name, self.kind) && size.fract() == 0.0 => (size as i64).into(),
             Some(value) => value.into(),
             None => self.values[choice].as_str().into(),
         }

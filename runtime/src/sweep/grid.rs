@@ -74,6 +74,11 @@ impl Grid {
             .fold(self.builder.clone(), |builder, (axis, &choice)| builder.set(axis.assignment(choice)))
     }
 
+    /// The model with all of a point's settings.
+    pub fn builder_of(&self, point: &GridPoint) -> ModelBuilder {
+        self.builder_at(&point.choices).seed(point.seed)
+    }
+
     /// The files that the model and its schedules are read from. This also checks each value that is no plain number.
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
         let mut files = self.builder_at(&self.point(0).choices).files()?;
@@ -100,13 +105,16 @@ impl Grid {
     }
 
     /// The layout at each set of sizes at which there is one. They are all alike in the site-symmetric form.
-    pub fn layouts(&self) -> impl Iterator<Item = Layout> {
+    pub fn layouts(&self, is_simulated: bool) -> impl Iterator<Item = Layout> {
         let count = |axis: &Axis| if axis.kind == Some(Settable::Size) { axis.values.len() } else { 1 };
         let is_symmetric = self.builder.options.site_symmetric;
         let layout = move |choices: Vec<usize>| {
-            compiler::layout(&compiler::lower(&self.builder_at(&choices).checked().ok()?).ok()?, is_symmetric)
-                .ok()
-                .map(|own| own.whole())
+            let mut model = self.builder_at(&choices).checked().ok()?;
+            let estimates = if is_simulated { compiler::estimate_outputs(&mut model).len() } else { 0 };
+            let model = if is_simulated { model.without_equations() } else { model };
+            let mut layout = compiler::layout(&compiler::lower(&model).ok()?, is_symmetric).ok()?.whole();
+            layout.states.truncate(layout.states.len() - estimates);
+            Some(layout)
         };
         let layouts = self.axes.iter().map(|axis| 0..count(axis)).multi_cartesian_product().filter_map(layout);
         layouts.take(if is_symmetric { 1 } else { usize::MAX })

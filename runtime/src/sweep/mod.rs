@@ -14,7 +14,7 @@ use std::{
     path::PathBuf,
 };
 
-use macrodyn_solver::{cores, ends, limits};
+use macrodyn_solver::{By, cores, ends, limits};
 use serde_json::json;
 
 pub use self::{
@@ -23,7 +23,7 @@ pub use self::{
 };
 use self::{grid::Grid, journal::Journal, task::Job};
 use crate::{
-    analysis::{FixedPointOptions, OptimiseOptions},
+    analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions},
     error::Error,
     io::{
         json::{Record, extended},
@@ -112,6 +112,11 @@ impl<'a> Sweep<'a> {
         self.task(Task::Optimise(options))
     }
 
+    /// Simulates so many runs at each point, by a method. `N` can be swept as a size can.
+    pub fn simulate(self, runs: usize, by: By) -> Self {
+        self.task(Task::Simulate(SimulateOptions { runs, by }))
+    }
+
     macrodyn_solver::time_setters!(job.integration.times);
     macrodyn_solver::solver_setters!(job.integration);
 
@@ -156,7 +161,10 @@ impl<'a> Sweep<'a> {
     #[doc(hidden)]
     pub fn worker(&self) -> Result<Worker, Error> {
         let reports_stop = self.builder.stop.is_some() && self.job.integration.times.until.is_some();
-        Ok(Worker { grid: Grid::new(&self.builder, &self.seeds)?, job: Job { reports_stop, ..self.job.clone() } })
+        Ok(Worker {
+            grid: Grid::new(&self.builder, &self.seeds)?,
+            job: Job { reports_stop, has_stop: self.builder.stop.is_some(), ..self.job.clone() },
+        })
     }
 
     /// Checks the sweep, and takes over the points in its journal.
@@ -187,6 +195,9 @@ impl<'a> Sweep<'a> {
         let (Job { task, integration, keeps_last, .. }, times) = (&self.job, &self.job.integration.times);
         let task = match task {
             Task::Run => json!({ "do": "run" }),
+            Task::Simulate(SimulateOptions { runs, by }) => {
+                json!({ "do": "simulate", "runs": runs, "by": by.to_string() })
+            }
             Task::FixedPoint(FixedPointOptions { after, maximise_escape }) => {
                 json!({ "do": "fixed-point", "after": after, "maximise_escape": maximise_escape })
             }

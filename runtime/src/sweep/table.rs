@@ -7,6 +7,7 @@ use std::{
 
 use itertools::Itertools;
 use macrodyn_program::Layout;
+use macrodyn_solver::deviation_names;
 use serde_json::Value;
 
 use super::{journal::Entries, task::Outcome};
@@ -42,6 +43,8 @@ pub struct Header {
     pub names: Vec<String>,
     keys: usize,
     layout: Layout,
+    /// Those with which the layout's columns come again.
+    endings: &'static [&'static str],
     /// The place of each of the model's columns.
     places: HashMap<String, usize>,
 }
@@ -60,8 +63,13 @@ pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
 
 impl Header {
     /// Where two names clash, the later column's gets a `_`.
-    pub fn new(keys: Vec<String>, of_task: Vec<String>, layout: Layout) -> Self {
-        let (count, first, of_model) = (keys.len(), keys.len() + 1 + of_task.len(), layout.columns().split_off(1));
+    pub fn new(keys: Vec<String>, of_task: Vec<String>, layout: Layout, endings: &'static [&'static str]) -> Self {
+        let (count, first, values) = (keys.len(), keys.len() + 1 + of_task.len(), layout.columns().split_off(1));
+        let mut of_model = values.clone();
+        for &ending in endings {
+            let plain = || values.iter().map(|name| format!("{name}{ending}")).collect();
+            of_model.extend(if ending == "_sd" { deviation_names(&values, &of_model) } else { plain() });
+        }
         let mut taken = std::collections::HashSet::from([FAILURE.to_owned()]);
         let distinct = |mut name: String| {
             while !taken.insert(name.clone()) {
@@ -74,6 +82,7 @@ impl Header {
             names: names.chain([FAILURE.to_owned()]).collect(),
             keys: count,
             layout,
+            endings,
             places: of_model.into_iter().zip(first..).collect(),
         }
     }
@@ -166,6 +175,12 @@ impl SweepTable {
     #[doc(hidden)]
     pub fn description(&self) -> (&Record, usize, &Layout) {
         (&self.record, self.header.keys, &self.header.layout)
+    }
+
+    /// The endings with which those components come again.
+    #[doc(hidden)]
+    pub fn endings(&self) -> &[&str] {
+        self.header.endings
     }
 
     /// Whether a name was swept over a logarithmic range.

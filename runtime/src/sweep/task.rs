@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use macrodyn_solver::{Curve, Error, Integration, Problem, Progress};
+use macrodyn_solver::{Curve, Error, Integration, Problem, Progress, Simulation, StoppingTimes};
 
-use crate::analysis::{FixedPointOptions, OptimiseOptions};
+use crate::analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions, partial_means};
 
 /// What a sweep does at each point.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub enum Task {
     FixedPoint(FixedPointOptions),
     /// Finds the best controls.
     Optimise(OptimiseOptions),
+    /// Runs the rule at finite N.
+    Simulate(SimulateOptions),
 }
 
 /// The result of one point.
@@ -46,6 +48,7 @@ pub struct Job {
     pub keeps_last: bool,
     /// Whether a run may end before its stop condition holds, so that its rows must say.
     pub reports_stop: bool,
+    pub has_stop: bool,
     pub controls: Vec<String>,
 }
 
@@ -69,7 +72,55 @@ impl Job {
                 ["escape_rate".to_owned()].into_iter().chain(options.maximise_escape.clone()).collect()
             }
             Task::Optimise(_) => self.controls.clone(),
+            Task::Simulate(options) if self.reports_times() => {
+                let spread = ["alpha_se", "alpha_sd"].into_iter().filter(|_| options.runs > 1).map(str::to_owned);
+                let quantiles = StoppingTimes::CHANCES.map(|own| format!("alpha_q{:02}", (100.0 * own).round()));
+                ["stopped".to_owned()].into_iter().chain(spread).chain(quantiles).collect()
+            }
+            Task::Simulate(_) => Vec::new(),
         }
+    }
+
+    /// Whether the one row of a simulation has the distribution of its stopping times.
+    fn reports_times(&self) -> bool {
+        self.has_stop && self.keeps_last
+    }
+
+    /// The endings with which the model's columns come again. `has_dimension` says whether N is set.
+    pub fn endings(&self, has_dimension: bool) -> &'static [&'static str] {
+        match &self.task {
+            Task::Run if has_dimension => &["_sd"],
+            Task::Simulate(options) if options.runs > 1 => &["_se", "_sd"],
+            _ => &[],
+        }
+    }
+
+    pub fn simulate<'a>(
+        &self,
+        simulation: Simulation<'a>,
+        options: &SimulateOptions,
+        watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a,
+    ) -> Result<Outcome, Error> {
+        let times = if self.keeps_last { self.integration.times.of_end() } else { self.integration.times.clone() };
+        let means = partial_means(simulation.runs(options.runs).by(options.by).times(times).watch(watcher).solve())?;
+        let (mut rows, failure) = (means.rows().to_vec(), means.failure().map(str::to_owned));
+        rows.drain(..if self.keeps_last { rows.len().saturating_sub(usize::from(failure.is_none())) } else { 0 });
+        if let Some((row, stops)) = rows.last_mut().zip(means.stopping_times()).filter(|_| self.reports_times()) {
+            // A run that has not stopped counts with the end, which is then a lower bound.
+            let (end, runs) = (row[0], options.runs as f64);
+            let mean = (stops.times().iter().sum::<f64>() + end * stops.unstopped() as f64) / runs;
+            let spread =
+                [stops.se(), stops.sd()].into_iter().filter(|_| options.runs > 1).map(|own| own.unwrap_or(0.0));
+            let quantiles = StoppingTimes::CHANCES.map(|own| stops.quantile(own).unwrap_or(end));
+            row.splice(..1, [mean, stops.times().len() as f64 / runs].into_iter().chain(spread).chain(quantiles));
+        }
+        rows.extend(failure.is_some().then(Vec::new));
+        Ok(Outcome {
+            columns: means.columns()[1..].to_vec(),
+            rows,
+            failure,
+            warnings: Vec::from_iter(means.note().map(str::to_owned)),
+        })
     }
 
     /// The rows of a point, or about as many if only its run will tell.
@@ -97,6 +148,7 @@ impl Job {
     ) -> Result<Outcome, Error> {
         let integration = self.integration.clone();
         match &self.task {
+            Task::Simulate(_) => unreachable!("a simulation has no problem of its own"),
             Task::Run => {
                 let stop = |has_held: bool| Vec::from_iter(self.reports_stop.then_some(f64::from(has_held)));
                 match problem.run().options(integration).watch(watcher).solve() {

@@ -18,9 +18,9 @@ use serde_json::json;
 use super::{
     grid::Grid,
     table::{self, Header},
-    task::{Job, Outcome},
+    task::{Job, Outcome, Task},
 };
-use crate::{error::Error, io::json::Record};
+use crate::{error::Error, io::json::Record, model::finite::DIMENSION};
 
 /// Progress is reported at least so often.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -44,6 +44,28 @@ impl Worker {
         Ok(json!(done).to_string())
     }
 
+    /// Fails with a text if the point does not compile.
+    fn perform_point(
+        &self,
+        number: usize,
+        threads: usize,
+        watcher: impl FnMut(solver::Progress) -> ControlFlow<()>,
+    ) -> Result<Result<Outcome, solver::Error>, String> {
+        let (Self { grid, job }, point) = (self, self.grid.point(number));
+        let (outcome, model) = match &job.task {
+            Task::Simulate(options) => {
+                let (simulation, model) =
+                    grid.builder_of(&point).simulation_and_model().map_err(|error| error.message())?;
+                (job.simulate(simulation.threads(threads), options, watcher), model)
+            }
+            _ => {
+                let model = grid.model(&point)?;
+                (job.perform(grid.problem(&model, &point).threads(threads), watcher), model)
+            }
+        };
+        Ok(outcome.map(|own| Outcome { warnings: [&own.warnings[..], model.warnings()].concat(), ..own }))
+    }
+
     /// Reports each point as it is finished, and `None` at each heartbeat without one.
     pub(super) fn work(
         &self,
@@ -51,20 +73,16 @@ impl Worker {
         threads: usize,
         mut on_result: impl FnMut(Option<(usize, Outcome)>) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), Error> {
-        let (Self { grid, job }, workers) = (self, threads.min(numbers.len()));
+        let workers = threads.min(numbers.len());
         let (next, is_cancelled, threads_each) =
             (AtomicUsize::new(0), AtomicBool::new(false), threads / workers.max(1));
         let flow =
             || if is_cancelled.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let worker = |results: mpsc::Sender<(usize, Outcome)>| {
             while let Some(&number) = numbers.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let point = grid.point(number);
-                let outcome = grid.model(&point).and_then(|model| {
-                    let problem = grid.problem(&model, &point).threads(threads_each);
-                    let mut outcome = job.perform(problem, |_| flow()).map_err(|error| error.to_string())?;
-                    outcome.warnings.extend_from_slice(model.warnings());
-                    Ok(outcome)
-                });
+                let outcome = self
+                    .perform_point(number, threads_each, |_| flow())
+                    .and_then(|own| own.map_err(|error| error.to_string()));
                 if flow().is_break()
                     || results.send((number, outcome.unwrap_or_else(|reason| Outcome::failed(&reason)))).is_err()
                 {
@@ -89,12 +107,17 @@ impl Worker {
 
     /// The columns of the whole grid, so that all shards have the same.
     pub(super) fn header(&self, points: usize) -> Result<Header, Error> {
-        let grid = &self.grid;
+        let (grid, endings) = (&self.grid, self.job.endings(self.grid.axes.iter().any(|axis| axis.name == DIMENSION)));
         let is_too_large = |layout: &Layout| {
-            let columns = layout.outputs.iter().chain(&layout.states).map(Tensor::stored_len).sum::<usize>() + 2;
+            let columns = layout.outputs.iter().chain(&layout.states).map(Tensor::stored_len).sum::<usize>()
+                * (1 + endings.len())
+                + 2;
             points as f64 * self.job.rows() as f64 * columns as f64 > limits::CURVE_NUMBERS as f64
         };
-        let layout = table::widest(grid.layouts().take_while_inclusive(|layout| !is_too_large(layout)));
+        let layout = table::widest(
+            grid.layouts(matches!(self.job.task, Task::Simulate(_)))
+                .take_while_inclusive(|layout| !is_too_large(layout)),
+        );
         if is_too_large(&layout) {
             return Err(Error::Setting(format!(
                 "the table would have more than the limit of {} numbers; keep fewer rows of each point, \
@@ -102,20 +125,16 @@ impl Worker {
                 limits::CURVE_NUMBERS
             )));
         }
-        Ok(Header::new(grid.keys(), self.job.columns(), layout))
+        Ok(Header::new(grid.keys(), self.job.columns(), layout, endings))
     }
 
     /// Starts the first and the last point. What neither accepts is a mistake in the sweep, and no failure of a point.
     pub(super) fn check_endpoints(&self) -> Result<(), Error> {
         let grid = &self.grid;
-        let setting_error = |number: usize| {
-            let point = grid.point(number);
-            let problem = grid.model(&point).map(|model| grid.problem(&model, &point));
-            match problem.map(|problem| self.job.perform(problem, |_| ControlFlow::Break(()))) {
-                Err(reason) => Some(Error::Setting(reason)),
-                Ok(Err(error @ (solver::Error::Setting(_) | solver::Error::Start(_)))) => Some(error.into()),
-                Ok(_) => None,
-            }
+        let setting_error = |number: usize| match self.perform_point(number, 1, |_| ControlFlow::Break(())) {
+            Err(reason) => Some(Error::Setting(reason)),
+            Ok(Err(error @ (solver::Error::Setting(_) | solver::Error::Start(_)))) => Some(error.into()),
+            Ok(_) => None,
         };
         let in_any = |first| {
             [grid.len - 1, grid.len / 2].into_iter().all(|number| setting_error(number).is_some()).then_some(first)

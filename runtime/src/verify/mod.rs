@@ -7,6 +7,7 @@ mod compare;
 mod edit;
 mod estimate;
 mod evaluate;
+mod noise;
 mod quadrature;
 mod reads;
 mod sizes;
@@ -128,7 +129,10 @@ impl Verifier {
             let sizes = too_large.iter().unique().join("; ");
             findings.report.notes.push(format!("nothing was checked at {sizes}, where an evaluation takes too long"));
         }
-        let report = findings.finish();
+        let mut report = findings.finish();
+        if self.is_thorough && report.passed() {
+            report.checks.extend(noise::check(&builders[0], &defaults[0]));
+        }
         // An equation that cannot run, such as one that is not symmetric, is better shown by the check that it fails.
         for (builder, model) in builders.iter().zip(&defaults).filter(|_| report.failures().next().is_none()) {
             compiler::lower(model)?;
@@ -141,6 +145,7 @@ impl Verifier {
 
     /// The model, and the one that it is held against, each with all the settings that it has a name for.
     fn builders(&self) -> Result<Vec<ModelBuilder>, Error> {
+        self.own.refuse_dimension()?;
         if !self.own.start.tensors().is_empty() {
             return Err(Error::Setting("states are drawn to verify a model, so it takes no starting state".to_owned()));
         }

@@ -1,11 +1,11 @@
 //! What an evaluator is made from.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use macrodyn_program::Layout;
 use macrodyn_special::VectorLevel;
 
-use super::system::System;
+use super::system::{BandPrograms, System};
 use crate::{error::Error, schedule::Schedule, start::Start};
 
 /// What a parameter is during a run.
@@ -32,4 +32,43 @@ pub struct Setup {
     pub tolerance: f64,
     /// A mistake in building it, which is reported when it is used.
     pub mistake: Option<Error>,
+    /// N, if it is finite, and the number of the run whose random vectors are drawn.
+    pub dimension: Option<usize>,
+    pub run: usize,
+    /// Gives the programs of the spread between runs.
+    pub band: Option<Arc<LazyBand>>,
+}
+
+/// They are compiled when a run first needs them.
+#[doc(hidden)]
+pub type LazyBand = LazyLock<Result<BandPrograms, Error>, Box<dyn FnOnce() -> Result<BandPrograms, Error> + Send>>;
+
+impl Setup {
+    /// The same settings and start, for another program of the model.
+    pub fn with_system(&self, system: &System) -> Self {
+        Self { layout: Arc::new(system.layout().clone()), system: system.clone(), ..self.clone() }
+    }
+
+    /// The families that start at random. One does not if the start gives any of its overlaps.
+    pub fn random_families(&self) -> Vec<usize> {
+        let given =
+            || self.layout.tensors().filter(|own| self.start.get(&own.name).is_some()).filter_map(|own| own.overlap);
+        self.layout
+            .random
+            .iter()
+            .copied()
+            .filter(|&family| given().all(|own| own.0 != family && own.1 != family))
+            .collect()
+    }
+
+    /// Whether each vector does. In the site-symmetric form there are as many as the sizes say.
+    pub fn random_vectors(&self) -> Vec<bool> {
+        let random = self.random_families();
+        self.layout
+            .families
+            .iter()
+            .enumerate()
+            .flat_map(|(family, &count)| vec![random.contains(&family); count])
+            .collect()
+    }
 }

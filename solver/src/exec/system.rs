@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, LazyLock, OnceLock},
 };
 
-use macrodyn_program::{Layout, Program, RoutineId, Tapes};
+use macrodyn_program::{Layout, Program, RoutineId, Rule, Tape, Tapes};
 
 use super::vector::{kernels::plan::Plan, planner};
 
@@ -92,6 +92,40 @@ impl fmt::Debug for System {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("System").field("layout", self.layout()).finish_non_exhaustive()
     }
+}
+
+/// A rule at finite N.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct RulePrograms {
+    /// The outputs of the first are the coefficients of a step, and those of the second the law of its inputs.
+    pub systems: [System; 2],
+    /// The same for vector lanes, where they are small.
+    pub tapes: [Option<Arc<Tape>>; 2],
+    pub rule: Rule,
+}
+
+/// What the spread between runs needs, in the full form.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct BandPrograms {
+    /// The start and the outputs.
+    pub start: System,
+    /// The equations, with the constants that start at random as states, and then a state for each output.
+    pub sensitivities: System,
+    pub rule: RulePrograms,
+    pub noise: Option<DerivedNoise>,
+}
+
+/// The blocks of the covariance of a step, as outputs.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct DerivedNoise {
+    pub system: System,
+    /// The two states of each.
+    pub blocks: Vec<[usize; 2]>,
+    /// What its numerical averages can afford.
+    pub tolerance: f64,
 }
 
 /// A struct that `model!` made, which keeps the text that it was made from.

@@ -64,7 +64,14 @@ impl<P: From<Point>> Problem<P> {
     /// A search for the fixed point near the start.
     pub fn fixed_point<'a>(self) -> Search<'a, P> {
         let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
-        Search { problem: self.untyped(), after: None, integration, maximised: None, watcher, view: PhantomData }
+        Search {
+            problem: self.without_band().untyped(),
+            after: None,
+            integration,
+            maximised: None,
+            watcher,
+            view: PhantomData,
+        }
     }
 }
 

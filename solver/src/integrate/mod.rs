@@ -1,5 +1,6 @@
 //! Integration: a run, from its options to its curve.
 
+pub mod band;
 mod branches;
 mod diagnosis;
 mod digits;
@@ -14,6 +15,7 @@ pub mod options;
 mod pairs;
 mod recorder;
 pub mod rows;
+mod stuck;
 pub mod symmetry;
 mod tolerance;
 pub mod trajectory;
@@ -22,6 +24,7 @@ mod zeros;
 use std::{marker::PhantomData, ops::ControlFlow};
 
 use macrodyn_program::DoubleDouble;
+use nalgebra::DMatrix;
 
 use self::{
     events::{Condition, Events},
@@ -34,7 +37,7 @@ use self::{
 };
 use crate::{
     error::{Error, Failure},
-    exec::{evaluator::Evaluator, setup::Setup},
+    exec::{evaluator::Evaluator, setup::Setup, system::BandPrograms},
     format::short,
     limits,
     numerics::real::Real,
@@ -61,6 +64,15 @@ impl<P: From<Point>> Problem<P> {
     }
 }
 
+/// The derived covariance of a step at a model's start, the same from examples, and the standard errors of that.
+#[doc(hidden)]
+pub fn noise_at_start(problem: &Problem, programs: &BandPrograms) -> Result<Option<[DMatrix<f64>; 3]>, Error> {
+    let (setup, evaluator) = (&problem.setup, problem.evaluator()?);
+    let (start, mut noise) = (evaluator.start_point(), band::noise::Noise::new(setup, programs, &evaluator.shares())?);
+    let [sampled, errors] = noise.sampled(start.alpha, &start.stored, true)?;
+    Ok(noise.derived(start.alpha, &start.stored).map(|derived| [derived, sampled, errors]))
+}
+
 impl<'a, P: From<Point>> Run<'a, P> {
     crate::time_setters!(options.times);
     crate::solver_setters!(options);
@@ -79,14 +91,38 @@ impl<'a, P: From<Point>> Run<'a, P> {
     /// Integrates. If the run fails on the way, [`Error::Failed`] holds the rows that it had.
     pub fn solve(self) -> Result<Curve<P>, Error> {
         let Self { setup, options, condition, watcher, .. } = self;
-        Run { setup, options, condition, watcher, view: PhantomData }.trace(None).map(Curve::cast)
+        Run { setup, options, condition, watcher, view: PhantomData }.with_spread().map(Curve::cast)
     }
 }
 
 /// Not generic, so that the integrator is compiled once, and not again in each crate that has a model.
 impl<'a> Run<'a> {
+    /// Integrates, and at finite N adds the spread between runs.
+    fn with_spread(mut self) -> Result<Curve, Error> {
+        let band = self.setup.band.clone().filter(|_| self.setup.dimension.is_some());
+        let programs = band.as_deref().map(|own| (**own).as_ref()).transpose().map_err(Error::clone)?;
+        let mut curve = self.rows_and_states(None)?;
+        let Some(programs) = programs else {
+            let is_limit = self.setup.dimension.is_none() && !self.setup.random_families().is_empty();
+            curve.warnings.extend(is_limit.then(|| stuck::warning(&self.setup, &curve.end)).flatten());
+            return Ok(curve);
+        };
+        // A run that keeps its states stays in floats, so that is one of its own.
+        let (mut trajectory, end) = (Trajectory::default(), curve.end.alpha);
+        let added = (self.pass(Rows::listed(Vec::new()), Some(end), Some(&mut trajectory)))
+            .and_then(|_| band::add_band(&mut curve, &self.setup, programs, &trajectory, self.watcher.as_mut()));
+        match added {
+            Ok(()) => Ok(curve),
+            Err(fault) => Err(Error::Failed(Box::new(Failure { alpha: end, reason: fault.to_string(), curve }))),
+        }
+    }
+
     /// Integrates, and keeps the state at all times if there is a place for that.
     pub(crate) fn trace(mut self, trajectory: Option<&mut Trajectory>) -> Result<Curve, Error> {
+        self.rows_and_states(trajectory)
+    }
+
+    fn rows_and_states(&mut self, trajectory: Option<&mut Trajectory>) -> Result<Curve, Error> {
         self.setup.tolerance = self.options.rtol.min(limits::AVERAGES_RTOL);
         let start = self.setup.start.alpha;
         let end = self.checked_end(start)?;

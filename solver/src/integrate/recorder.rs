@@ -127,6 +127,7 @@ impl Recorder<'_, '_> {
             densities.push(state);
         }
         Curve {
+            has_band: false,
             rows,
             densities,
             end,

@@ -19,6 +19,16 @@ pub struct Times {
 }
 
 impl Times {
+    /// The same end, with no other row.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn of_end(&self) -> Self {
+        match &self.at {
+            Some(times) => Self { at: Some(Vec::from_iter(times.iter().copied().reduce(f64::max))), ..self.clone() },
+            None => Self { points: Some(self.points.unwrap_or(1).min(1)), ..self.clone() },
+        }
+    }
+
     /// The end, which is `None` if only a stop condition knows.
     pub(crate) fn checked_end(&self, start: f64, columns: usize, has_condition: bool) -> Result<Option<f64>, Error> {
         let refuse = |why: String| Err(Error::Setting(why));

@@ -89,7 +89,13 @@ impl<P: From<Point>> Problem<P> {
     /// A search for the best values of the controls that the model was compiled with.
     pub fn optimise<'a>(self) -> Optimisation<'a> {
         let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
-        Optimisation { problem: self.untyped(), integration, is_constant: false, bounds: Vec::new(), watcher }
+        Optimisation {
+            problem: self.without_band().untyped(),
+            integration,
+            is_constant: false,
+            bounds: Vec::new(),
+            watcher,
+        }
     }
 }
 

@@ -27,6 +27,17 @@ impl Statistics {
     }
 }
 
+/// The names of the standard deviations of some columns. One that is taken gets a `_`.
+#[doc(hidden)]
+pub fn deviation_names(columns: &[String], taken: &[String]) -> Vec<String> {
+    let taken: std::collections::HashSet<_> = taken.iter().collect();
+    let free = |name: &String| {
+        std::iter::successors(Some(format!("{name}_sd")), |own| Some(format!("{own}_")))
+            .find(|own| !taken.contains(own))
+    };
+    columns.iter().filter_map(free).collect()
+}
+
 /// What rounding has done to a run's results.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rounding {
@@ -45,6 +56,8 @@ pub struct Curve<P = Point> {
     pub(crate) densities: Vec<Vec<f64>>,
     pub(crate) end: Point,
     pub(crate) stopped: bool,
+    /// Whether each row goes on with the standard deviation of each value.
+    pub(crate) has_band: bool,
     pub(crate) statistics: Statistics,
     pub(crate) warnings: Vec<String>,
     pub(crate) rounding: Rounding,
@@ -53,13 +66,18 @@ pub struct Curve<P = Point> {
 
 impl<P: From<Point>> Curve<P> {
     pub(crate) fn cast<Q>(self) -> Curve<Q> {
-        let Self { rows, densities, end, stopped, statistics, warnings, rounding, .. } = self;
-        Curve { rows, densities, end, stopped, statistics, warnings, rounding, view: PhantomData }
+        let Self { rows, densities, end, stopped, has_band, statistics, warnings, rounding, .. } = self;
+        Curve { rows, densities, end, stopped, has_band, statistics, warnings, rounding, view: PhantomData }
     }
 
-    /// The names of the columns: `alpha`, the outputs, and the stored components of the states.
+    /// The names of the columns: `alpha`, the outputs, and the stored components of the states. At finite N, each but `alpha`
+    /// comes again with `_sd`, for its spread between runs.
     pub fn columns(&self) -> Vec<String> {
-        self.end.layout.columns()
+        let mut names = self.end.layout.columns();
+        if self.has_band {
+            names.extend(deviation_names(&names[1..], &names));
+        }
+        names
     }
 
     /// The rows, each with a number for every column.
@@ -77,6 +95,7 @@ impl<P: From<Point>> Curve<P> {
     pub fn points(&self) -> impl DoubleEndedIterator<Item = P> + ExactSizeIterator {
         self.rows.iter().enumerate().map(|(number, row)| {
             let (outputs, state) = row[1..].split_at(self.end.outputs.len());
+            let state = &state[..self.end.layout().state_len()];
             let state = self.densities.get(number).map_or(state, Vec::as_slice);
             let (stored, levels) =
                 ([state, &self.end.stored[state.len()..]].concat(), self.end.wholes.as_ref().map(|own| &own.0));

@@ -2,4 +2,6 @@
 
 pub mod curve;
 pub mod means;
+pub mod method;
 pub mod point;
+pub mod stopping;

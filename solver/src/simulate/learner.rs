@@ -6,9 +6,9 @@ use itertools::izip;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::StandardNormal;
 
-use super::wiring::{Law, Terms, Wiring};
 use crate::{
     error::Error,
+    example::wiring::{Law, Terms, Wiring},
     exec::{
         evaluator::Evaluator,
         vector::packets::{Packet, combine, components, runs_mut},
@@ -89,7 +89,7 @@ impl Learner {
     }
 
     /// Draws an example and learns from it.
-    pub fn step(&mut self, alpha: f64) -> Result<(), Error> {
+    pub fn learn(&mut self, alpha: f64) -> Result<(), Error> {
         self.draw(alpha)?;
         let (wiring, [now, next]) = (&*self.wiring, &mut self.weights);
         wiring.measure(&wiring.fields, now, &mut self.inputs);

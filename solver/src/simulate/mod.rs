@@ -1,92 +1,92 @@
-//! A rule on real weight vectors of finite dimension.
+//! A rule at finite N: by real vectors, by the exact chain of their overlaps, or by diffusion.
 //!
 //! All runs advance together, a stretch at a time, so that a simulation that ends early has whole rows.
 
+mod diffusion;
+mod ensemble;
+mod examples;
+mod group;
 mod learner;
-mod means;
+mod rows;
 mod vectors;
-mod wiring;
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::ops::ControlFlow;
 
 use itertools::Itertools;
-use macrodyn_program::Rule;
-use rayon::prelude::*;
 
-use self::{learner::Learner, means::Moments, wiring::Wiring};
-use crate::exec::vector::packets::{Packet, runs_mut};
+use self::{ensemble::Ensemble, group::Fault, rows::Driver};
 use crate::{
     error::Error,
-    exec::{evaluator::Evaluator, system::System},
+    example::columns::{Moments, columns},
+    exec::{
+        evaluator::Evaluator,
+        setup::Setup,
+        system::{RulePrograms, System},
+    },
     format::short,
-    integrate::rows::Times,
+    integrate::rows::{Rows, Times},
     limits,
     problem::Problem,
     progress::{Progress, Watcher},
-    results::{means::Means, point::Point},
+    results::{curve::deviation_names, means::Means, method::By, point::Point, stopping::StoppingTimes},
+    start::Start,
 };
-
-/// About how many numbers each thread handles between two reports of progress.
-const STRETCH: usize = 1 << 27;
 
 /// A simulation that is being set up. [`Self::solve`] does it. Each row is taken after the nearest whole number of examples.
 #[must_use]
 pub struct Simulation<'a> {
     /// The start and the outputs, in the full form.
     problem: Problem,
-    programs: Compile<'a>,
+    compiler: Box<dyn Compiler + 'a>,
     /// Gives the start in the site-symmetric form, and asks for the columns of that form.
     symmetric: Option<Problem>,
+    /// How many of the last states stand for averages that are estimated.
+    estimates: usize,
+    by: By,
     dimension: usize,
     runs: usize,
     times: Times,
     watcher: Option<Watcher<'a>>,
 }
 
-/// What a simulation runs. With a spectrum, each direction is a level of it.
+/// What a simulation runs.
 #[doc(hidden)]
 #[derive(Clone)]
 pub struct Programs {
     /// The start and the outputs, in the full form.
     pub start: System,
-    /// The coefficients of a step, and the law of its inputs.
-    pub steps: System,
-    pub law: System,
-    pub rule: Rule,
+    pub rule: RulePrograms,
+    /// A rule that adds to each estimate the value whose mean it is.
+    pub estimates: Option<RulePrograms>,
 }
 
-/// Gives those for an input dimension.
-type Compile<'a> = Box<dyn Fn(usize) -> Result<Programs, Error> + 'a>;
+/// Makes what a simulation turns out to need.
+#[doc(hidden)]
+pub trait Compiler {
+    /// With so many `directions`, each is a level of the spectrum.
+    fn programs(&self, directions: Option<usize>) -> Result<Programs, Error>;
 
-/// The runs of a simulation before their first step.
-struct Ready {
-    wiring: Arc<Wiring>,
-    learners: Vec<Learner>,
-    /// The problem of the outputs, from the overlaps that the vectors have.
-    problem: Problem,
-    start: Point,
+    fn equations(&self) -> Result<System, Error>;
 }
 
-/// A simulation of some programs, from the start of `symmetric` if given, and else of `problem`.
+/// A simulation from the start of `symmetric` if given, and else of `problem`.
 pub fn simulation<'a>(
     problem: Problem,
     symmetric: Option<Problem>,
-    programs: impl Fn(usize) -> Result<Programs, Error> + 'a,
+    estimates: usize,
+    compiler: impl Compiler + 'a,
 ) -> Simulation<'a> {
-    let (dimension, runs, programs) = (limits::DIMENSION, limits::RUNS, Box::new(programs));
-    Simulation { problem, programs, symmetric, dimension, runs, times: Times::default(), watcher: None }
-}
-
-fn with_system(mut problem: Problem, system: System) -> Problem {
-    (problem.setup.layout, problem.setup.system) = (Arc::new(system.layout().clone()), system);
-    problem
-}
-
-fn first_point(evaluator: &mut Evaluator) -> Result<Point, Error> {
-    match evaluator.first_point() {
-        // An output such as an angle has no value at zero, which matters only if a row is asked for there.
-        Err(Error::NotFinite { .. }) => Ok(evaluator.last_point(evaluator.start().0, evaluator.start().1)),
-        point => point,
+    let (dimension, compiler) = (problem.setup.dimension.unwrap_or(limits::DIMENSION), Box::new(compiler));
+    Simulation {
+        problem,
+        compiler,
+        symmetric,
+        estimates,
+        by: By::Auto,
+        dimension,
+        runs: limits::RUNS,
+        times: Times::default(),
+        watcher: None,
     }
 }
 
@@ -97,7 +97,12 @@ impl<'a> Simulation<'a> {
         Self { dimension, ..self }
     }
 
-    /// The number of runs, by default 8. They start alike, and see different examples.
+    /// Chooses what is followed. The default is the overlaps, where that is exact.
+    pub fn by(self, by: By) -> Self {
+        Self { by, ..self }
+    }
+
+    /// The number of runs, by default 8. They see different examples, and start alike but for random vectors.
     pub fn runs(self, runs: usize) -> Self {
         Self { runs, ..self }
     }
@@ -124,97 +129,48 @@ impl<'a> Simulation<'a> {
         Self { watcher: Some(Box::new(watcher)), ..self }
     }
 
+    /// That of the first run.
+    fn setup(&self) -> Result<Setup, Error> {
+        let mut setup = Setup { dimension: Some(self.dimension), threads: 1, ..self.problem.setup.clone() };
+        if let Some(symmetric) = &self.symmetric {
+            let random = setup.random_families();
+            let is_drawn = |name: &str| {
+                setup.layout.tensors().any(|own| {
+                    own.name == name
+                        && own.overlap.is_some_and(|own| random.contains(&own.0) || random.contains(&own.1))
+                })
+            };
+            setup.start = Start::from(&symmetric.evaluator()?.start_point()).retained(|name| !is_drawn(name));
+        }
+        Ok(setup)
+    }
+
     /// The values at the start, and what is doubtful about them.
     #[doc(hidden)]
     pub fn start(&self) -> Result<(Point, Vec<String>), Error> {
-        let mut problem = self.problem.clone();
-        if let Some(symmetric) = &self.symmetric {
-            problem = problem.start(&symmetric.evaluator()?.first_point()?);
-        }
-        let mut evaluator = problem.evaluator()?;
-        Ok((first_point(&mut evaluator)?, evaluator.warnings().to_vec()))
+        let mut evaluator = Evaluator::<Point>::new(&self.setup()?)?;
+        let point = match evaluator.first_point() {
+            // An output such as an angle has no value at zero, which matters only if a row is asked for there.
+            Err(Error::NotFinite { .. }) => evaluator.start_point(),
+            point => point?,
+        };
+        Ok((point, evaluator.warnings().to_vec()))
     }
 
-    fn ready(&self, runs: usize) -> Result<Ready, Error> {
-        let mut start = self.start()?.0;
-        let (layout, dimension) = (&self.problem.setup.layout, self.dimension);
-        let vectors: usize = layout.families.iter().sum();
-        let refuse = |why: String| Err(Error::Setting(why));
-        if !(1..=limits::MOST_RUNS).contains(&runs) {
-            return refuse(format!("a simulation has from 1 to {} runs, not {runs}", limits::MOST_RUNS));
-        }
-        if dimension < vectors.max(1) {
-            return refuse(format!(
-                "N must be at least {}, to hold the model's vectors, but it is {dimension}",
-                vectors.max(1)
-            ));
-        }
-        let within_limit = |inputs: usize| {
-            let message = || {
-                format!("the runs would hold more than the limit of {} weights; lower N or the runs", limits::WEIGHTS)
-            };
-            (dimension.saturating_mul(runs).saturating_mul(vectors + inputs) <= limits::WEIGHTS)
-                .then_some(())
-                .ok_or_else(|| Error::Setting(message()))
-        };
-        within_limit(1)?;
-        let Programs { start: outputs, steps, law, rule } = (self.programs)(dimension)?;
-        within_limit(rule.inputs.iter().map(|own| own.0).sum())?;
-        let problem = with_system(self.problem.clone(), outputs);
-        let layout = problem.setup.layout.clone();
-        let wiring =
-            Arc::new(Wiring::new(&layout, &rule, [steps.layout(), law.layout()], dimension, problem.setup.level));
-        let vectors = if layout.levels().is_some() {
-            start =
-                first_point(&mut self.symmetric.iter().fold(problem.clone(), |own, _| own.start(&start)).evaluator()?)?;
-            vectors::with_densities(&start, &start.wholes.as_ref().expect("it has levels").0.grid.eigenvalues)
-        } else {
-            vectors::with_overlaps(&layout, &start.stored)?
-        };
-        let mut weights = vec![Packet::default(); (wiring.vectors + wiring.laws.len()) * wiring.stride];
-        for (vector, row) in weights.chunks_mut(wiring.stride).zip(vectors.row_iter()) {
-            runs_mut(vector, dimension).flatten().zip(&row).for_each(|(weight, value)| *weight = *value);
-        }
-        if let Some((levels, _)) = start.wholes.take() {
-            layout
-                .tensors()
-                .for_each(|tensor| wiring.measure(&wiring::overlaps_of(&layout, tensor), &weights, &mut start.stored));
-            start = Point::new(layout, Some(&levels), start.alpha, start.stored, start.outputs);
-        }
-        let problem = problem.start(&start);
-        let [steps, law] = [steps, law].map(|system| with_system(problem.clone().threads(1), system));
-        let evaluator = |problem: &Problem| {
-            let mut evaluator = problem.evaluator()?;
-            // A rule's outputs are none of the model's.
-            evaluator.output_prefix = "";
-            Ok::<_, Error>(evaluator)
-        };
-        let is_standard = wiring.laws.iter().all(|own| own.variance.is_none() && own.mean.is_empty());
-        let learner = |run: usize| {
-            let seed = problem.setup.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
-            Ok(Learner::new(
-                wiring.clone(),
-                evaluator(&steps)?,
-                (!is_standard).then(|| evaluator(&law)).transpose()?,
-                &weights,
-                seed,
-            ))
-        };
-        Ok(Ready { learners: (0..runs).map(learner).collect::<Result<_, Error>>()?, wiring, problem, start })
-    }
-
-    /// Holds the weights at the start, and averages N times the step of each stored component over some examples.
+    /// Holds real vectors at the start, and averages N times the step of each stored component over some examples.
     /// That tends to the right-hand side as N grows. Gives each mean with its standard error.
     pub fn drift(&self, examples: usize) -> Result<Vec<(f64, f64)>, Error> {
         if examples < 2 {
             return Err(Error::Setting("a standard error needs at least 2 examples".to_owned()));
         }
-        let Ready { mut learners, start, .. } = self.ready(1)?;
-        let learner = &mut learners[0];
-        let before = learner.state().to_vec();
-        let mut moments = Moments::new(start.layout().state_len());
+        self.require_dimension()?;
+        let (programs, wiring) = self.wiring(1)?;
+        let (mut learner, _, start) = self.learner(&programs, &wiring, 0)?;
+        let (before, states) = (learner.state().to_vec(), &start.layout().states);
+        let mut moments =
+            Moments::new(states[..states.len() - self.estimates].iter().map(|own| own.stored_len()).sum());
         for _ in 0..examples {
-            learner.step(start.alpha)?;
+            learner.learn(start.alpha)?;
             let change =
                 learner.state().iter().zip(&before).map(|(after, before)| (after - before) * self.dimension as f64);
             moments.add(start.wholes_of(&change.collect_vec()).into_iter());
@@ -223,90 +179,114 @@ impl<'a> Simulation<'a> {
         Ok(moments.means().zip(moments.standard_errors()).collect())
     }
 
-    /// Simulates. If a run fails on the way, [`Error::Simulation`] holds the rows up to there.
-    pub fn solve(mut self) -> Result<Means, Error> {
-        let (start, layout) = (self.start()?.0, self.problem.setup.layout.whole());
-        let columns = means::columns(&layout, self.symmetric.is_some());
-        let end = self.times.checked_end(start.alpha, 1 + 2 * columns.len(), false)?;
-        let (mut rows, end) = self.times.rows(start.alpha, end).zip(end).expect("there is no stop condition");
-        let Ready { wiring, mut learners, problem, start } = self.ready(self.runs)?;
-        let (dimension, threads) = (self.dimension as f64, self.problem.setup.threads.clamp(1, self.runs));
-        let work = (end - start.alpha) * dimension * (wiring.work() * self.runs) as f64;
-        if work > limits::SIMULATED_WORK {
-            let limit = limits::SIMULATED_WORK;
-            return Err(Error::Setting(format!(
-                "this would take {work:.0e} operations, and the limit is {limit:.0e}; lower N, the end or the runs"
-            )));
-        }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        let pool = pool.map_err(|cause| Error::Setting(format!("cannot start {threads} threads: {cause}")))?;
-        let stretch = (STRETCH * threads / (wiring.work() * self.runs)).max(1);
-        let time = |step: usize| start.alpha + step as f64 / dimension;
-
-        let names = columns.iter().map(|column| column.0.clone());
-        let errors = names.clone().filter(|_| self.runs > 1).map(|name| name + "_se");
-        let names = ["alpha".to_owned()].into_iter().chain(names).chain(errors).collect_vec();
+    fn column_names(&self, values: Vec<String>) -> Result<Vec<String>, Error> {
+        let spread = if self.runs > 1 { &values[..] } else { &[] };
+        let mut names = ["alpha".to_owned()]
+            .into_iter()
+            .chain(values.clone())
+            .chain(spread.iter().map(|name| format!("{name}_se")))
+            .collect_vec();
         if let Some(name) = names.iter().duplicates().next() {
             return Err(Error::Setting(format!(
                 "`{name}` is also what a simulation calls a standard error; choose another name"
             )));
         }
-        let shown = self.symmetric.as_ref().unwrap_or(&self.problem).setup.layout.whole();
-        let mut means = Means { columns: names, rows: Vec::new(), layout: shown, failure: None };
-        let mut evaluator = problem.evaluator()?;
-        let mut done = 0;
-        let mut advance = || {
-            while let Some(alpha) = rows.next() {
-                let wanted = ((alpha - start.alpha) * dimension).round() as usize;
-                while done < wanted {
-                    let steps = done..wanted.min(done + stretch);
-                    let run = |learner: &mut Learner| {
-                        steps.clone().find_map(|step| Some((step, learner.step(time(step)).err()?)))
-                    };
-                    let faults: Vec<_> = pool.install(|| learners.par_iter_mut().filter_map(run).collect());
-                    if let Some((step, fault)) = faults.into_iter().min_by_key(|fault| fault.0) {
-                        return Err((time(step), fault.to_string()));
-                    }
-                    done = steps.end;
-                    let fraction = Some((time(done) - start.alpha) / (end - start.alpha));
-                    let progress = Progress { alpha: time(done), fraction, steps: done, best: None };
-                    if self.watcher.as_mut().is_some_and(|watcher| watcher(progress).is_break()) {
-                        return Err((time(done), "it was interrupted".to_owned()));
-                    }
-                }
-                means.rows.push(
-                    row(alpha, &mut learners, &mut evaluator, &columns).map_err(|fault| (alpha, fault.to_string()))?,
-                );
-                rows.advance();
-            }
-            Ok(())
+        names.extend(deviation_names(spread, &names));
+        Ok(names)
+    }
+
+    /// Simulates. If a run fails on the way, [`Error::Simulation`] holds the rows up to there.
+    pub fn solve(mut self) -> Result<Means, Error> {
+        let [full, layout] = [&self.problem, self.symmetric.as_ref().unwrap_or(&self.problem)].map(|own| {
+            let mut layout = own.setup.layout.whole();
+            layout.states.truncate(layout.states.len() - self.estimates);
+            layout
+        });
+        let (start, columns) = (self.problem.setup.start.alpha, columns(&full, self.symmetric.is_some()));
+        let has_stop = self.problem.setup.system.program().stop.len > 0;
+        let end = self.times.checked_end(start, 1 + 3 * columns.len(), has_stop)?;
+        let names = self.column_names(columns.iter().map(|column| column.0.clone()).collect())?;
+        let Ensemble { groups, by, note } = self.ensemble(end.map(|end| end - start))?;
+        let threads = self.problem.setup.threads.clamp(1, groups.len());
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool = pool.map_err(|cause| Error::Setting(format!("cannot start {threads} threads: {cause}")))?;
+        let (dimension, watcher) = (self.dimension as f64, self.watcher.take());
+        let mut driver = Driver {
+            groups,
+            pool,
+            watcher,
+            columns,
+            span: (start, end),
+            dimension,
+            alpha: start,
+            stretch: 1.0 / dimension,
         };
-        let Err((alpha, reason)) = advance() else { return Ok(means) };
+        let mut means = Means {
+            columns: names,
+            rows: Vec::new(),
+            layout,
+            failure: None,
+            by,
+            note,
+            ends: Vec::new(),
+            stopping_times: None,
+        };
+        let horizon = end.unwrap_or(start + limits::SIMULATED_HORIZONS[usize::from(by == By::Diffusion)]);
+        let outcome = self.record(&mut driver, has_stop, horizon, &mut means);
+        let times = driver.members().filter_map(|own| own.stopped).collect();
+        means.stopping_times = has_stop.then(|| StoppingTimes::new(times, self.runs));
+        let unstopped = means.stopping_times.as_ref().map_or(0, StoppingTimes::unstopped);
+        let (alpha, reason) = match outcome {
+            Ok(()) if end.is_some() || unstopped == 0 => return Ok(means),
+            Ok(()) => (
+                horizon,
+                format!(
+                    "{unstopped} of {} runs have not met the stop condition, and with no other end they go no further",
+                    self.runs
+                ),
+            ),
+            Err(fault) => fault,
+        };
         means.failure = Some(format!("the simulation failed at alpha = {}: {reason}", short(alpha)));
         Err(Error::Simulation(means.into()))
     }
-}
 
-fn row(
-    alpha: f64,
-    learners: &mut [Learner],
-    evaluator: &mut Evaluator,
-    columns: &[(String, Vec<usize>)],
-) -> Result<Vec<f64>, Error> {
-    let mut moments = Moments::new(columns.len());
-    for learner in learners {
-        let state = learner.state();
-        evaluator.impossible_noise(alpha, state).map_or(Ok(()), |reason| Err(Error::Setting(reason)))?;
-        let values = evaluator.point(alpha, state)?.row().split_off(1);
-        // A pattern that needs more sites than there are has no component.
-        let mean = |places: &[usize]| places.iter().map(|&at| values[at]).sum::<f64>() / places.len().max(1) as f64;
-        moments.add(columns.iter().map(|column| mean(&column.1)));
-    }
-    let values = moments.means().chain(moments.standard_errors()).collect_vec();
-    match values.iter().zip(columns.iter().cycle()).find(|(value, _)| !value.is_finite()) {
-        Some((&value, (name, _))) => {
-            Err(Error::NotFinite { name: format!("the mean or the error of `{name}`"), value })
+    fn record(&self, driver: &mut Driver, has_stop: bool, horizon: f64, means: &mut Means) -> Result<(), Fault> {
+        let (start, end) = driver.span;
+        let open =
+            || if self.times.points == Some(1) { Rows::listed(Vec::new()) } else { Rows::open(start, self.times.log) };
+        let mut rows = self.times.rows(start, end).unwrap_or_else(open);
+        if has_stop {
+            driver.on_all(|(_, observer)| observer.check_stops(start))?;
         }
-        None => Ok([vec![alpha], values].concat()),
+        while let Some(alpha) = rows.next().filter(|&own| own <= horizon) {
+            driver.advance(alpha)?;
+            if driver.last_stop().is_some() {
+                break;
+            }
+            means.rows.push(driver.row(alpha)?);
+            rows.advance();
+        }
+        rows.thin(&mut means.rows);
+        if let (None, Some(points)) = (end, self.times.points) {
+            let stride = means.rows.len().div_ceil(points.saturating_sub(1).max(1)).max(1);
+            means.rows = std::mem::take(&mut means.rows).into_iter().step_by(stride).take(points - 1).collect();
+        }
+        driver.advance(horizon)?;
+        let last = driver.last_stop().unwrap_or(horizon);
+        if means.rows.last().is_none_or(|row| row[0] < last) {
+            let row = driver.row(last)?;
+            means.rows.extend((has_stop).then_some(row));
+        }
+        let end = |(member, run): (&group::Member, u32)| {
+            let stopped = has_stop.then_some(f64::from(member.stopped.is_some()));
+            [member.stopped.unwrap_or(last), run.into()]
+                .into_iter()
+                .chain(stopped)
+                .chain(driver.values(member))
+                .collect()
+        };
+        means.ends = driver.members().zip(1..).map(end).collect();
+        Ok(())
     }
 }

@@ -1,57 +1,12 @@
 //! Vectors that have given overlaps.
 
-use std::ops::Range;
-
-use itertools::Itertools;
-use macrodyn_program::{Layout, components};
+use macrodyn_program::Layout;
 use nalgebra::DMatrix;
 
-use crate::{error::Error, numerics::spectrum::pseudo_inverse};
-use crate::{overlaps::in_level, results::point::Point};
+use crate::{error::Error, gram::gram, overlaps::in_level, results::point::Point};
 
 /// As for the start of a run, an eigenvalue down to this much of the largest counts as zero.
 const TOLERATED: f64 = 1e-4;
-
-/// The numbers of a family's vectors, among those of all families.
-pub fn members(layout: &Layout, family: usize) -> Range<usize> {
-    let first = layout.families[..family].iter().sum();
-    first..first + layout.families[family]
-}
-
-/// The Gram matrix of all vectors. Where an overlap is not declared, the later family is as near to the
-/// earlier ones as the declared overlaps make it, and no nearer.
-fn gram(layout: &Layout, stored: &[f64]) -> DMatrix<f64> {
-    let side = layout.families.iter().sum();
-    let mut gram = DMatrix::zeros(side, side);
-    for (tensor, (rows, columns)) in layout.tensors().filter_map(|tensor| Some((tensor, tensor.overlap?))) {
-        for ((row, column), at) in
-            members(layout, rows).cartesian_product(members(layout, columns)).zip(components(&tensor.shape))
-        {
-            let value = stored[tensor.offset + tensor.position(&at)];
-            (gram[(row, column)], gram[(column, row)]) = (value, value);
-        }
-    }
-    for family in 0..layout.families.len() {
-        let is_declared = |other: &usize| {
-            layout.tensors().any(|tensor| [Some((family, *other)), Some((*other, family))].contains(&tensor.overlap))
-        };
-        let known = (0..family).filter(is_declared).flat_map(|other| members(layout, other)).collect_vec();
-        let own = members(layout, family).collect_vec();
-        for other in (0..=family).filter(|other| !is_declared(other)) {
-            let others = members(layout, other).collect_vec();
-            let block = |rows: &[usize], columns: &[usize]| gram.select_rows(rows).select_columns(columns);
-            let mut filled = DMatrix::identity(own.len(), others.len()) * f64::from(other == family);
-            if !known.is_empty()
-                && let Ok(inverse) = pseudo_inverse(&block(&known, &known), 1e-12 * gram.amax())
-            {
-                filled += block(&own, &known) * inverse * block(&known, &others);
-            }
-            gram.view_mut((own[0], others[0]), filled.shape()).copy_from(&filled);
-            gram.view_mut((others[0], own[0]), (others.len(), own.len())).copy_from(&filled.transpose());
-        }
-    }
-    gram
-}
 
 /// A row for each vector, with its first components; the others are zero. The input has no preferred
 /// direction, so any other choice of axes would do no better.

@@ -149,7 +149,7 @@ macro_rules! plain_enums {
 plain_enums!(Function Storage Distribution Watch Profile);
 
 structs! {
-    Layout { site_symmetric, sizes, parameters, states, constants, outputs, families }
+    Layout { site_symmetric, sizes, parameters, states, constants, outputs, families, random }
     Size { name, value }
     Parameter { name, default, read_during_run }
     Tensor { name, shape, storage, offset, overlap, levels }

@@ -130,7 +130,7 @@ impl<'a> Checker<'a> {
                 let (shape, value) = self.activation(argument.as_ref(), value)?;
                 self.model.activations.push(Activation { head, shape, value });
             }
-            (_, &Body::Vector { constant }) => self.model.families.push(Family { head, constant }),
+            (_, &Body::Vector { constant }) => self.model.families.push(Family { head, constant, random: None }),
             (_, Body::Noise { distribution, argument }) => {
                 let law = match distribution.text.as_str() {
                     "variance" => NoiseLaw::Gaussian,

@@ -82,6 +82,9 @@ impl Checker<'_> {
 
     fn init(&mut self, written: &ast::Head, value: &ast::Expr) -> Checked<()> {
         let (symbol, head) = self.target(written)?;
+        if let Symbol::Family(family) = symbol {
+            return self.random_start(family, head, value);
+        }
         let Symbol::Tensor(tensor) = symbol else {
             let message = format!("`{}` is neither a `state` nor a `const` tensor, so it takes no `init`", head.name);
             return self.fail(Diagnostic::new(head.span, message));

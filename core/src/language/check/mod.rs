@@ -11,6 +11,7 @@ mod forms;
 mod inputs;
 mod outdated;
 mod places;
+mod random;
 mod reads;
 mod replacement;
 mod subscript;
@@ -121,6 +122,10 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
     let mut checker = Checker { model, errors, listed: &settings.listed, ..Checker::default() };
     checker.declare(&statements);
     checker.equations(&statements);
+    if checker.errors.is_empty() {
+        // It records its errors.
+        let _ = checker.limit_random_starts();
+    }
     checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
     checker.model.objective = objective.and_then(|value| checker.objective(&value).ok());
     if !checker.errors.is_empty() {

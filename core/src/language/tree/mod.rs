@@ -5,6 +5,7 @@ mod expr;
 mod inputs;
 mod reads;
 mod squares;
+mod variants;
 
 use std::collections::BTreeMap;
 
@@ -110,6 +111,8 @@ pub struct UnitKind {
 pub struct Family {
     pub head: Head,
     pub constant: bool,
+    /// The mean squared length, if they start with independent Gaussian components.
+    pub random: Option<Equation>,
 }
 
 #[derive(Clone, Debug)]

@@ -95,7 +95,7 @@ pub struct Findings {
 const UNFINITE: &str = "this is not finite at any state that was drawn, so it cannot be checked";
 const OWN_FAULT: &str = "this is a fault of macrodyn, and not of the model";
 
-fn place(model: &Model, span: Span) -> String {
+pub fn place(model: &Model, span: Span) -> String {
     let source = &model.sources[span.source];
     format!("{}:{}", source.name.trim_end_matches(" (built in)"), source.text[..span.start].matches('\n').count() + 1)
 }

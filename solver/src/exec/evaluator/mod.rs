@@ -3,6 +3,7 @@
 mod derivatives;
 mod levels;
 mod precision;
+mod random;
 
 use std::{marker::PhantomData, sync::Arc};
 
@@ -141,10 +142,29 @@ impl<P: From<Point>> Evaluator<P> {
         }
         self.set_time(start.alpha);
         self.place_levels(setup)?;
+        self.run_inits(setup, false)?;
+        if let Some(dimension) =
+            setup.dimension.filter(|_| !layout.site_symmetric && !setup.random_families().is_empty())
+        {
+            overlaps::check(layout, &self.machine.workspace)?;
+            self.draw_random_start(setup, dimension);
+            self.run_inits(setup, true)?;
+        }
+        self.warnings.extend(overlaps::check(layout, &self.machine.workspace)?);
+        if setup.system.program().spectra.as_ref().is_some_and(|own| !own.are_directions) {
+            overlaps::check_levels(layout, &self.machine.workspace)?;
+        }
+        self.start.1 = self.machine.workspace[..self.state_len].to_vec();
+        self.prepare();
+        self.impossible_noise(start.alpha, &self.start.1.clone()).map_or(Ok(()), |reason| Err(Error::Setting(reason)))
+    }
+
+    fn run_inits(&mut self, setup: &Setup, keeps_overlaps: bool) -> Result<(), Error> {
+        let (layout, start) = (&setup.layout, &setup.start);
         let tensors: Vec<_> = layout.tensors().collect();
         for (number, init) in setup.system.program().inits.iter().enumerate() {
             let tensor = tensors[init.tensor];
-            if tensor.is_of_grid() {
+            if tensor.is_of_grid() || keeps_overlaps && tensor.overlap.is_some() {
                 continue;
             } else if let Some(given) = start.get(&tensor.name) {
                 let stored = self.spread(tensor, given.stored(&tensor.whole())?, start)?;
@@ -168,15 +188,7 @@ impl<P: From<Point>> Evaluator<P> {
                 .workspace
                 .copy_within(init.routine.result..init.routine.result + init.routine.len, tensor.offset);
         }
-        self.warnings.extend(overlaps::check(layout, &self.machine.workspace)?);
-        if setup.system.program().spectra.as_ref().is_some_and(|own| !own.are_directions) {
-            overlaps::check_levels(layout, &self.machine.workspace)?;
-        }
-        self.start.1 = self.machine.workspace[..self.state_len].to_vec();
-        self.machine.solve_error = None;
-        self.machine.run(&self.system, RoutineId::Prepare);
-        self.constant_solve_error = self.machine.solve_error;
-        self.impossible_noise(start.alpha, &self.start.1.clone()).map_or(Ok(()), |reason| Err(Error::Setting(reason)))
+        Ok(())
     }
 
     /// Why a routine's result is not finite, if it is not. Its values are the components of `tensors`.
@@ -308,6 +320,37 @@ impl<P: From<Point>> Evaluator<P> {
         &self.system
     }
 
+    /// The share of the directions that each level has. With no spectrum there is one.
+    pub(crate) fn shares(&self) -> Vec<f64> {
+        self.levels.as_ref().map_or(vec![1.0], |own| own.grid.levels.iter().map(|level| level.width).collect())
+    }
+
+    /// Replaces the constants, as another run has them.
+    pub(crate) fn set_constants(&mut self, constants: &[f64]) {
+        let own = &mut self.machine.workspace[self.state_len..self.time_slot];
+        if own != constants {
+            own.copy_from_slice(constants);
+            self.linearised.state.clear();
+            self.prepare();
+        }
+    }
+
+    fn prepare(&mut self) {
+        self.machine.solve_error = None;
+        self.machine.run(&self.system, RoutineId::Prepare);
+        self.constant_solve_error = self.machine.solve_error;
+    }
+
+    /// The slots of α and of the parameters that follow a schedule.
+    pub(crate) fn timed_slots(&self) -> impl Iterator<Item = usize> {
+        self.schedules.iter().map(|own| own.0).chain([self.time_slot])
+    }
+
+    /// Each of those with its value at a time.
+    pub(crate) fn timed_inputs(&self, alpha: f64) -> impl Iterator<Item = (usize, f64)> {
+        self.schedules.iter().map(move |(slot, schedule)| (*slot, schedule.at(alpha))).chain([(self.time_slot, alpha)])
+    }
+
     fn set_time(&mut self, alpha: f64) {
         self.machine.workspace[self.time_slot] = alpha;
         for (slot, schedule) in &self.schedules {
@@ -357,6 +400,11 @@ impl<P: From<Point>> Evaluator<P> {
     /// The starting state and its outputs.
     pub fn first_point(&mut self) -> Result<P, Error> {
         self.point(self.start.0, &self.start.1.clone())
+    }
+
+    /// The start, with outputs that need not have been computed.
+    pub(crate) fn start_point(&self) -> Point {
+        self.last_point(self.start.0, &self.start.1)
     }
 
     /// A state with the outputs that were computed last.

@@ -5,19 +5,27 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use macrodyn_program::{Along, LawPart, Layout, Rule, Target, Variable, components};
+use macrodyn_program::{Along, LawPart, Layout, Target, Variable, components};
 use macrodyn_special::VectorLevel;
 
-use super::vectors::members;
-use crate::exec::vector::packets::{PACKET, Packet, components as each, dot};
+use crate::{
+    error::Error,
+    exec::{
+        evaluator::Evaluator,
+        setup::Setup,
+        system::RulePrograms,
+        vector::packets::{PACKET, Packet, components as each, dot},
+    },
+    gram::members,
+};
 
 /// The `dot` of two vectors, as a state has it.
 #[derive(Clone, Copy)]
 pub struct Product {
-    slot: usize,
-    vectors: [usize; 2],
+    pub slot: usize,
+    pub vectors: [usize; 2],
     /// With a slot for each direction, what the product there is multiplied by.
-    scale: Option<f64>,
+    pub scale: Option<f64>,
 }
 
 /// The place of each coefficient among a program's outputs, with the vector that it multiplies.
@@ -53,9 +61,20 @@ pub struct Wiring {
     pub additions: Vec<(usize, usize)>,
 }
 
+impl RulePrograms {
+    /// One of the two, with a model's settings and start.
+    pub(crate) fn evaluator(&self, number: usize, setup: &Setup) -> Result<Evaluator, Error> {
+        let mut evaluator =
+            Evaluator::new(&Setup { threads: 1, dimension: None, ..setup.with_system(&self.systems[number]) })?;
+        // A rule's outputs are none of the model's.
+        evaluator.output_prefix = "";
+        Ok(evaluator)
+    }
+}
+
 impl Wiring {
-    /// `steps` and `law` are the layouts of the rule's programs.
-    pub fn new(layout: &Layout, rule: &Rule, [steps, law]: [&Layout; 2], dimension: usize, level: VectorLevel) -> Self {
+    pub fn new(layout: &Layout, programs: &RulePrograms, dimension: usize, level: VectorLevel) -> Self {
+        let (rule, [steps, law]) = (&programs.rule, programs.systems.each_ref().map(|own| own.layout()));
         let (vectors, depth) = (layout.families.iter().sum::<usize>(), layout.levels().unwrap_or(1));
         let inputs = |input: usize| {
             let first = vectors + rule.inputs[..input].iter().map(|own| own.0).sum::<usize>();
@@ -138,6 +157,11 @@ impl Wiring {
             dimension_slot,
             additions,
         }
+    }
+
+    /// Whether all inputs are standard Gaussians.
+    pub fn is_standard(&self) -> bool {
+        self.laws.iter().all(|own| own.variance.is_none() && own.mean.is_empty())
     }
 
     /// About how many numbers one example handles.

@@ -1,4 +1,4 @@
-//! Means over runs, and their standard errors.
+//! The columns that runs at finite N report, and their means and spreads.
 
 use macrodyn_program::{Layout, Storage, Tensor, components};
 
@@ -24,6 +24,11 @@ impl Moments {
 
     pub fn means(&self) -> impl Iterator<Item = f64> {
         self.sums.iter().map(|sums| sums.0)
+    }
+
+    /// The standard deviations, of which a single sample has none.
+    pub fn deviations(&self) -> impl Iterator<Item = f64> {
+        self.standard_errors().map(|own| own * self.count.sqrt())
     }
 
     /// None for a single sample.

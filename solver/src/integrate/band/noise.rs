@@ -1,0 +1,123 @@
+//! The covariance D of one step along a curve. It is dear and smooth, so it is interpolated on panels.
+
+use std::f64::consts::PI;
+
+use itertools::Itertools;
+use macrodyn_program::components;
+use nalgebra::DMatrix;
+
+use super::linear::Linearisation;
+use crate::{
+    error::Error,
+    example::moments::Sampler,
+    exec::{
+        evaluator::Evaluator,
+        setup::Setup,
+        system::{BandPrograms, DerivedNoise},
+    },
+    numerics::slices::generic,
+};
+
+const NODES: usize = 8;
+/// What the last coefficients of a panel may be, for derived averages and for sampled ones.
+const TOLERANCES: [f64; 2] = [1e-5, 2e-3];
+
+/// D from its derived averages, or from examples.
+pub struct Noise {
+    /// With the outputs' place for each entry.
+    derived: Option<(Evaluator, Vec<([usize; 2], usize)>)>,
+    sampler: Sampler,
+    /// The model's own number of states, which D has.
+    state_len: usize,
+}
+
+/// D between two times, in Chebyshev's polynomials.
+pub struct Panel {
+    pub ends: [f64; 2],
+    coefficients: Vec<DMatrix<f64>>,
+}
+
+impl Panel {
+    pub fn at(&self, alpha: f64) -> DMatrix<f64> {
+        let angle = (2.0 * (alpha - self.ends[0]) / (self.ends[1] - self.ends[0]) - 1.0).clamp(-1.0, 1.0).acos();
+        self.coefficients.iter().zip(0..).map(|(own, degree)| own * (f64::from(degree) * angle).cos()).sum()
+    }
+}
+
+impl Noise {
+    /// `setup` is that of the full form.
+    pub fn new(setup: &Setup, programs: &BandPrograms, shares: &[f64]) -> Result<Self, Error> {
+        let derived = |DerivedNoise { system, blocks, tolerance }: &DerivedNoise| {
+            let (layout, mut entries) = (system.layout(), Vec::new());
+            for (output, states) in layout.outputs.iter().zip(blocks) {
+                let [left, right] = states.map(|own| &layout.states[own]);
+                for at in components(&output.shape) {
+                    let (row, column) = at.split_at(left.shape.len());
+                    let slots = [left.offset + left.position(row), right.offset + right.position(column)];
+                    entries.push((slots, output.offset + output.position(&at)));
+                }
+            }
+            Ok::<_, Error>((Evaluator::new(&Setup { tolerance: *tolerance, ..setup.with_system(system) })?, entries))
+        };
+        let (derived, sampler) =
+            (programs.noise.as_ref().map(derived).transpose()?, Sampler::new(setup, &programs.rule, shares)?);
+        Ok(Self { derived, sampler, state_len: setup.layout.state_len() })
+    }
+
+    /// `None` if it is not derived, or has no value there.
+    pub fn derived(&mut self, alpha: f64, stored: &[f64]) -> Option<DMatrix<f64>> {
+        let ((evaluator, entries), mut noise) =
+            (self.derived.as_mut()?, DMatrix::zeros(self.state_len, self.state_len));
+        let values = evaluator.outputs(alpha, &stored[..self.state_len]).ok()?;
+        for &([row, column], place) in &*entries {
+            (noise[(row, column)], noise[(column, row)]) = (values[place], values[place]);
+        }
+        Some(noise)
+    }
+
+    /// With the standard errors, if they are asked for.
+    pub fn sampled(&mut self, alpha: f64, stored: &[f64], with_errors: bool) -> Result<[DMatrix<f64>; 2], Error> {
+        self.sampler.load(stored);
+        self.sampler.covariance(alpha, with_errors)
+    }
+
+    /// Near a perfect student the derived averages cancel to their rounding, where examples keep their digits.
+    fn has_digits(&mut self, linear: &mut Linearisation, alpha: f64) -> bool {
+        let stored = linear.stored(alpha);
+        let moved = stored.iter().enumerate().map(|(at, own)| own * (1.0 + 1e-15 * generic(at, 0))).collect_vec();
+        let Some((noise, other)) = self.derived(alpha, &stored).zip(self.derived(alpha, &moved)) else { return false };
+        let gradients = linear.at(alpha).gradients;
+        gradients.relative(&linear.padded(&noise - other), &linear.padded(noise), 0.0) < TOLERANCES[0]
+    }
+
+    /// A panel, and how many tolerances its error is. Variances below `floor` need no digits.
+    pub fn panel(&mut self, linear: &mut Linearisation, ends: [f64; 2], floor: f64) -> Result<(Panel, f64), Error> {
+        let angles = (0..NODES).map(|node| PI * (node as f64 + 0.5) / NODES as f64).collect_vec();
+        let times = angles.iter().map(|angle| ends[0] + (ends[1] - ends[0]) * (1.0 + angle.cos()) / 2.0).collect_vec();
+        let derived = self
+            .has_digits(linear, times[0])
+            .then(|| times.iter().map(|&own| self.derived(own, &linear.stored(own))).collect());
+        let (values, tolerance): (Vec<_>, _) = match derived.flatten() {
+            Some(values) => (values, TOLERANCES[0]),
+            None => {
+                let sampled = |&own: &f64| self.sampled(own, &linear.stored(own), false).map(|[noise, _]| noise);
+                (times.iter().map(sampled).try_collect()?, TOLERANCES[1])
+            }
+        };
+        let values = values.into_iter().map(|own| linear.padded(own)).collect_vec();
+        let coefficient = |degree: usize| {
+            let weight =
+                |angle: &f64| (degree as f64 * angle).cos() * if degree == 0 { 1.0 } else { 2.0 } / NODES as f64;
+            values.iter().zip(&angles).map(|(value, angle)| value * weight(angle)).sum::<DMatrix<f64>>()
+        };
+        let (coefficients, mut error) = ((0..NODES).map(coefficient).collect_vec(), 0.0_f64);
+        // The last node is the earliest. D may be zero at the start, so that end is judged from further in.
+        for node in [0, NODES / 2 + 1] {
+            let gradients = linear.at(times[node]).gradients;
+            error = coefficients[NODES - 2..]
+                .iter()
+                .fold(error, |most, own| most.max(gradients.relative(own, &values[node], floor)));
+        }
+        Ok((Panel { ends, coefficients }, error / tolerance))
+    }
+}
