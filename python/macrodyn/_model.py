@@ -201,12 +201,16 @@ class Model:
             _native.text(self._request(settings).starting(init, seed), to, None, False), lambda text: Text._of(text, to)
         )
 
-    def derive(self, /, to: Literal["eq", "latex"] = "eq", *, steps: bool = False, noise: bool = False, **settings: Setting) -> Text:
+    def derive(
+        self, /, to: Literal["eq", "latex"] = "eq", *, steps: bool = False, noise: bool = False, **settings: Setting
+    ) -> Text:
         """The equations that the rule gives: as a model that `parse` takes, or as LaTeX.
 
         `steps` shows the way, and `noise` adds the covariance of one step.
         """
-        return finish(_native.text(self._request(settings), to, bool(steps), bool(noise)), lambda text: Text._of(text, to))
+        return finish(
+            _native.text(self._request(settings), to, bool(steps), bool(noise)), lambda text: Text._of(text, to)
+        )
 
     def verify(self, /, against: "Model | Path | None" = None, *, seed: int = 0, **settings: Setting) -> Report:
         """Checks the claims, the averages, and the equations against the rule and against another model's.

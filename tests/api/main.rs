@@ -16,6 +16,7 @@ mod derivation;
 mod derivatives;
 mod errors;
 mod events;
+mod finite;
 mod fixed_points;
 mod identities;
 mod ignored;

@@ -62,7 +62,7 @@ const VECTORS: [&str; 9] = [
     "avg(delta[@] * xi) / N",
 ];
 
-fn random_rule(seed: u64) -> String {
+pub fn random_rule(seed: u64) -> String {
     let generator = &mut ChaCha8Rng::seed_from_u64(seed);
     let mut pick = |choices: &[&str]| choices.choose(generator).unwrap().to_string();
     let mut term = |last: &[&str]| {
@@ -87,7 +87,7 @@ fn random_rule(seed: u64) -> String {
 }
 
 #[test]
-fn random_rules_drift_as_derived() {
+pub fn random_rules_drift_as_derived() {
     let seeds = std::env::var("MACRODYN_SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
     let resolutions =
         (0..seeds).map(|seed| assert_drift(&random_rule(seed), Overlaps::random(2, 2).start(true), 2000, 20_000));

@@ -4,6 +4,7 @@ mod analyses;
 mod commands;
 mod extremes;
 mod files;
+mod finite;
 mod inputs;
 mod limits;
 #[cfg(unix)]

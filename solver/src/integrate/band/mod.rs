@@ -119,7 +119,7 @@ impl Band<'_, '_> {
             let ends = [self.alpha, if self.alpha + 1.2 * *length < end { self.alpha + *length } else { end }];
             let (panel, error) = noise.panel(&mut self.linear, ends, FLOOR * self.peaks[1])?;
             let is_shortest = *length <= own.1 - own.0;
-            *length = (ends[1] - ends[0]).min(*length) * (0.8 * error.powf(-1.0 / 6.0)).clamp(0.25, 3.0);
+            *length = (ends[1] - ends[0]).min(*length) * (0.9 * error.powf(-1.0 / 6.0)).clamp(0.25, 4.0);
             if error <= 1.0 || is_shortest {
                 self.peaks[1] = self.peaks[1].max(panel.at(ends[1]).diagonal().amax());
                 return Ok(panel);

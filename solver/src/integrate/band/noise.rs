@@ -18,9 +18,11 @@ use crate::{
     numerics::slices::generic,
 };
 
-const NODES: usize = 8;
+const NODES: usize = 10;
 /// What the last coefficients of a panel may be, for derived averages and for sampled ones.
-const TOLERANCES: [f64; 2] = [1e-5, 2e-3];
+const TOLERANCES: [f64; 2] = [2e-4, 4e-3];
+/// The most that rounding may change a derived variance by.
+const ROUNDING: f64 = 3e-5;
 
 /// D from its derived averages, or from examples.
 pub struct Noise {
@@ -81,23 +83,23 @@ impl Noise {
         self.sampler.covariance(alpha, with_errors)
     }
 
-    /// Near a perfect student the derived averages cancel to their rounding, where examples keep their digits.
-    fn has_digits(&mut self, linear: &mut Linearisation, alpha: f64) -> bool {
-        let stored = linear.stored(alpha);
+    /// D at some times, unless it lacks digits at the first. Near a perfect student the derived averages cancel to their
+    /// rounding, where examples keep their digits.
+    fn with_digits(&mut self, linear: &mut Linearisation, times: &[f64]) -> Option<Vec<DMatrix<f64>>> {
+        let stored = linear.stored(times[0]);
         let moved = stored.iter().enumerate().map(|(at, own)| own * (1.0 + 1e-15 * generic(at, 0))).collect_vec();
-        let Some((noise, other)) = self.derived(alpha, &stored).zip(self.derived(alpha, &moved)) else { return false };
-        let gradients = linear.at(alpha).gradients;
-        gradients.relative(&linear.padded(&noise - other), &linear.padded(noise), 0.0) < TOLERANCES[0]
+        let (noise, other) = (self.derived(times[0], &stored)?, self.derived(times[0], &moved)?);
+        let change =
+            linear.at(times[0]).gradients.relative(&linear.padded(&noise - other), &linear.padded(noise.clone()), 0.0);
+        let others = times[1..].iter().map(|&own| self.derived(own, &linear.stored(own)));
+        std::iter::once((change < ROUNDING).then_some(noise)).chain(others).collect()
     }
 
     /// A panel, and how many tolerances its error is. Variances below `floor` need no digits.
     pub fn panel(&mut self, linear: &mut Linearisation, ends: [f64; 2], floor: f64) -> Result<(Panel, f64), Error> {
         let angles = (0..NODES).map(|node| PI * (node as f64 + 0.5) / NODES as f64).collect_vec();
         let times = angles.iter().map(|angle| ends[0] + (ends[1] - ends[0]) * (1.0 + angle.cos()) / 2.0).collect_vec();
-        let derived = self
-            .has_digits(linear, times[0])
-            .then(|| times.iter().map(|&own| self.derived(own, &linear.stored(own))).collect());
-        let (values, tolerance): (Vec<_>, _) = match derived.flatten() {
+        let (values, tolerance) = match self.with_digits(linear, &times) {
             Some(values) => (values, TOLERANCES[0]),
             None => {
                 let sampled = |&own: &f64| self.sampled(own, &linear.stored(own), false).map(|[noise, _]| noise);
