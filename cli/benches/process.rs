@@ -42,7 +42,7 @@ fn main() {
     });
     let others = first_steps
         .chain(macrodyn_runtime::models().map(|(model, _)| format!("verify {model}")))
-        .chain(["gd", "mm_ngd"].map(|model| format!("simulate {model} --until 10 --runs 1")));
+        .chain(["gd", "mm_ngd"].map(|model| format!("simulate {model} --by vectors --until 10 --runs 1")));
     let status = |line: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_macrodyn"));
         command.args(line.split(' ')).current_dir(folder.path()).output().unwrap().status.code()

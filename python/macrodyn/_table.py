@@ -108,8 +108,9 @@ class Table(Tensors):
         """Draws some columns or tensors on matplotlib's axes, and returns those.
 
         By default it draws the outputs against `alpha`, with a line for each point of a sweep, or against what was
-        swept if each point has one row. Means have error bars, and a run at finite N a band. Axes that are empty get a logarithmic vertical scale
-        if the values suit one. Other keywords, such as `label` and `color`, go to matplotlib.
+        swept if each point has one row. Means have error bars, and a run at finite N a band.
+        Axes that are empty get a logarithmic vertical scale if the values suit one.
+        Other keywords, such as `label` and `color`, go to matplotlib.
         """
         require("matplotlib")
         from matplotlib import pyplot

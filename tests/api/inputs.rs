@@ -52,11 +52,10 @@ fn each_law_drifts_as_derived() {
         format!("use mm_ngd; {TWO_LEVELS}"),
         format!("use committee; {TWO_LEVELS} spectrum P(u) = 1 / Sigma(u); update J[i] += delta[i] / N * (P * xi);"),
         format!("use committee; noise c ~ variance(2); input ~ normal(c * B[1] + J[2], 0.5); {rule}"),
-        format!(
-            "use committee; noise c ~ bernoulli(0.3); spectrum A(u) = 0.2 + 2 * u; spectrum C(u) = if(u < 0.5, 2, 0.5);
+        "use committee; noise c ~ bernoulli(0.3); spectrum A(u) = 0.2 + 2 * u; spectrum C(u) = if(u < 0.5, 2, 0.5);
              input ~ normal((2 * c - 1) * B[1], c * A + (1 - c) * C); noise vector z[i] ~ variance(0.2);
              update J[i] += (batch(3, delta[i] * xi) + z[i]) / N;"
-        ),
+            .to_owned(),
         "size L = 3; index t: L; param eta = 1; vector J; const vector B; input xi[t] ~ normal(pos(t) / 4 * B, pos(t));
          state Q = dot(J, J); state R = dot(J, B); const T = dot(B, B); init Q = 1; init R = 0.5; init T = 1;
          let x[t] = dot(J, xi[t]); update J += max(t, x[t]) / N * sum(t, softmax(t, pos(t)) * xi[t]);"

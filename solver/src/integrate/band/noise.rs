@@ -24,10 +24,12 @@ const TOLERANCES: [f64; 2] = [2e-4, 4e-3];
 /// The most that rounding may change a derived variance by.
 const ROUNDING: f64 = 3e-5;
 
+/// A row and a column of D, and its place among the outputs.
+type Entry = ([usize; 2], usize);
+
 /// D from its derived averages, or from examples.
 pub struct Noise {
-    /// With the outputs' place for each entry.
-    derived: Option<(Evaluator, Vec<([usize; 2], usize)>)>,
+    derived: Option<(Evaluator, Vec<Entry>)>,
     sampler: Sampler,
     /// The model's own number of states, which D has.
     state_len: usize,
