@@ -83,7 +83,7 @@ impl Request {
     }
 
     pub fn simulate_options(&self) -> NativeResult<SimulateOptions> {
-        Ok(SimulateOptions { runs: self.runs, by: self.by.parse()? })
+        Ok(SimulateOptions { runs: self.runs, by: self.by.parse().map_err(Error::Setting)? })
     }
 
     pub fn times(&self) -> Times {

@@ -93,6 +93,9 @@ pub fn describe_runs(progress: Progress) -> String {
 
 /// The distribution of a simulation's stopping times, in words.
 pub fn describe_stops(times: &solver::StoppingTimes) -> String {
+    if times.times().is_empty() {
+        return format!("0 of {} runs stopped", times.unstopped());
+    }
     let shown = |value: Option<f64>| value.map_or("unknown".to_owned(), short);
     let quantiles =
         solver::StoppingTimes::CHANCES.map(|own| format!("{}%: {}", own * 100.0, shown(times.quantile(own))));

@@ -98,6 +98,7 @@ fn the_chain_of_overlaps_is_exact_at_small_n() {
         with("mm_ngd", "N=10"),
         with("ngd", "N=10 eta=0.01 K=1"),
         with("power_law", "N=12 eta=1").set("Sigma(u)=if(u<0.5,2,0.3)"),
+        with("power_law", "N=10 K=1 eta=0.5").set("Sigma(u)=if(u<0.25,4,0.3)"),
         with("batches", "N=6 eta=2"),
         with("langevin", "N=7"),
         with("lvq", "N=5"),
@@ -116,7 +117,7 @@ fn the_band_is_the_spread_of_the_chain() {
     let models = [
         with("gd", "K=3 M=2 eta=1"),
         with("gd", "K=1 g=relu eta=if(alpha<1,1,0.2)"),
-        with("gd", "eta=1 g=linear").symmetric(),
+        with("gd", "eta=0.4 g=linear").symmetric(),
         with("power_law", "K=1 eta=1").set("Sigma(u)=if(u<0.25,3,0.3)"),
         with("batches", "K=1 eta=2"),
         with("heavy_ball", "K=1"),

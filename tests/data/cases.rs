@@ -33,7 +33,7 @@ pub fn numbers(value: &Value) -> Vec<f64> {
 /// Compares what `eval` prints, relative to the largest entry of each tensor.
 #[track_caller]
 pub fn assert_evaluation(case: &Value, report: &Value) {
-    let tolerance = case["tolerance"].as_f64().unwrap_or(match case["set"]["K"].as_u64().unwrap() {
+    let tolerance = case["tolerance"].as_f64().unwrap_or_else(|| match case["set"]["K"].as_u64().unwrap() {
         ..=10 => 1e-10,
         11..=1000 => 1e-7,
         _ => 1e-4,

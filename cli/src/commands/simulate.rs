@@ -60,6 +60,9 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
     let results = results_of(ends.as_ref().unwrap_or(&means));
     let record = || record::simulation(&model, &start, &arguments.times.times(), [dimension, options.runs], &means);
     let is_blank = means.stopping_times().is_some_and(|own| own.times().is_empty());
+    if is_blank && outputs.has_picture() {
+        terminal::print_line("note: no picture is saved, since there is no stopping time to draw");
+    }
     let saved = results.save(&if is_blank { outputs.without_pictures() } else { outputs }, &figure, record);
     let stops = means.stopping_times().map(analysis::describe_stops);
     stops.iter().filter(|_| !io::stdout().is_terminal()).for_each(|own| terminal::print_line(&format!("note: {own}")));

@@ -10,12 +10,20 @@ const RANDOM: &str = "use gd; param eta = 1; init J[i] = random(0.25);";
 fn a_run_has_a_band_and_says_where_it_fails() {
     let folder = Folder::with(&[("random.eq", RANDOM)]);
     let [near, far] = ["400", "1.6e3"]
-        .map(|own| column(&folder.succeed(&format!("run gd K=1 N={own} --at 2 -o {own}.svg")), "eps_g_sd")[0]);
+        .map(|own| column(&folder.succeed(&format!("run gd K=1 N={own} --at 2,3 -o {own}.svg")), "eps_g_sd")[0]);
     assert!((near / far - 2.0).abs() < 1e-9 && folder.read("400.svg").contains("opacity"));
     folder.fail("run gd K=1 g=square eta=0.02 N=100 --until 100", 0, "use `simulate`");
     folder.fail("run random.eq", 0, "stuck on a symmetry");
     folder.succeed("run random.eq K=1 --until 5");
-    assert_eq!(column(&folder.succeed("sweep gd K=1 N=400,1600 --at 2"), "eps_g_sd"), [near, far]);
+    folder.fail("run random.eq K=30 N=1e4 --at 0.01", 0, "the start is drawn, but");
+    folder.fail("simulate gd K=1 g=linear eta=30 N=100 --by diffusion --until 5", 1, "no diffusion");
+    assert_eq!(
+        column(&folder.succeed("sweep gd K=1 N=400,1600 --at 2,3"), "eps_g_sd")
+            .into_iter()
+            .step_by(2)
+            .collect::<Vec<_>>(),
+        [near, far]
+    );
 }
 
 /// For a linear unit that starts at zero, the step of R is η y², whose variance is 2η².

@@ -58,9 +58,18 @@ fn a_list_of_eigenvalues_is_its_measure() {
 fn a_data_set_gives_its_spectrum() {
     let folder = Folder::with(&[("data.csv", "a,b,class\n6.2,1.6,x\n3.8,-1.6,y\n4.2,0.6,x\n5.8,-0.6,y\n")]);
     for (option, expected) in [("", [2.0, 0.5]), ("--normalise", [1.6, 0.4])] {
-        let found = column(&folder.succeed(&format!("spectrum data.csv {option}")), "eigenvalue");
+        let found = column(&folder.succeed(&format!("spectrum data.csv --target class {option}")), "eigenvalue");
         found.into_iter().zip_eq(expected).for_each(|(found, expected)| assert_near(found, expected, 1e-12));
     }
+}
+
+#[test]
+fn a_curriculum_need_hold_only_while_it_runs() {
+    let folder = Folder::with(&[]);
+    let [plain, clamped] = ["1-alpha/100", "max(0,1-alpha/100)"]
+        .map(|own| error(&folder, &format!("run power_law Sigma(u)={own} --at 2")));
+    assert_near(plain, clamped, 1e-7);
+    folder.fail("run power_law Sigma(u)=1-alpha/100 --until 101", 1, "must be finite and not negative");
 }
 
 #[test]

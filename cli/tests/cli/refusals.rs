@@ -24,7 +24,7 @@ pub const REFUSALS: [(&str, &str); 26] = [
     ("sweep gd eta=0..1:2000 --seed 1..2000", "1000000 points"),
     ("verify gd K=200", "limit of 2e6 operations"),
     ("verify claims.eq", "limited to 1000"),
-    ("simulate gd N=1e9", "limit of 100000000 weights"),
+    ("simulate gd N=1e9 --by vectors", "limit of 100000000 weights"),
     ("simulate gd --until 1e12", "the limit is 1e15"),
     ("simulate gd --runs 100000", "from 1 to 10000 runs"),
     ("train large.csv", "limit of 1024 MiB"),

@@ -78,7 +78,7 @@ fn a_simulation_refuses_what_it_cannot_do() {
         ("gd N=3", "N must be at least 4"),
         ("gd N=1,000", "thousands no separator"),
         ("gd N=2.5", "a whole number"),
-        ("gd N=1e9", "limit of 100000000 weights"),
+        ("gd N=1e9 --by vectors", "limit of 100000000 weights"),
         ("gd N=1e6 --until 1e6", "the limit is 1e15"),
         ("gd --runs 0", "from 1 to 10000 runs"),
         ("committee", "no rule to simulate"),

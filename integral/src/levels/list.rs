@@ -170,7 +170,12 @@ pub fn plan<'a>(sampler: &'a Sampler, groups: Vec<Group>, tolerance: f64) -> Res
         let [low, high] = [0, count - 1].map(|at| logarithm(&group.atoms[at]));
         if count == 1 || !is_exact && high - low <= RANGE {
             let measure = Measure::new(group, floor);
-            let nodes = probes.nodes(&measure, &measure.rule(measure.jacobi.len()), measure.longest())?;
+            let finest = measure.rule(measure.jacobi.len());
+            // The recurrence for the weights loses an eigenvalue that stands apart, which then gets a group of its own.
+            let [found, whole] =
+                [finest.iter().map(|own| own.width).sum::<f64>(), measure.group.atoms.iter().map(|own| own.1).sum()];
+            let is_whole = (found / whole - 1.0).abs() < 1e-2 * tolerance;
+            let nodes = if is_whole { probes.nodes(&measure, &finest, measure.longest())? } else { None };
             if let Some(nodes) = nodes.or((count == 1).then_some(1)) {
                 plan.push((Box::new(measure), nodes));
                 continue;

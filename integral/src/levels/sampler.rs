@@ -43,7 +43,13 @@ impl<'a> Sampler<'a> {
             values.concat().into_iter().map(f64::to_bits).collect_vec()
         };
         let alphas = [0.0].into_iter().chain(HALF_DECADES.map(|power| 10_f64.powf(f64::from(power) / 2.0)));
-        let all = alphas.map(inputs).unique_by(signature).collect_vec();
+        // A run may end before its spectrum turns impossible, and fails there if it does not.
+        let is_possible = |inputs: &Vec<f64>| {
+            let places = (0..=64).map(|number| (f64::from(number) / 64.0).clamp(1e-12, 1.0 - 1e-12));
+            inputs[1] == 0.0
+                || places.into_iter().all(|place| sampler.checked(inputs, &sampler.level(place, 0.0)).is_ok())
+        };
+        let all = alphas.map(inputs).unique_by(signature).take_while(is_possible).collect_vec();
         let kept = (0..TIMES).map(|number| number * (all.len() - 1) / (TIMES - 1)).dedup();
         sampler.times = kept.map(|number| all[number].clone()).collect();
         Ok(sampler)
@@ -78,28 +84,29 @@ impl<'a> Sampler<'a> {
 
     /// The tape's results at each time. An eigenvalue that no covariance could have is an error.
     pub fn values(&self, level: &Level) -> Result<Vec<Vec<f64>>, String> {
-        let of_time = |inputs: &Vec<f64>| {
-            let values = self.run(inputs, level);
-            let is_wrong = |(value, profile): (&f64, &Profile)| match profile {
-                Profile::Variance | Profile::Eigenvalue => !(0.0..f64::INFINITY).contains(value),
-                Profile::Density => !value.is_finite(),
-                Profile::Weight | Profile::Gap => false,
-            };
-            let Some(wrong) = values.iter().zip(&self.spectra.profiles).position(is_wrong) else { return Ok(values) };
-            let (name, value) = (&self.spectra.names[wrong], values[wrong]);
-            let time = if inputs[1] > 0.0 { format!(" and alpha = {:.3}", inputs[1]) } else { String::new() };
-            let place = if level.place < 1e-4 { format!("{:.1e}", level.place) } else { format!("{:.4}", level.place) };
-            Err(match self.spectra.profiles[wrong] {
-                Profile::Density => format!("the density `{name}` is {value} at u = {place}{time}"),
-                _ if value.is_finite() => {
-                    format!("the spectrum `{name}` has the negative eigenvalue {value:.3e} at u = {place}{time}")
-                }
-                _ => format!(
-                    "the spectrum `{name}` has an eigenvalue that is not finite: it is {value} at u = {place}{time}"
-                ),
-            })
+        self.times.iter().map(|inputs| self.checked(inputs, level)).collect()
+    }
+
+    fn checked(&self, inputs: &[f64], level: &Level) -> Result<Vec<f64>, String> {
+        let values = self.run(inputs, level);
+        let is_wrong = |(value, profile): (&f64, &Profile)| match profile {
+            Profile::Variance | Profile::Eigenvalue => !(0.0..f64::INFINITY).contains(value),
+            Profile::Density => !value.is_finite(),
+            Profile::Weight | Profile::Gap => false,
         };
-        self.times.iter().map(of_time).collect()
+        let Some(wrong) = values.iter().zip(&self.spectra.profiles).position(is_wrong) else { return Ok(values) };
+        let (name, value) = (&self.spectra.names[wrong], values[wrong]);
+        let time = if inputs[1] > 0.0 { format!(" and alpha = {:.3}", inputs[1]) } else { String::new() };
+        let place = if level.place < 1e-4 { format!("{:.1e}", level.place) } else { format!("{:.4}", level.place) };
+        Err(match self.spectra.profiles[wrong] {
+            Profile::Density => format!("the density `{name}` is {value} at u = {place}{time}"),
+            _ if value.is_finite() => {
+                format!("the spectrum `{name}` has the negative eigenvalue {value:.3e} at u = {place}{time}")
+            }
+            _ => format!(
+                "the spectrum `{name}` has an eigenvalue that is not finite: it is {value} at u = {place}{time}"
+            ),
+        })
     }
 
     pub fn gap_count(&self) -> usize {

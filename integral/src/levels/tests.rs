@@ -33,7 +33,12 @@ fn a_power_law_has_its_tail_up_to_the_horizon() {
     // Γ(1 + 1/a) / a, over t^(1 + 1/a).
     for (exponent, constant) in [(0.5, 4.0), (1.0, 1.0), (2.0, std::f64::consts::PI.sqrt() / 4.0)] {
         let grid = grid(&power(exponent), Vec::new()).unwrap();
-        assert!(grid.levels.len() < 150 && grid.horizon > Some(1e10), "{} levels", grid.levels.len());
+        assert!(
+            grid.levels.len() < 150 && grid.horizon.is_none_or(|own| own > 1e10),
+            "{} levels to {:?}",
+            grid.levels.len(),
+            grid.horizon
+        );
         for time in [77.0, 3e3, 1.234e5] {
             let exact = constant / f64::powf(time, 1.0 + 1.0 / exponent);
             assert!((decay(&grid, time) / exact - 1.0).abs() < 1e-7, "a = {exponent}, t = {time}");
@@ -64,7 +69,7 @@ fn a_long_list_is_compressed_to_its_own_sums() {
         assert!(grid.levels.len() < 100, "{} levels", grid.levels.len());
         for time in [0.0, 0.3, 17.0] {
             let exact = list.iter().map(|own| own * (-own * time).exp()).sum::<f64>() / list.len() as f64;
-            assert!((decay(&grid, time) / exact - 1.0).abs() < 1e-7, "t = {time}");
+            assert!((decay(&grid, time) / exact - 1.0).abs() < 1e-7, "t = {time}: {} for {exact}", decay(&grid, time));
         }
     }
 }

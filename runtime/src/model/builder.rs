@@ -7,12 +7,11 @@ use std::{
 
 use itertools::Itertools;
 use macrodyn_core::{self as compiler, Options, Settings, Source};
-use macrodyn_solver::{MacroModel, Schedule, Start, Values};
+use macrodyn_solver::{MacroModel, Schedule, Start, Values, limits};
 
-use super::finite::DIMENSION;
 use crate::{
     error::Error,
-    io::{eigenvalue_file, schedule_file},
+    io::{cell::finite_number, eigenvalue_file, schedule_file},
 };
 
 /// The name of each built-in model, and the first line of its comment.
@@ -40,6 +39,8 @@ pub struct ModelBuilder {
     pub(crate) options: Options,
 }
 
+/// The setting of the input dimension. No model can have it.
+pub(crate) const DIMENSION: &str = "N";
 /// What is minimised unless something else is named.
 const OBJECTIVE: &str = "eps_g";
 
@@ -190,6 +191,29 @@ impl ModelBuilder {
     pub fn unroll_limit(mut self, operations: usize) -> Self {
         self.options.unroll_limit = operations;
         self
+    }
+
+    /// The input dimension, if it is set.
+    #[doc(hidden)]
+    pub fn dimension(&self) -> Result<Option<usize>, Error> {
+        let refuse = |why: &str| Err(Error::Setting(format!("the input dimension `N` cannot be read: {why}")));
+        let values =
+            self.assignments.iter().filter_map(|own| own.split_once('=')).filter(|own| own.0.trim() == DIMENSION);
+        match values.map(|own| (own.1, finite_number(own.1))).collect_vec()[..] {
+            [] => Ok(None),
+            [(_, Some(value))] if value.fract() == 0.0 && (1.0..=limits::MOST_DIMENSION as f64).contains(&value) => {
+                Ok(Some(value as usize))
+            }
+            [(text, None)] if text.contains(',') => refuse("decimals take a point, and thousands no separator"),
+            [_] => refuse("it must be a whole number from 1 up to 1e15"),
+            _ => refuse("it is set twice"),
+        }
+    }
+
+    pub(crate) fn refuse_dimension(&self) -> Result<(), Error> {
+        let refusal =
+            || Error::Setting("this is for all large N, so it takes none; `run` and `simulate` do".to_owned());
+        self.dimension()?.map_or(Ok(()), |_| Err(refusal()))
     }
 
     /// The name that a setting is for.

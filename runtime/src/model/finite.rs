@@ -1,43 +1,14 @@
-//! What a model needs at finite N: the setting itself, and the programs of its rule and of its spread.
+//! What a model needs at finite N: the programs of its rule and of its spread.
 
 use std::sync::{Arc, LazyLock};
 
-use itertools::Itertools;
 use macrodyn_core::{self as compiler, CompiledNoise, CompiledRule, Equation, Options, tree::Symbol};
 use macrodyn_solver::{self as solver, BandPrograms, DerivedNoise, LazyBand, RulePrograms, limits};
 
-use super::builder::ModelBuilder;
-use crate::{error::Error, io::cell::finite_number, jit};
+use crate::{error::Error, jit};
 
-/// The name of the setting. No model can have it.
-pub(crate) const DIMENSION: &str = "N";
 /// Series can afford all digits, which the differences in a covariance use up.
 const SERIES_TOLERANCE: f64 = 1e-12;
-
-impl ModelBuilder {
-    /// The input dimension, if it is set.
-    #[doc(hidden)]
-    pub fn dimension(&self) -> Result<Option<usize>, Error> {
-        let refuse = |why: &str| Err(Error::Setting(format!("the input dimension `N` cannot be read: {why}")));
-        let values =
-            self.assignments.iter().filter_map(|own| own.split_once('=')).filter(|own| own.0.trim() == DIMENSION);
-        match values.map(|own| (own.1, finite_number(own.1))).collect_vec()[..] {
-            [] => Ok(None),
-            [(_, Some(value))] if value.fract() == 0.0 && (1.0..=limits::MOST_DIMENSION as f64).contains(&value) => {
-                Ok(Some(value as usize))
-            }
-            [(text, None)] if text.contains(',') => refuse("decimals take a point, and thousands no separator"),
-            [_] => refuse("it must be a whole number from 1 up to 1e15"),
-            _ => refuse("it is set twice"),
-        }
-    }
-
-    pub(crate) fn refuse_dimension(&self) -> Result<(), Error> {
-        let refusal =
-            || Error::Setting("this is for all large N, so it takes none; `run` and `simulate` do".to_owned());
-        self.dimension()?.map_or(Ok(()), |_| Err(refusal()))
-    }
-}
 
 /// A model's rule, or one that adds some measured values to their states.
 pub(crate) fn rule_programs(
@@ -65,7 +36,7 @@ pub(crate) fn band_programs(model: &compiler::Model) -> Result<BandPrograms, Err
     };
     if states.map(count).sum::<f64>() > limits::BAND_EQUATIONS as f64 {
         return Err(Error::Setting(format!(
-            "the spread between runs is limited to about {} equations of the full form; leave N out, or use `simulate`",
+            "the spread between runs is limited to about {} equations of the full form; `simulate` gives it for more",
             limits::BAND_EQUATIONS
         )));
     }

@@ -74,7 +74,7 @@ fn range(item: &str, is_whole: bool) -> Result<Vec<f64>, String> {
 }
 
 fn is_whole(name: &str, kind: Option<Settable>) -> bool {
-    kind == Some(Settable::Size) || name == crate::model::finite::DIMENSION
+    kind == Some(Settable::Size) || name == crate::model::builder::DIMENSION
 }
 
 impl Axis {

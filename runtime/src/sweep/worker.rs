@@ -20,7 +20,7 @@ use super::{
     table::{self, Header},
     task::{Job, Outcome, Task},
 };
-use crate::{error::Error, io::json::Record, model::finite::DIMENSION};
+use crate::{error::Error, io::json::Record, model::builder::DIMENSION};
 
 /// Progress is reported at least so often.
 const HEARTBEAT: Duration = Duration::from_millis(100);

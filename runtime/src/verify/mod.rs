@@ -132,6 +132,11 @@ impl Verifier {
         let mut report = findings.finish();
         if self.is_thorough && report.passed() {
             report.checks.extend(noise::check(&builders[0], &defaults[0]));
+            if defaults[0].has_updates() && defaults[0].levels.is_some() {
+                report
+                    .notes
+                    .push("with a spectrum the noise D is not checked, and a run takes it from examples".to_owned());
+            }
         }
         // An equation that cannot run, such as one that is not symmetric, is better shown by the check that it fails.
         for (builder, model) in builders.iter().zip(&defaults).filter(|_| report.failures().next().is_none()) {

@@ -10,6 +10,8 @@ use crate::{ModelBuilder, model::finite::band_programs, verdict::Check};
 /// variances, for their tails.
 const ERRORS: f64 = 6.0;
 const TAILS: f64 = 0.02;
+/// The largest relative standard error of a variance that is compared.
+const RESOLVED: f64 = 0.04;
 /// The most equations that are worth the time.
 const EQUATIONS: usize = 60;
 
@@ -24,14 +26,16 @@ pub fn check(builder: &ModelBuilder, model: &Model) -> Option<Check> {
     let later = problem.clone().run().rtol(1e-4).at([1.0]).solve().ok();
     let problem = later.iter().fold(problem, |own, curve| Problem::start(own, &curve.last()));
     let [derived, sampled, errors] = solver::noise_at_start(&problem, &programs).ok()??;
+    // Rare events and heavy tails leave the examples no error to judge by.
+    let is_resolved = |&own: &usize| errors[(own, own)] < RESOLVED * sampled[(own, own)];
+    let resolved = (0..names.len()).filter(is_resolved).collect_vec();
+    resolved.first()?;
     let differs = |&(row, column): &(usize, usize)| {
         let scale = (derived[(row, row)] * derived[(column, column)]).abs().sqrt();
-        // Events that are too rare for any example leave no error to judge by.
-        errors[(row, column)] > 0.0
-            && (derived[(row, column)] - sampled[(row, column)]).abs()
-                > ERRORS * errors[(row, column)] + TAILS * scale + 1e-7 * derived.amax()
+        (derived[(row, column)] - sampled[(row, column)]).abs()
+            > ERRORS * errors[(row, column)] + TAILS * scale + 1e-7 * derived.amax()
     };
-    let failure = (0..names.len()).cartesian_product(0..names.len()).find(differs).map(|at| {
+    let failure = resolved.iter().copied().cartesian_product(resolved.clone()).find(differs).map(|at| {
         let [derived, sampled, error] = [&derived, &sampled, &errors].map(|own| short(own[at]));
         format!(
             "the covariance of the steps of {} and {} is derived as {derived}, but examples give {sampled} ± {error}",
@@ -42,7 +46,7 @@ pub fn check(builder: &ModelBuilder, model: &Model) -> Option<Check> {
         subject: "the noise D".to_owned(),
         place: super::checks::place(model, place),
         standard: "examples".to_owned(),
-        values: names.len() * (names.len() + 1) / 2,
+        values: resolved.len() * (resolved.len() + 1) / 2,
         dimensions: 0,
         failure,
         unchecked: None,

@@ -24,6 +24,7 @@ use crate::{
     exec::{setup::Setup, system::RulePrograms},
     gram,
     overlaps::in_level,
+    start::Start,
 };
 
 const ZERO: Lanes = [0.0; LANES];
@@ -58,7 +59,8 @@ pub struct Geometry {
 pub fn directions(shares: &[f64], dimension: usize) -> Vec<usize> {
     let ends = shares.iter().scan(0.0, |total, share| {
         *total += share;
-        Some((*total * dimension as f64).round() as usize)
+        // A direction whose middle is on the edge belongs to the later level, as it does for real vectors.
+        Some((*total * dimension as f64 - 1e-6).round() as usize)
     });
     std::iter::once(0).chain(ends).tuple_windows().map(|(first, end)| end - first).collect()
 }
@@ -85,7 +87,9 @@ impl Geometry {
         let declared = gram::declared(&setup.layout).unique_by(|own| own.1).collect_vec();
         let pairs = declared.iter().map(|&([left, right], _)| (left.min(right), left.max(right))).unique().count();
         let (is_complete, whole) = (pairs == vectors * (vectors + 1) / 2, setup.layout.whole());
-        let (setup, programs) = (setup.clone(), programs.clone());
+        // Each lane is given its start later.
+        let (setup, programs) =
+            (Setup { start: Start::default().alpha(setup.start.alpha), ..setup.clone() }, programs.clone());
         Arc::new(Self { setup, programs, wiring, whole, spaces, stride, extents, is_fixed, declared, is_complete })
     }
 

@@ -100,13 +100,19 @@ impl<'a> Run<'a> {
     /// Integrates, and at finite N adds the spread between runs.
     fn with_spread(mut self) -> Result<Curve, Error> {
         let band = self.setup.band.clone().filter(|_| self.setup.dimension.is_some());
-        let programs = band.as_deref().map(|own| (**own).as_ref()).transpose().map_err(Error::clone)?;
+        let (programs, is_random) =
+            (band.as_deref().map(|own| (**own).as_ref()).transpose(), !self.setup.random_families().is_empty());
+        let is_drawn = is_random && self.setup.dimension.is_some() && !self.setup.layout.site_symmetric;
+        // N has its use in the start, also where there can be no band.
+        if let (Err(refusal), false) = (programs, is_drawn) {
+            return Err(refusal.clone());
+        }
         let mut curve = self.rows_and_states(None)?;
-        let Some(programs) = programs else {
-            let is_limit = self.setup.dimension.is_none() && !self.setup.random_families().is_empty();
-            curve.warnings.extend(is_limit.then(|| stuck::warning(&self.setup, &curve.end)).flatten());
-            return Ok(curve);
-        };
+        curve.warnings.extend((is_random && !is_drawn).then(|| stuck::warning(&self.setup, &curve.end)).flatten());
+        curve
+            .warnings
+            .extend(programs.err().map(|why| format!("the start is drawn, but there are no `_sd` columns: {why}")));
+        let Ok(Some(programs)) = programs else { return Ok(curve) };
         // A run that keeps its states stays in floats, so that is one of its own.
         let (mut trajectory, end) = (Trajectory::default(), curve.end.alpha);
         let added = (self.pass(Rows::listed(Vec::new()), Some(end), Some(&mut trajectory)))

@@ -43,8 +43,9 @@ pub fn warning(setup: &Setup, end: &Point) -> Option<String> {
     };
     (end.state().len() > EQUATIONS || grows()?).then(|| {
         format!(
-            "the run is stuck on a symmetry: at infinite N, random vectors leave `{}` with no preference; set N, as in N=1000",
-            blind.name
+            "the run is stuck on a symmetry: at infinite N, random vectors leave `{}` with no preference; set N, as in N=1000{}",
+blind.name,
+if layout.site_symmetric { ", in the full form" } else { "" }
         )
     })
 }

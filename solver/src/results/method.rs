@@ -2,8 +2,6 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::error::Error;
-
 /// What a simulation follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,10 +27,10 @@ impl fmt::Display for By {
 }
 
 impl FromStr for By {
-    type Err = Error;
+    type Err = String;
 
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let unknown = || Error::Setting(format!("a simulation is by overlaps, vectors or diffusion, not by `{name}`"));
+    fn from_str(name: &str) -> Result<Self, String> {
+        let unknown = || format!("a simulation is by overlaps, vectors or diffusion, not by `{name}`");
         NAMES.iter().find(|own| own.0 == name).map(|own| own.1).ok_or_else(unknown)
     }
 }

@@ -147,12 +147,13 @@ impl Diffusion {
             kick.iter_mut().zip(changes).for_each(|(own, change)| *own += sign * change.iter().sum::<f64>());
         }
         kick.iter_mut().zip(&self.weights).for_each(|(own, weight)| *own *= weight * length.sqrt());
+        let size = largest(kick) / largest(stored).max(f64::MIN_POSITIVE);
         add_multiple(stored, 1.0, kick);
         // What is left of second order may be overlaps that no vectors have. Those that the frame takes are the nearest.
         self.sampler.load(stored);
         self.sampler.frame.measure_state();
         self.sampler.frame.read_state(0, stored);
-        Ok(largest(kick) / largest(stored).max(f64::MIN_POSITIVE))
+        Ok(size)
     }
 
     fn step(&mut self, path: &mut Path, row: f64, stored: &mut [f64]) -> Result<(), Error> {
@@ -164,6 +165,11 @@ impl Diffusion {
         let (middle, length) = (path.alpha.midpoint(end), end - path.alpha);
         self.drift(&mut path.drift_step, [path.alpha, middle], &mut stored[..len])?;
         let size = self.kick(path, middle, length, stored)?;
+        // A state that starts at zero is all noise for its first examples.
+        if size * (self.example / length).sqrt() > 1.0 && middle - self.start > 10.0 * self.example {
+            let why = "one example changes the state by more than its size, so it is no diffusion; raise N, or simulate by overlaps";
+            return Err(Error::Setting(why.to_owned()));
+        }
         self.drift(&mut path.drift_step, [middle, end], &mut stored[..len])?;
         let by_noise = (length * (KICK / size).powi(2)).max(0.5 * natural).max(self.example);
         path.step = (1.5 * natural).min(by_noise).min(FIRST + GROWTH * (end - self.start));

@@ -135,9 +135,21 @@ impl Simulation<'_> {
             self.require_time(span, geometry.work())?;
         }
         let is_random = !setup.random_families().is_empty();
+        // An eigenspace has a whole number of directions, and so much of each overlap.
+        let counts = directions(&shares, self.dimension).into_iter().zip(&shares);
+        let roundings = counts.map(|(count, share)| count as f64 / (share * self.dimension as f64)).collect_vec();
         let start_of = |run: usize| {
             let drawn = is_random.then(|| Evaluator::<Point>::new(&Setup { run, ..setup.clone() })).transpose()?;
-            Ok::<_, Error>((run, drawn.map_or_else(|| start.stored.clone(), |own| own.start_point().stored)))
+            let mut stored = drawn.map_or_else(|| start.stored.clone(), |own| own.start_point().stored);
+            for tensor in
+                setup.layout.tensors().filter(|own| by == By::Overlaps && own.overlap.is_some() && own.levels.is_some())
+            {
+                stored[tensor.slots()]
+                    .iter_mut()
+                    .zip(roundings.iter().cycle())
+                    .for_each(|(own, rounding)| *own *= rounding);
+            }
+            Ok::<_, Error>((run, stored))
         };
         let group = |first: usize| {
             let runs = first..self.runs.min(first + LANES);
@@ -243,6 +255,8 @@ impl Simulation<'_> {
             setup.start = measured.retained(is_kept);
             start = Evaluator::<Point>::new(&setup)?.start_point();
         }
+        // A rule's programs have no `init`s.
+        setup.start = Start::from(&start);
         let law = (!wiring.is_standard()).then(|| programs.rule.evaluator(1, &setup)).transpose()?;
         let seed = setup.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
         Ok((Learner::new(wiring.clone(), programs.rule.evaluator(0, &setup)?, law, &weights, seed), setup, start))

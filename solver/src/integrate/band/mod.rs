@@ -33,6 +33,8 @@ const TOLERANCE: f64 = 1e-5;
 const FLOOR: f64 = 1e-13;
 /// A band of this part of its column's size is no small fluctuation.
 const WIDE: f64 = 0.3;
+/// A sampled variance with so large a relative error has heavy tails.
+const ROUGH: f64 = 0.1;
 
 struct Band<'r, 'w> {
     linear: Linearisation<'r>,
@@ -217,6 +219,12 @@ pub fn add_band(
             "at alpha = {}, rounding leaves the spread of an output no digits",
             short(curve.rows[row][0])
         ));
+    }
+    if noise.roughness > ROUGH {
+        curve.warnings.push(
+            "the noise of a step is taken from examples, and rests on a few large ones, so the spread may be too small"
+                .to_owned(),
+        );
     }
     if trajectory.restarts.iter().any(|own| own.crossed.is_some()) {
         curve.warnings.push("a condition on the state has turned; if the rule jumps there, the spread leaves out that runs cross at different times".to_owned());

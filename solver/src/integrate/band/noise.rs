@@ -33,6 +33,8 @@ pub struct Noise {
     sampler: Sampler,
     /// The model's own number of states, which D has.
     state_len: usize,
+    /// The largest relative standard error that independent examples would have left in a variance that matters.
+    pub roughness: f64,
 }
 
 /// D between two times, in Chebyshev's polynomials.
@@ -65,7 +67,7 @@ impl Noise {
         };
         let (derived, sampler) =
             (programs.noise.as_ref().map(derived).transpose()?, Sampler::new(setup, &programs.rule, shares)?);
-        Ok(Self { derived, sampler, state_len: setup.layout.state_len() })
+        Ok(Self { derived, sampler, state_len: setup.layout.state_len(), roughness: 0.0 })
     }
 
     /// `None` if it is not derived, or has no value there.
@@ -104,8 +106,13 @@ impl Noise {
         let (values, tolerance) = match self.with_digits(linear, &times) {
             Some(values) => (values, TOLERANCES[0]),
             None => {
+                let [first, errors] = self.sampled(times[0], &linear.stored(times[0]), true)?;
+                let relative = errors
+                    .diagonal()
+                    .zip_map(&first.diagonal(), |error, own| if own > 1e3 * floor { error / own } else { 0.0 });
+                self.roughness = self.roughness.max(relative.amax());
                 let sampled = |&own: &f64| self.sampled(own, &linear.stored(own), false).map(|[noise, _]| noise);
-                (times.iter().map(sampled).try_collect()?, TOLERANCES[1])
+                (std::iter::once(Ok(first)).chain(times[1..].iter().map(sampled)).try_collect()?, TOLERANCES[1])
             }
         };
         let values = values.into_iter().map(|own| linear.padded(own)).collect_vec();
