@@ -177,9 +177,9 @@ class Model:
 
         def convert(data: "EvaluationData") -> Evaluation:
             warn(data["warnings"])
-            rhs, columns = Tensors(data["rhs"]), data["jacobian"]
-            matrix = None if columns is None else columns.reshape(len(rhs.columns), -1).T
-            return Evaluation(Tensors(data["outputs"]), rhs, rhs.columns, matrix)
+            components, columns = tuple(data["components"]), data["jacobian"]
+            matrix = None if columns is None else columns.reshape(len(components), -1).T
+            return Evaluation(Tensors(data["outputs"]), Tensors(data["rhs"]), components, matrix)
 
         return finish(_native.evaluate(self._request(settings).starting(init, seed, threads), bool(jacobian)), convert)
 

@@ -63,6 +63,7 @@ class Summary(TypedDict):
 class EvaluationData(TypedDict):
     outputs: TensorData
     rhs: TensorData
+    components: list[str]
     jacobian: Array | None
     warnings: list[str]
 

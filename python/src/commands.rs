@@ -73,6 +73,8 @@ pub fn run(request: Request) -> PyResult<Job> {
 struct Evaluation {
     outputs: TensorData,
     rhs: TensorData,
+    /// With a spectrum, each level has its own.
+    components: Vec<String>,
     /// By columns.
     jacobian: Option<Numbers>,
     warnings: Vec<String>,
@@ -89,6 +91,7 @@ pub fn evaluate(request: Request, with_jacobian: bool) -> PyResult<Job> {
         Ok(Evaluation {
             outputs: TensorData::of(&layout.outputs, start.outputs().to_vec()),
             rhs: TensorData::of(&layout.states, start.wholes_of(evaluator.rhs(alpha, state)?)),
+            components: evaluator.components(),
             jacobian: jacobian.map(|matrix| Numbers(matrix.data.into())),
             warnings: [model.warnings(), evaluator.warnings(), evaluator.accuracy_warning().as_slice()].concat(),
         })

@@ -45,8 +45,8 @@ def exported(text, language, folder):
 
 def assert_exports(model, language, folder, tolerance=1e-11, **start):
     slopes, values = exported(model.expand(language, **start), language, folder)
-    expected = model.eval(**start)
-    assert_close(slopes, [expected.rhs._column(name) for name in expected.components], tolerance)
+    expected, ode = model.eval(**start), model.ode(**start)
+    assert_close(slopes, ode.rhs(ode.start_alpha, ode.start), tolerance)
     if expected.outputs:
         assert_close(values, [expected.outputs._column(name) for name in expected.outputs.columns], tolerance)
 

@@ -44,4 +44,10 @@ def test_the_spectrum_of_the_digits_predicts_training_on_them():
     example = runpy.run_path(str(ROOT / "examples" / "digits_spectrum.py"))
     inputs = example["digits"]()
     predicted = example["prediction"](inputs).run(at=example["TIMES"], init=example["START"])["eps_g"]
-    np.testing.assert_allclose(example["sgd"](inputs, 100).mean(axis=1), predicted, rtol=0.3)
+    np.testing.assert_allclose(example["sgd"](inputs, 100).mean(axis=1), predicted, rtol=0.2)
+
+
+def test_the_jacobian_has_each_level():
+    found = macrodyn.load("power_law", K=1, g="linear", Sigma=[1, 3]).eval(jacobian=True, eta=0.5)
+    assert found.components[2:] == ("R_1_1(1)", "R_1_1(2)")
+    np.testing.assert_allclose(found.jacobian[2:, 2:], np.diag([-0.5, -1.5]), atol=1e-14)

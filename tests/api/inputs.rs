@@ -61,8 +61,10 @@ fn each_law_drifts_as_derived() {
          let x[t] = dot(J, xi[t]); update J += max(t, x[t]) / N * sum(t, softmax(t, pos(t)) * xi[t]);"
             .to_owned(),
     ];
-    let built_in = ["xor", "lvq", "oja", "batches", "langevin", "drift", "episodes", "attention"];
-    for text in texts.into_iter().chain(built_in.map(|name| format!("use {name};"))) {
+    let built_in = ["xor", "lvq", "batches", "langevin", "drift"].map(|name| format!("use {name};"));
+    let perceptrons =
+        ["oja", "episodes", "attention"].map(|name| format!("use {name}; param eta = 0.7; init Q = 1; init R = 0.5;"));
+    for text in texts.into_iter().chain(built_in).chain(perceptrons) {
         let resolution = assert_model_drifts(&ModelBuilder::parse(&text), &text, 400, 20_000);
         assert!(resolution < 0.6, "{text}: {resolution}");
     }

@@ -16,7 +16,12 @@ fn every_listed_model_passes_check() {
     let list = folder.succeed("list");
     assert_eq!(list.lines().count(), 30);
     assert!(folder.succeed("check optimal_perceptron").contains("by series"));
-    for name in list.lines().map(|line| line.split(' ').next().unwrap()).filter(|&name| name != "optimal_perceptron") {
+    for name in list.lines().map(|line| line.split(' ').next().unwrap()) {
+        // These have other sizes than K and M.
+        if ["attention", "episodes", "lvq", "oja", "optimal_perceptron", "xor"].contains(&name) {
+            assert!(folder.succeed(&format!("check {name}")).contains("eps_g"), "{name}");
+            continue;
+        }
         let description = folder.succeed(&format!("check {name} K=3"));
         assert!(description.contains("K = 3, M = 3") && description.contains("R[i,n] (3×3)"), "{description}");
         assert_eq!(description.contains("cannot run"), ["committee", "momentum"].contains(&name));

@@ -76,13 +76,19 @@ fn a_curriculum_need_hold_only_while_it_runs() {
 fn impossible_laws_are_refused() {
     let growing = "use gd; input ~ normal(sqrt(N) * B[1], 1);";
     let limit = "use mm_ngd_limit; spectrum Sigma(u) = 1 + u; input ~ normal(0, Sigma);";
-    let folder = Folder::with(&[("growing.eq", growing), ("limit.eq", limit), ("negative.csv", "1\n-2\n")]);
+    let folder = Folder::with(&[
+        ("growing.eq", growing),
+        ("limit.eq", limit),
+        ("negative.csv", "1\n-2\n"),
+        ("error.csv", "1\n#DIV/0!\n2\n"),
+    ]);
     let refusals = [
         ("power_law Sigma(u)=u-0.5", "negative eigenvalue"),
         ("power_law Sigma(u)=ln(u-2)", "not finite"),
         ("power_law Sigma(u)=1/u", "no finite mean"),
         ("power_law Sigma(u)=2+sin(1/u)", "limit of 2000 levels"),
         ("power_law Sigma=@negative.csv", "negative"),
+        ("power_law Sigma=@error.csv", "`#DIV/0!` is not a number"),
         ("lvq K=3", "add up to 1.3"),
         ("lvq v1=-1", "variance of `xi` is negative"),
         ("batches b=0", "must be at least 1"),

@@ -53,9 +53,13 @@ impl Line<'_> {
     }
 }
 
-/// A label or a name may start with `#` too, as `#1` does.
+/// A label or a name may start with `#` too, as `#1` does, and so does a spreadsheet's `#N/A` or `#DIV/0!`.
 fn is_comment(line: &str, separator: u8) -> bool {
-    line.strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '#']) || !rest.contains(char::from(separator)))
+    let is_error = |rest: &str| {
+        rest == "N/A" || rest.ends_with(['!', '?']) && !rest.contains(|own: char| own.is_lowercase() || own == ' ')
+    };
+    let is_text = |rest: &str| !rest.contains(char::from(separator)) && !is_error(rest.trim_end());
+    line.strip_prefix('#').is_some_and(|rest| rest.starts_with([' ', '#']) || is_text(rest))
 }
 
 fn sample(text: &str, separator: u8) -> Vec<Line<'_>> {
