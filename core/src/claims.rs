@@ -2,6 +2,8 @@
 //!
 //! Closed forms that were written by hand hold for one activation, and a model says so in its claims.
 
+use itertools::Itertools;
+
 use crate::{
     derive::rederived,
     identity::{Sizes, Verdict},
@@ -12,7 +14,6 @@ use crate::{
     },
     sample::cancel::{TYPED, cancels, differ},
 };
-use itertools::Itertools;
 
 /// That a claim could be edited matters only if the model rests on it.
 pub fn doubt_claims(model: &mut Model) {

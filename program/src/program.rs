@@ -1,7 +1,7 @@
 //! A compiled model.
 
-use crate::Spectra;
 use crate::{
+    Spectra,
     adjoint::Adjoint,
     layout::Layout,
     step::{Routine, Step},

@@ -8,7 +8,6 @@ use macrodyn_core::{
         export::{Language, Origin},
     },
 };
-
 use macrodyn_solver::Schedule;
 
 use crate::{error::Error, model::builder::ModelBuilder};

@@ -1,6 +1,9 @@
 //! Starting values that are given, in place of a model's `init`s.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
+use macrodyn_integral::levels::Grid;
 use macrodyn_program::{Layout, Storage, Tensor, components, patterns};
 use nalgebra::{DMatrix, DVector};
 
@@ -9,8 +12,6 @@ use crate::{
     numerics::slices::largest,
     results::point::{Point, SiteMatrix},
 };
-use macrodyn_integral::levels::Grid;
-use std::sync::Arc;
 
 /// Components that should be equal may differ by this much of the largest, as rounding leaves them.
 const ROUNDING: f64 = 1e-9;

@@ -1,11 +1,10 @@
 //! The independently computed values in `tests/data`, through the macro at default settings.
 
-use macrodyn_runtime::solver::limits;
+use macrodyn::Problem;
+use macrodyn_runtime::{io::state_file, report, solver::limits};
+use serde_json::Value;
 
 use crate::cases::{self, CURVES, ESCAPES, assert_relative, numbers};
-use macrodyn::Problem;
-use macrodyn_runtime::{io::state_file, report};
-use serde_json::Value;
 
 /// Expands each model at each size, and in the site-symmetric form.
 macro_rules! expansions {

@@ -7,8 +7,7 @@ use macrodyn::{
     nalgebra::{DMatrix, DVector},
     train::{Data, DataFile, Error, Fisher, Method, Outputs, Rate, Scaling, Targets, Trained, Training},
 };
-use macrodyn_runtime::train::Options;
-use macrodyn_runtime::train::{Network, Shape};
+use macrodyn_runtime::train::{Network, Options, Shape};
 use num_dual::{Dual64, DualNum};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;

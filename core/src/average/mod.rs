@@ -16,9 +16,8 @@ pub mod units;
 use std::collections::{HashMap, HashSet};
 
 use self::mixture::Classes;
-use crate::ensemble::leaves::Indices;
 use crate::{
-    ensemble::{Ensemble, contraction::trace},
+    ensemble::{Ensemble, contraction::trace, leaves::Indices},
     fault::{Fallible, Fault},
     language::Diagnostic,
     limits,

@@ -8,11 +8,10 @@ use super::{
     series::{Atom, Series, Term},
     smooth::Smooth,
 };
-use crate::language::tree::Reduction;
 use crate::{
     language::{
         Diagnostic,
-        tree::{Expr, Form, Kind, Roughness, Subscript, Symbol},
+        tree::{Expr, Form, Kind, Reduction, Roughness, Subscript, Symbol},
     },
     rational::{Rational, integer},
     stack::deep,

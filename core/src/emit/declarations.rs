@@ -4,10 +4,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::NoiseLaw;
 
-use crate::language::tree::{Form, Input};
 use crate::language::{
     formula::{Line, number},
-    tree::{Definition, Equation, Expr, Model, Parameter, Role, Shape, Tensor},
+    tree::{Definition, Equation, Expr, Form, Input, Model, Parameter, Role, Shape, Tensor},
     written,
 };
 

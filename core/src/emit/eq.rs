@@ -1,5 +1,7 @@
 //! Formulas and whole models in the equation language.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use macrodyn_program::patterns;
 
@@ -12,7 +14,6 @@ use crate::{
     lower::System,
     tensor::reduce::pattern_name,
 };
-use std::collections::BTreeSet;
 
 /// Whether the equations and the outputs have a closed form for every average.
 pub fn is_closed(system: &System) -> bool {

@@ -2,22 +2,19 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use macrodyn_program::NoiseLaw;
 
 use super::listing::{Listing, Style, integral_place, listing};
-use crate::language::{
-    tree::{Equation, Noise, Symbol},
-    written,
-};
 use crate::{
     language::{
         Errors,
         formula::{Binding, Formula, Line, number, signed},
-        tree::Model,
+        tree::{Equation, Model, Noise, Symbol},
+        written,
     },
     lower::System,
     rational::to_float,
 };
-use macrodyn_program::NoiseLaw;
 
 pub(super) const PREAMBLE: &str = "% Needs \\usepackage{amsmath}; \\allowdisplaybreaks lets it run over pages.\n";
 

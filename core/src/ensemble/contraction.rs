@@ -1,7 +1,9 @@
 //! Contraction over the input dimension, which leaves overlaps and fields.
 
-use super::leaves::tensor_leaf;
-use super::{leaves::Indices, levels};
+use super::{
+    leaves::{Indices, tensor_leaf},
+    levels,
+};
 use crate::{
     fault::Fallible,
     language::{Diagnostic, Span, tree::Model},

@@ -1,9 +1,8 @@
 //! A model's indices and tensors in the graph.
 
-use crate::tensor::{Index, Poly, Ref};
 use crate::{
     language::tree::{Head, Model},
-    tensor::{Graph, Leaf, Node, NodeId, Permutation, Tensor, Var},
+    tensor::{Graph, Index, Leaf, Node, NodeId, Permutation, Poly, Ref, Tensor, Var},
 };
 
 pub fn variable(model: &Model, index: usize) -> Var {

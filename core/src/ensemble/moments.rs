@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use macrodyn_program::{Function, NoiseLaw};
 
-use super::{contraction::overlap, leaves};
-use super::{leaves::Indices, levels};
-use crate::tensor::Var;
+use super::{contraction::overlap, leaves, leaves::Indices, levels};
 use crate::{
     fault::Fallible,
     language::{Span, tree::Model},
     stack::deep,
-    tensor::{Factor, Graph, Index, Leaf, Node, Operation, Poly, Ref, Term, TooLarge},
+    tensor::{Factor, Graph, Index, Leaf, Node, Operation, Poly, Ref, Term, TooLarge, Var},
 };
 
 /// The law of an input, in the indices of its declaration. It may hold noises, until those are given.

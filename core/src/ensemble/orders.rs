@@ -1,5 +1,7 @@
 //! What an example's contractions come to at large N. Fields are of order one.
 
+use macrodyn_program::Function;
+
 use crate::{
     language::{
         Span,
@@ -7,7 +9,6 @@ use crate::{
     },
     rational::{Rational, integer},
 };
-use macrodyn_program::Function;
 
 /// ξ·ξ = N^`order` + N^`fluctuation_order` × `fluctuation`, where that is of order one and has no mean.
 pub struct InputNorm {

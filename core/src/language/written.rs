@@ -3,10 +3,9 @@
 use macrodyn_program::Function;
 use num_traits::Signed;
 
-use super::tree::{Reduction, Symbol};
 use super::{
     formula::{Formula, Line, is_decimal},
-    tree::{Definition, Expr, FUNCTIONS, Form, Head, Model, Role, Subscript},
+    tree::{Definition, Expr, FUNCTIONS, Form, Head, Model, Reduction, Role, Subscript, Symbol},
 };
 use crate::stack::deep;
 

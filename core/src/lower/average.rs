@@ -1,24 +1,21 @@
 //! `avg`: what the averaging stage is given.
 
+use std::collections::BTreeMap;
+
+use macrodyn_program::NoiseLaw;
+
 use super::Lowering;
 use crate::{
     average::Averaging,
-    ensemble::Ensemble,
+    ensemble::{Ensemble, Law, leaves, levels},
     fault::Fallible,
     language::{
         Diagnostic, Span,
-        tree::{Expr, Symbol},
+        tree::{Equation, Expr, Kind, Symbol},
         written::show_expr,
     },
-    tensor::{Depends, Leaf, Node, Poly},
+    tensor::{Depends, Index, Leaf, Node, Poly},
 };
-use crate::{
-    ensemble::{Law, leaves, levels},
-    language::tree::{Equation, Kind},
-    tensor::Index,
-};
-use macrodyn_program::NoiseLaw;
-use std::collections::BTreeMap;
 
 /// The characters of an average that a message shows.
 const SHOWN: usize = 100;

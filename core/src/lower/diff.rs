@@ -6,18 +6,13 @@ use itertools::Itertools;
 
 use super::Lowering;
 use crate::{
-    ensemble::leaves,
+    ensemble::{leaves, leaves::Indices, levels},
     fault::Fallible,
     language::{
-        Span,
+        Diagnostic, Span,
         tree::{Expr, Kind, Roughness, Symbol},
     },
-    tensor::{ForwardMode, Index, Leaf, NodeId, Poly, Slot, TooLarge},
-};
-use crate::{
-    ensemble::{leaves::Indices, levels},
-    language::Diagnostic,
-    tensor::Var,
+    tensor::{ForwardMode, Index, Leaf, NodeId, Poly, Slot, TooLarge, Var},
 };
 
 impl Lowering<'_> {

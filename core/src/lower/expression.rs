@@ -6,19 +6,15 @@ use num_traits::{Signed, ToPrimitive};
 
 use super::{Floors, Lowering};
 use crate::{
-    ensemble::{contraction::contract, leaves},
+    ensemble::{contraction::contract, leaves, leaves::Indices, levels},
     fault::Fallible,
     language::{
         Diagnostic, Span,
-        tree::{Expr, Form, Kind, Subscript},
+        tree::{Expr, Form, Kind, Subscript, Symbol},
     },
     rational::integer,
     stack::deep,
     tensor::{Depends, Index, Leaf, Poly, Ref, TooLarge},
-};
-use crate::{
-    ensemble::{leaves::Indices, levels},
-    language::tree::Symbol,
 };
 
 /// The largest power that is written as a product.

@@ -25,10 +25,9 @@ pub use self::{
     roots::lower,
     system::{Roots, System},
 };
-use crate::ensemble::{TokenProduct, leaves::Indices};
 use crate::{
     average::Memo,
-    ensemble::leaves,
+    ensemble::{TokenProduct, leaves, leaves::Indices},
     fault::{Fallible, Fault, Faults},
     language::{
         Diagnostic, Span,

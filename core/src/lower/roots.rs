@@ -1,21 +1,20 @@
 //! The statements of a model, each as a root of the graph.
 
 use itertools::Itertools;
+use macrodyn_program::{Function, NoiseLaw, Watch};
 
 use super::{Floors, Lowering, System};
-use crate::language::tree::{Definition, Noise};
 use crate::{
     ensemble::leaves,
     fault::{Fallible, Fault, Faults},
     identity::require_symmetric,
     language::{
         Diagnostic, Span,
-        tree::{Equation, Expr, Form, Head, Model, Role, Symbol},
+        tree::{Definition, Equation, Expr, Form, Head, Model, Noise, Role, Symbol},
         written::show_expr,
     },
     tensor::{Depends, Graph, NodeId, Permutation, Poly},
 };
-use macrodyn_program::{Function, NoiseLaw, Watch};
 
 /// To schedule a tensor is about as much work as to handle so many factors.
 const SCHEDULING: usize = 20;

@@ -1,10 +1,11 @@
 //! A whole model as a graph.
 
+use macrodyn_program::Watch;
+
 use crate::{
     language::tree::{Head, Model},
     tensor::{Graph, Leaf, Node, NodeId},
 };
-use macrodyn_program::Watch;
 
 /// A model as a graph. Each root is a view with the indices and the symmetry of what it gives.
 #[derive(Clone, Debug)]

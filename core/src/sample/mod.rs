@@ -10,6 +10,8 @@ pub mod estimates;
 pub mod rule;
 mod sampler;
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use macrodyn_program::{Variable, components};
 
@@ -25,7 +27,6 @@ use crate::{
         survey::{Coverage, Survey},
     },
 };
-use std::collections::HashSet;
 
 /// One factor of what a coefficient multiplies. With a spectrum it is the part in one level, which is its last index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

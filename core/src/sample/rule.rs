@@ -1,15 +1,13 @@
 //! A rule as a program that takes one step at finite N. It shares nothing with derivation, and so checks it.
 
 use itertools::Itertools;
-use macrodyn_program::{Along, Increment, Layout, Rule, Target, Variable};
+use macrodyn_program::{Along, Increment, LawPart, Layout, Rule, Target, Variable};
 
 use super::{Basis, Tables};
-use crate::language::tree::{Head, Input};
 use crate::language::{
     Diagnostic, Errors,
-    tree::{Equation, Expr, Form, Kind, Model, Symbol},
+    tree::{Equation, Expr, Form, Head, Input, Kind, Model, Symbol},
 };
-use macrodyn_program::LawPart;
 
 /// What each `update` moves, and by how much. A plain state that has only a `d` line moves by 1/N of that.
 pub fn steps(model: &Model) -> Result<(Vec<Symbol>, Vec<Equation>), Errors> {

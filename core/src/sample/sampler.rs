@@ -6,7 +6,6 @@ use itertools::Itertools;
 use macrodyn_program::{Function, NoiseLaw, Variable};
 
 use super::{Basis, Part, Table};
-use crate::tensor::{Index, Ref};
 use crate::{
     average::{Averaging, units::UNITS},
     ensemble::leaves,
@@ -14,7 +13,7 @@ use crate::{
     language::{Span, tree::Equation},
     lower::Lowering,
     rational::integer,
-    tensor::{Graph, Leaf, Node, NodeId, Operation, Poly, Rewrite, TooLarge},
+    tensor::{Graph, Index, Leaf, Node, NodeId, Operation, Poly, Ref, Rewrite, TooLarge},
 };
 
 pub struct Sampler<'l, 'm> {

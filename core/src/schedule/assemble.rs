@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use macrodyn_program::{Adjoint, Draw, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watched};
 
-use super::spectra;
-use super::{Compiled, Options, PREPARE, Pending, Scheduler, exchange::exchanges, layout::stored, routines::Routines};
+use super::{
+    Compiled, Options, PREPARE, Pending, Scheduler, exchange::exchanges, layout::stored, routines::Routines, spectra,
+};
 use crate::{
     language::Diagnostic,
     limits,

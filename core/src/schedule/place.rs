@@ -4,10 +4,9 @@ use itertools::Itertools;
 use macrodyn_program::{Matrix, Step, Storage, Tensor, strides};
 
 use super::{Item, PendingSystem, Scheduler, Stage, stage_of};
-use crate::tensor::Graph;
 use crate::{
     stack::deep,
-    tensor::{Depends, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var, interpreter::component_of},
+    tensor::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var, interpreter::component_of},
 };
 
 /// The slot of a reference is `start` plus each variable's value times its stride.

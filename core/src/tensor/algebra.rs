@@ -9,7 +9,6 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::Function;
-
 use rustc_hash::FxBuildHasher;
 
 use super::{

@@ -11,9 +11,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::{Function, Storage, components, patterns};
 
-use super::Var;
 use super::{
-    Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Poly, Ref, Rewrite, Term, TooLarge,
+    Factor, Graph, Index, Leaf, LinearSolve, Node, NodeId, Poly, Ref, Rewrite, Term, TooLarge, Var,
     interpreter::component_of,
 };
 use crate::{limits, stack::deep};

@@ -1,7 +1,7 @@
 //! The levels of a spectrum: a quadrature rule in the place u, on which the overlaps' densities are kept.
 //!
 //! Each piece between two breaks has rules of its own, so a spectrum with a few values is exact. Elsewhere the rules are
-//! the shortest that integrate the [`probes`]: the decays exp(−λt) that learning makes, at all times.
+//! the shortest that integrate the *probes*: the decays exp(−λt) that learning makes, at all times.
 
 mod formula;
 mod list;

@@ -6,7 +6,6 @@ use super::{
     gaussian::Gaussian,
     real::{Real, Value},
 };
-
 use crate::legendre::gauss_legendre;
 
 const NODES: usize = 16;

@@ -3,16 +3,14 @@
 use std::{fmt, path::Path};
 
 use itertools::Itertools;
+use macrodyn_integral::levels::{Grid, Level};
 use macrodyn_program::{Storage, Tensor, patterns};
-use macrodyn_solver::{Point, Start, Values};
+use macrodyn_solver::{Densities, Point, Start, Values};
 use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{files, json};
 use crate::error::Error;
-use macrodyn_integral::levels::{Grid, Level};
-use macrodyn_solver::Densities;
-use serde_json::json;
 
 /// The entry of the parts. It has a space, so that no tensor can have its name.
 const PARTS: &str = "by level";

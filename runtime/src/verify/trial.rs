@@ -11,8 +11,7 @@ use macrodyn_program::{Distribution, components};
 use macrodyn_solver::{Point, draw, nalgebra::DMatrix, short};
 use rustc_hash::FxHashMap;
 
-use super::evaluate::levels;
-use super::evaluate::{Coefficients, Formulas, Leaf, Vector};
+use super::evaluate::{Coefficients, Formulas, Leaf, Vector, levels};
 
 /// The least dimension of the vectors, which is also more than their number.
 const DIMENSION: usize = 24;

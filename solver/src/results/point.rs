@@ -1,8 +1,8 @@
 //! All of a model's values at one time.
 
-use macrodyn_integral::levels::Grid;
 use std::sync::Arc;
 
+use macrodyn_integral::levels::Grid;
 use macrodyn_program::{Layout, Storage, Tensor, components};
 use nalgebra::{DMatrix, DVector};
 

@@ -1,9 +1,9 @@
 //! Simpler forms of a term: without its sums over one site, and by the cases of a binary value inside a function.
 
-use macrodyn_integral::QUADRATURE_FIELDS;
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use macrodyn_integral::QUADRATURE_FIELDS;
 use macrodyn_program::Function;
 
 use crate::{

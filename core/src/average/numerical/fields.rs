@@ -1,10 +1,10 @@
 //! The Gaussian fields that some random factors are functions of, and those factors as one integrand.
 
-use macrodyn_integral::QUADRATURE_FIELDS;
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
+use macrodyn_integral::QUADRATURE_FIELDS;
 use macrodyn_program::{Function, Integral, Integrand, Operation as Scalar};
 
 use crate::{

@@ -5,8 +5,8 @@ use macrodyn_program::{Function, patterns};
 use num_traits::Signed;
 
 use super::{Listing, Scope};
-use crate::ensemble::levels;
 use crate::{
+    ensemble::levels,
     language::{
         formula::{Formula, Line, is_decimal},
         tree::{Activation, Shape, Symbol},

@@ -2,10 +2,9 @@
 
 use macrodyn_program::{
     Correlation, Distribution, Draw, Exchange, Function, Init, Instruction, IntegralResult, IntegralTensors, Integrand,
-    IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, Parameter, Pass, Routine, Size, Step,
-    Storage, Strided, Tape, Tensor, Watch, Watched,
+    IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, Parameter, Pass, Profile, Routine, Size,
+    Spectra, Step, Storage, Strided, Tape, Tensor, Watch, Watched,
 };
-use macrodyn_program::{Profile, Spectra};
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
 

@@ -3,15 +3,14 @@
 use macrodyn_program::{Distribution, Function, Rectified};
 
 use super::{Checked, Checker, Scope, Typed, all};
-use crate::language::tree::{Reduction, Subscript};
-use crate::rational::integer;
 use crate::{
     language::{
         Diagnostic, Span,
         syntax::ast::{self, Name},
-        tree::{Expr, FUNCTIONS, Form, Kind, Symbol},
+        tree::{Expr, FUNCTIONS, Form, Kind, Reduction, Subscript, Symbol},
     },
     limits,
+    rational::integer,
 };
 
 /// Each form, and how it is written.

@@ -1,18 +1,16 @@
 //! The statements that give names their meaning.
 
+use itertools::Itertools;
 use macrodyn_program::NoiseLaw;
 
-use itertools::Itertools;
-
 use super::{Checked, Checker, Declared, Progress, Reported, Scope, all, expression::BUILT_IN};
-use crate::language::tree::Input;
 use crate::{
     language::{
         Diagnostic,
         syntax::ast::{self, Body, Statement},
         tree::{
-            Activation, Definition, Expr, Family, Form, Head, IndexName, Kind, Noise, Parameter, Role, Size, Symbol,
-            Tensor,
+            Activation, Definition, Expr, Family, Form, Head, IndexName, Input, Kind, Noise, Parameter, Role, Size,
+            Symbol, Tensor,
         },
     },
     limits,

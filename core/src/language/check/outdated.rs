@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use super::reads::Definitions;
-use crate::language::Diagnostic;
-use crate::language::syntax::{
-    Loaded,
-    ast::{Body, Statement},
+use crate::language::{
+    Diagnostic,
+    syntax::{
+        Loaded,
+        ast::{Body, Statement},
+    },
 };
 
 pub struct StandingRule<'a> {

@@ -1,8 +1,7 @@
 //! Expressions, by precedence: `or`, `and`, `not`, comparisons, sums, products, signs, powers.
 
-use super::ast::Name;
 use super::{
-    ast::{Comparison, Expr, Form},
+    ast::{Comparison, Expr, Form, Name},
     cursor::{Cursor, Parsed},
     lexer::Token,
 };

@@ -6,8 +6,7 @@ use std::collections::HashMap;
 
 use macrodyn_program::Function;
 
-use super::Reduction;
-use super::{Expr, Form, Model, Shape, Symbol};
+use super::{Expr, Form, Model, Reduction, Shape, Symbol};
 use crate::stack::deep;
 
 /// The worst that a value may have, as a function of the example.

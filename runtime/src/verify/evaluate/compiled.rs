@@ -12,9 +12,8 @@ use macrodyn_core::{
 };
 use macrodyn_program::{Function, Integral, Variable};
 
-use super::leaf::{levels, width};
 use super::{
-    leaf::{Leaf, Vector},
+    leaf::{Leaf, Vector, levels, width},
     numerical,
     tape::{Arithmetic, Node, Tape},
     value::{Element, Value},

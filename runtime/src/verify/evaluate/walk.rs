@@ -5,22 +5,20 @@ use std::{ptr, rc::Rc};
 use itertools::Itertools;
 use macrodyn_core::{
     Errors, deep,
-    tree::{Equation, Expr, Form, Head, Kind, Model, Role, Subscript, Symbol, Tensor},
+    tree::{Equation, Expr, Form, Head, Kind, Model, Reduction, Role, Subscript, Symbol, Tensor},
 };
+use macrodyn_program::{Function, components};
 
-use super::leaf::{levels, width};
 use super::{
     compiled,
     derivative::{Derivatives, Direction},
     inverse,
-    leaf::{Leaf, Sites, Vector, position},
+    leaf::{Leaf, Sites, Vector, levels, position, width},
     steps::Steps,
     tape::{Arithmetic, Map, Node, Nodes, ONE, Op, Tape, ZERO},
     value::{Element, Value},
 };
 use crate::verify::reads;
-use macrodyn_core::tree::Reduction;
-use macrodyn_program::{Function, components};
 
 /// The most expressions that are evaluated, and the most nodes, with those that derivatives have passed.
 const VISITS: usize = 200_000_000;

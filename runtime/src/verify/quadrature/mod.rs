@@ -35,10 +35,9 @@ use self::{
     nested::{Nested, PASSES},
     plan::Plan,
 };
-use super::trial::is_in_level;
 use super::{
     evaluate::{Coefficients, Element, Failure, Formulas, Vector},
-    trial::{Length, Setup, Trial, vector_count},
+    trial::{Length, Setup, Trial, is_in_level, vector_count},
 };
 
 /// Long vectors make the integrand so steep that the rules for more dimensions would be too long.

@@ -7,11 +7,11 @@ use macrodyn_integral::levels::{self, Grid, Level};
 use macrodyn_program::Tensor;
 
 use super::Evaluator;
-use crate::numerics::slices::largest;
 use crate::{
     error::Error,
     exec::setup::{Setting, Setup},
     format::short,
+    numerics::slices::largest,
     results::point::{Levels, Point},
     start::Start,
 };

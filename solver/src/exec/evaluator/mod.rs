@@ -16,14 +16,16 @@ use super::{
     setup::{Setting, Setup},
     system::System,
 };
-use crate::results::point::Levels;
 use crate::{
     draw::draw,
     error::Error,
     format::short,
     numerics::slices::is_finite,
     overlaps,
-    results::{curve::Statistics, point::Point},
+    results::{
+        curve::Statistics,
+        point::{Levels, Point},
+    },
     schedule::Schedule,
 };
 
