@@ -2,8 +2,8 @@
 
 use macrodyn_integral::gaussian_points;
 use macrodyn_program::{Integrand, LANES};
-use rand::rngs::Xoshiro256PlusPlus;
-use rand_distr::{ChiSquared, Distribution, StandardNormal};
+use rand::{RngExt, rngs::Xoshiro256PlusPlus};
+use rand_distr::{ChiSquared, StandardNormal};
 
 use super::Lanes;
 use crate::draw::stream;
@@ -39,11 +39,11 @@ impl Draws {
 
     #[inline]
     pub fn normal(&mut self) -> Lanes {
-        self.generators.each_mut().map(|own| StandardNormal.sample(own))
+        self.generators.each_mut().map(|own| own.sample(StandardNormal))
     }
 
     #[inline]
     pub fn chi_squared(&mut self, law: &ChiSquared<f64>) -> Lanes {
-        self.generators.each_mut().map(|own| law.sample(own))
+        self.generators.each_mut().map(|own| own.sample(law))
     }
 }

@@ -136,8 +136,6 @@ pub struct Frame {
     rule: LaneProgram,
     /// Unless all inputs are standard.
     law: Option<LaneProgram>,
-    /// Whether those may read the time or a schedule.
-    is_timed: bool,
     /// Room for the Gram matrix of a level, and for its factor.
     matrices: [DMatrix<f64>; 2],
 }
@@ -180,8 +178,7 @@ impl Frame {
         let [rows, steps] =
             [geometry.extents.len(), wiring.moves.len()].map(|count| vec![ZERO; spaces.len() * count * stride]);
         let matrices = std::array::from_fn(|_| DMatrix::zeros(wiring.vectors, wiring.vectors));
-        let is_timed = std::iter::once(&rule).chain(&law).any(|own| own.is_timed);
-        Ok(Self { geometry, rows, steps, inputs, rule, law, is_timed, matrices })
+        Ok(Self { geometry, rows, steps, inputs, rule, law, matrices })
     }
 
     /// Gives some lanes the model's states and constants. Overlaps that no vectors have become nearby ones.
@@ -304,9 +301,7 @@ impl Frame {
     pub fn example(&mut self, alpha: f64, draws: &mut Draws, active: [bool; LANES]) -> Result<(), Error> {
         let geometry = &*self.geometry.clone();
         let wiring = &geometry.wiring;
-        if self.is_timed {
-            self.rule.evaluator.timed_inputs(alpha).for_each(|(slot, value)| self.inputs[slot] = [value; LANES]);
-        }
+        self.rule.evaluator.timed_inputs(alpha).for_each(|(slot, value)| self.inputs[slot] = [value; LANES]);
         self.draw_standard(geometry, draws);
         dispatch!(wiring.level, simd => {
             self.measure(simd, &wiring.overlaps_read, true);

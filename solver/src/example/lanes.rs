@@ -1,7 +1,7 @@
 //! The outputs of a program for several examples at once: by its tape in vector lanes, or else one after another.
 
 use fearless_simd::{Simd, f64x8, prelude::*};
-
+use itertools::Itertools;
 use macrodyn_program::{Function, LANES, Operation, Tape};
 use macrodyn_special::{apply, dispatch};
 
@@ -36,8 +36,6 @@ pub struct LaneProgram {
     code: Option<Code>,
     pub outputs: Vec<Lanes>,
     scalars: Vec<f64>,
-    /// Whether it may read the time or a schedule among its inputs.
-    pub is_timed: bool,
 }
 
 impl Code {
@@ -83,9 +81,7 @@ impl LaneProgram {
     /// `is_varying` tells the inputs that may change between two calls of [`Self::prepare`].
     pub fn new(evaluator: Evaluator, tape: Option<&Tape>, is_varying: impl Fn(usize) -> bool) -> Self {
         let outputs = vec![[0.0; LANES]; evaluator.layout().output_len()];
-        let is_timed = tape
-            .is_none_or(|tape| evaluator.timed_slots().any(|slot| tape.operations.contains(&Operation::Input(slot))));
-        Self { evaluator, is_timed, code: tape.map(|tape| Code::new(tape, is_varying)), outputs, scalars: Vec::new() }
+        Self { evaluator, code: tape.map(|tape| Code::new(tape, is_varying)), outputs, scalars: Vec::new() }
     }
 
     pub fn prepare(&mut self, inputs: &[Lanes]) {
@@ -109,7 +105,7 @@ impl LaneProgram {
             });
             doubtful = std::array::from_fn(|lane| active[lane] && check[lane].is_nan());
         }
-        for lane in (0..LANES).filter(|&lane| doubtful[lane]) {
+        for lane in doubtful.into_iter().positions(|own| own) {
             let (state_len, stored_len) = (self.evaluator.start().1.len(), self.evaluator.layout().time_slot());
             self.scalars.clear();
             self.scalars.extend(inputs[..stored_len].iter().map(|own| own[lane]));
