@@ -18,13 +18,15 @@ use criterion::Criterion;
 use itertools::Itertools;
 use macrodyn::{
     Evaluator, Problem, Start,
-    internal::{VectorLevel, arcsines},
+    internal::{VectorLevel, apply_to_arrays, program::Function},
     runtime::ModelBuilder,
 };
 use states::Overlaps;
 
 macrodyn::model! { struct Gd2(K = 2); use gd; }
+macrodyn::model! { struct Gd3(K = 3); use gd; }
 macrodyn::model! { struct Gd4(K = 4); use gd; }
+macrodyn::model! { struct Gd5(K = 5); use gd; }
 macrodyn::model! { struct Gd8(K = 8); use gd; }
 macrodyn::model! { struct Gd16(K = 16); use gd; }
 macrodyn::model! { struct Gd32(K = 32); use gd; }
@@ -128,7 +130,9 @@ impl Bench {
         let gd = system("gd");
         let products = [product("J·v", gd.clone(), true), product("a further J·v", gd.clone(), false)];
         let systems = ["mm_ngd", "mm_newton", "ngd"].map(|name| contestant(name, system(name)));
-        let contestants = [contestant("gd", gd.clone())].into_iter().chain(products).chain(systems);
+        let relu = || loaded(ModelBuilder::load("gd").unwrap().set("g=relu"), overlaps.start(false));
+        let relu = (units <= 16).then(|| contestant("relu", relu()));
+        let contestants = [contestant("gd", gd.clone())].into_iter().chain(products).chain(systems).chain(relu);
         self.costs(&format!("work/{units}"), contestants.collect());
         let threads = [2, 1].map(|threads| contestant(format!("{threads}"), gd.clone().threads(threads)));
         self.costs(&format!("threads/{units}"), threads.into());
@@ -148,8 +152,7 @@ impl Bench {
             let arguments = (0..COUNT).map(|at| 0.99 * range * (at as f64).sin()).collect_vec();
             let mut values = arguments.clone();
             let call = move || {
-                values.copy_from_slice(black_box(&arguments));
-                arcsines(level, &mut values);
+                apply_to_arrays(level, Function::Asin, black_box(&arguments), &mut values);
                 values[1]
             };
             (format!("up to {range}"), Box::new(call))
@@ -167,12 +170,14 @@ fn main() {
         .measurement_time(Duration::from_millis(800));
     let mut bench = Bench { criterion: criterion.configure_from_args(), report: Vec::new() };
     bench.gd(2, &Gd2::default().problem().untyped());
+    bench.gd(3, &Gd3::default().problem().untyped());
     bench.gd(4, &Gd4::default().problem().untyped());
+    bench.gd(5, &Gd5::default().problem().untyped());
     bench.gd(8, &Gd8::default().problem().untyped());
     bench.gd(16, &Gd16::default().problem().untyped());
     bench.gd(32, &Gd32::default().problem().untyped());
     bench.gd(64, &Gd64::default().problem().untyped());
-    [2, 4, 8, 16, 32, 64].into_iter().for_each(|units| bench.other_work(units));
+    [2, 3, 4, 5, 8, 12, 16, 32, 64].into_iter().for_each(|units| bench.other_work(units));
     bench.variants(16);
     VectorLevel::available().into_iter().take(2).for_each(|level| bench.kernel(level));
     println!("\nTimes as fast as the baseline (and the time for each arcsine), and costs:");

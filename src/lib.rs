@@ -78,7 +78,7 @@ pub mod train {
 /// What the macro's expansion needs. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use macrodyn_solver::{System, VectorLevel, arcsines, problem, program};
+    pub use macrodyn_solver::{System, VectorLevel, apply_to_arrays, problem, program};
 }
 
 #[cfg(doctest)]

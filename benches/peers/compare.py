@@ -78,9 +78,9 @@ def repeated(timing: Timing) -> float:
     return best
 
 
-def take_turns(timings: list[Timing]) -> Array:
+def take_turns(timings: list[Timing], turns: int = TURNS) -> Array:
     deadline, best = time.perf_counter() + PATIENCE, np.full(len(timings), np.inf)
-    for _ in range(TURNS):
+    for _ in range(turns):
         best = np.minimum(best, [repeated(timing) for timing in timings])
         if time.perf_counter() > deadline:
             break

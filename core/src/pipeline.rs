@@ -167,7 +167,7 @@ pub struct CompiledNoise {
 
 /// From the tree to the covariance of a step, if that can be derived and its averages are accurate and quick.
 pub fn compile_noise(model: &Model) -> Option<CompiledNoise> {
-    let (model, blocks) = derive::with_noise(model).ok().filter(|_| model.levels.is_none())?;
+    let (model, blocks) = model.levels.is_none().then(|| derive::with_noise(model))?.ok()?;
     let model = model.with_outputs(&blocks.iter().map(|own| own.definition).collect::<Vec<_>>());
     let system = lower(&model).ok()?;
     let (fields, work) = numerical_cost(&system);

@@ -140,7 +140,10 @@ impl Tensor {
         let components = match self.storage {
             Storage::Dense => self.shape.iter().product(),
             Storage::Triangle => self.side() * (self.side() + 1) / 2,
-            Storage::Patterns => patterns(self.shape.len()).len(),
+            // Bell's numbers, as far as a run asks for them at every step.
+            Storage::Patterns => {
+                [1, 1, 2, 5, 15].get(self.shape.len()).copied().unwrap_or_else(|| patterns(self.shape.len()).len())
+            }
         };
         components * self.depth()
     }

@@ -5,6 +5,8 @@ use crate::{function::Function, layout::components};
 /// The numbers in a vector. The tensor that a nest or a product fills starts at a multiple of
 /// this, and is followed by at least `LANES - 1` slots that may be overwritten.
 pub const LANES: usize = 8;
+/// What an unrolled routine pads its arrays to: one register of AVX2.
+pub const HALF_LANES: usize = LANES / 2;
 
 /// A matrix in the workspace.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,32 +71,46 @@ pub enum Instruction {
     Apply { function: Function, arguments: Vec<Operand> },
     /// The sum over the pass's points of `weight` × `term`.
     Sum { term: Operand, weight: Option<Operand> },
-    /// The sum over pairs (a, b) of `weights` × asin(`value`), or with a `tangent` of `weights` × that
-    /// arcsine's derivative. It has its own loops. If it is `symmetric`, (b, a) is taken to equal (a, b).
-    Correlations {
-        extents: (usize, usize),
-        symmetric: bool,
-        value: Correlation,
-        tangent: Option<Correlation>,
-        weights: Option<Matrix>,
-    },
+    /// A sum with loops of its own. Each operand is from a pass with one loop.
+    Correlations(PairSum<Operand>),
+}
+
+/// The sum over pairs (a, b) of `weights` × asin(`value`), or with a `tangent` of `weights` × that arcsine's derivative.
+/// A `Row` has a vector of lanes for each a, or for each b.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs, reason = "the type describes its fields")]
+pub struct PairSum<Row> {
+    pub extents: (usize, usize),
+    /// Whether (b, a) is taken to equal (a, b), so that only a ≤ b is read.
+    pub symmetric: bool,
+    pub value: Correlation<Row>,
+    pub tangent: Option<Correlation<Row>>,
+    pub weights: Option<Matrix>,
 }
 
 /// (c_ab − u_a u_b − v_a v_b) n_a n_b: the correlation of two fields in a tilted Gaussian measure.
 ///
-/// Each operand is from a pass with one loop, the first of a pair along a and the second along b.
+/// The first of two rows is along a, and the second along b.
 /// As a tangent it holds the derivatives of c, u and v, and of the logarithm of n.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Correlation {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Correlation<Row> {
     /// c, which is the same in all lanes.
     pub covariances: Matrix,
     /// n.
-    pub norms: (Operand, Operand),
+    pub norms: (Row, Row),
     /// u and v.
-    pub tilts: ((Operand, Operand), (Operand, Operand)),
+    pub tilts: ((Row, Row), (Row, Row)),
 }
 
-impl Correlation {
+impl<Row> PairSum<Row> {
+    /// How many pairs its loops visit.
+    pub fn pairs(&self) -> usize {
+        let (rows, columns) = self.extents;
+        if self.symmetric { rows * (rows + 1) / 2 } else { rows * columns }
+    }
+}
+
+impl Correlation<Operand> {
     fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
         [&mut self.norms, &mut self.tilts.0, &mut self.tilts.1].into_iter().flat_map(|(left, right)| [left, right])
     }
@@ -135,7 +151,7 @@ impl Instruction {
             }
             Self::Apply { arguments, .. } => arguments.iter_mut().collect(),
             Self::Sum { term, weight } => std::iter::once(term).chain(weight).collect(),
-            Self::Correlations { value, tangent, .. } => {
+            Self::Correlations(PairSum { value, tangent, .. }) => {
                 std::iter::once(value).chain(tangent).flat_map(Correlation::operands_mut).collect()
             }
         }
@@ -143,11 +159,7 @@ impl Instruction {
 
     /// How many pairs its own loops visit, if it has any.
     pub fn pairs(&self) -> usize {
-        match *self {
-            Self::Correlations { extents: (side, _), symmetric: true, .. } => side * (side + 1) / 2,
-            Self::Correlations { extents: (rows, columns), .. } => rows * columns,
-            _ => 0,
-        }
+        if let Self::Correlations(sum) = self { sum.pairs() } else { 0 }
     }
 
     /// Everything that the instruction reads, in the order of its fields.

@@ -96,6 +96,8 @@ pub struct Watched {
     pub name: String,
     /// What it is.
     pub kind: Watch,
+    /// Whether it reads the state or α.
+    pub moves: bool,
     /// Computes its components.
     pub routine: Routine,
 }
@@ -131,11 +133,15 @@ pub enum Distribution {
     Normal,
 }
 
-/// A linear map, known by its action.
+/// A linear map, known by its matrix or by its action.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LinearSystem {
     /// What the model calls it, for the message when it is singular.
     pub name: String,
+    /// How many there are.
+    pub unknowns: usize,
+    /// The first slot of its matrix, by columns, if blocks write that. There is then no `image`.
+    pub matrix: Option<usize>,
     /// The first slot of the vector to which `image` applies the map.
     pub probe: usize,
     /// Applies the map.

@@ -57,7 +57,7 @@ macro_rules! routines {
             }
 
             /// The steps of a routine, and the slots of its result.
-            #[inline]
+            #[inline(always)]
             pub fn routine(&self, id: RoutineId) -> (&[Step], Range<usize>) {
                 let $program = self;
                 match id {

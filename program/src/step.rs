@@ -1,8 +1,9 @@
 //! The steps that routines are made of.
 
 use crate::{
+    function::Function,
     integral::IntegralTensors,
-    nest::{Matrix, Nest},
+    nest::{Matrix, Nest, PairSum},
 };
 
 /// Steps that leave a result in consecutive slots.
@@ -16,14 +17,28 @@ pub struct Routine {
     pub len: usize,
 }
 
+/// Some components of one sum over pairs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GatheredSum {
+    /// The first slot of the results.
+    pub target: usize,
+    /// How many there are. They, and the lanes of each point of a row, are padded to a multiple of 4.
+    pub lanes: usize,
+    /// With the first slot of each row.
+    pub sum: PairSum<usize>,
+}
+
 /// One piece of work. `source` and `target` are first slots.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Step {
     /// Runs the numbered piece of straight-line code, which a back end supplies.
     Block(usize),
-    /// Replaces `len` numbers by their arcsines. The slots are padded to a multiple of 8.
-    Arcsines { target: usize, len: usize },
+    /// Writes `len` values of a function, from an array for each argument. All are padded to a multiple of 4, and the
+    /// arguments come first.
+    Map { function: Function, source: usize, target: usize, len: usize },
+    /// Takes sums over pairs of fields, from rows that blocks have written.
+    PairSums(Vec<GatheredSum>),
     /// Fills one tensor.
     Fill(Nest),
     /// Writes the dense `rows` × `columns` product of two matrices.

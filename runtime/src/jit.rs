@@ -128,28 +128,39 @@ impl Translation<'_, '_> {
         i32::try_from(slot * size_of::<f64>()).expect("the workspace has a limit")
     }
 
+    /// Made anew for each use, a load becomes an operand in memory, and holds no register.
+    fn leaf(&mut self, scalar: &Scalar<usize>) -> Value {
+        match *scalar {
+            Scalar::Number(bits) => self.builder.ins().f64const(f64::from_bits(bits)),
+            Scalar::Load(slot) => {
+                let offset = self.offset(slot);
+                self.builder.ins().load(F64, MemFlagsData::trusted(), self.base, offset)
+            }
+            _ => unreachable!("all others have been computed"),
+        }
+    }
+
     fn block(&mut self, block: &Block) {
         // Storing a value as soon as it is made frees its register.
         let stores = block.stores.iter().map(|&(slot, value)| (value, slot)).into_group_map();
-        let mut values: Vec<Value> = Vec::new();
+        let mut values: Vec<Option<Value>> = Vec::new();
         for (position, (scalar, _)) in block.values.iter().enumerate() {
-            let value = match *scalar {
-                Scalar::Number(bits) => self.builder.ins().f64const(f64::from_bits(bits)),
-                Scalar::Load(slot) => {
-                    let offset = self.offset(slot);
-                    self.builder.ins().load(F64, MemFlagsData::trusted(), self.base, offset)
-                }
-                Scalar::Negate(only) => self.builder.ins().fneg(values[only]),
-                Scalar::Add(left, right) => self.builder.ins().fadd(values[left], values[right]),
-                Scalar::Subtract(left, right) => self.builder.ins().fsub(values[left], values[right]),
-                Scalar::Multiply(left, right) => self.builder.ins().fmul(values[left], values[right]),
-                Scalar::Call(function, ref arguments) => {
-                    self.function(function, &arguments.iter().map(|&argument| values[argument]).collect_vec())
-                }
+            let operands = scalar.operands().into_iter();
+            let operands =
+                operands.map(|own| values[own].unwrap_or_else(|| self.leaf(&block.values[own].0))).collect_vec();
+            let value = match (scalar, &operands[..]) {
+                (Scalar::Negate(_), &[only]) => Some(self.builder.ins().fneg(only)),
+                (Scalar::Add(..), &[left, right]) => Some(self.builder.ins().fadd(left, right)),
+                (Scalar::Subtract(..), &[left, right]) => Some(self.builder.ins().fsub(left, right)),
+                (Scalar::Multiply(..), &[left, right]) => Some(self.builder.ins().fmul(left, right)),
+                (&Scalar::Call(function, _), arguments) => Some(self.function(function, arguments)),
+                _ => None,
             };
-            for &slot in stores.get(&position).into_iter().flatten() {
-                let offset = self.offset(slot);
-                self.builder.ins().store(MemFlagsData::trusted(), value, self.base, offset);
+            if let Some(slots) = stores.get(&position) {
+                let value = value.unwrap_or_else(|| self.leaf(scalar));
+                for offset in slots.iter().map(|&slot| self.offset(slot)).collect_vec() {
+                    self.builder.ins().store(MemFlagsData::trusted(), value, self.base, offset);
+                }
             }
             values.push(value);
         }
@@ -169,6 +180,28 @@ impl Translation<'_, '_> {
                 let (one, otherwise) = (builder.ins().f64const(1.0), builder.ins().fadd(otherwise, condition));
                 let holds = builder.ins().fcmp(FloatCC::Equal, condition, one);
                 builder.ins().select(holds, then, otherwise)
+            }
+            (Function::Less | Function::LessOrEqual | Function::Equal, &[x, y]) => {
+                let relation = match function {
+                    Function::Less => FloatCC::LessThan,
+                    Function::Equal => FloatCC::Equal,
+                    _ => FloatCC::LessThanOrEqual,
+                };
+                let [holds, has_nan] = [relation, FloatCC::Unordered].map(|own| builder.ins().fcmp(own, x, y));
+                let [one, zero, nan] = [1.0, 0.0, f64::NAN].map(|number| builder.ins().f64const(number));
+                let otherwise = builder.ins().select(has_nan, nan, zero);
+                builder.ins().select(holds, one, otherwise)
+            }
+            (Function::Abs, &[x]) => builder.ins().fabs(x),
+            (Function::Times, &[x, y]) => {
+                let (zero, product) = (builder.ins().f64const(0.0), builder.ins().fmul(x, y));
+                let is_zero = builder.ins().fcmp(FloatCC::Equal, x, zero);
+                builder.ins().select(is_zero, zero, product)
+            }
+            (Function::NotNegative, &[x]) => {
+                let zero = builder.ins().f64const(0.0);
+                let is_below = builder.ins().fcmp(FloatCC::LessThanOrEqual, x, zero);
+                builder.ins().select(is_below, zero, x)
             }
             _ => {
                 let pointer = builder.func.dfg.value_type(self.base);
@@ -200,4 +233,40 @@ fn fill(builder: &mut FunctionBuilder, slot: StackSlot, pointer: Type, arguments
         builder.ins().store(MemFlagsData::trusted(), argument, address, offset as i32);
     }
     address
+}
+
+#[cfg(test)]
+mod tests {
+    use macrodyn_program::Program;
+
+    use super::*;
+
+    #[test]
+    fn functions_in_machine_code_are_their_definitions() {
+        use Function::{Abs, Equal, InverseSqrt, Less, LessOrEqual, NotNegative, Select, Times};
+        let functions = [
+            (Abs, 1),
+            (NotNegative, 1),
+            (InverseSqrt, 1),
+            (Times, 2),
+            (Less, 2),
+            (LessOrEqual, 2),
+            (Equal, 2),
+            (Select, 3),
+        ];
+        let numbers = [0.0, -0.0, 1.0, -2.5, f64::INFINITY, f64::NAN];
+        for (function, count) in functions {
+            let values = (0..3).map(Scalar::Load).chain([Scalar::Call(function, (0..count).collect())]);
+            let block = Block { values: values.map(|own| (own, None)).collect(), stores: vec![(3, 3)] };
+            let compiled = Compiled { program: Program { workspace: 4, ..Program::default() }, blocks: vec![block] };
+            let code = blocks(&compiled).unwrap();
+            for (x, y, z) in itertools::iproduct!(numbers, numbers, numbers) {
+                let (mut workspace, expected) = ([x, y, z, 7.0], function.apply(&[x, y, z][..count]));
+                code.run(0, &mut workspace);
+                let is_same =
+                    workspace[3].to_bits() == expected.to_bits() || workspace[3].is_nan() && expected.is_nan();
+                assert!(is_same, "{function:?} of {x}, {y} and {z} is {}, and not {expected}", workspace[3]);
+            }
+        }
+    }
 }

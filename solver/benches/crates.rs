@@ -10,7 +10,7 @@ use std::{
 use criterion::Criterion;
 use faer::{Accum, Mat, Par, linalg::matmul::matmul};
 use macrodyn_program::{Matrix, Program, Routine, Step};
-use macrodyn_solver::{Job, Lu, Point, System, ThreadPool, problem};
+use macrodyn_solver::{Job, Lu, Point, System, ThreadPool, VectorLevel, problem};
 
 /// Products in one call, so that the evaluator's own work does not count.
 const PRODUCTS: usize = 32;
@@ -56,14 +56,15 @@ fn product(criterion: &mut Criterion, side: usize) -> String {
 }
 
 /// One factorisation and one solve.
-fn lu<const UNBLOCKED: usize>(side: usize) -> impl FnMut() {
+fn lu<const OWN: usize>(side: usize) -> impl FnMut() {
     let matrix: Vec<_> = (1..=side * side).map(|at| ((at * at) as f64).sin()).collect();
-    let (mut lu, mut source) = (Lu::<UNBLOCKED>::default(), vec![0.0; side]);
+    let (mut lu, mut source) = (Lu::<OWN>::default(), vec![0.0; side]);
+    let level = VectorLevel::best();
     move || {
-        lu.matrix_mut(side).copy_from_slice(&matrix);
-        lu.factor(std::iter::repeat(1.0));
+        lu.columns_mut(side).zip(matrix.chunks(side)).for_each(|(own, given)| own.copy_from_slice(given));
+        lu.factor(level, std::iter::repeat(1.0));
         source.fill(1.0);
-        lu.solve(black_box(&mut source), 0..1);
+        lu.solve(level, black_box(&mut source), 0..1);
     }
 }
 
@@ -113,7 +114,7 @@ fn main() {
         .configure_from_args();
     let mut report = Vec::new();
     report.extend([2, 3, 4, 8, 16, 32, 64, 128].map(|side| product(criterion, side)));
-    for side in [2, 4, 9, 16, 32, 64, 256] {
+    for side in [2, 4, 9, 16, 32, 64, 128, 256] {
         report.push(compare(criterion, &format!("lu/{side}"), [&mut lu::<{ usize::MAX }>(side), &mut lu::<0>(side)]));
     }
     report.extend([10, 30, 300].into_iter().flat_map(|microseconds| pool(criterion, microseconds)));

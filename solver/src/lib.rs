@@ -48,7 +48,7 @@ pub use integrate::{
     rows::Times,
 };
 pub use macrodyn_program as program;
-pub use macrodyn_special::{VectorLevel, arcsines};
+pub use macrodyn_special::{VectorLevel, apply_to_arrays};
 pub use nalgebra;
 pub use ode::Ode;
 pub use optimise::{Optimisation, Optimum, ends};

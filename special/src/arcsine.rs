@@ -5,10 +5,9 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use fearless_simd::{Simd, f64x8, prelude::*, u32x16, u64x8};
-use macrodyn_program::{ARCSINE_SLACK, LANES};
+use macrodyn_program::ARCSINE_SLACK;
 
-use crate::{inverse_sqrt::inverse_sqrt, level::VectorLevel};
+use crate::vector::Vector;
 
 const UP_TO_A_TENTH: [f64; 5] = [
     0.166_666_666_666_670_13,
@@ -60,72 +59,46 @@ const DERIVATIVE_UP_TO_A_TENTH: [f64; 5] = [
 /// What π/2 has beyond its nearest float.
 const FRAC_PI_2_TAIL: f64 = 6.123_233_995_736_766e-17;
 
-/// P at several vectors, side by side, since each alone is one chain of dependencies.
+/// P at several vectors, side by side. Horner's scheme is one chain of dependencies, so a long polynomial is also cut into its
+/// even and its odd terms.
 #[inline(always)]
-fn polynomial<S: Simd, const GROUP: usize, const TERMS: usize>(
-    t: [f64x8<S>; GROUP],
-    coefficients: &[f64; TERMS],
-) -> [f64x8<S>; GROUP] {
-    let mut values = [f64x8::splat(t[0].simd, coefficients[TERMS - 1]); GROUP];
-    for step in 1..TERMS {
-        for member in 0..GROUP {
-            values[member] = values[member].mul_add(t[member], coefficients[TERMS - 1 - step]);
+fn polynomials<V: Vector, const W: usize, const TERMS: usize>(t: [V; W], coefficients: &[f64; TERMS]) -> [V; W] {
+    let (stride, mut chains) = (if TERMS > 8 { 2 } else { 1 }, [t; 2]);
+    for step in 0..TERMS {
+        let power = TERMS - 1 - step;
+        let coefficient = t[0].constant(coefficients[power]);
+        for (chain, &t) in chains[power % stride].iter_mut().zip(&t) {
+            *chain = if step < stride {
+                coefficient
+            } else {
+                chain.mul_add(if stride == 2 { t * t } else { t }, coefficient)
+            };
         }
     }
-    values
-}
-
-/// A quartic over its leading coefficient, in two multiplications for Horner's four
-/// (Knuth, The Art of Computer Programming, 4.6.4). The additions run on other ports.
-#[inline(always)]
-fn monic<S: Simd>(t: f64x8<S>, [a0, a1, a2, a3, a4]: [f64; 5]) -> f64x8<S> {
-    let shift = (a3 / a4 - 1.0) / 2.0;
-    let beta = a2 / a4 - shift * (shift + 1.0);
-    let inner = a1 / a4 - shift * beta;
-    let outer = beta - 2.0 * inner;
-    let y = (t + shift).mul_add(t, inner);
-    (y + (t + outer)).mul_add(y, a0 / a4 - inner * (inner + outer))
+    let [mut even, odd] = chains;
+    for member in 0..if stride == 2 { W } else { 0 } {
+        even[member] = odd[member].mul_add(t[member], even[member]);
+    }
+    even
 }
 
 /// Long, but inlined: around a call, the callers would keep their vectors in memory.
 #[inline(always)]
-fn at_any_size<S: Simd>(x: f64x8<S>) -> f64x8<S> {
-    let size = x.abs();
-    let is_large = size.simd_gt(0.6);
+fn at_any_size<V: Vector>(x: V) -> V {
+    let (zero, half, threshold, twice) = (x.constant(0.0), x.constant(0.5), x.constant(0.6), x.constant(-2.0));
+    let size = x.if_below(zero, -x, x);
     // Past the slack this stays negative, and its root is NaN.
-    let reflected = (f64x8::splat(x.simd, 1.0) - size) * 0.5;
-    let reflected = reflected.simd_lt(-0.5 * ARCSINE_SLACK).select(reflected, reflected.max(0.0));
-    let (t, base) = (is_large.select(reflected, x * x), is_large.select(reflected.sqrt(), size));
-    let correction = base * t * polynomial([t], &UP_TO_THREE_FIFTHS)[0];
-    let large = base.mul_add(-2.0, FRAC_PI_2) + correction.mul_add(-2.0, FRAC_PI_2_TAIL);
-    is_large.select(large, base + correction).copysign(x)
-}
-
-/// The largest of some squares, by their bits: integer comparisons leave the multipliers free,
-/// and put NaN above all.
-#[derive(Clone, Copy)]
-struct Largest<S: Simd>(u32x16<S>);
-
-impl<S: Simd> Largest<S> {
-    #[inline(always)]
-    fn of(squares: &[f64x8<S>]) -> Self {
-        let mut largest: u32x16<S> = squares[0].bitcast();
-        for square in &squares[1..] {
-            largest = largest.max(square.bitcast::<u32x16<S>>());
-        }
-        Self(largest)
-    }
-
-    /// To six digits, since only the upper half of each float counts.
-    #[inline(always)]
-    fn is_within(self, size: f64) -> bool {
-        let limit: u32x16<S> = u64x8::splat(self.0.simd, (size * size).to_bits() | u64::from(u32::MAX)).bitcast();
-        !self.0.simd_gt(limit).any_true()
-    }
+    let reflected = (-size).mul_add(half, half);
+    let reflected =
+        reflected.if_below(x.constant(-0.5 * ARCSINE_SLACK), reflected, reflected.if_below(zero, zero, reflected));
+    let (t, base) = (threshold.if_below(size, reflected, x * x), threshold.if_below(size, reflected.sqrt(), x));
+    let correction = base * t * polynomials([t], &UP_TO_THREE_FIFTHS)[0];
+    let large = base.mul_add(twice, x.constant(FRAC_PI_2)) + correction.mul_add(twice, x.constant(FRAC_PI_2_TAIL));
+    threshold.if_below(size, x.if_below(zero, -large, large), base + correction)
 }
 
 /// The short ranges, in one loop. A mispredicted branch costs more than a shorter polynomial
-/// saves, so a range that has been missed too often is tried no more.
+/// saves, so a range that has been missed too often is tried no more. The processor learns the misses of a short loop.
 pub struct Ranges {
     /// How many more misses each may have.
     credit: [usize; 2],
@@ -135,15 +108,15 @@ impl Ranges {
     /// For a loop of this many turns.
     #[inline(always)]
     pub fn new(turns: usize) -> Self {
-        Self { credit: [2 + turns / 4; 2] }
+        Self { credit: [(turns / 4).max(48); 2] }
     }
 
     #[inline(always)]
-    fn fits<S: Simd>(&mut self, range: usize, largest: Largest<S>) -> bool {
+    fn fits<V: Vector>(&mut self, range: usize, squares: &[V]) -> bool {
         if self.credit[range] == 0 {
             return false;
         }
-        if largest.is_within([0.1, 0.25][range]) {
+        if V::are_within(squares, [0.1, 0.25][range]) {
             return true;
         }
         self.credit[range] -= 1;
@@ -153,121 +126,136 @@ impl Ranges {
 
 /// The arcsine of each lane, good to 2 ulp.
 #[inline(always)]
-pub fn arcsine<S: Simd>(x: f64x8<S>, ranges: &mut Ranges) -> f64x8<S> {
-    let square = [x * x];
-    let largest = Largest::of(&square);
-    let [series] = if ranges.fits(0, largest) {
-        polynomial(square, &UP_TO_A_TENTH)
-    } else if ranges.fits(1, largest) {
-        polynomial(square, &UP_TO_A_QUARTER)
-    } else if largest.is_within(0.6) {
-        polynomial(square, &UP_TO_THREE_FIFTHS)
+pub fn arcsine<V: Vector>(x: V, ranges: &mut Ranges) -> V {
+    let square = x * x;
+    let series = if ranges.fits(0, &[square]) {
+        polynomials([square], &UP_TO_A_TENTH)[0]
+    } else if ranges.fits(1, &[square]) {
+        polynomials([square], &UP_TO_A_QUARTER)[0]
+    } else if V::are_within(&[square], 0.6) {
+        polynomials([square], &UP_TO_THREE_FIFTHS)[0]
     } else {
         return at_any_size(x);
     };
-    (x * square[0]).mul_add(series, x)
+    (x * square).mul_add(series, x)
 }
 
-/// Replaces numbers by their arcsines, good to 2 ulp.
+/// A quartic over its leading coefficient, in two multiplications for Horner's four
+/// (Knuth, The Art of Computer Programming, 4.6.4). The additions run on other ports.
+#[inline(always)]
+fn monics<V: Vector, const W: usize>(mut values: [V; W], [a0, a1, a2, a3, a4]: [f64; 5]) -> [V; W] {
+    let shift = (a3 / a4 - 1.0) / 2.0;
+    let beta = a2 / a4 - shift * (shift + 1.0);
+    let inner = a1 / a4 - shift * beta;
+    let outer = beta - 2.0 * inner;
+    for value in &mut values {
+        let t = *value;
+        let y = (t + t.constant(shift)).mul_add(t, t.constant(inner));
+        *value = (y + (t + t.constant(outer))).mul_add(y, t.constant(a0 / a4 - inner * (inner + outer)));
+    }
+    values
+}
+
+const fn scaled<const TERMS: usize>(mut coefficients: [f64; TERMS], factor: f64) -> [f64; TERMS] {
+    let mut power = 0;
+    while power < TERMS {
+        coefficients[power] *= factor;
+        power += 1;
+    }
+    coefficients
+}
+
+/// The most terms that a sum takes at once.
+pub const BATCH: usize = 64;
+
+/// `W` sums side by side, of asin(x), or with `TANGENT` of 1 / √(1 − x²).
 ///
-/// # Panics
-/// If their count is not a multiple of 8.
-pub fn arcsines(level: VectorLevel, values: &mut [f64]) {
-    let (vectors, []) = values.as_chunks_mut::<LANES>() else { panic!("arcsines come in whole vectors") };
-    let mut ranges = Ranges::new(vectors.len());
-    dispatch!(level, simd => for vector in vectors {
-        *vector = arcsine((*vector).simd_into(simd), &mut ranges).into();
-    });
-}
+/// They are kept in the unit that makes the shortest range's polynomial monic.
+pub struct ArcsineSum<V, const W: usize, const TANGENT: bool>([V; W]);
 
-/// `W` sums side by side, of asin(x), or with `TANGENT` of dx / √(1 − x²).
-pub struct ArcsineSum<S: Simd, const W: usize, const TANGENT: bool> {
-    plain: [f64x8<S>; W],
-    /// What the shortest range adds to x or dx, over its polynomial's leading coefficient.
-    cubic: [f64x8<S>; W],
-}
-
-impl<S: Simd, const W: usize, const TANGENT: bool> ArcsineSum<S, W, TANGENT> {
+impl<V: Vector, const W: usize, const TANGENT: bool> ArcsineSum<V, W, TANGENT> {
     const SHORTEST: [f64; 5] = if TANGENT { DERIVATIVE_UP_TO_A_TENTH } else { UP_TO_A_TENTH };
+    const ONE: f64 = 1.0 / Self::SHORTEST[4];
 
     /// Zeros.
     #[inline(always)]
-    pub fn new(simd: S) -> Self {
-        Self { plain: [f64x8::splat(simd, 0.0); W], cubic: [f64x8::splat(simd, 0.0); W] }
+    pub fn new(token: V::Token) -> Self {
+        Self([V::splat(token, 0.0); W])
     }
 
-    /// Adds a term to each sum. `linear` is dx with `TANGENT`, and otherwise x again.
+    /// Adds up to [`BATCH`] terms to each sum, times any factors.
+    ///
+    /// Each range has a loop and sums of its own, which so stay in registers, and leaves what does not fit to the next.
     #[inline(always)]
-    pub fn add(&mut self, x: [f64x8<S>; W], mut linear: [f64x8<S>; W], weight: Option<f64x8<S>>, ranges: &mut Ranges) {
-        let mut squares = x;
-        for member in 0..W {
-            squares[member] *= x[member];
-            if let Some(weight) = weight {
-                linear[member] *= weight;
-            }
+    pub fn add(&mut self, terms: &[[V; W]], factors: Option<&[[V; W]]>) {
+        let (factors, one) = (factors.map(|own| &own[..terms.len()]), self.0[0].constant(Self::ONE));
+        let (mut left, mut count) = ([0_u8; BATCH], 0);
+        macro_rules! within {
+            ($size:expr, $numbers:expr, |$place:ident| $term:expr, |$squares:ident| $series:expr) => {
+                let mut totals = [one.constant(0.0); W];
+                for $place in $numbers {
+                    let (term, mut $squares) = ($term, terms[$term]);
+                    for x in &mut $squares {
+                        *x = *x * *x;
+                    }
+                    if !V::are_within(&$squares, $size) {
+                        left[count % BATCH] = term as u8;
+                        count += 1;
+                        continue;
+                    }
+                    let series = $series;
+                    for member in 0..W {
+                        let linear = match factors {
+                            Some(own) if TANGENT => own[term][member],
+                            Some(own) => own[term][member] * terms[term][member],
+                            None => terms[term][member],
+                        };
+                        totals[member] = linear.mul_add(series[member].mul_add($squares[member], one), totals[member]);
+                    }
+                }
+                for member in 0..W {
+                    self.0[member] = self.0[member] + totals[member];
+                }
+            };
         }
-        let largest = Largest::of(&squares);
-        if ranges.fits(0, largest) {
+        within!(0.1, 0..terms.len(), |term| term, |squares| monics(squares, Self::SHORTEST));
+        macro_rules! of_the_rest {
+            ($size:expr, $coefficients:expr) => {
+                within!($size, 0..std::mem::take(&mut count), |place| usize::from(left[place % BATCH]), |squares| {
+                    polynomials(squares, &const { scaled($coefficients, Self::ONE) })
+                });
+            };
+        }
+        if !TANGENT {
+            of_the_rest!(0.25, UP_TO_A_QUARTER);
+            of_the_rest!(0.6, UP_TO_THREE_FIFTHS);
+        }
+        for term in left[..count].iter().map(|&term| usize::from(term)) {
+            let mut values = terms[term];
+            for x in &mut values {
+                *x = if TANGENT { (-*x).mul_add(*x, x.constant(1.0)).inverse_sqrt() } else { at_any_size(*x) };
+            }
             for member in 0..W {
-                let series = monic(squares[member], Self::SHORTEST);
-                self.plain[member] += linear[member];
-                self.cubic[member] = (linear[member] * squares[member]).mul_add(series, self.cubic[member]);
+                let factor = if let Some(own) = factors { own[term][member] * one } else { one };
+                self.0[member] = values[member].mul_add(factor, self.0[member]);
             }
-            return;
-        }
-        // Not rare, but otherwise the longer polynomials take the shortest one's registers.
-        std::hint::cold_path();
-        if TANGENT {
-            for member in 0..W {
-                let derivative = inverse_sqrt((-x[member]).mul_add(x[member], 1.0));
-                self.plain[member] = linear[member].mul_add(derivative, self.plain[member]);
-            }
-        } else if ranges.fits(1, largest) {
-            self.add_series(linear, squares, &UP_TO_A_QUARTER);
-        } else if largest.is_within(0.6) {
-            self.add_series(linear, squares, &UP_TO_THREE_FIFTHS);
-        } else {
-            std::hint::cold_path();
-            const { assert!(W <= 3) };
-            // Written out, because a loop would keep the group in memory on the fast paths too.
-            self.add_any(0, &x, weight);
-            self.add_any(1, &x, weight);
-            self.add_any(2, &x, weight);
-        }
-    }
-
-    #[inline(always)]
-    fn add_series<const TERMS: usize>(&mut self, linear: [f64x8<S>; W], squares: [f64x8<S>; W], terms: &[f64; TERMS]) {
-        let series = polynomial(squares, terms);
-        for member in 0..W {
-            let total = self.plain[member] + linear[member];
-            self.plain[member] = (linear[member] * squares[member]).mul_add(series[member], total);
-        }
-    }
-
-    #[inline(always)]
-    fn add_any(&mut self, member: usize, x: &[f64x8<S>; W], weight: Option<f64x8<S>>) {
-        if member < W {
-            let angle = at_any_size(x[member]);
-            self.plain[member] += if let Some(weight) = weight { angle * weight } else { angle };
         }
     }
 
     /// Counts the terms so far twice.
     #[inline(always)]
     pub fn double(&mut self) {
-        for member in 0..W {
-            self.plain[member] *= 2.0;
-            self.cubic[member] *= 2.0;
+        for total in &mut self.0 {
+            *total = *total + *total;
         }
     }
 
     /// The sums.
     #[inline(always)]
-    pub fn finish(mut self) -> [f64x8<S>; W] {
-        for member in 0..W {
-            self.plain[member] = self.cubic[member].mul_add(Self::SHORTEST[4], self.plain[member]);
+    pub fn finish(mut self) -> [V; W] {
+        for total in &mut self.0 {
+            *total = *total / total.constant(Self::ONE);
         }
-        self.plain
+        self.0
     }
 }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 #[macro_export]
 macro_rules! dispatch {
     ($level:expr, $simd:ident => $call:expr) => {
-        match $level.0 {
+        match $level.portable {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
             fearless_simd::Level::Avx512($simd) => $crate::vectorised!($simd, $call),
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
@@ -39,32 +39,50 @@ macro_rules! vectorised {
 
 /// A set of vector instructions that this processor has.
 #[derive(Clone, Copy, Debug)]
-pub struct VectorLevel(#[doc(hidden)] pub Level);
+pub struct VectorLevel {
+    #[doc(hidden)]
+    pub portable: Level,
+    /// What the sums of arcsines use, also where `portable` goes no further than AVX2.
+    #[cfg(target_arch = "x86_64")]
+    #[doc(hidden)]
+    pub avx512: Option<pulp::x86::V4>,
+}
 
 impl VectorLevel {
+    fn of(portable: Level) -> Self {
+        Self {
+            portable,
+            #[cfg(target_arch = "x86_64")]
+            avx512: None,
+        }
+    }
+
     /// The widest.
     pub fn best() -> Self {
-        Self(Level::new())
+        Self {
+            portable: Level::new(),
+            #[cfg(target_arch = "x86_64")]
+            avx512: pulp::x86::V4::try_new(),
+        }
     }
 
     /// All of them, the widest first and plain scalar code last.
     pub fn available() -> Vec<Self> {
-        let best = Level::new();
-        let mut levels = vec![best];
+        let mut levels = vec![Self::best()];
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        levels.extend(best.as_avx2().map(Level::Avx2));
-        levels.push(Level::fallback());
-        levels.into_iter().map(Self).unique_by(Self::to_string).collect()
+        levels.extend(Level::new().as_avx2().map(Level::Avx2).map(Self::of));
+        levels.push(Self::of(Level::fallback()));
+        levels.into_iter().unique_by(Self::to_string).collect()
     }
 }
 
 impl fmt::Display for VectorLevel {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self.0 {
+        formatter.write_str(match self.portable {
+            #[cfg(target_arch = "x86_64")]
+            _ if self.avx512.is_some() => "AVX-512",
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Level::Avx512(_) => "AVX-512",
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Level::Avx2(_) => "AVX2",
+            Level::Avx512(_) | Level::Avx2(_) => "AVX2",
             #[cfg(target_arch = "aarch64")]
             Level::Neon(_) => "NEON",
             _ => "scalar",

@@ -1,6 +1,6 @@
 //! Crossings of the stop condition and of branches on the state, and motion along a surface.
 
-use macrodyn::{Error, Point, Solver, runtime::ModelBuilder};
+use macrodyn::{Error, Point, Schedule, Solver, runtime::ModelBuilder};
 
 use crate::common::{assert_close, compile};
 
@@ -116,4 +116,13 @@ fn crossings_that_accumulate_end_the_run() {
     let Err(Error::Failed(failure)) = twisting.run().solve() else { panic!("it ran on") };
     assert!(failure.reason.contains("ever faster"), "{failure}");
     assert_close(&[failure.alpha], &[2_f64.sqrt() * 4.0 / (3.0 - 3_f64.sqrt())], 1e-6, "the limit of their times");
+}
+
+#[test]
+fn short_windows_in_time_are_found_between_the_knots_of_a_schedule() {
+    let text = "param p = 0; state x; state y; init x = 0; init y = 0;
+        d x = if((alpha - 170.3)^2 < 1e-4, 1, 0); d y = if(abs(p - 0.5) < 1e-3, 1, 0);";
+    let zigzag = Schedule::table((0..=50).map(|knot| (4.0 * f64::from(knot), f64::from(knot % 2)))).unwrap();
+    let end = compile(text).problem().schedule("p", zigzag).run().until(200.0).solve().unwrap().last();
+    assert_close(end.state(), &[0.02, 50.0 * 4.0 * 2e-3], 1e-9, "the times within the windows");
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use macrodyn::{
-    internal::{VectorLevel, arcsines},
+    internal::{VectorLevel, apply_to_arrays, program::Function},
     runtime::ModelBuilder,
 };
 use rand::{RngExt, SeedableRng};
@@ -63,7 +63,7 @@ fn the_arcsine_is_good_to_two_ulp() {
         .collect_vec();
     for level in VectorLevel::available() {
         let mut angles = arguments.clone();
-        arcsines(level, &mut angles);
+        apply_to_arrays(level, Function::Asin, &arguments, &mut angles);
         for (&x, &angle) in arguments.iter().zip(&angles) {
             assert!(error_in_ulps(x, angle) <= 2.0, "{level}: asin({x}) is off by {} ulp", error_in_ulps(x, angle));
         }
@@ -76,7 +76,7 @@ fn the_arcsine_clamps_rounding_and_nothing_else() {
     let half_pi = std::f64::consts::FRAC_PI_2;
     for level in VectorLevel::available() {
         let mut values = [1.0, -1.0, 1.0 + 1e-12, 0.0, 1.001, f64::NAN, f64::NEG_INFINITY, -2.0];
-        arcsines(level, &mut values);
+        apply_to_arrays(level, Function::Asin, &values.clone(), &mut values);
         assert_eq!(values[..4], [half_pi, -half_pi, half_pi, 0.0], "{level}");
         assert!(values[4..].iter().all(|value| value.is_nan()), "{level}: {values:?}");
     }
@@ -163,5 +163,45 @@ fn a_jacobian_product_does_not_depend_on_earlier_calls() {
             evaluator.rhs(2.0, &elsewhere).unwrap();
             evaluator.outputs(2.0, &elsewhere).unwrap();
         }
+    }
+}
+
+#[test]
+fn each_small_size_matches_hand_written_code_at_each_level() {
+    for (students, teachers) in (1..=7).cartesian_product([1, 4, 35]) {
+        let overlaps = Overlaps::random(students, teachers);
+        let model = ModelBuilder::load("gd").unwrap().set("eta=0.5").set("sigma2=0.1").start(overlaps.start(false));
+        let (problem, mut baseline) =
+            (model.compile().unwrap().problem(), Baseline::new(students, &overlaps.covariance(), 0.5, 0.1));
+        let expected = baseline.rhs(problem.evaluator().unwrap().start().1);
+        for level in VectorLevel::available() {
+            let what = format!("{students} and {teachers} with {level}");
+            assert_close(&rhs(&problem.clone().vector_level(level)), expected, 1e-13, &what);
+        }
+    }
+}
+
+/// With no unrolling, a linear map is known only by its action.
+#[test]
+fn a_written_matrix_is_that_of_its_map() {
+    for units in [2, 3, 5, 9] {
+        let model = ModelBuilder::load("ngd").unwrap().start(Overlaps::random(units, 3).start(false));
+        let [written, applied] =
+            [model.clone(), model.unroll_limit(0)].map(|own| rhs(&own.compile().unwrap().problem()));
+        assert_close(&written, &applied, 1e-11, "ngd");
+    }
+}
+
+/// Batches of rectified averages are kept from call to call.
+#[test]
+fn relu_averages_do_not_depend_on_earlier_calls_or_on_threads() {
+    for overlaps in [Overlaps::late(3), Overlaps::late(9)] {
+        let model = ModelBuilder::load("gd").unwrap().set("g=relu").start(overlaps.start(false));
+        let problem = model.compile().unwrap().problem();
+        let fresh = std::thread::scope(|scope| scope.spawn(|| rhs(&problem.clone().threads(1))).join().unwrap());
+        let mut evaluator = problem.threads(2).evaluator().unwrap();
+        let start = evaluator.start().1.to_vec();
+        evaluator.rhs(0.0, &start.iter().map(|value| 0.5 * value).collect_vec()).unwrap();
+        assert_eq!(evaluator.rhs(0.0, &start).unwrap(), fresh);
     }
 }

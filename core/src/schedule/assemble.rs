@@ -98,14 +98,18 @@ pub fn assemble(
     let routine = |Pending { section, result, len }| Routine { steps: sections[section].clone(), result, len };
     let systems = scheduler.systems.into_iter().map(|system| LinearSystem {
         name: system.name,
+        unknowns: system.unknowns,
+        matrix: system.matrix,
         probe: system.probe,
         image: routine(system.image),
     });
-    let watched = system.watched.iter().zip(watched).map(|((name, kind, _), pending)| Watched {
-        name: name.clone(),
-        kind: *kind,
-        routine: routine(pending),
-    });
+    let watched =
+        itertools::izip!(&system.watched, &roots.watched, watched).map(|((name, kind, _), nodes, pending)| Watched {
+            name: name.clone(),
+            kind: *kind,
+            moves: nodes.iter().any(|&node| graph.depends(node).intersects(Depends::STATE | Depends::TIME)),
+            routine: routine(pending),
+        });
     let routines = transposed.into_iter().map(|(weights, slots, pending)| Transposed {
         weights,
         slots,

@@ -1,9 +1,9 @@
-//! Cuts the scalar work of each section into blocks, and gathers its arcsines into vector calls.
+//! Cuts the scalar work of each section into blocks.
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use macrodyn_program::{Function, Step};
+use macrodyn_program::Step;
 
 use super::{
     Item, Scheduler, ValueId,
@@ -12,9 +12,6 @@ use super::{
 
 /// rustc slows down on longer functions, and with debug information crashes near 2,500.
 const BLOCK_ITEMS: usize = 400;
-
-/// Scalar work, and the arcsines that follow it, each with its argument.
-type Round = (Vec<Item>, Vec<(ValueId, ValueId)>);
 
 impl Scheduler<'_> {
     /// The steps of each section, and the blocks that they run.
@@ -26,6 +23,8 @@ impl Scheduler<'_> {
             let (mut steps, mut scalar) = (Vec::new(), Vec::new());
             for item in section {
                 match item {
+                    // It only marks a system, so the work on both sides of it is one.
+                    Item::Step(step @ Step::Renew(_)) => steps.push(step),
                     Item::Step(step) => {
                         self.cut(std::mem::take(&mut scalar), &mut steps, &mut cuts);
                         steps.push(step);
@@ -49,66 +48,37 @@ impl Scheduler<'_> {
                 live[value] = true;
             }
         }
-        for (value, own) in self.values.iter().enumerate().rev() {
+        for value in (0..self.values.len()).rev() {
             if live[value] {
-                own.scalar.operands().into_iter().for_each(|operand| live[operand] = true);
+                self.operands(value).into_iter().for_each(|operand| live[operand] = true);
             }
         }
         live
     }
 
-    fn arcsine_argument(&self, item: &Item) -> Option<(ValueId, ValueId)> {
-        let &Item::Compute(value) = item else { return None };
-        if let Scalar::Call(Function::Asin, arguments) = &self.values[value].scalar {
-            Some((value, arguments[0]))
-        } else {
-            None
+    fn operands(&self, value: ValueId) -> Vec<ValueId> {
+        match self.pair_sums.get(&value) {
+            Some(sum) => sum.tables.iter().chain(&sum.rows).flatten().copied().collect(),
+            None => self.values[value].scalar.operands(),
         }
     }
 
-    fn reads(&self, item: &Item) -> Vec<ValueId> {
+    pub(super) fn reads(&self, item: &Item) -> Vec<ValueId> {
         match *item {
-            Item::Compute(value) => self.values[value].scalar.operands(),
+            Item::Compute(value) => self.operands(value),
             Item::Store(_, value) => vec![value],
             Item::Step(_) => Vec::new(),
         }
     }
 
-    /// Does all that needs no arcsine, then the arcsines that are ready, and so on.
     fn cut(&mut self, items: Vec<Item>, steps: &mut Vec<Step>, cuts: &mut Vec<Vec<Item>>) {
-        let mut ready: HashMap<ValueId, usize> = HashMap::new();
-        let mut rounds: Vec<Round> = Vec::new();
-        for item in items {
-            let round = self.reads(&item).iter().filter_map(|value| ready.get(value).copied()).max().unwrap_or(0);
-            rounds.resize_with(rounds.len().max(round + 1), Default::default);
-            let arcsine = self.arcsine_argument(&item);
-            if let Item::Compute(value) = item {
-                ready.insert(value, round + usize::from(arcsine.is_some()));
-            }
-            match arcsine {
-                Some((value, argument)) => {
-                    // A stand-in slot until the round's are allocated. Storing the argument at
-                    // once keeps it from living on into a later block.
-                    rounds[round].0.push(Item::Store(usize::MAX, argument));
-                    rounds[round].1.push((value, argument));
-                }
-                None => rounds[round].0.push(item),
-            }
-        }
-        for (mut items, arcsines) in rounds {
-            let target = self.allocate(arcsines.len().next_multiple_of(8));
-            let stand_ins = items.iter_mut().filter(|item| matches!(item, Item::Store(usize::MAX, _)));
-            for ((item, &(value, argument)), slot) in stand_ins.zip(&arcsines).zip(target..) {
-                *item = Item::Store(slot, argument);
-                self.values[value].scalar = Scalar::Load(slot);
-            }
-            for chunk in &items.into_iter().chunks(BLOCK_ITEMS) {
+        for (items, gathered) in self.rounds(items) {
+            let length = items.len().div_ceil(items.len().div_ceil(BLOCK_ITEMS).max(1)).max(1);
+            for chunk in &items.into_iter().chunks(length) {
                 steps.push(Step::Block(cuts.len()));
                 cuts.push(chunk.collect());
             }
-            if !arcsines.is_empty() {
-                steps.push(Step::Arcsines { target, len: arcsines.len() });
-            }
+            steps.extend(gathered);
         }
     }
 
@@ -121,7 +91,14 @@ impl Scheduler<'_> {
         let reads = items().flat_map(|(block, item)| self.reads(item).into_iter().map(move |value| (value, block)));
         let crossing = reads.filter(|(value, block)| computed_in.get(value).is_some_and(|own| own != block));
         let crossing = crossing.map(|(value, _)| value).unique().collect_vec();
-        crossing.into_iter().map(|value| (value, self.allocate(1))).collect()
+        let home = |value: ValueId| {
+            if !self.homes.contains_key(&value) {
+                let slot = self.allocate(1);
+                self.homes.insert(value, vec![slot]);
+            }
+            (value, self.homes[&value][0])
+        };
+        crossing.into_iter().map(home).collect()
     }
 
     fn block(&self, items: &[Item], spills: &HashMap<ValueId, usize>) -> Block {
@@ -143,7 +120,8 @@ impl Scheduler<'_> {
                     let own = &self.values[value];
                     block.values.push((own.scalar.map(|operand| locals[&operand]), own.name.clone()));
                     locals.insert(value, block.values.len() - 1);
-                    block.stores.extend(spills.get(&value).map(|&slot| (slot, block.values.len() - 1)));
+                    let homes = self.homes.get(&value).into_iter().flatten();
+                    block.stores.extend(homes.map(|&slot| (slot, block.values.len() - 1)));
                 }
                 Item::Store(slot, value) => block.stores.push((slot, locals[&value])),
                 Item::Step(_) => unreachable!("steps end a block"),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use macrodyn_program::{Function, Instruction, IntegralTensors, Operand, Step};
+use macrodyn_program::{Function, Instruction, IntegralTensors, Operand, PairSum, Step};
 
 use super::{Compiled, block::Scalar};
 
@@ -31,7 +31,9 @@ impl Compiled {
                     cost.blocks += 1;
                     self.blocks[*block].values.iter().for_each(|(scalar, _)| cost.scalar(scalar));
                 }
-                Step::Arcsines { len, .. } => cost.arcsines += len,
+                Step::Map { function: Function::Asin, len, .. } => cost.arcsines += len,
+                Step::Map { len, .. } => cost.other_functions += len,
+                Step::PairSums(sums) => sums.iter().for_each(|own| cost.pair_sum(&own.sum, own.lanes)),
                 Step::Fill(nest) => {
                     cost.nests += 1;
                     let lanes = nest.lanes().count();
@@ -85,14 +87,16 @@ impl Cost {
                 self.additions += times;
                 self.multiplications += times * usize::from(weight.is_some());
             }
-            Instruction::Correlations { tangent, weights, .. } => {
-                let pairs = times * instruction.pairs();
-                let (additions, multiplications) = if tangent.is_some() { (10, 12) } else { (3, 4) };
-                self.additions += pairs * additions;
-                self.multiplications += pairs * (multiplications + usize::from(weights.is_some()));
-                *(if tangent.is_some() { &mut self.other_functions } else { &mut self.arcsines }) += pairs;
-            }
+            Instruction::Correlations(sum) => self.pair_sum(sum, times),
         }
+    }
+
+    fn pair_sum<Row>(&mut self, sum: &PairSum<Row>, times: usize) {
+        let pairs = times * sum.pairs();
+        let (additions, multiplications) = if sum.tangent.is_some() { (10, 12) } else { (3, 4) };
+        self.additions += pairs * additions;
+        self.multiplications += pairs * (multiplications + usize::from(sum.weights.is_some()));
+        *(if sum.tangent.is_some() { &mut self.other_functions } else { &mut self.arcsines }) += pairs;
     }
 }
 

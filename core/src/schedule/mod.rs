@@ -12,8 +12,10 @@ mod correlations;
 pub mod cost;
 mod exchange;
 mod fusion;
+mod gather;
 pub mod integrals;
 pub mod layout;
+mod matrix;
 mod nest;
 mod order;
 mod place;
@@ -24,19 +26,28 @@ mod switches;
 pub mod tape;
 mod unroll;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use macrodyn_program::{LANES, Layout, Program, Step};
 
-use self::block::{Block, Scalar};
-use crate::tensor::{Depends, Graph, Leaf, Node, NodeId};
+use self::{
+    block::{Block, Scalar},
+    correlations::{Form, UnrolledSum},
+};
+use crate::tensor::{Depends, Graph, Leaf, Node, NodeId, Operation};
+
+/// A nest costs as much as some hundred scalar operations, however small it is. So a routine of more tensors than these may be
+/// longer in proportion, up to a factor. J·v is run less often, and so repays less compilation.
+const TENSORS: f64 = 20.0;
+const TANGENT_TENSORS: f64 = 50.0;
+const MOST_UNROLLED: f64 = 12.0;
 
 /// How to compile.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Whether to make the site-symmetric form.
     pub site_symmetric: bool,
-    /// A routine of up to about this many operations is unrolled.
+    /// A routine of up to about this many operations is unrolled, and a longer one if its tensors are small.
     pub unroll_limit: usize,
     /// The parameters that the transposed routines give derivatives by. With none, there are no such routines.
     pub controls: Vec<String>,
@@ -77,6 +88,7 @@ struct Value {
     name: Option<String>,
 }
 
+#[derive(Clone)]
 enum Item {
     Compute(ValueId),
     Store(usize, ValueId),
@@ -93,6 +105,8 @@ pub struct Pending {
 
 pub struct PendingSystem {
     pub name: String,
+    pub unknowns: usize,
+    pub matrix: Option<usize>,
     pub probe: usize,
     pub image: Pending,
 }
@@ -106,6 +120,10 @@ pub struct Scheduler<'a> {
     pub systems: Vec<PendingSystem>,
     unroll_limit: f64,
     values: Vec<Value>,
+    /// Those of the values that are sums over pairs, until they have been gathered.
+    pair_sums: HashMap<ValueId, UnrolledSum>,
+    /// The slots that a value is written to where it is computed.
+    homes: HashMap<ValueId, Vec<usize>>,
     sections: Vec<Vec<Item>>,
     /// The section that each stage writes to now.
     current: [usize; 4],
@@ -142,19 +160,45 @@ fn stage_of(depends: Depends) -> Stage {
     }
 }
 
+fn volume(graph: &Graph, sizes: &[usize]) -> f64 {
+    sizes.iter().map(|&size| graph.extents[size] as f64).product()
+}
+
+fn stored_volume(graph: &Graph, node: NodeId) -> f64 {
+    let tensor = graph.tensor(node);
+    volume(graph, &tensor.shape) / (1 + tensor.symmetry.len()) as f64
+}
+
+fn work_of_component(graph: &Graph, node: NodeId) -> f64 {
+    match graph.node(node) {
+        Node::Sum(terms) => terms.iter().map(|term| volume(graph, &term.dummies) * term.factors.len() as f64).sum(),
+        Node::Leaf(_) => 0.0,
+        _ => 1.0,
+    }
+}
+
 /// About how many scalar operations it takes to compute `roots`.
 pub fn work(graph: &Graph, roots: &[NodeId]) -> f64 {
-    let volume = |sizes: &[usize]| sizes.iter().map(|&size| graph.extents[size] as f64).product::<f64>();
-    let of_node = |node: NodeId| {
-        let tensor = graph.tensor(node);
-        let each = match &tensor.node {
-            Node::Sum(terms) => terms.iter().map(|term| volume(&term.dummies) * term.factors.len() as f64).sum(),
-            Node::Leaf(_) => 0.0,
-            _ => 1.0,
+    graph.reachable(roots).into_iter().map(|node| work_of_component(graph, node) * stored_volume(graph, node)).sum()
+}
+
+/// About how long the blocks of `roots` would be, and of how many tensors. A sum over pairs is not in them, but each argument
+/// of a function is.
+fn scalar_work(graph: &Graph, roots: &[NodeId]) -> (f64, usize) {
+    let (mut pending, mut seen, mut total) = (roots.to_vec(), HashSet::new(), 0.0);
+    while let Some(node) = pending.pop() {
+        if !seen.insert(node) {
+            continue;
+        }
+        let (each, operands) = match (Form::of_unrolled(graph, node), graph.node(node)) {
+            (Some(form), _) => (1.0, form.operands().collect()),
+            (None, own @ Node::Apply(Operation::Function(_), arguments)) => (arguments.len() as f64, own.children()),
+            (None, own) => (work_of_component(graph, node), own.children()),
         };
-        each * volume(&tensor.shape) / (1 + tensor.symmetry.len()) as f64
-    };
-    graph.reachable(roots).into_iter().map(of_node).sum()
+        total += each * stored_volume(graph, node);
+        pending.extend(operands);
+    }
+    (total, seen.len())
 }
 
 impl<'a> Scheduler<'a> {
@@ -167,6 +211,8 @@ impl<'a> Scheduler<'a> {
             systems: Vec::new(),
             unroll_limit: unroll_limit as f64,
             values: Vec::new(),
+            pair_sums: HashMap::new(),
+            homes: HashMap::new(),
             sections: vec![Vec::new()],
             current: [PREPARE; 4],
             unrolled: true,
@@ -191,14 +237,14 @@ impl<'a> Scheduler<'a> {
     /// Schedules a routine whose result is the stored components of `roots`, one after another.
     pub fn routine(&mut self, roots: &[NodeId]) -> Pending {
         let section = self.new_section();
-        self.in_sections([PREPARE, section, section, section], roots)
+        self.in_sections([PREPARE, section, section, section], roots, TENSORS)
     }
 
     /// A routine that hoists nothing, because it runs while the constants are being set.
     pub fn init(&mut self, roots: &[NodeId]) -> Pending {
         let outer = std::mem::take(&mut self.memo);
         let section = self.new_section();
-        let routine = self.in_sections([section; 4], roots);
+        let routine = self.in_sections([section; 4], roots, f64::INFINITY);
         self.memo = outer;
         routine
     }
@@ -206,13 +252,15 @@ impl<'a> Scheduler<'a> {
     /// J·v: the section of what all directions share, and the routine for one direction.
     pub fn tangent(&mut self, roots: &[NodeId]) -> (usize, Pending) {
         let (shared, own) = (self.new_section(), self.new_section());
-        (shared, self.in_sections([PREPARE, shared, own, own], roots))
+        (shared, self.in_sections([PREPARE, shared, own, own], roots, TANGENT_TENSORS))
     }
 
-    fn in_sections(&mut self, sections: [usize; 4], roots: &[NodeId]) -> Pending {
+    fn in_sections(&mut self, sections: [usize; 4], roots: &[NodeId], usual_tensors: f64) -> Pending {
         self.current = sections;
-        self.unrolled =
-            self.layout.site_symmetric && self.graph.levels.is_none() || work(self.graph, roots) <= self.unroll_limit;
+        let (work, tensors) = scalar_work(self.graph, roots);
+        let limit = self.unroll_limit * (tensors as f64 / usual_tensors).clamp(1.0, MOST_UNROLLED);
+        self.unrolled = self.layout.site_symmetric && self.graph.levels.is_none() || work <= limit;
+
         self.uses.clear();
         let nodes = self.graph.reachable(roots);
         let children = nodes.iter().flat_map(|&node| self.graph.node(node).children());

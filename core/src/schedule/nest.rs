@@ -37,7 +37,7 @@ impl Scheduler<'_> {
         let (passes, result) = builder.draft.finish(result);
         // Half the lanes come with scattered loads and stores, which only costly work repays.
         let is_costly = |instruction: &Instruction| match instruction {
-            Instruction::Sum { .. } | Instruction::Correlations { .. } => true,
+            Instruction::Sum { .. } | Instruction::Correlations(_) => true,
             Instruction::Apply { function, .. } => !matches!(
                 function,
                 Function::Sqrt | Function::InverseSqrt | Function::Times | Function::Divide | Function::Select

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use macrodyn_program::{Matrix, Step, Storage, Tensor, strides};
 
-use super::{Item, PendingSystem, Scheduler, Stage, stage_of};
+use super::{Item, Pending, PendingSystem, Scheduler, Stage, stage_of};
 use crate::{
     stack::deep,
     tensor::{Depends, Graph, Index, Leaf, LinearSolve, Node, NodeId, Ref, Var, interpreter::component_of},
@@ -160,7 +160,7 @@ impl Scheduler<'_> {
             let system = self.linear_map(solve);
             let sources = self.gather(&solve.sources, stage);
             let target = self.allocate(sources.len);
-            let columns = sources.len / self.systems[system].image.len;
+            let columns = sources.len / self.systems[system].unknowns;
             self.push(stage, Item::Step(Step::Solve { system, source: sources.result, target, columns }));
             self.memo.solutions.insert(key.clone(), (stage, target));
         }
@@ -171,18 +171,20 @@ impl Scheduler<'_> {
         if let Some(&(_, known)) = self.memo.maps.get(&solve.images) {
             return known;
         }
-        let probe = self.workspace;
-        solve.probes.iter().for_each(|&part| self.place_input(part));
-        let section = self.new_section();
-        let outer = std::mem::replace(&mut self.current[Stage::Probe as usize], section);
-        let image = self.gather(&solve.images, Stage::Probe);
-        self.current[Stage::Probe as usize] = outer;
-        self.forget(Stage::Probe);
-
-        let system = self.systems.len();
-        self.systems.push(PendingSystem { name: solve.name.clone(), probe, image });
         let stage =
             stage_of(solve.images.iter().map(|&image| self.graph.depends(image)).collect::<Depends>() - Depends::PROBE);
+        let unknowns = solve.probes.iter().map(|&part| self.stored_len(part)).fold(0, usize::saturating_add);
+        let (matrix, probe, section) = (self.matrix(solve, unknowns, stage), self.workspace, self.new_section());
+        let mut image = Pending { section, result: 0, len: 0 };
+        if matrix.is_none() {
+            solve.probes.iter().for_each(|&part| self.place_input(part));
+            let outer = std::mem::replace(&mut self.current[Stage::Probe as usize], section);
+            image = self.gather(&solve.images, Stage::Probe);
+            self.current[Stage::Probe as usize] = outer;
+            self.forget(Stage::Probe);
+        }
+        let system = self.systems.len();
+        self.systems.push(PendingSystem { name: solve.name.clone(), unknowns, matrix, probe, image });
         self.push(stage, Item::Step(Step::Renew(system)));
         self.memo.maps.insert(solve.images.clone(), (stage, system));
         system

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use macrodyn_program::{Function, components};
 
-use super::{Item, Scheduler, Stage, Value, ValueId, block::Scalar};
+use super::{Item, Scheduler, Stage, Value, ValueId, block::Scalar, correlations::Form};
 use crate::{
     rational::to_float,
     stack::deep,
@@ -13,6 +13,16 @@ use crate::{
 
 /// In a large routine, a sum to one number is unrolled up to this many terms.
 const UNROLLED_TERMS: usize = 16;
+
+/// A number times some values.
+#[derive(Clone)]
+pub struct Product {
+    pub weight: f64,
+    factors: Vec<ValueId>,
+}
+
+/// The weight of each product in a sum.
+pub type Products = IndexMap<Vec<ValueId>, f64>;
 
 impl Scheduler<'_> {
     pub(super) fn component(&mut self, node: NodeId, at: &[usize]) -> ValueId {
@@ -35,6 +45,9 @@ impl Scheduler<'_> {
             term.dummies.iter().any(|&size| graph.extents[size] > UNROLLED_TERMS) || term.dummies.len() > 1
         };
         let unrolled = self.unrolled || at.is_empty();
+        if let Some(form) = self.unrolled.then(|| Form::of_unrolled(graph, node)).flatten() {
+            return self.pair_sum(node, &form, at);
+        }
         match graph.node(node) {
             Node::Leaf(leaf) => self.leaf(node, *leaf, at),
             Node::View(inner) => self.component(inner.node, &component_of(inner, at, &[])),
@@ -50,6 +63,8 @@ impl Scheduler<'_> {
                 match (function, argument(0).1) {
                     (Function::Select, Some(1.0)) => argument(1).0,
                     (Function::Select, Some(0.0)) => argument(2).0,
+                    (Function::Times, Some(0.0)) => self.number(0.0),
+                    (Function::Times, Some(1.0)) => argument(1).0,
                     _ => {
                         let values = (0..arguments.len()).map(|position| argument(position).0).collect();
                         self.scalar(Scalar::Call(*function, values))
@@ -61,6 +76,16 @@ impl Scheduler<'_> {
                 self.load(slot, self.stage(node))
             }
         }
+    }
+
+    /// Its slot is known once it has been gathered with the other components.
+    fn pair_sum(&mut self, node: NodeId, form: &Form, at: &[usize]) -> ValueId {
+        let (sum, stage) = (self.unrolled_sum(node, form, at), self.stage(node));
+        let value = self.values.len();
+        self.values.push(Value { scalar: Scalar::Load(usize::MAX), stage, name: None });
+        self.pair_sums.insert(value, sum);
+        self.push(stage, Item::Compute(value));
+        value
     }
 
     fn leaf(&mut self, node: NodeId, leaf: Leaf, at: &[usize]) -> ValueId {
@@ -78,25 +103,42 @@ impl Scheduler<'_> {
     }
 
     fn sum(&mut self, terms: &[Term], at: &[usize]) -> ValueId {
-        // Equal products are counted, and those with equal weights are added before it is applied.
-        let mut products: IndexMap<Vec<ValueId>, f64> = IndexMap::new();
+        let mut products = Products::new();
         for term in terms {
             for dummies in components(&term.dummies.iter().map(|&size| self.graph.extents[size]).collect_vec()) {
-                let (mut weight, mut factors) = (to_float(&term.coefficient), Vec::new());
-                for factor in &term.factors {
-                    let value = self.component(factor.tensor.node, &component_of(&factor.tensor, at, &dummies));
-                    let (number, rest) = match self.values[value].scalar {
-                        Scalar::Number(bits) => (f64::from_bits(bits), None),
-                        Scalar::Negate(magnitude) => (-1.0, Some(magnitude)),
-                        _ => (1.0, Some(value)),
-                    };
-                    weight *= number.powi(factor.power);
-                    factors.extend(rest.into_iter().cycle().take(factor.power as usize));
-                }
-                factors.sort_by_key(|&value| (self.values[value].stage, value));
-                *products.entry(factors).or_default() += weight;
+                let product = self.product(term, at, &dummies);
+                self.count(&mut products, product);
             }
         }
+        self.total(products)
+    }
+
+    pub(super) fn product(&mut self, term: &Term, at: &[usize], dummies: &[usize]) -> Product {
+        let mut product = Product { weight: to_float(&term.coefficient), factors: Vec::new() };
+        for factor in &term.factors {
+            let value = self.component(factor.tensor.node, &component_of(&factor.tensor, at, dummies));
+            self.multiply(&mut product, value, factor.power);
+        }
+        product
+    }
+
+    pub(super) fn multiply(&self, product: &mut Product, value: ValueId, power: i32) {
+        let (number, rest) = match self.values[value].scalar {
+            Scalar::Number(bits) => (f64::from_bits(bits), None),
+            Scalar::Negate(magnitude) => (-1.0, Some(magnitude)),
+            _ => (1.0, Some(value)),
+        };
+        product.weight *= number.powi(power);
+        product.factors.extend(rest.into_iter().cycle().take(power as usize));
+    }
+
+    pub(super) fn count(&self, products: &mut Products, Product { weight, mut factors }: Product) {
+        factors.sort_by_key(|&value| (self.values[value].stage, value));
+        *products.entry(factors).or_default() += weight;
+    }
+
+    /// Products with equal weights are added before that is applied.
+    pub(super) fn total(&mut self, products: Products) -> ValueId {
         let mut by_weight: IndexMap<u64, Vec<(bool, ValueId)>> = IndexMap::new();
         for (factors, weight) in products.into_iter().filter(|(_, weight)| *weight != 0.0) {
             let (weight, product) =
@@ -175,8 +217,8 @@ impl Scheduler<'_> {
 
     /// A slot that holds a value.
     pub(super) fn slot_of(&mut self, value: ValueId) -> usize {
-        if let Scalar::Load(slot) = self.values[value].scalar {
-            return slot;
+        if let (Scalar::Load(slot), None) = (&self.values[value].scalar, self.pair_sums.get(&value)) {
+            return *slot;
         }
         if !self.memo.stored.contains_key(&value) {
             let slot = self.allocate(1);

@@ -22,9 +22,6 @@ pub const FIELDS: usize = 4;
 /// The most arguments of one average.
 pub const COVARIANCES: usize = FIELDS * (FIELDS + 1) / 2;
 
-/// Below this determinant of the correlations, plain floats would lose more than three digits.
-const WELL_APART: f64 = 1e-3;
-
 /// ⟨Π h_p(f)⟩ for centred Gaussian fields f, as a function of their covariances c₁₁, c₁₂, …, c₂₂, ….
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Rectified {
@@ -37,6 +34,8 @@ pub struct Rectified {
 impl Rectified {
     /// The limit of Σ |p|, since the work grows exponentially with it.
     pub const DEGREE: i32 = 12;
+    /// Below this determinant of the correlations, plain floats would lose more than three digits.
+    pub const WELL_APART: f64 = 1e-3;
 
     /// `None` past the limits.
     pub fn new(powers: &[i32]) -> Option<Self> {
@@ -109,7 +108,7 @@ impl Rectified {
         let Some((factor, plain)) = Gaussian::<Extended::Value>::standardised(count, powers, &full).merged() else {
             return zero;
         };
-        if plain.determinant() > WELL_APART {
+        if plain.determinant() > Self::WELL_APART {
             return scale * factor * plain.average();
         }
         let extended = Gaussian::<Extended>::standardised(count, powers, &full).merged();

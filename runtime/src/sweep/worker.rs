@@ -24,6 +24,8 @@ use crate::{error::Error, io::json::Record, model::builder::DIMENSION};
 
 /// Progress is reported at least so often.
 const HEARTBEAT: Duration = Duration::from_millis(100);
+/// Results gather for so long, since to wake this thread for each would cost a tenth of a short run.
+const PAUSE: Duration = Duration::from_millis(2);
 /// As much as a main thread has.
 const STACK: usize = 8 << 20;
 
@@ -97,7 +99,11 @@ impl Worker {
                 thread.map_err(|cause| Error::Setting(format!("cannot start {workers} threads: {cause}")))?;
             }
             loop {
-                match results.recv_timeout(HEARTBEAT) {
+                let waiting = results.try_recv().or_else(|_| {
+                    std::thread::sleep(PAUSE);
+                    results.recv_timeout(HEARTBEAT)
+                });
+                match waiting {
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
                     result => is_cancelled.fetch_or(on_result(result.ok())?.is_break(), Ordering::Relaxed),
                 };

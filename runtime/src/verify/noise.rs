@@ -25,7 +25,20 @@ pub fn check(builder: &ModelBuilder, model: &Model) -> Option<Check> {
     programs.noise.as_ref()?;
     let later = problem.clone().run().rtol(1e-4).at([1.0]).solve().ok();
     let problem = later.iter().fold(problem, |own, curve| Problem::start(own, &curve.last()));
-    let [derived, sampled, errors] = solver::noise_at_start(&problem, &programs).ok()??;
+    let blank = Check {
+        subject: "the noise D".to_owned(),
+        place: super::checks::place(model, place),
+        standard: "examples".to_owned(),
+        values: 0,
+        dimensions: 0,
+        failure: None,
+        unchecked: None,
+        is_average: false,
+    };
+    let [derived, sampled, errors] = match solver::noise_at_start(&problem, &programs) {
+        Ok(found) => found?,
+        Err(error) => return Some(Check { unchecked: Some(error.to_string()), ..blank }),
+    };
     // Rare events and heavy tails leave the examples no error to judge by.
     let is_resolved = |&own: &usize| errors[(own, own)] < RESOLVED * sampled[(own, own)];
     let resolved = (0..names.len()).filter(is_resolved).collect_vec();
@@ -42,14 +55,5 @@ pub fn check(builder: &ModelBuilder, model: &Model) -> Option<Check> {
             names[at.0], names[at.1]
         )
     });
-    Some(Check {
-        subject: "the noise D".to_owned(),
-        place: super::checks::place(model, place),
-        standard: "examples".to_owned(),
-        values: resolved.len() * (resolved.len() + 1) / 2,
-        dimensions: 0,
-        failure,
-        unchecked: None,
-        is_average: false,
-    })
+    Some(Check { values: resolved.len() * (resolved.len() + 1) / 2, failure, ..blank })
 }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use macrodyn_program::{Along, LawPart, Layout, Target, Variable, components};
+use macrodyn_program::{Along, LawPart, Layout, Target, Variable};
 use macrodyn_special::VectorLevel;
 
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
         system::RulePrograms,
         vector::packets::{PACKET, Packet, components as each, dot},
     },
-    gram::members,
+    gram::{declared, members},
 };
 
 /// The `dot` of two vectors, as a state has it.
@@ -189,12 +189,7 @@ impl Wiring {
 
 /// The stored components of a tensor, if it is an overlap. With a spectrum, a direction has N times its share of each.
 pub fn overlaps_of(layout: &Layout, tensor: &macrodyn_program::Tensor) -> Vec<Product> {
-    let pairs = tensor.overlap.map(|(rows, columns)| members(layout, rows).cartesian_product(members(layout, columns)));
-    let slots = components(&tensor.shape).map(|at| tensor.offset + tensor.position(&at));
-    let product = |(slot, pair): (usize, (usize, usize))| Product {
-        slot,
-        vectors: pair.into(),
-        scale: tensor.levels.map(|own| own as f64),
-    };
-    slots.zip(pairs.into_iter().flatten()).unique_by(|own| own.0).map(product).collect()
+    let scale = tensor.levels.map(|own| own as f64);
+    let own = declared(layout).filter(|pair| tensor.slots().contains(&pair.1)).unique_by(|pair| pair.1);
+    own.map(|(vectors, slot)| Product { slot, vectors, scale }).collect()
 }

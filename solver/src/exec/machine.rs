@@ -1,7 +1,7 @@
 //! The memory of one evaluation, and the loop that runs steps on it.
 
-use macrodyn_program::{RoutineId, Step};
-use macrodyn_special::{VectorLevel, arcsines};
+use macrodyn_program::{HALF_LANES, RoutineId, Step};
+use macrodyn_special::{VectorLevel, apply_to_arrays};
 
 use super::{
     integrals::Integrals,
@@ -34,6 +34,7 @@ impl Machine {
         }
     }
 
+    #[inline]
     pub fn result(&self, system: &System, id: RoutineId) -> &[f64] {
         &self.workspace[system.program().routine(id).1]
     }
@@ -51,10 +52,12 @@ impl Machine {
             let workspace = &mut self.workspace;
             match *step {
                 Step::Block(block) => system.run_block(block, workspace),
-                Step::Arcsines { target, len } => {
-                    arcsines(self.level, &mut workspace[target..][..len.next_multiple_of(8)])
+                Step::Map { function, source, target, len } => {
+                    let (arguments, values) = workspace.split_at_mut(target);
+                    let values = &mut values[..len.next_multiple_of(HALF_LANES)];
+                    apply_to_arrays(self.level, function, &arguments[source..], values);
                 }
-                Step::Fill(_) | Step::Product { .. } => {
+                Step::Fill(_) | Step::Product { .. } | Step::PairSums(_) => {
                     plans.next().expect("each has a plan").run(self.level, workspace, &mut self.pool)
                 }
                 Step::Integrate(ref tensors) => self.integrals.run(self.level, (id, number), tensors, workspace),
@@ -76,15 +79,27 @@ impl Machine {
 
     fn solve(&mut self, system: &System, number: usize, source: usize, target: usize, columns: usize) {
         let linear = &system.program().systems[number];
-        let len = linear.image.len;
-        let mut solver = std::mem::take(&mut self.solvers[number]);
-        solver.set_sources(&self.workspace[source..][..len * columns]);
-        let outcome = solver.solve(self.level, len, &mut |vector, image| {
-            self.workspace[linear.probe..][..len].copy_from_slice(vector);
-            image.copy_from_slice(self.run(system, RoutineId::Image(number)));
-        });
-        self.workspace[target..][..len * columns].copy_from_slice(solver.solutions());
-        self.solvers[number] = solver;
+        let len = linear.unknowns;
+        self.workspace.copy_within(source..source + len * columns, target);
+        let outcome = if let Some(matrix) = linear.matrix {
+            let (entries, sources) = self.workspace.split_at_mut(target);
+            self.solvers[number].solve_matrix(
+                self.level,
+                &entries[matrix..][..len * len],
+                len,
+                &mut sources[..len * columns],
+            )
+        } else {
+            let mut solver = std::mem::take(&mut self.solvers[number]);
+            solver.set_sources(&self.workspace[source..][..len * columns]);
+            let outcome = solver.solve(self.level, len, &mut |vector, image| {
+                self.workspace[linear.probe..][..len].copy_from_slice(vector);
+                image.copy_from_slice(self.run(system, RoutineId::Image(number)));
+            });
+            self.workspace[target..][..len * columns].copy_from_slice(solver.solutions());
+            self.solvers[number] = solver;
+            outcome
+        };
         // NaN and no error, because the solution may be in a branch that is not taken.
         if let Err(solve_error) = outcome {
             self.workspace[target..][..len * columns].fill(f64::NAN);

@@ -120,7 +120,10 @@ impl<J> Drop for ThreadPool<J> {
 
 /// The threads that can run at once.
 pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    // To ask takes as long as a short run, since it reads files.
+    static CORES: std::sync::LazyLock<usize> =
+        std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 #[cfg(test)]

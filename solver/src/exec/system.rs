@@ -63,6 +63,7 @@ impl System {
     }
 
     /// The program.
+    #[inline]
     pub fn program(&self) -> &Program {
         &self.0.program
     }

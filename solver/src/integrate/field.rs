@@ -197,7 +197,7 @@ impl Field {
     /// Writes all that a run looks at besides the state: the outputs, and then the switches.
     pub fn observe<T: Real>(&mut self, at: At<T>, result: &mut Vec<T>) {
         result.clear();
-        if self.evaluator.layout().output_len() > 0 {
+        if self.evaluator.output_len > 0 {
             self.outputs(at, result);
         }
         self.switches(at, result);

@@ -21,19 +21,21 @@ use crate::{
 
 /// A state with its outputs, or the name of an output that is not finite.
 pub fn point<T: Real>(field: &mut Field, at: At<T>) -> Result<Point, Error> {
-    let (state, outputs) = (rounded(at.1), outputs(field, at)?);
+    let (state, mut outputs) = (rounded(at.1), Vec::new());
+    add_outputs(field, at, &mut outputs)?;
     Ok(Point { outputs, ..field.evaluator.last_point(at.0, &state) })
 }
 
-fn outputs<T: Real>(field: &mut Field, at: At<T>) -> Result<Vec<f64>, Error> {
-    let mut outputs = Vec::new();
+fn add_outputs<T: Real>(field: &mut Field, at: At<T>, row: &mut Vec<f64>) -> Result<(), Error> {
+    let (first, mut outputs) = (row.len(), Vec::with_capacity(field.evaluator.output_len));
     field.outputs(at, &mut outputs);
-    if !is_finite(&outputs) {
-        return field.evaluator.outputs(at.0, &rounded(at.1)).map(<[f64]>::to_vec);
+    if is_finite(&outputs) {
+        row.extend(outputs.into_iter().map(T::rounded));
+        floor_rounding(field.evaluator.system().program(), &mut row[first..]);
+    } else {
+        row.extend(field.evaluator.outputs(at.0, &rounded(at.1))?);
     }
-    let mut outputs: Vec<_> = outputs.into_iter().map(T::rounded).collect();
-    floor_rounding(field.evaluator.system().program(), &mut outputs);
-    Ok(outputs)
+    Ok(())
 }
 
 pub struct Recorder<'r, 'a> {
@@ -72,9 +74,13 @@ impl Recorder<'_, '_> {
         if self.rows.len() * at.1.len() > limits::CURVE_NUMBERS {
             return Err(format!("its curve has reached the limit of {} numbers", limits::CURVE_NUMBERS));
         }
-        let outputs = outputs(field, at).map_err(|error| error.to_string())?;
-        let row: Vec<_> = [at.0].into_iter().chain(outputs).chain(at.1.iter().map(|value| value.rounded())).collect();
-        field.evaluator.impossible_noise(at.0, &row[row.len() - at.1.len()..]).map_or(Ok(()), Err)?;
+        let mut row = Vec::with_capacity(1 + field.evaluator.output_len + at.1.len());
+        row.push(at.0);
+        add_outputs(field, at, &mut row).map_err(|error| error.to_string())?;
+        row.extend(at.1.iter().map(|value| value.rounded()));
+        if field.evaluator.has_moving_limits() {
+            field.evaluator.impossible_noise(at.0, &row[row.len() - at.1.len()..]).map_or(Ok(()), Err)?;
+        }
         self.rows.push(row);
         self.times.advance();
         Ok(())

@@ -18,7 +18,10 @@ use super::{
 };
 use crate::{
     limits,
-    numerics::{real::Real, slices::largest},
+    numerics::{
+        real::Real,
+        slices::{larger, largest, lesser},
+    },
 };
 
 /// Multiples of rtol, and of a step's rounding.
@@ -159,19 +162,23 @@ impl<T: Real> Tolerance<T> {
     pub fn set_weights(&mut self, state: &[T], next: &[T], length: f64) {
         self.noise.length = length;
         for (size, motion, &old, &new) in izip!(&mut self.sizes, &mut self.motions, state, next) {
-            (*size, *motion) = (old.rounded().abs().max(new.rounded().abs()), (new - old).rounded().abs());
+            (*size, *motion) = (larger(old.rounded().abs(), new.rounded().abs()), (new - old).rounded().abs());
         }
         let Multiples { motion: of_motion, rounding, .. } = self.multiples;
         let starting = if self.steps < STARTING_STEPS { (self.usual_length / length).max(1.0) } else { 1.0 };
         for slots in &self.tensors {
-            let (greatest, fastest) = (largest(&self.sizes[slots.clone()]), largest(&self.motions[slots.clone()]));
-            for at in slots.clone() {
-                let (size, motion) = (self.sizes[at], self.motions[at]);
-                let turn = ((next[at] - state[at]).rounded() - length * self.velocities[at]).abs();
-                let by_motion = of_motion * starting * fastest.min(LESSER * motion.max(PASSING * turn));
-                let fed = if self.peaks[at] < NEGLIGIBLE * greatest { NEGLIGIBLE * greatest * self.rtol } else { 0.0 };
-                self.floors[at] = rounding * (self.accumulated[at] + 0.5 * T::EPSILON * size) + self.atol;
-                self.allowed[at] = self.rtol * greatest.min(LESSER * size).min(by_motion) + self.floors[at] + fed;
+            let [sizes, motions, velocities, peaks, accumulated] =
+                [&self.sizes, &self.motions, &self.velocities, &self.peaks, &self.accumulated]
+                    .map(|own| &own[slots.clone()]);
+            let (floors, allowed) = (&mut self.floors[slots.clone()], &mut self.allowed[slots.clone()]);
+            let (state, next, greatest, fastest) =
+                (&state[slots.clone()], &next[slots.clone()], largest(sizes), largest(motions));
+            for at in 0..sizes.len() {
+                let turn = ((next[at] - state[at]).rounded() - length * velocities[at]).abs();
+                let by_motion = of_motion * starting * lesser(fastest, LESSER * larger(motions[at], PASSING * turn));
+                let fed = if peaks[at] < NEGLIGIBLE * greatest { NEGLIGIBLE * greatest * self.rtol } else { 0.0 };
+                floors[at] = rounding * (accumulated[at] + 0.5 * T::EPSILON * sizes[at]) + self.atol;
+                allowed[at] = self.rtol * lesser(lesser(greatest, LESSER * sizes[at]), by_motion) + floors[at] + fed;
             }
         }
         if self.frees_zeros {
@@ -198,7 +205,7 @@ impl<T: Real> Tolerance<T> {
             .iter()
             .map(|&Pair { left, right, allowed }| (change[left] - change[right]).rounded().abs() / allowed);
         let of_components = izip!(change, &self.allowed).map(|(own, allowed)| own.rounded().abs() / allowed);
-        of_components.fold(0.0, f64::max).max(of_pairs.fold(0.0, f64::max))
+        of_components.chain(of_pairs).fold(0.0, larger)
     }
 
     /// Whether a change is well within what is allowed, but for what rounding can make of it.
@@ -233,7 +240,7 @@ impl<T: Real> Tolerance<T> {
         }
         let finest = izip!(error, &self.floors, &self.motions)
             .map(|(error, floor, motion)| error.rounded().abs() / (floor + FINEST * motion));
-        of_state.max(of_observed.min(finest.fold(0.0, f64::max)))
+        of_state.max(of_observed.min(finest.fold(0.0, larger)))
     }
 
     /// Takes in a step that is accepted.
@@ -241,11 +248,11 @@ impl<T: Real> Tolerance<T> {
         let (mut speed, mut change) = (0.0_f64, 0.0_f64);
         for (velocity, top, &old, &new) in izip!(&mut self.velocities, &mut self.top_speeds, state, next) {
             let before = std::mem::replace(velocity, (new - old).rounded() / length);
-            (speed, change) = (speed.max(velocity.abs()), change.max((*velocity - before).abs()));
-            *top = top.max(velocity.abs());
+            (speed, change) = (larger(speed, velocity.abs()), larger(change, (*velocity - before).abs()));
+            *top = larger(*top, velocity.abs());
         }
         self.turn = change / speed;
-        izip!(&mut self.peaks, &self.sizes).for_each(|(peak, size)| *peak = peak.max(*size));
+        izip!(&mut self.peaks, &self.sizes).for_each(|(peak, size)| *peak = larger(*peak, *size));
         for (own, noise) in izip!(&mut self.observed, &self.noise.observed) {
             own.total_error += own.error.max(0.0);
             own.is_followed |= own.size() > SIGNIFICANT * (own.total_error + noise);

@@ -30,18 +30,22 @@ pub trait Real:
 impl Real for f64 {
     const EPSILON: f64 = Self::EPSILON;
 
+    #[inline]
     fn rounded(self) -> f64 {
         self
     }
 
+    #[inline]
     fn widened(self) -> DoubleDouble {
         self.into()
     }
 
+    #[inline]
     fn narrowed(value: DoubleDouble) -> Self {
         value.0
     }
 
+    #[inline]
     fn as_floats(values: &[Self]) -> Option<&[f64]> {
         Some(values)
     }
@@ -50,18 +54,22 @@ impl Real for f64 {
 impl Real for DoubleDouble {
     const EPSILON: f64 = f64::EPSILON * f64::EPSILON;
 
+    #[inline]
     fn rounded(self) -> f64 {
         self.0
     }
 
+    #[inline]
     fn widened(self) -> DoubleDouble {
         self
     }
 
+    #[inline]
     fn narrowed(value: DoubleDouble) -> Self {
         value
     }
 
+    #[inline]
     fn as_floats(_: &[Self]) -> Option<&[f64]> {
         None
     }

@@ -7,6 +7,7 @@ pub fn rounded<T: Real>(vector: &[T]) -> Vec<f64> {
 }
 
 /// With no early exit, this is vector code.
+#[inline]
 pub fn is_finite<T: Real>(vector: &[T]) -> bool {
     vector.iter().fold(true, |all, value| all & value.rounded().is_finite())
 }
@@ -19,8 +20,21 @@ pub fn dot<T: Real>(left: &[T], right: &[T]) -> T {
     left.iter().zip(right).fold(T::default(), |total, (&left, &right)| total + left * right)
 }
 
+/// One instruction, where `f64::max` is several. It passes over a NaN in its second argument only.
+#[inline]
+pub fn larger(first: f64, second: f64) -> f64 {
+    if second > first { second } else { first }
+}
+
+/// As [`larger`].
+#[inline]
+pub fn lesser(first: f64, second: f64) -> f64 {
+    if second < first { second } else { first }
+}
+
+#[inline]
 pub fn largest(vector: &[f64]) -> f64 {
-    vector.iter().fold(0.0, |most, value| value.abs().max(most))
+    vector.iter().fold(0.0, |most, value| larger(most, value.abs()))
 }
 
 /// Numbers from 1 to 2 with no pattern, for a direction that nothing is orthogonal to.
@@ -30,8 +44,12 @@ pub fn generic(position: usize, draw: usize) -> f64 {
 }
 
 /// Writes the matrix of a linear map by columns. `unit` is a vector of zeros, and is left so.
-pub fn tabulate(unit: &mut [f64], columns: &mut [f64], mut map: impl FnMut(&[f64], &mut [f64])) {
-    for (position, column) in columns.chunks_exact_mut(unit.len()).enumerate() {
+pub fn tabulate<'c>(
+    unit: &mut [f64],
+    columns: impl Iterator<Item = &'c mut [f64]>,
+    mut map: impl FnMut(&[f64], &mut [f64]),
+) {
+    for (position, column) in columns.enumerate() {
         unit[position] = 1.0;
         map(unit, column);
         unit[position] = 0.0;

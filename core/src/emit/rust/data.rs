@@ -1,9 +1,9 @@
 //! A program's data as Rust expressions that rebuild it.
 
 use macrodyn_program::{
-    Correlation, Distribution, Draw, Exchange, Function, Init, Instruction, IntegralResult, IntegralTensors, Integrand,
-    IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, Parameter, Pass, Profile, Routine, Size,
-    Spectra, Step, Storage, Strided, Tape, Tensor, Watch, Watched,
+    Correlation, Distribution, Draw, Exchange, Function, GatheredSum, Init, Instruction, IntegralResult,
+    IntegralTensors, Integrand, IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, PairSum,
+    Parameter, Pass, Profile, Routine, Size, Spectra, Step, Storage, Strided, Tape, Tensor, Watch, Watched,
 };
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
@@ -111,8 +111,8 @@ fn called(name: TokenStream, arguments: &[TokenStream]) -> TokenStream {
 }
 
 macro_rules! structs {
-    ($($name:ident { $($field:ident),* })*) => {$(
-        impl ToRust for $name {
+    ($($name:ident $(<$row:ident>)? { $($field:ident),* })*) => {$(
+        impl$(<$row: ToRust>)? ToRust for $name$(<$row>)? {
             fn to_rust(&self) -> TokenStream {
                 let Self { $($field),* } = self;
                 fields!($name { $($field),* })
@@ -156,13 +156,15 @@ structs! {
     Init { tensor, draws, parameters, routine }
     Draw { distribution, target }
     Exchange { has_deltas, axes }
-    Watched { name, kind, routine }
+    Watched { name, kind, moves, routine }
     Routine { steps, result, len }
-    LinearSystem { name, probe, image }
+    LinearSystem { name, unknowns, matrix, probe, image }
     Matrix { start, row_stride, column_stride }
     Nest { target, shape, symmetry, passes, result }
     Pass { loops, triangular, code }
-    Correlation { covariances, norms, tilts }
+    Correlation<Row> { covariances, norms, tilts }
+    PairSum<Row> { extents, symmetric, value, tangent, weights }
+    GatheredSum { target, lanes, sum }
     IntegralTensors { name, integrand, shape, arguments, results }
     IntegralResult { orders, symmetry, target }
     Integrand { factors }
@@ -173,14 +175,13 @@ structs! {
 
 enums! {
     Operand: Number(value) Value(source) Along(source, along); ;
-    Instruction: ;
+    Instruction: Correlations(sum);
         Load { start, strides, loop_strides }
         Combine { first, subtract, products, scales }
         Apply { function, arguments }
-        Sum { term, weight }
-        Correlations { extents, symmetric, value, tangent, weights };
-    Step: Block(block) Fill(nest) Integrate(tensors) Renew(system);
-        Arcsines { target, len }
+        Sum { term, weight };
+    Step: Block(block) Fill(nest) Integrate(tensors) PairSums(sums) Renew(system);
+        Map { function, source, target, len }
         Product { target, left, right, rows, inner, columns }
         Count { target, len }
         Move { source, target, len }

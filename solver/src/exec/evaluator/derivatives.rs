@@ -58,7 +58,7 @@ impl<P: From<Point>> Evaluator<P> {
     /// J·v at the state of the last [`Self::linearise`].
     fn tangent(&mut self, direction: &[f64]) -> &[f64] {
         self.statistics.jacobian_products += 1;
-        self.machine.workspace[self.layout.direction_slot()..][..self.state_len].copy_from_slice(direction);
+        self.machine.workspace[self.direction_slot..][..self.state_len].copy_from_slice(direction);
         self.machine.run(&self.system, RoutineId::Tangent)
     }
 
@@ -88,6 +88,7 @@ impl<P: From<Point>> Evaluator<P> {
     #[doc(hidden)]
     pub fn usable_jacobian(&mut self, alpha: f64, state: &[f64], columns: &mut [f64]) {
         self.linearise(alpha, state);
+        let columns = columns.chunks_exact_mut(state.len());
         tabulate(&mut vec![0.0; state.len()], columns, |unit, column| self.usable_tangent(alpha, state, unit, column));
     }
 

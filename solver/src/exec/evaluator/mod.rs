@@ -68,7 +68,9 @@ pub struct Evaluator<P = Point> {
     /// Each with the slot that it fills.
     schedules: Vec<(usize, Schedule)>,
     state_len: usize,
+    pub(crate) output_len: usize,
     time_slot: usize,
+    direction_slot: usize,
     start: (f64, Vec<f64>),
     /// A linear system of the constants alone that could not be solved.
     constant_solve_error: Option<(usize, SolveError)>,
@@ -118,7 +120,9 @@ impl<P: From<Point>> Evaluator<P> {
         let mut evaluator = Self {
             system: setup.system.clone(),
             state_len: layout.state_len(),
+            output_len: layout.output_len(),
             time_slot: layout.time_slot(),
+            direction_slot: layout.direction_slot(),
             layout,
             levels: None,
             machine,
@@ -245,6 +249,12 @@ impl<P: From<Point>> Evaluator<P> {
         }
     }
 
+    /// Whether a value that must be in a range can leave it, if the start has it there.
+    pub(crate) fn has_moving_limits(&self) -> bool {
+        let mut watched = self.system.program().watched.iter().filter(|own| own.kind != Watch::Parameter);
+        watched.any(|own| own.moves || !self.schedules.is_empty())
+    }
+
     pub(crate) fn impossible_noise(&mut self, alpha: f64, state: &[f64]) -> Option<String> {
         self.set_inputs(alpha, state);
         // A variance that follows the state may dip below zero by the integrator's tolerance.
@@ -353,6 +363,7 @@ impl<P: From<Point>> Evaluator<P> {
         self.schedules.iter().map(move |(slot, schedule)| (*slot, schedule.at(alpha))).chain([(self.time_slot, alpha)])
     }
 
+    #[inline]
     fn set_time(&mut self, alpha: f64) {
         self.machine.workspace[self.time_slot] = alpha;
         for (slot, schedule) in &self.schedules {
@@ -360,6 +371,7 @@ impl<P: From<Point>> Evaluator<P> {
         }
     }
 
+    #[inline]
     fn set_inputs(&mut self, alpha: f64, state: &[f64]) {
         self.set_time(alpha);
         self.machine.workspace[..self.state_len].copy_from_slice(state);
@@ -367,6 +379,7 @@ impl<P: From<Point>> Evaluator<P> {
         self.machine.integrals.failure = None;
     }
 
+    #[inline]
     fn run(&mut self, id: RoutineId, alpha: f64, state: &[f64]) -> &[f64] {
         self.set_inputs(alpha, state);
         self.machine.run(&self.system, id)
@@ -375,8 +388,9 @@ impl<P: From<Point>> Evaluator<P> {
     /// The derivative of the state by α, or an error that names a component that is not finite.
     pub fn rhs(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
         self.statistics.evaluations += 1;
-        self.run(RoutineId::Rhs, alpha, state);
-        if let Some(fault) = self.fault("the derivative of ", &self.layout.states, RoutineId::Rhs) {
+        if !is_finite(self.run(RoutineId::Rhs, alpha, state))
+            && let Some(fault) = self.fault("the derivative of ", &self.layout.states, RoutineId::Rhs)
+        {
             return Err(self.blame(fault));
         }
         Ok(self.machine.result(&self.system, RoutineId::Rhs))
@@ -461,7 +475,7 @@ impl<P: From<Point>> Evaluator<P> {
 
     /// Makes the direction of the next branch rates move α at this speed, and the schedules with it.
     pub(crate) fn set_time_rate(&mut self, alpha: f64, speed: f64) {
-        let direction = &mut self.machine.workspace[self.layout.direction_slot()..];
+        let direction = &mut self.machine.workspace[self.direction_slot..];
         direction[self.time_slot] = speed;
         self.schedules.iter().for_each(|(slot, schedule)| direction[*slot] = speed * schedule.derivative(alpha));
     }

@@ -8,6 +8,7 @@ use crate::numerics::real::Real;
 impl Evaluator {
     /// Appends a routine's result, finite or not. `direction` is empty unless the routine takes one. For double-doubles,
     /// the model must have tapes.
+    #[inline]
     pub(crate) fn evaluate<T: Real>(
         &mut self,
         id: RoutineId,
@@ -23,12 +24,13 @@ impl Evaluator {
         }
     }
 
+    #[inline]
     fn in_floats(&mut self, id: RoutineId, alpha: f64, state: &[f64], direction: &[f64]) -> &[f64] {
         if id == RoutineId::Tangent {
             self.linearise(alpha, state);
         }
         if !direction.is_empty() {
-            self.machine.workspace[self.layout.direction_slot()..][..direction.len()].copy_from_slice(direction);
+            self.machine.workspace[self.direction_slot..][..direction.len()].copy_from_slice(direction);
         }
         self.run(id, alpha, state)
     }

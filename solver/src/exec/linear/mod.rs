@@ -1,7 +1,8 @@
-//! Linear systems whose map is known only by its action.
+//! Linear systems, whose map is known by its matrix or only by its action.
 //!
 //! Neither method allocates after its first use.
 
+mod elimination;
 pub mod gmres;
 pub mod lu;
 
@@ -72,11 +73,35 @@ impl LinearSolver {
         }
         if self.margin.is_none() {
             self.unit.resize(unknowns, 0.0);
-            tabulate(&mut self.unit, self.lu.matrix_mut(unknowns), map);
-            self.lu.factor(std::iter::repeat(1.0));
-            self.margin = Some(self.lu.margin().ok_or(SolveError::Singular)?);
+            tabulate(&mut self.unit, self.lu.columns_mut(unknowns), map);
+            self.factor(level)?;
         }
-        self.lu.solve(&mut self.columns, solved..count);
+        self.lu.solve(level, &mut self.columns, solved..count);
+        Ok(())
+    }
+
+    /// Replaces sources by their solutions. The matrix is by columns.
+    pub fn solve_matrix(
+        &mut self,
+        level: VectorLevel,
+        matrix: &[f64],
+        unknowns: usize,
+        sources: &mut [f64],
+    ) -> Result<(), SolveError> {
+        if self.margin.is_none() {
+            self.lu
+                .columns_mut(unknowns)
+                .zip(matrix.chunks(unknowns))
+                .for_each(|(own, given)| own.copy_from_slice(given));
+            self.factor(level)?;
+        }
+        self.lu.solve(level, sources, 0..sources.len() / unknowns);
+        Ok(())
+    }
+
+    fn factor(&mut self, level: VectorLevel) -> Result<(), SolveError> {
+        self.lu.factor(level, std::iter::repeat(1.0));
+        self.margin = Some(self.lu.margin().ok_or(SolveError::Singular)?);
         Ok(())
     }
 }

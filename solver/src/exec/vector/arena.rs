@@ -59,12 +59,14 @@ impl Arena {
 impl Deref for Arena {
     type Target = [f64];
 
+    #[inline]
     fn deref(&self) -> &[f64] {
         &self.numbers[self.skipped..][..self.slots]
     }
 }
 
 impl DerefMut for Arena {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [f64] {
         &mut self.numbers[self.skipped..][..self.slots]
     }

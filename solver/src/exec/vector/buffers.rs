@@ -47,7 +47,7 @@ impl Allocation {
             instruction.operands().into_iter().filter_map(Operand::source).for_each(|own| readers[own].push(reader));
         }
         let describe = |(source, &(pass, instruction)): (usize, &(usize, &Instruction))| {
-            let is_dense = readers[source].iter().any(|&own| matches!(code[own].1, Instruction::Correlations { .. }));
+            let is_dense = readers[source].iter().any(|&own| matches!(code[own].1, Instruction::Correlations(_)));
             let is_sum = matches!(instruction, Instruction::Sum { .. });
             let is_local =
                 nest.result.source() != Some(source) && readers[source].iter().all(|&own| code[own].0 == pass);

@@ -8,6 +8,7 @@ pub mod basis;
 mod buffers;
 pub mod kernels;
 pub mod packets;
+mod pairs;
 pub mod planner;
 mod strips;
 mod writer;

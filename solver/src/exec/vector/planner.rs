@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use macrodyn_program::{Instruction, Nest, Step};
+use macrodyn_program::{HALF_LANES, Instruction, LANES, Nest, Step};
 
 use super::{
     arena::Arena,
@@ -16,6 +16,7 @@ use super::{
         plan::{Plan, Strip},
         product::{Product, multiply},
     },
+    pairs,
     strips::Lanes,
     writer::Writer,
 };
@@ -34,14 +35,16 @@ const PAIR_WORK: usize = 3;
 /// The plan of a step that needs one, for a workspace of this length.
 pub fn plan(step: &Step, workspace: usize) -> Option<Plan> {
     let slots = Arena::padded(workspace);
+    let strips = || vec![Strip { first_vector: 0, code: 0 }];
+    let alone = |ops, cells| Plan { strips: strips(), codes: vec![ops], slots, cells, threads: 1 };
     match *step {
         Step::Fill(ref nest) => Some(of_nest(nest, slots)),
         Step::Product { target, left, right, rows, inner, columns } => {
             let product = Product { target, left, right, rows, inner, columns };
             assert!(product.reach() < slots, "the kernels rely on this");
-            let strips = vec![Strip { first_vector: 0, code: 0 }];
-            Some(Plan { strips, codes: vec![vec![multiply(product)]], slots, cells: inner, threads: 1 })
+            Some(alone(vec![multiply(product)], inner))
         }
+        Step::PairSums(ref sums) => Some(alone(sums.iter().map(|own| pairs::in_workspace(own, slots)).collect(), 0)),
         _ => None,
     }
 }
@@ -66,10 +69,11 @@ fn of_nest(nest: &Nest, slots: usize) -> Plan {
     for strip in 0..count {
         let width = vectors / count + usize::from(strip < vectors % count);
         let own = is_small.then_some(first_vector);
-        let code = *known.entry((width, own)).or_insert_with(|| {
+        let used_lanes = (width * LANES).min(lanes.count.next_multiple_of(HALF_LANES) - first_vector * LANES);
+        let code = *known.entry((used_lanes, own)).or_insert_with(|| {
             let allocation = Allocation::new(nest, width);
             plan.cells = plan.cells.max(allocation.cells);
-            plan.codes.push(Writer::new(nest, &lanes, &allocation, width, own, slots).write());
+            plan.codes.push(Writer::new(nest, &lanes, &allocation, used_lanes, own, slots).write());
             plan.codes.len() - 1
         });
         plan.strips.push(Strip { first_vector, code });

@@ -50,7 +50,7 @@ pub struct Lanes {
     rank: usize,
     /// The indices of each lane's component, one after another.
     indices: Vec<u32>,
-    count: usize,
+    pub count: usize,
     /// By their strides.
     accesses: RefCell<HashMap<Vec<usize>, Arc<[Access]>>>,
 }

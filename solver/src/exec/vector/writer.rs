@@ -6,16 +6,17 @@
 use std::{ops::Range, sync::Arc};
 
 use itertools::Itertools;
-use macrodyn_program::{Correlation, Instruction, LANES, Matrix, Nest, Operand, Pass};
+use macrodyn_program::{Instruction, LANES, Nest, Operand, Pass};
 
 use super::{
     Cell,
     buffers::Allocation,
     kernels::{
         Address, Op, arithmetic,
-        correlations::{self, Pairs, Parts, Table},
+        correlations::{self, Pairs},
         moves::{self, Loads, Moves, Permute, QUARTET},
     },
+    pairs,
     strips::{Access, Lanes},
 };
 
@@ -32,7 +33,9 @@ pub struct Writer<'n> {
     code: Vec<&'n Instruction>,
     lanes: &'n Lanes,
     allocation: &'n Allocation,
+    /// The vectors of the strip, and its lanes without a last half that is spare.
     width: usize,
+    used_lanes: usize,
     /// Known if the code is for one strip only.
     first_vector: Option<usize>,
     slots: usize,
@@ -61,12 +64,13 @@ impl<'n> Writer<'n> {
         nest: &'n Nest,
         lanes: &'n Lanes,
         allocation: &'n Allocation,
-        width: usize,
+        used_lanes: usize,
         first_vector: Option<usize>,
         slots: usize,
     ) -> Self {
         let code = nest.code().map(|(_, instruction)| instruction).collect();
-        Self { nest, code, lanes, allocation, width, first_vector, slots, loads: Loads::default(), ops: Vec::new() }
+        let (width, loads) = (used_lanes.div_ceil(LANES), Loads::default());
+        Self { nest, code, lanes, allocation, width, used_lanes, first_vector, slots, loads, ops: Vec::new() }
     }
 
     pub fn write(mut self) -> Vec<Op> {
@@ -124,18 +128,15 @@ impl<'n> Writer<'n> {
                 }
                 arithmetic::sum(weight.is_some(), points.len(), is_first_chunk, stream)
             }
-            &Instruction::Correlations { extents, symmetric, ref value, ref tangent, weights } => {
-                let extents = extents.into();
+            Instruction::Correlations(sum) => {
                 self.address(own, self.width - 1, Point::default());
-                correlations::sum(Pairs {
-                    target: self.address(own, 0, Point::default()),
-                    width: self.width,
-                    extents,
-                    symmetric,
-                    value: self.parts(value, extents),
-                    tangent: tangent.as_ref().map(|tangent| self.parts(tangent, extents)),
-                    weights: weights.map(|weights| self.table(weights, extents)),
-                })
+                let sum = pairs::addressed(sum, self.slots, |operand, extent| self.row(operand, extent));
+                correlations::sum(Pairs::new(
+                    sum,
+                    self.address(own, 0, Point::default()),
+                    self.used_lanes,
+                    self.width * LANES,
+                ))
             }
         };
         self.flush_loads();
@@ -194,25 +195,16 @@ impl<'n> Writer<'n> {
         slots.iter().all(|slot| [first, last].contains(&(slot / LANES))).then(|| Permute {
             cell,
             lines: [first, last].map(|line| self.slot(line * LANES, LANES - 1)),
+            offsets: slots.map(|slot| (slot - first * LANES) as u32),
             places: slots.map(|slot| (slot % LANES + LANES * usize::from(slot / LANES != first)) as u8),
         })
     }
 
-    fn parts(&self, correlation: &Correlation, extents: [usize; 2]) -> Parts {
-        let pairs = [correlation.norms, correlation.tilts.0, correlation.tilts.1].map(<[Operand; 2]>::from);
-        let row = |operand: Operand, extent: usize| {
-            assert!(operand.source().is_some_and(|source| self.allocation.buffers[source].is_dense));
-            let start = self.allocation.buffers[operand.source().unwrap_or_default()].start;
-            self.cell(start + extent * self.width - 1);
-            self.cell(start)
-        };
-        let rows = [0, 1].map(|side| pairs.map(|pair| row(pair[side], extents[side])));
-        Parts { covariances: self.table(correlation.covariances, extents), rows }
-    }
-
-    fn table(&self, matrix: Matrix, [rows, columns]: [usize; 2]) -> Table {
-        let reach = (rows - 1) * matrix.row_stride + (columns - 1) * matrix.column_stride;
-        Table { start: self.slot(matrix.start, reach), strides: [matrix.row_stride, matrix.column_stride] }
+    fn row(&self, operand: Operand, extent: usize) -> Address {
+        assert!(operand.source().is_some_and(|source| self.allocation.buffers[source].is_dense));
+        let start = self.allocation.buffers[operand.source().unwrap_or_default()].start;
+        self.cell(start + extent * self.width - 1);
+        self.cell(start)
     }
 
     fn first_slot(&self, load: usize, point: Point) -> usize {

@@ -140,14 +140,16 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         if !self.recorder.stopped && self.alpha() < self.end {
             self.finite_rhs(self.alpha())?;
         }
+        let mut origin = self.alpha();
         while !self.recorder.stopped && self.alpha() < self.end {
             let start = self.alpha();
-            let next = time::next(&mut self.field.evaluator, start, self.end);
+            let next = time::next(&mut self.field.evaluator, origin, start, self.end);
             (self.clock.earliest, self.clock.latest) = (start, next.map_or(self.end, |next| next.before));
             self.interval()?;
             if let Some(next) = next.filter(|_| !self.recorder.stopped) {
                 self.field.evaluator.statistics.restarts += usize::from(next.before > start);
                 self.restart(next.after.min(self.end), None)?;
+                origin = if next.is_scheduled { origin } else { self.alpha() };
             }
         }
         if self.digits.is_doubtful() && self.can_widen() { Err(Halt::LostDigits) } else { Ok(()) }
@@ -196,7 +198,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     /// What is asked after each step and each restart.
     fn conclude(&mut self) -> Result<(), Halt> {
         let (alpha, evaluator) = (self.alpha(), &mut self.field.evaluator);
-        if !evaluator.system().program().watched.is_empty() {
+        if evaluator.has_moving_limits() {
             self.monitor.plain.clear();
             self.monitor.plain.extend(self.state.iter().map(|own| own.rounded()));
             evaluator.impossible_noise(alpha, &self.monitor.plain).map_or(Ok(()), Err)?;

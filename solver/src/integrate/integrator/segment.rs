@@ -131,7 +131,7 @@ impl<T: Real> Integrator<'_, '_, T> {
         *(if self.is_implicit { &mut statistics.implicit_steps } else { &mut statistics.explicit_steps }) += 1;
         self.monitor.length = length;
         let step = Step { method, clock, length, end: if is_last { clock.latest } else { clock.after(length) } };
-        let outputs = field.evaluator.layout().output_len();
+        let outputs = field.evaluator.output_len;
         let crossing = self.events.first(field, &step, &self.tolerance.noise.observed[outputs..]);
         let fraction = crossing.as_ref().map_or(1.0, |own| own.0);
         if let Some((_, Event::Pulse)) = crossing {
@@ -183,7 +183,7 @@ impl<T: Real> Integrator<'_, '_, T> {
     /// Looks at the rounding and the modes where that is due, and says whether they call for another segment.
     fn inspect(&mut self, method: &dyn Method<T>) -> Result<Option<Ending>, Halt> {
         let (alpha, length, program) = (self.alpha(), self.monitor.length, self.field.evaluator.system().program());
-        let results = program.layout.output_len() + program.stop.len;
+        let results = self.field.evaluator.output_len + program.stop.len;
         if self.digits.needs_measurement(&self.tolerance, results) {
             let Tolerance { noise, accumulated, .. } = &mut self.tolerance;
             noise.measure(&mut self.field, self.clock, [&self.state, method.ends()[0]], accumulated);
@@ -207,10 +207,12 @@ impl<T: Real> Integrator<'_, '_, T> {
         } else if self.digits.is_amplified() && self.can_widen() {
             return Err(Halt::LostDigits);
         }
+        let (h_rho, steps_left) = (length * modes.radius, (self.end - alpha) / length);
         let should_switch = self
             .stiffness
             .as_mut()
-            .is_some_and(|own| own.should_switch(self.is_implicit, steps, length * modes.radius, self.tolerance.turn));
+            .is_some_and(|own| own.should_switch(self.is_implicit, steps, h_rho, self.tolerance.turn))
+            && (self.is_implicit || self.cost.is_repaid_within(steps_left));
         Ok(should_switch.then_some(Ending::SwitchMethod))
     }
 }

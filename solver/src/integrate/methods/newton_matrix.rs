@@ -75,17 +75,18 @@ impl NewtonMatrix {
             let state = &self.point.insert((at.0, rounded(at.1))).1;
             if self.gmres_monitor.is_none() {
                 self.jacobian.resize(len * len, 0.0);
-                tabulate(&mut vec![0.0; len], &mut self.jacobian, |unit, column| {
+                tabulate(&mut vec![0.0; len], self.jacobian.chunks_exact_mut(len), |unit, column| {
                     field.tangent((at.0, state), unit, column)
                 });
                 self.factored_c = None;
             }
         }
         if self.gmres_monitor.is_none() && self.factored_c.is_none_or(|own| (c / own - 1.0).abs() > DRIFT) {
-            let matrix = self.lu.matrix_mut(len);
-            matrix.iter_mut().zip(&self.jacobian).for_each(|(entry, own)| *entry = -c * own);
-            matrix.iter_mut().step_by(len + 1).for_each(|entry| *entry += 1.0);
-            self.lu.factor(tolerance.units());
+            for (diagonal, (column, own)) in self.lu.columns_mut(len).zip(self.jacobian.chunks(len)).enumerate() {
+                column.iter_mut().zip(own).for_each(|(entry, own)| *entry = -c * own);
+                column[diagonal] += 1.0;
+            }
+            self.lu.factor(field.evaluator.vector_level(), tolerance.units());
             (self.factored_c, has_changed) = (Some(c), true);
         }
         if !(0.4..2.5).contains(&(c / self.rounding_at.0)) || self.rounding_at.1 != tolerance.noise.measurements {
@@ -110,7 +111,7 @@ impl NewtonMatrix {
         self.source.clear();
         self.source.extend(vector.iter().map(|value| value.rounded()));
         if let Some(c) = self.factored_c {
-            self.lu.solve(&mut self.source, 0..1);
+            self.lu.solve(field.evaluator.vector_level(), &mut self.source, 0..1);
             is_finite(&self.source).then_some(())?;
             // Halfway between what the stiff and the slow components need for another c.
             let correction = 2.0 / (1.0 + self.c / c);

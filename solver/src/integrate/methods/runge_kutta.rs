@@ -10,7 +10,7 @@ use crate::{
         field::{Clock, Field},
         tolerance::Tolerance,
     },
-    numerics::{real::Real, slices::add_multiple},
+    numerics::real::Real,
 };
 
 const STAGES: usize = 7;
@@ -64,11 +64,15 @@ impl<T: Real> RungeKutta<T> {
 
 /// The increment is summed apart from the state, so that the state is rounded once.
 fn combine<T: Real>(target: &mut [T], length: f64, weights: &[f64], derivatives: &[Vec<T>], state: &[T]) {
-    target.fill(T::default());
-    weights
-        .iter()
-        .zip(derivatives)
-        .for_each(|(weight, derivative)| add_multiple(target, (length * weight).into(), derivative));
+    fn of<T: Real, const TERMS: usize>(target: &mut [T], length: f64, weights: &[f64], derivatives: &[Vec<T>]) {
+        let terms: [_; TERMS] = from_fn(|term| (T::from(length * weights[term]), &derivatives[term][..target.len()]));
+        for (at, total) in target.iter_mut().enumerate() {
+            *total = terms[1..].iter().fold(terms[0].0 * terms[0].1[at], |total, term| total + term.0 * term.1[at]);
+        }
+    }
+    // A small model's vectors are so short that a loop for each term would cost more than its arithmetic.
+    let sums = [of::<T, 1>, of::<T, 2>, of::<T, 3>, of::<T, 4>, of::<T, 5>, of::<T, 6>, of::<T, 7>];
+    sums[weights.len() - 1](target, length, weights, derivatives);
     target.iter_mut().zip(state).for_each(|(total, &value)| *total = *total + value);
 }
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 use macrodyn_program::{Function, LANES};
-use macrodyn_special::{Ranges, arcsine, erf, erfc, exp, inverse_sqrt, tanh, tetrachoric};
+use macrodyn_special::{self as special, Ranges, arcsine, erf, erfc, exp, inverse_sqrt, rectified, tanh, tetrachoric};
 
 use super::{Address, Memory, Op};
 
@@ -92,11 +92,23 @@ pub fn apply(function: Function, arguments: usize, stream: Vec<Address>) -> Op {
         Function::Select => {
             each_point!(|condition, then, otherwise| condition.simd_eq(1.0).select(then, otherwise + condition))
         }
+        Function::Less => each_point!(|x, y| special::apply(Function::Less, [x, y, y])),
+        Function::LessOrEqual => each_point!(|x, y| special::apply(Function::LessOrEqual, [x, y, y])),
+        Function::Min => each_point!(|x, y| special::apply(Function::Min, [x, y, y])),
+        Function::Max => each_point!(|x, y| special::apply(Function::Max, [x, y, y])),
         Function::Asin => op!(|memory| {
             let mut ranges = Ranges::new(stream.len() / 2);
             for &[target, argument] in stream.as_chunks().0 {
                 memory.set_cell(target, arcsine(memory.cell(argument), &mut ranges));
             }
+        }),
+        Function::Rectified(product) => Box::new(move |frame| {
+            let (frame, width) = (*frame, 1 + arguments);
+            let read =
+                |point: usize| stream[point * width..][1..width].iter().map(move |&address| frame.lanes(address, 0));
+            let write =
+                &mut |number: usize, value: f64| frame.set_lanes(stream[number / LANES * width], number % LANES, value);
+            rectified(frame.level, product, (0..stream.len() / width).map(read), write);
         }),
         _ => op!(|memory| {
             let mut cells = [[0.0; LANES]; Function::ARGUMENTS];

@@ -25,8 +25,8 @@ pub mod moves;
 pub mod plan;
 pub mod product;
 
-use fearless_simd::{Simd, f64x8, prelude::*};
-use macrodyn_program::LANES;
+use fearless_simd::{Simd, f64x4, f64x8, prelude::*};
+use macrodyn_program::{HALF_LANES, LANES};
 use macrodyn_special::VectorLevel;
 
 /// In bytes: of a cell from the start of the scratch area, or of a slot from the start of the
@@ -36,11 +36,34 @@ pub type Address = i32;
 pub type Op = Box<dyn Fn(&Frame) + Send + Sync>;
 
 /// Where an op runs.
+#[derive(Clone, Copy)]
 pub struct Frame {
     level: VectorLevel,
     slots: *mut f64,
     cells: *mut f64,
     first_vector: usize,
+}
+
+/// As those of [`Memory`], for numbers of any width.
+impl Frame {
+    /// What is so many lanes past a cell.
+    #[inline(always)]
+    fn lanes<T>(&self, address: Address, lane: usize) -> T {
+        // SAFETY: the lanes are within the arena.
+        unsafe { self.cells.byte_offset(address as isize).add(lane).cast::<T>().read() }
+    }
+
+    #[inline(always)]
+    fn set_lanes<T>(&self, address: Address, lane: usize, value: T) {
+        // SAFETY: they are in this thread's own scratch area, or in the workspace of a plan for one thread.
+        unsafe { self.cells.byte_offset(address as isize).add(lane).cast::<T>().write(value) }
+    }
+
+    #[inline(always)]
+    fn slot(&self, slot: usize) -> f64 {
+        // SAFETY: all that a plan reads is within the workspace.
+        unsafe { self.slots.add(slot).read() }
+    }
 }
 
 /// The scratch area and the workspace. Its methods take addresses from a checked plan only.
@@ -94,16 +117,21 @@ impl<S: Simd> Memory<S> {
         unsafe { self.slots.byte_offset(address as isize).add(offset).cast::<T>().read() }
     }
 
-    /// Volatile, so that the compiler keeps eight plain loads: a gather instruction is several
-    /// times slower on many processors.
+    /// By plain loads and blends. A gather instruction is several times slower on many processors, and lanes that are
+    /// stored one by one hold up the load of their vector.
     #[inline(always)]
     fn gather(self, address: Address, offsets: [u32; LANES]) -> f64x8<S> {
-        let mut lanes = [0.0; LANES];
-        for (lane, offset) in lanes.iter_mut().zip(offsets) {
-            // SAFETY: as in `read`.
-            *lane = unsafe { self.slots.byte_offset(address as isize).add(offset as usize).read_volatile() };
+        let mut halves = [f64x4::splat(self.simd, 0.0); 2];
+        for (half, offsets) in halves.iter_mut().zip(offsets.as_chunks::<HALF_LANES>().0) {
+            for (lane, &offset) in offsets.iter().enumerate() {
+                // SAFETY: as in `read`. It is volatile so that the compiler makes no gather of it.
+                let number = unsafe { self.slots.byte_offset(address as isize).add(offset as usize).read_volatile() };
+                let (places, own) =
+                    (f64x4::simd_from(self.simd, [0.0, 1.0, 2.0, 3.0]), f64x4::splat(self.simd, number));
+                *half = if lane == 0 { own } else { places.simd_ge(lane as f64).select(own, *half) };
+            }
         }
-        lanes.simd_into(self.simd)
+        halves[0].combine(halves[1])
     }
 
     #[inline(always)]

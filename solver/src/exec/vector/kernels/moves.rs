@@ -24,7 +24,10 @@ pub struct Permute {
     pub cell: Address,
     pub lines: [Address; 2],
     /// For each lane, its place in the two.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only AVX-512 permutes"))]
     pub places: [u8; LANES],
+    /// The same from the first line alone, for a processor that cannot permute.
+    pub offsets: [u32; LANES],
 }
 
 /// Loads that are done in one op.
@@ -81,17 +84,13 @@ fearless_simd::kernel!(
 );
 
 #[inline(always)]
-fn permuted<S: Simd>(memory: Memory<S>, &Permute { lines, places, .. }: &Permute) -> f64x8<S> {
+fn permuted<S: Simd>(memory: Memory<S>, load: &Permute) -> f64x8<S> {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx512) = memory.simd.level().as_avx512() {
-        return permute(avx512, [memory.read(lines[0], 0), memory.read(lines[1], 0)], places).simd_into(memory.simd);
+        let lines = [memory.read(load.lines[0], 0), memory.read(load.lines[1], 0)];
+        return permute(avx512, lines, load.places).simd_into(memory.simd);
     }
-    let gap = ((lines[1] - lines[0]) as usize / size_of::<f64>()).wrapping_sub(LANES) as u32;
-    let mut offsets = [0; LANES];
-    for (offset, place) in offsets.iter_mut().zip(places) {
-        *offset = u32::from(place).wrapping_add(if usize::from(place) < LANES { 0 } else { gap });
-    }
-    memory.gather(lines[0], offsets)
+    memory.gather(load.lines[0], load.offsets)
 }
 
 #[inline(always)]
