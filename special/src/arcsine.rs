@@ -124,20 +124,37 @@ impl Ranges {
     }
 }
 
-/// The arcsine of each lane, good to 2 ulp.
+/// The arcsine of each lane of some vectors, good to 2 ulp.
 #[inline(always)]
-pub fn arcsine<V: Vector>(x: V, ranges: &mut Ranges) -> V {
-    let square = x * x;
-    let series = if ranges.fits(0, &[square]) {
-        polynomials([square], &UP_TO_A_TENTH)[0]
-    } else if ranges.fits(1, &[square]) {
-        polynomials([square], &UP_TO_A_QUARTER)[0]
-    } else if V::are_within(&[square], 0.6) {
-        polynomials([square], &UP_TO_THREE_FIFTHS)[0]
+pub fn arcsines<V: Vector, const W: usize>(mut x: [V; W], ranges: &mut Ranges) -> [V; W] {
+    let mut squares = x;
+    for square in &mut squares {
+        *square = *square * *square;
+    }
+    let series = if ranges.fits(0, &squares) {
+        polynomials(squares, &UP_TO_A_TENTH)
+    } else if ranges.fits(1, &squares) {
+        polynomials(squares, &UP_TO_A_QUARTER)
+    } else if V::are_within(&squares, 0.6) {
+        polynomials(squares, &UP_TO_THREE_FIFTHS)
     } else {
-        return at_any_size(x);
+        std::hint::cold_path();
+        const { assert!(W <= 4) };
+        // Written out, because a loop would keep the vectors in memory on the fast paths too.
+        macro_rules! each {
+            ($($member:literal)*) => {$(
+                if let Some(own) = x.get_mut($member) {
+                    *own = at_any_size(*own);
+                }
+            )*};
+        }
+        each!(0 1 2 3);
+        return x;
     };
-    (x * square).mul_add(series, x)
+    for member in 0..W {
+        x[member] = (x[member] * squares[member]).mul_add(series[member], x[member]);
+    }
+    x
 }
 
 /// A quartic over its leading coefficient, in two multiplications for Horner's four

@@ -3,7 +3,7 @@
 use fearless_simd::{f64x4, f64x8, prelude::*};
 use macrodyn_program::{Function, HALF_LANES, LANES};
 
-use crate::{Ranges, VectorLevel, arcsine, erf, erfc, exp, inverse_sqrt::inverse_sqrt_of_four, rectified, tanh};
+use crate::{Ranges, VectorLevel, arcsines, erf, erfc, exp, inverse_sqrt::inverse_sqrt_of_four, rectified, tanh};
 
 /// Fills `values` with a function's. `arguments` has as many numbers for each argument, one array after another.
 ///
@@ -32,7 +32,7 @@ pub fn apply_to_arrays(level: VectorLevel, function: Function, arguments: &[f64]
                 *value = inverse_sqrt_of_four((*x).simd_into(simd)).into();
             }
         }),
-        Function::Asin => each_vector!(let mut ranges = Ranges::new(count / LANES); |x| arcsine(x, &mut ranges)),
+        Function::Asin => each_vector!(let mut ranges = Ranges::new(count / LANES); |x| arcsines([x], &mut ranges)[0]),
         Function::Exp => each_vector!(|x| exp(x)),
         Function::Tanh => each_vector!(|x| tanh(x)),
         Function::Erf => each_vector!(|x| erf(x)),

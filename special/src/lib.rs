@@ -22,7 +22,7 @@ mod tetrachoric;
 mod vector;
 
 pub use apply::apply;
-pub use arcsine::{ArcsineSum, BATCH, Ranges, arcsine};
+pub use arcsine::{ArcsineSum, BATCH, Ranges, arcsines};
 pub use arrays::apply_to_arrays;
 #[cfg(target_arch = "x86_64")]
 pub use avx512::Avx512Vector;

@@ -44,7 +44,7 @@ pub fn plan(step: &Step, workspace: usize) -> Option<Plan> {
             assert!(product.reach() < slots, "the kernels rely on this");
             Some(alone(vec![multiply(product)], inner))
         }
-        Step::PairSums(ref sums) => Some(alone(sums.iter().map(|own| pairs::in_workspace(own, slots)).collect(), 0)),
+        Step::PairSums(ref sums) => Some(alone(pairs::in_workspace(sums, slots), 0)),
         _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 use macrodyn_program::{Function, LANES};
-use macrodyn_special::{self as special, Ranges, arcsine, erf, erfc, exp, inverse_sqrt, rectified, tanh, tetrachoric};
+use macrodyn_special::{self as special, Ranges, arcsines, erf, erfc, exp, inverse_sqrt, rectified, tanh, tetrachoric};
 
 use super::{Address, Memory, Op};
 
@@ -99,7 +99,7 @@ pub fn apply(function: Function, arguments: usize, stream: Vec<Address>) -> Op {
         Function::Asin => op!(|memory| {
             let mut ranges = Ranges::new(stream.len() / 2);
             for &[target, argument] in stream.as_chunks().0 {
-                memory.set_cell(target, arcsine(memory.cell(argument), &mut ranges));
+                memory.set_cell(target, arcsines([memory.cell(argument)], &mut ranges)[0]);
             }
         }),
         Function::Rectified(product) => Box::new(move |frame| {

@@ -21,6 +21,7 @@ macro_rules! op {
 
 pub mod arithmetic;
 pub mod correlations;
+pub mod listed_pairs;
 pub mod moves;
 pub mod plan;
 pub mod product;
