@@ -105,3 +105,10 @@ fn a_journal_resumes_its_own_sweep_and_no_other() {
     let broken_off = sweep("0.1..1:2000").watch(|_, _| ControlFlow::Break(())).solve().unwrap();
     assert!(broken_off.unfinished() > 0 && broken_off.points() + broken_off.unfinished() == 2000);
 }
+
+#[test]
+fn a_variance_that_is_negative_for_a_while_fails_also_with_the_last_row_alone() {
+    let model = ModelBuilder::load("gd").unwrap().set("sigma2=(alpha-5)^2-0.01").set("eta=0.01,0.02");
+    let table = csv(&model.sweep().last().solve().unwrap());
+    assert_eq!(table.matches("must not be negative").count(), 2, "{table}");
+}

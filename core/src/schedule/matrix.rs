@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Past so many, GMRES is faster than elimination.
-const UNKNOWNS: usize = 128;
+const UNKNOWNS: usize = 100;
 /// A map may take this many times the work of a routine that is unrolled, and its entries as many products.
 const WORK: f64 = 6.0;
 

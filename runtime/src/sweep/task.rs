@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use macrodyn_solver::{Curve, Error, Integration, Problem, Progress, Simulation, StoppingTimes, Times};
+use macrodyn_solver::{Curve, Error, Integration, Problem, Progress, Simulation, StoppingTimes};
 
 use crate::analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions, partial_means};
 
@@ -130,17 +130,6 @@ impl Job {
         if self.keeps_last || matches!(self.task, Task::FixedPoint(_)) { 1 } else { of_curve }
     }
 
-    /// Rows that are not kept would cost a short run a fifth of its time.
-    fn times_of_run(&self) -> Times {
-        let times = &self.integration.times;
-        match self.keeps_last {
-            true if times.until.is_some() || !self.has_stop => times.of_end(),
-            // No run gets there, so the stop is the only row.
-            true if *times == Times::default() => Times { at: Some(vec![f64::MAX]), ..Times::default() },
-            _ => times.clone(),
-        }
-    }
-
     fn of_curve(&self, curve: &Curve, of_task: impl Fn(f64) -> Vec<f64>) -> Outcome {
         let first = if self.keeps_last { curve.rows().len().saturating_sub(1) } else { 0 };
         let rows = curve.rows()[first..].iter().map(|row| [&row[..1], &of_task(row[0]), &row[1..]].concat());
@@ -161,9 +150,9 @@ impl Job {
         match &self.task {
             Task::Simulate(_) => unreachable!("a simulation has no problem of its own"),
             Task::Run => {
-                let integration = Integration { times: self.times_of_run(), ..integration };
                 let stop = |has_held: bool| Vec::from_iter(self.reports_stop.then_some(f64::from(has_held)));
-                match problem.run().options(integration).watch(watcher).solve() {
+                let run = problem.run().options(integration).watch(watcher);
+                match if self.keeps_last { run.for_last_row() } else { run }.solve() {
                     Ok(curve) => {
                         Ok(self.of_curve(&curve, |alpha| stop(curve.stopped() && alpha == curve.last().alpha())))
                     }

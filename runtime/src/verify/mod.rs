@@ -131,7 +131,7 @@ impl Verifier {
         }
         let mut report = findings.finish();
         if self.is_thorough && report.passed() {
-            report.checks.extend(noise::check(&builders[0], &defaults[0]));
+            report.checks.extend(noise::check(&builders[0], &defaults[0], &mut report.notes));
             if defaults[0].has_updates() && defaults[0].levels.is_some() {
                 report
                     .notes

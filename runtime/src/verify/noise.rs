@@ -17,7 +17,7 @@ const EQUATIONS: usize = 60;
 
 /// The check at the model's own sizes, a little way along its curve. There is none if D is not derived there, since a run
 /// then takes it from examples too.
-pub fn check(builder: &ModelBuilder, model: &Model) -> Option<Check> {
+pub fn check(builder: &ModelBuilder, model: &Model, notes: &mut Vec<String>) -> Option<Check> {
     let place = model.updates.first()?.1.value.span;
     let problem = builder.compile().ok().filter(|own| !own.code.system.layout().site_symmetric)?.problem();
     let names = problem.evaluator().ok()?.components();
@@ -25,20 +25,9 @@ pub fn check(builder: &ModelBuilder, model: &Model) -> Option<Check> {
     programs.noise.as_ref()?;
     let later = problem.clone().run().rtol(1e-4).at([1.0]).solve().ok();
     let problem = later.iter().fold(problem, |own, curve| Problem::start(own, &curve.last()));
-    let blank = Check {
-        subject: "the noise D".to_owned(),
-        place: super::checks::place(model, place),
-        standard: "examples".to_owned(),
-        values: 0,
-        dimensions: 0,
-        failure: None,
-        unchecked: None,
-        is_average: false,
-    };
-    let [derived, sampled, errors] = match solver::noise_at_start(&problem, &programs) {
-        Ok(found) => found?,
-        Err(error) => return Some(Check { unchecked: Some(error.to_string()), ..blank }),
-    };
+    let [derived, sampled, errors] = solver::noise_at_start(&problem, &programs)
+        .map_err(|error| notes.push(format!("the noise D is not checked, since examples give none: {error}")))
+        .ok()??;
     // Rare events and heavy tails leave the examples no error to judge by.
     let is_resolved = |&own: &usize| errors[(own, own)] < RESOLVED * sampled[(own, own)];
     let resolved = (0..names.len()).filter(is_resolved).collect_vec();
@@ -55,5 +44,14 @@ pub fn check(builder: &ModelBuilder, model: &Model) -> Option<Check> {
             names[at.0], names[at.1]
         )
     });
-    Some(Check { values: resolved.len() * (resolved.len() + 1) / 2, failure, ..blank })
+    Some(Check {
+        subject: "the noise D".to_owned(),
+        place: super::checks::place(model, place),
+        standard: "examples".to_owned(),
+        values: resolved.len() * (resolved.len() + 1) / 2,
+        dimensions: 0,
+        failure,
+        unchecked: None,
+        is_average: false,
+    })
 }

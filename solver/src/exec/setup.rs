@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use macrodyn_program::Layout;
+use macrodyn_program::{Layout, Watch};
 use macrodyn_special::VectorLevel;
 
 use super::system::{BandPrograms, System};
@@ -47,6 +47,12 @@ impl Setup {
     /// The same settings and start, for another program of the model.
     pub fn with_system(&self, system: &System) -> Self {
         Self { layout: Arc::new(system.layout().clone()), system: system.clone(), ..self.clone() }
+    }
+
+    /// Whether a value that must be in a range, such as a variance, can leave it after the start.
+    pub fn has_moving_limits(&self) -> bool {
+        let has_schedule = self.settings.iter().any(|own| matches!(own, Setting::Scheduled(_)));
+        self.system.program().watched.iter().any(|own| own.kind != Watch::Parameter && (own.moves || has_schedule))
     }
 
     /// The families that start at random. One does not if the start gives any of its overlaps.

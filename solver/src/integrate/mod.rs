@@ -83,6 +83,21 @@ impl<'a, P: From<Point>> Run<'a, P> {
         Self { condition: Some(Box::new(move |point| condition(&point.into()))), ..self }
     }
 
+    /// Leaves out the rows before the last, which cost a short run a fifth of its time, unless limits are checked at them.
+    #[doc(hidden)]
+    pub fn for_last_row(mut self) -> Self {
+        let (times, has_stop) = (&mut self.options.times, self.setup.system.program().stop.len > 0);
+        if self.setup.has_moving_limits() {
+            return self;
+        } else if times.until.is_some() || !has_stop {
+            *times = times.of_end();
+        } else if *times == Times::default() {
+            // No run gets there, so the stop is the only row.
+            times.at = Some(vec![f64::MAX]);
+        }
+        self
+    }
+
     /// Calls a function after each step, which may break the run off.
     pub fn watch(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
         Self { watcher: Some(Box::new(watcher)), ..self }

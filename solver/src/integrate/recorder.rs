@@ -78,7 +78,7 @@ impl Recorder<'_, '_> {
         row.push(at.0);
         add_outputs(field, at, &mut row).map_err(|error| error.to_string())?;
         row.extend(at.1.iter().map(|value| value.rounded()));
-        if field.evaluator.has_moving_limits() {
+        if field.evaluator.has_moving_limits {
             field.evaluator.impossible_noise(at.0, &row[row.len() - at.1.len()..]).map_or(Ok(()), Err)?;
         }
         self.rows.push(row);

@@ -189,6 +189,16 @@ mod tests {
         }
     }
 
+    /// Two fields are the same, and the third is so but for its last bit.
+    #[test]
+    fn equal_and_parallel_fields_are_merged_at_once() {
+        let (product, near) = (Rectified::new(&[0, -1, 1, 0]).unwrap(), 0.7_f64.next_down());
+        let case = [0.7, 0.7, near, 0.2, 0.7, near, 0.2, 0.7, 0.2, 1.0];
+        let (mut values, vectors) = ([f64::NAN; LANES], [case.map(|own| [own; LANES]).into_iter()].into_iter());
+        rectified(VectorLevel::best(), product, vectors, &mut |lane, own| values[lane] = own);
+        assert_eq!(values, [product.average(&case); LANES]);
+    }
+
     #[test]
     fn a_covariance_that_is_not_finite_gives_nan() {
         let product = Rectified::new(&[0, 0]).unwrap();

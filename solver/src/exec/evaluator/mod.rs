@@ -69,6 +69,8 @@ pub struct Evaluator<P = Point> {
     schedules: Vec<(usize, Schedule)>,
     state_len: usize,
     pub(crate) output_len: usize,
+    /// As [`Setup::has_moving_limits`].
+    pub(crate) has_moving_limits: bool,
     time_slot: usize,
     direction_slot: usize,
     start: (f64, Vec<f64>),
@@ -121,6 +123,7 @@ impl<P: From<Point>> Evaluator<P> {
             system: setup.system.clone(),
             state_len: layout.state_len(),
             output_len: layout.output_len(),
+            has_moving_limits: setup.has_moving_limits(),
             time_slot: layout.time_slot(),
             direction_slot: layout.direction_slot(),
             layout,
@@ -247,12 +250,6 @@ impl<P: From<Point>> Evaluator<P> {
             }
             _ => fault,
         }
-    }
-
-    /// Whether a value that must be in a range can leave it, if the start has it there.
-    pub(crate) fn has_moving_limits(&self) -> bool {
-        let mut watched = self.system.program().watched.iter().filter(|own| own.kind != Watch::Parameter);
-        watched.any(|own| own.moves || !self.schedules.is_empty())
     }
 
     pub(crate) fn impossible_noise(&mut self, alpha: f64, state: &[f64]) -> Option<String> {

@@ -198,7 +198,7 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
     /// What is asked after each step and each restart.
     fn conclude(&mut self) -> Result<(), Halt> {
         let (alpha, evaluator) = (self.alpha(), &mut self.field.evaluator);
-        if evaluator.has_moving_limits() {
+        if evaluator.has_moving_limits {
             self.monitor.plain.clear();
             self.monitor.plain.extend(self.state.iter().map(|own| own.rounded()));
             evaluator.impossible_noise(alpha, &self.monitor.plain).map_or(Ok(()), Err)?;
