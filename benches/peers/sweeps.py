@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import diffrax
 import heyoka
@@ -22,11 +22,15 @@ import numpy as np
 from compare import ACCURACY, TOLERANCES, Attempt, fastest, take_turns
 from task import ATOL_OVER_RTOL, Array, errors, signs, sources
 
+# A number, an expression or an array of one of the peers, or one of their own objects. They have no types here.
+Value: TypeAlias = Any
+Function = Callable[[Value], Value]
+
 END = 200.0
 GRID = "eta=0.1..1:50 --seed 1..20 --last --threads 1"
 
 
-def equations(units: int, state: Any, eta: Any, rsqrt: Callable[[Any], Any], asin: Callable[[Any], Any]) -> list[Any]:
+def equations(units: int, state: Value, eta: Value, rsqrt: Function, asin: Function) -> list[Value]:
     """The scalar baseline with no noise, on any kind of number."""
     fields, sign = range(2 * units), signs(units).tolist()
     c = [[[*state, 0.0, 1.0][place] for place in row] for row in sources(units)]
@@ -52,16 +56,18 @@ def equations(units: int, state: Any, eta: Any, rsqrt: Callable[[Any], Any], asi
     return result + [rate * drift[i][units + n] for i in range(units) for n in range(units)]
 
 
-def with_heyoka(units: int, rates: Array, starts: Array) -> dict[str, Attempt]:
+def with_heyoka(units: int, rates: Array, starts: Array) -> tuple[dict[str, Attempt], Array]:
+    """Also gives the reference. Its compact mode compiles quickly, and so finds the tolerance for the faster one."""
     state = [heyoka.expression(f"x{number}") for number in range(starts.shape[1])]
-    rhs = equations(units, state, heyoka.par[0], lambda x: x**-0.5, heyoka.asin)
-    lanes, integrators = heyoka.recommended_simd_size(), {}
+    system = list(zip(state, equations(units, state, heyoka.par[0], lambda x: x**-0.5, heyoka.asin), strict=True))
+    lanes = heyoka.recommended_simd_size()
 
-    def attempt(rtol: float) -> tuple[Array, float]:
-        if rtol not in integrators:
-            system, first = list(zip(state, rhs, strict=True)), starts[:lanes].T.copy()
-            integrators[rtol] = heyoka.taylor_adaptive_batch(system, first, tol=rtol, compact_mode=True, fast_math=True)
-        integrator, ends, began = integrators[rtol], np.empty_like(starts), time.perf_counter()
+    def compiled(tolerance: float, is_compact: bool) -> Value:
+        first = starts[:lanes].T.copy()
+        return heyoka.taylor_adaptive_batch(system, first, tol=tolerance, compact_mode=is_compact, fast_math=True)
+
+    def solve(integrator: Value) -> tuple[Array, float]:
+        ends, began = np.empty_like(starts), time.perf_counter()
         for run in range(0, len(rates), lanes):
             integrator.set_time(0.0)
             integrator.state[:], integrator.pars[0] = starts[run : run + lanes].T, rates[run : run + lanes]
@@ -69,24 +75,27 @@ def with_heyoka(units: int, rates: Array, starts: Array) -> dict[str, Attempt]:
             ends[run : run + lanes] = integrator.state.T
         return errors(ends, units), time.perf_counter() - began
 
-    return {"Taylor": attempt}
+    reference, _ = solve(compiled(0.01 * TOLERANCES[-1], True))
+    loosest = next(own for own in TOLERANCES if np.max(abs(solve(compiled(own, True))[0] / reference - 1)) <= ACCURACY)
+    unrolled = compiled(loosest, False)
+    return {"Taylor": lambda _rtol: solve(unrolled)}, reference
 
 
 def with_diffrax(units: int, rates: Array, starts: Array) -> dict[str, Attempt]:
-    def field(_alpha: Any, state: Any, eta: Any) -> Any:
+    def field(_alpha: Value, state: Value, eta: Value) -> Value:
         return jax.numpy.stack(equations(units, state, eta, jax.lax.rsqrt, jax.numpy.arcsin))
 
-    def solve(method: Any, rtol: Any, eta: Any, start: Any) -> Any:
+    def solve(method: Value, rtol: Value, eta: Value, start: Value) -> Value:
         control = diffrax.PIDController(rtol=rtol, atol=ATOL_OVER_RTOL * rtol)
         term = diffrax.ODETerm(field)
         return diffrax.diffeqsolve(term, method, 0.0, END, 0.1, start, eta, stepsize_controller=control).ys[0]
 
-    def attempt(compiled: Any, rtol: float) -> tuple[Array, float]:
+    def attempt(compiled: Value, rtol: float) -> tuple[Array, float]:
         began = time.perf_counter()
         ends = np.asarray(compiled(rtol, rates, starts))
         return errors(ends, units), time.perf_counter() - began
 
-    def prepare(method: Any) -> Attempt:
+    def prepare(method: Value) -> Attempt:
         batched = jax.jit(jax.vmap(partial(solve, method), (None, 0, 0)))
         return partial(attempt, batched.lower(1e-6, rates, starts).compile())
 
@@ -110,8 +119,9 @@ def compare(binary: Path, units: int) -> None:
 
     first, _ = sweep(binary, units, "--at 0")
     runs = first[:, 0].copy(), first[:, 4:].copy()
-    field = {"macrodyn": {"auto": ours}, "heyoka": with_heyoka(units, *runs), "diffrax": with_diffrax(units, *runs)}
-    reference, _ = field["heyoka"]["Taylor"](0.01 * TOLERANCES[-1])
+    taylor, reference = with_heyoka(units, *runs)
+    field: dict[str, dict[str, Attempt]] = {"macrodyn": {"auto": ours}, "heyoka": taylor}
+    field["diffrax"] = with_diffrax(units, *runs)
     timings, methods = zip(*(fastest(own, reference) for own in field.values()), strict=True)
     best = take_turns(list(timings), 3)
     for name, method, seconds in zip(field, methods, best, strict=True):

@@ -45,7 +45,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for units in (2, 3, 4, 5, 8, 16, 32):
             ours, loops = seconds(binary, units)
-            print(f"K = {units:2}: {1e6 * ours:8.2f} µs, and the loops take {loops / ours:.1f} times as long", flush=True)
+            print(
+                f"K = {units:2}: {1e6 * ours:8.2f} µs, and the loops take {loops / ours:.1f} times as long", flush=True
+            )
 
 
 if __name__ == "__main__":
