@@ -1,5 +1,8 @@
 //! The work and the memory of compiled models, by counts.
 
+use macrodyn::runtime::ModelBuilder;
+use macrodyn_core::Options;
+
 use crate::{common::program, variants::VARIANTS};
 
 fn models() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -41,4 +44,13 @@ fn the_program_does_not_grow_with_large_sizes() {
     let [small, large] = [32, 128].map(|units| program("use mm_ngd;", units, units));
     assert_eq!(small.program.rhs.steps.len(), large.program.rhs.steps.len());
     assert!(large.blocks.len() <= small.blocks.len());
+}
+
+#[test]
+fn work_on_each_level_of_a_spectrum_is_not_unrolled() {
+    let model = ModelBuilder::parse("use power_law;").set("K=1000").checked().unwrap();
+    let options = Options { site_symmetric: true, ..Options::default() };
+    let compiled = macrodyn_core::compile(&macrodyn_core::lower(&model).unwrap(), &options).unwrap();
+    let operations: usize = compiled.blocks.iter().map(|block| block.values.len()).sum();
+    assert!(operations < 3 * options.unroll_limit, "{operations}");
 }

@@ -41,6 +41,8 @@ use crate::tensor::{Depends, Graph, Leaf, Node, NodeId, Operation};
 const TENSORS: f64 = 20.0;
 const TANGENT_TENSORS: f64 = 50.0;
 const MOST_UNROLLED: f64 = 12.0;
+/// A nest along an index of this many values repays its cost, so work on such tensors gets no such allowance.
+const LONG_INDEX: usize = 2 * LANES;
 
 /// How to compile.
 #[derive(Clone, Debug)]
@@ -182,10 +184,10 @@ pub fn work(graph: &Graph, roots: &[NodeId]) -> f64 {
     graph.reachable(roots).into_iter().map(|node| work_of_component(graph, node) * stored_volume(graph, node)).sum()
 }
 
-/// About how long the blocks of `roots` would be, and of how many tensors. A sum over pairs is not in them, but each argument
-/// of a function is.
-fn scalar_work(graph: &Graph, roots: &[NodeId]) -> (f64, usize) {
-    let (mut pending, mut seen, mut total) = (roots.to_vec(), HashSet::new(), 0.0);
+/// About how long the blocks of `roots` would be, how much of that is along a long index, and of how many tensors. A sum over
+/// pairs is not in them, but each argument of a function is.
+fn scalar_work(graph: &Graph, roots: &[NodeId]) -> (f64, f64, usize) {
+    let (mut pending, mut seen, mut total, mut long) = (roots.to_vec(), HashSet::new(), 0.0, 0.0);
     while let Some(node) = pending.pop() {
         if !seen.insert(node) {
             continue;
@@ -195,10 +197,14 @@ fn scalar_work(graph: &Graph, roots: &[NodeId]) -> (f64, usize) {
             (None, own @ Node::Apply(Operation::Function(_), arguments)) => (arguments.len() as f64, own.children()),
             (None, own) => (work_of_component(graph, node), own.children()),
         };
-        total += each * stored_volume(graph, node);
+        let work = each * stored_volume(graph, node);
+        total += work;
+        if graph.tensor(node).shape.iter().any(|&size| graph.extents[size] >= LONG_INDEX) {
+            long += work;
+        }
         pending.extend(operands);
     }
-    (total, seen.len())
+    (total, long, seen.len())
 }
 
 impl<'a> Scheduler<'a> {
@@ -257,9 +263,10 @@ impl<'a> Scheduler<'a> {
 
     fn in_sections(&mut self, sections: [usize; 4], roots: &[NodeId], usual_tensors: f64) -> Pending {
         self.current = sections;
-        let (work, tensors) = scalar_work(self.graph, roots);
+        let (work, long, tensors) = scalar_work(self.graph, roots);
         let limit = self.unroll_limit * (tensors as f64 / usual_tensors).clamp(1.0, MOST_UNROLLED);
-        self.unrolled = self.layout.site_symmetric && self.graph.levels.is_none() || work <= limit;
+        let is_short = work <= limit && long <= self.unroll_limit;
+        self.unrolled = self.layout.site_symmetric && self.graph.levels.is_none() || is_short;
 
         self.uses.clear();
         let nodes = self.graph.reachable(roots);

@@ -78,6 +78,7 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
         }
         File::options().write(true).open(path)?;
     }
+    #[cfg_attr(not(unix), expect(unused_mut))]
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     if old.is_none() {
@@ -93,6 +94,7 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// Each part is kept as far as the user may set it and the file system has it.
+#[cfg_attr(not(unix), expect(unused_variables))]
 fn copy_access(path: &Path, old: &fs::Metadata, new: &File) {
     #[cfg(unix)]
     {

@@ -33,7 +33,7 @@ fn unblocked_lu(side: f64) -> f64 {
     side.powi(3) / 3.0
 }
 
-/// Past 32 rows the LU is faer's, which takes 0.7 of the time at 64 rows and 0.3 at 256 (`docs/performance.md`).
+/// A large LU works in blocks, which take fewer cycles for each operation the larger it is.
 fn blocked_lu(side: f64) -> f64 {
     (32.0 / side).powf(0.6).clamp(0.3, 1.0) * unblocked_lu(side)
 }
