@@ -7,10 +7,30 @@ use crate::step::Routine;
 pub struct Adjoint {
     /// The parameters that the routines give derivatives by.
     pub controls: Vec<usize>,
-    /// The number that is to be made least, if one was given.
+    /// The number that is to be made least, if one was given, and then the left and the right side of each constraint.
     pub objective: Routine,
+    /// What must hold at the end of a run.
+    pub constraints: Vec<Constraint>,
     /// In the order of [`Of`]. Those of the starting values are there only if one reads a control.
     pub routines: Vec<Transposed>,
+}
+
+/// A comparison of two numbers at the end of a run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constraint {
+    /// As it was written.
+    pub text: String,
+    /// How its left side must stand to its right.
+    pub relation: Relation,
+}
+
+/// `==`, `<=` or `>=`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each names a sign")]
+pub enum Relation {
+    Equal,
+    AtMost,
+    AtLeast,
 }
 
 /// The gradient of a weighted sum of another routine's results.
@@ -52,6 +72,11 @@ impl Of {
 }
 
 impl Adjoint {
+    /// Whether a number is made least, and not the time.
+    pub fn has_objective(&self) -> bool {
+        self.objective.len > 2 * self.constraints.len()
+    }
+
     /// Whether a starting value reads a control.
     pub fn moves_start(&self) -> bool {
         self.routines.len() > Of::Init(0).place()

@@ -24,7 +24,7 @@ mod step;
 mod tape;
 pub mod tetrachoric;
 
-pub use adjoint::{Adjoint, Of, Transposed};
+pub use adjoint::{Adjoint, Constraint, Of, Relation, Transposed};
 pub use double_double::DoubleDouble;
 pub use elimination::eliminate;
 pub use example::{ExampleLayout, NoiseLaw, Variable};

@@ -55,10 +55,12 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
         let root = value.and_then(|value| lowering.close_root(&output.head, &value, output.value.span, Vec::new()));
         outputs.extend(keep(root).map(|root| (&output.head, root)));
     }
-    let [stop, objective] = [model.stop.as_ref(), model.objective.as_ref()].map(|value| {
-        let head = Head { name: String::new(), span: value?.span, indices: Vec::new() };
-        keep(lowering.root(&head, value?, Vec::new(), Floors::None))
-    });
+    let mut unnamed = |value: &Expr| {
+        let head = Head { name: String::new(), span: value.span, indices: Vec::new() };
+        keep(lowering.root(&head, value, Vec::new(), Floors::None))
+    };
+    let stop = model.stop.as_ref().and_then(&mut unnamed);
+    let objective = model.goal.values().filter_map(unnamed).collect();
     let mut watched = Vec::new();
     for (number, parameter) in model.parameters.iter().enumerate().filter(|(_, own)| own.value.constant().is_none()) {
         let value = lowering.value(Symbol::Parameter(number), parameter.head.span);

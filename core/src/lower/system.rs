@@ -20,7 +20,8 @@ pub struct System<'m> {
     pub(crate) inits: Vec<NodeId>,
     pub(crate) outputs: Vec<(&'m Head, NodeId)>,
     pub(crate) stop: Option<NodeId>,
-    pub(crate) objective: Option<NodeId>,
+    /// The values of the goal.
+    pub(crate) objective: Vec<NodeId>,
     /// The values that explain a failure or have a range, each with its name.
     pub(crate) watched: Vec<(String, Watch, NodeId)>,
 }
@@ -67,7 +68,7 @@ impl System<'_> {
             rhs: self.derivatives.iter().flatten().copied().collect(),
             outputs: self.outputs.iter().map(|output| output.1).collect(),
             stop: self.stop.into_iter().collect(),
-            objective: self.objective.into_iter().collect(),
+            objective: self.objective.clone(),
             watched: self.watched.iter().map(|watched| vec![watched.2]).collect(),
             ..Roots::default()
         }

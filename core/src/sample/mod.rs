@@ -186,7 +186,7 @@ impl Tables {
     /// A system whose outputs are the parts, and whose states are the model's and the example's.
     pub(crate) fn system(&self) -> System<'_> {
         System {
-            objective: None,
+            objective: Vec::new(),
             averages: Vec::new(),
             model: &self.model,
             graph: self.graph.clone(),

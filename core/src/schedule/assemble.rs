@@ -115,8 +115,9 @@ pub fn assemble(
         slots,
         routine: routine(pending),
     });
+    let constraints = system.model.goal.constraints.iter().map(|own| own.0.clone()).collect();
     let program = Program {
-        adjoint: Adjoint { controls, objective: routine(objective), routines: routines.collect() },
+        adjoint: Adjoint { controls, constraints, objective: routine(objective), routines: routines.collect() },
         is_timed: roots.rhs.iter().any(|&root| graph.depends(root).contains(Depends::TIME)),
         needs_real_overlaps: graph.reachable(&roots.rhs).into_iter().any(|node| {
             matches!(

@@ -17,7 +17,15 @@ use crate::{
 /// The roots that are evaluated after the start.
 fn running_roots(system: &System) -> Vec<NodeId> {
     let outputs = system.outputs.iter().map(|output| output.1);
-    system.derivatives.iter().flatten().copied().chain(outputs).chain(system.stop).chain(system.objective).collect()
+    system
+        .derivatives
+        .iter()
+        .flatten()
+        .copied()
+        .chain(outputs)
+        .chain(system.stop)
+        .chain(system.objective.clone())
+        .collect()
 }
 
 /// What the compiled model would take and give.

@@ -40,7 +40,8 @@ pub(crate) fn band_programs(model: &compiler::Model) -> Result<BandPrograms, Err
             limits::BAND_EQUATIONS
         )));
     }
-    let (model, options) = (compiler::Model { stop: None, objective: None, ..model.clone() }, Options::default());
+    let (model, options) =
+        (compiler::Model { stop: None, goal: Default::default(), ..model.clone() }, Options::default());
     let noise = |CompiledNoise { compiled, blocks, has_quadrature }| {
         let tolerance = if has_quadrature { limits::RTOL } else { SERIES_TOLERANCE };
         Ok::<_, Error>(DerivedNoise { system: jit::system(compiled)?, blocks, tolerance })

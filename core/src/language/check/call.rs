@@ -150,6 +150,7 @@ impl Checker<'_> {
             }
             ("softmax", [index, score], _) if index.as_name().is_some() => self.softmax(index, score, scope),
             ("integral", [place, term], _) if let Some(place) = place.as_name() => self.integral(place, term, scope),
+            ("integral", [term], _) => self.accumulator(term, call.span, scope),
             ("batch", [size, inner], _) => {
                 let (size, inner) = (self.fixed_scalar(size, scope, "the size of a batch"), self.value(inner, scope));
                 let (size, inner @ Expr { kind, random, .. }) = (size?, inner?);

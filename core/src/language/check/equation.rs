@@ -32,14 +32,6 @@ impl Checker<'_> {
         Ok(checked)
     }
 
-    pub(super) fn objective(&mut self, value: &ast::Expr) -> Checked<Expr> {
-        let checked = self.expression(value, &mut Scope { may_name_columns: true, ..Scope::default() })?;
-        self.require(checked.kind == Kind::Scalar && !checked.random, || {
-            Diagnostic::new(value.span, "only a fixed number can be minimised").help("for example, `eps_g` or `-R_1_1`")
-        })?;
-        Ok(checked)
-    }
-
     /// What the left side names, with indices that fit its declaration.
     fn target(&mut self, written: &ast::Head) -> Checked<(Symbol, Head)> {
         let (declared, head) = (self.symbol(&written.name), self.head(written));

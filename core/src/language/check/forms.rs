@@ -49,7 +49,7 @@ pub fn require_site_symmetry(model: &Model) -> Result<(), Errors> {
         .map(|parameter| &parameter.value)
         .chain(model.noises.iter().map(|noise| &noise.argument));
     let mut pending: Vec<&Expr> =
-        lines.chain(outputs).chain(numbers).chain(model.laws()).chain(&model.stop).chain(&model.objective).collect();
+        lines.chain(outputs).chain(numbers).chain(model.laws()).chain(&model.stop).chain(model.goal.values()).collect();
     pending.extend(model.definitions_read(pending.clone()).into_iter().map(|at| &model.definitions[at].value));
     while let Some(expr) = pending.pop() {
         pending.extend(expr.children());

@@ -8,6 +8,7 @@ mod doubts;
 mod equation;
 mod expression;
 mod forms;
+mod goal;
 mod inputs;
 mod outdated;
 mod places;
@@ -43,6 +44,8 @@ pub struct Settings {
     pub stop: Option<String>,
     /// A number that is to be made least.
     pub objective: Option<String>,
+    /// Comparisons that must hold at the end of an optimised run.
+    pub constraints: Vec<String>,
 }
 
 /// Checking stopped, and the reason has been recorded.
@@ -77,6 +80,7 @@ struct Scope {
     free: Option<Vec<usize>>,
     may_draw: bool,
     may_name_columns: bool,
+    may_accumulate: bool,
     argument: Option<String>,
 }
 
@@ -113,10 +117,16 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
         loaded.sources.push(Source { is_setting: true, ..Source::new(name, text.as_ref()?) });
         syntax::parse_expression(&loaded.sources, loaded.sources.len() - 1, &mut errors)
     });
+    let constraints = settings.constraints.iter().filter_map(|text| {
+        loaded.sources.push(Source { is_setting: true, ..Source::new("a constraint", text) });
+        syntax::parse_constraint(&loaded.sources, loaded.sources.len() - 1, &mut errors)
+    });
+    let constraints: Vec<_> = constraints.collect();
 
     let doubts = doubts::doubts(&loaded, &statements);
     let replaced_activation = doubts::replaced_activation(&loaded, &statements);
-    statements.extend(activation::implied(&statements, stop.iter().chain(&objective)));
+    let sides = constraints.iter().flat_map(|(_, sides)| sides);
+    statements.extend(activation::implied(&statements, stop.iter().chain(&objective).chain(sides)));
     let structure = statements.iter().find(|own| own.is_structure()).map(|own| own.head.name.span);
     let model = Model { sources: loaded.sources, units, replaced_activation, structure, ..Model::default() };
     let mut checker = Checker { model, errors, listed: &settings.listed, ..Checker::default() };
@@ -127,7 +137,7 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
         let _ = checker.limit_random_starts();
     }
     checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
-    checker.model.objective = objective.and_then(|value| checker.objective(&value).ok());
+    checker.goal(objective.as_ref(), &constraints);
     if !checker.errors.is_empty() {
         return Err(Errors::new(checker.errors, &checker.model.sources));
     }

@@ -2,6 +2,7 @@
 
 mod branches;
 mod expr;
+mod goal;
 mod inputs;
 mod reads;
 mod squares;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use branches::{KnownBranches, Roughness};
 pub use expr::{Expr, FUNCTIONS, Form, Kind, Reduction, Subscript};
+pub use goal::Goal;
 pub use inputs::{Input, Levels};
 use itertools::Itertools;
 use macrodyn_program::{NoiseLaw, Variable};
@@ -43,7 +45,7 @@ pub struct Model {
     /// An activation that a setting or another file has replaced, for which the `d` lines may not have been written.
     pub replaced_activation: Option<Span>,
     pub stop: Option<Expr>,
-    pub objective: Option<Expr>,
+    pub goal: Goal,
     /// What each `limit(…)` comes to, by its place.
     pub limits: BTreeMap<Span, Result<Expr, Diagnostic>>,
     /// Why the rule gives no equation for some state. The rule itself can still be simulated.
@@ -340,7 +342,7 @@ impl Model {
             .chain(self.definitions.iter().map(|definition| &definition.value))
             .chain(self.claims.iter().flat_map(|claim| [&claim.left, &claim.right]))
             .chain(&self.stop)
-            .chain(&self.objective)
+            .chain(self.goal.values())
     }
 
     pub fn text(&self, span: Span) -> &str {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Equation, Expr, Form, Head, Model, Role, Subscript, Symbol, Tensor};
+use super::{Equation, Expr, Form, Goal, Head, Model, Role, Subscript, Symbol, Tensor};
 use crate::rational::integer;
 
 impl Model {
@@ -15,7 +15,7 @@ impl Model {
 
     /// The model with these outputs alone, and with no equations and no stop.
     pub fn with_outputs(&self, kept: &[usize]) -> Self {
-        let mut model = Self { stop: None, objective: None, ..self.without_equations() };
+        let mut model = Self { stop: None, goal: Goal::default(), ..self.without_equations() };
         let others =
             model.definitions.iter_mut().enumerate().filter(|(at, own)| own.role == Role::Output && !kept.contains(at));
         others.for_each(|(_, own)| own.role = Role::Let);
@@ -25,7 +25,7 @@ impl Model {
     /// The model whose Jacobian has all that carries a fluctuation to the columns. Constants that start at random are
     /// states at rest. Each output is the derivative of a further state, and these come last.
     pub fn with_sensitivities(&self) -> Self {
-        let mut model = Self { stop: None, objective: None, ..self.clone() };
+        let mut model = Self { stop: None, goal: Goal::default(), ..self.clone() };
         for (number, tensor) in
             self.tensors.iter().enumerate().filter(|(_, own)| own.constant && self.starts_at_random(own))
         {
