@@ -23,6 +23,8 @@ fn main() {
         ("nothing", "list"),
         ("mm_ngd to 100", "run mm_ngd K=2 eta=0.15 k=10 --until 100"),
         ("ngd escape at K = 1000", "run ngd --symmetric K=1000 eta=1.5e-7 --init start.json --stop eps_g<1e-4*K"),
+        ("gd at K = 1e6, M = 2", "run gd --symmetric K=1000000 M=2"),
+        ("gd plateau at K = 1e6, M = 2", "run gd --symmetric K=1000000 M=2 eta=1e-6 --until 1e14 --log"),
         ("relu to 1e-8", "run gd g=relu eta=0.5 --stop eps_g<1e-8"),
         ("tanh escape at K = 3", "run gd K=3 g=tanh eta=0.5 --stop eps_g<1e-4*K"),
         ("tanh to its first step at K = 16", "run gd K=16 g=tanh --until 1e-9 --points 2"),

@@ -27,6 +27,7 @@ pub use language::{
     Diagnostic, Errors, Source, Span,
     check::{Settable, Settings, require_equations, require_site_symmetry, settable},
     nearest, read_text,
+    sites::site_groups,
     syntax::self_contained,
     tree::{self, Equation, Model},
     written::show_expr,

@@ -12,6 +12,8 @@ pub const NAME: usize = 200;
 pub const NESTING: usize = 200;
 /// The value of a size.
 pub const SIZE: usize = 1_000_000_000;
+/// The value of a size that stays in full in the site-symmetric form.
+pub const SIZE_IN_FULL: usize = 32;
 /// Indices of one tensor.
 pub const RANK: usize = 8;
 /// Terms of one expanded expression.

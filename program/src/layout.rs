@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use crate::patterns::{Patterns, Sites};
+
 /// What a model takes and gives.
 ///
 /// The workspace starts with the states, the constants, α, the parameters' values, a 1 for
-/// each parameter that is set, and the number of sites, in that order. These *inputs* are followed by
+/// each parameter that is set, and the number of sites in each group, in that order. These *inputs* are followed by
 /// a direction, which has a rate for each of them, and then by the program's locks.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
@@ -36,6 +38,8 @@ pub struct Size {
     pub name: String,
     /// The value.
     pub value: usize,
+    /// The group that it is permuted with, in the site-symmetric form.
+    pub group: Option<usize>,
 }
 
 /// A number that can change without recompiling.
@@ -67,6 +71,10 @@ pub struct Tensor {
     pub name: String,
     /// The extent of each index.
     pub shape: Vec<usize>,
+    /// The size that each index runs over.
+    pub sizes: Vec<usize>,
+    /// How the site-symmetric form treats each index, or would.
+    pub sites: Vec<Sites>,
     /// Which components are kept.
     pub storage: Storage,
     /// The first slot; for an output, its position among the outputs.
@@ -87,32 +95,21 @@ pub fn strides(shape: &[usize]) -> Vec<usize> {
     (1..=shape.len()).map(|next| shape[next..].iter().product()).collect()
 }
 
-/// The patterns of equal indices, each as its first tuple: `[0, 0]` and `[0, 1]` at rank 2.
-pub fn patterns(rank: usize) -> Vec<Vec<usize>> {
-    (0..rank).fold(vec![Vec::new()], |shorter, _| {
-        let extend = |pattern: Vec<usize>| {
-            let sites = pattern.iter().max().map_or(0, |last| last + 1);
-            (0..=sites).map(move |site| [&pattern[..], &[site]].concat())
-        };
-        shorter.into_iter().flat_map(extend).collect()
-    })
-}
-
-impl Storage {
-    /// What tells a kept component from the others: `1_2`, `diag`, or nothing if it is alone.
-    pub fn suffix(self, component: &[usize]) -> String {
-        match (self, component) {
-            (Self::Patterns, [_]) => String::new(),
-            (Self::Patterns, [row, column]) => if row == column { "diag" } else { "off" }.to_owned(),
-            _ => component.iter().map(|at| at + 1).join("_"),
-        }
-    }
-}
-
 impl Tensor {
-    /// One that is no overlap and has no name, at the first slot.
+    /// One that is no overlap and has no name, at the first slot. Its indices run over one size.
     pub fn plain(shape: Vec<usize>, storage: Storage) -> Self {
-        Self { name: String::new(), shape, storage, offset: 0, overlap: None, levels: None }
+        let (sizes, sites) = (vec![0; shape.len()], vec![Sites::permuted(0); shape.len()]);
+        Self { name: String::new(), shape, sizes, sites, storage, offset: 0, overlap: None, levels: None }
+    }
+
+    /// Those that the site-symmetric form keeps.
+    pub fn patterns(&self) -> Patterns<'_> {
+        Patterns(&self.sites)
+    }
+
+    /// Whether it has this component. A pattern may need more sites than there are.
+    pub fn has(&self, component: &[usize]) -> bool {
+        component.iter().zip(&self.shape).all(|(site, extent)| site < extent)
     }
 
     /// The numbers of each kept component.
@@ -140,10 +137,7 @@ impl Tensor {
         let components = match self.storage {
             Storage::Dense => self.shape.iter().product(),
             Storage::Triangle => self.side() * (self.side() + 1) / 2,
-            // Bell's numbers, as far as a run asks for them at every step.
-            Storage::Patterns => {
-                [1, 1, 2, 5, 15].get(self.shape.len()).copied().unwrap_or_else(|| patterns(self.shape.len()).len())
-            }
+            Storage::Patterns => self.patterns().count(),
         };
         components * self.depth()
     }
@@ -163,7 +157,7 @@ impl Tensor {
         match self.storage {
             Storage::Dense => components(&self.shape).collect(),
             Storage::Triangle => components(&self.shape).filter(|at| at[..half] <= at[half..]).collect(),
-            Storage::Patterns => patterns(self.shape.len()),
+            Storage::Patterns => self.patterns().all().collect(),
         }
     }
 
@@ -183,13 +177,7 @@ impl Tensor {
                 let (row, column) = (row.min(column), row.max(column));
                 row * side - row * (row + 1) / 2 + column
             }
-            Storage::Patterns => {
-                let alike = |pattern: &Vec<usize>| {
-                    let mut pairs = (0..component.len()).tuple_combinations();
-                    pairs.all(|(a, b)| (pattern[a] == pattern[b]) == (component[a] == component[b]))
-                };
-                patterns(component.len()).iter().position(alike).expect("every tuple has a pattern")
-            }
+            Storage::Patterns => self.patterns().position(component),
         }
     }
 
@@ -199,9 +187,9 @@ impl Tensor {
             let names = self.whole().column_names().into_iter().cartesian_product(1..=levels);
             return names.map(|(name, level)| format!("{name}({level})")).collect();
         }
-        let name = |component: &Vec<usize>| match self.storage.suffix(component) {
-            suffix if suffix.is_empty() => self.name.clone(),
-            suffix => format!("{}_{suffix}", self.name),
+        let name = |component: &Vec<usize>| match self.storage {
+            Storage::Patterns => self.patterns().name(&self.name, component),
+            _ => std::iter::once(self.name.clone()).chain(component.iter().map(|at| (at + 1).to_string())).join("_"),
         };
         self.stored_components().iter().map(name).collect()
     }
@@ -281,14 +269,20 @@ impl Layout {
         self.parameter_slot(self.parameters.len() + parameter)
     }
 
-    /// The slot of the number of sites, which the site-symmetric form reads at run time.
-    pub fn sites_slot(&self) -> usize {
-        self.is_set_slot(self.parameters.len())
+    /// The slot of a size that the site-symmetric form reads at run time. Those of a group share one.
+    pub fn size_slot(&self, size: usize) -> Option<usize> {
+        Some(self.is_set_slot(self.parameters.len()) + self.sizes.get(size)?.group?)
+    }
+
+    /// The first size of each group, which stands for it.
+    pub fn groups(&self) -> impl Iterator<Item = &Size> {
+        self.sizes.iter().filter(|own| own.group.is_some()).unique_by(|own| own.group)
     }
 
     /// The first slot of the direction, which is v in J·v.
     pub fn direction_slot(&self) -> usize {
-        self.sites_slot() + 1
+        let groups = self.sizes.iter().filter_map(|own| own.group).max().unwrap_or(0) + 1;
+        self.is_set_slot(self.parameters.len()) + groups
     }
 
     /// The slot of the first lock.

@@ -16,8 +16,8 @@ pub struct Program {
     pub workspace: usize,
     /// About how many operations one right-hand side takes, to weigh one method against another.
     pub work: usize,
-    /// Whether it is a site-symmetric form that holds only for the sizes in its layout, since a sum is written out in it.
-    pub has_fixed_sites: bool,
+    /// The groups of sizes that the site-symmetric form cannot change at run time, since a sum over one is written out.
+    pub fixed_groups: Vec<usize>,
     /// Whether the right-hand side reads α.
     pub is_timed: bool,
     /// Whether it has averages that mean nothing at overlaps that no vectors could have, and yet are finite there.
@@ -111,6 +111,8 @@ pub struct Init {
     pub draws: Vec<Draw>,
     /// The parameters that the routine reads.
     pub parameters: Vec<usize>,
+    /// Whether it is the mean of what the model says, which lacks the symmetry of the site-symmetric form.
+    pub is_averaged: bool,
     /// Computes the stored components.
     pub routine: Routine,
 }

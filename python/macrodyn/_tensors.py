@@ -34,9 +34,10 @@ class Tensors(Mapping[str, Array]):
     def _tensor(self, name: str) -> Array:
         shape, storage, first = self._tensors[name]
         rows = self._numbers.shape[:-1]
-        if storage == "patterns" and math.prod(rows + shape) > MAX_EXPANDED:
-            if len(shape) == 1:
-                return np.broadcast_to(self._numbers[..., first, None], rows + shape)
+        if storage.startswith("patterns") and math.prod(rows + shape) > MAX_EXPANDED:
+            # A tensor with one pattern has one column, which has its name.
+            if name in self.columns or (len(shape) == 1 and storage == "patterns"):
+                return np.broadcast_to(self._numbers[..., first].reshape(rows + (1,) * len(shape)), rows + shape)
             raise InputError(f"`{name}` is too large to spread out; take its columns, such as `{self.columns[first]}`")
         columns = first + _native.positions(shape, storage).reshape(shape)
         return np.take(self._numbers, columns, axis=-1)
@@ -66,7 +67,7 @@ class Tensors(Mapping[str, Array]):
         return list(self)
 
     def _entries(self) -> list[str]:
-        if any(storage == "patterns" for _, storage, _ in self._tensors.values()):
+        if any(storage.startswith("patterns") for _, storage, _ in self._tensors.values()):
             return [f"{name}={value:.6g}" for name, value in zip(self.columns, self._numbers, strict=True)]
         shown = (np.array2string(value, precision=6, separator=", ", threshold=36) for value in self.values())
         return [f"{name}={' '.join(text.split())}" for name, text in zip(self, shown, strict=True)]

@@ -9,7 +9,7 @@ use macrodyn_runtime::{
     },
     solver::{
         Curve, Point,
-        program::{Layout, Storage, Tensor},
+        program::{Layout, Sites, Storage, Tensor},
     },
 };
 use numpy::PyArray1;
@@ -30,11 +30,30 @@ impl<'py> IntoPyObject<'py> for Numbers {
     }
 }
 
-pub const STORAGES: [(&str, Storage); 3] =
+const STORAGES: [(&str, Storage); 3] =
     [("dense", Storage::Dense), ("triangle", Storage::Triangle), ("patterns", Storage::Patterns)];
 
+/// A tensor's storage as a text. Unless its patterns are of one group, each index follows with its group, or `-` if it is in full.
+fn storage_name(tensor: &Tensor) -> String {
+    let name = STORAGES.iter().find(|entry| entry.1 == tensor.storage).expect("all are named").0;
+    let is_plain = tensor.storage != Storage::Patterns || tensor.patterns().are_of_one_group();
+    let groups = tensor.sites.iter().filter(|_| !is_plain);
+    groups.fold(name.to_owned(), |text, own| own.group.map_or(format!("{text} -"), |group| format!("{text} {group}")))
+}
+
+/// The tensor of some shape that has such a text.
+pub fn stored_as(shape: Vec<usize>, storage: &str) -> Option<Tensor> {
+    let mut words = storage.split(' ');
+    let name = words.next()?;
+    let mut tensor = Tensor::plain(shape, STORAGES.iter().find(|entry| entry.0 == name)?.1);
+    for ((sites, &extent), word) in tensor.sites.iter_mut().zip(&tensor.shape).zip(words) {
+        *sites = if word == "-" { Sites::in_full(extent) } else { Sites::permuted(word.parse().ok()?) };
+    }
+    Some(tensor)
+}
+
 /// A tensor's name, shape, storage and first column.
-pub type TensorColumns = (String, Vec<usize>, &'static str, usize);
+pub type TensorColumns = (String, Vec<usize>, String, usize);
 
 /// Named columns of numbers, some of which make up tensors.
 #[derive(Default, IntoPyObject)]
@@ -73,9 +92,8 @@ pub struct State {
 /// Tensors whose columns follow one another, from the one numbered `first`.
 pub fn tensor_columns<'t>(tensors: impl IntoIterator<Item = &'t Tensor>, mut first: usize) -> Vec<TensorColumns> {
     let place = |tensor: &Tensor| {
-        let storage = STORAGES.iter().find(|entry| entry.1 == tensor.storage).expect("all are named").0;
         first += tensor.stored_len();
-        (tensor.name.clone(), tensor.shape.clone(), storage, first - tensor.stored_len())
+        (tensor.name.clone(), tensor.shape.clone(), storage_name(tensor), first - tensor.stored_len())
     };
     tensors.into_iter().map(place).collect()
 }

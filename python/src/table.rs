@@ -5,24 +5,23 @@ use std::{collections::HashMap, path::PathBuf};
 use macrodyn_runtime::{
     drawing::{Drawing, Request},
     io::{curve_file, files::write_atomically, table::Table},
-    solver::program::{Tensor, components},
+    solver::program::components,
 };
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use serde_json::Value;
 
 use crate::{
-    data::STORAGES,
+    data::stored_as,
     error::{NativeResult, bad_input},
 };
 
 /// The column of each component of a tensor, counted from its first, with the last index running fastest.
 #[pyfunction]
 pub fn positions<'py>(py: Python<'py>, shape: Vec<usize>, storage: &str) -> NativeResult<Bound<'py, PyArray1<isize>>> {
-    let Some(&(_, storage)) = STORAGES.iter().find(|entry| entry.0 == storage) else {
+    let Some(tensor) = stored_as(shape, storage) else {
         return bad_input("the result was stored by a later version of macrodyn".to_owned());
     };
-    let tensor = Tensor::plain(shape, storage);
     Ok(PyArray1::from_vec(
         py,
         py.detach(|| components(&tensor.shape).map(|at| tensor.position(&at).cast_signed()).collect()),

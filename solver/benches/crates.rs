@@ -44,7 +44,7 @@ fn product(criterion: &mut Criterion, side: usize) -> String {
     };
     let rhs = Routine { steps: (0..PRODUCTS).map(step).collect(), ..Routine::default() };
     let system = System::with_functions(Program { workspace: 4 * area, rhs, ..Program::default() }, &[]);
-    let mut evaluator = problem::<Point>(&system, &[], None).evaluator().unwrap();
+    let mut evaluator = problem::<Point>(&system, &[], &[]).evaluator().unwrap();
     let [left, right, mut target] = [(); 3].map(|()| Mat::<f64>::zeros(side, side));
     // By columns, the same products are those of the transposes.
     let mut theirs = || {

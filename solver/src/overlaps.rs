@@ -1,7 +1,7 @@
 //! Whether some vectors could have the given overlaps: their Gram matrix must have no negative eigenvalue.
 
 use itertools::Itertools;
-use macrodyn_program::{Layout, Storage, Tensor, components};
+use macrodyn_program::{Layout, Patterns, Sites, Storage, Tensor, components};
 use nalgebra::DMatrix;
 
 use crate::{error::Error, format::short};
@@ -83,17 +83,20 @@ fn check_within(layout: &Layout, stored: &[f64], tolerated: f64, least_scale: f6
     for set in sets {
         let tensors =
             set.iter().combinations_with_replacement(2).filter_map(|pair| between(*pair[0], *pair[1])).collect_vec();
-        for gram in grams(layout, &set, &tensors, stored) {
-            let scale = scale.max(gram.diagonal().max());
-            let shifted = &gram / scale + DMatrix::identity(gram.nrows(), gram.ncols()) * ACCEPTED;
-            if shifted.cholesky().is_some() {
+        if let Some(gram) = gram(layout, &set, &tensors, stored) {
+            // A sum of many sites is a long vector, whose errors must not hide those of a single one.
+            let units = gram.diagonal().map(|length| length.max(scale).sqrt());
+            let scaled = DMatrix::from_fn(gram.nrows(), gram.ncols(), |row, column| {
+                gram[(row, column)] / units[row] / units[column]
+            });
+            if (&scaled + DMatrix::identity(gram.nrows(), gram.ncols()) * ACCEPTED).cholesky().is_some() {
                 continue;
             }
-            let least = (gram / scale).symmetric_eigenvalues().min();
+            let least = scaled.symmetric_eigenvalues().min();
             let names = tensors.iter().map(|tensor| format!("`{}`", tensor.name)).join(", ");
             let fault = format!(
                 "no vectors could have the overlaps {names}: their Gram matrix has the eigenvalue {}",
-                short(least * scale)
+                short((gram / scale).symmetric_eigenvalues().min() * scale)
             );
             if least < -tolerated {
                 return Err(fault);
@@ -104,51 +107,73 @@ fn check_within(layout: &Layout, stored: &[f64], tolerated: f64, least_scale: f6
     Ok(warning)
 }
 
-/// The Gram matrix of some families; in the site-symmetric form, its blocks for the sum over
-/// the sites and for their differences.
-fn grams(layout: &Layout, set: &[usize], tensors: &[&Tensor], stored: &[f64]) -> Vec<DMatrix<f64>> {
+/// The Gram matrix of some families, unless it is too large.
+fn gram(layout: &Layout, set: &[usize], tensors: &[&Tensor], stored: &[f64]) -> Option<DMatrix<f64>> {
+    if tensors[0].storage == Storage::Patterns {
+        return gram_of_orbits(layout, tensors, stored);
+    }
     let place = |family: usize| set.iter().position(|&member| member == family).expect("it is in the set");
-    let rank = |family: usize| {
-        tensors
-            .iter()
-            .find(|tensor| tensor.overlap == Some((family, family)))
-            .map_or(0, |tensor| tensor.shape.len() / 2)
-    };
-    let overlaps = tensors.iter().filter_map(|tensor| Some((tensor, tensor.overlap?, &stored[tensor.slots()])));
-    let enter = |gram: &mut DMatrix<f64>, row: usize, column: usize, value: f64| {
-        (gram[(row, column)], gram[(column, row)]) = (value, value)
-    };
-    if tensors[0].storage != Storage::Patterns {
-        let start = |family: usize| set[..place(family)].iter().map(|&earlier| layout.families[earlier]).sum::<usize>();
-        let side = set.iter().map(|&family| layout.families[family]).sum();
-        if side > VECTORS {
-            return Vec::new();
+    let start = |family: usize| set[..place(family)].iter().map(|&earlier| layout.families[earlier]).sum::<usize>();
+    let side = Some(set.iter().map(|&family| layout.families[family]).sum()).filter(|&side| side <= VECTORS)?;
+    let mut gram = DMatrix::zeros(side, side);
+    for (tensor, (rows, columns)) in tensors.iter().filter_map(|tensor| Some((tensor, tensor.overlap?))) {
+        for (flat, at) in components(&tensor.shape).enumerate() {
+            let width = layout.families[columns];
+            let (row, column) = (start(rows) + flat / width, start(columns) + flat % width);
+            let value = stored[tensor.offset + tensor.position(&at)];
+            (gram[(row, column)], gram[(column, row)]) = (value, value);
         }
-        let mut gram = DMatrix::zeros(side, side);
-        for (tensor, (rows, columns), values) in overlaps {
-            for (flat, at) in components(&tensor.shape).enumerate() {
-                let width = layout.families[columns];
-                enter(
-                    &mut gram,
-                    start(rows) + flat / width,
-                    start(columns) + flat % width,
-                    values[tensor.position(&at)],
-                );
+    }
+    Some(gram)
+}
+
+/// A small matrix with the eigenvalues of a site-symmetric Gram matrix.
+///
+/// If no family has more than r indices, each eigenspace has a vector that the permutations of all but r sites leave
+/// alone. So it is enough to know the overlaps of the sums over the orbits of those permutations.
+fn gram_of_orbits(layout: &Layout, tensors: &[&Tensor], stored: &[f64]) -> Option<DMatrix<f64>> {
+    let own_sites = tensors.iter().filter_map(|own| {
+        let (family, _) = own.overlap.filter(|(rows, columns)| rows == columns)?;
+        Some((family, &own.sites[..own.sites.len() / 2]))
+    });
+    let families = own_sites.collect_vec();
+    let extent = |sites: Sites| layout.sizes.iter().find(|own| own.group == sites.group).map_or(0, |own| own.value);
+    let with_fixed = |axes: &[Sites], fixed: &dyn Fn(Sites) -> usize| {
+        axes.iter().map(|&own| Sites { fixed: own.group.map_or(own.fixed, |_| fixed(own)), ..own }).collect_vec()
+    };
+    let held = |sites: Sites| {
+        let ranks = families.iter().map(|own| own.1.iter().filter(|own| own.goes_with(sites)).count());
+        ranks.max().unwrap_or(0).min(extent(sites))
+    };
+    // The number of components that have a pattern.
+    let members = |axes: &[Sites], at: &[usize]| {
+        let groups = axes.iter().filter(|own| own.group.is_some()).unique();
+        let choices = groups.flat_map(|&own| (own.fixed..Patterns(axes).named(own, at)).map(move |taken| (own, taken)));
+        choices.map(|(own, taken)| extent(own).saturating_sub(taken) as f64).product::<f64>()
+    };
+    let mut orbits = Vec::new();
+    for &(family, axes) in &families {
+        let axes = with_fixed(axes, &held);
+        (orbits.len() + Patterns(&axes).count() <= VECTORS).then_some(())?;
+        let all = Patterns(&axes).all().map(|at| (family, axes.clone(), members(&axes, &at), at));
+        orbits.extend(all.filter(|own| own.2 > 0.0));
+    }
+    let mut gram = DMatrix::zeros(orbits.len(), orbits.len());
+    for (row, (rows, axes, count, at)) in orbits.iter().enumerate() {
+        for tensor in tensors.iter().filter(|own| own.overlap.is_some_and(|own| own.0 == *rows)) {
+            let (columns, other_axes) = (tensor.overlap?.1, &tensor.sites[at.len()..]);
+            let seen = with_fixed(other_axes, &|own| Patterns(axes).named(own, at).max(held(own)));
+            let other_axes = with_fixed(other_axes, &held);
+            for other in Patterns(&seen).all() {
+                let (weight, orbit) = (members(&seen, &other), Patterns(&other_axes).of(&other));
+                let column = orbits.iter().position(|own| own.0 == columns && own.3 == orbit);
+                let Some(column) = column.filter(|_| weight > 0.0) else { continue };
+                let value = stored[tensor.offset + tensor.position(&[&at[..], &other].concat())];
+                let part = value * weight * (count / orbits[column].2).sqrt();
+                gram[(row, column)] += part;
+                gram[(column, row)] += if columns == *rows { 0.0 } else { part };
             }
         }
-        return vec![gram];
     }
-    let (mut sum, mut differences) = (DMatrix::zeros(set.len(), set.len()), DMatrix::zeros(set.len(), set.len()));
-    for (tensor, (rows, columns), values) in
-        overlaps.filter(|(_, (rows, columns), _)| rank(*rows).max(rank(*columns)) < 2)
-    {
-        let sites = tensor.shape.first().map_or(1.0, |&sites| sites as f64);
-        let (together, apart) = match *values {
-            [diag, off] => (diag + (sites - 1.0) * off, if sites > 1.0 { diag - off } else { 0.0 }),
-            _ => (values[0] * sites.sqrt(), 0.0),
-        };
-        enter(&mut sum, place(rows), place(columns), together);
-        enter(&mut differences, place(rows), place(columns), apart);
-    }
-    vec![sum, differences]
+    Some(gram)
 }

@@ -27,13 +27,15 @@ pub struct Problem<P = Point> {
     view: PhantomData<fn() -> P>,
 }
 
-/// A problem with these parameters, `None` following its expression, and this number of sites.
-pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: Option<usize>) -> Problem<P> {
+/// A problem with these parameters, `None` following its expression, and with so many sites in each of the first groups.
+pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: &[usize]) -> Problem<P> {
     let mut layout = system.layout().clone();
-    if let Some(sites) = sites {
-        layout.sizes.iter_mut().for_each(|size| size.value = sites);
-        let tensors = layout.states.iter_mut().chain(&mut layout.constants).chain(&mut layout.outputs);
-        tensors.for_each(|tensor| tensor.shape.fill(sites));
+    for size in &mut layout.sizes {
+        size.value = size.group.and_then(|group| sites.get(group).copied()).unwrap_or(size.value);
+    }
+    let tensors = layout.states.iter_mut().chain(&mut layout.constants).chain(&mut layout.outputs);
+    for (extent, &size) in tensors.flat_map(|tensor| tensor.shape.iter_mut().zip(&tensor.sizes)) {
+        *extent = layout.sizes.get(size).map_or(*extent, |own| own.value);
     }
     let setup = Setup {
         system: system.clone(),
@@ -45,7 +47,7 @@ pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: Option<usi
         threads: 1,
         level: VectorLevel::best(),
         tolerance: crate::limits::RTOL,
-        mistake: (sites == Some(0)).then(|| Error::Setting("the number of sites must be at least 1".to_owned())),
+        mistake: sites.contains(&0).then(|| Error::Setting("the number of sites must be at least 1".to_owned())),
         dimension: None,
         run: 0,
         band: None,

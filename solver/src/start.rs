@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use macrodyn_integral::levels::Grid;
-use macrodyn_program::{Layout, Storage, Tensor, components, patterns};
+use macrodyn_program::{Layout, Patterns, Sites, Storage, Tensor, components};
 use nalgebra::{DMatrix, DVector};
 
 use crate::{
@@ -15,6 +15,8 @@ use crate::{
 
 /// Components that should be equal may differ by this much of the largest, as rounding leaves them.
 const ROUNDING: f64 = 1e-9;
+/// An error lists up to so many.
+const PATTERNS_SHOWN: usize = 16;
 
 /// The value of one tensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,8 +24,11 @@ const ROUNDING: f64 = 1e-9;
 pub enum Values {
     /// A shape, and all components with the last index running fastest.
     Full(Vec<usize>, Vec<f64>),
-    /// A number for each pattern of equal indices: one for a vector, two for a matrix.
+    /// A number for each pattern of equal indices: one for a vector, two for a matrix. One number also fills a tensor
+    /// whose indices all run over different sizes.
     Patterns(Vec<f64>),
+    /// The same where sizes are permuted independently or stay in full. Each pattern is its first component, counted from 0.
+    Components(Vec<(Vec<usize>, f64)>),
 }
 
 /// A time, and values for some of a model's states and constants. The rest take their `init`.
@@ -111,7 +116,10 @@ impl<P: AsRef<Point>> From<&P> for Start {
     fn from(point: &P) -> Self {
         let point = point.as_ref();
         let values = |tensor: &Tensor, stored: &[f64]| match tensor.storage {
-            Storage::Patterns => Values::Patterns(stored.to_vec()),
+            Storage::Patterns if tensor.patterns().are_of_one_group() || stored.len() == 1 => {
+                Values::Patterns(stored.to_vec())
+            }
+            Storage::Patterns => Values::Components(tensor.patterns().all().zip(stored.iter().copied()).collect()),
             _ => Values::Full(
                 tensor.shape.clone(),
                 components(&tensor.shape).map(|at| stored[tensor.position(&at)]).collect(),
@@ -166,44 +174,95 @@ fn describe(shape: &[usize]) -> String {
     }
 }
 
+/// The ways in which a site-symmetric form may have treated a tensor's indices, the likeliest first.
+fn forms(tensor: &Tensor) -> impl Iterator<Item = Vec<Sites>> {
+    let sizes = tensor.sizes.iter().copied().unique().collect_vec();
+    let others = sizes.into_iter().powerset().cartesian_product(0..3).map(|(in_full, grouping)| {
+        let of_index = |(size, &extent): (&usize, &usize)| match in_full.contains(size) {
+            true => Sites::in_full(extent),
+            false => Sites::permuted([extent, *size, 0][grouping]),
+        };
+        tensor.sizes.iter().zip(&tensor.shape).map(of_index).collect()
+    });
+    std::iter::once(tensor.sites.clone()).chain(others)
+}
+
 impl Values {
+    /// Its numbers, and how they lie in a tensor. An error says what they are instead.
+    fn laid_out(&self, tensor: &Tensor) -> Result<(Tensor, Vec<f64>), String> {
+        let as_patterns = |sites| Tensor { storage: Storage::Patterns, sites, ..tensor.clone() };
+        match self {
+            Self::Full(shape, values) if *shape == tensor.shape && values.len() == shape.iter().product::<usize>() => {
+                Ok((Tensor { storage: Storage::Dense, ..tensor.clone() }, values.clone()))
+            }
+            Self::Full(shape, _) => Err(describe(shape)),
+            Self::Patterns(values) => {
+                let together = vec![Sites::permuted(0); tensor.sizes.len()];
+                let apart = tensor.sizes.iter().map(|&size| Sites::permuted(size)).collect();
+                let fits = |own: &Vec<Sites>| Patterns(own).count() == values.len();
+                match Some(together).filter(fits).or(Some(apart).filter(|own| fits(own) && values.len() == 1)) {
+                    Some(sites) => Ok((as_patterns(sites), values.clone())),
+                    None if values.len() == 1 => Err(describe(&[])),
+                    None if values.len() == 2 => Err("`diag` and `off`".to_owned()),
+                    None => Err(format!("{} patterns", values.len())),
+                }
+            }
+            Self::Components(given) => {
+                let (firsts, values): (Vec<_>, _) = given.iter().cloned().sorted_by_key(|own| own.0.clone()).unzip();
+                let sites =
+                    forms(tensor).find(|own| Patterns(own).all().eq(firsts.iter().cloned())).ok_or_else(|| {
+                        let names = |all: &mut dyn Iterator<Item = Vec<usize>>| {
+                            all.take(PATTERNS_SHOWN).map(|at| at.iter().map(|site| site + 1).join("_")).join(", ")
+                        };
+                        let (given, own) = (names(&mut firsts.iter().cloned()), names(&mut tensor.patterns().all()));
+                        format!("the patterns {given}, and its own are {own}")
+                    })?;
+                Ok((as_patterns(sites), values))
+            }
+        }
+    }
+
     /// The stored components of `tensor`.
     pub(crate) fn stored(&self, tensor: &Tensor) -> Result<Vec<f64>, Error> {
         let name = &tensor.name;
         let refuse = |why: String| Err(Error::Start(why));
-        let (Self::Full(_, values) | Self::Patterns(values)) = self;
+        let (given, values) = self.laid_out(tensor).map_err(|given| {
+            Error::Start(format!("`{name}` must be {}, but it is given as {given}", describe(&tensor.shape)))
+        })?;
         if let Some(value) = values.iter().find(|value| !value.is_finite()) {
             return refuse(format!("`{name}` has the value {value}"));
         }
-        let (storage, given) = match self {
-            Self::Full(shape, _) if *shape == tensor.shape && values.len() == shape.iter().product::<usize>() => {
-                (Storage::Dense, None)
-            }
-            Self::Full(shape, _) => (Storage::Dense, Some(describe(shape))),
-            Self::Patterns(_) if values.len() == patterns(tensor.shape.len()).len() => (Storage::Patterns, None),
-            Self::Patterns(_) => {
-                (Storage::Patterns, Some(if values.len() == 2 { "`diag` and `off`".to_owned() } else { describe(&[]) }))
-            }
+        let tolerance = ROUNDING * largest(&values);
+        let differ = |symmetry: &str, both: [(&[usize], f64); 2]| {
+            let [first, second] =
+                both.map(|(at, value)| format!("{name}[{}] is {value}", at.iter().map(|index| index + 1).join(",")));
+            refuse(format!("`{name}` must be {symmetry}, but {first} and {second}"))
         };
-        if let Some(given) = given {
-            return refuse(format!("`{name}` must be {}, but it is given as {given}", describe(&tensor.shape)));
+        // A pattern and its mirror image are both kept.
+        if tensor.storage == Storage::Patterns && tensor.overlap.is_some_and(|(rows, columns)| rows == columns) {
+            for (at, &value) in given.stored_components().iter().zip(&values).filter(|own| tensor.has(own.0)) {
+                let mirrored = [&at[at.len() / 2..], &at[..at.len() / 2]].concat();
+                if (value - values[given.position(&mirrored)]).abs() > tolerance {
+                    return differ("symmetric", [(at, value), (&mirrored, values[given.position(&mirrored)])]);
+                }
+            }
         }
-        if storage == tensor.storage {
-            return Ok(values.clone());
+        let are_patterns = [given.storage, tensor.storage] == [Storage::Patterns; 2];
+        if given.storage == tensor.storage && (!are_patterns || given.patterns().all().eq(tensor.patterns().all())) {
+            return Ok(values);
         }
-        let given = Tensor { storage, ..tensor.clone() };
-        let tolerance = ROUNDING * largest(values);
+        // Between two site-symmetric forms, a few sites show every pattern of both.
+        let fixed = given.sites.iter().chain(&tensor.sites).map(|own| own.fixed).max().unwrap_or(0);
+        let most = if are_patterns { fixed + tensor.shape.len() } else { usize::MAX };
+        let shape = tensor.shape.iter().map(|&extent| extent.min(most)).collect_vec();
         // Each stored number, with the first component that gave it.
         let mut stored: Vec<Option<(f64, Vec<usize>)>> = vec![None; tensor.stored_len()];
-        for at in components(&tensor.shape) {
+        for at in components(&shape) {
             let value = values[given.position(&at)];
             let (first, first_at) = stored[tensor.position(&at)].get_or_insert_with(|| (value, at.clone()));
             if (value - *first).abs() > tolerance {
-                let [first_at, at] = [first_at, &at].map(|at| at.iter().map(|index| index + 1).join(","));
                 let symmetry = if tensor.storage == Storage::Patterns { "site-symmetric" } else { "symmetric" };
-                return refuse(format!(
-                    "`{name}` must be {symmetry}, but {name}[{first_at}] is {first} and {name}[{at}] is {value}"
-                ));
+                return differ(symmetry, [(first_at, *first), (&at, value)]);
             }
         }
         // A pattern that needs more sites than there are has no component.

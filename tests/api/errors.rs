@@ -97,7 +97,12 @@ fn derivatives_and_solves() {
 #[test]
 fn a_model_with_no_site_symmetry() {
     let text = "use gd;\nlet first = Q[1,1]; output a = first; init T[n,m] = kron(n,m) * pos(n); size M = 3;";
-    insta::assert_snapshot!(message(&ModelBuilder::parse(text).symmetric(), text));
+    let others = [
+        "use gd; size K = 9; size M = 40; init T[n,m] = kron(n,m) * pos(n);",
+        "use gd; size M = 3; output a = sum(i, n, kron(i,n) * R[i,n]);",
+    ];
+    let messages = [text].into_iter().chain(others).map(|text| message(&ModelBuilder::parse(text).symmetric(), text));
+    insta::assert_snapshot!(messages.collect::<Vec<_>>().join("\n"));
 }
 
 #[test]

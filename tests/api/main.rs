@@ -40,6 +40,7 @@ mod stiffness;
 mod sweeps;
 mod symmetric;
 mod training;
+mod unequal_sizes;
 mod vector;
 mod verification;
 mod verified_numerical;

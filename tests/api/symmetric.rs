@@ -26,7 +26,7 @@ fn overlaps(momenta: bool) -> Start {
 }
 
 /// The reduced form's numbers, spread over all components of the full form's states.
-fn spread(values: &[f64], reduced: &Point, full: &Point) -> Vec<f64> {
+pub fn spread(values: &[f64], reduced: &Point, full: &Point) -> Vec<f64> {
     let pairs = reduced.layout().states.iter().zip(&full.layout().states);
     pairs
         .flat_map(|(few, many)| many.stored_components().into_iter().map(|at| values[few.offset + few.position(&at)]))
@@ -35,7 +35,7 @@ fn spread(values: &[f64], reduced: &Point, full: &Point) -> Vec<f64> {
 
 /// Compares the right-hand sides and J·v at the reduced model's start, and gives both problems.
 #[track_caller]
-fn check(model: &ModelBuilder, what: &str) -> [Problem; 2] {
+pub fn check(model: &ModelBuilder, what: &str) -> [Problem; 2] {
     let reduced = model.clone().symmetric().compile().unwrap_or_else(|error| panic!("{what}: {error}")).problem();
     let few = first_point(&reduced);
     let full = model.compile().unwrap().problem().start(&few);

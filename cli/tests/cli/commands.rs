@@ -156,7 +156,7 @@ fn bad_input_exits_2_and_prints_nothing() {
         ("run gd -o absent/curve.csv", "its folder does not exist"),
         ("run gd K=@state.json", "not a parameter"),
         ("run graded.eq --symmetric", "`pos(n)` tells the sites apart"),
-        ("run gd K=3 M=2 --symmetric", "K is 3 and M is 2"),
+        ("run softmax K=3 M=2 --symmetric", "`kron(i,n)` tells the sites apart"),
     ];
     for (line, message) in cases {
         assert_eq!(folder.fail(line, 2, message).stdout, "");

@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use macrodyn_program::patterns;
+use macrodyn_program::Patterns;
 
 use super::{
     declarations,
     listing::{Listing, Style, listing},
 };
 use crate::{
-    language::{Diagnostic, Errors, formula::Line, tree::Form},
+    language::{Diagnostic, Errors, formula::Line, sites::site_groups, tree::Form},
     lower::System,
-    tensor::reduce::pattern_name,
 };
 
 /// Whether the equations and the outputs have a closed form for every average.
@@ -75,14 +74,15 @@ fn reduced(system: &System) -> Result<String, Errors> {
     }
     let listing = listing(system, true, Style { states_parameters: true, ..Style::PLAIN }, |_| false)?;
     require_closed(system, &listing)?;
-    let sites = model.sizes.iter().take(1).map(|size| format!("size {} = {};", size.head.name, size.value));
+    let groups = site_groups(model);
+    let firsts = model.sizes.iter().zip(&groups).filter(|own| own.1.group.is_some()).unique_by(|own| own.1.group);
+    let sites = firsts.map(|(size, _)| format!("size {} = {};", size.head.name, size.value));
     let parameters = model.parameters.iter().filter(|parameter| parameter.value.constant().is_some());
     let tensors = model.tensors.iter().map(|tensor| {
         let keyword = if tensor.constant { "const" } else { "state" };
-        patterns(tensor.head.indices.len())
-            .iter()
-            .map(|pattern| format!("{keyword} {};", pattern_name(&tensor.head.name, pattern)))
-            .join(" ")
+        let axes = model.ranges(&tensor.head).into_iter().map(|size| groups[size]).collect_vec();
+        let names = Patterns(&axes).all().map(|pattern| Patterns(&axes).name(&tensor.head.name, &pattern));
+        names.map(|name| format!("{keyword} {name};")).join(" ")
     });
     let declarations =
         sites.chain(parameters.map(|parameter| declarations::parameter(model, parameter))).chain(tensors).join("\n");

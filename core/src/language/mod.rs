@@ -4,6 +4,7 @@ pub mod check;
 mod diagnostic;
 pub mod formula;
 mod notation;
+pub mod sites;
 mod source;
 pub mod syntax;
 #[allow(missing_docs, reason = "its items are named as the language names them")]

@@ -12,6 +12,7 @@ mod reduction;
 mod roots;
 mod solve;
 mod spectral;
+mod symmetric;
 mod system;
 
 use std::collections::{HashMap, HashSet};

@@ -9,7 +9,7 @@ use super::{
     Compiled, Options, PREPARE, Pending, Scheduler, exchange::exchanges, layout::stored, routines::Routines, spectra,
 };
 use crate::{
-    language::Diagnostic,
+    language::{Diagnostic, sites::site_groups},
     limits,
     lower::System,
     schedule,
@@ -61,7 +61,7 @@ pub fn assemble(
     scheduler.allocate(layout.direction_slot() + locks);
     let places: HashMap<_, _> = system.tensor_order().into_iter().zip(0..).collect();
     let tensors = layout.tensors().collect_vec();
-    let mut inits = Vec::new();
+    let (mut inits, sites) = (Vec::new(), layout.site_symmetric.then(|| site_groups(system.model)));
     for number in init_order(system)? {
         let tensor: usize = places[&number];
         let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();
@@ -78,6 +78,7 @@ pub fn assemble(
             tensor,
             draws,
             system.parameters_read(&[system.inits[number]]),
+            sites.as_ref().is_some_and(|sites| system.kron_across(system.inits[number], sites).is_some()),
             scheduler.init(&roots.inits[tensor]),
         ));
     }
@@ -130,10 +131,16 @@ pub fn assemble(
         spectra,
         workspace: scheduler.workspace,
         work: whole_work(graph, &roots.rhs) as usize,
-        has_fixed_sites: layout.site_symmetric && !graph.unrolled.is_empty(),
+        fixed_groups: graph.unrolled.iter().filter_map(|&size| layout.sizes.get(size)?.group).unique().collect(),
         inits: inits
             .into_iter()
-            .map(|(tensor, draws, parameters, pending)| Init { tensor, draws, parameters, routine: routine(pending) })
+            .map(|(tensor, draws, parameters, is_averaged, pending)| Init {
+                tensor,
+                draws,
+                parameters,
+                is_averaged,
+                routine: routine(pending),
+            })
             .collect(),
         prepare: sections[PREPARE].clone(),
         rhs: routine(rhs),

@@ -2,10 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use macrodyn_program::{Layout, Parameter, Size, Storage, Tensor};
+use macrodyn_program::{Layout, Parameter, Sites, Size, Storage, Tensor};
 
 use crate::{
-    language::{Diagnostic, tree::Head},
+    language::{
+        Diagnostic,
+        sites::site_groups,
+        tree::{self, Head},
+    },
     limits,
     lower::System,
     tensor::{
@@ -30,12 +34,14 @@ fn running_roots(system: &System) -> Vec<NodeId> {
 
 /// What the compiled model would take and give.
 pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnostic> {
-    let model = system.model;
+    let (model, groups) = (system.model, site_groups(system.model));
     let describe = |head: &Head, storage: Storage, (overlap, levels), next: &mut usize| {
         let storage = if site_symmetric { Storage::Patterns } else { storage };
         let mut shape = model.shape(head);
         shape.truncate(if Option::is_some(&levels) { model.site_indices(head).len() } else { shape.len() });
-        let tensor = Tensor { name: head.name.clone(), shape, storage, offset: *next, overlap, levels };
+        let sizes = model.ranges(head)[..shape.len()].to_vec();
+        let sites = sizes.iter().map(|&size| groups[size]).collect();
+        let tensor = Tensor { name: head.name.clone(), shape, sizes, sites, storage, offset: *next, overlap, levels };
         if !site_symmetric
             && tensor.shape.iter().map(|&extent| extent as f64).product::<f64>() > limits::WORKSPACE as f64
         {
@@ -58,7 +64,7 @@ pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnosti
     for (head, _) in &system.outputs {
         layout.outputs.push(describe(head, Storage::Dense, (None, None), &mut next)?);
     }
-    require_distinct_columns(system, site_symmetric)?;
+    require_distinct_columns(system, &layout)?;
     let read: HashSet<_> = system.parameters_read(&running_roots(system)).into_iter().collect();
     let parameters = model.parameters.iter().enumerate().map(|(at, parameter)| Parameter {
         name: parameter.head.name.clone(),
@@ -66,8 +72,12 @@ pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnosti
         read_during_run: read.contains(&at),
     });
     layout.parameters = parameters.collect();
-    layout.sizes =
-        model.declared_sizes().iter().map(|size| Size { name: size.head.name.clone(), value: size.value }).collect();
+    let size = |(size, sites): (&tree::Size, &Sites)| Size {
+        name: size.head.name.clone(),
+        value: size.value,
+        group: sites.group.filter(|_| site_symmetric),
+    };
+    layout.sizes = model.declared_sizes().iter().zip(&groups).map(size).collect();
     layout.families = model
         .families
         .iter()
@@ -78,14 +88,18 @@ pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnosti
 }
 
 /// Refuses a name such as `Q_1_2` beside `Q[i,k]`, which a curve could not tell from a component.
-fn require_distinct_columns(system: &System, site_symmetric: bool) -> Result<(), Diagnostic> {
+fn require_distinct_columns(system: &System, layout: &Layout) -> Result<(), Diagnostic> {
+    let is_pair = |head: &Head| {
+        let mut tensors = layout.outputs.iter().chain(&layout.states);
+        head.indices.len() == 2 && tensors.any(|own| own.name == head.name && own.patterns().are_of_one_group())
+    };
     let states = system.model.tensors.iter().filter(|tensor| !tensor.constant).map(|state| &state.head);
     let heads: HashMap<_, _> =
         states.chain(system.outputs.iter().map(|output| output.0)).map(|head| (head.name.as_str(), head)).collect();
     let clash = |head: &&Head| {
         head.name.match_indices('_').find_map(|(cut, _)| {
             let (tensor, marks) = (heads.get(&head.name[..cut])?, head.name[cut + 1..].split('_'));
-            let is_component = if site_symmetric && tensor.indices.len() == 2 {
+            let is_component = if layout.site_symmetric && is_pair(tensor) {
                 marks.eq(["diag"]) || head.name[cut..] == *"_off"
             } else {
                 marks.clone().all(|mark| mark.parse::<usize>().is_ok_and(|site| site > 0))

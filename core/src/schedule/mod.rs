@@ -213,7 +213,7 @@ impl<'a> Scheduler<'a> {
             graph,
             layout,
             inputs: HashMap::new(),
-            workspace: layout.sites_slot() + 1,
+            workspace: layout.direction_slot(),
             systems: Vec::new(),
             unroll_limit: unroll_limit as f64,
             values: Vec::new(),

@@ -9,9 +9,9 @@ use super::{
     switches,
 };
 use crate::{
-    language::Diagnostic,
+    language::{Diagnostic, sites::site_groups},
     lower::{Roots, System},
-    tensor::{Graph, Leaf, NodeId, TooLarge, reduce::reduce},
+    tensor::{Graph, Leaf, NodeId, TooLarge},
 };
 
 pub struct Routines {
@@ -26,11 +26,9 @@ pub struct Routines {
 
 impl Routines {
     pub fn new(system: &System, layout: &Layout) -> Result<Self, TooLarge> {
-        let mut roots = system.roots();
-        let mut graph = if layout.site_symmetric {
-            reduce(&system.graph, roots.lists().collect(), true)?
-        } else {
-            system.graph.clone()
+        let (mut graph, mut roots) = match layout.site_symmetric {
+            true => system.reduced(&site_groups(system.model), true)?,
+            false => (system.graph.clone(), system.roots()),
         };
         roots.switches = switches::in_time(&mut graph, &[&roots.rhs[..], &roots.stop].concat())?;
         roots.stop.extend(switches::of_condition(&mut graph, &roots.stop));

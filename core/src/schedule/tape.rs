@@ -191,7 +191,7 @@ fn of_roots(graph: &Graph, roots: &[NodeId], layout: &Layout, slots: &HashMap<Le
         .filter_map(|node| Some((graph.as_leaf(&graph.whole(node))?, stored(node))))
         .collect();
     let slot = |leaf, at: &[usize]| match leaf {
-        Leaf::Size(_) => layout.site_symmetric.then(|| layout.sites_slot()),
+        Leaf::Size(size) => layout.size_slot(size),
         Leaf::Time => Some(layout.time_slot()),
         Leaf::Parameter(parameter) => Some(layout.parameter_slot(parameter)),
         Leaf::IsSet(parameter) => Some(layout.is_set_slot(parameter)),

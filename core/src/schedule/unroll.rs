@@ -92,7 +92,7 @@ impl Scheduler<'_> {
         let slot = match leaf {
             Leaf::Pi => return self.number(std::f64::consts::PI),
             Leaf::Position => return self.number(at[0] as f64 + 1.0),
-            Leaf::Size(_) if self.layout.site_symmetric => self.layout.sites_slot(),
+            Leaf::Size(size) if let Some(slot) = self.layout.size_slot(size) => slot,
             Leaf::Size(size) => return self.number(self.graph.extents[size] as f64),
             Leaf::Time => self.layout.time_slot(),
             Leaf::Parameter(parameter) => self.layout.parameter_slot(parameter),

@@ -4,7 +4,7 @@ use std::{fmt, path::Path};
 
 use itertools::Itertools;
 use macrodyn_integral::levels::{Grid, Level};
-use macrodyn_program::{Storage, Tensor, patterns};
+use macrodyn_program::{Patterns, Sites, Storage, Tensor};
 use macrodyn_solver::{Densities, Point, Start, Values};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::{Map, Value, json};
@@ -138,7 +138,13 @@ fn number(value: &Value, name: &str, at: &[usize]) -> Result<f64, String> {
 }
 
 fn pattern_names(rank: usize) -> Vec<String> {
-    patterns(rank).iter().map(|pattern| Storage::Patterns.suffix(pattern)).collect()
+    let sites = vec![Sites::permuted(0); rank];
+    Patterns(&sites).all().map(|pattern| Patterns(&sites).suffix(&pattern)).collect()
+}
+
+/// The indices in a key such as `1_1_2`, counted from 0.
+fn component(key: &str) -> Option<Vec<usize>> {
+    key.split('_').map(|mark| mark.parse::<usize>().ok()?.checked_sub(1)).collect()
 }
 
 fn values(value: &Value, name: &str) -> Result<Values, String> {
@@ -154,12 +160,19 @@ fn values(value: &Value, name: &str) -> Result<Values, String> {
             let fits =
                 |keys: &Vec<String>| keys.len() == entries.len() && keys.iter().all(|key| entries.contains_key(key));
             let keys = (2..=macrodyn_core::limits::RANK).map(pattern_names).find(fits);
-            let keys = keys.ok_or_else(|| {
-                format!("`{name}` must have just the entries \"diag\" and \"off\", or be a list of rows")
+            let entry = |key: &String| number(&entries[key], &format!("{name}.{key}"), &[]);
+            if let Some(keys) = keys {
+                return Ok(Values::Patterns(keys.iter().map(entry).try_collect()?));
+            }
+            let firsts: Option<Vec<_>> = entries.keys().map(|key| component(key)).collect();
+            let firsts = firsts.filter(|own| !own.is_empty()).ok_or_else(|| {
+                format!(
+                    "`{name}` must have just the entries \"diag\" and \"off\", or one such as \"1_1_2\" for each pattern, \
+                     or be a list of rows"
+                )
             })?;
-            Ok(Values::Patterns(
-                keys.iter().map(|key| number(&entries[key], &format!("{name}.{key}"), &[])).try_collect()?,
-            ))
+            let values: Vec<_> = entries.keys().map(entry).try_collect()?;
+            Ok(Values::Components(firsts.into_iter().zip(values).collect()))
         }
         _ => Ok(number(value, name, &[])?.into()),
     }
@@ -196,7 +209,9 @@ pub(crate) fn tensors_to_json<'t>(tensors: impl IntoIterator<Item = &'t Tensor>,
 fn tensor_to_json(tensor: &Tensor, stored: &[f64]) -> Value {
     match (tensor.storage, stored) {
         (Storage::Patterns, &[only]) => only.into(),
-        (Storage::Patterns, _) => pattern_names(tensor.shape.len()).into_iter().zip(stored.iter().copied()).collect(),
+        (Storage::Patterns, _) => {
+            tensor.patterns().all().map(|at| tensor.patterns().suffix(&at)).zip(stored.iter().copied()).collect()
+        }
         _ => nested(tensor, stored, &[]),
     }
 }
@@ -210,8 +225,11 @@ fn values_to_json(values: &Values) -> Option<Value> {
     let (tensor, numbers) = match values {
         Values::Full(shape, numbers) => (Tensor::plain(shape.clone(), Storage::Dense), numbers),
         Values::Patterns(numbers) => {
-            let rank = (0..=macrodyn_core::limits::RANK).find(|&rank| patterns(rank).len() == numbers.len())?;
+            let rank = (0..=macrodyn_core::limits::RANK).find(|&rank| pattern_names(rank).len() == numbers.len())?;
             (Tensor::plain(vec![1; rank], Storage::Patterns), numbers)
+        }
+        Values::Components(given) => {
+            return Some(given.iter().map(|(at, value)| (at.iter().map(|site| site + 1).join("_"), *value)).collect());
         }
         _ => return None,
     };

@@ -32,7 +32,7 @@ impl ModelBuilder {
         self.require_effect(code.system.program())?;
         let parameters = &code.system.layout().parameters;
         let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
-        let mut problem = solver::problem(&code.system, &defaults, None).start(self.start.clone()).seed(self.seed);
+        let mut problem = solver::problem(&code.system, &defaults, &[]).start(self.start.clone()).seed(self.seed);
         problem = problem.at_dimension(self.dimension()?, Some(code.band.clone()));
         let mut schedules = Vec::new();
         for file @ (name, _) in &self.files_set().collect_vec() {
@@ -54,12 +54,14 @@ impl ModelBuilder {
     /// A site-symmetric state has no shapes, so a later stage would fall back to the default size.
     fn unstated_size(&self, model: &compiler::Model) -> Option<String> {
         let tensors = self.start.tensors();
-        let size = tensors.iter().find_map(|(name, _)| model.sizes_of(name)?.first().copied())?;
-        let is_stated =
-            self.names_set().contains(size) || tensors.iter().any(|(_, values)| matches!(values, Values::Full(..)));
-        (!is_stated).then(|| {
-            format!("the state does not give {size}, so the model's default is used; set it, as in {size}=100")
-        })
+        let first = tensors.iter().find_map(|(name, _)| model.sizes_of(name)?.first().copied())?;
+        // A tensor with fewer patterns than equal sizes would give it has come from sizes that differ.
+        let is_apart = |values: &Values| !matches!(values, Values::Patterns(own) if own.len() > 1);
+        let apart = tensors.iter().filter(|own| is_apart(&own.1)).filter_map(|own| model.sizes_of(&own.0));
+        let mut sizes = std::iter::once(first).chain(apart.filter(|own| own.len() > 1).flatten());
+        let has_shapes = tensors.iter().any(|(_, values)| matches!(values, Values::Full(..)));
+        let size = sizes.find(|size| !has_shapes && !self.names_set().contains(size))?;
+        Some(format!("the state does not give {size}, so the model's default is used; set it, as in {size}=100"))
     }
 
     /// Refuses a setting that only the `init`s of given tensors would have read.

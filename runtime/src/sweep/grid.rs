@@ -1,7 +1,7 @@
 //! The points of a sweep, and the compiled models that they share.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::PathBuf,
     sync::{Arc, Mutex, OnceLock},
 };
@@ -104,20 +104,22 @@ impl Grid {
         Ok(record::inputs(&self.builder, &self.builder_at(&self.point(0).choices).checked()?.sources, &schedules))
     }
 
-    /// The layout at each set of sizes at which there is one. They are all alike in the site-symmetric form.
+    /// The layout at each set of sizes at which there is one. In the site-symmetric form, one for each grouping of them.
     pub fn layouts(&self, is_simulated: bool) -> impl Iterator<Item = Layout> {
         let count = |axis: &Axis| if axis.kind == Some(Settable::Size) { axis.values.len() } else { 1 };
-        let is_symmetric = self.builder.options.site_symmetric;
+        let (is_symmetric, mut groupings) = (self.builder.options.site_symmetric, HashSet::new());
         let layout = move |choices: Vec<usize>| {
             let mut model = self.builder_at(&choices).checked().ok()?;
             let estimates = if is_simulated { compiler::estimate_outputs(&mut model).len() } else { 0 };
             let model = if is_simulated { model.without_equations() } else { model };
+            if is_symmetric && !groupings.insert(compiler::require_site_symmetry(&model).ok()?) {
+                return None;
+            }
             let mut layout = compiler::layout(&compiler::lower(&model).ok()?, is_symmetric).ok()?.whole();
             layout.states.truncate(layout.states.len() - estimates);
             Some(layout)
         };
-        let layouts = self.axes.iter().map(|axis| 0..count(axis)).multi_cartesian_product().filter_map(layout);
-        layouts.take(if is_symmetric { 1 } else { usize::MAX })
+        self.axes.iter().map(|axis| 0..count(axis)).multi_cartesian_product().filter_map(layout)
     }
 
     /// The model that a point shares with all that differ from it only in numbers that no spectrum reads.

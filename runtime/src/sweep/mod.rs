@@ -2,6 +2,7 @@
 
 mod axis;
 mod coordinator;
+mod forms;
 mod grid;
 mod journal;
 mod lock;

@@ -10,7 +10,11 @@ use macrodyn_program::Layout;
 use macrodyn_solver::deviation_names;
 use serde_json::Value;
 
-use super::{journal::Entries, task::Outcome};
+use super::{
+    forms::{Form, refine},
+    journal::Entries,
+    task::Outcome,
+};
 use crate::{
     error::Error,
     io::{
@@ -47,6 +51,8 @@ pub struct Header {
     endings: &'static [&'static str],
     /// The place of each of the model's columns.
     places: HashMap<String, usize>,
+    /// The site-symmetric forms of the points, if they have several.
+    forms: Vec<Form>,
 }
 
 /// A layout with the components that any of some have.
@@ -54,6 +60,7 @@ pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
     let widen = |mut widest: Layout, other: Layout| {
         let pairs = widest.outputs.iter_mut().zip(other.outputs).chain(widest.states.iter_mut().zip(other.states));
         for (tensor, other) in pairs {
+            refine(&mut tensor.sites, &other.sites);
             tensor.shape.iter_mut().zip(other.shape).for_each(|(extent, other)| *extent = other.max(*extent));
         }
         widest
@@ -84,16 +91,40 @@ impl Header {
             layout,
             endings,
             places: of_model.into_iter().zip(first..).collect(),
+            forms: Vec::new(),
         }
     }
 
+    /// The same for points with these site-symmetric layouts.
+    pub fn with_forms(self, layouts: &[Layout]) -> Self {
+        let forms = layouts.iter().filter(|_| layouts.len() > 1).map(|own| Form::new(own, &self.layout)).collect();
+        Self { forms, ..self }
+    }
+
+    /// The table's places of a point's numbers, each with its place in the point's rows.
+    fn places_of(&self, outcome: &Outcome) -> Vec<(usize, usize)> {
+        let first = self.names.len() - 1 - self.places.len();
+        let forms = self.forms.iter().filter(|own| outcome.columns.starts_with(&own.columns));
+        let Some(Form { columns, sources }) = forms.max_by_key(|own| own.columns.len()) else {
+            return (self.keys..first).chain(outcome.columns.iter().map(|name| self.places[name])).zip(0..).collect();
+        };
+        // The columns come again with each ending.
+        let starts = (0..outcome.columns.len()).step_by(columns.len()).map(|own| own + first - self.keys);
+        let of_model = starts
+            .cartesian_product(sources)
+            .zip(first..)
+            .filter_map(|((start, source), place)| Some((place, start + (*source)?)));
+        (self.keys..first).zip(0..).chain(of_model).collect()
+    }
+
     fn rows<'t>(&'t self, keys: &'t [Value], outcome: &'t Outcome) -> impl Iterator<Item = Vec<Value>> {
-        let before_model = self.keys..self.names.len() - 1 - self.places.len();
-        let places = before_model.chain(outcome.columns.iter().map(|name| self.places[name])).collect_vec();
+        let places = self.places_of(outcome);
         outcome.rows.iter().enumerate().map(move |(number, row)| {
             let mut cells = keys.to_vec();
             cells.resize(self.names.len(), Value::Null);
-            places.iter().zip(row).for_each(|(&place, &value)| cells[place] = value.into());
+            for &(place, source) in places.iter().filter(|own| own.1 < row.len()) {
+                cells[place] = row[source].into();
+            }
             if number + 1 == outcome.rows.len() {
                 cells[self.names.len() - 1] = outcome.failure.clone().into();
             }

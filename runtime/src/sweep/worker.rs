@@ -120,10 +120,10 @@ impl Worker {
                 + 2;
             points as f64 * self.job.rows() as f64 * columns as f64 > limits::CURVE_NUMBERS as f64
         };
-        let layout = table::widest(
-            grid.layouts(matches!(self.job.task, Task::Simulate(_)))
-                .take_while_inclusive(|layout| !is_too_large(layout)),
-        );
+        let mut forms = Vec::new();
+        let layouts = grid.layouts(matches!(self.job.task, Task::Simulate(_)));
+        let layouts = layouts.inspect(|own| forms.extend(own.site_symmetric.then(|| own.clone())));
+        let layout = table::widest(layouts.take_while_inclusive(|layout| !is_too_large(layout)));
         if is_too_large(&layout) {
             return Err(Error::Setting(format!(
                 "the table would have more than the limit of {} numbers; keep fewer rows of each point, \
@@ -131,7 +131,7 @@ impl Worker {
                 limits::CURVE_NUMBERS
             )));
         }
-        Ok(Header::new(grid.keys(), self.job.columns(), layout, endings))
+        Ok(Header::new(grid.keys(), self.job.columns(), layout, endings).with_forms(&forms))
     }
 
     /// Starts the first and the last point. What neither accepts is a mistake in the sweep, and no failure of a point.

@@ -10,6 +10,7 @@ use super::{
     checks::{Findings, Outcome, Scope},
     sizes::{self, Sides},
     statement::{Identity, Place},
+    symmetry::Groups,
 };
 use crate::{Error, ModelBuilder};
 
@@ -95,12 +96,12 @@ impl ModelBuilder {
             // A sum over few sites is no match for a size that reads as many.
             forms.extend(coverages.iter().all(|coverage| coverage.turning.is_empty()).then_some(small));
         }
-        let is_symmetric = self.options.site_symmetric;
-        let states = [(start, false)].into_iter().chain(is_symmetric.then_some((None, true)));
+        let groups = self.options.site_symmetric.then(|| Groups::of([own]));
+        let states = [(start, None)].into_iter().chain(groups.iter().map(|own| (None, Some(own))));
         let mut first = None;
-        for (models, (start, is_symmetric)) in forms.iter().cartesian_product(states) {
+        for (models, (start, groups)) in forms.iter().cartesian_product(states) {
             let mut findings = Findings::of_agreement();
-            let scope = Scope { seed: self.seed, held: &held, is_symmetric, start, ..Scope::default() };
+            let scope = Scope { seed: self.seed, held: &held, groups, start, ..Scope::default() };
             let mut agreement = Agreement::default();
             if findings.compare_at(models.iter().collect(), identities, &scope, f64::INFINITY)?.is_none() {
                 let subjects = identities.iter().map(|identity| identity.sides[0].1.title(own).0);

@@ -12,6 +12,7 @@ mod quadrature;
 mod reads;
 mod sizes;
 mod statement;
+mod symmetry;
 mod trial;
 
 use itertools::Itertools;
@@ -21,6 +22,7 @@ use self::{
     checks::{Findings, Scope},
     sizes::{Round, Sizes, WORK},
     statement::{Identity, Place},
+    symmetry::Groups,
     trial::Length,
 };
 use crate::{Error, ModelBuilder, verdict::Report};
@@ -81,7 +83,9 @@ impl Verifier {
             compiler::lower(&model.without_equations())?;
         }
         let held = builders.iter().flat_map(ModelBuilder::names_held).collect_vec();
-        let sizes = Sizes::new(&builders, &defaults, &held);
+        let groups = self.own.options.site_symmetric.then(|| Groups::of(&defaults));
+        let sizes = Sizes::new(&builders, &defaults, &held, groups.as_ref());
+        let scope = Scope { held: &held, groups: groups.as_ref(), ..Scope::default() };
         let mut findings = Findings::new(!self.is_thorough);
         let (mut tried, mut first, mut too_large) = (Vec::new(), None, Vec::new());
         // Lengths that a round cannot take go to the next.
@@ -95,7 +99,7 @@ impl Verifier {
             let (label, ruled) = (sizes::label(&models), ruled(&models)?);
             let all = models.iter().chain(&ruled).collect_vec();
             let identities = self.identities(&all, &mut findings.report.notes)?;
-            if !self.check_at(all, &identities, &held, Some(&lengths), &mut findings)? {
+            if !self.check_at(all, &identities, &scope, Some(&lengths), &mut findings)? {
                 too_large.push(label);
                 continue;
             }
@@ -119,7 +123,7 @@ impl Verifier {
             let is_ruled = identities.iter().any(|identity| identity.sides[1].0 == models.len());
             let ruled = if is_ruled { self::ruled(&models)? } else { None };
             let label = sizes::label(&models);
-            if !self.check_at(models.iter().chain(&ruled).collect(), &identities, &held, None, &mut findings)? {
+            if !self.check_at(models.iter().chain(&ruled).collect(), &identities, &scope, None, &mut findings)? {
                 too_large.push(label);
             } else if let Some(posed) = sizes::posed(&models[0]) {
                 findings.report.notes.push(format!("at {posed} an evaluation takes too long, so fewer sites stood in"));
@@ -171,7 +175,7 @@ impl Verifier {
         &self,
         models: Vec<&Model>,
         identities: &[Identity],
-        held: &[&str],
+        scope: &Scope,
         lengths: Option<&[Length]>,
         findings: &mut Findings,
     ) -> Result<bool, Error> {
@@ -179,12 +183,10 @@ impl Verifier {
         let ruled = models.last().copied().filter(|_| own.has_updates()).unwrap_or(own);
         let scope = Scope {
             seed: self.seed.wrapping_mul(SEEDS).wrapping_add(findings.report.sizes.len() as u64),
-            held,
-            is_symmetric: self.own.options.site_symmetric,
-            start: None,
             lengths: lengths.unwrap_or_default(),
             is_glance: lengths.is_none(),
             checks_compiler: self.is_thorough && lengths.is_some_and(|lengths| !lengths.is_empty()),
+            ..*scope
         };
         let work = if scope.is_glance { sizes::WIDEST_WORK } else { WORK };
         let Some(setup) = findings.compare_at(models, identities, &scope, work)? else { return Ok(false) };

@@ -8,6 +8,7 @@ use macrodyn_core::{Coverage, Model, Sizing, Tables};
 
 use super::{
     statement::{self, Identity, Place, Side},
+    symmetry::Groups,
     trial::Length,
 };
 use crate::{Error, ModelBuilder};
@@ -41,7 +42,8 @@ pub struct Sizes<'a> {
     builders: &'a [ModelBuilder],
     /// Each with the model's own value.
     free: Vec<(&'a str, usize)>,
-    are_equal: bool,
+    /// For each of those, the number of the value that it takes. Sizes that are permuted together share one.
+    places: Vec<usize>,
     are_some_held: bool,
 }
 
@@ -65,13 +67,22 @@ pub fn posing_as(mut model: Model, other: &Model) -> Model {
 }
 
 impl<'a> Sizes<'a> {
-    pub fn new(builders: &'a [ModelBuilder], defaults: &'a [Model], held: &[&str]) -> Self {
+    pub fn new(builders: &'a [ModelBuilder], defaults: &'a [Model], held: &[&str], groups: Option<&Groups>) -> Self {
         let (held, free): (Vec<_>, Vec<_>) = defaults
             .iter()
             .flat_map(Model::size_values)
             .unique_by(|size| size.0)
             .partition(|size| held.contains(&size.0));
-        Self { builders, free, are_equal: builders[0].options.site_symmetric, are_some_held: !held.is_empty() }
+        let mut firsts: Vec<&str> = Vec::new();
+        let place = |&(name, _): &(&'a str, usize)| {
+            let known = groups.and_then(|groups| firsts.iter().position(|first| groups.go_together(first, name)));
+            known.unwrap_or_else(|| {
+                firsts.push(name);
+                firsts.len() - 1
+            })
+        };
+        let places = free.iter().map(place).collect();
+        Self { builders, free, places, are_some_held: !held.is_empty() }
     }
 
     fn exactly(&self, values: &[usize]) -> Option<Vec<Model>> {
@@ -89,11 +100,10 @@ impl<'a> Sizes<'a> {
     pub fn common(&self) -> impl Iterator<Item = Round> {
         let mut rounds: IndexMap<Vec<usize>, Vec<Length>> = IndexMap::new();
         for (number, (pattern, lengths)) in COMMON.into_iter().enumerate() {
-            let pattern = if self.are_equal { &pattern[..1] } else { pattern };
             // Each further three sizes take the pattern from another start, so that no two are always equal.
             let value =
                 |place: usize| pattern[(place + number * (place / 3) + number / 2 * (place / 9)) % pattern.len()];
-            rounds.entry((0..self.free.len()).map(value).collect()).or_default().extend(lengths);
+            rounds.entry(self.places.iter().copied().map(value).collect()).or_default().extend(lengths);
         }
         let own = self.free.iter().map(|size| size.1).collect_vec();
         rounds.entry(own).or_default();
@@ -168,9 +178,9 @@ impl<'a> Sizes<'a> {
                 sizings.extend(widths.chain(turning));
             }
             for mut sizing in sizings {
-                for sizes in [&mut sizing.values, &mut sizing.extents].into_iter().filter(|_| self.are_equal) {
-                    let largest = sizes.iter().copied().max().unwrap_or(1);
-                    sizes.fill(largest);
+                for sizes in [&mut sizing.values, &mut sizing.extents] {
+                    let largest = self.places.iter().zip(sizes.iter().copied()).into_grouping_map().max();
+                    *sizes = self.places.iter().map(|place| largest[place]).collect();
                 }
                 if !tried.contains(&sizing.values) {
                     let round = rounds.entry(sizing).or_default();

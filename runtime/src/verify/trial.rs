@@ -11,12 +11,13 @@ use macrodyn_program::{Distribution, components};
 use macrodyn_solver::{Point, draw, nalgebra::DMatrix, short};
 use rustc_hash::FxHashMap;
 
-use super::evaluate::{Coefficients, Formulas, Leaf, Vector, levels};
+use super::{
+    evaluate::{Coefficients, Formulas, Leaf, Vector, levels},
+    symmetry::Blocks,
+};
 
 /// The least dimension of the vectors, which is also more than their number.
 const DIMENSION: usize = 24;
-/// Site-symmetric vectors have this many components for each site, and as many that all sites share.
-const BLOCK: usize = 6;
 /// The trials before this one are tame. Later ones go to extremes, to reach the branches of conditions.
 pub const TAME: usize = 6;
 
@@ -50,8 +51,8 @@ pub struct Setup<'a> {
     pub thresholds: Vec<f64>,
     /// The names that stand in them.
     pub compared: Vec<String>,
-    /// The number of sites, if the states are to be site-symmetric.
-    pub sites: Option<usize>,
+    /// The space of the vectors, if the states are to be site-symmetric.
+    pub blocks: Option<Blocks>,
     /// Whether anything that is compared depends on N.
     pub reads_dimension: bool,
     /// The values of the constants, if they are not to be drawn. It may have more sites than the models.
@@ -65,7 +66,7 @@ pub struct Trial<'a> {
     setup: &'a Setup<'a>,
     number: usize,
     pub dimension: usize,
-    sites: Option<usize>,
+    blocks: Option<&'a Blocks>,
     /// The typical length of a vector.
     length: f64,
     /// How far apart the vectors of different families are that have the same indices.
@@ -83,10 +84,11 @@ pub fn vector_count(model: &Model) -> usize {
 impl<'a> Trial<'a> {
     pub fn new(setup: &'a Setup, number: usize) -> Self {
         let least = setup.models.iter().map(|model| vector_count(model) * 3 / 2).fold(DIMENSION, usize::max);
-        let (sites, dimension) = (setup.sites, setup.sites.map_or(least, |sites| BLOCK * (sites + 1)) + number % TAME);
+        let blocks = setup.blocks.as_ref();
+        let dimension = blocks.map_or(least, Blocks::dimension) + number % TAME;
         let vectors =
             RefCell::new(setup.start.map(|start| fixed_vectors(setup.models[0], start, dimension)).unwrap_or_default());
-        let mut trial = Self { setup, number, dimension, sites, length: 1.0, distance: 1.0, draw: 0, vectors };
+        let mut trial = Self { setup, number, dimension, blocks, length: 1.0, distance: 1.0, draw: 0, vectors };
         (trial.length, trial.distance) = match number {
             ..TAME => ([1.0, 0.5, 2.0][number % 3], [1.0, 0.3][number / 3]),
             _ => (
@@ -104,12 +106,12 @@ impl<'a> Trial<'a> {
 
     /// Vectors in a space of few dimensions, over which one can integrate.
     pub fn flat(setup: &'a Setup, dimension: usize, length: Length, draw: usize) -> Self {
-        Self { dimension, sites: None, length: length.values()[1], draw, ..Self::new(setup, 0) }
+        Self { dimension, blocks: None, length: length.values()[1], draw, ..Self::new(setup, 0) }
     }
 
     /// The same with vectors of two dimensions, unless they must be site-symmetric or have given overlaps.
     pub fn in_a_plane(&self) -> Option<Self> {
-        let is_free = self.sites.is_none() && self.setup.start.is_none();
+        let is_free = self.blocks.is_none() && self.setup.start.is_none();
         is_free.then(|| Self { dimension: 2, vectors: RefCell::default(), ..*self })
     }
 
@@ -166,19 +168,15 @@ impl<'a> Trial<'a> {
         }
     }
 
-    fn vector(&self, family: &str, at: &[usize]) -> Rc<[f64]> {
+    fn vector(&self, model: &Model, family: &str, at: &[usize]) -> Rc<[f64]> {
         let new = || {
+            let head = &model.families.iter().find(|own| own.head.name == family).expect("it is the model's").head;
+            let keys = self.blocks.map(|own| own.keys(model, head, at));
             let scale = self.length / (self.dimension as f64).sqrt();
             let component = |component: usize| {
-                let at = match self.sites {
+                let at = match &keys {
                     None => [at, &[component + self.draw * self.dimension]].concat(),
-                    // The block of a site has the same numbers in each vector that names the site in the same way.
-                    Some(sites) => {
-                        let site = component / BLOCK;
-                        let named = at.iter().map(|&own| usize::from(own == site));
-                        let place = if site < sites { component % BLOCK } else { BLOCK + component };
-                        [pattern(at), named.collect(), vec![place]].concat()
-                    }
+                    Some(key) => key(component),
                 };
                 let (shared, own) = (self.normal("all families", &at), self.normal(family, &at));
                 scale * ((1.0 - self.distance.powi(2)).sqrt() * shared + self.distance * own)
@@ -192,7 +190,7 @@ impl<'a> Trial<'a> {
     pub fn components(&self, model: &Model, vector: Vector) -> Rc<[f64]> {
         let (name, at) = vector.named(model);
         let whole = match vector {
-            Vector::Declared(..) => self.vector(name, &at),
+            Vector::Declared(..) => self.vector(model, name, &at),
             Vector::Input(..) => {
                 let draw = || (0..self.dimension).map(|axis| self.normal(name, &[&at[..], &[axis]].concat())).collect();
                 self.vectors.borrow_mut().entry((name.to_owned(), at.to_vec())).or_insert_with(draw).clone()
@@ -219,10 +217,12 @@ impl<'a> Trial<'a> {
         if let Some(families) = tensor.overlap {
             let [rows, columns] = <[usize; 2]>::from(families).map(|family| &model.families[family].head);
             let (row, column) = at.split_at(rows.indices.len());
-            return dot(&self.vector(&rows.name, row), &self.vector(&columns.name, column));
+            return dot(&self.vector(model, &rows.name, row), &self.vector(model, &columns.name, column));
         }
-        let at = if tensor.symmetric { at.iter().copied().sorted().collect() } else { at.to_vec() };
-        let at = if self.sites.is_some() { pattern(&at) } else { at };
+        let pattern =
+            |at: &[usize]| self.blocks.map_or_else(|| at.to_vec(), |own| own.pattern(model, &tensor.head, at));
+        let (row, column) = at.split_at(if tensor.symmetric { at.len() / 2 } else { 0 });
+        let at = pattern(at).min(pattern(&[column, row].concat()));
         let size = if self.number < TAME {
             0.2 + 0.7 * self.uniform(name, &at)
         } else {
@@ -312,9 +312,4 @@ fn fixed_vectors(model: &Model, start: &Point, dimension: usize) -> Vectors {
     let vector = |row: usize| (0..dimension).map(|axis| root(row, axis).unwrap_or(0.0)).collect();
     let name = |family: usize| model.families[family].head.name.clone();
     members.iter().enumerate().map(|(row, (family, at))| ((name(*family), at.clone()), vector(row))).collect()
-}
-
-/// Each index as the place where its value first stands.
-fn pattern(at: &[usize]) -> Vec<usize> {
-    at.iter().map(|site| at.iter().take_while(|other| *other != site).count()).collect()
 }

@@ -1,6 +1,6 @@
 //! The columns that runs at finite N report, and their means and spreads.
 
-use macrodyn_program::{Layout, Storage, Tensor, components};
+use macrodyn_program::{Layout, Tensor, components};
 
 /// Welford's running means and sums of squared deviations.
 pub struct Moments {
@@ -38,11 +38,12 @@ impl Moments {
 }
 
 /// The reported columns: each with its name, and the places among the outputs and the state that it is the mean of.
-pub fn columns(layout: &Layout, site_symmetric: bool) -> Vec<(String, Vec<usize>)> {
+/// They are those of the same tensors in `shown`, which may be the site-symmetric form.
+pub fn columns(layout: &Layout, shown: &Layout) -> Vec<(String, Vec<usize>)> {
     let states = layout.states.iter().map(|state| (state, layout.output_len()));
     let of_tensor = |(tensor, first): (&Tensor, usize)| {
         let shown =
-            Tensor { storage: if site_symmetric { Storage::Patterns } else { tensor.storage }, ..tensor.clone() };
+            shown.outputs.iter().chain(&shown.states).find(|own| own.name == tensor.name).unwrap_or(tensor).whole();
         let mut columns: Vec<_> = shown.column_names().into_iter().map(|name| (name, Vec::new())).collect();
         for at in components(&tensor.shape) {
             columns[shown.position(&at)].1.push(first + tensor.offset + tensor.position(&at));

@@ -47,6 +47,11 @@ fn first_of(firsts: &[usize], mut slot: usize) -> usize {
     slot
 }
 
+/// Whether an index is one of a pattern, and so names no site of its own.
+fn is_permuted(tensor: &Tensor, axis: usize) -> bool {
+    tensor.storage == Storage::Patterns && tensor.sites[axis].group.is_some()
+}
+
 /// The sites of one size, with the starting values of the states and the constants.
 struct Sites<'s> {
     exchange: &'s Exchange,
@@ -76,22 +81,32 @@ impl Sites<'_> {
     /// The sets of two or more sites that may be equal, since they have the same values with every site of other sizes.
     fn classes(&self) -> Vec<Vec<usize>> {
         let Some((tensor, axes)) = self.indexed().next() else { return Vec::new() };
-        if tensor.storage == Storage::Patterns {
-            return vec![(0..self.tensors.iter().map(|own| own.shape.len()).max().unwrap_or(0)).collect()];
+        if self.indexed().any(|(tensor, axes)| axes.iter().any(|&axis| is_permuted(tensor, axis))) {
+            // The sites of a size in full cannot be exchanged along with those of a pattern.
+            let mut all = self.indexed().flat_map(|(tensor, axes)| axes.iter().map(|&axis| is_permuted(tensor, axis)));
+            let rank = self.tensors.iter().map(|own| own.shape.len()).max().unwrap_or(0);
+            return Vec::from_iter(all.all_equal().then(|| (0..rank).collect()));
         }
         let mut signatures = vec![0_u64; tensor.shape[axes[0]]];
         for (tensor, axes) in self.indexed() {
+            let mut sign = |at: &[usize]| {
+                if axes.iter().all(|&axis| at[axis] == at[axes[0]]) {
+                    let (site, mut hasher) = (at[axes[0]], DefaultHasher::new());
+                    (signatures[site], (self.values[tensor.offset + tensor.position(at)] + 0.0).to_bits())
+                        .hash(&mut hasher);
+                    signatures[site] = hasher.finish();
+                }
+            };
+            if tensor.storage == Storage::Patterns {
+                tensor.patterns().all().for_each(|at| sign(&at));
+                continue;
+            }
             let strides = macrodyn_program::strides(&tensor.shape);
             let mut at = vec![0; strides.len()];
             for flat in 0..tensor.shape.iter().product() {
                 itertools::izip!(&mut at, &strides, &tensor.shape)
                     .for_each(|(at, stride, extent)| *at = flat / stride % extent);
-                if axes.iter().all(|&axis| at[axis] == at[axes[0]]) {
-                    let (site, mut hasher) = (at[axes[0]], DefaultHasher::new());
-                    (signatures[site], (self.values[tensor.offset + tensor.position(&at)] + 0.0).to_bits())
-                        .hash(&mut hasher);
-                    signatures[site] = hasher.finish();
-                }
+                sign(&at);
             }
         }
         let sorted = (0..signatures.len()).sorted_by_key(|&site| signatures[site]).collect_vec();
@@ -105,7 +120,7 @@ impl Sites<'_> {
         let mut images = Vec::new();
         for (tensor, axes) in self.indexed() {
             // In a pattern, the new labels are ones that no index of another size has.
-            let offset = if tensor.storage == Storage::Patterns { tensor.shape.len() } else { 0 };
+            let offset = if is_permuted(tensor, axes[0]) { tensor.shape.len() } else { 0 };
             for (slot, at) in tensor.slots().zip(tensor.stored_components()) {
                 let mut image = at.clone();
                 for class in classes {

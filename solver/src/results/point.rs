@@ -123,10 +123,12 @@ impl Point {
         Some(DMatrix::from_row_slice(tensor.side(), values.len() / tensor.side(), values.as_slice()))
     }
 
-    /// A tensor with two indices, of the site-symmetric form.
+    /// A tensor of the site-symmetric form with two indices, which are permuted together.
     pub fn site_matrix(&self, name: &str) -> Option<SiteMatrix> {
         match self.tensor(name)? {
-            (Tensor { storage: Storage::Patterns, .. }, &[diag, off]) => Some(SiteMatrix { diag, off }),
+            (own @ Tensor { storage: Storage::Patterns, .. }, &[diag, off]) if own.patterns().are_of_one_group() => {
+                Some(SiteMatrix { diag, off })
+            }
             _ => None,
         }
     }

@@ -154,7 +154,9 @@ impl<'a> Simulation<'a> {
             Err(Error::NotFinite { .. }) => evaluator.start_point(),
             point => point?,
         };
-        Ok((point, evaluator.warnings().to_vec()))
+        let symmetric = self.symmetric.as_ref().map(Problem::evaluator).transpose()?;
+        let warnings = symmetric.iter().chain([&evaluator]).flat_map(Evaluator::warnings);
+        Ok((point, warnings.unique().cloned().collect()))
     }
 
     /// Holds real vectors at the start, and averages N times the step of each stored component over some examples.
@@ -202,7 +204,7 @@ impl<'a> Simulation<'a> {
             layout.states.truncate(layout.states.len() - self.estimates);
             layout
         });
-        let (start, columns) = (self.problem.setup.start.alpha, columns(&full, self.symmetric.is_some()));
+        let (start, columns) = (self.problem.setup.start.alpha, columns(&full, &layout));
         let has_stop = self.problem.setup.system.program().stop.len > 0;
         let end = self.times.checked_end(start, 1 + 3 * columns.len(), has_stop)?;
         let names = self.column_names(columns.iter().map(|column| column.0.clone()).collect())?;

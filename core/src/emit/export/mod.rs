@@ -161,8 +161,9 @@ impl<'a> Export<'a> {
         ];
         let procedures = results.map(|results| Procedure::giving(results, &statements));
 
-        let mut sizes = layout.sizes.iter().map(|size| (size.name.clone(), size.value)).collect_vec();
-        let sites = sizes.extract_if(.., |_| layout.site_symmetric).map(|(name, value)| (name, value as f64));
+        let fixed = layout.sizes.iter().filter(|_| !layout.site_symmetric);
+        let mut sizes = fixed.map(|size| (size.name.clone(), size.value)).collect_vec();
+        let sites = layout.groups().map(|size| (size.name.clone(), size.value as f64));
         let numbers = layout.parameters.iter().filter_map(|own| Some((own.name.clone(), own.default?)));
         let mut parameters =
             sites.chain(numbers).map(|(name, value)| (Array::number(&name, 0), vec![value])).collect_vec();

@@ -1,7 +1,7 @@
 //! The formula that defines one tensor of a listing.
 
 use itertools::Itertools;
-use macrodyn_program::{Function, patterns};
+use macrodyn_program::Function;
 use num_traits::Signed;
 
 use super::{Listing, Scope};
@@ -14,7 +14,7 @@ use crate::{
     },
     rational::integer,
     stack::deep,
-    tensor::{Index, Leaf, Node, NodeId, Operation, Ref, Term, Var, reduce::pattern_name},
+    tensor::{Index, Leaf, Node, NodeId, Operation, Ref, Term, Var},
 };
 
 /// A longer chain of `and`, `or` and `not` is cut into lines.
@@ -43,12 +43,14 @@ impl Listing<'_> {
             return left;
         }
         match self.graph.node(tensor.node).clone() {
-            Node::Leaf(Leaf::State(own) | Leaf::Constant(own)) if self.is_reduced && !self.model.is_of_grid(own) => {
-                let head = &self.model.tensors[own].head;
+            Node::Leaf(Leaf::State(own) | Leaf::Constant(own))
+                if !self.model.is_of_grid(own)
+                    && let Some(names) = self.pattern_names(&self.model.tensors[own].head) =>
+            {
                 let (pattern, places) =
                     tensor.args.split_at(tensor.args.len() - usize::from(self.graph.has_levels(tensor.node)));
                 let position = if let [Index::Fixed(position)] = pattern { *position } else { 0 };
-                self.symbol(&pattern_name(&head.name, &patterns(head.indices.len())[position]), places, scope)
+                self.symbol(&names[position], places, scope)
             }
             Node::Leaf(leaf) => self.leaf(leaf, &tensor.args, scope),
             Node::View(inner) => self.tensor(&inner.at(&tensor.args), scope),

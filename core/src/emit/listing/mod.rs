@@ -11,7 +11,7 @@ use std::{
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use macrodyn_program::{Function, Integral, patterns};
+use macrodyn_program::{Function, Integral, Patterns, Sites};
 
 pub use self::{
     integrals::{input_names, integral_name, integral_place},
@@ -22,15 +22,12 @@ use crate::{
         Errors,
         check::require_site_symmetry,
         formula::{Formula, Line},
-        tree::{Definition, Model, Role},
+        tree::{Definition, Head, Model, Role},
         written,
     },
     lower::System,
     stack::deep,
-    tensor::{
-        Depends, Graph, Index, LinearSolve, Node, NodeId, Ref, Rewrite, TooLarge, Var,
-        reduce::{pattern_name, reduce},
-    },
+    tensor::{Depends, Graph, Index, LinearSolve, Node, NodeId, Ref, Rewrite, TooLarge, Var},
 };
 
 /// A tensor that is nested deeper than this gets a line of its own.
@@ -61,7 +58,8 @@ impl Style {
 pub struct Listing<'a> {
     model: &'a Model,
     style: Style,
-    is_reduced: bool,
+    /// Those of each size, in the site-symmetric form.
+    sites: Option<Vec<Sites>>,
     graph: Graph,
     pub lines: Vec<Line>,
     /// The index names that the model does not declare, with their sizes.
@@ -86,12 +84,13 @@ pub fn listing<'m>(
     style: Style,
     kept: impl Fn(usize) -> bool,
 ) -> Result<Listing<'m>, Errors> {
-    let (model, mut graph, mut roots) = (system.model, system.graph.clone(), system.roots());
+    let model = system.model;
     let refusal = |cause: TooLarge| Errors::new(vec![cause.into()], &model.sources);
-    if site_symmetric {
-        require_site_symmetry(model)?;
-        graph = reduce(&graph, roots.lists().collect(), style.runs).map_err(refusal)?;
-    }
+    let sites = site_symmetric.then(|| require_site_symmetry(model)).transpose()?;
+    let (graph, roots) = match &sites {
+        Some(sites) => system.reduced(sites, style.runs).map_err(refusal)?,
+        None => (system.graph.clone(), system.roots()),
+    };
     let mut heads = system.outputs.iter().map(|output| ("output", output.0)).collect_vec();
     heads.extend(model.tensors.iter().filter_map(|tensor| Some(("d", &tensor.derivative.as_ref()?.head))));
     let mut roots_shown = [roots.outputs, roots.rhs].concat();
@@ -99,18 +98,15 @@ pub fn listing<'m>(
         heads.extend(system.tensor_order().into_iter().map(|tensor| ("init", &model.tensors[tensor].head)));
         roots_shown.extend(roots.inits.concat());
     }
-    let mut listing = Listing { is_reduced: site_symmetric, ..Listing::new(model, &graph, &roots_shown, style, kept) };
+    let mut listing = Listing { sites, ..Listing::new(model, &graph, &roots_shown, style, kept) };
     // Closed, a mean square no longer shows that it is one.
     let squares = if style.runs { model.mean_squares(system.outputs.iter().map(|own| own.0)) } else { Vec::new() };
-    let lines = heads.into_iter().enumerate().flat_map(|(at, (keyword, head))| match site_symmetric {
-        true => {
-            let (sites, places) = head.indices.split_at(model.site_indices(head).len());
-            patterns(sites.len())
-                .iter()
-                .map(|pattern| (keyword, pattern_name(&head.name, pattern), places, squares.contains(&at)))
-                .collect()
+    let lines = heads.into_iter().enumerate().flat_map(|(at, (keyword, head))| match listing.pattern_names(head) {
+        Some(names) => {
+            let places = &head.indices[model.site_indices(head).len()..];
+            names.into_iter().map(|name| (keyword, name, places, squares.contains(&at))).collect()
         }
-        false => vec![(keyword, head.name.clone(), &head.indices[..], squares.contains(&at))],
+        None => vec![(keyword, head.name.clone(), &head.indices[..], squares.contains(&at))],
     });
     let lines = lines.collect_vec();
     listing.taken.extend(lines.iter().map(|line| line.1.clone()));
@@ -124,6 +120,13 @@ pub fn listing<'m>(
 }
 
 impl<'a> Listing<'a> {
+    /// The names of a tensor's patterns, in the site-symmetric form.
+    fn pattern_names(&self, head: &Head) -> Option<Vec<String>> {
+        let (model, sites) = (self.model, self.sites.as_ref()?);
+        let axes = model.site_indices(head).iter().map(|&index| sites[model.indices[index].size]).collect_vec();
+        Some(Patterns(&axes).all().map(|pattern| Patterns(&axes).name(&head.name, &pattern)).collect())
+    }
+
     /// An empty listing of `roots`, which will not use the names of outputs or of the `kept` definitions.
     pub fn new(model: &'a Model, graph: &Graph, roots: &[NodeId], style: Style, kept: impl Fn(usize) -> bool) -> Self {
         let is_reserved = |(at, own): &(usize, &Definition)| kept(*at) || own.role == Role::Output;
@@ -151,7 +154,7 @@ impl<'a> Listing<'a> {
             applied: HashSet::new(),
             integrals: IndexSet::new(),
             style,
-            is_reduced: false,
+            sites: None,
             defined: graph.names.iter().filter(is_given).map(|(&node, name)| (node, name.clone())).collect(),
             taken: heads.map(|head| head.name.clone()).collect(),
             temporaries: 0,

@@ -3,7 +3,7 @@
 use macrodyn_program::{
     Correlation, Distribution, Draw, Exchange, Function, GatheredSum, Init, Instruction, IntegralResult,
     IntegralTensors, Integrand, IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, PairSum,
-    Parameter, Pass, Profile, Routine, Size, Spectra, Step, Storage, Strided, Tape, Tensor, Watch, Watched,
+    Parameter, Pass, Profile, Routine, Sites, Size, Spectra, Step, Storage, Strided, Tape, Tensor, Watch, Watched,
 };
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
@@ -149,11 +149,12 @@ plain_enums!(Function Storage Distribution Watch Profile);
 
 structs! {
     Layout { site_symmetric, sizes, parameters, states, constants, outputs, families, random }
-    Size { name, value }
+    Size { name, value, group }
+    Sites { group, fixed }
     Parameter { name, default, read_during_run }
-    Tensor { name, shape, storage, offset, overlap, levels }
+    Tensor { name, shape, sizes, sites, storage, offset, overlap, levels }
     Spectra { tape, profiles, names, listed, parameters, break_parameters, are_directions }
-    Init { tensor, draws, parameters, routine }
+    Init { tensor, draws, parameters, is_averaged, routine }
     Draw { distribution, target }
     Exchange { has_deltas, axes }
     Watched { name, kind, moves, routine }

@@ -101,7 +101,7 @@ pub fn items(
                     static SYSTEM: ::std::sync::LazyLock<::macrodyn::internal::System> =
                         ::std::sync::LazyLock::new(generated::system);
                     let (parameters, sites) = self.settings();
-                    ::macrodyn::internal::problem(&SYSTEM, &parameters, sites)
+                    ::macrodyn::internal::problem(&SYSTEM, &parameters, &sites)
                 }
 
                 /// An integration from the model's own start, to be given an end and solved.
@@ -126,11 +126,11 @@ fn parameters(model: &Model, layout: &Layout, name: &Ident) -> (TokenStream, Tok
         fields.push(quote!(#[doc = #description] pub #name: #kind));
         defaults.push(quote!(#name: #default));
     };
-    let mut sites = quote!(None);
-    if let Some(size) = layout.sizes.first().filter(|_| layout.site_symmetric) {
+    let mut sites = Vec::new();
+    for size in layout.groups() {
         let name = identifier(&size.name);
         field(&name, " The number of sites.".to_owned(), quote!(usize), size.value.to_rust());
-        sites = quote!(Some(self.#name));
+        sites.push(quote!(self.#name));
     }
     for (parameter, declared) in layout.parameters.iter().zip(&model.parameters) {
         let (name, written) =
@@ -143,11 +143,11 @@ fn parameters(model: &Model, layout: &Layout, name: &Ident) -> (TokenStream, Tok
             values.push(quote!(self.#name));
         }
     }
-    let count = values.len().to_rust();
+    let (count, groups) = (values.len().to_rust(), sites.len().to_rust());
     let implementation = quote! {
         impl #name {
-            fn settings(&self) -> ([::core::option::Option<f64>; #count], ::core::option::Option<usize>) {
-                ([#(#values),*], #sites)
+            fn settings(&self) -> ([::core::option::Option<f64>; #count], [usize; #groups]) {
+                ([#(#values),*], [#(#sites),*])
             }
         }
 
@@ -164,8 +164,12 @@ fn accessor(tensor: &Tensor) -> TokenStream {
     let (name, text) = (identifier(&tensor.name), &tensor.name);
     let (description, kind, method) = match (tensor.storage, tensor.shape.len()) {
         (_, 0) => ("value", quote!(f64), quote!(scalar)),
-        (Storage::Patterns, 1) => ("value on every site", quote!(f64), quote!(scalar)),
-        (Storage::Patterns, 2) => ("two values", quote!(::macrodyn::SiteMatrix), quote!(site_matrix)),
+        (Storage::Patterns, _) if tensor.column_names() == [text.clone()] => {
+            ("value on every site", quote!(f64), quote!(scalar))
+        }
+        (Storage::Patterns, 2) if tensor.patterns().are_of_one_group() => {
+            ("two values", quote!(::macrodyn::SiteMatrix), quote!(site_matrix))
+        }
         (Storage::Patterns, _) => {
             ("value for each pattern of equal indices", quote!(::macrodyn::nalgebra::DVector<f64>), quote!(vector))
         }
@@ -195,6 +199,7 @@ fn system(compiled: &Compiled) -> TokenStream {
     let parts = [
         (quote!(layout), quote!(Layout), program.layout.to_rust()),
         (quote!(mean_squares), quote!(Vec<usize>), program.mean_squares.to_rust()),
+        (quote!(fixed_groups), quote!(Vec<usize>), program.fixed_groups.to_rust()),
         (quote!(inits), quote!(Vec<Init>), program.inits.to_rust()),
         (quote!(prepare), quote!(Vec<Step>), program.prepare.to_rust()),
         (quote!(rhs), quote!(Routine), program.rhs.to_rust()),
@@ -213,7 +218,6 @@ fn system(compiled: &Compiled) -> TokenStream {
     let fields = parts.iter().map(|(name, ..)| quote!(#name: #name()));
     let functions = parts.iter().map(|(name, kind, value)| quote!(fn #name() -> #kind { #value }));
     let (is_timed, needs_real_overlaps, list_macro) = (program.is_timed, program.needs_real_overlaps, list_macro());
-    let has_fixed_sites = program.has_fixed_sites;
     let [workspace, work, locks, pulses] =
         [program.workspace, program.work, program.locks, program.pulses].map(|count| count.to_rust());
     quote! {
@@ -222,7 +226,7 @@ fn system(compiled: &Compiled) -> TokenStream {
         #list_macro
 
         pub fn system() -> ::macrodyn::internal::System {
-            let program = Program { workspace: #workspace, work: #work, has_fixed_sites: #has_fixed_sites,
+            let program = Program { workspace: #workspace, work: #work,
                 is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, pulses: #pulses, #(#fields,)* adjoint: Adjoint::default() };
             ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
         }

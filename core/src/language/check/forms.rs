@@ -1,10 +1,15 @@
 //! What a checked model needs in order to run, and to have the site-symmetric form.
 
 use itertools::Itertools;
+use macrodyn_program::Sites;
 
-use crate::language::{
-    Diagnostic, Errors,
-    tree::{Expr, Form, Model, Role, Subscript},
+use crate::{
+    language::{
+        Diagnostic, Errors, Span,
+        sites::{singled_out, site_groups},
+        tree::Model,
+    },
+    limits,
 };
 
 /// Checks that every state has an equation of motion.
@@ -23,43 +28,20 @@ pub fn require_equations(model: &Model) -> Result<(), Errors> {
     if errors.is_empty() { Ok(()) } else { Err(Errors::new(errors, &model.sources)) }
 }
 
-/// Checks that nothing in the model tells one site from another.
-pub fn require_site_symmetry(model: &Model) -> Result<(), Errors> {
-    let mut errors = Vec::new();
-    for (first, other) in model
-        .sizes
-        .iter()
-        .take(1)
-        .cartesian_product(model.declared_sizes())
-        .filter(|(first, other)| first.value != other.value)
-    {
-        let values = format!("{} is {} and {} is {}", first.head.name, first.value, other.head.name, other.value);
-        errors.push(Diagnostic::new(
-            other.head.span,
-            format!("the site-symmetric form needs all sizes equal, but {values}"),
-        ));
-    }
-    let lines =
-        model.tensors.iter().flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init)).map(|line| &line.value);
-    let outputs =
-        model.definitions.iter().filter(|definition| definition.role == Role::Output).map(|output| &output.value);
-    let numbers = model
-        .parameters
-        .iter()
-        .map(|parameter| &parameter.value)
-        .chain(model.noises.iter().map(|noise| &noise.argument));
-    let mut pending: Vec<&Expr> =
-        lines.chain(outputs).chain(numbers).chain(model.laws()).chain(&model.stop).chain(model.goal.values()).collect();
-    pending.extend(model.definitions_read(pending.clone()).into_iter().map(|at| &model.definitions[at].value));
-    while let Some(expr) = pending.pop() {
-        pending.extend(expr.children());
-        let is_fixed = |subscript: &Subscript| matches!(subscript, Subscript::Fixed(_));
-        let singles_out = expr.subscripts().iter().any(is_fixed) != matches!(expr.form, Form::Position(_));
-        if singles_out {
-            let message =
-                format!("`{}` tells the sites apart, which the site-symmetric form cannot", model.text(expr.span));
-            errors.push(Diagnostic::new(expr.span, message));
-        }
-    }
-    if errors.is_empty() { Ok(()) } else { Err(Errors::new(errors, &model.sources)) }
+/// Checks that the site-symmetric form has some sites to permute, and few to keep in full. Gives those of each size.
+pub fn require_site_symmetry(model: &Model) -> Result<Vec<Sites>, Errors> {
+    let sites = site_groups(model);
+    let permutes = model.tensors.iter().flat_map(|own| model.ranges(&own.head)).any(|size| sites[size].group.is_some());
+    let refusal = |(size, span): (usize, Span)| {
+        let (own, most) = (&model.sizes[size], limits::SIZE_IN_FULL);
+        let help = match permutes {
+            true if own.value <= most => return None,
+            true => format!("such a size stays in full up to {most}, and {} is {}", own.head.name, own.value),
+            false => "such a size stays in full, and here none is left to permute; use the full form".to_owned(),
+        };
+        let message = format!("`{}` tells the sites apart, which the site-symmetric form cannot", model.text(span));
+        Some(Diagnostic::new(span, message).help(help))
+    };
+    let errors = singled_out(model).into_iter().filter_map(refusal).unique_by(|own| own.span).collect_vec();
+    if errors.is_empty() { Ok(sites) } else { Err(Errors::new(errors, &model.sources)) }
 }

@@ -19,6 +19,7 @@ use super::{
     reads,
     sizes::{WIDEST_WORK, posed},
     statement::{self, Identity, Place},
+    symmetry::{Blocks, Groups},
     trial::{Length, Setup, TAME, Trial},
 };
 use crate::{
@@ -42,7 +43,8 @@ pub struct Scope<'a> {
     pub seed: u64,
     /// The parameters that are not drawn.
     pub held: &'a [&'a str],
-    pub is_symmetric: bool,
+    /// Those whose permutations leave the states unchanged, if they are to be site-symmetric.
+    pub groups: Option<&'a Groups>,
     /// The constants, if they are not drawn.
     pub start: Option<&'a Point>,
     /// Those of the vectors in further trials, and in quadrature.
@@ -198,7 +200,7 @@ impl Findings {
             held: scope.held,
             thresholds: numbers.chain(held.map(|own| &own.value)).filter_map(|own| own.constant()).collect(),
             compared: names.collect(),
-            sites: models[0].size_values().iter().map(|size| size.1).max().filter(|_| scope.is_symmetric),
+            blocks: scope.groups.map(|groups| Blocks::new(groups, &models)),
             reads_dimension: leaves.any(|leaf| matches!(leaf, Leaf::Dimension | Leaf::Dot(Vector::Input(..), _))),
             start: scope.start,
             models: models.clone(),

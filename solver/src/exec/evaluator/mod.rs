@@ -7,7 +7,7 @@ mod random;
 
 use std::{marker::PhantomData, sync::Arc};
 
-use macrodyn_program::{DoubleDouble, Layout, Program, RoutineId, Tensor, Watch};
+use macrodyn_program::{DoubleDouble, Layout, Program, RoutineId, Size, Tensor, Watch};
 use macrodyn_special::VectorLevel;
 
 use super::{
@@ -106,19 +106,17 @@ impl<P: From<Point>> Evaluator<P> {
             }
             machine.workspace[layout.is_set_slot(parameter)] = 1.0;
         }
-        if let Some(own) = setup
-            .system
-            .layout()
-            .sizes
-            .first()
-            .filter(|own| setup.system.program().has_fixed_sites && **own != layout.sizes[0])
-        {
+        let is_fixed = |own: &Size| own.group.is_some_and(|group| setup.system.program().fixed_groups.contains(&group));
+        let mut sizes = setup.system.layout().sizes.iter().zip(&layout.sizes);
+        if let Some((own, _)) = sizes.find(|(own, set)| is_fixed(own) && own != set) {
             return Err(Error::Setting(format!(
                 "a sum inside a function was written out for {} = {}, so the model must be compiled for any other",
                 own.name, own.value
             )));
         }
-        machine.workspace[layout.sites_slot()] = layout.sizes.first().map_or(1.0, |sites| sites.value as f64);
+        for (slot, size) in layout.sizes.iter().enumerate().filter_map(|(at, own)| Some((layout.size_slot(at)?, own))) {
+            machine.workspace[slot] = size.value as f64;
+        }
         let mut evaluator = Self {
             system: setup.system.clone(),
             state_len: layout.state_len(),
@@ -196,8 +194,27 @@ impl<P: From<Point>> Evaluator<P> {
             self.machine
                 .workspace
                 .copy_within(init.routine.result..init.routine.result + init.routine.len, tensor.offset);
+            if init.is_averaged {
+                self.warnings.push(self.averaged_start(tensor));
+            }
         }
         Ok(())
+    }
+
+    /// Tells the start that a tensor has in the place of its `init`.
+    fn averaged_start(&self, tensor: &Tensor) -> String {
+        const SHOWN: usize = 4;
+        let stored = &self.machine.workspace[..self.time_slot];
+        let wholes = self.levels.as_ref().map_or_else(|| stored.to_vec(), |own| own.wholes(&self.layout, stored));
+        let layout = self.levels.as_ref().map_or(&*self.layout, |own| &own.whole);
+        let whole = layout.tensors().find(|own| own.name == tensor.name).expect("it is the layout's own");
+        let values = whole.column_names().into_iter().zip(&wholes[whole.slots()]).take(SHOWN);
+        format!(
+            "the `init` of `{}` pairs the sites of sizes that differ, so the site-symmetric form starts from its mean: {}{}",
+            tensor.name,
+            values.map(|(name, &value)| format!("{name} = {}", short(value))).collect::<Vec<_>>().join(", "),
+            if whole.stored_len() > SHOWN { ", …" } else { "" }
+        )
     }
 
     /// Why a routine's result is not finite, if it is not. Its values are the components of `tensors`.
@@ -312,7 +329,7 @@ impl<P: From<Point>> Evaluator<P> {
     /// The start of the workspace, with the inputs of the last call.
     #[doc(hidden)]
     pub fn inputs(&self) -> &[f64] {
-        &self.machine.workspace[..=self.layout.sites_slot()]
+        &self.machine.workspace[..self.direction_slot]
     }
 
     /// About how many operations one right-hand side takes.

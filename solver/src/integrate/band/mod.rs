@@ -8,6 +8,7 @@ mod lyapunov;
 pub mod noise;
 
 use itertools::Itertools;
+use macrodyn_program::Layout;
 use nalgebra::DMatrix;
 
 use self::{
@@ -131,8 +132,8 @@ impl Band<'_, '_> {
 }
 
 /// Each column as a combination of the outputs and of what fluctuates.
-fn combinations(full: &Setup, linear: &Linearisation, is_symmetric: bool, shares: &[f64]) -> [DMatrix<f64>; 2] {
-    let (columns, outputs) = (columns(&full.layout.whole(), is_symmetric), full.layout.output_len());
+fn combinations(full: &Setup, linear: &Linearisation, shown: &Layout, shares: &[f64]) -> [DMatrix<f64>; 2] {
+    let (columns, outputs) = (columns(&full.layout.whole(), shown), full.layout.output_len());
     let levels = |own: &macrodyn_program::Tensor| {
         let (weights, depth) = (if own.levels.is_some() { shares } else { &[1.0] }, own.depth());
         own.slots().step_by(depth).map(move |first| (first, weights))
@@ -182,7 +183,7 @@ pub fn add_band(
     let (shares, full) = (limit.shares(), with_start(&programs.start, Start::from(&curve.end)));
     let limit = with_start(&programs.sensitivities, Start::from(&limit.start_point()));
     let linear = Linearisation::new(&limit, &full.layout, trajectory, &curve.end)?;
-    let [of_outputs, of_states] = combinations(&full, &linear, setup.layout.site_symmetric, &shares);
+    let [of_outputs, of_states] = combinations(&full, &linear, &setup.layout, &shares);
     let covariance = of_random_start(&limit, &linear, &setup.random_vectors(), &shares);
     let mut linear = linear;
     // The constants are the curve's own, which may have been drawn.
