@@ -135,9 +135,14 @@ def test_corners(text, language, tmp_path):
 
 
 @languages
-@pytest.mark.parametrize("settings", [{"K": 1, "symmetric": True}, {"K": 24}], ids=["one site", "off the stack"])
+@pytest.mark.parametrize(
+    "settings",
+    [{"K": 1, "symmetric": True}, {"K": 24}, {"K": 5, "M": 2, "symmetric": True, "init": {"R": 0.1}}],
+    ids=["one site", "off the stack", "sizes that differ"],
+)
 def test_sizes(settings, language, tmp_path):
-    assert_exports(macrodyn.load("ngd", **settings), language, tmp_path, 1e-9)
+    model = macrodyn.load("ngd", **{name: value for name, value in settings.items() if name != "init"})
+    assert_exports(model, language, tmp_path, 1e-9, init=settings.get("init"))
 
 
 @languages

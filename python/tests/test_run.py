@@ -47,6 +47,23 @@ def test_the_site_symmetric_form_has_the_same_tensors():
         large["Q"]
 
 
+@pytest.mark.parametrize("teachers", ["kron(n,m)", "kron(n,m) * pos(n)"])
+def test_sizes_that_differ_have_the_same_tensors(teachers):
+    model = macrodyn.parse(f"use gd; init T[n,m] = {teachers};", K=3, M=2)
+    with pytest.warns(match="starts from its mean"):
+        first = model.run(1, symmetric=True).final
+    full, reduced = (model.run(5, init=first, symmetric=symmetric) for symmetric in (False, True))
+    assert_close(pickle.loads(pickle.dumps(reduced))["R"], full["R"], 1e-6)
+    assert model.run(1, K=10**6, eta=1e-7, symmetric=True, init={"R": 0}).final["R"].shape == (10**6, 2)
+
+
+def test_a_perturbation_leaves_an_unstable_symmetry():
+    model, equal = GD.set(K=2, M=2, eta=0.7), {"Q": {"diag": 0.25, "off": 0.25}, "R": 0.01}
+    with pytest.warns(match="units 1 and 2 of K"):
+        assert model.run(500, init=equal)["eps_g"][-1] > 0.01
+    assert model.run(500, init=equal, perturb=0.001)["eps_g"][-1] < 1e-6
+
+
 def test_files_are_those_of_the_command(tmp_path):
     GD.run(1, eta=0.9, K=3, seed=1)
     # This one shares the code of that one.

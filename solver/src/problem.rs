@@ -1,6 +1,9 @@
 //! A compiled model with its parameters and its start.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::{
+    marker::PhantomData,
+    sync::{Arc, LazyLock},
+};
 
 use itertools::Itertools;
 use macrodyn_special::VectorLevel;
@@ -18,12 +21,19 @@ use crate::{
     start::Start,
 };
 
+/// A site-symmetric form that holds one site of each group apart. It is compiled when a run first needs it.
+#[doc(hidden)]
+pub type LazyTransverse = LazyLock<Option<System>, Box<dyn FnOnce() -> Option<System> + Send>>;
+
 /// A model with its parameters and its start: all that defines a solution.
 ///
 /// A mistake in building one is reported when it is used.
 #[derive(Clone, Debug)]
 pub struct Problem<P = Point> {
     pub(crate) setup: Setup,
+    /// Whether a run says that it has ended on an unstable symmetry, and what finds that in the site-symmetric form.
+    pub(crate) tells_symmetry: bool,
+    pub(crate) transverse: Option<Arc<LazyTransverse>>,
     view: PhantomData<fn() -> P>,
 }
 
@@ -52,7 +62,7 @@ pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: &[usize]) 
         run: 0,
         band: None,
     };
-    Problem { setup, view: PhantomData }
+    Problem { setup, tells_symmetry: true, transverse: None, view: PhantomData }
 }
 
 impl<P: From<Point>> Problem<P> {
@@ -117,10 +127,18 @@ impl<P: From<Point>> Problem<P> {
         Self { setup: Setup { dimension, band, ..self.setup }, ..self }
     }
 
-    /// The same with no band, for what is no run. There N can only draw the start, and is refused if it does not.
+    /// Gives a site-symmetric form the program that has the modes which break its symmetry.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn transverse(self, transverse: Option<Arc<LazyTransverse>>) -> Self {
+        Self { transverse, ..self }
+    }
+
+    /// The same with no band and no word on symmetry, for what is no run. There N can only draw the start, and is refused if it does not.
     #[doc(hidden)]
     #[must_use]
     pub fn without_band(mut self) -> Self {
+        self.tells_symmetry = false;
         if self.setup.band.take().is_some() && self.setup.dimension.is_some() && self.setup.random_families().is_empty()
         {
             let message = "N has no effect here, since no vector starts at random; `run` and `simulate` take it";
@@ -138,7 +156,8 @@ impl<P: From<Point>> Problem<P> {
 
     /// The same problem with plain [`Point`]s, so that those of different models can share a list.
     pub fn untyped(self) -> Problem {
-        Problem { setup: self.setup, view: PhantomData }
+        let Self { setup, tells_symmetry, transverse, .. } = self;
+        Problem { setup, tells_symmetry, transverse, view: PhantomData }
     }
 
     /// Evaluates the equations at any state.

@@ -37,6 +37,7 @@ pub struct Start {
     pub(crate) alpha: f64,
     pub(crate) tensors: Vec<(String, Values)>,
     pub(crate) densities: Option<Densities>,
+    pub(crate) perturbation: Option<f64>,
 }
 
 /// Where in a spectrum the overlaps of a start lie.
@@ -62,6 +63,18 @@ impl Start {
         self.densities.iter_mut().for_each(|own| own.overlaps.retain(|given| given.0 != name));
         self.tensors.push((name.to_owned(), values.into()));
         self
+    }
+
+    /// Moves each vector that learns by about this part of its length, at random, and each plain state with indices by up
+    /// to this part of its largest component. Units that started alike then differ.
+    #[must_use]
+    pub fn perturb(self, size: f64) -> Self {
+        Self { perturbation: Some(size), ..self }
+    }
+
+    /// The size of that move, if there is one.
+    pub fn perturbation(&self) -> Option<f64> {
+        self.perturbation
     }
 
     #[doc(hidden)]
@@ -138,7 +151,12 @@ impl<P: AsRef<Point>> From<&P> for Start {
             grid: levels.grid.clone(),
             overlaps: point.layout.tensors().filter(|own| own.overlap.is_some()).map(density).collect(),
         });
-        Self { alpha: point.alpha, tensors: point.layout().tensors().map(whole).collect(), densities }
+        Self {
+            alpha: point.alpha,
+            tensors: point.layout().tensors().map(whole).collect(),
+            densities,
+            perturbation: None,
+        }
     }
 }
 

@@ -286,3 +286,5 @@ fn its_plateau_and_its_best_rate_are_those_of_the_full_form() {
     });
     assert_close(&reduced, &full, 1e-6, "the errors");
 }
+#[path = "unstable_symmetry.rs"]
+mod unstable_symmetry;

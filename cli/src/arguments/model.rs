@@ -6,7 +6,7 @@ use clap::Args;
 use macrodyn_runtime::{
     Error, Model, ModelBuilder,
     io::state_file,
-    solver::{self, Problem},
+    solver::{self, Problem, Start},
 };
 
 use crate::{exit::Exit, output, terminal};
@@ -24,6 +24,9 @@ pub struct ModelArguments {
     /// Start from a state file
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
+    /// Move the start at random by about this part, such as 0.001, so that no two units are alike
+    #[arg(long, value_name = "SIZE", allow_negative_numbers = true)]
+    perturb: Option<f64>,
     /// Use up to this many threads, which changes no number [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
@@ -40,7 +43,8 @@ impl ModelArguments {
     pub fn builder(&self) -> Result<ModelBuilder, Exit> {
         let builder = self.settings.iter().fold(ModelBuilder::load(&self.model)?, ModelBuilder::set);
         let builder = if self.symmetric { builder.symmetric() } else { builder };
-        Ok(builder.start(self.init.as_deref().map(state_file::read).transpose()?.unwrap_or_default()))
+        let start = self.init.as_deref().map(state_file::read).transpose()?.unwrap_or_default();
+        Ok(builder.start(self.perturb.into_iter().fold(start, Start::perturb)))
     }
 
     /// Refuses files for the results that the model is read from. A final state may replace the first.

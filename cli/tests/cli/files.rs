@@ -3,6 +3,21 @@
 use crate::{Folder, column};
 
 #[test]
+fn each_command_takes_a_perturbed_start() {
+    let folder = Folder::with(&[("equal.json", r#"{"Q": {"diag": 0.25, "off": 0.25}, "R": 0.01}"#)]);
+    let model = "gd K=2 M=2 --init equal.json";
+    let first =
+        |command: &str, rest: &str| column(&folder.succeed(&format!("{command} {model} --at 0 {rest}")), "R_1_2")[0];
+    let moved = first("run", "--perturb 0.01");
+    assert!(first("run", "") == 0.01 && (1e-6..0.02).contains(&(moved - 0.01).abs()));
+    assert_eq!(first("sweep", "--perturb 0.01"), moved);
+    assert!((first("simulate", "--perturb 0.01") - moved).abs() < 1e-12);
+    assert!(folder.succeed(&format!("expand {model} --perturb 0.01 --to python")).contains(&moved.to_string()));
+    folder.fail("run gd --perturb -1", 2, "a perturbation must be above 0 and at most 1, not -1");
+    folder.fail("verify gd --perturb 0.1", 2, "it takes no starting state");
+}
+
+#[test]
 fn one_stage_hands_over_to_the_next() {
     let folder = Folder::with(&[]);
     for form in ["", "--symmetric"] {

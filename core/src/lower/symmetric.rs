@@ -3,9 +3,26 @@
 use macrodyn_program::{Function, Sites};
 
 use super::{Roots, System};
-use crate::tensor::{Graph, Leaf, Node, NodeId, Poly, Ref, Rewrite, TooLarge, reduce::reduce};
+use crate::{
+    language::sites::site_groups,
+    tensor::{Graph, Leaf, Node, NodeId, Poly, Ref, Rewrite, TooLarge, reduce::reduce},
+};
 
 impl System<'_> {
+    /// The equations alone, whose site-symmetric form permutes all sites of each group but the first. It has the modes in
+    /// which one site differs from the others.
+    #[must_use]
+    pub fn with_first_sites_apart(mut self) -> Self {
+        self.graph.held_sites = 1;
+        Self { outputs: Vec::new(), stop: None, objective: Vec::new(), ..self }
+    }
+
+    /// How the site-symmetric form treats each size.
+    pub(crate) fn sites(&self) -> Vec<Sites> {
+        let held = |own: Sites| own.group.map_or(own, |_| Sites { fixed: self.graph.held_sites, ..own });
+        site_groups(self.model).into_iter().map(held).collect()
+    }
+
     /// The graph of the patterns, and its roots. `is_guarded` keeps a pattern that needs more sites than there are from spoiling any.
     pub(crate) fn reduced(&self, sites: &[Sites], is_guarded: bool) -> Result<(Graph, Roots), TooLarge> {
         let (mut graph, mut roots) = (self.graph.clone(), self.roots());

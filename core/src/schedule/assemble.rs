@@ -9,7 +9,7 @@ use super::{
     Compiled, Options, PREPARE, Pending, Scheduler, exchange::exchanges, layout::stored, routines::Routines, spectra,
 };
 use crate::{
-    language::{Diagnostic, sites::site_groups},
+    language::Diagnostic,
     limits,
     lower::System,
     schedule,
@@ -61,7 +61,7 @@ pub fn assemble(
     scheduler.allocate(layout.direction_slot() + locks);
     let places: HashMap<_, _> = system.tensor_order().into_iter().zip(0..).collect();
     let tensors = layout.tensors().collect_vec();
-    let (mut inits, sites) = (Vec::new(), layout.site_symmetric.then(|| site_groups(system.model)));
+    let (mut inits, sites) = (Vec::new(), layout.site_symmetric.then(|| system.sites()));
     for number in init_order(system)? {
         let tensor: usize = places[&number];
         let drawn = system.graph.reachable_with(&[system.inits[number]], Depends::DRAWS).into_iter();

@@ -7,7 +7,6 @@ use macrodyn_program::{Layout, Parameter, Sites, Size, Storage, Tensor};
 use crate::{
     language::{
         Diagnostic,
-        sites::site_groups,
         tree::{self, Head},
     },
     limits,
@@ -34,7 +33,7 @@ fn running_roots(system: &System) -> Vec<NodeId> {
 
 /// What the compiled model would take and give.
 pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnostic> {
-    let (model, groups) = (system.model, site_groups(system.model));
+    let (model, groups) = (system.model, system.sites());
     let describe = |head: &Head, storage: Storage, (overlap, levels), next: &mut usize| {
         let storage = if site_symmetric { Storage::Patterns } else { storage };
         let mut shape = model.shape(head);

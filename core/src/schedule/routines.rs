@@ -9,7 +9,7 @@ use super::{
     switches,
 };
 use crate::{
-    language::{Diagnostic, sites::site_groups},
+    language::Diagnostic,
     lower::{Roots, System},
     tensor::{Graph, Leaf, NodeId, TooLarge},
 };
@@ -27,7 +27,7 @@ pub struct Routines {
 impl Routines {
     pub fn new(system: &System, layout: &Layout) -> Result<Self, TooLarge> {
         let (mut graph, mut roots) = match layout.site_symmetric {
-            true => system.reduced(&site_groups(system.model), true)?,
+            true => system.reduced(&system.sites(), true)?,
             false => (system.graph.clone(), system.roots()),
         };
         roots.switches = switches::in_time(&mut graph, &[&roots.rhs[..], &roots.stop].concat())?;

@@ -78,6 +78,8 @@ pub struct Graph {
     pub origins: HashMap<Arc<Integrand>, IntegralOrigin>,
     /// The sizes over which a sum has been written out, so that the graph holds for their present values only.
     pub unrolled: BTreeSet<usize>,
+    /// So many of the first sites of each size are held apart from the others, in the site-symmetric form.
+    pub held_sites: usize,
     next_variable: u32,
     factors_handled: usize,
     /// The count of factors past which the algebra is too large.
@@ -94,6 +96,7 @@ impl Graph {
             integrals: IndexSet::new(),
             origins: HashMap::new(),
             unrolled: BTreeSet::new(),
+            held_sites: 0,
             next_variable: Var::FIRST_FRESH,
             factors_handled: 0,
             allowance: limits::ALGEBRA,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use macrodyn_core::Source;
 use macrodyn_solver::{LazyBand, Optimisation, Problem, Run, Search, System};
 
-use super::builder::ModelBuilder;
+use super::{builder::ModelBuilder, transverse::LazyTransverse};
 
 /// A model in machine code, with the settings that it was compiled with.
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub(crate) struct Code {
     pub sources: Vec<Source>,
     pub warnings: Vec<String>,
     pub band: Arc<LazyBand>,
+    pub transverse: Option<Arc<LazyTransverse>>,
 }
 
 impl Code {

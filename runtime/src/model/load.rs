@@ -9,6 +9,7 @@ use super::{
     builder::ModelBuilder,
     compiled::{Code, Model},
     finite,
+    transverse::lazy_transverse,
 };
 use crate::{error::Error, jit};
 
@@ -24,7 +25,14 @@ impl ModelBuilder {
         let tapes = move || compiler::tapes(&compiler::lower(&model).ok()?, &options);
         let system = System::with_tapes(compiled.program, code, tapes);
         let warnings = self.unstated_size(checked).into_iter().collect();
-        self.bind(Code { system, sources: checked.sources.clone(), warnings, band: finite::lazy_band(checked.clone()) })
+        let transverse = self.options.site_symmetric.then(|| lazy_transverse(checked));
+        self.bind(Code {
+            system,
+            sources: checked.sources.clone(),
+            warnings,
+            band: finite::lazy_band(checked.clone()),
+            transverse,
+        })
     }
 
     /// Gives some code this model's start and schedules.
@@ -33,7 +41,7 @@ impl ModelBuilder {
         let parameters = &code.system.layout().parameters;
         let defaults = parameters.iter().map(|parameter| parameter.default).collect_vec();
         let mut problem = solver::problem(&code.system, &defaults, &[]).start(self.start.clone()).seed(self.seed);
-        problem = problem.at_dimension(self.dimension()?, Some(code.band.clone()));
+        problem = problem.at_dimension(self.dimension()?, Some(code.band.clone())).transverse(code.transverse.clone());
         let mut schedules = Vec::new();
         for file @ (name, _) in &self.files_set().collect_vec() {
             let is_list =

@@ -6,3 +6,4 @@ pub mod compiled;
 pub mod finite;
 mod load;
 mod texts;
+mod transverse;

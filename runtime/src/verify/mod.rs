@@ -155,7 +155,7 @@ impl Verifier {
     /// The model, and the one that it is held against, each with all the settings that it has a name for.
     fn builders(&self) -> Result<Vec<ModelBuilder>, Error> {
         self.own.refuse_dimension()?;
-        if !self.own.start.tensors().is_empty() {
+        if !self.own.start.tensors().is_empty() || self.own.start.perturbation().is_some() {
             return Err(Error::Setting("states are drawn to verify a model, so it takes no starting state".to_owned()));
         }
         let Some(other) = &self.other else { return Ok(vec![self.own.clone()]) };

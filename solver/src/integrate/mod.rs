@@ -19,9 +19,10 @@ mod stuck;
 pub mod symmetry;
 mod tolerance;
 pub mod trajectory;
+mod unstable;
 mod zeros;
 
-use std::{marker::PhantomData, ops::ControlFlow};
+use std::{marker::PhantomData, ops::ControlFlow, sync::Arc};
 
 use macrodyn_program::DoubleDouble;
 use nalgebra::DMatrix;
@@ -42,7 +43,7 @@ use crate::{
     limits,
     numerics::real::Real,
     overlaps,
-    problem::Problem,
+    problem::{LazyTransverse, Problem},
     progress::{Progress, Watcher},
     results::{curve::Curve, point::Point},
 };
@@ -51,6 +52,9 @@ use crate::{
 #[must_use]
 pub struct Run<'a, P = Point> {
     setup: Setup,
+    /// As in [`Problem`].
+    tells_symmetry: bool,
+    transverse: Option<Arc<LazyTransverse>>,
     options: Integration,
     condition: Option<Condition<'a>>,
     watcher: Option<Watcher<'a>>,
@@ -60,7 +64,16 @@ pub struct Run<'a, P = Point> {
 impl<P: From<Point>> Problem<P> {
     /// An integration, to be given an end and solved.
     pub fn run<'a>(self) -> Run<'a, P> {
-        Run { setup: self.setup, options: Integration::default(), condition: None, watcher: None, view: PhantomData }
+        let Self { setup, tells_symmetry, transverse, .. } = self;
+        Run {
+            setup,
+            tells_symmetry,
+            transverse,
+            options: Integration::default(),
+            condition: None,
+            watcher: None,
+            view: PhantomData,
+        }
     }
 }
 
@@ -105,8 +118,10 @@ impl<'a, P: From<Point>> Run<'a, P> {
 
     /// Integrates. If the run fails on the way, [`Error::Failed`] holds the rows that it had.
     pub fn solve(self) -> Result<Curve<P>, Error> {
-        let Self { setup, options, condition, watcher, .. } = self;
-        Run { setup, options, condition, watcher, view: PhantomData }.with_spread().map(Curve::cast)
+        let Self { setup, tells_symmetry, transverse, options, condition, watcher, .. } = self;
+        Run { setup, tells_symmetry, transverse, options, condition, watcher, view: PhantomData }
+            .with_spread()
+            .map(Curve::cast)
     }
 }
 
@@ -122,8 +137,15 @@ impl<'a> Run<'a> {
         if let (Err(refusal), false) = (programs, is_drawn) {
             return Err(refusal.clone());
         }
-        let mut curve = self.rows_and_states(None)?;
-        curve.warnings.extend((is_random && !is_drawn).then(|| stuck::warning(&self.setup, &curve.end)).flatten());
+        let is_limit = is_random && !is_drawn;
+        let mut curve = match self.rows_and_states(None) {
+            Err(Error::Failed(mut failure)) if failure.alpha >= limits::HORIZON => {
+                failure.curve.warnings.extend(self.why_stuck(&failure.curve, is_limit));
+                return Err(Error::Failed(failure));
+            }
+            outcome => outcome?,
+        };
+        curve.warnings.extend(self.why_stuck(&curve, is_limit));
         curve
             .warnings
             .extend(programs.err().map(|why| format!("the start is drawn, but there are no `_sd` columns: {why}")));
@@ -136,6 +158,13 @@ impl<'a> Run<'a> {
             Ok(()) => Ok(curve),
             Err(fault) => Err(Error::Failed(Box::new(Failure { alpha: end, reason: fault.to_string(), curve }))),
         }
+    }
+
+    /// The unstable symmetry that a run has ended on, if any. `is_limit` says that its random vectors are those of infinite N.
+    fn why_stuck(&self, curve: &Curve, is_limit: bool) -> Option<String> {
+        is_limit.then(|| stuck::warning(&self.setup, &curve.end)).flatten().or_else(|| {
+            self.tells_symmetry.then(|| unstable::warning(&self.setup, self.transverse.as_deref(), curve))?
+        })
     }
 
     /// Integrates, and keeps the state at all times if there is a place for that.

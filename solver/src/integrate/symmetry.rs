@@ -12,27 +12,59 @@ use crate::exec::evaluator::Evaluator;
 /// The classes of sites that are tried one by one, where they are not all symmetric.
 const CLASSES: usize = 64;
 
+/// Sites that start alike.
+pub struct Class {
+    /// The sizes that they belong to.
+    pub sizes: Vec<usize>,
+    /// Empty if they are all those of the site-symmetric form.
+    pub sites: Vec<usize>,
+    /// The slots of the state that stay equal for that.
+    pub pairs: Vec<(usize, usize)>,
+}
+
+/// Those of an evaluator's start.
+pub fn classes(evaluator: &Evaluator) -> Vec<Class> {
+    let (layout, start) = (evaluator.layout(), evaluator.start().1);
+    let values = [start, &evaluator.inputs()[start.len()..layout.time_slot()]].concat();
+    let exchanges = evaluator.system().program().exchanges.iter();
+    let mut classes = exchanges
+        .flat_map(|exchange| Sites { exchange, tensors: layout.tensors().collect(), values: &values }.equalities())
+        .collect_vec();
+    classes.iter_mut().for_each(|own| own.pairs.retain(|pair| pair.0 < start.len() && pair.0 != pair.1));
+    classes.retain(|own| !own.pairs.is_empty());
+    classes
+}
+
 #[derive(Clone, Default)]
 pub struct Symmetry {
-    /// Each component that has an equal before it, and the first such.
+    /// Each component that takes the value of another, and that other.
     copies: Vec<(usize, usize)>,
 }
 
 impl Symmetry {
     /// That of an evaluator's start.
     pub fn of(evaluator: &Evaluator) -> Self {
-        let (layout, start) = (evaluator.layout(), evaluator.start().1);
-        let values = [start, &evaluator.inputs()[start.len()..layout.time_slot()]].concat();
-        let mut firsts = (0..start.len()).collect_vec();
-        for exchange in &evaluator.system().program().exchanges {
-            let sites = Sites { exchange, tensors: layout.tensors().collect(), values: &values };
-            for (slot, image) in sites.equalities().into_iter().filter(|pair| pair.0 < start.len()) {
-                let roots = [slot, image].map(|own| first_of(&firsts, own));
-                firsts[roots[0].max(roots[1])] = roots[0].min(roots[1]);
-            }
+        Self::new(evaluator.start().1.len(), &classes(evaluator))
+    }
+
+    /// Each component of a state of this length is a copy of the first that is equal to it.
+    pub fn new(len: usize, classes: &[Class]) -> Self {
+        let mut firsts = (0..len).collect_vec();
+        for &(slot, image) in classes.iter().flat_map(|own| &own.pairs) {
+            let roots = [slot, image].map(|own| first_of(&firsts, own));
+            firsts[roots[0].max(roots[1])] = roots[0].min(roots[1]);
         }
-        let copies = (0..start.len()).map(|slot| (slot, first_of(&firsts, slot)));
+        let copies = (0..len).map(|slot| (slot, first_of(&firsts, slot)));
         Self { copies: copies.filter(|pair| pair.0 != pair.1).collect() }
+    }
+
+    pub fn of_copies(copies: Vec<(usize, usize)>) -> Self {
+        Self { copies }
+    }
+
+    /// How many components are copies.
+    pub fn copies(&self) -> usize {
+        self.copies.len()
     }
 
     pub fn impose<T: Copy>(&self, vector: &mut [T]) {
@@ -64,18 +96,20 @@ impl Sites<'_> {
         self.tensors.iter().copied().zip(&self.exchange.axes).filter(|own| !own.1.is_empty())
     }
 
-    /// Pairs of slots that stay equal.
-    fn equalities(&self) -> Vec<(usize, usize)> {
+    /// The classes whose slots stay equal.
+    fn equalities(&self) -> Vec<Class> {
         let classes = self.classes();
         let of = |classes: &[Vec<usize>]| {
             let merged = (!self.exchange.has_deltas).then(|| self.images(classes, true)).flatten();
-            merged.or_else(|| self.images(classes, false))
+            let pairs = merged.or_else(|| self.images(classes, false))?;
+            let axes = || self.indexed().flat_map(|(tensor, axes)| axes.iter().map(move |&axis| (tensor, axis)));
+            let sizes = axes().map(|(tensor, axis)| tensor.sizes[axis]).unique().collect();
+            let sites =
+                if axes().any(|(tensor, axis)| is_permuted(tensor, axis)) { Vec::new() } else { classes[0].clone() };
+            Some(Class { sizes, sites, pairs })
         };
-        if classes.is_empty() {
-            return Vec::new();
-        }
-        let alone = || classes.chunks(1).take(CLASSES).filter_map(of).flatten().collect_vec();
-        if classes.len() <= CLASSES { alone() } else { of(&classes).unwrap_or_else(alone) }
+        let alone = || classes.chunks(1).take(CLASSES).filter_map(of).collect_vec();
+        if classes.len() <= CLASSES { alone() } else { of(&classes).map_or_else(alone, |own| vec![own]) }
     }
 
     /// The sets of two or more sites that may be equal, since they have the same values with every site of other sizes.

@@ -36,6 +36,9 @@ pub fn require_site_symmetry(model: &Model) -> Result<Vec<Sites>, Errors> {
         let (own, most) = (&model.sizes[size], limits::SIZE_IN_FULL);
         let help = match permutes {
             true if own.value <= most => return None,
+            _ if ["_diag", "_off"].iter().any(|end| model.text(span).ends_with(end)) => {
+                "sizes that differ have no diagonal here; name a component, as in `R_1_1`".to_owned()
+            }
             true => format!("such a size stays in full up to {most}, and {} is {}", own.head.name, own.value),
             false => "such a size stays in full, and here none is left to permute; use the full form".to_owned(),
         };

@@ -2,6 +2,7 @@
 
 mod derivatives;
 mod levels;
+mod perturbation;
 mod precision;
 mod random;
 
@@ -161,6 +162,7 @@ impl<P: From<Point>> Evaluator<P> {
         if setup.system.program().spectra.as_ref().is_some_and(|own| !own.are_directions) {
             overlaps::check_levels(layout, &self.machine.workspace)?;
         }
+        start.perturbation.map_or(Ok(()), |size| self.perturb_start(setup, size))?;
         self.start.1 = self.machine.workspace[..self.state_len].to_vec();
         self.prepare();
         self.impossible_noise(start.alpha, &self.start.1.clone()).map_or(Ok(()), |reason| Err(Error::Setting(reason)))
