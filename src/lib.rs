@@ -22,7 +22,7 @@
 //! ```
 //!
 //! With the `runtime` feature, `runtime::ModelBuilder` compiles a model from text with no rustc.
-//! With the `plot` feature, `plot::Figure` draws curves.
+//! With the `plot` feature, `plot::Figure` draws curves, and `plot::HeatMap` grids.
 
 /// Compiles a model to a struct whose fields are its parameters.
 ///
@@ -40,9 +40,9 @@ pub use macrodyn_macros::model;
 #[cfg(feature = "plot")]
 pub use macrodyn_plot as plot;
 pub use macrodyn_solver::{
-    By, Curve, Error, Evaluator, Failure, FixedPoint, MacroModel, Means, Ode, Optimisation, Optimum, Point, Problem,
-    Progress, Run, Schedule, Search, Simulation, SiteMatrix, Solver, Start, Statistics, StoppingTimes, Values, diffsol,
-    nalgebra,
+    Bifurcation, BifurcationKind, Branch, BranchEnd, By, Constraint, Continuation, Curve, Equilibrium, Error,
+    Evaluator, Failure, FixedPoint, MacroModel, Means, Ode, Optimisation, Optimum, Point, Problem, Progress, Run,
+    Schedule, Search, Simulation, SiteMatrix, Solver, Start, Statistics, StoppingTimes, Values, diffsol, nalgebra,
 };
 
 /// Models that are compiled from text while the program runs.

@@ -7,6 +7,7 @@ mod signals;
 mod terminal;
 
 mod exit;
+mod picture;
 mod progress;
 
 mod output;

@@ -5,10 +5,9 @@ use std::{
     path::PathBuf,
 };
 
-use macrodyn_plot::Figure;
 use macrodyn_runtime::io::files::{canonical_path, check_writable, write_atomically};
 
-use crate::exit::Exit;
+use crate::{exit::Exit, picture::Picture};
 
 /// Writes to standard output. A closed pipe is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Exit> {
@@ -39,7 +38,7 @@ impl Format {
     }
 
     /// Writes a figure in this format, which is that of a picture.
-    pub fn draw(self, figure: &Figure, file: &mut dyn Write) -> io::Result<()> {
+    pub fn draw(self, figure: &dyn Picture, file: &mut dyn Write) -> io::Result<()> {
         let bytes = if self == Self::Png { figure.png() } else { figure.svg().map(String::into_bytes) };
         file.write_all(&bytes.map_err(io::Error::other)?)
     }

@@ -5,7 +5,11 @@ use std::io::{self, IsTerminal, Write};
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
     drawing::suits_log_scale,
-    io::{curve_file, json::Record},
+    io::{
+        curve_file,
+        json::Record,
+        selection::{Selection, picked},
+    },
     solver::short,
 };
 use serde_json::Value;
@@ -24,6 +28,8 @@ pub struct Results<'a> {
     pub title: String,
     pub columns: &'a [String],
     pub rows: &'a [Vec<f64>],
+    /// Those to write, and to show.
+    pub selection: &'a Selection,
     /// How many columns after the first are worth showing: the outputs, or the states of a model that has none.
     pub shown: usize,
     /// Why it ended before its time.
@@ -33,7 +39,9 @@ pub struct Results<'a> {
 impl Results<'_> {
     /// The names and the places of the columns that are drawn.
     pub fn shown_columns(&self) -> impl Iterator<Item = (&str, usize)> {
-        self.columns.iter().map(String::as_str).zip(0..).skip(1).take(self.shown.min(MAX_SHOWN))
+        let named = Some(self.selection.results(self.columns)).filter(|own| !own.is_empty());
+        let places = named.unwrap_or_else(|| (1..self.columns.len()).take(self.shown.min(MAX_SHOWN)).collect());
+        places.into_iter().map(|at| (self.columns[at].as_str(), at))
     }
 
     /// Empty axes that suit the shown columns.
@@ -49,15 +57,17 @@ impl Results<'_> {
             .log_y(suits_log_scale(values))
     }
 
-    fn cells(&self) -> impl Iterator<Item = Vec<Value>> {
-        curve_file::cells(self.columns, self.rows)
+    fn cells(&self, places: &[usize]) -> impl Iterator<Item = Vec<Value>> {
+        curve_file::cells(self.columns, self.rows).map(|row| picked(&row, places))
     }
 
     /// Writes the files. `record` describes the run, for JSON.
     pub fn save(&self, outputs: &Outputs, figure: &Figure, record: impl Fn() -> Record) -> Result<(), Exit> {
+        let places = self.selection.places(self.columns)?;
+        let names = picked(self.columns, &places);
         outputs.write(|format, file| match format {
-            Format::Csv => curve_file::write_cells(file, self.columns, self.cells()),
-            Format::Json => curve_file::write_json(file, record(), self.columns, self.cells().collect()),
+            Format::Csv => curve_file::write_cells(file, &names, self.cells(&places)),
+            Format::Json => curve_file::write_json(file, record(), &names, self.cells(&places).collect()),
             Format::Svg | Format::Png => format.draw(figure, file),
         })
     }
@@ -67,7 +77,8 @@ impl Results<'_> {
         let printed = if io::stdout().is_terminal() {
             output::print(|out| self.summarise(out, figure, effort))
         } else {
-            output::print(|out| curve_file::write_cells(out, self.columns, self.cells()))
+            let places = self.selection.places(self.columns)?;
+            output::print(|out| curve_file::write_cells(out, &picked(self.columns, &places), self.cells(&places)))
         };
         Exit::all([saved, printed, self.failure.map(Exit::Failure).map_or(Ok(()), Err)])
     }

@@ -56,10 +56,15 @@ impl Axis {
                 format!("1e{value}")
             };
         }
-        // Fourteen digits drop the rounding of the product, and adding zero the sign of −0.
-        let value = format!("{value:.13e}").parse().unwrap_or(value) + 0.0;
-        if value == 0.0 || (1e-4..1e6).contains(&f64::abs(value)) { format!("{value}") } else { format!("{value:e}") }
+        plain(value)
     }
+}
+
+/// A round value as a label.
+pub fn plain(value: f64) -> String {
+    // Fourteen digits drop the rounding of a product, and adding zero the sign of −0.
+    let value = format!("{value:.13e}").parse().unwrap_or(value) + 0.0;
+    if value == 0.0 || (1e-4..1e6).contains(&f64::abs(value)) { format!("{value}") } else { format!("{value:e}") }
 }
 
 #[cfg(test)]

@@ -3,14 +3,16 @@
 use crate::{axis::Axis, error::Error};
 
 /// One line of a figure.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Series {
     pub label: String,
     pub points: Vec<(f64, f64)>,
     /// For measurements, the error of each.
     pub errors: Option<Vec<f64>>,
-    /// For a line, how far its band reaches on either side of each point.
-    pub band: Vec<f64>,
+    /// For a line, the lower and the upper edge of its band at each point.
+    pub band: Vec<(f64, f64)>,
+    /// For a branch of fixed points, whether it is unstable from each point to the next.
+    pub unstable: Option<Vec<bool>>,
 }
 
 /// Lines on one set of axes.
@@ -21,6 +23,8 @@ pub struct Figure {
     pub(crate) labels: [String; 2],
     logarithmic: [bool; 2],
     pub(crate) series: Vec<Series>,
+    /// Single points of each kind.
+    pub(crate) marks: Vec<Series>,
 }
 
 /// The unbroken runs of one series, in the coordinates of the axes.
@@ -49,20 +53,38 @@ impl Figure {
 
     /// Adds a line. With several, a legend shows their labels.
     pub fn line(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        self.series.push(Series {
-            label: label.into(),
-            points: points.into_iter().collect(),
-            errors: None,
-            band: Vec::new(),
-        });
+        self.series.push(Series { label: label.into(), points: points.into_iter().collect(), ..Series::default() });
         self
     }
 
     /// Puts a band about the last line, which reaches so far on either side of each of its points.
     pub fn band(mut self, widths: impl IntoIterator<Item = f64>) -> Self {
         if let Some(series) = self.series.last_mut() {
-            series.band = widths.into_iter().collect();
+            series.band = series.points.iter().zip(widths).map(|(own, width)| (own.1 - width, own.1 + width)).collect();
         }
+        self
+    }
+
+    /// The same, from a lower and an upper edge at each point. One that is NaN is at the frame.
+    pub fn between(mut self, edges: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        if let Some(series) = self.series.last_mut() {
+            series.band = edges.into_iter().collect();
+        }
+        self
+    }
+
+    /// Makes the last line a branch of fixed points, and says of each piece between two points whether it is unstable.
+    /// Those are dashed.
+    pub fn unstable(mut self, pieces: impl IntoIterator<Item = bool>) -> Self {
+        if let Some(series) = self.series.last_mut() {
+            series.unstable = Some(pieces.into_iter().collect());
+        }
+        self
+    }
+
+    /// Marks some points on the lines. Each call takes the next shape, and the legend has its label if it has points.
+    pub fn marks(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        self.marks.push(Series { label: label.into(), points: points.into_iter().collect(), ..Series::default() });
         self
     }
 
@@ -78,7 +100,7 @@ impl Figure {
     /// Adds dots with error bars, each from x, y and the error of y.
     pub fn measurements(mut self, label: impl Into<String>, points: impl IntoIterator<Item = (f64, f64, f64)>) -> Self {
         let (points, errors) = points.into_iter().map(|(x, y, error)| ((x, y), error.abs())).unzip();
-        self.series.push(Series { label: label.into(), points, errors: Some(errors), band: Vec::new() });
+        self.series.push(Series { label: label.into(), points, errors: Some(errors), ..Series::default() });
         self
     }
 

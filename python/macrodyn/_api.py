@@ -1,9 +1,10 @@
 """All that the package offers."""
 
+from macrodyn._branch import Bifurcation, Branch
 from macrodyn._errors import Error, InputError, Interrupted, ModelError, ModelWarning, RunError
 from macrodyn._model import Model, load, models, parse
 from macrodyn._ode import Ode
-from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report, VerificationError
+from macrodyn._results import Check, Constraint, Evaluation, FixedPoint, Optimum, Report, VerificationError
 from macrodyn._spectrum import spectrum
 from macrodyn._table import Curve, Table
 from macrodyn._tensors import State, Tensors
@@ -11,7 +12,10 @@ from macrodyn._text import Text
 from macrodyn._train import Trained, Weights, load_weights, train
 
 __all__ = [
+    "Bifurcation",
+    "Branch",
     "Check",
+    "Constraint",
     "Curve",
     "Error",
     "Evaluation",

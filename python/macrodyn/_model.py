@@ -4,17 +4,18 @@ import concurrent.futures
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
 from macrodyn import _native
+from macrodyn._branch import Branch
 from macrodyn._errors import Error, InputError, warn
 from macrodyn._job import finish
 from macrodyn._native import ATOL, RTOL, RUNS
 from macrodyn._ode import Ode
-from macrodyn._request import Controls, Init, Request, Setting, Value, flag, is_axis, limited, name_of, whole
-from macrodyn._results import Check, Evaluation, FixedPoint, Optimum, Report, VerificationError
+from macrodyn._request import Controls, Init, Range, Request, Setting, Value, flag, is_axis, limited, name_of, whole
+from macrodyn._results import Check, Constraint, Evaluation, FixedPoint, Optimum, Report, VerificationError
 from macrodyn._spectrum import is_swept, setting_of
 from macrodyn._sweep import Client, sweep
 from macrodyn._table import Curve, Table
@@ -23,7 +24,7 @@ from macrodyn._text import Text
 from macrodyn._types import Path
 
 if TYPE_CHECKING:
-    from macrodyn._native import EvaluationData, FixedPointData, Rows, Summary, Verification
+    from macrodyn._native import BranchData, EvaluationData, FixedPointData, Rows, Summary, Verification
 
 Solver = Literal["auto", "tsit45", "bdf"]
 
@@ -258,12 +259,49 @@ class Model:
         request = replace(request, runs=whole("runs", runs, 1), by=str(by), last=flag("last", last))
         return finish(_native.simulate(request), Table._checked, progress)
 
+    @overload
+    def fixed_point(
+        self,
+        /,
+        *,
+        after: float | None = ...,
+        maximise_escape: str | None = ...,
+        continue_: None = ...,
+        rtol: float = ...,
+        atol: float = ...,
+        solver: Solver = ...,
+        init: Init = ...,
+        seed: int = ...,
+        threads: int | None = ...,
+        progress: bool | None = ...,
+        **settings: Setting,
+    ) -> FixedPoint: ...
+
+    @overload
+    def fixed_point(
+        self,
+        /,
+        *,
+        after: float | None = ...,
+        maximise_escape: None = ...,
+        continue_: Range,
+        rtol: float = ...,
+        atol: float = ...,
+        solver: Solver = ...,
+        init: Init = ...,
+        seed: int = ...,
+        threads: int | None = ...,
+        progress: bool | None = ...,
+        **settings: Setting,
+    ) -> Branch: ...
+
     def fixed_point(
         self,
         /,
         *,
         after: float | None = None,
         maximise_escape: str | None = None,
+        continue_: Range | None = None,
         rtol: float = RTOL,
         atol: float = ATOL,
         solver: Solver = "auto",
@@ -272,11 +310,15 @@ class Model:
         threads: int | None = None,
         progress: bool | None = None,
         **settings: Setting,
-    ) -> FixedPoint:
+    ) -> FixedPoint | Branch:
         """Finds the fixed point near the start, or near where a run is at the time `after`.
 
         `maximise_escape` names a parameter, which is then chosen so that the point is left fastest.
+        With `continue_={"eta": (0.1, 5)}` the point is followed over that range, and the result is its `Branch`.
         """
+
+        def branch(data: "BranchData") -> Branch:
+            return Branch(data)._unless_failed(data["rows"])
 
         def convert(data: "FixedPointData") -> FixedPoint:
             warn(data["warnings"])
@@ -284,7 +326,10 @@ class Model:
             return FixedPoint(state, state.outputs, eigenvalues, data["escape_rate"], dict(data["params"]))
 
         request = self._request(settings).starting(init, seed, threads).solving(None, rtol, atol, solver)
-        return finish(_native.fixed_point(request.searching(after, maximise_escape)), convert, progress)
+        request = request.searching(after, maximise_escape, continue_)
+        if continue_ is not None:
+            return finish(_native.branch(request), branch, progress)
+        return finish(_native.fixed_point(request), convert, progress)
 
     def optimise(
         self,
@@ -294,6 +339,7 @@ class Model:
         until: float | None = None,
         stop: str | None = None,
         minimise: str | None = None,
+        subject_to: str | Iterable[str] = (),
         constant: bool = False,
         rtol: float = RTOL,
         atol: float = ATOL,
@@ -307,16 +353,19 @@ class Model:
         """Finds the schedules that make `minimise`, by default `eps_g`, least at `until`, or reach `stop` soonest.
 
         `control` is a parameter's name, several, or a dictionary with bounds: `{"eta": None, "k": (0.1, 20)}`.
-        With `constant` it seeks the best constants.
+        With `constant` it seeks the best constants. `subject_to` has constraints, such as `"integral(eta) <= 100"`.
+        In those and in `minimise`, `integral(f)` is over the run, and any other value is that at its end.
         """
 
         def convert(data: "tuple[Rows, Rows]") -> Optimum:
             schedule, curve = Table._checked(data[0]), Curve(data[1])
             params = {name: float(schedule[name][-1]) for name in schedule.columns[1:]}
-            return Optimum(curve.final.alpha, curve.final.outputs, params, schedule, curve)
+            end, record = curve.final, schedule.record
+            constraints = tuple(Constraint(**fields) for fields in record.get("constraints", []))
+            return Optimum(end.alpha, end.outputs, params, schedule, curve, record["objective"], constraints)
 
         request = self._request(settings).starting(init, seed, threads).rows(until, None, None, False)
-        request = request.solving(stop, rtol, atol, solver).controlling(control, minimise, constant)
+        request = request.solving(stop, rtol, atol, solver).controlling(control, minimise, subject_to, constant)
         return finish(_native.optimise(request), convert, progress)
 
     def sweep(
@@ -326,6 +375,8 @@ class Model:
         *,
         do: Literal["run", "simulate", "fixed_point", "optimise"] = "run",
         last: bool = False,
+        median: bool = False,
+        quantiles: float | Iterable[float] | None = None,
         executor: concurrent.futures.Executor | Client | None = None,
         journal: Path | None = None,
         until: float | None = None,
@@ -335,8 +386,10 @@ class Model:
         log: bool = False,
         after: float | None = None,
         maximise_escape: str | None = None,
+        continue_: Range | None = None,
         control: Controls | None = None,
         minimise: str | None = None,
+        subject_to: str | Iterable[str] = (),
         constant: bool = False,
         runs: int | None = None,
         by: By | None = None,
@@ -353,14 +406,17 @@ class Model:
 
         An axis is a setting or `seed` with several values: a list, a range, an array, or a text such as
         `"2..1000:12:log"`. `last` keeps one row for each point. A point that fails says why in the column `failure`.
+        `median` gives that over the seeds, and `quantiles=[0.25, 0.75]` also columns such as `eps_g_q25`. In those,
+        a run that fails or never stops counts as the largest.
 
         `executor` is one of `concurrent.futures` or a Dask client, and changes no number. Each finished point is
         noted in the file `journal`, and none that is there is done again.
         """
         task = do.replace("-", "_")
         misplaced: list[tuple[bool, dict[str, object]]] = [
-            (task != "fixed_point", {"after": after, "maximise_escape": maximise_escape}),
+            (task != "fixed_point", {"after": after, "maximise_escape": maximise_escape, "continue_": continue_}),
             (task != "optimise", {"control": control, "minimise": minimise, "constant": constant or None}),
+            (task != "optimise", {"subject_to": subject_to or None}),
             (task != "simulate", {"runs": runs, "by": by}),
             (task == "fixed_point", {"until": until, "stop": stop, "at": at, "points": points, "log": log or None}),
         ]
@@ -376,10 +432,10 @@ class Model:
             request = request.setting(name, [setting_of(self._texts, name, item) for item in values], swept)
         seeds = _native.parse_seeds(seed) if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
         request = request.starting(init, 0, threads).rows(until, at, points, log).solving(stop, rtol, atol, solver)
-        request = request.searching(after, maximise_escape)
+        request = request.searching(after, maximise_escape, continue_).over_seeds(median, quantiles)
         request = replace(request, runs=whole("runs", RUNS if runs is None else runs, 1), by=str(by or "auto"))
         if task == "optimise":
-            request = request.controlling("eta" if control is None else control, minimise, constant)
+            request = request.controlling("eta" if control is None else control, minimise, subject_to, constant)
         seeds = [whole("seed", item, 0) for item in limited("seed", seeds)]
         return sweep(
             replace(request, seeds=tuple(seeds), task=task, last=flag("last", last)), executor, journal, progress

@@ -9,7 +9,6 @@ from macrodyn._types import Array, Path
 _Result = TypeVar("_Result")
 _Request = TypeVar("_Request", bound=Request)
 _Cells: TypeAlias = tuple[Sequence[str], Array, dict[str, str]]
-_Line: TypeAlias = tuple[str, list[tuple[float, float]], list[float] | None, list[float] | None]
 
 VERSION: str
 RTOL: float
@@ -81,6 +80,33 @@ class FixedPointData(TypedDict):
     params: list[tuple[str, float]]
     warnings: list[str]
 
+class BranchData(TypedDict):
+    rows: Rows
+    states: list[StateData]
+    eigenvalues: list[list[tuple[float, float]]]
+    bifurcations: list[tuple[str, float, int, float, int]]
+    ends: list[str]
+
+class Line(TypedDict):
+    label: str
+    points: list[tuple[float, float]]
+    errors: list[float] | None
+    band: list[tuple[float, float]] | None
+    unstable: list[bool] | None
+
+class Drawing(TypedDict):
+    x: str
+    y: str
+    suits_log_x: bool
+    suits_log_y: bool
+    lines: list[Line]
+    marks: list[tuple[str, list[tuple[float, float]]]]
+
+class HeatMap(TypedDict):
+    labels: list[str]
+    logarithmic: list[bool]
+    points: list[tuple[float, float, float]]
+
 @final
 class Job(Generic[_Result]):
     def wait(self, seconds: float) -> tuple[_Result] | None: ...
@@ -126,14 +152,16 @@ def evaluate(request: Request, with_jacobian: bool) -> Job[EvaluationData]: ...
 def verify(request: Request, against: Request | None) -> Job[Verification]: ...
 def simulate(request: Request) -> Job[Rows]: ...
 def fixed_point(request: Request) -> Job[FixedPointData]: ...
+def branch(request: Request) -> Job[BranchData]: ...
 def optimise(request: Request) -> Job[tuple[Rows, Rows]]: ...
 def ode(
     request: _Request, rebuild: Callable[[_Request], Ode]
 ) -> Job[tuple[Ode, float, Array, list[str], list[str]]]: ...
 def begin_sweep(request: Request, journal: Path | None) -> Job[Coordinator]: ...
 def positions(shape: Sequence[int], storage: str) -> NDArray[np.intp]: ...
-def save_table(path: Path, cells: _Cells, record: str) -> None: ...
-def drawing(cells: _Cells, x: str | None, y: list[str]) -> tuple[str, str, bool, list[_Line]]: ...
+def save_table(path: Path, cells: _Cells, record: str, columns: list[str]) -> None: ...
+def drawing(cells: _Cells, x: str | None, y: list[str]) -> Drawing: ...
+def heat_map(cells: _Cells, x: str | None, y: list[str], z: str | None) -> HeatMap | None: ...
 def train(
     examples: Examples, choices: dict[str, object], request: Request
 ) -> Job[tuple[Rows, str, list[tuple[str, float]]]]: ...

@@ -30,6 +30,7 @@ class Columns(Protocol):
 Setting = SupportsFloat | Path | Columns | Iterable[float]
 Init = State | Mapping[str, Any] | Path | None
 Controls = str | Iterable[str] | Mapping[str, tuple[float | None, float | None] | None]
+Range = Mapping[str, tuple[float, float]]
 # A setting's text, or the rows of its schedule.
 Value = str | tuple[tuple[float, float], ...]
 
@@ -112,6 +113,15 @@ def name_of(key: str) -> str:
     return key[:-1] if key.endswith("_") and keyword.iskeyword(key[:-1]) else key
 
 
+def range_of(given: Range) -> tuple[str, tuple[float, float]]:
+    """The parameter that a fixed point is followed in, and the ends of its range."""
+    items = list(given.items()) if isinstance(given, Mapping) else []
+    if len(items) != 1 or np.shape(items[0][1]) != (2,):
+        raise InputError("`continue_` must be one parameter with the ends of its range, such as {'eta': (0.1, 5)}")
+    name, (low, high) = items[0]
+    return word("continue_", name, "eta"), (number(name, low), number(name, high))
+
+
 def start_of(init: Init) -> str:
     """The text of a state file."""
     if isinstance(init, State):
@@ -151,12 +161,15 @@ class Request:
     solver: str = "auto"
     after: float | None = None
     maximise_escape: str | None = None
+    continuation: tuple[str, tuple[float, float]] | None = None
     controls: tuple[str, ...] = ()
     bounds: tuple[tuple[str, float, float], ...] = ()
     minimise: str | None = None
+    subject_to: tuple[str, ...] = ()
     constant: bool = False
     task: str = "run"
     last: bool = False
+    quantiles: tuple[float, ...] | None = None
     runs: int = _native.RUNS
     by: str = "auto"
 
@@ -189,11 +202,21 @@ class Request:
         solver = word("solver", solver, "bdf")
         return replace(self, stop=stop, rtol=number("rtol", rtol), atol=number("atol", atol), solver=solver)
 
-    def searching(self, after: float | None, maximise_escape: str | None) -> Self:
+    def searching(self, after: float | None, maximise_escape: str | None, continued: Range | None) -> Self:
         maximise_escape = None if maximise_escape is None else word("maximise_escape", maximise_escape, "eta")
-        return replace(self, after=None if after is None else number("after", after), maximise_escape=maximise_escape)
+        after = None if after is None else number("after", after)
+        continuation = None if continued is None else range_of(continued)
+        return replace(self, after=after, maximise_escape=maximise_escape, continuation=continuation)
 
-    def controlling(self, control: Controls, minimise: str | None, constant: bool) -> Self:
+    def over_seeds(self, median: bool, quantiles: float | Iterable[float] | None) -> Self:
+        if not flag("median", median) and quantiles is None:
+            return self
+        shares = [] if quantiles is None else quantiles if is_axis(quantiles) else [quantiles]
+        return replace(self, quantiles=tuple(number("quantiles", share) for share in shares))
+
+    def controlling(
+        self, control: Controls, minimise: str | None, subject_to: str | Iterable[str], constant: bool
+    ) -> Self:
         given = (
             control
             if isinstance(control, Mapping)
@@ -206,6 +229,13 @@ class Request:
             (name, -math.inf if low is None else float(low), math.inf if high is None else float(high))
             for name, (low, high) in ((name, ends) for name, ends in given.items() if ends is not None)
         ]
+        texts = subject_to if is_axis(subject_to) else [subject_to]
+        constraints = tuple(word("subject_to", text, "integral(eta) <= 100") for text in texts)
         return replace(
-            self, controls=tuple(given), bounds=tuple(bounds), minimise=minimise, constant=flag("constant", constant)
+            self,
+            controls=tuple(given),
+            bounds=tuple(bounds),
+            minimise=minimise,
+            subject_to=constraints,
+            constant=flag("constant", constant),
         )

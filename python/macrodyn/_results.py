@@ -1,5 +1,6 @@
 """The results of the commands that are not one table."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +40,19 @@ class FixedPoint:
     """The parameter that was chosen to make the rate highest, if one was."""
 
 
+@dataclass(frozen=True)
+class Constraint:
+    """How a constraint stands under the best controls."""
+
+    text: str
+    value: float
+    """Its left side."""
+    bound: float
+    """Its right side."""
+    multiplier: float | None
+    """Lagrange's: the derivative of the least objective by the bound. None if the search had no gradient."""
+
+
 @dataclass(frozen=True, eq=False)
 class Optimum:
     """The best controls that were found."""
@@ -53,6 +67,9 @@ class Optimum:
     """The columns `alpha` and each control. A setting such as `eta=best.schedule` replays it."""
     curve: Curve
     """The run under them."""
+    objective: float = math.nan
+    """What was minimised, under them."""
+    constraints: tuple[Constraint, ...] = ()
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The schedule as a data frame."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from macrodyn import _native
-from macrodyn._errors import RunError, warn
+from macrodyn._errors import InputError, RunError, warn
+from macrodyn._plot import draw_heat_map, draw_lines
 from macrodyn._tensors import State, Tensors
 from macrodyn._types import Array, Path
 
@@ -18,9 +19,8 @@ if TYPE_CHECKING:
 
     from macrodyn._native import Rows
 
-# The most lines that are drawn unless they are named, and that have a legend.
+# The most lines that are drawn unless they are named.
 SHOWN = 7
-LEGEND = 24
 
 
 def require(package: str) -> None:
@@ -91,24 +91,32 @@ class Table(Tensors):
             frame[name] = self._column(name)
         return frame
 
-    def save(self, path: Path) -> None:
-        """Writes a `.csv` file, or a `.json` one with the record too, as the command line's `-o` does."""
-        _native.save_table(path, (self.columns, self._numbers, self._cells), self._record)
+    def save(self, path: Path, columns: str | Sequence[str] = ()) -> None:
+        """Writes a `.csv` file, or a `.json` one with the record too, as the command line's `-o` does.
+
+        `columns` names the only results or tensors to write, beside what says which row is which.
+        """
+        names = [columns] if isinstance(columns, str) else list(columns)
+        _native.save_table(path, (self.columns, self._numbers, self._cells), self._record, names)
 
     def plot(
         self,
         y: str | Sequence[str] | None = None,
         *,
         x: str | None = None,
+        z: str | None = None,
         ax: "Axes | None" = None,
         log_x: bool | None = None,
         log_y: bool | None = None,
+        log_z: bool | None = None,
         **style: Any,
     ) -> "Axes":
         """Draws some columns or tensors on matplotlib's axes, and returns those.
 
         By default it draws the outputs against `alpha`, with a line for each point of a sweep, or against what was
-        swept if each point has one row. Means have error bars, and a run at finite N a band.
+        swept if each point has one row. Means have error bars, and a run at finite N or a median a band. A branch is
+        dashed where it is unstable. A sweep over two settings with one row for each point is a heat map, whose
+        colours `z` chooses; `x` or `y` alone gives lines.
         Axes that are empty get a logarithmic vertical scale if the values suit one.
         Other keywords, such as `label` and `color`, go to matplotlib.
         """
@@ -116,28 +124,18 @@ class Table(Tensors):
         from matplotlib import pyplot
 
         names = self._shown[:SHOWN] if y is None else [y] if isinstance(y, str) else list(y)
-        x_label, y_label, suits_log_scale, lines = _native.drawing((self.columns, self._numbers, self._cells), x, names)
+        cells = (self.columns, self._numbers, self._cells)
+        may_be_map = z is not None or (x is None and not names)
+        heat_map = _native.heat_map(cells, x, [] if y is None else names, z) if may_be_map else None
+        if heat_map is not None:
+            ax = pyplot.subplots()[1] if ax is None else ax
+            draw_heat_map(ax, heat_map, [log_x, log_y, log_z], style)
+            return ax
+        if log_z is not None:
+            raise InputError("`log_z` is for a heat map, which `z` asks for")
+        drawing = _native.drawing(cells, x, names)
         ax = pyplot.subplots()[1] if ax is None else ax
-        if log_y is None and suits_log_scale and not ax.has_data():
-            log_y = True
-        for label, points, errors, spreads in lines:
-            xs, ys = np.reshape(points, (-1, 2)).T
-            # matplotlib reads what is between two dollars as TeX, and leaves out a label that starts with `_`.
-            options = {"label": label.replace("$", r"\$").replace("_", " _", label.startswith("_")), **style}
-            if errors is None:
-                (line,) = ax.plot(xs, ys, **options)
-                if spreads is not None:
-                    ax.fill_between(xs, ys - spreads, ys + spreads, color=line.get_color(), alpha=0.25, linewidth=0)
-            else:
-                ax.errorbar(xs, ys, errors, **{"fmt": ".", **options})
-        for is_logarithmic, set_scale in [(log_x, ax.set_xscale), (log_y, ax.set_yscale)]:
-            if is_logarithmic:
-                set_scale("log", nonpositive="mask")
-            elif is_logarithmic is not None:
-                set_scale("linear")
-        ax.set(xlabel=ax.get_xlabel() or x_label, ylabel=ax.get_ylabel() or y_label)
-        if 1 < len(ax.get_legend_handles_labels()[1]) <= LEGEND or "label" in style:
-            ax.legend()
+        draw_lines(ax, drawing, log_x, log_y, style)
         return ax
 
 

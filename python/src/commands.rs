@@ -1,6 +1,9 @@
 //! A job for each command on one model.
 
-use macrodyn_runtime::{Notation, analysis, record, solver::limits};
+use macrodyn_runtime::{
+    Notation, analysis, record,
+    solver::{BranchEnd, limits},
+};
 use pyo3::prelude::*;
 
 use crate::{
@@ -173,6 +176,47 @@ pub fn fixed_point(request: Request) -> PyResult<Job> {
             escape_rate: found.escape_rate,
             params: found.params,
             warnings: [model.warnings(), &start_warnings, &found.warnings].concat(),
+        })
+    })
+}
+
+#[derive(IntoPyObject)]
+struct Branch {
+    rows: Rows,
+    states: Vec<State>,
+    eigenvalues: Vec<Vec<(f64, f64)>>,
+    /// The first fields of Python's `Bifurcation`.
+    bifurcations: Vec<(&'static str, f64, usize, f64, usize)>,
+    ends: Vec<&'static str>,
+}
+
+#[pyfunction]
+pub fn branch(request: Request) -> PyResult<Job> {
+    Job::start(move |monitor| {
+        let ((model, problem), integration, options) =
+            (request.compile()?, request.integration()?, request.fixed_point_options());
+        let Some((parameter, range)) = &options.continuation else { return bad_input("no range is given".to_owned()) };
+        let start_warnings = problem.evaluator()?.warnings().to_vec();
+        let search = options.search(problem).options(integration.clone()).watch(monitor.watcher());
+        let found = search.continuation(parameter, range[0]..range[1]).solve()?;
+        let (record, layout) =
+            (record::branch(&model, &integration, options.after, *range, &found), found.points[0].state.layout());
+        let columns = analysis::branch_columns(parameter, layout);
+        let first = columns.len() + 1 - layout.columns().len();
+        let mut rows = Rows::new(model.title(), record, columns, &found.rows()).laid_out(layout, first, &[]);
+        // A name that the branch's own columns have keeps that meaning.
+        rows.data.tensors.retain(|tensor| !rows.data.columns[..first].contains(&tensor.0));
+        let warnings = [model.warnings(), &start_warnings, &found.warnings].concat();
+        Ok(Branch {
+            rows: Rows { shown: Vec::new(), warnings, ..rows },
+            states: found.points.iter().map(|own| (&own.state).into()).collect(),
+            eigenvalues: (found.points.iter())
+                .map(|own| own.eigenvalues.iter().map(|value| (value.re, value.im)).collect())
+                .collect(),
+            bifurcations: (found.bifurcations.iter())
+                .map(|own| (own.kind.name(), own.value, own.multiplicity, own.frequency, own.point))
+                .collect(),
+            ends: found.ends.iter().map(BranchEnd::name).collect(),
         })
     })
 }

@@ -26,11 +26,11 @@ mod _native {
     use crate::error::NativeResult;
     #[pymodule_export]
     use crate::{
-        commands::{check, describe, evaluate, fixed_point, optimise, run, simulate, text, verify},
+        commands::{branch, check, describe, evaluate, fixed_point, optimise, run, simulate, text, verify},
         job::Job,
         ode::{Ode, ode},
         sweep::{Coordinator, Worker, begin_sweep},
-        table::{drawing, positions, save_table},
+        table::{drawing, heat_map, positions, save_table},
         train::{predict, read_weights, train_weights},
     };
 

@@ -33,12 +33,16 @@ pub struct Request {
     solver: String,
     after: Option<f64>,
     maximise_escape: Option<String>,
+    continuation: Option<(String, [f64; 2])>,
     controls: Vec<String>,
     bounds: Vec<(String, f64, f64)>,
     minimise: Option<String>,
+    subject_to: Vec<String>,
     constant: bool,
     pub task: String,
     pub last: bool,
+    /// Those beside the median, if that is wanted.
+    pub quantiles: Option<Vec<f64>>,
     runs: usize,
     by: String,
 }
@@ -59,6 +63,7 @@ impl Request {
         let builder = self.stop.iter().fold(builder, ModelBuilder::stop);
         let builder = self.controls.iter().fold(builder, ModelBuilder::control);
         let builder = self.minimise.iter().fold(builder, ModelBuilder::minimise);
+        let builder = self.subject_to.iter().fold(builder, ModelBuilder::subject_to);
         let builder = if self.symmetric { builder.symmetric() } else { builder };
         let start = state_file::parse(&self.start).map_err(Error::Setting)?;
         Ok(builder.start(start).seed(self.seed()))
@@ -75,7 +80,8 @@ impl Request {
     }
 
     pub fn fixed_point_options(&self) -> FixedPointOptions {
-        FixedPointOptions { after: self.after, maximise_escape: self.maximise_escape.clone() }
+        let (maximise_escape, continuation) = (self.maximise_escape.clone(), self.continuation.clone());
+        FixedPointOptions { after: self.after, maximise_escape, continuation }
     }
 
     pub fn optimise_options(&self) -> OptimiseOptions {

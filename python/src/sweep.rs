@@ -31,6 +31,7 @@ fn sweep_of(request: &Request) -> NativeResult<Sweep<'static>> {
     };
     let sweep =
         request.builder()?.sweep().task(task).seeds(request.seeds.iter().copied()).options(request.integration()?);
+    let sweep = request.quantiles.clone().into_iter().fold(sweep, Sweep::quantiles);
     Ok(if request.last { sweep.last() } else { sweep })
 }
 
@@ -106,7 +107,7 @@ fn rows(title: String, table: &SweepTable) -> Rows {
     }
     let names = columns[..keys].iter().chain([&columns[failure]]).cloned();
     let first = failure - (layout.columns().len() - 1) * (1 + table.endings().len());
-    let mut tensors = repeated_columns(layout, first, table.endings());
+    let mut tensors = repeated_columns(layout, first, &table.endings());
     // Where the sizes are swept, a site-symmetric tensor has no one shape. And a swept name keeps its column.
     let is_size_swept = layout.site_symmetric && layout.sizes.iter().any(|size| columns[..keys].contains(&size.name));
     tensors.retain(|(name, shape, _, first)| !(is_size_swept && !shape.is_empty() || columns[..*first].contains(name)));

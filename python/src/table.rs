@@ -3,8 +3,14 @@
 use std::{collections::HashMap, path::PathBuf};
 
 use macrodyn_runtime::{
-    drawing::{Drawing, Request},
-    io::{curve_file, files::write_atomically, table::Table},
+    drawing::{Drawing as Lines, Request},
+    heat_map::Cells as MapCells,
+    io::{
+        curve_file,
+        files::write_atomically,
+        selection::{Selection, picked},
+        table::Table,
+    },
     solver::program::components,
 };
 use numpy::{PyArray1, PyReadonlyArray2};
@@ -33,6 +39,10 @@ pub fn positions<'py>(py: Python<'py>, shape: Vec<usize>, storage: &str) -> Nati
 pub struct Cells<'py>(Vec<String>, PyReadonlyArray2<'py, f64>, HashMap<String, String>);
 
 impl Cells<'_> {
+    fn table(&self) -> [(String, Table); 1] {
+        [(String::new(), Table::of_cells("the table", self.0.clone(), self.rows()))]
+    }
+
     fn rows(&self) -> impl Iterator<Item = Vec<Value>> {
         let Self(columns, numbers, others) = self;
         let others: Vec<Option<Value>> =
@@ -48,27 +58,73 @@ impl Cells<'_> {
 }
 
 #[pyfunction]
-pub fn save_table(path: PathBuf, cells: Cells<'_>, record: &str) -> NativeResult<()> {
+pub fn save_table(path: PathBuf, cells: Cells<'_>, record: &str, columns: Vec<String>) -> NativeResult<()> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if extension != "csv" && extension != "json" {
         return bad_input(format!("{}: the extension picks the format; use .csv or .json", path.display()));
     }
+    let places = Selection::new(columns).places(&cells.0)?;
+    let (names, rows) = (picked(&cells.0, &places), cells.rows().map(|row| picked(&row, &places)));
     Ok(write_atomically(&path, |file| match extension == "csv" {
-        true => curve_file::write_cells(file, &cells.0, cells.rows()),
-        false => curve_file::write_json(file, serde_json::from_str(record)?, &cells.0, cells.rows().collect()),
+        true => curve_file::write_cells(file, &names, rows),
+        false => curve_file::write_json(file, serde_json::from_str(record)?, &names, rows.collect()),
     })?)
 }
 
-/// A label, the points, and their errors or their spreads if they have any.
-type Line = (String, Vec<(f64, f64)>, Option<Vec<f64>>, Option<Vec<f64>>);
+#[derive(IntoPyObject)]
+struct Line {
+    label: String,
+    points: Vec<(f64, f64)>,
+    errors: Option<Vec<f64>>,
+    band: Option<Vec<(f64, f64)>>,
+    unstable: Option<Vec<bool>>,
+}
 
-/// The labels of the axes, whether the values suit a logarithmic one, and the lines.
+#[derive(IntoPyObject)]
+pub struct Drawing {
+    x: String,
+    y: String,
+    suits_log_x: bool,
+    suits_log_y: bool,
+    lines: Vec<Line>,
+    marks: Vec<(&'static str, Vec<(f64, f64)>)>,
+}
+
 #[pyfunction]
-pub fn drawing(cells: Cells<'_>, x: Option<String>, y: Vec<String>) -> NativeResult<(String, String, bool, Vec<Line>)> {
-    let table = Table::of_cells("the table", cells.0.clone(), cells.rows());
-    let drawing = Drawing::of(&[(String::new(), table)], &Request { x, y })?;
-    let lines = drawing
-        .labelled()
-        .map(|(label, line)| (label, line.points.clone(), line.errors.clone(), line.deviations.clone()));
-    Ok((drawing.x.clone(), drawing.y().unwrap_or_default().to_owned(), drawing.suits_log_scale(), lines.collect()))
+pub fn drawing(cells: Cells<'_>, x: Option<String>, y: Vec<String>) -> NativeResult<Drawing> {
+    let drawing = Lines::of(&cells.table(), &Request { x, y, z: None })?;
+    let lines = drawing.labelled().map(|(label, line)| Line {
+        label,
+        points: line.points.clone(),
+        errors: line.errors.clone(),
+        band: line.band.clone(),
+        unstable: line.unstable.clone(),
+    });
+    Ok(Drawing {
+        x: drawing.x.clone(),
+        y: drawing.y().unwrap_or_default().to_owned(),
+        suits_log_x: drawing.suits_log_x(),
+        suits_log_y: drawing.suits_log_scale(),
+        lines: lines.collect(),
+        marks: drawing.marks.clone(),
+    })
+}
+
+#[derive(IntoPyObject)]
+pub struct HeatMap {
+    labels: [String; 3],
+    logarithmic: [bool; 3],
+    points: Vec<(f64, f64, f64)>,
+}
+
+/// The cells of a heat map, if one is asked for or suits the table.
+#[pyfunction]
+pub fn heat_map(
+    cells: Cells<'_>,
+    x: Option<String>,
+    y: Vec<String>,
+    z: Option<String>,
+) -> NativeResult<Option<HeatMap>> {
+    let found = MapCells::of(&cells.table(), &Request { x, y, z })?;
+    Ok(found.map(|MapCells { labels, logarithmic, points }| HeatMap { labels, logarithmic, points }))
 }

@@ -1,8 +1,9 @@
 //! The steps of an analysis that the command line, Python and sweeps have in common.
 
-use macrodyn_solver::{self as solver, By, Curve, Means, Optimisation, Problem, Progress, Search, short};
+use macrodyn_program::Layout;
+use macrodyn_solver::{self as solver, Branch, By, Curve, Means, Optimisation, Problem, Progress, Search, short};
 
-use crate::{error::Error, model::builder::ModelBuilder, verdict::Report, verify::Verifier};
+use crate::{error::Error, io::columns, model::builder::ModelBuilder, verdict::Report, verify::Verifier};
 
 /// The options of a search for a fixed point.
 #[derive(Clone, Debug, Default)]
@@ -11,14 +12,21 @@ pub struct FixedPointOptions {
     pub after: Option<f64>,
     /// The parameter to choose so that the escape rate is highest.
     pub maximise_escape: Option<String>,
+    /// The parameter to follow the point in, and its range.
+    pub continuation: Option<(String, [f64; 2])>,
 }
 
 impl FixedPointOptions {
-    /// The search with these options.
+    /// The search with these options, from which a continuation starts.
     pub fn search<'a>(&self, problem: Problem) -> Search<'a> {
         let search = self.after.into_iter().fold(problem.fixed_point(), Search::after);
         self.maximise_escape.iter().fold(search, |search, name| search.maximise_escape(name))
     }
+}
+
+/// The columns of a branch of a model with this layout.
+pub fn branch_columns(parameter: &str, layout: &Layout) -> Vec<String> {
+    columns::distinct([Branch::own_columns(parameter), layout.columns().split_off(1)].concat())
 }
 
 /// The options of an optimisation.

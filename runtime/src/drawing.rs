@@ -1,20 +1,29 @@
 //! The lines that show some tables: one for each column of a curve, and for each setting of a sweep.
 
+use std::ops::Range;
+
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Itertools, MinMaxResult, izip};
 
 use crate::{
     error::Error,
     io::{
-        columns::{TIMES, setting},
+        columns::{self, FAILED, SEEDS, STOPPED, TIMES, expanded, setting},
+        selection::picked,
         table::Table,
     },
 };
 
+/// What a legend calls each kind of bifurcation, in the order of their columns.
+const MARKS: [&str; 3] = ["fold", "branch point", "Hopf"];
 /// More columns than this cannot be told apart.
 const MAX_COLUMNS: usize = 200;
 /// Outputs that span this ratio are drawn on a logarithmic axis.
 const LOGARITHMIC_SPAN: f64 = 30.0;
+/// A branch's parameter must span this ratio for that.
+const LOGARITHMIC_RANGE: f64 = 1000.0;
+/// A column that moves by less than this part of itself along a branch is still.
+const STILL: f64 = 1e-9;
 
 /// Whether some values suit a logarithmic axis. One that has decayed to the tolerance may reach zero, or dip below.
 pub fn suits_log_scale(values: impl Iterator<Item = f64>) -> bool {
@@ -34,6 +43,8 @@ pub struct Request {
     pub x: Option<String>,
     /// Columns, or tensors for all their components.
     pub y: Vec<String>,
+    /// The one that colours a heat map.
+    pub z: Option<String>,
 }
 
 /// One column of one point of one table.
@@ -45,8 +56,10 @@ pub struct Line {
     pub points: Vec<(f64, f64)>,
     /// The standard error of each.
     pub errors: Option<Vec<f64>>,
-    /// The spread between runs of each, unless it has errors.
-    pub deviations: Option<Vec<f64>>,
+    /// Unless it has errors, the edges of a band at each: one spread between runs away, or the outermost quantiles.
+    pub band: Option<Vec<(f64, f64)>>,
+    /// For a branch of fixed points, whether it is unstable from each to the next.
+    pub unstable: Option<Vec<bool>>,
 }
 
 /// What is on one set of axes.
@@ -54,6 +67,8 @@ pub struct Drawing {
     /// The horizontal column.
     pub x: String,
     lines: Vec<Line>,
+    /// If there are branches, the name of each kind of bifurcation, and where those lie.
+    pub marks: Vec<(&'static str, Vec<(f64, f64)>)>,
 }
 
 /// The numbers of the rows, by their values in the columns `keys`.
@@ -67,31 +82,74 @@ fn groups(table: &Table, keys: &[&String], rows: usize) -> Result<IndexMap<Strin
     Ok(groups)
 }
 
-/// `alpha`, unless each point of a sweep has one row: then what was swept over the most numbers, and the seed last.
+/// Whether some point of a sweep has several rows.
+pub(crate) fn has_curves(table: &Table) -> Result<bool, Error> {
+    let (keys, rows) = (table.swept().unwrap_or_default().iter().collect_vec(), table.texts("alpha")?.len());
+    Ok(groups(table, &keys, rows)?.len() < rows)
+}
+
+/// A branch's parameter, or `alpha`, unless each point of a sweep has one row: then what was swept over the most
+/// numbers, and the seed last.
 fn default_x(table: &Table) -> Result<String, Error> {
-    if table.texts(TIMES[0]).is_err() && table.texts(TIMES[1]).is_ok() {
+    if let Some(places) = columns::branch(table.names()) {
+        return Ok(table.names()[places.start].clone());
+    } else if table.texts(TIMES[0]).is_err() && table.texts(TIMES[1]).is_ok() {
         return Ok(TIMES[1].to_owned());
     }
-    let (keys, rows) = (table.swept().unwrap_or_default().iter().collect_vec(), table.texts("alpha")?.len());
-    let has_curves = groups(table, &keys, rows)?.len() < rows;
-    let numeric = keys.into_iter().filter(|key| !has_curves && table.columns(&[key]).is_ok());
+    let (keys, has_curves) = (table.swept().unwrap_or_default(), has_curves(table)?);
+    let numeric = keys.iter().filter(|key| !has_curves && table.columns(&[key]).is_ok());
     let rank = |key: &&String| (*key != "seed", table.texts(key).map_or(0, |cells| cells.iter().unique().count()));
     Ok(numeric.rev().max_by_key(rank).map_or("alpha", String::as_str).to_owned())
 }
 
+/// The first of a branch's results that moves by more than rounding. If none does, only the rate has anything to show.
+fn moving_column(table: &Table, places: Range<usize>) -> &str {
+    let moves = |name: &&String| {
+        let values = table.columns_with_gaps(&[name]).map(|mut only| only.remove(0)).unwrap_or_default();
+        let ends = values.into_iter().filter(|own| own.is_finite()).minmax().into_option();
+        ends.is_some_and(|(low, high)| high - low > STILL * low.abs().max(high.abs()).max(1e-3))
+    };
+    let mut results = table.names()[places.end..].iter().filter(|own| *own != "frequency");
+    results.find(moves).unwrap_or(&table.names()[places.start + 1])
+}
+
+/// The edges of the band about a column, in each row.
+fn band(table: &Table, name: &str) -> Result<Option<Vec<(f64, f64)>>, Error> {
+    let quantiles =
+        table.names().iter().filter_map(|own| Some((own, columns::quantile_of(own).filter(|of| of.0 == name)?.1)));
+    let quantiles = quantiles.filter(|_| table.texts(SEEDS).is_ok()).map(|(own, share)| (own.as_str(), share));
+    let spread = format!("{name}_sd");
+    Ok(match quantiles.chain([(name, 50.0)]).minmax_by(|left, right| left.1.total_cmp(&right.1)) {
+        MinMaxResult::MinMax(low, high) => {
+            let edges = table.columns_with_gaps(&[low.0, high.0])?;
+            Some(izip!(&edges[0], &edges[1]).map(|(&low, &high)| (low, high)).collect())
+        }
+        _ if table.names().contains(&spread) => {
+            let columns = table.columns_with_gaps(&[name, &spread])?;
+            Some(izip!(&columns[0], &columns[1]).map(|(value, spread)| (value - spread, value + spread)).collect())
+        }
+        _ => None,
+    })
+}
+
 /// The first result. Where a sweep's points end at different times, that is the time.
-fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
+pub(crate) fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
+    if let Some(places) = columns::branch(table.names()) {
+        return Some(moving_column(table, places));
+    }
     let keys = table.swept().unwrap_or_default();
     if keys.iter().any(|key| key == x) {
         let ends = table.texts("alpha").ok()?.into_iter().zip(table.texts("failure").ok()?);
         let is_last_only = default_x(table).is_ok_and(|column| column != "alpha");
-        if is_last_only && !ends.filter(|(_, failure)| failure.is_empty()).map(|(alpha, _)| alpha).all_equal() {
+        let is_median = table.texts(SEEDS).is_ok() && table.texts(STOPPED).is_ok();
+        if is_median || is_last_only && !ends.filter(|own| own.1.is_empty()).map(|(alpha, _)| alpha).all_equal() {
             return Some("alpha");
         }
     }
     let is_result = |name: &&String| {
-        let is_flag = *name == "stopped"
+        let is_flag = *name == STOPPED
             && (table.swept().is_some() || table.names().get(1).is_some_and(|own| own == "run"))
+            || table.swept().is_some() && table.texts(SEEDS).is_ok() && [FAILED, SEEDS].contains(&name.as_str())
             || *name == "run" && table.names().get(1) == Some(name) && table.names().len() > 2;
         let time = TIMES[usize::from(table.texts(TIMES[0]).is_err())];
         !(name.is_empty()
@@ -102,29 +160,16 @@ fn default_y<'t>(table: &'t Table, x: &str) -> Option<&'t str> {
     table.names().iter().find(is_result).map(String::as_str)
 }
 
-/// The columns that were asked for, with a tensor's name standing for its components.
-fn wanted_columns<'t>(table: &'t Table, asked: &'t [String]) -> Vec<&'t str> {
-    let names = || table.names().iter().map(String::as_str);
-    let is_component =
-        |marks: &str| marks.split('_').all(|mark| ["diag", "off"].contains(&mark) || mark.parse::<usize>().is_ok());
-    let expand = |wanted: &'t String| {
-        let components: Vec<_> =
-            names().filter(|name| name.strip_prefix(&format!("{wanted}_")).is_some_and(is_component)).collect();
-        if components.is_empty() || table.names().contains(wanted) { vec![wanted.as_str()] } else { components }
-    };
-    asked.iter().flat_map(expand).collect()
-}
-
 impl Drawing {
     /// Each table has a label, which may be empty.
     pub fn of(tables: &[(String, Table)], request: &Request) -> Result<Self, Error> {
         let x = request.x.clone().map_or_else(|| default_x(&tables[0].1), Ok)?;
-        let (mut lines, mut count) = (Vec::new(), 0);
+        let (mut lines, mut marks, mut count) = (Vec::new(), Vec::new(), 0);
         for (label, table) in tables {
             let wanted = if request.y.is_empty() {
                 Vec::from_iter(default_y(table, &x))
             } else {
-                wanted_columns(table, &request.y)
+                expanded(table.names(), &request.y)
             };
             count += wanted.len();
             if count > MAX_COLUMNS {
@@ -138,30 +183,56 @@ impl Drawing {
             if table.swept().is_some_and(|swept| swept.contains(&x)) && default_x(table)? == alpha {
                 keys.push(&alpha);
             }
+            // `unstable`, and then each kind of bifurcation.
+            let stability = columns::branch(table.names()).map(|own| table.numbers(&own.skip(2).collect_vec(), true));
+            let stability = stability.transpose()?;
+            if stability.is_some() && marks.is_empty() {
+                marks = MARKS.map(|name| (name, Vec::new())).to_vec();
+            }
+            let errors_of = |name: &&str| {
+                let column = table.names().iter().find(|other| other.strip_suffix("_se") == Some(name));
+                column.map(|own| table.columns_with_gaps(&[own]).map(|mut only| only.remove(0))).transpose()
+            };
+            let errors: Vec<_> = wanted.iter().map(errors_of).try_collect()?;
+            let bands: Vec<_> = wanted.iter().map(|name| band(table, name)).try_collect()?;
             for (setting, rows) in groups(table, &keys, columns[0].len())? {
-                for (&name, column) in wanted.iter().zip(&columns[1..]) {
-                    let beside = |ending: &str| {
-                        let column = table.names().iter().find(|other| other.strip_suffix(ending) == Some(name));
-                        let column = column.map(|own| table.columns_with_gaps(&[own])).transpose()?;
-                        Ok::<_, Error>(column.map(|only| rows.iter().map(|&row| only[0][row]).collect()))
+                for (&name, column, errors, band) in izip!(&wanted, &columns[1..], &errors, &bands) {
+                    let point = |&row: &usize| (columns[0][row], column[row]);
+                    for ((_, places), counts) in marks.iter_mut().zip(stability.iter().flat_map(|own| &own[1..])) {
+                        places.extend(rows.iter().filter(|&&row| counts[row] > 0.0).map(point));
+                    }
+                    let pieces = |own: &Vec<Vec<f64>>| {
+                        rows.windows(2).map(|ends| own[0][ends[0]] + own[0][ends[1]] > 0.0).collect()
                     };
-                    let errors = beside("_se")?;
                     lines.push(Line {
                         origin: [label, &setting].into_iter().filter(|part| !part.is_empty()).join(": "),
                         column: name.to_owned(),
-                        points: rows.iter().map(|&row| (columns[0][row], column[row])).collect(),
-                        deviations: if errors.is_none() { beside("_sd")? } else { None },
-                        errors,
+                        points: rows.iter().map(point).collect(),
+                        band: band.as_ref().filter(|_| errors.is_none()).map(|own| picked(own, &rows)),
+                        errors: errors.as_ref().map(|own| picked(own, &rows)),
+                        unstable: stability.as_ref().map(pieces),
                     });
                 }
             }
         }
-        Ok(Self { x, lines })
+        Ok(Self { x, lines, marks })
+    }
+
+    /// Whether these are branches whose parameter suits a logarithmic axis.
+    pub fn suits_log_x(&self) -> bool {
+        let values = self.lines.iter().flat_map(|line| &line.points).map(|point| point.0).filter(|own| own.is_finite());
+        // The lowest few may lie just inside an end at zero.
+        let values = values.sorted_by(f64::total_cmp).collect_vec();
+        let is_wide = |&high: &f64| values[0] > 0.0 && high > LOGARITHMIC_RANGE * values[values.len() / 10];
+        !self.marks.is_empty() && values.last().is_some_and(is_wide)
     }
 
     /// Whether the values suit a logarithmic axis.
     pub fn suits_log_scale(&self) -> bool {
-        suits_log_scale(self.lines.iter().flat_map(|line| &line.points).map(|point| point.1))
+        let values = || self.lines.iter().flat_map(|line| &line.points).map(|point| point.1);
+        // A branch may well reach zero, and must be seen to.
+        let is_positive = self.marks.is_empty() || self.suits_log_x() && values().all(|own| own > 0.0);
+        is_positive && suits_log_scale(values())
     }
 
     /// The column that all lines show, if they show one.

@@ -10,6 +10,7 @@ mod error;
 pub mod io;
 
 pub mod drawing;
+pub mod heat_map;
 mod jit;
 pub mod report;
 

@@ -1,7 +1,7 @@
 //! What a JSON file says of how its rows were made: all that is needed to repeat them.
 
 use macrodyn_core::Source;
-use macrodyn_solver::{Curve, Integration, Means, Optimum, Point, Times};
+use macrodyn_solver::{Branch, Curve, Integration, Means, Optimum, Point, Times};
 use serde_json::json;
 
 use crate::{
@@ -28,7 +28,11 @@ pub(crate) fn inputs(builder: &ModelBuilder, sources: &[Source], schedules: &[(S
         ("stop", json!(builder.stop)),
     ];
     let controls = &builder.options.controls;
-    let optimised = [("controls", json!(controls)), ("minimise", json!(builder.objective))];
+    let optimised = [
+        ("controls", json!(controls)),
+        ("minimise", json!(builder.objective)),
+        ("subject_to", json!(builder.constraints)),
+    ];
     let entries = entries.into_iter().chain(optimised.into_iter().filter(|_| !controls.is_empty()));
     entries.map(|(key, value)| (key.to_owned(), value)).collect()
 }
@@ -70,8 +74,15 @@ pub fn run(model: &Model, options: &Integration, curve: &Curve, failure: Option<
 /// Of the schedules that an optimisation found.
 pub fn optimum(model: &Model, options: &Integration, best: &Optimum) -> Record {
     let report = report::optimum(best);
-    let found = ["alpha", "outputs", "params"].into_iter().map(|key| (key, report[key].clone()));
+    let found = ["alpha", "outputs", "params", "objective", "constraints"].into_iter();
+    let found = found.filter_map(|key| Some((key, report.get(key)?.clone())));
     extended(integration(model, options), found.collect())
+}
+
+/// Of a branch that was followed with these options.
+pub fn branch(model: &Model, options: &Integration, after: Option<f64>, range: [f64; 2], branch: &Branch) -> Record {
+    let asked = extended(integration(model, options), json!({ "after": after, "range": range }));
+    extended(asked, report::branch(branch))
 }
 
 /// Of a simulation with this dimension and this number of runs.

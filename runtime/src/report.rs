@@ -5,7 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use macrodyn_solver::{Error as SolverError, Evaluator, FixedPoint, Optimum, Point, Problem};
+use macrodyn_solver::{
+    Bifurcation, Branch, BranchEnd, Equilibrium, Error as SolverError, Evaluator, FixedPoint, Optimum, Point, Problem,
+};
 use serde_json::{Map, Value, json};
 
 use crate::{
@@ -51,14 +53,19 @@ fn outputs(point: &Point) -> Value {
     tensors_to_json(&point.layout().outputs, point.outputs()).into()
 }
 
-/// A fixed point's state, outputs and spectrum, and the parameter that was chosen for it.
-pub fn fixed_point(found: &FixedPoint) -> Value {
-    let mut state = state_file::to_json(&found.state);
-    if let Some(entries) = state.as_object_mut().filter(|_| !found.is_timed) {
+/// The state of a fixed point, which has no time unless the equations read that.
+fn state_at_rest(point: &Point, is_timed: bool) -> Value {
+    let mut state = state_file::to_json(point);
+    if let Some(entries) = state.as_object_mut().filter(|_| !is_timed) {
         entries.shift_remove("alpha");
     }
+    state
+}
+
+/// A fixed point's state, outputs and spectrum, and the parameter that was chosen for it.
+pub fn fixed_point(found: &FixedPoint) -> Value {
     let mut report = json!({
-        "state": state,
+        "state": state_at_rest(&found.state, found.is_timed),
         "outputs": outputs(&found.state),
         "eigenvalues": found.eigenvalues.iter().map(|value| [value.re, value.im]).collect::<Vec<_>>(),
         "escape_rate": found.escape_rate,
@@ -69,11 +76,39 @@ pub fn fixed_point(found: &FixedPoint) -> Value {
     report
 }
 
-/// The time, the outputs and the controls at the end of the best run, and the schedules unless they are constant.
+/// A branch's bifurcations, and its two ends.
+pub fn branch(branch: &Branch) -> Value {
+    let bifurcation = |own: &Bifurcation| {
+        let point = &branch.points[own.point].state;
+        json!({
+            "kind": own.kind.name(), "value": own.value, "multiplicity": own.multiplicity, "frequency": own.frequency,
+            "state": state_at_rest(point, branch.is_timed), "outputs": outputs(point),
+        })
+    };
+    let end = |(end, point): (&BranchEnd, &Equilibrium)| json!({ "reason": end.name(), "value": point.value, "unstable": point.unstable });
+    json!({
+        "parameter": branch.parameter,
+        "points": branch.points.len(),
+        "bifurcations": branch.bifurcations.iter().map(bifurcation).collect::<Value>(),
+        "ends": branch.ends.iter().zip(branch.points.first().into_iter().chain(branch.points.last())).map(end).collect::<Value>(),
+    })
+}
+
+/// The time, the outputs and the controls at the end of the best run, its objective and its constraints, and the schedules
+/// unless they are constant.
 pub fn optimum(best: &Optimum) -> Value {
     let end = best.curve.last();
     let params: Value = best.params().into_iter().collect();
-    let mut report = json!({ "alpha": end.alpha(), "outputs": outputs(&end), "params": params });
+    let mut report =
+        json!({ "alpha": end.alpha(), "outputs": outputs(&end), "params": params, "objective": best.objective });
+    if !best.constraints.is_empty() {
+        let constraints = best.constraints.iter();
+        report["constraints"] = constraints
+            .map(
+                |own| json!({ "text": own.text, "value": own.value, "bound": own.bound, "multiplier": own.multiplier }),
+            )
+            .collect();
+    }
     if best.times.len() > 1 {
         report["schedule"] =
             [("alpha".to_owned(), best.times.clone())].into_iter().chain(best.controls.clone()).collect();

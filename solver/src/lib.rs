@@ -40,7 +40,7 @@ pub use exec::{
     linear::lu::Lu,
     pool::{Job, ThreadPool},
 };
-pub use fixed_point::{FixedPoint, Search};
+pub use fixed_point::{Bifurcation, BifurcationKind, Branch, BranchEnd, Continuation, Equilibrium, FixedPoint, Search};
 pub use format::short;
 pub use integrate::{
     Run, noise_at_start,
@@ -51,7 +51,7 @@ pub use macrodyn_program as program;
 pub use macrodyn_special::{VectorLevel, apply_to_arrays};
 pub use nalgebra;
 pub use ode::Ode;
-pub use optimise::{Optimisation, Optimum, ends};
+pub use optimise::{Constraint, Optimisation, Optimum};
 pub use problem::{Problem, problem};
 pub use progress::Progress;
 pub use results::{
@@ -61,6 +61,7 @@ pub use results::{
     point::{Point, SiteMatrix},
     stopping::StoppingTimes,
 };
+pub use scale::ends;
 pub use schedule::Schedule;
 pub use simulate::{Compiler, Programs, Simulation, simulation};
 pub use start::{Densities, Start, Values};

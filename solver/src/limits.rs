@@ -36,6 +36,12 @@ pub const SIMULATED_WORK: f64 = 1e15;
 pub const FIXED_POINT_EQUATIONS: usize = 3000;
 /// Steps in one run of an optimisation's search for a first guess.
 pub const SCAN_STEPS: usize = 30_000;
+/// Constraints of an optimisation, each of which costs a backward integration in every step.
+pub const CONSTRAINTS: usize = 100;
+/// Steps along a branch of fixed points, in each direction.
+pub const BRANCH_STEPS: usize = 5000;
+/// Equations whose branch is followed, since each point takes several dense factorisations.
+pub const BRANCH_EQUATIONS: usize = 1000;
 /// Points in one sweep.
 pub const SWEEP_POINTS: usize = 1_000_000;
 /// Where runs by examples, and by diffusion, give up on a stop condition if they have no other end.

@@ -3,8 +3,19 @@
 //! The coordinate folds back at a bound. A best value on the bound is then an ordinary minimum,
 //! and one that has reached it too soon can leave again.
 
+use std::ops::{Bound, RangeBounds};
+
 /// How far from a fold a value on its bound is put, since the derivative is zero on the fold itself.
 const CLEARANCE: f64 = 0.02;
+
+/// The least and the greatest value of a range, which may be infinite.
+pub fn ends(bounds: impl RangeBounds<f64>) -> [f64; 2] {
+    let end = |bound: Bound<&f64>, open: f64| match bound {
+        Bound::Included(&value) | Bound::Excluded(&value) => value,
+        Bound::Unbounded => open,
+    };
+    [end(bounds.start_bound(), f64::NEG_INFINITY), end(bounds.end_bound(), f64::INFINITY)]
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scale {

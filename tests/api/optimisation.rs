@@ -163,7 +163,6 @@ fn what_cannot_be_optimised_is_refused() {
         (decay().control("idle").minimise("x"), "has no effect"),
         (decay().control("p").control("p").minimise("x"), "twice"),
         (decay().control("p").stop("x > 0"), "holds at the start"),
-        (decay().control("p").stop("x < 0").minimise("x"), "nothing else can be"),
     ];
     for (builder, message) in cases {
         let text =

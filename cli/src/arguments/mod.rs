@@ -15,7 +15,10 @@ pub use self::{
 };
 use self::{
     model::SeedArgument,
-    options::{ControlArguments, RunsArguments, SearchArguments, SolverArguments, TimeArguments, number, shard},
+    options::{
+        ColumnsArgument, ControlArguments, RunsArguments, SearchArguments, SolverArguments, TimeArguments, number,
+        shard,
+    },
 };
 
 /// A compiler for the order-parameter equations of on-line learning
@@ -100,14 +103,14 @@ pub enum Command {
     },
     /// Run a model's rule at a finite input dimension, which is a setting: N=1000
     Simulate(SimulateArguments),
-    /// Find the fixed point near the start, with its eigenvalues and its escape rate
+    /// Find the fixed point near the start, with its eigenvalues and its escape rate, or follow its branch
     FixedPoint(FixedPointArguments),
     /// Find the schedule that gives the least error at a horizon, or the least time to a target
     #[command(alias = "optimize")]
     Optimise(OptimiseArguments),
     /// Run a model over a grid of settings: k=0.5,1.4,10 eta=0.01..1:20 K=2..1000:12:log
     Sweep(SweepArguments),
-    /// Draw saved curves and sweeps on one set of axes
+    /// Draw saved curves, branches and sweeps on one set of axes, or as a heat map
     Plot(PlotArguments),
     /// Find the eigenvalues of a data set's covariance, for a setting such as Sigma=@eigenvalues.csv
     Spectrum(SpectrumArguments),
@@ -185,6 +188,8 @@ pub struct RunArguments {
     /// Save the state at the end, for --init
     #[arg(long = "final", value_name = "FILE")]
     pub final_state: Option<PathBuf>,
+    #[command(flatten)]
+    pub columns: ColumnsArgument,
     /// Save the curve as .csv or .json, or draw it as .svg or .png; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
@@ -207,6 +212,8 @@ pub struct SimulateArguments {
     pub last: bool,
     #[command(flatten)]
     pub runs: RunsArguments,
+    #[command(flatten)]
+    pub columns: ColumnsArgument,
     /// Save the means as .csv or .json, or draw them over the equations' curve as .svg or .png, or with --stop a histogram; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
@@ -224,9 +231,11 @@ pub struct FixedPointArguments {
     #[command(flatten)]
     pub solver: SolverArguments,
     /// Save the point as a state, for --init
-    #[arg(long = "final", value_name = "FILE")]
+    #[arg(long = "final", value_name = "FILE", conflicts_with = "continuation")]
     pub final_state: Option<PathBuf>,
-    /// Also save the result as .json
+    #[command(flatten)]
+    pub columns: ColumnsArgument,
+    /// Also save the result as .json. Save a branch as .csv or .json, or draw it as .svg or .png; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
 }
@@ -243,7 +252,7 @@ pub struct OptimiseArguments {
     /// Minimise at this absolute time [default: 200]
     #[arg(long, value_name = "ALPHA", value_parser = number)]
     pub until: Option<f64>,
-    /// Minimise the time until a condition holds, such as 'eps_g < 1e-4*K'
+    /// End where a condition first holds, and by default minimise that time, such as 'eps_g < 1e-4*K'
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     pub stop: Option<String>,
     #[command(flatten)]
@@ -282,6 +291,14 @@ pub struct SweepArguments {
     /// Keep one row for each point
     #[arg(long)]
     pub last: bool,
+    /// Give the median over the seeds, in which runs that fail or never stop count as the largest
+    #[arg(long)]
+    pub median: bool,
+    /// Give these quantiles beside the median: 0.25,0.75
+    #[arg(long, value_name = "SHARE,…", value_delimiter = ',', value_parser = number)]
+    pub quantiles: Vec<f64>,
+    #[command(flatten)]
+    pub columns: ColumnsArgument,
     /// Do only the I-th of N consecutive parts of the grid, counted from 1; 0 is the last too
     #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
     pub shard: (usize, usize),
@@ -305,7 +322,7 @@ pub struct SweepArguments {
 
 #[derive(Args)]
 pub struct PlotArguments {
-    /// Curves or sweeps, as .csv or .json
+    /// Curves, branches or sweeps, as .csv or .json
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
     /// The column along the horizontal axis [default: alpha, or what was swept if each point has one row]
@@ -314,12 +331,18 @@ pub struct PlotArguments {
     /// The columns to draw; a tensor's name draws all its components [default: the first result]
     #[arg(long, value_name = "COLUMN,…")]
     pub y: Vec<String>,
+    /// Draw a heat map of this column, over --x and --y [default: the first result, for a sweep over two settings]
+    #[arg(long, value_name = "COLUMN")]
+    pub z: Option<String>,
     /// Make the horizontal axis logarithmic
     #[arg(long)]
     pub log_x: bool,
     /// Make the vertical axis logarithmic
     #[arg(long)]
     pub log_y: bool,
+    /// Make a heat map's colours logarithmic
+    #[arg(long)]
+    pub log_z: bool,
     /// Save the picture as .svg or .png, instead of drawing it as text; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,

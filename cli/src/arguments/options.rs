@@ -6,7 +6,7 @@ use clap::Args;
 use macrodyn_runtime::{
     ModelBuilder,
     analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions},
-    io::cell::finite_number,
+    io::{cell::finite_number, selection::Selection},
     solver::{By, Integration, Solver, Times, cores, limits},
 };
 
@@ -50,6 +50,22 @@ pub struct SearchArguments {
     /// Choose the value of a parameter at which the fixed point is left fastest
     #[arg(long, value_name = "PARAM", alias = "maximize-escape")]
     pub maximise_escape: Option<String>,
+    /// Follow the point over a range of a parameter, through folds, and locate its bifurcations: eta=0.1..5
+    #[arg(long = "continue", value_name = "PARAM=LOW..HIGH", value_parser = range, conflicts_with = "maximise_escape")]
+    pub continuation: Option<(String, [f64; 2])>,
+}
+
+#[derive(Args)]
+pub struct ColumnsArgument {
+    /// Write and draw only these results, beside what says which row is which; a tensor's name gives all its components
+    #[arg(long, value_name = "COLUMN,…")]
+    pub columns: Vec<String>,
+}
+
+impl ColumnsArgument {
+    pub fn selection(&self) -> Selection {
+        Selection::new(&self.columns)
+    }
 }
 
 #[derive(Args)]
@@ -57,9 +73,12 @@ pub struct ControlArguments {
     /// A parameter to choose, with bounds if it has any: eta, k=0.1..20, k=..20; repeatable [default: eta]
     #[arg(long, value_name = "PARAM", value_parser = control)]
     control: Vec<Control>,
-    /// What to make least at the horizon [default: eps_g]
+    /// What to make least at the end, in which integral(f) is a running cost [default: eps_g, or with --stop the time]
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true, alias = "minimize")]
     minimise: Option<String>,
+    /// What must hold at the end: 'integral(eta) == 100', 'eps_g <= 0.01'; repeatable
+    #[arg(long, value_name = "CONSTRAINT", allow_hyphen_values = true)]
+    subject_to: Vec<String>,
     /// Choose constants, and no schedules
     #[arg(long)]
     constant: bool,
@@ -94,6 +113,14 @@ fn control(text: &str) -> Result<Control, String> {
     let (low, high) = bounds.split_once("..").ok_or("bounds are written LOW..HIGH, as in k=0.1..20")?;
     let bound = |text: &str, open: f64| if text.trim().is_empty() { Ok(open) } else { number(text) };
     Ok(Control(name.trim().to_owned(), Some((bound(low, f64::NEG_INFINITY)?, bound(high, f64::INFINITY)?))))
+}
+
+fn range(text: &str) -> Result<(String, [f64; 2]), String> {
+    let advice = "write a parameter and both ends of its range, as in eta=0.1..5; the steps choose themselves";
+    match control(text).map_err(|cause| if text.contains(',') { cause } else { advice.to_owned() })? {
+        Control(name, Some((low, high))) if low.is_finite() && high.is_finite() => Ok((name, [low, high])),
+        _ => Err(advice.to_owned()),
+    }
 }
 
 pub fn shard(text: &str) -> Result<(usize, usize), &'static str> {
@@ -140,18 +167,24 @@ impl SolverArguments {
 
 impl SearchArguments {
     pub fn options(&self) -> FixedPointOptions {
-        FixedPointOptions { after: self.after, maximise_escape: self.maximise_escape.clone() }
+        let Self { after, maximise_escape, continuation } = self;
+        FixedPointOptions {
+            after: *after,
+            maximise_escape: maximise_escape.clone(),
+            continuation: continuation.clone(),
+        }
     }
 }
 
 impl ControlArguments {
     pub fn are_given(&self) -> bool {
-        !self.control.is_empty() || self.minimise.is_some() || self.constant
+        !self.control.is_empty() || self.minimise.is_some() || !self.subject_to.is_empty() || self.constant
     }
 
     /// A model that is compiled with the gradients by these controls.
     pub fn apply(&self, builder: ModelBuilder) -> ModelBuilder {
         let builder = self.minimise.iter().fold(builder, ModelBuilder::minimise);
+        let builder = self.subject_to.iter().fold(builder, ModelBuilder::subject_to);
         let names = self.control.iter().map(|control| control.0.as_str());
         names.chain(self.control.is_empty().then_some(CONTROL)).fold(builder, ModelBuilder::control)
     }

@@ -90,6 +90,8 @@ pub struct TrainArguments {
     /// Save the weights at the end, for `predict` or --init
     #[arg(long = "final", value_name = "FILE")]
     pub final_weights: Option<PathBuf>,
+    #[command(flatten)]
+    pub columns: super::options::ColumnsArgument,
     /// Save the curve as .csv or .json, or draw it as .svg or .png; repeatable
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,

@@ -33,6 +33,11 @@ pub fn eval(model: &ModelArguments, seed: u64, extras: Extras, files: &[PathBuf]
 }
 
 pub fn fixed_point(arguments: &FixedPointArguments) -> Result<(), Exit> {
+    if let Some((parameter, range)) = &arguments.search.continuation {
+        return super::branch::follow(arguments, parameter, *range);
+    } else if !arguments.columns.columns.is_empty() {
+        return Err(Exit::BadInput("--columns needs --continue, since a single point is no table".to_owned()));
+    }
     let outputs = Outputs::new(&arguments.output, &[Format::Json])?;
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
     let builder = arguments.model.builder()?.seed(arguments.seed.seed);

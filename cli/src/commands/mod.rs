@@ -1,6 +1,7 @@
 //! The commands, and the choice among them.
 
 mod analyse;
+mod branch;
 mod completions;
 mod inspect;
 mod plot;

@@ -6,7 +6,7 @@ use macrodyn_runtime::{
     ModelBuilder, analysis,
     io::{files::check_writable, state_file},
     record,
-    solver::short,
+    solver::{deviation_names, short},
 };
 use serde_json::json;
 
@@ -27,8 +27,12 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     arguments.final_state.iter().try_for_each(|path| check_writable(path))?;
     let builder = arguments.model.builder()?.seed(arguments.seed.seed);
     arguments.model.refuse_overwrite(|| builder.files(), &arguments.output, arguments.final_state.as_ref())?;
+    let dimension = builder.dimension()?;
     let model = arguments.stop.iter().fold(builder, ModelBuilder::stop).compile()?;
     let (problem, reported) = arguments.model.problem(&model)?;
+    let (selection, mut columns) = (arguments.columns.selection(), problem.evaluator()?.layout().whole().columns());
+    columns.extend(dimension.map(|_| deviation_names(&columns[1..], &columns)).unwrap_or_default());
+    selection.places(&columns)?;
     let integration = arguments.solver.integration(arguments.times.times());
     let run = || problem.clone().run().options(integration.clone());
     let began = Instant::now();
@@ -45,7 +49,8 @@ pub fn run(arguments: &RunArguments) -> Result<(), Exit> {
     let (columns, last, statistics) = (curve.columns(), curve.last(), curve.statistics());
     let values = last.row().len() - 1;
     let shown = Some(last.layout().output_len()).filter(|&outputs| outputs > 0).unwrap_or(values);
-    let results = Results { title: model.title(), columns: &columns, rows: curve.rows(), shown, failure };
+    let results =
+        Results { title: model.title(), columns: &columns, rows: curve.rows(), selection: &selection, shown, failure };
     let figure = results.shown_columns().fold(results.axes(arguments.times.log), |figure, (name, column)| {
         figure
             .line(name, curve.rows().iter().map(|row| (row[0], row[column])))

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use macrodyn_plot::Figure;
 use macrodyn_runtime::{
     ModelBuilder, analysis, record,
-    solver::{Curve, Means, limits},
+    solver::{Curve, Means, Point, deviation_names, limits},
 };
 
 use crate::{
@@ -29,6 +29,8 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
     let simulation = simulation.runs(options.runs).by(options.by).threads(given.threads());
     let (start, warnings) = simulation.start().map_err(|error| given.locate_error(error.into()))?;
     terminal::warn(model.warnings().iter().chain(&warnings));
+    let selection = arguments.columns.selection();
+    selection.places(&expected_columns(&start, arguments, options.runs))?;
     let times = if arguments.last { arguments.times.times().of_end() } else { arguments.times.times() };
     let means =
         analysis::partial_means(simulation.times(times).watch(progress::watcher(analysis::describe_steps)).solve())?;
@@ -40,6 +42,7 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
         title: format!("{title}, by {}", means.by()),
         columns: Means::columns(table),
         rows: Means::rows(table),
+        selection: &selection,
         shown,
         failure: means.failure().map(str::to_owned),
     };
@@ -70,12 +73,26 @@ pub fn simulate(arguments: &SimulateArguments) -> Result<(), Exit> {
     results.finish(saved, &figure, &stops.unwrap_or_else(|| format!("the means of {} runs", options.runs)))
 }
 
+/// The columns that the table will have, so that a wrong choice is refused before the work.
+fn expected_columns(start: &Point, arguments: &SimulateArguments, runs: usize) -> Vec<String> {
+    let mut columns = start.layout().columns();
+    columns.retain(|name| !name.starts_with("estimate "));
+    let values = columns[1..].to_vec();
+    if arguments.last {
+        columns.splice(1..1, ["run"].into_iter().chain(arguments.stop.as_ref().map(|_| "stopped")).map(Into::into));
+    } else if runs > 1 {
+        columns.extend(values.iter().map(|name| format!("{name}_se")));
+        columns.extend(deviation_names(&values, &columns));
+    }
+    columns
+}
+
 /// The means as dots, over the curve of the equations.
 fn over_curve(results: &Results, values: usize, curve: Option<&Curve>, is_logarithmic: bool) -> Figure {
     results.shown_columns().fold(results.axes(is_logarithmic), |figure, (name, column)| {
         let dots =
             results.rows.iter().map(|row| (row[0], row[column], row.get(column + values).copied().unwrap_or_default()));
-        let line = curve.map(|curve| curve.rows().iter().map(|row| (row[0], row[column])));
+        let line = curve.filter(|_| column <= values).map(|curve| curve.rows().iter().map(|row| (row[0], row[column])));
         line.into_iter()
             .fold(figure, |figure, line| figure.line(format!("{name}, equations"), line))
             .measurements(format!("{name}, simulated"), dots)

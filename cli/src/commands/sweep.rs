@@ -6,14 +6,16 @@ use macrodyn_plot::Figure;
 use macrodyn_runtime::{
     ModelBuilder,
     drawing::{Drawing, Request},
+    heat_map::Cells,
+    io::selection::picked,
     sweep::{SweepTable, Task},
 };
 
-use super::plot;
 use crate::{
     arguments::{Action, SweepArguments},
     exit::Exit,
     output::{self, Format, Outputs},
+    picture::{self, Picture},
     progress,
     results::FORMATS,
     terminal,
@@ -31,14 +33,14 @@ fn task(arguments: &SweepArguments) -> Result<Task, Exit> {
         || arguments.stop.is_some();
     let misplaced = [
         (
-            search.after.is_some() || search.maximise_escape.is_some(),
+            search.after.is_some() || search.maximise_escape.is_some() || search.continuation.is_some(),
             arguments.action == Action::FixedPoint,
-            "--after and --maximise-escape need `--do fixed-point`",
+            "--after, --maximise-escape and --continue need `--do fixed-point`",
         ),
         (
             controls.are_given(),
             arguments.action == Action::Optimise,
-            "--control, --minimise and --constant need `--do optimise`",
+            "--control, --minimise, --subject-to and --constant need `--do optimise`",
         ),
         (arguments.runs.are_given(), arguments.action == Action::Simulate, "--runs and --by need `--do simulate`"),
         (
@@ -67,6 +69,9 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
     let sweep = sweep
         .options(arguments.solver.integration(arguments.times.times()))
         .shard(arguments.shard.0, arguments.shard.1);
+    let has_median = arguments.median || !arguments.quantiles.is_empty();
+    let sweep = if has_median { sweep.quantiles(arguments.quantiles.iter().copied()) } else { sweep };
+    let sweep = sweep.columns(&arguments.columns.columns);
     arguments.model.refuse_overwrite(|| sweep.files(), &arguments.output, None)?;
     let journal = arguments.output.first().map(|path| path.with_added_extension("partial"));
     let sweep =
@@ -79,13 +84,9 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
     }
     terminal::warn(table.warnings().iter().take(MAX_REPORTED));
     let is_drawn = outputs.has_picture() || io::stdout().is_terminal();
-    let figure = is_drawn.then(|| {
-        let drawing = Drawing::of(&[(String::new(), table.as_read())], &Request::default())?;
-        let is_logarithmic = if drawing.x == "alpha" { arguments.times.log } else { table.is_logarithmic(&drawing.x) };
-        Ok(plot::figure(&drawing).log_x(is_logarithmic).log_y(drawing.suits_log_scale()).title(&title))
-    });
-    let figure = figure.and_then(|figure: Result<_, Exit>| figure.ok()).unwrap_or_default();
-    let saved = if table.unfinished() == 0 { save(&table, outputs, &figure) } else { Ok(()) };
+    let figure =
+        is_drawn.then(|| draw(&table, arguments, &title)).flatten().unwrap_or_else(|| Box::new(Figure::default()));
+    let saved = if table.unfinished() == 0 { save(&table, outputs, &*figure) } else { Ok(()) };
     if io::stdout().is_terminal() {
         output::print(|out| summarise(out, &title, &table, &figure.text(terminal::width()).unwrap_or_default()))?;
     } else {
@@ -116,7 +117,24 @@ pub fn sweep(arguments: &SweepArguments) -> Result<(), Exit> {
     }
 }
 
-fn save(table: &SweepTable, outputs: Outputs, figure: &Figure) -> Result<(), Exit> {
+/// A heat map if the table suits one, and else lines.
+fn draw(table: &SweepTable, arguments: &SweepArguments, title: &str) -> Option<Box<dyn Picture>> {
+    let tables = [(String::new(), table.as_read())];
+    let y = picked(table.columns(), &arguments.columns.selection().results(table.columns()));
+    if let Some(cells) = Cells::unasked(&tables, y.first().map(String::as_str)) {
+        let is_logarithmic = |name: &String| {
+            table.is_logarithmic(name) && table.column(name).into_iter().flatten().all(|own| own > Some(0.0))
+        };
+        let asked = [is_logarithmic(&cells.labels[0]), is_logarithmic(&cells.labels[1]), false];
+        return Some(Box::new(picture::heat_map(cells, asked).title(title)));
+    }
+    let drawing = Drawing::of(&tables, &Request { y, ..Request::default() }).ok()?;
+    let is_logarithmic = if drawing.x == "alpha" { arguments.times.log } else { table.is_logarithmic(&drawing.x) };
+    let figure = picture::figure(&drawing).log_x(is_logarithmic || drawing.suits_log_x());
+    Some(Box::new(figure.log_y(drawing.suits_log_scale()).title(title)))
+}
+
+fn save(table: &SweepTable, outputs: Outputs, figure: &dyn Picture) -> Result<(), Exit> {
     // A shard has no points if there are more shards than points.
     let outputs = if table.points() == 0 { outputs.without_pictures() } else { outputs };
     outputs.write(|format, file| match format {

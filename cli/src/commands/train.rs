@@ -1,5 +1,7 @@
 //! `macrodyn train` and `macrodyn predict`.
 
+use std::ops::ControlFlow;
+
 use itertools::Itertools;
 use macrodyn_runtime::{
     Error, ModelBuilder,
@@ -36,6 +38,11 @@ pub fn train(arguments: &TrainArguments) -> Result<(), Exit> {
     options.init = init.as_deref().map(weights_file::read).transpose()?;
     let (data, warnings) = arguments.file().continuing(options.init.as_ref()).read()?;
     terminal::warn(&warnings);
+    let selection = arguments.columns.selection();
+    if !selection.is_empty() {
+        // A training that is broken off at once has its columns, so that a wrong choice is refused before the work.
+        selection.places(&train::solve(&data, &options, |_, _| ControlFlow::Break(()))?.columns)?;
+    }
     let trained = train::solve(&data, &options, progress::counter("steps"))?;
     terminal::warn(&trained.warnings);
 
@@ -45,15 +52,20 @@ pub fn train(arguments: &TrainArguments) -> Result<(), Exit> {
         title: train::title(&arguments.data.data, settings, &options),
         columns: &trained.columns,
         rows: &trained.rows,
+        selection: &selection,
         shown: values,
         failure: trained.failure.clone(),
     };
-    let errors = results.shown_columns().filter(|(name, _)| train::is_plotted(name)).collect_vec();
-    let figure =
-        errors.iter().fold(results.axes_for(&errors, options.log), |figure, &(name, column)| match options.runs {
-            1 => figure.line(name, trained.rows.iter().map(|row| (row[0], row[column]))),
-            _ => figure.measurements(name, trained.rows.iter().map(|row| (row[0], row[column], row[column + values]))),
-        });
+    let errors =
+        results.shown_columns().filter(|(name, _)| train::is_plotted(name) || !selection.is_empty()).collect_vec();
+    let figure = errors.iter().fold(results.axes_for(&errors, options.log), |figure, &(name, column)| {
+        match options.runs == 1 || column > values {
+            true => figure.line(name, trained.rows.iter().map(|row| (row[0], row[column]))),
+            false => {
+                figure.measurements(name, trained.rows.iter().map(|row| (row[0], row[column], row[column + values])))
+            }
+        }
+    });
     let saved = results.save(&outputs, &figure, || train::record(&arguments.data.data, settings, &options, &trained));
     // Weights that have diverged must not replace good ones, but those of an interrupted training are worth having.
     let path = final_weights.as_ref().filter(|_| trained.failure.is_none() || trained.was_interrupted);

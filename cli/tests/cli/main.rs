@@ -2,6 +2,7 @@
 
 mod analyses;
 mod commands;
+mod diagrams;
 mod extremes;
 mod files;
 mod finite;

@@ -8,6 +8,7 @@ pub mod eigenvalue_file;
 pub mod files;
 pub mod json;
 pub mod schedule_file;
+pub mod selection;
 pub mod state_file;
 pub mod table;
 pub mod weights_file;

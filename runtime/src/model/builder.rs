@@ -34,6 +34,7 @@ pub struct ModelBuilder {
     pub(crate) sizes: Vec<String>,
     pub(crate) stop: Option<String>,
     pub(crate) objective: Option<String>,
+    pub(crate) constraints: Vec<String>,
     pub(crate) start: Start,
     pub(crate) seed: u64,
     pub(crate) options: Options,
@@ -83,6 +84,7 @@ impl ModelBuilder {
             seed: 0,
             stop: None,
             objective: None,
+            constraints: Vec::new(),
             start: Start::default(),
             options: Options::default(),
         }
@@ -122,9 +124,16 @@ impl ModelBuilder {
         self
     }
 
-    /// What an optimisation makes least at its horizon, by default `eps_g`.
+    /// What an optimisation makes least at the end: by default `eps_g`, or with a stop condition the time. In it,
+    /// `integral(f)` is that of a running cost over the run.
     pub fn minimise(self, expression: impl Into<String>) -> Self {
         Self { objective: Some(expression.into()), ..self }
+    }
+
+    /// Adds a constraint that an optimisation must meet at the end: `integral(eta) == 100`, `eps_g <= 0.01`.
+    pub fn subject_to(mut self, constraint: impl Into<String>) -> Self {
+        self.constraints.push(constraint.into());
+        self
     }
 
     /// Starts from given values. Sizes that are not set follow from their shapes.
@@ -167,7 +176,12 @@ impl ModelBuilder {
 
     /// The checked tree with the levels that its spectrum needs, and a builder that has read its files.
     pub(crate) fn resolved(&self) -> Result<(compiler::Model, Self), Error> {
-        let (mut model, mut builder) = (self.checked()?, self.clone());
+        self.resolved_with_accumulators().map(|(model, builder)| (model.without_accumulators(), builder))
+    }
+
+    /// The same, with a further state for each running cost.
+    pub(crate) fn resolved_with_accumulators(&self) -> Result<(compiler::Model, Self), Error> {
+        let (mut model, mut builder) = (self.checked_with_accumulators()?, self.clone());
         let Some(listed) = model.levels.as_ref().map(|own| own.listed.clone()) else { return Ok((model, builder)) };
         let (mut schedules, mut lists) = (BTreeMap::new(), Vec::new());
         for file @ (name, _) in &self.files_set().collect_vec() {
@@ -287,6 +301,13 @@ impl ModelBuilder {
     /// The compiler's checked tree.
     #[doc(hidden)]
     pub fn checked(&self) -> Result<compiler::Model, Error> {
+        self.checked_with_accumulators().map(compiler::Model::without_accumulators)
+    }
+
+    fn checked_with_accumulators(&self) -> Result<compiler::Model, Error> {
+        if self.constraints.len() > limits::CONSTRAINTS {
+            return Err(Error::Setting(format!("an optimisation has at most {} constraints", limits::CONSTRAINTS)));
+        }
         if let Some(stray) = self.assignments.iter().find(|assignment| !assignment.contains('=')) {
             return Err(Error::Setting(format!(
                 "`{stray}` is not a setting; write NAME=VALUE with no spaces, such as eta=0.15"
@@ -312,7 +333,10 @@ impl ModelBuilder {
             settings.assignments.extend(self.sizes_from_shapes(&model));
         }
         let settings = with_sizes(&settings);
-        let settings = Settings { stop: self.stop.clone(), objective: self.objective()?, ..settings };
+        let is_default = self.stop.is_none() && !self.options.controls.is_empty();
+        let objective = self.objective.clone().or(is_default.then(|| OBJECTIVE.to_owned()));
+        let settings =
+            Settings { stop: self.stop.clone(), objective, constraints: self.constraints.clone(), ..settings };
         compiler::check(self.source.clone(), &settings).map_err(|errors| {
             let is_unasked = self.objective.is_none() && settings.objective.is_some();
             if is_unasked && compiler::check(self.source.clone(), &Settings { objective: None, ..settings }).is_ok() {
@@ -320,16 +344,6 @@ impl ModelBuilder {
             }
             errors.into()
         })
-    }
-
-    fn objective(&self) -> Result<Option<String>, Error> {
-        match (&self.objective, &self.stop) {
-            (Some(_), Some(_)) => Err(Error::Setting(
-                "with a stop condition it is the time that is minimised, so nothing else can be".to_owned(),
-            )),
-            (None, None) if !self.options.controls.is_empty() => Ok(Some(OBJECTIVE.to_owned())),
-            (given, _) => Ok(given.clone()),
-        }
     }
 
     fn sizes_from_shapes(&self, model: &compiler::Model) -> Vec<String> {

@@ -38,8 +38,8 @@ impl Cache {
         }
         let shape = |values: &Values| if let Values::Full(shape, _) = values { Some(shape.clone()) } else { None };
         let shapes = builder.start.tensors().iter().map(|(name, values)| (name, shape(values))).collect_vec();
-        let ModelBuilder { source, sizes, stop, objective, options, .. } = builder;
-        let key = format!("{:?}", (source, sizes, settings, shapes, stop, objective, options));
+        let ModelBuilder { source, sizes, stop, objective, constraints, options, .. } = builder;
+        let key = format!("{:?}", (source, sizes, settings, shapes, stop, objective, constraints, options));
 
         let entries = || self.0.lock().expect("no holder panics");
         // The levels of a spectrum are counted for the values that it reads, and for its lists.

@@ -16,23 +16,38 @@ use crate::{error::Error, jit};
 impl ModelBuilder {
     /// Compiles the model to machine code.
     pub fn compile(&self) -> Result<Model, Error> {
-        let (checked, builder) = self.resolved()?;
-        builder.model_of(&checked, compiler::compile(&compiler::lower(&checked)?, &self.options)?)
+        let (checked, builder) = self.resolved_with_accumulators()?;
+        let compiled = compiler::compile(&compiler::lower(&checked)?, &self.options)?;
+        if checked.goal.accumulators == 0 {
+            return builder.model_of(&checked, compiled);
+        }
+        // Only the search has the states of the running costs. All that is shown comes from the model without them.
+        let (searched, plain) = (self.system_of(&checked, compiled)?, checked.without_accumulators());
+        let options = compiler::Options { controls: Vec::new(), ..self.options.clone() };
+        let system = self.system_of(&plain, compiler::compile(&compiler::lower(&plain)?, &options)?)?;
+        builder.bind(self.code_of(&plain, system.with_searched(&searched)))
     }
 
     pub(crate) fn model_of(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<Model, Error> {
+        self.bind(self.code_of(checked, self.system_of(checked, compiled)?))
+    }
+
+    fn system_of(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<System, Error> {
         let (code, model, options) = (jit::blocks(&compiled)?, checked.clone(), self.options.clone());
         let tapes = move || compiler::tapes(&compiler::lower(&model).ok()?, &options);
-        let system = System::with_tapes(compiled.program, code, tapes);
+        Ok(System::with_tapes(compiled.program, code, tapes))
+    }
+
+    fn code_of(&self, checked: &compiler::Model, system: System) -> Code {
         let warnings = self.unstated_size(checked).into_iter().collect();
         let transverse = self.options.site_symmetric.then(|| lazy_transverse(checked));
-        self.bind(Code {
+        Code {
             system,
             sources: checked.sources.clone(),
             warnings,
             band: finite::lazy_band(checked.clone()),
             transverse,
-        })
+        }
     }
 
     /// Gives some code this model's start and schedules.

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{
     journal::Journal,
+    quantiles::Quantiles,
     table::{Header, SweepTable},
     task::{Fields, Outcome},
     worker::Worker,
@@ -19,6 +20,7 @@ pub struct Coordinator {
     record: Record,
     resumed: usize,
     points: Points,
+    quantiles: Option<Quantiles>,
 }
 
 struct Points {
@@ -44,11 +46,12 @@ impl Coordinator {
         header: Header,
         record: Record,
         mut journal: Option<Journal>,
+        quantiles: Option<Quantiles>,
     ) -> Self {
         let journaled = |number| journal.as_mut()?.finished.remove(&worker.grid.describe(number));
         let outcomes = numbers.clone().map(journaled).collect_vec();
         let resumed = outcomes.iter().flatten().count();
-        Self { worker, header, record, resumed, points: Points { numbers, outcomes, journal } }
+        Self { worker, header, record, resumed, quantiles, points: Points { numbers, outcomes, journal } }
     }
 
     /// The numbers of the points that are not done.
@@ -82,13 +85,22 @@ impl Coordinator {
 
     /// The table of the points that are done.
     pub fn table(self) -> SweepTable {
-        let Self { worker: Worker { grid, .. }, header, record, resumed, points } = self;
+        let has_band = !self.worker.endings().is_empty();
+        let Self { worker: Worker { grid, .. }, header, record, resumed, points, quantiles } = self;
         let Points { numbers, outcomes, journal } = points;
         let finished = |(number, outcome): (_, Option<_>)| Some((grid.cells(&grid.point(number)), outcome?));
-        let points = numbers.clone().zip(outcomes).filter_map(finished).collect_vec();
+        let mut points = numbers.clone().zip(outcomes).filter_map(finished).collect_vec();
+        let unfinished = numbers.len() - points.len();
+        if let Some(quantiles) = quantiles {
+            // The last key is the seed. A point that lacks some has no median yet.
+            let groups = points.into_iter().chunk_by(|(keys, _)| keys[..keys.len() - 1].to_vec());
+            let groups = groups.into_iter().map(|(keys, group)| (keys, group.map(|own| own.1).collect_vec()));
+            let whole = groups.filter(|own| own.1.len() == quantiles.seeds.len());
+            points = whole.map(|(keys, outcomes)| (keys, quantiles.summary(&outcomes, has_band))).collect();
+        }
         SweepTable {
             header,
-            unfinished: numbers.len() - points.len(),
+            unfinished,
             points,
             record,
             warnings: grid.axes.iter().filter_map(|axis| axis.warning()).collect(),

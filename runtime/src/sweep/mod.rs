@@ -6,6 +6,7 @@ mod forms;
 mod grid;
 mod journal;
 mod lock;
+mod quantiles;
 mod table;
 mod task;
 mod worker;
@@ -22,12 +23,13 @@ pub use self::{
     axis::parse_seeds, coordinator::Coordinator, lock::close_inherited_journals, table::SweepTable, task::Task,
     worker::Worker,
 };
-use self::{grid::Grid, journal::Journal, task::Job};
+use self::{grid::Grid, journal::Journal, quantiles::Quantiles, task::Job};
 use crate::{
     analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions},
     error::Error,
     io::{
         json::{Record, extended},
+        selection::Selection,
         state_file,
     },
     model::builder::ModelBuilder,
@@ -41,6 +43,9 @@ pub struct Sweep<'a> {
     builder: ModelBuilder,
     seeds: Vec<u64>,
     job: Job,
+    /// Those beside the median over the seeds, if that is wanted.
+    quantiles: Option<Vec<f64>>,
+    selection: Selection,
     shard: (usize, usize),
     threads: usize,
     journal: Option<PathBuf>,
@@ -50,12 +55,23 @@ pub struct Sweep<'a> {
 impl ModelBuilder {
     /// A sweep over the settings that are lists or ranges: `k=0.5,1.4,10`, `eta=0.01..1:20`, `K=2..1000:12:log`.
     pub fn sweep<'a>(self) -> Sweep<'a> {
-        let (job, watcher) = (
-            Job { controls: self.options.controls.clone(), ..Job::default() },
-            Box::new(|_, _| ControlFlow::Continue(())),
-        );
-
-        Sweep { seeds: vec![self.seed], builder: self, job, shard: (1, 1), threads: cores(), journal: None, watcher }
+        let job = Job {
+            controls: self.options.controls.clone(),
+            has_objective: self.objective.is_some(),
+            constraints: self.constraints.len(),
+            ..Job::default()
+        };
+        Sweep {
+            seeds: vec![self.seed],
+            builder: self,
+            job,
+            quantiles: None,
+            selection: Selection::default(),
+            shard: (1, 1),
+            threads: cores(),
+            journal: None,
+            watcher: Box::new(|_, _| ControlFlow::Continue(())),
+        }
     }
 }
 
@@ -83,6 +99,11 @@ impl<'a> Sweep<'a> {
     /// The same, at the value of a parameter that makes the escape rate highest.
     pub fn maximise_escape(self, parameter: &str) -> Self {
         self.with_fixed_point_options(|options| options.maximise_escape = Some(parameter.to_owned()))
+    }
+
+    /// The same, followed over a range of a parameter. Each point of the sweep has the rows of its branch.
+    pub fn continuation(self, parameter: &str, range: impl RangeBounds<f64>) -> Self {
+        self.with_fixed_point_options(|options| options.continuation = Some((parameter.to_owned(), ends(range))))
     }
 
     fn with_fixed_point_options(self, change: impl FnOnce(&mut FixedPointOptions)) -> Self {
@@ -126,6 +147,21 @@ impl<'a> Sweep<'a> {
         Self { job: Job { keeps_last: true, ..self.job }, ..self }
     }
 
+    /// Gives the median over the seeds. In it, a run that fails or never stops counts as the largest.
+    pub fn median(self) -> Self {
+        self.quantiles([])
+    }
+
+    /// Gives these quantiles beside that median, in columns such as `eps_g_q25`.
+    pub fn quantiles(self, shares: impl IntoIterator<Item = f64>) -> Self {
+        Self { quantiles: Some(self.quantiles.into_iter().flatten().chain(shares).collect()), ..self }
+    }
+
+    /// Keeps only these results or tensors in the table, beside what says which row is which.
+    pub fn columns(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { selection: Selection::new(names), ..self }
+    }
+
     /// Does only one of `count` consecutive parts of the grid. They are counted from 1, and 0 is the last too.
     pub fn shard(self, part: usize, count: usize) -> Self {
         Self { shard: (part, count), ..self }
@@ -162,6 +198,11 @@ impl<'a> Sweep<'a> {
     #[doc(hidden)]
     pub fn worker(&self) -> Result<Worker, Error> {
         let reports_stop = self.builder.stop.is_some() && self.job.integration.times.until.is_some();
+        if self.job.keeps_last
+            && matches!(self.job.task, Task::FixedPoint(FixedPointOptions { continuation: Some(_), .. }))
+        {
+            return Err(Error::Setting("a branch has no last row to keep; leave that option out".to_owned()));
+        }
         Ok(Worker {
             grid: Grid::new(&self.builder, &self.seeds)?,
             job: Job { reports_stop, has_stop: self.builder.stop.is_some(), ..self.job.clone() },
@@ -173,11 +214,16 @@ impl<'a> Sweep<'a> {
     pub fn begin(&self) -> Result<Coordinator, Error> {
         let worker = self.worker()?;
         worker.grid.files()?;
-        let (numbers, record) = (self.numbers(worker.grid.len)?, self.record(&worker.grid)?);
-        let header = worker.header(numbers.len())?;
+        let quantiles =
+            self.quantiles.as_ref().map(|own| Quantiles::new(own, &worker.grid.seeds, &worker.job)).transpose()?;
+        // A shard has all the seeds of a median.
+        let together = quantiles.as_ref().map_or(1, |own| own.seeds.len());
+        let (groups, record) = (self.numbers(worker.grid.len / together)?, self.record(&worker.grid)?);
+        let numbers = groups.start * together..groups.end * together;
+        let header = worker.header(numbers.len(), quantiles.as_ref())?.showing(&self.selection)?;
         worker.check_endpoints()?;
         let journal = self.journal.as_ref().map(|path| Journal::open(path, worker.fingerprint(&record))).transpose()?;
-        Ok(Coordinator::new(worker, numbers, header, record, journal))
+        Ok(Coordinator::new(worker, numbers, header, record, journal, quantiles))
     }
 
     /// The numbers of this shard's points.
@@ -199,8 +245,8 @@ impl<'a> Sweep<'a> {
             Task::Simulate(SimulateOptions { runs, by }) => {
                 json!({ "do": "simulate", "runs": runs, "by": by.to_string() })
             }
-            Task::FixedPoint(FixedPointOptions { after, maximise_escape }) => {
-                json!({ "do": "fixed-point", "after": after, "maximise_escape": maximise_escape })
+            Task::FixedPoint(FixedPointOptions { after, maximise_escape, continuation }) => {
+                json!({ "do": "fixed-point", "after": after, "maximise_escape": maximise_escape, "continue": continuation })
             }
             Task::Optimise(OptimiseOptions { constant, bounds }) => {
                 json!({ "do": "optimise", "constant": constant, "bounds": bounds })
@@ -213,6 +259,7 @@ impl<'a> Sweep<'a> {
             "task": task,
             "until": times.until,
             "last": keeps_last,
+            "quantiles": self.quantiles,
             "shard": self.shard,
             "solver": integration.solver.to_string(),
             "rtol": integration.rtol,

@@ -19,9 +19,10 @@ use crate::{
     error::Error,
     io::{
         cell,
-        columns::{FAILURE, setting},
+        columns::{FAILURE, distinct, setting},
         curve_file,
         json::Record,
+        selection::{Selection, picked},
         table::Table,
     },
 };
@@ -44,11 +45,13 @@ pub struct SweepTable {
 
 #[derive(Clone, Debug)]
 pub struct Header {
-    pub names: Vec<String>,
+    names: Vec<String>,
+    /// The names and the places of the columns that the table has.
+    shown: (Vec<String>, Vec<usize>),
     keys: usize,
     layout: Layout,
     /// Those with which the layout's columns come again.
-    endings: &'static [&'static str],
+    endings: Vec<String>,
     /// The place of each of the model's columns.
     places: HashMap<String, usize>,
     /// The site-symmetric forms of the points, if they have several.
@@ -70,23 +73,18 @@ pub fn widest(layouts: impl Iterator<Item = Layout>) -> Layout {
 
 impl Header {
     /// Where two names clash, the later column's gets a `_`.
-    pub fn new(keys: Vec<String>, of_task: Vec<String>, layout: Layout, endings: &'static [&'static str]) -> Self {
+    pub fn new(keys: Vec<String>, of_task: Vec<String>, layout: Layout, endings: Vec<String>) -> Self {
         let (count, first, values) = (keys.len(), keys.len() + 1 + of_task.len(), layout.columns().split_off(1));
         let mut of_model = values.clone();
-        for &ending in endings {
+        for ending in &endings {
             let plain = || values.iter().map(|name| format!("{name}{ending}")).collect();
             of_model.extend(if ending == "_sd" { deviation_names(&values, &of_model) } else { plain() });
         }
-        let mut taken = std::collections::HashSet::from([FAILURE.to_owned()]);
-        let distinct = |mut name: String| {
-            while !taken.insert(name.clone()) {
-                name.push('_');
-            }
-            name
-        };
-        let names = keys.into_iter().chain(["alpha".to_owned()]).chain(of_task).chain(of_model.clone()).map(distinct);
+        let names = keys.into_iter().chain(["alpha".to_owned()]).chain(of_task).chain(of_model.clone());
+        let names = [distinct(names), vec![FAILURE.to_owned()]].concat();
         Self {
-            names: names.chain([FAILURE.to_owned()]).collect(),
+            shown: names.iter().cloned().zip(0..).collect(),
+            names,
             keys: count,
             layout,
             endings,
@@ -99,6 +97,12 @@ impl Header {
     pub fn with_forms(self, layouts: &[Layout]) -> Self {
         let forms = layouts.iter().filter(|_| layouts.len() > 1).map(|own| Form::new(own, &self.layout)).collect();
         Self { forms, ..self }
+    }
+
+    /// The same with only some of its columns.
+    pub fn showing(self, selection: &Selection) -> Result<Self, Error> {
+        let places = selection.places(&self.names)?;
+        Ok(Self { shown: (picked(&self.names, &places), places), ..self })
     }
 
     /// The table's places of a point's numbers, each with its place in the point's rows.
@@ -128,7 +132,7 @@ impl Header {
             if number + 1 == outcome.rows.len() {
                 cells[self.names.len() - 1] = outcome.failure.clone().into();
             }
-            cells
+            self.shown.1.iter().map(|&place| cells[place].take()).collect()
         })
     }
 
@@ -141,7 +145,7 @@ impl Header {
 impl SweepTable {
     /// The names of the columns.
     pub fn columns(&self) -> &[String] {
-        &self.header.names
+        &self.header.shown.0
     }
 
     /// Takes these points out of the journal, for when the table is saved. Gives the number of other sweeps'
@@ -210,8 +214,8 @@ impl SweepTable {
 
     /// The endings with which those components come again.
     #[doc(hidden)]
-    pub fn endings(&self) -> &[&str] {
-        self.header.endings
+    pub fn endings(&self) -> Vec<&str> {
+        self.header.endings.iter().map(String::as_str).collect()
     }
 
     /// Whether a name was swept over a logarithmic range.

@@ -2,9 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use macrodyn_solver::{Curve, Error, Integration, Problem, Progress, Simulation, StoppingTimes};
+use macrodyn_solver::{Branch, Curve, Error, Integration, Problem, Progress, Simulation, StoppingTimes};
 
-use crate::analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions, partial_means};
+use crate::{
+    analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions, partial_means},
+    io::columns::{STOPPED, quantile_ending},
+};
 
 /// What a sweep does at each point.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +53,9 @@ pub struct Job {
     pub reports_stop: bool,
     pub has_stop: bool,
     pub controls: Vec<String>,
+    /// Whether an objective was named, and how many constraints there are.
+    pub has_objective: bool,
+    pub constraints: usize,
 }
 
 impl Outcome {
@@ -67,15 +73,20 @@ impl Job {
     /// The names of the task's own columns.
     pub fn columns(&self) -> Vec<String> {
         match &self.task {
-            Task::Run => self.reports_stop.then(|| "stopped".to_owned()).into_iter().collect(),
+            Task::Run => self.reports_stop.then(|| STOPPED.to_owned()).into_iter().collect(),
+            Task::FixedPoint(FixedPointOptions { continuation: Some((name, _)), .. }) => Branch::own_columns(name),
             Task::FixedPoint(options) => {
                 ["escape_rate".to_owned()].into_iter().chain(options.maximise_escape.clone()).collect()
             }
-            Task::Optimise(_) => self.controls.clone(),
+            Task::Optimise(_) => {
+                let constraints = (1..=self.constraints).map(|number| format!("constraint_{number}"));
+                let objective = self.has_objective.then(|| "objective".to_owned());
+                objective.into_iter().chain(constraints).chain(self.controls.clone()).collect()
+            }
             Task::Simulate(options) if self.reports_times() => {
                 let spread = ["alpha_se", "alpha_sd"].into_iter().filter(|_| options.runs > 1).map(str::to_owned);
-                let quantiles = StoppingTimes::CHANCES.map(|own| format!("alpha_q{:02}", (100.0 * own).round()));
-                ["stopped".to_owned()].into_iter().chain(spread).chain(quantiles).collect()
+                let quantiles = StoppingTimes::CHANCES.map(|own| format!("alpha{}", quantile_ending(own)));
+                [STOPPED.to_owned()].into_iter().chain(spread).chain(quantiles).collect()
             }
             Task::Simulate(_) => Vec::new(),
         }
@@ -127,7 +138,8 @@ impl Job {
     pub fn rows(&self) -> usize {
         let times = &self.integration.times;
         let of_curve = times.at.as_ref().map(Vec::len).or(times.points).unwrap_or(macrodyn_solver::limits::POINTS);
-        if self.keeps_last || matches!(self.task, Task::FixedPoint(_)) { 1 } else { of_curve }
+        let is_point = matches!(self.task, Task::FixedPoint(FixedPointOptions { continuation: None, .. }));
+        if self.keeps_last || is_point { 1 } else { of_curve }
     }
 
     fn of_curve(&self, curve: &Curve, of_task: impl Fn(f64) -> Vec<f64>) -> Outcome {
@@ -165,6 +177,17 @@ impl Job {
                     Err(error) => Err(error),
                 }
             }
+            Task::FixedPoint(options @ FixedPointOptions { continuation: Some((name, [low, high])), .. }) => {
+                let search = options.search(problem).options(integration).watch(watcher);
+                let branch = search.continuation(name, *low..*high).solve()?;
+                let first = &branch.points[0].state;
+                Ok(Outcome {
+                    columns: first.layout().columns().split_off(1),
+                    rows: branch.rows().into_iter().map(|row| [vec![first.alpha()], row].concat()).collect(),
+                    failure: None,
+                    warnings: branch.warnings,
+                })
+            }
             Task::FixedPoint(options) => {
                 let found = options.search(problem).options(integration).watch(watcher).solve()?;
                 let (point, best) = (&found.state, Vec::from_iter(found.params.iter().map(|param| param.1)));
@@ -179,8 +202,11 @@ impl Job {
             Task::Optimise(options) => {
                 let best = options.search(problem).options(integration).watch(watcher).solve()?;
                 let schedules: Vec<_> = self.controls.iter().filter_map(|name| best.schedule(name)).collect();
-                let mut outcome =
-                    self.of_curve(&best.curve, |alpha| schedules.iter().map(|schedule| schedule.at(alpha)).collect());
+                let goal = self.has_objective.then_some(best.objective).into_iter();
+                let goal = goal.chain(best.constraints.iter().map(|own| own.value));
+                let mut outcome = self.of_curve(&best.curve, |alpha| {
+                    goal.clone().chain(schedules.iter().map(|schedule| schedule.at(alpha))).collect()
+                });
                 outcome.warnings.extend(best.warnings);
                 Ok(outcome)
             }

@@ -17,6 +17,7 @@ use serde_json::json;
 
 use super::{
     grid::Grid,
+    quantiles::Quantiles,
     table::{self, Header},
     task::{Job, Outcome, Task},
 };
@@ -111,9 +112,21 @@ impl Worker {
         })
     }
 
+    /// Those with which the model's columns come again in an outcome.
+    pub(super) fn endings(&self) -> &'static [&'static str] {
+        self.job.endings(self.grid.axes.iter().any(|axis| axis.name == DIMENSION))
+    }
+
     /// The columns of the whole grid, so that all shards have the same.
-    pub(super) fn header(&self, points: usize) -> Result<Header, Error> {
-        let (grid, endings) = (&self.grid, self.job.endings(self.grid.axes.iter().any(|axis| axis.name == DIMENSION)));
+    pub(super) fn header(&self, points: usize, quantiles: Option<&Quantiles>) -> Result<Header, Error> {
+        let (grid, mut keys, mut of_task) = (&self.grid, self.grid.keys(), self.job.columns());
+        let mut endings = self.endings().iter().map(|&own| own.to_owned()).collect_vec();
+        if let Some(quantiles) = quantiles {
+            // The last key is the seed.
+            keys.pop();
+            of_task = quantiles.columns();
+            endings.extend(quantiles.endings());
+        }
         let is_too_large = |layout: &Layout| {
             let columns = layout.outputs.iter().chain(&layout.states).map(Tensor::stored_len).sum::<usize>()
                 * (1 + endings.len())
@@ -131,7 +144,7 @@ impl Worker {
                 limits::CURVE_NUMBERS
             )));
         }
-        Ok(Header::new(grid.keys(), self.job.columns(), layout, endings).with_forms(&forms))
+        Ok(Header::new(keys, of_task, layout, endings).with_forms(&forms))
     }
 
     /// Starts the first and the last point. What neither accepts is a mistake in the sweep, and no failure of a point.

@@ -39,7 +39,11 @@ struct Inner {
 
 /// A compiled model. Clones share it.
 #[derive(Clone)]
-pub struct System(Arc<Inner>);
+pub struct System {
+    inner: Arc<Inner>,
+    /// The same model with a further state for each running cost, if its optimisation has any.
+    searched: Option<Arc<Inner>>,
+}
 
 impl System {
     /// A program with the blocks that a back end made for it.
@@ -54,7 +58,18 @@ impl System {
         tapes: impl FnOnce() -> Option<Tapes> + Send + 'static,
     ) -> Self {
         let plans = program.routine_counts().into_iter().map(|count| vec![OnceLock::new(); count]).collect();
-        Self(Arc::new(Inner { program, tapes: LazyLock::new(Box::new(tapes)), blocks: Box::new(blocks), plans }))
+        let inner = Inner { program, tapes: LazyLock::new(Box::new(tapes)), blocks: Box::new(blocks), plans };
+        Self { inner: Arc::new(inner), searched: None }
+    }
+
+    /// Gives an optimisation a program of its own, with the same parameters, whose further states no result shows.
+    #[must_use]
+    pub fn with_searched(self, searched: &Self) -> Self {
+        Self { searched: Some(searched.inner.clone()), ..self }
+    }
+
+    pub(crate) fn searched(&self) -> Option<Self> {
+        self.searched.clone().map(|inner| Self { inner, searched: None })
     }
 
     /// A program whose blocks are Rust functions.
@@ -65,27 +80,27 @@ impl System {
     /// The program.
     #[inline]
     pub fn program(&self) -> &Program {
-        &self.0.program
+        &self.inner.program
     }
 
     /// What the model takes and gives.
     pub fn layout(&self) -> &Layout {
-        &self.0.program.layout
+        &self.inner.program.layout
     }
 
     pub(crate) fn run_block(&self, block: usize, workspace: &mut [f64]) {
-        self.0.blocks.run(block, workspace);
+        self.inner.blocks.run(block, workspace);
     }
 
     pub(crate) fn tapes(&self) -> Option<&Tapes> {
-        self.0.tapes.as_ref()
+        self.inner.tapes.as_ref()
     }
 
     /// The plans of those of a routine's steps that have one.
     pub(crate) fn plans(&self, id: RoutineId) -> &[Arc<Plan>] {
         let (program, (row, place)) = (self.program(), id.position());
         let plans = || program.routine(id).0.iter().filter_map(|step| planner::plan(step, program.workspace));
-        self.0.plans[row][place].get_or_init(|| plans().map(Arc::new).collect())
+        self.inner.plans[row][place].get_or_init(|| plans().map(Arc::new).collect())
     }
 }
 

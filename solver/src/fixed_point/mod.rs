@@ -1,5 +1,6 @@
 //! Fixed points: where the state rests, and how fast it leaves.
 
+mod branch;
 mod equations;
 mod escape;
 mod factors;
@@ -7,15 +8,18 @@ mod line;
 mod linearised;
 mod newton;
 
-use std::{marker::PhantomData, ops::ControlFlow};
+use std::{
+    marker::PhantomData,
+    ops::{ControlFlow, RangeBounds},
+};
 
 use nalgebra::Complex;
 
+pub use self::branch::{Bifurcation, BifurcationKind, Branch, BranchEnd, Equilibrium};
 use self::{
     equations::Equations,
-    escape::Branch,
     line::Line,
-    newton::{Newton, NoRoot},
+    newton::{Newton, NoRoot, REPORTED_UNCERTAINTY},
 };
 use crate::{
     error::Error,
@@ -25,11 +29,8 @@ use crate::{
     problem::Problem,
     progress::{Progress, Watcher},
     results::point::Point,
-    scale::Scale,
+    scale::{Scale, ends},
 };
-
-/// A point that rounding may have moved by more than this part gets a warning.
-const REPORTED_UNCERTAINTY: f64 = 1e-6;
 
 /// A search for a fixed point that is being set up. [`Self::solve`] does it.
 #[must_use]
@@ -40,6 +41,14 @@ pub struct Search<'a, P = Point> {
     maximised: Option<String>,
     watcher: Watcher<'a>,
     view: PhantomData<fn() -> P>,
+}
+
+/// A continuation that is being set up. [`Self::solve`] does it.
+#[must_use]
+pub struct Continuation<'a, P = Point> {
+    search: Search<'a, P>,
+    parameter: String,
+    range: [f64; 2],
 }
 
 /// A state at which every derivative is zero.
@@ -93,6 +102,11 @@ impl<'a, P: From<Point>> Search<'a, P> {
         Self { watcher: Box::new(watcher), ..self }
     }
 
+    /// Follows the point as a parameter goes over a range, from the value that it has now. That may lie outside.
+    pub fn continuation(self, parameter: &str, range: impl RangeBounds<f64>) -> Continuation<'a, P> {
+        Continuation { search: self, parameter: parameter.to_owned(), range: ends(range) }
+    }
+
     /// Finds the point. If there is none, or no vectors could have it, the error is [`Error::NotFound`].
     pub fn solve(self) -> Result<FixedPoint<P>, Error> {
         let Self { problem, after, integration, maximised, watcher, .. } = self;
@@ -100,6 +114,41 @@ impl<'a, P: From<Point>> Search<'a, P> {
             Search::<Point> { problem, after, integration, maximised, watcher, view: PhantomData }.find()?;
         Ok(FixedPoint { state: state.into(), eigenvalues, escape_rate, params, is_timed, warnings })
     }
+}
+
+impl<P: From<Point>> Continuation<'_, P> {
+    /// Follows the branch both ways. If there is no point to start from, or its branch does not reach the range, the
+    /// error is [`Error::NotFound`].
+    pub fn solve(self) -> Result<Branch<P>, Error> {
+        let Self { search: Search { problem, after, integration, maximised, mut watcher, .. }, parameter, range } =
+            self;
+        if maximised.is_some() {
+            let why =
+                "either follow a branch or maximise the escape rate, not both; a branch has that rate at each point";
+            return Err(Error::Setting(why.to_owned()));
+        }
+        let (mut evaluator, number) = (problem.evaluator()?, branch::check(&problem, &parameter, range)?);
+        let (shared, view) = (Box::new(&mut watcher), PhantomData);
+        let found = Search::<Point> { problem: problem.clone(), after, integration, maximised, watcher: shared, view }
+            .find()?;
+        // A parameter that follows an expression is held from here on.
+        let (alpha, mut steps) = (found.state.alpha, 0);
+        let value = evaluator.parameter(number, alpha, found.state.state());
+        let problem = problem.set(&parameter, value);
+        let is_timed = problem.evaluator()?.is_timed();
+        let mut tick = || {
+            steps += 1;
+            let flow = watcher(Progress { alpha, fraction: None, steps, best: None });
+            if flow.is_break() { Err(NoRoot::Interrupted) } else { Ok(()) }
+        };
+        let mut branch = branch::follow(problem, (&parameter, value), range, &found.state, &mut tick)?;
+        branch.warnings.extend(is_timed.then(|| timing_warning(alpha)));
+        Ok(Branch { is_timed, ..branch }.cast())
+    }
+}
+
+fn timing_warning(alpha: f64) -> String {
+    format!("the equations may depend on the time, and are taken at alpha = {}", short(alpha))
 }
 
 impl Search<'_> {
@@ -156,7 +205,8 @@ impl Search<'_> {
         if let Some((name, value)) = maximised {
             let scale = Scale::around(value);
             let known = vec![(scale.coordinate(value), root)];
-            let mut branch = Branch { problem: &self.problem, name: &name, scale, alpha, tick: &mut tick, known };
+            let mut branch =
+                escape::Branch { problem: &self.problem, name: &name, scale, alpha, tick: &mut tick, known };
             let best;
             (best, root) = branch.maximise().map_err(not_found)?;
             evaluator = self.problem.set(&name, best).evaluator()?;
@@ -166,9 +216,7 @@ impl Search<'_> {
         let point = evaluator.point(alpha, &root.state)?;
         let mut warnings = Vec::from_iter(possible(&point)?.into_iter().chain(evaluator.accuracy_warning()));
         let is_timed = evaluator.is_timed();
-        if is_timed {
-            warnings.push(format!("the equations may depend on the time, and are taken at alpha = {}", short(alpha)));
-        }
+        warnings.extend(is_timed.then(|| timing_warning(alpha)));
         if let count @ 1.. = root.neutral_directions {
             let rest = if root.is_on_line {
                 "; they lead to other fixed points, and the escape rate leaves them out"

@@ -17,8 +17,10 @@ const LEAST_DAMPING: f64 = 1e-6;
 /// A correction this short ends the search if no part of it helps.
 const NEAR: f64 = 1e-9;
 /// Double-doubles are asked for where rounding moves the point by this part, or the slowest rate.
-const UNCERTAINTY: f64 = 1e-9;
-const RATE_UNCERTAINTY: f64 = 1e-7;
+pub const UNCERTAINTY: f64 = 1e-9;
+pub const RATE_UNCERTAINTY: f64 = 1e-7;
+/// A point that rounding may have moved by more than this part gets a warning.
+pub const REPORTED_UNCERTAINTY: f64 = 1e-6;
 /// A component that falls to this part of its guess is sought again on its own scale, up to so many times.
 const FALLEN: f64 = 1e-9;
 const RESCALINGS: usize = 5;

@@ -2,6 +2,7 @@
 
 pub mod arnoldi;
 pub mod bisection;
+pub mod box_qp;
 pub mod golden_section;
 pub mod real;
 pub mod slices;

@@ -47,6 +47,17 @@ struct Backward<'t> {
 
 /// The derivative of a trial's value by each coordinate of its plan. Those far below `unit` are not resolved.
 pub fn gradient(runner: &mut Runner, trial: &Trial, unit: f64) -> Result<Vec<f64>, String> {
+    of_sum(runner, trial, 1.0, &[], unit)
+}
+
+/// The same for a weighted sum of its value and of its constraints' excesses.
+pub fn of_sum(
+    runner: &mut Runner,
+    trial: &Trial,
+    of_value: f64,
+    of_excesses: &[f64],
+    unit: f64,
+) -> Result<Vec<f64>, String> {
     let evaluator =
         trial.plan.applied(&runner.problem).and_then(|own| own.evaluator()).map_err(|error| error.to_string())?;
     let system = evaluator.system().clone();
@@ -62,11 +73,17 @@ pub fn gradient(runner: &mut Runner, trial: &Trial, unit: f64) -> Result<Vec<f64
     };
     let (mut end, restarts) = (trial.end.alpha, &trial.trajectory.restarts);
     backward.enter(&restarts[restarts.len() - 1]);
-    if runner.horizon.is_some() {
-        backward.transpose(Of::Objective, end, &[1.0]);
-        backward.add(end, 1.0);
-    } else {
-        backward.stop(end)?;
+    let of_sides = trial
+        .sides
+        .iter()
+        .zip(of_excesses)
+        .flat_map(|(own, weight)| [1.0, -1.0].map(|side| side * own.sign() * weight));
+    let mut weights = adjoint.has_objective().then_some(of_value).into_iter().chain(of_sides).collect_vec();
+    weights.resize(adjoint.objective.len, 0.0);
+    backward.transpose(Of::Objective, end, &weights);
+    backward.add(end, 1.0);
+    if runner.horizon.is_none() {
+        backward.stop(end, if adjoint.has_objective() { 0.0 } else { of_value })?;
     }
     for (number, restart) in restarts.iter().enumerate().rev() {
         if restart.after < end {
@@ -117,21 +134,28 @@ impl Backward<'_> {
     /// Finds the gradient of one of `count` switches, and gives its derivative along the run.
     fn switch_rate(&mut self, of: Of, alpha: f64, switch: usize, count: usize, rhs: &[f64]) -> f64 {
         self.transpose(of, alpha, &(0..count).map(|at| f64::from(at == switch)).collect_vec());
+        self.rate(alpha, rhs)
+    }
+
+    /// The derivative along the run of what the last gradient is of.
+    fn rate(&self, alpha: f64, rhs: &[f64]) -> f64 {
         let rates =
             self.slots.iter().enumerate().map(|(own, &slot)| self.partials[slot] * self.trial.plan.rate(own, alpha));
         dot(&self.partials, rhs) + self.partials[self.field.evaluator.layout().time_slot()] + rates.sum::<f64>()
     }
 
-    /// The run ends where some switch s is zero, so a change of s moves the end by −δs / s'.
-    fn stop(&mut self, end: f64) -> Result<(), String> {
+    /// The run ends where some switch s is zero, so a change of s moves the end by −δs / s'. With the end moves what the
+    /// last gradient is of, and the time itself, which has this weight.
+    fn stop(&mut self, end: f64, of_time: f64) -> Result<(), String> {
         let values = self.field.evaluator.stop_values(end, &self.state).map_err(|error| error.to_string())?.to_vec();
         let rhs = self.rhs(end)?;
+        let gain = of_time + self.rate(end, &rhs);
         let delay =
             |switch: usize| (values[switch] / self.switch_rate(Of::Stop, end, switch, values.len(), &rhs)).abs();
         let nearest = (1..values.len()).map(delay).enumerate().filter(|own| own.1.is_finite());
         let (nearest, _) = nearest.min_by(|left, right| left.1.total_cmp(&right.1)).ok_or("the stop is at a jump")?;
         let rate = self.switch_rate(Of::Stop, end, nearest + 1, values.len(), &rhs);
-        self.add(end, -1.0 / rate);
+        self.add(end, -gain / rate);
         Ok(())
     }
 

@@ -11,16 +11,16 @@ use super::{
 };
 
 /// The most that one coordinate changes in a step.
-const STRIDE: f64 = 1.0;
-const BACKTRACKS: usize = 14;
+pub const STRIDE: f64 = 1.0;
+pub const BACKTRACKS: usize = 14;
 /// The part of the expected gain that a step must realise.
-const SUFFICIENT: f64 = 1e-3;
+pub const SUFFICIENT: f64 = 1e-3;
 /// The descent ends once so many steps together have gained less than the tolerance.
-const PATIENCE: usize = 3;
+pub const PATIENCE: usize = 3;
 
 /// The function of a trial's value that is descended. A positive value may fall by orders, so it is its logarithm.
 #[derive(Clone, Copy)]
-enum Cost {
+pub enum Cost {
     /// Below `floor`, the value has too few digits to steer by.
     Logarithm {
         floor: f64,
@@ -40,7 +40,7 @@ impl Cost {
         }
     }
 
-    fn of(self, value: f64) -> f64 {
+    pub fn of(self, value: f64) -> f64 {
         match self {
             Self::Logarithm { floor } => value.max(floor).ln(),
             Self::Multiple { unit } => value / unit,
@@ -48,7 +48,7 @@ impl Cost {
     }
 
     /// Whether a value has left the range that this cost was chosen for.
-    fn is_outgrown(self, value: f64) -> bool {
+    pub fn is_outgrown(self, value: f64) -> bool {
         match self {
             Self::Logarithm { floor } => value <= floor,
             Self::Multiple { unit } => value < -10.0 * unit,
@@ -56,7 +56,7 @@ impl Cost {
     }
 
     /// The change of a value that changes the cost by 1.
-    fn unit(self, value: f64) -> f64 {
+    pub fn unit(self, value: f64) -> f64 {
         if let Self::Multiple { unit } = self { unit } else { value }
     }
 }
@@ -66,12 +66,39 @@ pub struct Descended {
     pub trial: Trial,
     /// The gain that a whole step of steepest descent still promises, or why there is no gradient.
     pub predicted_gain: Result<f64, String>,
+    /// Of each constraint's excess in the Lagrangian, unless there is no gradient.
+    pub multipliers: Vec<f64>,
 }
 
 /// Improves a trial until the relative gain falls below `tolerance`, in at most so many steps.
 pub fn descend(runner: &mut Runner, mut trial: Trial, tolerance: f64, steps: usize) -> Descended {
     let predicted_gain = improve(runner, &mut trial, tolerance, steps);
-    Descended { trial, predicted_gain }
+    Descended { trial, predicted_gain, multipliers: Vec::new() }
+}
+
+/// The first guess of the inverse Hessian's diagonal. The Hamiltonian is the same at all times, so the curvature at a
+/// knot goes as the time that it governs.
+pub fn metric(trial: &Trial) -> DVector<f64> {
+    DVector::from(trial.plan.shares()).map(|share| 0.5 / share)
+}
+
+/// Takes a step and the change of the gradient along it into the inverse Hessian, if they show an upward curvature.
+pub fn update(
+    inverse: &mut Option<DMatrix<f64>>,
+    metric: &DVector<f64>,
+    step: &DVector<f64>,
+    change: &DVector<f64>,
+) -> bool {
+    let curvature = step.dot(change);
+    if curvature > 0.0 {
+        let scaled = || DMatrix::from_diagonal(metric) * (curvature / metric.component_mul(change).dot(change));
+        let inverse = inverse.get_or_insert_with(scaled);
+        let image = &*inverse * change;
+        inverse.ger((1.0 + image.dot(change) / curvature) / curvature, step, step, 1.0);
+        inverse.ger(-1.0 / curvature, step, &image, 1.0);
+        inverse.ger(-1.0 / curvature, &image, step, 1.0);
+    }
+    curvature > 0.0
 }
 
 fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize) -> Result<f64, String> {
@@ -80,8 +107,7 @@ fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize)
         let unit = cost.unit(trial.value);
         adjoint::gradient(runner, trial, unit).map(|gradient| DVector::from(gradient) / unit)
     };
-    // The Hamiltonian is the same at all times, so the curvature at a knot goes as the time that it governs.
-    let metric = DVector::from(trial.plan.shares()).map(|share| 0.5 / share);
+    let metric = metric(trial);
     let mut gradient = gradient_of(runner, trial)?;
     let mut inverse: Option<DMatrix<f64>> = None;
     let mut costs = vec![cost.of(trial.value)];
@@ -99,15 +125,7 @@ fn improve(runner: &mut Runner, trial: &mut Trial, tolerance: f64, steps: usize)
             return improve(runner, trial, tolerance, left);
         }
         let change = -std::mem::replace(&mut gradient, gradient_of(runner, trial)?) + &gradient;
-        let curvature = step.dot(&change);
-        if curvature > 0.0 {
-            let scaled = || DMatrix::from_diagonal(&metric) * (curvature / metric.component_mul(&change).dot(&change));
-            let inverse = inverse.get_or_insert_with(scaled);
-            let image = &*inverse * &change;
-            inverse.ger((1.0 + image.dot(&change) / curvature) / curvature, &step, &step, 1.0);
-            inverse.ger(-1.0 / curvature, &step, &image, 1.0);
-            inverse.ger(-1.0 / curvature, &image, &step, 1.0);
-        }
+        update(&mut inverse, &metric, &step, &change);
         costs.push(cost.of(trial.value));
         if costs.len() > PATIENCE && costs[costs.len() - 1 - PATIENCE] - costs[costs.len() - 1] < tolerance {
             break;

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{
     plan::Plan,
+    score::Score,
     trial::{Runner, Trial},
 };
 use crate::{error::Error, limits, scale::Scale};
@@ -22,7 +23,7 @@ const GAIN: f64 = 1e-6;
 /// A plan that ran.
 pub struct Tried {
     pub plan: Plan,
-    pub value: f64,
+    pub score: Score,
     pub crossings: BTreeSet<usize>,
 }
 
@@ -74,8 +75,9 @@ impl Scan<'_, '_> {
             .run(plan, self.best.as_ref())
             .map_err(|error| _ = self.first_failure.get_or_insert(error))
             .ok()?;
-        self.tried.push(Tried { plan: trial.plan.clone(), value: trial.value, crossings: trial.crossings() });
-        let is_best = self.best.as_ref().is_none_or(|best| trial.value < best.value - GAIN * best.value.abs());
+        let score = self.runner.score(&trial);
+        self.tried.push(Tried { plan: trial.plan.clone(), score, crossings: trial.crossings() });
+        let is_best = self.best.as_ref().is_none_or(|best| score.beats(self.runner.score(best), GAIN));
         if is_best {
             self.best = Some(trial);
         }
@@ -120,7 +122,7 @@ impl Scan<'_, '_> {
         };
         let size = |plan: &Plan| plan.value(control, 0.0).abs();
         let smallest = self.tried.iter().min_by(|left, right| size(&left.plan).total_cmp(&size(&right.plan)));
-        if smallest.is_none_or(|own| own.value > best.value + 10.0 * GAIN * best.value.abs()) {
+        if smallest.is_none_or(|own| self.runner.score(best).beats(own.score, 10.0 * GAIN)) {
             return;
         }
         for plan in [1.0, 0.1, 0.01].map(|part| freed(&best.plan, part)) {

@@ -1,4 +1,4 @@
-//! The controls that give the least value at a horizon, or reach the stop condition soonest.
+//! The controls that give the least value at a horizon, or reach the stop condition soonest, under constraints.
 //!
 //! The best constants come from a scan. A schedule is then refined in rounds, each of which places
 //! its knots anew along the best run so far, and descends on the adjoint's gradient.
@@ -8,15 +8,18 @@ mod descent;
 mod guess;
 mod plan;
 mod refine;
+mod score;
+mod sqp;
 mod trial;
 
-use std::ops::{Bound, ControlFlow, RangeBounds};
+use std::ops::{ControlFlow, RangeBounds};
 
 use itertools::Itertools;
 
 use self::{
+    descent::Descended,
     plan::{Control, Plan},
-    trial::{FEW_STEPS, Runner},
+    trial::{FEW_STEPS, Runner, Trial},
 };
 use crate::{
     error::Error,
@@ -25,13 +28,15 @@ use crate::{
     problem::Problem,
     progress::{Progress, Watcher},
     results::{curve::Curve, point::Point},
-    scale::Scale,
+    scale::{Scale, ends},
     schedule::Schedule,
 };
 
 /// An optimisation that is being set up. [`Self::solve`] does it.
 #[must_use]
 pub struct Optimisation<'a> {
+    /// The user's own, and the one that is searched, which also has a state for each running cost.
+    shown: Problem,
     problem: Problem,
     integration: Integration,
     is_constant: bool,
@@ -49,10 +54,28 @@ pub struct Optimum {
     pub times: Vec<f64>,
     /// Each control's name, and its value at those times.
     pub controls: Vec<(String, Vec<f64>)>,
+    /// What was minimised, under them. With a stop condition and nothing else named, it is the time of the stop.
+    pub objective: f64,
+    /// In the order in which they were given.
+    pub constraints: Vec<Constraint>,
     /// Whether the search was broken off, so that these are only the best so far.
     pub was_interrupted: bool,
     /// What is doubtful about them.
     pub warnings: Vec<String>,
+}
+
+/// How a constraint stands under the best controls.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Constraint {
+    /// As it was written.
+    pub text: String,
+    /// Its left side.
+    pub value: f64,
+    /// Its right side.
+    pub bound: f64,
+    /// Lagrange's: the derivative of the least objective by the bound. There is none if the search had no gradient.
+    pub multiplier: Option<f64>,
 }
 
 impl Optimum {
@@ -76,26 +99,16 @@ impl Optimum {
     }
 }
 
-/// The least and the greatest value of a range, which may be infinite.
-pub fn ends(bounds: impl RangeBounds<f64>) -> [f64; 2] {
-    let end = |bound: Bound<&f64>, open: f64| match bound {
-        Bound::Included(&value) | Bound::Excluded(&value) => value,
-        Bound::Unbounded => open,
-    };
-    [end(bounds.start_bound(), f64::NEG_INFINITY), end(bounds.end_bound(), f64::INFINITY)]
-}
-
 impl<P: From<Point>> Problem<P> {
     /// A search for the best values of the controls that the model was compiled with.
     pub fn optimise<'a>(self) -> Optimisation<'a> {
         let (integration, watcher) = (Integration::default(), Box::new(|_| ControlFlow::Continue(())));
-        Optimisation {
-            problem: self.without_band().untyped(),
-            integration,
-            is_constant: false,
-            bounds: Vec::new(),
-            watcher,
+        let shown = self.without_band().untyped();
+        let mut problem = shown.clone();
+        if let Some(system) = shown.setup.system.searched() {
+            problem.setup = shown.setup.with_system(&system);
         }
+        Optimisation { problem, shown, integration, is_constant: false, bounds: Vec::new(), watcher }
     }
 }
 
@@ -124,16 +137,27 @@ impl<'a> Optimisation<'a> {
         Self { watcher: Box::new(watcher), ..self }
     }
 
-    /// Searches. If no constant controls give a run that reaches the end, the error is [`Error::NotFound`].
+    /// Searches. If no constant controls give a run that reaches the end, or no controls are found that meet the
+    /// constraints, the error is [`Error::NotFound`].
     pub fn solve(mut self) -> Result<Optimum, Error> {
+        // A mistake in the start is told in the user's own states.
+        let shown = self.shown.evaluator().map(|_| self.shown.clone())?;
         self.bound_by_noises();
         let (first, is_constant) = (self.first_plan()?, self.is_constant);
         let unbounded =
             first.controls.iter().map(|control| self.bounds.iter().all(|own| own.0 != control.name)).collect_vec();
         let mut runner = self.runner()?;
         let (best, tried) = guess::scan(&mut runner, &first, &unbounded)?;
-        let (plan, warnings) = refine::refine(&mut runner, best, tried, is_constant, &unbounded);
-        let curve = runner.replay(&plan)?;
+        let (best, mut warnings) = refine::refine(&mut runner, best, tried, is_constant, &unbounded);
+        let constraints = constraints(&runner, &best);
+        if let Some(reason) = infeasibility(&runner, &best.trial, &constraints, is_constant) {
+            if !runner.is_interrupted {
+                return Err(Error::NotFound(reason));
+            }
+            warnings.push("the constraints are not met yet".to_owned());
+        }
+        let plan = best.trial.plan.ending_at(best.trial.end.alpha);
+        let curve = runner.replay(&plan, &shown)?;
         let controls = plan.controls.iter().enumerate().map(|(number, control)| {
             (control.name.clone(), plan.times.iter().map(|&time| plan.value(number, time)).collect())
         });
@@ -141,6 +165,8 @@ impl<'a> Optimisation<'a> {
             curve,
             controls: controls.collect(),
             times: plan.times,
+            objective: best.trial.value + runner.offset(),
+            constraints,
             was_interrupted: runner.is_interrupted,
             warnings,
         })
@@ -184,7 +210,9 @@ impl<'a> Optimisation<'a> {
         match (holds, horizon) {
             (Some(_), Some(_)) => {
                 return refuse(
-                    "give a horizon for the least value, or a stop condition for the least time, not both".to_owned(),
+                    "give a horizon for the least value, or a stop condition for the least time, not both; \
+                     a constraint such as `alpha <= 100` limits the time to the stop"
+                        .to_owned(),
                 );
             }
             (Some(true), _) => {
@@ -205,6 +233,7 @@ impl<'a> Optimisation<'a> {
             was_spent: false,
             runs: 0,
             best: None,
+            units: Vec::new(),
             is_interrupted: false,
         })
     }
@@ -243,4 +272,31 @@ impl<'a> Optimisation<'a> {
         }
         Ok(plan)
     }
+}
+
+fn constraints(runner: &Runner, best: &Descended) -> Vec<Constraint> {
+    let written = runner.problem.setup.system.program().adjoint.constraints.iter().zip(&best.trial.sides);
+    let constraints = written.enumerate().map(|(at, (own, sides))| Constraint {
+        text: own.text.clone(),
+        value: sides.left,
+        bound: sides.right,
+        multiplier: best.multipliers.get(at).map(|own| 0.0 - sides.sign() * own),
+    });
+    constraints.collect()
+}
+
+/// Says which constraints the best trial misses, if it misses any.
+fn infeasibility(runner: &Runner, best: &Trial, constraints: &[Constraint], is_constant: bool) -> Option<String> {
+    let missed = constraints.iter().zip(&best.sides).filter(|own| !own.1.holds(runner.tolerance()));
+    let missed = missed
+        .map(|(own, _)| format!("`{}` has {} against {}", own.text, short(own.value), short(own.bound)))
+        .reduce(|first, next| format!("{first}, and {next}"))?;
+    let signed = best.plan.controls.iter().find(|own| own.scale.only_sign().is_some() && !is_constant);
+    let hint =
+        signed.map(|own| format!("; `{}` has kept its sign, which bounds on both sides of zero would free", own.name));
+    Some(format!(
+        "no {} were found that meet the constraints: at the nearest, {missed}{}",
+        if is_constant { "constants" } else { "schedules" },
+        hint.unwrap_or_default()
+    ))
 }

@@ -1,13 +1,16 @@
 //! From the scan's guesses to the optimum, and what is doubtful about it.
 
+use std::cmp::Ordering;
+
 use itertools::Itertools;
 
 use super::{
     adjoint,
-    descent::{Descended, descend},
+    descent::{self, Descended},
     guess::Tried,
     plan::Plan,
-    trial::{Runner, Trial},
+    sqp,
+    trial::{Runner, Trial, goal},
 };
 use crate::{format::short, scale::Scale};
 
@@ -23,19 +26,28 @@ const OTHER_GUESSES: usize = 5;
 /// A descent that ends with more than this to gain has not converged.
 const PREDICTED_GAIN: f64 = 0.02;
 
+fn descend(runner: &mut Runner, trial: Trial, tolerance: f64, steps: usize) -> Descended {
+    let method = if trial.sides.is_empty() { descent::descend } else { sqp::descend };
+    method(runner, trial, tolerance, steps)
+}
+
+fn better(runner: &Runner, left: Descended, right: Descended) -> Descended {
+    if runner.score(&right.trial).beats(runner.score(&left.trial), 0.0) { right } else { left }
+}
+
 pub fn refine(
     runner: &mut Runner,
     best: Trial,
     tried: Vec<Tried>,
     is_constant: bool,
     unbounded: &[bool],
-) -> (Plan, Vec<String>) {
+) -> (Descended, Vec<String>) {
     let others = other_guesses(runner, &best, &tried);
-    let lower = |left: Descended, right: Descended| if right.trial.value < left.trial.value { right } else { left };
     let mut best = descend(runner, best, CONSTANT_TOLERANCE, CONSTANT_STEPS);
     for plan in &others {
         if let Ok(trial) = runner.run(plan.clone(), Some(&best.trial)) {
-            best = lower(best, descend(runner, trial, CONSTANT_TOLERANCE, CONSTANT_STEPS));
+            let other = descend(runner, trial, CONSTANT_TOLERANCE, CONSTANT_STEPS);
+            best = better(runner, best, other);
         }
     }
     let mut warnings = Vec::new();
@@ -45,23 +57,25 @@ pub fn refine(
         let mut current = round(runner, &best.trial, LEVELS[0]);
         for plan in others {
             let other = runner.run(plan, Some(&best.trial)).ok().and_then(|trial| round(runner, &trial, LEVELS[0]));
-            current = current.into_iter().chain(other).reduce(lower);
+            current = current.into_iter().chain(other).reduce(|left, right| better(runner, left, right));
         }
-        best = current.into_iter().fold(best, lower);
+        best = current.into_iter().fold(best, |left, right| better(runner, left, right));
         for level in LEVELS {
             for _ in 0..MOST_REPEATS {
                 let Some(next) = round(runner, &best.trial, level) else { break };
-                let gain = (best.trial.value - next.trial.value) / next.trial.value.abs();
-                best = lower(best, next);
+                let [old, new] = [&best, &next].map(|own| runner.score(&own.trial));
+                let gain = match old.is_feasible() && new.is_feasible() {
+                    true => (old.value - new.value) / new.value.abs(),
+                    false => 1.0 - new.violation / old.violation,
+                };
+                best = better(runner, best, next);
                 if gain.is_nan() || gain < REPEATED * level.1 {
                     break;
                 }
             }
         }
         warnings.extend(
-            (0..unbounded.len())
-                .filter(|&own| unbounded[own])
-                .filter_map(|own| wants_other_sign(runner, &best.trial, own)),
+            (0..unbounded.len()).filter(|&own| unbounded[own]).filter_map(|own| wants_other_sign(runner, &best, own)),
         );
     }
     if best.trial.is_near_rounding() {
@@ -71,9 +85,9 @@ pub fn refine(
             short(best.trial.value)
         )];
     } else if !runner.is_interrupted {
-        match best.predicted_gain {
+        match &best.predicted_gain {
             Err(reason) => warnings.push(format!("the search ended early, for want of a gradient: {reason}")),
-            Ok(predicted_gain) if predicted_gain > PREDICTED_GAIN => warnings.push(
+            &Ok(predicted_gain) if predicted_gain > PREDICTED_GAIN => warnings.push(
                 "the search ended where the gradient is not small; the optimum may be at an edge, or there may be none, \
                  so give the controls bounds"
                     .to_owned(),
@@ -81,7 +95,7 @@ pub fn refine(
             Ok(_) => {}
         }
     }
-    (best.trial.plan.ending_at(best.trial.end.alpha), warnings)
+    (best, warnings)
 }
 
 /// At a horizon, staying on a plateau and escaping it are separate optima. So some of the constants that make any progress
@@ -91,18 +105,20 @@ fn other_guesses(runner: &Runner, best: &Trial, tried: &[Tried]) -> Vec<Plan> {
     let at_start = runner.horizon.and_then(|_| {
         let mut evaluator = best.plan.applied(&runner.problem).ok()?.evaluator().ok()?;
         let state = evaluator.start().1.to_vec();
-        evaluator.objective(runner.start(), &state).ok()
+        goal(&mut evaluator, runner.start(), &state).ok()?.first().copied()
     });
     let height = |own: &Tried| own.plan.coordinates.iter().sum::<f64>();
     let is_useful = |own: &&Tried| {
-        at_start.is_some_and(|first| own.value < first - 0.1 * first.abs())
+        at_start.is_some_and(|first| own.score.value < first - 0.1 * first.abs())
             && own.plan.coordinates != best.plan.coordinates
     };
     let useful =
         tried.iter().filter(is_useful).sorted_by(|left, right| height(right).total_cmp(&height(left))).collect_vec();
     let spacing = useful.len().div_ceil(OTHER_GUESSES).clamp(1, 3);
-    let (by_value, crossings) =
-        (tried.iter().sorted_by(|left, right| left.value.total_cmp(&right.value)), best.crossings());
+    let (by_value, crossings) = (
+        tried.iter().sorted_by(|left, right| left.score.partial_cmp(&right.score).unwrap_or(Ordering::Equal)),
+        best.crossings(),
+    );
     let elsewhere =
         by_value.filter(|own| own.crossings != crossings).unique_by(|own| &own.crossings).take(OTHER_GUESSES);
     let guesses = useful.into_iter().step_by(spacing).take(OTHER_GUESSES).chain(elsewhere);
@@ -125,7 +141,7 @@ fn level_controls(runner: &mut Runner, best: &Trial) -> Vec<String> {
     let mut is_level = |control: usize, step: f64| {
         let mut plan = best.plan.clone();
         plan.coordinates[control] += step;
-        runner.run(plan, Some(best)).is_ok_and(|trial| trial.value <= best.value + 1e-5 * best.value.abs())
+        runner.run(plan, Some(best)).is_ok_and(|trial| !runner.score(best).beats(runner.score(&trial), 1e-5))
     };
     let controls = best.plan.controls.iter().enumerate();
     let level = controls.filter(|(number, control)| {
@@ -139,19 +155,23 @@ fn level_controls(runner: &mut Runner, best: &Trial) -> Vec<String> {
 }
 
 /// Warns if a control that keeps its sign would do better with the other, where it is pressed towards zero.
-fn wants_other_sign(runner: &mut Runner, best: &Trial, control: usize) -> Option<String> {
+fn wants_other_sign(runner: &mut Runner, descended: &Descended, control: usize) -> Option<String> {
+    let Descended { trial: best, multipliers, .. } = descended;
+    let lagrangian = |trial: &Trial| {
+        trial.value + trial.sides.iter().zip(multipliers).map(|own| own.0.excess() * own.1).sum::<f64>()
+    };
     let (mut plan, knots) = (best.plan.clone(), best.plan.times.len());
     let sign = plan.controls[control].scale.only_sign()?;
     let sizes = plan.times.iter().map(|&time| plan.value(control, time).abs()).collect_vec();
     let small = 0.02 * sizes.iter().copied().fold(0.0, f64::max);
-    let gradient = adjoint::gradient(runner, best, best.value.abs()).ok()?;
+    let gradient = adjoint::of_sum(runner, best, 1.0, multipliers, best.value.abs()).ok()?;
     let scale = Scale::free(small);
     plan.controls[control].scale = scale;
     for (at, size) in (control * knots..).zip(sizes) {
         plan.coordinates[at] = scale.coordinate(sign * if size < small && gradient[at] > 0.0 { -small } else { size });
     }
     let (name, trial) = (&best.plan.controls[control].name, runner.run(plan, Some(best)).ok()?);
-    (trial.value < best.value - 1e-4 * best.value.abs()).then(|| {
+    (lagrangian(&trial) < lagrangian(best) - 1e-4 * best.value.abs()).then(|| {
         format!("`{name}` has kept its sign, but would do better with the other for a while; bounds on both sides of zero allow that")
     })
 }

@@ -456,16 +456,6 @@ impl<P: From<Point>> Evaluator<P> {
         }
     }
 
-    /// The number that an optimisation makes least.
-    pub(crate) fn objective(&mut self, alpha: f64, state: &[f64]) -> Result<f64, Error> {
-        let value = self.run(RoutineId::Objective, alpha, state)[0];
-        if value.is_finite() {
-            Ok(value)
-        } else {
-            Err(Error::NotFinite { name: "what is minimised".to_owned(), value })
-        }
-    }
-
     /// A parameter's value, whether it is set, scheduled, or follows its expression.
     #[doc(hidden)]
     pub fn parameter(&mut self, parameter: usize, alpha: f64, state: &[f64]) -> f64 {

@@ -51,7 +51,9 @@ impl<P: From<Point>> Evaluator<P> {
 impl Perturbation<'_> {
     fn state(&self) -> Vec<f64> {
         let mut moved = self.stored.to_vec();
-        for tensor in self.layout.states.iter().filter(|own| own.overlap.is_none() && !own.shape.is_empty()) {
+        // A running cost is named by its `integral(…)`, and must start at 0.
+        let states = self.layout.states.iter().filter(|own| !own.name.contains('('));
+        for tensor in states.filter(|own| own.overlap.is_none() && !own.shape.is_empty()) {
             self.move_plain(tensor, &mut moved[tensor.slots()]);
         }
         if self.layout.site_symmetric {
