@@ -60,6 +60,7 @@ class Model:
     Every method takes further settings as keywords, and `symmetric=`. Many also take:
 
     - `init`: a state to start from, such as `curve.final`, a dictionary of tensors and `alpha`, or a file's path;
+    - `perturb`, which moves that start at random by about this part, so that no two units are alike;
     - `seed`, which chooses the random draws;
     - `threads`, by default all cores, which changes no number;
     - `progress`, by default shown on a terminal and in a notebook.
@@ -150,6 +151,7 @@ class Model:
         atol: float = ATOL,
         solver: Solver = "auto",
         init: Init = None,
+        perturb: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         progress: bool | None = None,
@@ -161,7 +163,7 @@ class Model:
         logarithmically. With the setting `N`, each value has its spread between runs, such as `eps_g_sd`.
         A run that fails raises `RunError`, whose `partial` has its rows.
         """
-        request = self._request(settings).starting(init, seed, threads).rows(until, at, points, log)
+        request = self._request(settings).starting(init, seed, threads, perturb=perturb).rows(until, at, points, log)
         return finish(_native.run(request.solving(stop, rtol, atol, solver)), Curve._checked, progress)
 
     def eval(
@@ -170,6 +172,7 @@ class Model:
         *,
         jacobian: bool = False,
         init: Init = None,
+        perturb: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         **settings: Setting,
@@ -182,11 +185,23 @@ class Model:
             matrix = None if columns is None else columns.reshape(len(components), -1).T
             return Evaluation(Tensors(data["outputs"]), Tensors(data["rhs"]), components, matrix)
 
-        return finish(_native.evaluate(self._request(settings).starting(init, seed, threads), bool(jacobian)), convert)
+        return finish(
+            _native.evaluate(self._request(settings).starting(init, seed, threads, perturb=perturb), bool(jacobian)),
+            convert,
+        )
 
-    def ode(self, /, *, init: Init = None, seed: int = 0, threads: int = 1, **settings: Setting) -> Ode:
+    def ode(
+        self,
+        /,
+        *,
+        init: Init = None,
+        perturb: float | None = None,
+        seed: int = 0,
+        threads: int = 1,
+        **settings: Setting,
+    ) -> Ode:
         """The compiled right-hand side and Jacobian, for `solve_ivp(ode.rhs, span, ode.start, jac=ode.jacobian)`."""
-        return Ode(self._request(settings).starting(init, seed, threads))
+        return Ode(self._request(settings).starting(init, seed, threads, perturb=perturb))
 
     def expand(
         self,
@@ -194,12 +209,14 @@ class Model:
         to: Literal["rust", "eq", "latex", "c", "python"] = "rust",
         *,
         init: Init = None,
+        perturb: float | None = None,
         seed: int = 0,
         **settings: Setting,
     ) -> Text:
         """The model with its averages closed. In C or Python it is a file that needs nothing of macrodyn."""
         return finish(
-            _native.text(self._request(settings).starting(init, seed), to, None, False), lambda text: Text._of(text, to)
+            _native.text(self._request(settings).starting(init, seed, perturb=perturb), to, None, False),
+            lambda text: Text._of(text, to),
         )
 
     def derive(
@@ -243,6 +260,7 @@ class Model:
         points: int | None = None,
         log: bool = False,
         init: Init = None,
+        perturb: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         progress: bool | None = None,
@@ -254,7 +272,7 @@ class Model:
         With `last` there is a row for each run, where that ended. `record` has the method under "by", and with
         `stop` the distribution of the "stopping_times".
         """
-        request = self._request(settings).starting(init, seed, threads).rows(until, at, points, log)
+        request = self._request(settings).starting(init, seed, threads, perturb=perturb).rows(until, at, points, log)
         request = request.solving(stop, RTOL, ATOL, "auto")
         request = replace(request, runs=whole("runs", runs, 1), by=str(by), last=flag("last", last))
         return finish(_native.simulate(request), Table._checked, progress)
@@ -306,6 +324,7 @@ class Model:
         atol: float = ATOL,
         solver: Solver = "auto",
         init: Init = None,
+        perturb: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         progress: bool | None = None,
@@ -325,7 +344,9 @@ class Model:
             state, eigenvalues = State(data["state"]), np.array([complex(*parts) for parts in data["eigenvalues"]])
             return FixedPoint(state, state.outputs, eigenvalues, data["escape_rate"], dict(data["params"]))
 
-        request = self._request(settings).starting(init, seed, threads).solving(None, rtol, atol, solver)
+        request = (
+            self._request(settings).starting(init, seed, threads, perturb=perturb).solving(None, rtol, atol, solver)
+        )
         request = request.searching(after, maximise_escape, continue_)
         if continue_ is not None:
             return finish(_native.branch(request), branch, progress)
@@ -345,6 +366,7 @@ class Model:
         atol: float = ATOL,
         solver: Solver = "auto",
         init: Init = None,
+        perturb: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         progress: bool | None = None,
@@ -364,7 +386,7 @@ class Model:
             constraints = tuple(Constraint(**fields) for fields in record.get("constraints", []))
             return Optimum(end.alpha, end.outputs, params, schedule, curve, record["objective"], constraints)
 
-        request = self._request(settings).starting(init, seed, threads).rows(until, None, None, False)
+        request = self._request(settings).starting(init, seed, threads, perturb=perturb).rows(until, None, None, False)
         request = request.solving(stop, rtol, atol, solver).controlling(control, minimise, subject_to, constant)
         return finish(_native.optimise(request), convert, progress)
 
@@ -397,6 +419,7 @@ class Model:
         atol: float = ATOL,
         solver: Solver = "auto",
         init: Init = None,
+        perturb: float | None = None,
         seed: int | Iterable[int] | str = 0,
         threads: int | None = None,
         progress: bool | None = None,
@@ -431,7 +454,11 @@ class Model:
             values = limited(name, value) if swept and is_axis(value) else [value]
             request = request.setting(name, [setting_of(self._texts, name, item) for item in values], swept)
         seeds = _native.parse_seeds(seed) if isinstance(seed, str) else seed if isinstance(seed, Iterable) else [seed]
-        request = request.starting(init, 0, threads).rows(until, at, points, log).solving(stop, rtol, atol, solver)
+        request = (
+            request.starting(init, 0, threads, perturb=perturb)
+            .rows(until, at, points, log)
+            .solving(stop, rtol, atol, solver)
+        )
         request = request.searching(after, maximise_escape, continue_).over_seeds(median, quantiles)
         request = replace(request, runs=whole("runs", RUNS if runs is None else runs, 1), by=str(by or "auto"))
         if task == "optimise":

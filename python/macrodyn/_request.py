@@ -149,6 +149,7 @@ class Request:
     schedules: tuple[tuple[str, Value], ...] = ()
     symmetric: bool = False
     start: str = "{}"
+    perturb: float | None = None
     seeds: tuple[int, ...] = (0,)
     threads: int | None = None
     stop: str | None = None
@@ -184,9 +185,10 @@ class Request:
             items = ["0.0" if item == "0" else item for item in items] * (2 if len(items) == 1 else 1)
         return replace(self, settings=(*self.settings, f"{name}={','.join(items)}"), schedules=tuple(schedules))
 
-    def starting(self, init: Init, seed: int, threads: int | None = None) -> Self:
+    def starting(self, init: Init, seed: int, threads: int | None = None, perturb: float | None = None) -> Self:
+        perturb = None if perturb is None else number("perturb", perturb)
         threads = None if threads is None else whole("threads", threads, 1)
-        return replace(self, start=start_of(init), seeds=(whole("seed", seed, 0),), threads=threads)
+        return replace(self, start=start_of(init), perturb=perturb, seeds=(whole("seed", seed, 0),), threads=threads)
 
     def rows(self, until: float | None, at: Iterable[float] | None, points: int | None, log: bool) -> Self:
         return replace(

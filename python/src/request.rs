@@ -21,6 +21,7 @@ pub struct Request {
     symmetric: bool,
     /// The text of a state file.
     start: String,
+    perturb: Option<f64>,
     pub seeds: Vec<u64>,
     threads: Option<usize>,
     stop: Option<String>,
@@ -66,7 +67,7 @@ impl Request {
         let builder = self.subject_to.iter().fold(builder, ModelBuilder::subject_to);
         let builder = if self.symmetric { builder.symmetric() } else { builder };
         let start = state_file::parse(&self.start).map_err(Error::Setting)?;
-        Ok(builder.start(start).seed(self.seed()))
+        Ok(builder.start(self.perturb.into_iter().fold(start, |start, size| start.perturb(size))).seed(self.seed()))
     }
 
     pub fn threads(&self) -> usize {
