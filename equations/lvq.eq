@@ -6,14 +6,13 @@ index i, k: K;
 
 param eta = 0.5;                  // learning rate
 param prior = 0.7;                // chance of the first class
-param v1 = 1;                     // variance of the first cluster
-param v2 = 1;                     // and of the second
+param v[k] = 1;                   // variance of each cluster
 param T0 = 1;                     // squared length of each cluster's mean
 
 vector J[i];
 const vector mu[k];
 noise class[k] ~ categorical(if(pos(k) < 2, prior, 1 - prior));
-input ~ normal(sum(k, class[k] * mu[k]), class[1] * v1 + class[2] * v2);
+input ~ normal(sum(k, class[k] * mu[k]), sum(k, class[k] * v[k]));
 
 state Q[i,k] = dot(J[i], J[k]);
 state R[i,k] = dot(J[i], mu[k]);

@@ -13,9 +13,9 @@ state Q = dot(J, J);
 state R = dot(J, B);
 const T = dot(B, B);
 
-// A Hebbian step, scaled back to the length that J had.
+// A Hebbian step, scaled back to the length 1.
 let moved = J + eta / N * dot(J, xi) * xi;
-update J += moved * sqrt(Q / dot(moved, moved)) - J;
+update J += moved / sqrt(dot(moved, moved)) - J;
 
 output eps_g = 1 - R^2 / (Q * T);
 

@@ -41,8 +41,9 @@ pub use macrodyn_macros::model;
 pub use macrodyn_plot as plot;
 pub use macrodyn_solver::{
     Bifurcation, BifurcationKind, Branch, BranchEnd, By, Constraint, Continuation, Curve, Equilibrium, Error,
-    Evaluator, Failure, FixedPoint, MacroModel, Means, Ode, Optimisation, Optimum, Point, Problem, Progress, Run,
-    Schedule, Search, Simulation, SiteMatrix, Solver, Start, Statistics, StoppingTimes, Values, diffsol, nalgebra,
+    Evaluator, Failure, FixedPoint, MacroModel, Means, Occurrence, Ode, Optimisation, Optimum, Point, Problem,
+    Progress, Run, Schedule, Search, Simulation, SiteMatrix, Solver, Start, Statistics, StoppingTimes, Values, diffsol,
+    nalgebra,
 };
 
 /// Models that are compiled from text while the program runs.

@@ -25,7 +25,7 @@ pub use derive::{rederived, rederived_for_all_sizes, with_noise};
 pub use identity::distinct_indices;
 pub use language::{
     Diagnostic, Errors, Source, Span,
-    check::{Settable, Settings, require_equations, require_site_symmetry, settable},
+    check::{Purpose, Settable, Settings, require_equations, require_site_symmetry, settable},
     nearest, read_text,
     sites::site_groups,
     syntax::self_contained,

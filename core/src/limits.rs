@@ -16,6 +16,10 @@ pub const SIZE: usize = 1_000_000_000;
 pub const SIZE_IN_FULL: usize = 32;
 /// Indices of one tensor.
 pub const RANK: usize = 8;
+/// Families of vectors in a model whose overlaps declare themselves.
+pub const IMPLIED_FAMILIES: usize = 40;
+/// Components of a parameter that can all be set without compiling again.
+pub const PARAMETER_COMPONENTS: usize = 256;
 /// Terms of one expanded expression.
 pub const TERMS: usize = 20_000;
 /// Factors handled in all the algebra of one model.

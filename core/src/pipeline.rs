@@ -9,7 +9,7 @@ use crate::{
     emit::faults::explain,
     language::{
         Diagnostic, Errors, Source,
-        check::{self, Settings},
+        check::{self, Purpose, Settings},
         tree::{Equation, Model, Symbol},
     },
     limits,
@@ -28,10 +28,21 @@ use crate::{
 /// From text to the checked tree, with the equations that the model leaves to its rule.
 pub fn check(root: Source, settings: &Settings) -> Result<Model, Errors> {
     let mut model = check::check(root, settings, units::kinds())?;
+    let refusal = match derive::without_fast_variables(&model) {
+        Some(Ok(limit)) => {
+            model = if settings.purpose == Purpose::Simulate { limit.literal } else { limit.reduced };
+            None
+        }
+        other => other.and_then(Result::err),
+    };
+    derive::keep_needed_overlaps(&mut model);
     derive::complete(&mut model);
     if claims::restore_meanings(&mut model) {
         model.underived.clear();
         derive::complete(&mut model);
+    }
+    if let Some(cause) = refusal.filter(|_| !model.underived.is_empty()) {
+        model.underived = vec![cause];
     }
     claims::doubt_claims(&mut model);
     Ok(model)
@@ -70,7 +81,19 @@ pub fn lower(model: &Model) -> Result<System<'_>, Errors> {
 /// From the graph to the program.
 pub fn compile(system: &System, options: &Options) -> Result<Compiled, Errors> {
     check::require_equations(system.model)?;
-    schedule(system, options)
+    with_jumps(system, options)
+}
+
+/// The program of a system, with that of its events.
+fn with_jumps(system: &System, options: &Options) -> Result<Compiled, Errors> {
+    let mut compiled = schedule(system, options)?;
+    if !system.model.events.is_empty() {
+        let jumps = schedule(&lower(&system.model.of_jumps())?, options)?;
+        let parameters = compiled.program.layout.parameters.iter_mut().zip(&jumps.program.layout.parameters);
+        parameters.for_each(|(own, other)| own.read_during_run |= other.read_during_run);
+        compiled.jumps = Some(jumps.into());
+    }
+    Ok(compiled)
 }
 
 /// The same for a system that need not have equations of motion.
@@ -106,7 +129,7 @@ pub fn tables_for_all_sizes(model: &Model, values: &[Equation]) -> Result<Tables
 /// From the tree to a program of the starting values and the outputs alone.
 pub fn compile_start(model: &Model, options: &Options) -> Result<Compiled, Errors> {
     claims::require_claims(model)?;
-    schedule(&lower(&model.without_equations())?, options)
+    with_jumps(&lower(&model.without_equations())?, options)
 }
 
 /// A rule at finite N.

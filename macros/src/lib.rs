@@ -24,7 +24,7 @@ fn expand(header: &Header) -> TokenStream {
     let source = Source { folder: folder(header), ..Source::new("the macro", &text.text) };
     let assignments = header.sizes.iter().map(|(name, value)| format!("{name}={value}")).collect();
     let options = Options { site_symmetric: header.site_symmetric, ..Options::default() };
-    let settings = Settings { assignments, ..Settings::default() };
+    let settings = Settings { assignments, site_symmetric: header.site_symmetric, ..Settings::default() };
     let expansion = macrodyn_core::check(source, &settings).and_then(|mut model| {
         macrodyn_core::resolve(&mut model, &|_, _| None, Vec::new())?;
         let compiled = macrodyn_core::compile(&macrodyn_core::lower(&model)?, &options)?;

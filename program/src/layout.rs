@@ -29,6 +29,8 @@ pub struct Layout {
     pub families: Vec<usize>,
     /// The families that start at random.
     pub random: Vec<usize>,
+    /// Those of them whose lengths are not drawn, since the rule normalises them.
+    pub normalised: Vec<usize>,
 }
 
 /// A size, and the value that the program was compiled for.
@@ -237,6 +239,16 @@ impl Layout {
         };
         let tensors = self.tensors().filter(|own| !own.is_of_grid() && own.offset < stored.len());
         tensors.flat_map(|own| stored[own.slots()].chunks(own.depth()).map(whole)).collect()
+    }
+
+    /// The same with other values of its sizes, as the site-symmetric form can have them.
+    pub fn resized(&self, sizes: &[Size]) -> Self {
+        let mut layout = Self { sizes: sizes.to_vec(), ..self.clone() };
+        let tensors = layout.states.iter_mut().chain(&mut layout.constants).chain(&mut layout.outputs);
+        for (extent, &size) in tensors.flat_map(|tensor| tensor.shape.iter_mut().zip(&tensor.sizes)) {
+            *extent = sizes.get(size).map_or(*extent, |own| own.value);
+        }
+        layout
     }
 
     /// The states, then the constants.

@@ -35,7 +35,7 @@ pub use layout::{Layout, Parameter, Size, Storage, Tensor, components, strides};
 pub use legendre::{gauss_legendre, legendre};
 pub use nest::{Correlation, HALF_LANES, Instruction, LANES, Matrix, Nest, Operand, PairSum, Pass};
 pub use patterns::{Patterns, Sites, patterns};
-pub use program::{Distribution, Draw, Exchange, Init, LinearSystem, Program, Watch, Watched};
+pub use program::{Distribution, Draw, Event, Exchange, Init, LinearSystem, Program, Watch, Watched};
 pub use rectified::Rectified;
 pub use routines::RoutineId;
 pub use rule::{Along, Increment, LawPart, Rule, Target};

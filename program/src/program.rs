@@ -32,7 +32,12 @@ pub struct Program {
     pub rhs: Routine,
     /// The outputs.
     pub outputs: Routine,
-    /// If a stop condition was compiled in, its truth value and then what changes sign at each of its branches.
+    /// Whether a stop condition was compiled in.
+    pub has_stop: bool,
+    /// The events, whose jumps are a program of their own.
+    pub events: Vec<Event>,
+    /// The truth value of the stop condition and of each component of the events' conditions, and then what changes sign at
+    /// each of their branches.
     pub stop: Routine,
     /// Functions of α and not of the state, which change sign at each jump or kink.
     pub switches: Routine,
@@ -70,6 +75,15 @@ pub struct Exchange {
     pub axes: Vec<Vec<usize>>,
 }
 
+/// A jump of the state, where a condition comes to hold.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// As it was written.
+    pub condition: String,
+    /// Whether it also happens where a run is continued.
+    pub is_initial: bool,
+}
+
 /// What a watched value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Watch {
@@ -87,6 +101,10 @@ pub enum Watch {
     NegativeCovariance,
     /// The size of a batch.
     Batch,
+    /// The part of a fast variable that one step takes away.
+    Relaxation,
+    /// The factor by which a normalising step scales its vector.
+    Rescaling,
 }
 
 /// A value that a run must keep in its range.

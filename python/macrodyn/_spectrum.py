@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from macrodyn import _native
 from macrodyn._errors import InputError
-from macrodyn._request import Value, flag, is_axis, value_of
+from macrodyn._request import Value, flag, is_axis, limited, number, value_of
 from macrodyn._types import Array
 
 
@@ -31,8 +31,21 @@ def spectrum(data: ArrayLike, /, *, normalise: bool = False) -> Array:
     return np.array(_native.spectrum(rows, flag("normalise", normalise)))
 
 
+def _listed(name: str, value: object) -> str:
+    """The components of a parameter with indices, as the language writes them."""
+    if is_axis(value):
+        return f"[{', '.join(_listed(name, item) for item in limited(name, value))}]"
+    return value if isinstance(value, str) else repr(number(name, value))
+
+
+def _depth(value: object) -> int:
+    return 1 + max(map(_depth, value), default=0) if is_axis(value) else 0
+
+
 def setting_of(texts: str, name: str, value: object) -> Value:
     """A value for any of a model's names. For a spectrum, a file or an array is its eigenvalues."""
+    if is_axis(value) and _native.parameter_rank(texts, name):
+        return _listed(name, value)
     is_file = isinstance(value, os.PathLike) or isinstance(value, str) and value.lstrip().startswith("@")
     if not (is_file or is_axis(value)) or not _native.is_spectrum(texts, name):
         return value_of(name, value)
@@ -44,7 +57,12 @@ def setting_of(texts: str, name: str, value: object) -> Value:
 
 
 def is_swept(texts: str, name: str, value: object) -> bool:
-    """A flat list of numbers is one spectrum, and a list of such lists or of texts is several."""
+    """A flat list of numbers is one spectrum, and a list of such lists or of texts is several.
+
+    Likewise, a list with one level for each index of a parameter is one value of that.
+    """
+    if is_axis(value) and (rank := _native.parameter_rank(texts, name)):
+        return _depth(value) != rank
     if not is_axis(value) or not _native.is_spectrum(texts, name):
         return is_axis(value)
     return any(is_axis(item) or isinstance(item, str | os.PathLike) for item in value)

@@ -85,6 +85,12 @@ mod _native {
         Ok(ModelBuilder::from_texts(texts)?.is_spectrum(name))
     }
 
+    /// How many indices a parameter has.
+    #[pyfunction]
+    fn parameter_rank(texts: &str, name: &str) -> NativeResult<usize> {
+        Ok(ModelBuilder::from_texts(texts)?.parameter_rank(name))
+    }
+
     #[pyfunction]
     fn read_eigenvalues(path: PathBuf, spectrum: &str) -> NativeResult<Vec<f64>> {
         Ok(eigenvalue_file::read(&path, spectrum)?)

@@ -40,6 +40,7 @@ pub fn ode(given: Bound<'_, PyAny>, rebuild: Py<PyAny>) -> PyResult<Job> {
     Job::start(move |_| {
         let (model, problem) = request.compile()?;
         let evaluator = problem.evaluator()?;
+        evaluator.require_no_events()?;
         let (alpha, state) = (evaluator.start().0, evaluator.start().1.to_vec());
         let (components, warnings) = (evaluator.components(), [model.warnings(), evaluator.warnings()].concat());
         let (len, is_long) = (state.len(), evaluator.work() > LONG_WORK);

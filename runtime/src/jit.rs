@@ -52,7 +52,7 @@ extern "C" fn call(function: &Function, arguments: &[f64; Function::ARGUMENTS]) 
 /// The program with its blocks in machine code.
 pub fn system(compiled: Compiled) -> Result<System, Error> {
     let code = blocks(&compiled)?;
-    Ok(System::new(compiled.program, code))
+    Ok(System::new(compiled.program, code).with_jumps(compiled.jumps.map(|own| system(*own)).transpose()?))
 }
 
 pub fn blocks(compiled: &Compiled) -> Result<impl Blocks + use<>, Error> {
@@ -258,7 +258,8 @@ mod tests {
         for (function, count) in functions {
             let values = (0..3).map(Scalar::Load).chain([Scalar::Call(function, (0..count).collect())]);
             let block = Block { values: values.map(|own| (own, None)).collect(), stores: vec![(3, 3)] };
-            let compiled = Compiled { program: Program { workspace: 4, ..Program::default() }, blocks: vec![block] };
+            let compiled =
+                Compiled { program: Program { workspace: 4, ..Program::default() }, blocks: vec![block], jumps: None };
             let code = blocks(&compiled).unwrap();
             for (x, y, z) in itertools::iproduct!(numbers, numbers, numbers) {
                 let (mut workspace, expected) = ([x, y, z, 7.0], function.apply(&[x, y, z][..count]));

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use macrodyn_core::{
-    self as compiler,
+    self as compiler, Purpose,
     emit::{
         self,
         export::{Language, Origin},
@@ -56,7 +56,12 @@ impl ModelBuilder {
             _ => Ok::<_, Error>(assignment.clone()),
         };
         let assignments: Vec<_> = self.assignments.iter().map(written).try_collect()?;
-        let model = assignments.into_iter().fold(self.without_settings(), Self::set).resolved()?.0;
+        let model = assignments.into_iter().fold(self.without_settings(), Self::set);
+        // A file that runs needs the parameters as a run has them.
+        let model = model
+            .meant_for(if matches!(notation, Notation::Eq | Notation::Latex) { Purpose::Print } else { Purpose::Run })
+            .resolved()?
+            .0;
         Ok(if notation == Notation::Eq { emit::with_functions_unhidden(model) } else { model })
     }
 
@@ -110,6 +115,11 @@ impl ModelBuilder {
     /// The specialised model as text.
     pub fn expand(&self, notation: Notation) -> Result<String, Error> {
         let model = self.printable(notation)?;
+        match notation {
+            Notation::C => return self.export(&model, Language::C),
+            Notation::Python => return self.export(&model, Language::Python),
+            _ => {}
+        }
         let system = compiler::lower(&model)?;
         Ok(match notation {
             Notation::Rust => emit::rust::file(&model, &compiler::compile(&system, &self.options)?, "Model"),
@@ -117,18 +127,24 @@ impl ModelBuilder {
                 readable(emit::derivation::model(&model, None, false)?)?
             }
             Notation::Eq => readable(emit::eq::expanded(&system, self.options.site_symmetric)?)?,
-            Notation::Latex => emit::latex::equations(&system, self.options.site_symmetric)?,
-            Notation::C => self.export(&model, &system, Language::C)?,
-            Notation::Python => self.export(&model, &system, Language::Python)?,
+            _ => emit::latex::equations(&system, self.options.site_symmetric)?,
         })
     }
 
-    fn export(&self, model: &compiler::Model, system: &compiler::System, language: Language) -> Result<String, Error> {
+    fn export(&self, model: &compiler::Model, language: Language) -> Result<String, Error> {
+        let events = model.events.iter().map(|own| own.condition.head.name.clone()).collect_vec();
+        let model = &if events.is_empty() { model.clone() } else { model.with_jumps_as_outputs() };
+        let system = &compiler::lower(model)?;
         let compiled = compiler::compile(system, &self.options)?;
         let shaping = compiled.program.spectra.iter().flat_map(|own| own.parameters.clone()).collect_vec();
         let evaluator = self.model_of(model, compiled)?.problem().evaluator()?;
-        let origin =
-            Origin { title: &self.title(), layout: evaluator.layout(), inputs: evaluator.inputs(), shaping: &shaping };
+        let origin = Origin {
+            title: &self.title(),
+            layout: evaluator.layout(),
+            inputs: evaluator.inputs(),
+            shaping: &shaping,
+            events,
+        };
         Ok(emit::export::file(system, language, &origin)?)
     }
 }

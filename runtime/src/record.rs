@@ -1,7 +1,7 @@
 //! What a JSON file says of how its rows were made: all that is needed to repeat them.
 
 use macrodyn_core::Source;
-use macrodyn_solver::{Branch, Curve, Integration, Means, Optimum, Point, Times};
+use macrodyn_solver::{Branch, Curve, Integration, Means, Occurrence, Optimum, Point, Times};
 use serde_json::json;
 
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 pub(crate) fn inputs(builder: &ModelBuilder, sources: &[Source], schedules: &[(String, Vec<(f64, f64)>)]) -> Record {
     let texts = sources
         .iter()
-        .filter(|source| !source.is_setting)
+        .filter(|source| !source.is_setting && !source.is_implied)
         .map(|source| json!({ "name": source.name, "text": source.text }));
     let entries = [
         ("model", json!(builder.name)),
@@ -68,7 +68,12 @@ pub fn run(model: &Model, options: &Integration, curve: &Curve, failure: Option<
         "jacobian_products": statistics.jacobian_products,
         "restarts": statistics.restarts,
     });
-    extended(integration(model, options), json!({ "failure": failure, "counts": counts }))
+    let event = |own: &Occurrence| json!({ "alpha": own.alpha, "condition": own.condition, "sites": own.sites });
+    let mut record = extended(integration(model, options), json!({ "failure": failure, "counts": counts }));
+    if model.code.system.jumps().is_some() {
+        record.insert("events".to_owned(), curve.events().iter().map(event).collect());
+    }
+    record
 }
 
 /// Of the schedules that an optimisation found.

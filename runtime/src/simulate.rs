@@ -1,12 +1,16 @@
 //! From a model's text to a simulation of its rule.
 
-use macrodyn_core::{self as compiler, Diagnostic, Equation, Errors, Options, tree::Symbol};
+use macrodyn_core::{self as compiler, Diagnostic, Equation, Errors, Options, Purpose, tree::Symbol};
 use macrodyn_solver::{self as solver, Programs, Simulation, System};
 
 use crate::{
     error::Error,
     jit,
-    model::{builder::ModelBuilder, compiled::Model, finite::rule_programs},
+    model::{
+        builder::ModelBuilder,
+        compiled::Model,
+        finite::{self, rule_programs},
+    },
 };
 
 /// A model whose dear outputs are estimated, and its programs for the levels that a run has.
@@ -21,6 +25,10 @@ fn programs(model: &compiler::Model, measured: &[(Symbol, Equation)]) -> Result<
         rule: rule_programs(model, None)?,
         start: jit::system(compiler::compile_start(model, &Options::default())?)?,
         estimates: (!measured.is_empty()).then(|| rule_programs(model, Some(measured))).transpose()?,
+        jumps: (!model.events.is_empty())
+            .then(|| model.with_jumps_as_rule())
+            .map(|own| rule_programs(&own, Some(&own.updates)))
+            .transpose()?,
     })
 }
 
@@ -37,6 +45,7 @@ impl solver::Compiler for Compiler {
     }
 
     fn equations(&self) -> Result<System, solver::Error> {
+        finite::require_white_noise(&self.model).map_err(as_setting)?;
         let compiled = || jit::system(compiler::compile(&compiler::lower(&self.model)?, &Options::default())?);
         compiled().map_err(as_setting)
     }
@@ -53,7 +62,35 @@ impl ModelBuilder {
     /// A simulation, and the model of its start and its outputs, which has no equations.
     #[doc(hidden)]
     pub fn simulation_and_model<'a>(&self) -> Result<(Simulation<'a>, Model), Error> {
-        let (checked, builder) = self.resolved()?;
+        let (literal, builder) = self.meant_for(Purpose::Simulate).resolved()?;
+        if literal.fast.is_empty() {
+            return self.simulation_of(literal, &builder, true);
+        }
+        // Written equations are those of the limit, and are held against that.
+        let (limit, doubts) =
+            self.simulation_of(self.resolved()?.0, &builder, true).map(|own| (own.0, own.1.code.warnings))?;
+        let (simulation, mut model) = self.simulation_of(literal, &builder, false)?;
+        model.code.warnings = doubts;
+        Ok((simulation.with_limit(limit), model))
+    }
+
+    /// `builder` has read its files.
+    fn simulation_of<'a>(
+        &self,
+        checked: compiler::Model,
+        builder: &Self,
+        compares_lines: bool,
+    ) -> Result<(Simulation<'a>, Model), Error> {
+        if let Some(line) =
+            checked.tensors.iter().filter(|own| own.overlap.is_some()).find_map(|own| own.addition.as_ref())
+        {
+            let error = Diagnostic::new(
+                line.head.span,
+                format!("no step of a vector gives what is added to `d {}`", line.head.name),
+            );
+            let error = error.help("a simulation runs the rule alone: put the term in an `update`");
+            return Err(Errors::new(vec![error], &checked.sources).into());
+        }
         let sizes = checked
             .symbols_read(checked.batch_sizes().collect())
             .map(|symbol| &checked.head(symbol).name)
@@ -89,6 +126,9 @@ impl ModelBuilder {
             measured.len(),
             Compiler { model: estimated, measured, programs },
         );
+        if !compares_lines {
+            return Ok((simulation, model));
+        }
         // A start that cannot be made is told when the simulation is run.
         let agreement = self.agreement(
             &checked,

@@ -55,7 +55,7 @@ pub use optimise::{Constraint, Optimisation, Optimum};
 pub use problem::{Problem, problem};
 pub use progress::Progress;
 pub use results::{
-    curve::{Curve, Statistics, deviation_names},
+    curve::{Curve, Occurrence, Statistics, deviation_names},
     means::Means,
     method::By,
     point::{Point, SiteMatrix},

@@ -52,3 +52,5 @@ pub const MOST_DIMENSION: usize = 1_000_000_000_000_000;
 pub const BAND_EQUATIONS: usize = 1000;
 /// See [`BAND_EQUATIONS`].
 pub const BAND_STEPS: usize = 200_000;
+/// Events at one time.
+pub const SIMULTANEOUS_EVENTS: usize = 1000;

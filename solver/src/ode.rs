@@ -27,6 +27,7 @@ impl<P: From<Point>> Problem<P> {
     /// The equations as diffsol takes them, for its `OdeBuilder::build_from_eqn`.
     pub fn ode(&self) -> Result<Ode, Error> {
         let evaluator: Evaluator = Evaluator::new(&self.setup)?;
+        evaluator.require_no_events()?;
         Ok(Ode { len: evaluator.start().1.len(), evaluator: Rc::new(evaluator.into()), context: Default::default() })
     }
 }

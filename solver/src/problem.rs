@@ -39,14 +39,11 @@ pub struct Problem<P = Point> {
 
 /// A problem with these parameters, `None` following its expression, and with so many sites in each of the first groups.
 pub fn problem<P>(system: &System, parameters: &[Option<f64>], sites: &[usize]) -> Problem<P> {
-    let mut layout = system.layout().clone();
-    for size in &mut layout.sizes {
+    let mut sizes = system.layout().sizes.clone();
+    for size in &mut sizes {
         size.value = size.group.and_then(|group| sites.get(group).copied()).unwrap_or(size.value);
     }
-    let tensors = layout.states.iter_mut().chain(&mut layout.constants).chain(&mut layout.outputs);
-    for (extent, &size) in tensors.flat_map(|tensor| tensor.shape.iter_mut().zip(&tensor.sizes)) {
-        *extent = layout.sizes.get(size).map_or(*extent, |own| own.value);
-    }
+    let layout = system.layout().resized(&sizes);
     let setup = Setup {
         system: system.clone(),
         layout: Arc::new(layout),

@@ -121,3 +121,21 @@ fn gradients_follow_a_control_into_starts_jumps_stops_and_stiff_equations() {
     let moving = text("init x = 0; init y = 0; d x = p; d y = x;").stop("x > 50 or y + alpha > 4 * p");
     assert_gradient(&moving.compile().unwrap(), None, &knots, &values);
 }
+
+#[test]
+fn gradients_pass_through_events() {
+    let (knots, values) = ([0.0, 1.0, 3.0], [0.8, 1.3, 0.6]);
+    let events = [
+        "at alpha > 1.5 { x = p * x^2; }",
+        "at alpha > 2 * p { x = alpha * y; y = x; }",
+        "at x > 1.4 { x = p + alpha / 4 - 0.5; }",
+        "const c; init c = p; at alpha >= 0 { y = c * x; } at x > 1.5 { y = 2 + c; } at y > 2 { x = x * p / 2; }",
+    ];
+    for event in events {
+        let text = format!("param p = 1; state x; state y; init x = 1; d x = p * x / 2; d y = x / 10; {event}");
+        let model = ModelBuilder::parse(&text).control("p").minimise("y + p * x");
+        assert_gradient(&model.compile().unwrap(), Some(2.5), &knots, &values);
+    }
+    let shrunk = ModelBuilder::parse("use gd; at eps_g < 0.1 { J[i] = eta * J[i]; }").control("eta");
+    assert_gradient(&shrunk.compile().unwrap(), Some(2.5), &knots, &values);
+}

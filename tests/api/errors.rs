@@ -73,7 +73,7 @@ fn kinds_and_averages() {
         "override d Q[i,k] = eta * avg(delta[i] * x[k]);",
         "init Q[i,k] = pos(i);",
         "output a = avg(tanh(dot(xi, xi)));",
-        "vector V[i]; output a[i] = dot(V[i], J[i]);",
+        "vector V[i,j,k,l,n]; output a = dot(V[1,1,1,1,1], V[2,1,1,1,1]);",
         "output a = eta / N; output b = eta / (2 - 2);",
         "activation g = cosh; activation h(u) = exp(v); noise z ~ normal(1);",
         "claim J[i] == Q[i,i]; update J[i] += delta[i];",
@@ -138,4 +138,71 @@ fn settings() {
     let settings = cases.map(|case| message(&case.iter().copied().fold(gd(), ModelBuilder::set), &case.join(" ")));
     let stops = ["eps_g", "eps < 1", "eps_g = 0"].map(|condition| message(&gd().stop(condition), condition));
     insta::assert_snapshot!(settings.iter().chain(&stops).join("\n"));
+}
+
+#[test]
+fn short_forms() {
+    insta::assert_snapshot!(messages(&[
+        "init dot(J[i], x[k]) = 1; init dot(J[i,k], B[n]) = 1;",
+        "d T[n,m] += 1; d Q[i,k] += delta[i]; override d R[i,n] += 1;",
+        "update J[i] -= J[i] / N; d Q[i,k] += R[i,1];",
+        "update B[n] -= B[n] / N;",
+        "override const vector J[i]; override param eta = 1; override vector W;",
+        "param rate[i] = [1, 2, 3]; param p = [1, 2];",
+        "param rate[i] = x[i];",
+        "param rate[i] = 1; param rate_3 = 2;",
+    ]));
+}
+
+#[test]
+fn events() {
+    insta::assert_snapshot!(messages(&[
+        "at alpha > 1 J[i] = 0;",
+        "at alpha > 1 { }",
+        "at alpha > 1 { J[i] = 0 J[i] = 0 }",
+        "at alpha > 1 { J[i] = 0;",
+        "at alpha { J[i] = 0; } at error > 1 { J[i] = 0; }",
+        "at alpha > 1 { B[n] = 0; Q[i,k] = 0; eta = 0; }",
+        "at alpha > 1 { J[i] = xi; } at alpha > 2 { J[i] = 1; } at alpha > 3 { J[i] = 0; J[k] = 0; }",
+        "state count; at Q[i,i] > 1 { count += 1; }",
+        "at alpha > 1 { J[i] = J[i] / N; }",
+    ]));
+}
+
+#[test]
+fn fast_variables() {
+    let momentum = |friction: &str, rest: &str| {
+        format!(
+            "vector V[i]; update V[i] += eta / N * delta[i] * xi - {friction}; override update J[i] += V[i]; {rest}"
+        )
+    };
+    let cases = [
+        momentum("0.1 * V[i] + 0.1 * dot(J[i], V[i]) * J[i]", ""),
+        momentum("g'(x[i]) * V[i]", ""),
+        momentum("0.1 * V[i] - V[i] * dot(V[i], xi) * sqrt(N)", ""),
+        momentum("0.1 * V[i]", "init V[i] = random(1);"),
+        momentum("0.1 * V[i]", "at alpha > 1 { V[i] = J[i]; }"),
+        momentum("0.1 * V[i]", "output speed = limit(N * dot(V[1], V[1]));"),
+        momentum("0.1 * V[i]", "update J[i] -= dot(V[i], V[i]) * J[i];"),
+        "state s; update s += 0.1 * (error^2 - s); override update J[i] += eta / N * delta[i] * xi / sqrt(s);"
+            .to_owned(),
+        "state s; update s += 0.1 * (error^2 - s); output root = sqrt(s);".to_owned(),
+        "state a; state b; update a += 0.1 * (2 * b - a); update b += 0.1 * (error - b - a);".to_owned(),
+        "vector A[i]; update A[i] += 0.1 * (J[i] - A[i]); update J[i] -= diff(dot(J[i], A[i]), J[i]) / N;".to_owned(),
+    ];
+    let at_run_time = [
+        (momentum("2.5 * V[i]", ""), "`V` does not relax: a step multiplies it by -1.5"),
+        (momentum("sum(j, (0.5 * kron(i,j) + 1) * V[j])", ""), "a step multiplies it by 1.5"),
+        (momentum("V[i] - sum(j, V[j]) / K", ""), "`V` does not relax"),
+        (
+            "let s[i] = J[i] + delta[i] / N * xi; override update J[i] += s[i] / sqrt(dot(s[i], s[i])) - J[i];"
+                .to_owned(),
+            "`J` must have the length",
+        ),
+    ];
+    for (case, expected) in at_run_time {
+        let refusal = ModelBuilder::parse(&format!("use gd; {case}")).check().unwrap_err().to_string();
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+    insta::assert_snapshot!(messages(&cases.each_ref().map(String::as_str)));
 }

@@ -69,3 +69,23 @@ fn a_model_can_be_handed_to_diffsol() {
     let ours = model.run().until(10.0).solve().unwrap().last();
     assert_close(solver.interpolate(10.0).unwrap().batch_as_slice(0), ours.as_ref().state(), 1e-6, "the state");
 }
+
+macrodyn::model! {
+    struct Short(K = 2);
+
+    size K = 1; index i: K;
+    param rate[i] = 0.5;
+    param beta = 0.5;
+    vector J[i]; vector Omega[i]; vector B;
+    update Omega[i] += (beta - 1) * Omega[i] + rate[i] / N * B;
+    update J[i] += Omega[i];
+    at J_B[i] >= 1 { J[i] = 0; }
+    d J_B[i] += 1;
+}
+
+#[test]
+fn the_short_forms_work_in_the_macro() {
+    let curve = Short { rate_2: Some(1.0), ..Default::default() }.run().until(0.9).solve().unwrap();
+    assert_close(curve.last().J_B().as_slice(), &[0.8, 0.7], 1e-10, "sawteeth with the slopes 2 and 3");
+    assert_eq!(curve.events().len(), 3);
+}

@@ -90,7 +90,7 @@ fn impossible_laws_are_refused() {
         ("power_law Sigma=@negative.csv", "negative"),
         ("power_law Sigma=@error.csv", "`#DIV/0!` is not a number"),
         ("lvq K=3", "add up to 1.3"),
-        ("lvq v1=-1", "variance of `xi` is negative"),
+        ("lvq v_1=-1", "variance of `xi` is negative"),
         ("batches b=0", "must be at least 1"),
         ("langevin temperature=-1", "variance of `z` is negative"),
         ("growing.eq", "must not grow or shrink with N"),

@@ -9,10 +9,12 @@ mod arithmetic;
 mod batches;
 mod contract;
 mod expand;
+mod fast;
 mod gradient;
 mod indices;
 mod logistic;
 mod moments;
+mod needs;
 mod noise;
 mod series;
 mod smooth;
@@ -22,7 +24,9 @@ mod vanishing;
 
 use std::collections::HashMap;
 
+pub use fast::without_fast_variables;
 use itertools::Itertools;
+pub use needs::keep_needed_overlaps;
 pub use noise::with_noise;
 use num_traits::Signed;
 use series::Series;
@@ -86,28 +90,47 @@ pub fn complete(model: &mut Model) {
 }
 
 fn complete_for(model: &mut Model, sizes: Sizes) {
-    let limits = model.expressions().flat_map(Expr::parts).filter(|part| matches!(part.form, Form::Limit(_)));
-    let limits = limits.cloned().collect_vec();
     let mut derivation = Derivation { sizes, ..Derivation::new(model) };
-    for limit in limits {
-        derivation.span = limit.span;
-        let value = derivation
-            .deep_enough(|derivation| derivation.expand(&limit))
-            .map(|value| derivation.named(derivation.spelt(&value, limit.kind), &[]));
-        let value = value.map_err(|stop| derivation.explain(stop, None));
-        derivation.model.limits.insert(limit.span, value);
-    }
-    for tensor in 0..derivation.model.tensors.len() {
-        if derivation.model.tensors[tensor].derivative.is_none() && derivation.model.has_rule(tensor) {
-            match derivation.equation(tensor) {
-                Ok(equation) => {
-                    let state = &mut derivation.model.tensors[tensor];
-                    (state.derivative, state.is_derived) = (Some(equation), true);
-                }
-                Err(error) => derivation.model.underived.push(error),
+    derivation.find_limits();
+    for tensor in
+        derivation.model.tensors.iter().positions(|own| !own.constant && own.derivative.is_none()).collect_vec()
+    {
+        let equation = match derivation.model.has_rule(tensor) {
+            true => derivation.equation(tensor).map(Some),
+            false => Ok(at_rest(derivation.model, tensor)),
+        };
+        match equation {
+            Ok(equation) => {
+                let state = &mut derivation.model.tensors[tensor];
+                (state.is_derived, state.derivative) =
+                    (equation.is_some(), equation.map(|own| state.with_addition(own)));
             }
+            Err(error) => derivation.model.underived.push(error),
         }
     }
+}
+
+/// The equation of a state that no update moves, unless the model seems to have forgotten one: a plain state must be set
+/// by an event, and an overlap's vectors must not move by other `d` lines alone.
+fn at_rest(model: &Model, tensor: usize) -> Option<Equation> {
+    let state = &model.tensors[tensor];
+    let moves_by_hand = |family: usize| {
+        model.tensors.iter().enumerate().any(|(at, own)| {
+            own.overlap.is_some_and(|own| own.0 == family || own.1 == family)
+                && own.derivative.is_some()
+                && !own.is_derived
+                && !model.has_rule(at)
+                && !model.families[family].constant
+        })
+    };
+    let rests = match state.overlap {
+        _ if state.addition.is_some() => true,
+        Some((rows, columns)) => {
+            (model.has_updates() || !model.events.is_empty()) && !moves_by_hand(rows) && !moves_by_hand(columns)
+        }
+        None => model.assignments_to(Symbol::Tensor(tensor)).next().is_some(),
+    };
+    rests.then(|| Equation { head: model.stored_head(tensor, &state.head), value: Expr::integer(0, state.head.span) })
 }
 
 /// The same model, with the equations that its rule gives in place of those that were written.
@@ -159,6 +182,17 @@ impl<'m> Derivation<'m> {
             contractions: Vec::new(),
             fresh_indices: 0,
             terms_handled: 0,
+        }
+    }
+
+    fn find_limits(&mut self) {
+        let limits = self.model.expressions().flat_map(Expr::parts).filter(|part| matches!(part.form, Form::Limit(_)));
+        for limit in limits.cloned().collect_vec() {
+            self.span = limit.span;
+            let value =
+                self.deep_enough(|own| own.expand(&limit)).map(|value| self.named(self.spelt(&value, limit.kind), &[]));
+            let value = value.map_err(|stop| self.explain(stop, None));
+            self.model.limits.insert(limit.span, value);
         }
     }
 
@@ -267,6 +301,10 @@ impl<'m> Derivation<'m> {
         matches!(self.verdict(series, kind), Verdict::Zero)
     }
 
+    fn is_zero(&self, sum: &Expr) -> bool {
+        matches!(cancels(self.model, sum, self.sizes, 0.0), Verdict::Zero)
+    }
+
     fn verdict(&mut self, series: &Series, kind: Kind) -> Verdict {
         let value = self.named(self.spelt_terms(series, kind), &[]);
         cancels(self.model, &value, self.sizes, 0.0)
@@ -307,8 +345,8 @@ impl<'m> Derivation<'m> {
                 };
                 Diagnostic::new(updates.iter().find(&mut is_long).map_or(span, |update| update.value.span), message)
                     .help(
-                        "a step must be of order 1/N, as in `eta / N * delta[i] * xi`; \
-                     one that is normalised keeps the length that the vector had, as in `u * sqrt(Q / dot(u, u)) - J`",
+                        "a step must be of order 1/N, as in `eta / N * delta[i] * xi`, unless it normalises its vector \
+                     or lets its variable relax, as `(beta - 1) * Omega[i]` does",
                     )
             }
             (Stop::Grows(term, span), _) => {

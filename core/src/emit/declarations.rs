@@ -5,8 +5,9 @@ use itertools::Itertools;
 use macrodyn_program::NoiseLaw;
 
 use crate::language::{
+    Span,
     formula::{Line, number},
-    tree::{Definition, Equation, Expr, Form, Input, Model, Parameter, Role, Shape, Tensor},
+    tree::{Definition, Equation, Event, Expr, Form, Head, Input, Model, Parameter, Role, Shape, Tensor},
     written,
 };
 
@@ -16,6 +17,22 @@ pub fn as_written(model: &Model) -> impl Iterator<Item = &Expr> {
         .chain(model.parameters.iter().map(|parameter| &parameter.value))
         .chain(model.noises.iter().map(|noise| &noise.argument))
         .chain(model.laws())
+        .chain(model.events.iter().flat_map(Event::lines).map(|line| &line.value))
+}
+
+pub fn events(model: &Model) -> Vec<String> {
+    let event = |own: &Event| {
+        let assignment =
+            |line: &Equation| format!("{} = {};", model.show(&line.head), written::show_expr(model, &line.value));
+        let assignments = own.assignments.iter().map(|own| assignment(&own.1)).join(" ");
+        format!("at {} {{ {assignments} }}", written::show_expr(model, &own.condition.value))
+    };
+    model.events.iter().map(event).collect()
+}
+
+/// Whether a constant stands for a parameter with indices.
+pub fn is_parameter(model: &Model, tensor: &Tensor) -> bool {
+    model.indexed_parameters.iter().any(|own| own.head.name == tensor.head.name)
 }
 
 pub fn paragraphs(lines: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -52,24 +69,39 @@ pub fn definition(model: &Model, definition: &Definition) -> String {
 pub fn inits(model: &Model) -> Vec<String> {
     let line = |init: &Equation, value: String| format!("init {} = {value};", model.show(&init.head));
     let vectors = model.families.iter().filter_map(|own| own.random.as_ref());
-    let tensors = model.tensors.iter().filter(|own| !model.starts_at_random(own)).filter_map(|own| own.init.as_ref());
+    let tensors = model
+        .tensors
+        .iter()
+        .filter(|own| !model.starts_at_random(own) && !is_parameter(model, own))
+        .filter_map(|own| own.init.as_ref());
     (vectors.map(|own| line(own, format!("random({})", model.text(own.value.span)))))
         .chain(tensors.map(|own| line(own, model.text(own.value.span).to_owned())))
         .collect()
 }
 
 pub fn tensors(model: &Model) -> Vec<String> {
-    model.tensors.iter().enumerate().filter(|own| !model.is_of_grid(own.0)).map(|own| tensor(model, own.1)).collect()
+    model
+        .tensors
+        .iter()
+        .enumerate()
+        .filter(|own| !model.is_of_grid(own.0) && !is_parameter(model, own.1))
+        .map(|own| tensor(model, own.1))
+        .collect()
 }
 
 pub fn parameter(model: &Model, parameter: &Parameter) -> String {
-    let range = parameter.range.map(|(low, high)| format!(" in {}..{}", number(low), number(high))).unwrap_or_default();
-    format!("param {} = {}{range};", parameter.head.name, model.text(parameter.value.span))
+    parameter_line(model, &parameter.head, parameter.value.span, parameter.range)
+}
+
+fn parameter_line(model: &Model, head: &Head, value: Span, range: Option<(f64, f64)>) -> String {
+    let range = range.map(|(low, high)| format!(" in {}..{}", number(low), number(high))).unwrap_or_default();
+    format!("param {} = {}{range};", model.show(head), model.text(value))
 }
 
 /// The parameters, some of the activations, the vectors, the noises and the inputs.
 pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<String> {
     let parameters = model.parameters.iter().map(|own| parameter(model, own));
+    let indexed = model.indexed_parameters.iter().map(|own| parameter_line(model, &own.head, own.written, own.range));
     let activations = model.activations.iter().enumerate().filter(|(at, _)| keeps_activation(*at));
     let activations = activations.map(|(_, activation)| match &activation.shape {
         &Shape::Unit(unit) => format!("activation {} = {};", activation.head.name, model.units[unit].name),
@@ -88,9 +120,15 @@ pub fn inputs(model: &Model, keeps_activation: impl Fn(usize) -> bool) -> Vec<St
             NoiseLaw::Bernoulli => "bernoulli",
             NoiseLaw::Categorical => "categorical",
         };
-        format!("noise {} ~ {distribution}({});", model.show(&noise.head), model.text(noise.argument.span))
+        let argument = if noise.is_derived {
+            written::show_expr(model, &noise.argument)
+        } else {
+            model.text(noise.argument.span).to_owned()
+        };
+        format!("noise {} ~ {distribution}({argument});", model.show(&noise.head))
     });
     parameters
+        .chain(indexed)
         .chain(activations)
         .chain(families)
         .chain(noises)

@@ -15,7 +15,7 @@ use crate::{
     language::{
         Errors,
         formula::{Formula, Line},
-        tree::{Claim, Definition, Equation, Expr, Form, Head, Kind, Model, Role, Subscript, Symbol},
+        tree::{Claim, Definition, Equation, Event, Expr, Form, Head, Kind, Model, Role, Subscript, Symbol},
         written,
     },
     lower::{System, lower},
@@ -188,6 +188,7 @@ pub fn model(model: &Model, reduced: Option<&System>, with_steps: bool) -> Resul
         declarations::inits(model),
         definitions(model, read).map(|own| declarations::definition(model, own)).collect(),
         equation_lines(model).iter().map(Line::to_string).collect(),
+        declarations::events(model),
         claims.iter().map(claim).collect(),
     ])))
 }
@@ -215,8 +216,11 @@ pub fn latex(model: &Model, reduced: Option<&System>, with_steps: bool) -> Resul
     if let Some(system) = reduced {
         return Ok(text + &latex::body(system, true)?);
     }
-    let (equations, definitions) = (equation_lines(model), definitions(model, model.laws()));
+    let (equations, definitions) = (
+        equation_lines(model),
+        definitions(model, model.laws().chain(model.events.iter().flat_map(Event::lines).map(|own| &own.value))),
+    );
     let definitions = definitions.map(|definition| written::definition(model, definition)).collect_vec();
     text += &latex::with_definitions(&equations.iter().collect_vec(), &definitions.iter().collect_vec());
-    Ok(text + &latex::laws(model) + &latex::ranges(model, &IndexMap::new()))
+    Ok(text + &latex::events(model) + &latex::laws(model) + &latex::ranges(model, &IndexMap::new()))
 }

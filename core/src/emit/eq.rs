@@ -60,16 +60,19 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
         declarations::tensors(model),
         definitions.chain(declarations::inits(model)).collect(),
         listing.lines.iter().map(Line::to_string).collect(),
+        declarations::events(model),
     ]))
 }
 
 /// The site-symmetric form, as a system of scalar equations.
 fn reduced(system: &System) -> Result<String, Errors> {
     let model = system.model;
-    if model.levels.is_some() {
+    if let Some(part) = model.levels.as_ref().map(|_| "a spectrum").or(model.events.first().map(|_| "events")) {
         let help = "print the full form, and run that as site-symmetric; or print this one as Rust, C, Python or LaTeX";
-        let error =
-            Diagnostic::new(None, "the site-symmetric form of a model with a spectrum cannot be written as a model");
+        let error = Diagnostic::new(
+            None,
+            format!("the site-symmetric form of a model with {part} cannot be written as a model"),
+        );
         return Err(Errors::new(vec![error.help(help)], &model.sources));
     }
     let listing = listing(system, true, Style { states_parameters: true, ..Style::PLAIN }, |_| false)?;

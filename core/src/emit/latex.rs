@@ -9,7 +9,7 @@ use crate::{
     language::{
         Errors,
         formula::{Binding, Formula, Line, number, signed},
-        tree::{Equation, Model, Noise, Symbol},
+        tree::{Equation, Event, Model, Noise, Symbol},
         written,
     },
     lower::System,
@@ -55,7 +55,7 @@ pub(super) fn body(system: &System, site_symmetric: bool) -> Result<String, Erro
     if site_symmetric {
         text += "% A term whose weight, such as K - 1, is zero or follows a zero one is to be left out.\n";
     }
-    text += &with_definitions(&main, &definitions);
+    text += &(with_definitions(&main, &definitions) + &events(system.model));
     Ok(if site_symmetric { text } else { text + &ranges(system.model, &new_indices) })
 }
 
@@ -89,7 +89,7 @@ pub(super) fn laws(model: &Model) -> String {
     });
     let noises = model.symbols_read(model.laws().collect()).unique().filter_map(|symbol| {
         let Symbol::Noise(noise) = symbol else { return None };
-        let Noise { head, law, argument } = &model.noises[noise];
+        let Noise { head, law, argument, .. } = &model.noises[noise];
         let [head, argument] = [written::head(model, head), written::formula(model, argument)].map(|own| show(&own));
         Some(match law {
             NoiseLaw::Gaussian => format!(r"${head} \sim \mathcal{{N}}\left(0, {argument}\right)$"),
@@ -98,6 +98,25 @@ pub(super) fn laws(model: &Model) -> String {
     });
     let all = inputs.chain(noises).join(", ");
     if all.is_empty() { all } else { format!("for {all},\n") }
+}
+
+/// A line for each event.
+pub(super) fn events(model: &Model) -> String {
+    let line = |event: &Event| {
+        let assignment = |line: &Equation| {
+            format!(
+                r"${} \gets {}$",
+                show(&written::head(model, &line.head)),
+                show(&written::formula(model, &line.value))
+            )
+        };
+        let condition = show(&written::formula(model, &event.condition.value));
+        format!(
+            "and {} as ${condition}$ comes to hold,\n",
+            event.assignments.iter().map(|own| assignment(&own.1)).join(", ")
+        )
+    };
+    model.events.iter().map(line).join("")
 }
 
 /// What each index runs over.

@@ -5,7 +5,7 @@ use macrodyn_integral::QUADRATURE_FIELDS;
 
 use super::declarations;
 use crate::{
-    language::tree::{Head, Model},
+    language::tree::{Head, Model, Parameter},
     lower::System,
     schedule,
     tensor::{Node, NodeId, Operation},
@@ -32,11 +32,24 @@ pub fn summary(system: &System) -> String {
         .filter(|own| model.spectrum(own.0).is_some())
         .map(|own| &*own.1.head.name)
         .collect_vec();
+    // Those that stand for a parameter with indices have its place.
+    let is_plain = |own: &&Parameter| model.indexed_parameters.iter().all(|whole| whole.head.span != own.head.span);
+    let parameters = model.parameters.iter().filter(is_plain).map(|own| (&own.head, own.value.span));
+    let indexed = model.indexed_parameters.iter().map(|own| (&own.head, own.written));
+    let implied = model.tensors.iter().enumerate().filter(|own| model.is_implied(own.1)).filter_map(|(at, own)| {
+        let vectors = model
+            .vectors_of(at, &own.head)?
+            .map(|(family, at)| model.subscripted(&model.families[family].head.name, at));
+        Some(format!("{} = dot({})", model.show(&own.head), vectors.join(", ")))
+    });
     let lines = [
         ("sizes", model.declared_sizes().iter().map(|size| format!("{} = {}", size.head.name, size.value)).join(", ")),
         (
             "parameters",
-            model.parameters.iter().map(|own| format!("{} = {}", own.head.name, written(own.value.span))).join(", "),
+            parameters
+                .chain(indexed)
+                .map(|(head, value)| format!("{} = {}", model.show(head), written(value)))
+                .join(", "),
         ),
         ("activations", activations.format(", ").to_string()),
         (
@@ -60,6 +73,9 @@ pub fn summary(system: &System) -> String {
         ),
         ("states", tensors(false)),
         ("constants", tensors(true)),
+        ("overlaps", implied.format(", ").to_string()),
+        ("fast", model.fast.join(", ")),
+        ("events", model.events.iter().map(|own| &own.condition.head.name).join("; ")),
         ("outputs", system.outputs.iter().map(|(head, _)| with_shape(model, head, false)).join(", ")),
         (
             "averages",

@@ -5,7 +5,7 @@ use macrodyn_program::Sites;
 
 use super::{
     Span,
-    tree::{Equation, Expr, Form, Model, Role, Subscript, Symbol},
+    tree::{Equation, Event, Expr, Form, Model, Role, Subscript, Symbol},
 };
 
 /// What a model says of its sites.
@@ -40,7 +40,7 @@ fn named(model: &Model, part: &Expr) -> Vec<usize> {
 
 impl Survey {
     fn of(model: &Model) -> Self {
-        let mut survey = Self::default();
+        let (mut survey, model) = (Self::default(), model.origin.as_deref().unwrap_or(model));
         let (tensors, accumulators) = model.tensors.split_at(model.tensors.len() - model.goal.accumulators);
         let equations = tensors.iter().flat_map(|own| &own.derivative).collect_vec();
         // A simulation has the rule in the place of the equations.
@@ -49,7 +49,14 @@ impl Survey {
         let numbers = (model.parameters.iter().map(|own| &own.value))
             .chain(model.noises.iter().map(|own| &own.argument))
             .chain(model.laws());
-        let running = equations.iter().copied().chain(updates).map(|own| &own.value).chain(outputs).chain(numbers);
+        let running = equations
+            .iter()
+            .copied()
+            .chain(updates)
+            .chain(model.events.iter().flat_map(Event::lines))
+            .map(|own| &own.value)
+            .chain(outputs)
+            .chain(numbers);
         let (running, inits) = (running.collect_vec(), model.tensors.iter().flat_map(|own| &own.init));
         let costs = accumulators.iter().flat_map(|own| &own.derivative).map(|own| &own.value);
         let goals = model.stop.iter().chain(model.goal.values()).chain(costs).collect_vec();

@@ -24,6 +24,8 @@ pub struct Source {
     pub folder: PathBuf,
     /// Whether it was given from outside the model.
     pub is_setting: bool,
+    /// Whether the compiler wrote it, for what the model leaves unsaid.
+    pub is_implied: bool,
     /// The files that it takes in, directly or not, as far as they have been read already. Each is under its path as used.
     pub carried: Arc<BTreeMap<String, Self>>,
 }
@@ -66,7 +68,15 @@ impl Source {
     /// A text that is in no file. Its `use` paths are relative to the current folder.
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Self { name: name.into(), text, path: None, folder: PathBuf::new(), is_setting: false, carried: Arc::default() }
+        Self {
+            name: name.into(),
+            text,
+            path: None,
+            folder: PathBuf::new(),
+            is_setting: false,
+            is_implied: false,
+            carried: Arc::default(),
+        }
     }
 
     /// The built-in model of this name.

@@ -39,6 +39,10 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
             let root = lowering.root(&line.head, &line.value, symmetry.clone(), floors);
             keep(root.map_err(|error| if tensor.is_derived { lowering.in_derived(line, error) } else { error }))
         }));
+        // A derived equation is not tested for its symmetry, so what is added to it must be.
+        if let Some(line) = tensor.addition.as_ref().filter(|_| tensor.is_derived && tensor.symmetric) {
+            keep(lowering.root(&line.head, &line.value, symmetry.clone(), floors));
+        }
         lowering.drawing = (number, 0);
         inits.extend(keep(match &tensor.init {
             Some(line) => lowering.root(&model.stored_head(number, &line.head), &line.value, symmetry, Floors::All),
@@ -61,6 +65,9 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
     };
     let stop = model.stop.as_ref().and_then(&mut unnamed);
     let objective = model.goal.values().filter_map(unnamed).collect();
+    let conditions = model.events.iter().map(|own| &own.condition);
+    let conditions =
+        conditions.filter_map(|own| keep(lowering.root(&own.head, &own.value, Vec::new(), Floors::None))).collect();
     let mut watched = Vec::new();
     for (number, parameter) in model.parameters.iter().enumerate().filter(|(_, own)| own.value.constant().is_none()) {
         let value = lowering.value(Symbol::Parameter(number), parameter.head.span);
@@ -75,6 +82,12 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
         let root =
             input.covariance.as_ref().and_then(|line| keep(lowering.negative_covariance(number, line.value.span)));
         watched.extend(root.map(|root| (input.head.name.clone(), Watch::NegativeCovariance, root)));
+    }
+    // A fault in what an event sets is told here, where it is in the user's own terms.
+    for (_, line) in model.events.iter().flat_map(|own| &own.assignments) {
+        errors.extend(
+            lowering.expression(&line.value).and_then(|own| lowering.require_finite(&own, line.value.span)).err(),
+        );
     }
     // Each of these is a routine of its own, in which all that it reads is scheduled again.
     for &root in inits.iter().chain(watched.iter().map(|own| &own.2)) {
@@ -100,6 +113,7 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
         inits,
         outputs,
         stop,
+        conditions,
         objective,
         watched,
     })
@@ -107,8 +121,8 @@ fn roots<'m>(lowering: &mut Lowering<'m>) -> Result<System<'m>, Vec<Fault>> {
 
 /// The values that must stay in a range.
 fn ranged(model: &Model) -> Vec<(Watch, Equation)> {
-    let mut all = Vec::new();
-    for Noise { head, law, argument } in &model.noises {
+    let mut all = model.premises.clone();
+    for Noise { head, law, argument, .. } in &model.noises {
         let kind = if *law == NoiseLaw::Gaussian { Watch::Variance } else { Watch::Chance };
         all.push((kind, Equation { head: head.clone(), value: argument.clone() }));
         if *law == NoiseLaw::Categorical {

@@ -20,6 +20,8 @@ pub struct System<'m> {
     pub(crate) inits: Vec<NodeId>,
     pub(crate) outputs: Vec<(&'m Head, NodeId)>,
     pub(crate) stop: Option<NodeId>,
+    /// Those of the events.
+    pub(crate) conditions: Vec<NodeId>,
     /// The values of the goal.
     pub(crate) objective: Vec<NodeId>,
     /// The values that explain a failure or have a range, each with its name.
@@ -67,7 +69,7 @@ impl System<'_> {
             inits: self.tensor_order().into_iter().map(|tensor| vec![self.inits[tensor]]).collect(),
             rhs: self.derivatives.iter().flatten().copied().collect(),
             outputs: self.outputs.iter().map(|output| output.1).collect(),
-            stop: self.stop.into_iter().collect(),
+            stop: self.stop.iter().chain(&self.conditions).copied().collect(),
             objective: self.objective.clone(),
             watched: self.watched.iter().map(|watched| vec![watched.2]).collect(),
             ..Roots::default()

@@ -175,12 +175,18 @@ impl Tables {
     }
 
     /// The states, the constants and the parts of the example that any table depends on.
-    fn tensors_read(&self) -> HashSet<usize> {
+    pub(crate) fn tensors_read(&self) -> HashSet<usize> {
         let tensor = |node| match self.graph.node(node) {
             Node::Leaf(Leaf::State(tensor) | Leaf::Constant(tensor)) => Some(*tensor),
             _ => None,
         };
         self.graph.reachable(&self.parts().map(|part| part.node).collect_vec()).into_iter().filter_map(tensor).collect()
+    }
+
+    /// The families whose fields any table depends on.
+    pub(crate) fn fields_read(&self) -> Vec<usize> {
+        let read = self.tensors_read().into_iter().filter_map(|own| self.model.tensors[own].example);
+        read.filter_map(|own| if let Variable::Field { family, .. } = own { Some(family) } else { None }).collect()
     }
 
     /// A system whose outputs are the parts, and whose states are the model's and the example's.
@@ -194,6 +200,7 @@ impl Tables {
             inits: self.zeros.clone(),
             outputs: self.parts().map(|part| (&part.head, part.node)).collect(),
             stop: None,
+            conditions: Vec::new(),
             watched: Vec::new(),
         }
     }

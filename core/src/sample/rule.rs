@@ -1,27 +1,27 @@
 //! A rule as a program that takes one step at finite N. It shares nothing with derivation, and so checks it.
 
 use itertools::Itertools;
-use macrodyn_program::{Along, Increment, LawPart, Layout, Rule, Target, Variable};
+use macrodyn_program::{Along, Increment, LawPart, Layout, Rule, Target};
 
 use super::{Basis, Tables};
 use crate::language::{
     Diagnostic, Errors,
-    tree::{Equation, Expr, Form, Head, Input, Kind, Model, Symbol},
+    tree::{Equation, Expr, Form, Head, Input, Model, Symbol},
 };
 
-/// What each `update` moves, and by how much. A plain state that has only a `d` line moves by 1/N of that.
+/// What each `update` moves, and by how much. A plain state also moves by 1/N of what `d` lines give it beyond its rule.
 pub fn steps(model: &Model) -> Result<(Vec<Symbol>, Vec<Equation>), Errors> {
     let states = (0..model.tensors.len()).filter(|&tensor| !model.tensors[tensor].constant).collect_vec();
     let (mut steps, mut errors) = (model.updates.clone(), Vec::new());
-    for &number in states.iter().filter(|&&state| !model.has_rule(state)) {
+    for &number in &states {
         let state = &model.tensors[number];
-        match &state.derivative {
+        let is_ruled = model.has_rule(number) || state.is_derived;
+        match if is_ruled { &state.addition } else { &state.derivative } {
             Some(Equation { head, value }) if state.overlap.is_none() => {
-                let factors =
-                    vec![(false, value.clone()), (true, Expr::new(Form::Dimension, Kind::Scalar, value.span))];
-                let value = Expr::new(Form::Product(factors), Kind::Scalar, value.span);
+                let value = value.clone().over(Expr::scalar(Form::Dimension, value.span));
                 steps.push((Symbol::Tensor(number), Equation { head: head.clone(), value }));
             }
+            _ if is_ruled => {}
             _ => errors.push(Diagnostic::new(state.head.span, format!("no `update` moves `{}`", state.head.name))),
         }
     }
@@ -56,11 +56,10 @@ pub fn laws(model: &Model) -> (Vec<usize>, Vec<Equation>) {
 pub fn meaning(tables: &Tables, targets: &[Symbol], layout: &Layout) -> Result<Rule, Errors> {
     let model = &tables.model;
     let states = (0..model.tensors.len()).filter(|&tensor| !model.tensors[tensor].constant).collect_vec();
-    let tensors_read = tables.tensors_read();
-    let read = tensors_read.iter().filter_map(|&own| model.tensors[own].example).collect_vec();
+    let (tensors_read, fields) = (tables.tensors_read(), tables.fields_read());
     for (number, family) in model.families.iter().map(|family| &family.head).enumerate() {
         let has_length = model.tensors.iter().any(|tensor| tensor.overlap == Some((number, number)));
-        if !has_length && read.iter().any(|own| matches!(*own, Variable::Field { family, .. } if family == number)) {
+        if !has_length && fields.contains(&number) {
             let message = format!("the rule reads the field of `{}`, but its length is not known", family.name);
             let error = Diagnostic::new(family.span, message).help("declare its overlap with itself, and an `init`");
             return Err(Errors::new(vec![error], &model.sources));

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use macrodyn_program::{Adjoint, Draw, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watched};
+use macrodyn_program::{
+    Adjoint, Draw, Event, Function, Init, Layout, LinearSystem, Program, Routine, Transposed, Watched,
+};
 
 use super::{
     Compiled, Options, PREPARE, Pending, Scheduler, exchange::exchanges, layout::stored, routines::Routines, spectra,
@@ -128,6 +130,13 @@ pub fn assemble(
         }),
         mean_squares: system.model.mean_squares(system.outputs.iter().map(|output| output.0)),
         watched: watched.collect(),
+        has_stop: system.stop.is_some(),
+        events: system
+            .model
+            .events
+            .iter()
+            .map(|own| Event { condition: own.condition.head.name.clone(), is_initial: own.is_initial })
+            .collect(),
         spectra,
         workspace: scheduler.workspace,
         work: whole_work(graph, &roots.rhs) as usize,
@@ -169,7 +178,7 @@ pub fn assemble(
             limits::WORKSPACE
         )));
     }
-    Ok(Compiled { program, blocks })
+    Ok(Compiled { program, blocks, jumps: None })
 }
 
 fn whole_work(graph: &Graph, roots: &[NodeId]) -> f64 {

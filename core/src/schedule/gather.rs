@@ -108,7 +108,7 @@ impl Scheduler<'_> {
         lanes[0].iter().enumerate().map(row).collect()
     }
 
-    fn allocate_aligned(&mut self, len: usize) -> usize {
+    pub(super) fn allocate_aligned(&mut self, len: usize) -> usize {
         self.workspace = self.workspace.next_multiple_of(LANES);
         self.allocate(len)
     }

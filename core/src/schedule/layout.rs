@@ -27,6 +27,7 @@ fn running_roots(system: &System) -> Vec<NodeId> {
         .copied()
         .chain(outputs)
         .chain(system.stop)
+        .chain(system.conditions.iter().copied())
         .chain(system.objective.clone())
         .collect()
 }
@@ -83,6 +84,7 @@ pub fn layout(system: &System, site_symmetric: bool) -> Result<Layout, Diagnosti
         .map(|family| model.shape(&family.head).into_iter().fold(1, usize::saturating_mul))
         .collect();
     layout.random = (0..model.families.len()).filter(|&own| model.families[own].random.is_some()).collect();
+    layout.normalised = layout.random.iter().copied().filter(|&own| model.families[own].is_normalised).collect();
     Ok(layout)
 }
 

@@ -68,6 +68,8 @@ pub struct Compiled {
     pub program: Program,
     /// The blocks, by their numbers.
     pub blocks: Vec<Block>,
+    /// If the model has events, the program whose right-hand side is the state after one.
+    pub jumps: Option<Box<Compiled>>,
 }
 
 /// How often a value changes.
@@ -236,8 +238,7 @@ impl<'a> Scheduler<'a> {
 
     /// Slots for a tensor that is written in whole vectors.
     fn allocate_padded(&mut self, len: usize) -> usize {
-        self.workspace = self.workspace.next_multiple_of(LANES);
-        self.allocate(len.saturating_add(LANES - 1))
+        self.allocate_aligned(len.saturating_add(LANES - 1))
     }
 
     /// Schedules a routine whose result is the stored components of `roots`, one after another.

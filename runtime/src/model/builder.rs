@@ -6,7 +6,7 @@ use std::{
 };
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, Options, Settings, Source};
+use macrodyn_core::{self as compiler, Options, Purpose, Settings, Source};
 use macrodyn_solver::{MacroModel, Schedule, Start, Values, limits};
 
 use crate::{
@@ -38,6 +38,7 @@ pub struct ModelBuilder {
     pub(crate) start: Start,
     pub(crate) seed: u64,
     pub(crate) options: Options,
+    pub(crate) purpose: Purpose,
 }
 
 /// The setting of the input dimension. No model can have it.
@@ -47,6 +48,17 @@ const OBJECTIVE: &str = "eps_g";
 
 /// A parameter, and the file of its schedule.
 type ScheduleFile<'a> = (&'a str, PathBuf);
+
+/// `rate[2]=…` sets what is called `rate_2`, and `rate[i]=…` sets `rate`.
+fn without_brackets(assignment: String) -> String {
+    let rewritten = assignment.split_once('=').and_then(|(left, value)| {
+        let (name, inside) = left.trim().strip_suffix(']')?.split_once('[')?;
+        let sites = inside.split(',').map(str::trim).filter(|own| own.parse::<usize>().is_ok()).collect_vec();
+        (sites.is_empty() || sites.len() == inside.split(',').count())
+            .then(|| format!("{}={value}", [&[name.trim()], &sites[..]].concat().join("_")))
+    });
+    rewritten.unwrap_or(assignment)
+}
 
 impl ModelBuilder {
     /// A built-in model by its name, or a `.eq` file by its path.
@@ -87,6 +99,7 @@ impl ModelBuilder {
             constraints: Vec::new(),
             start: Start::default(),
             options: Options::default(),
+            purpose: Purpose::Run,
         }
     }
 
@@ -102,9 +115,14 @@ impl ModelBuilder {
 
     /// Sets a size, a parameter, an activation or a spectrum: `K=10`, `eta=min(0.15, 1/alpha)`, `eta=@schedule.csv`,
     /// `Sigma(u)=u^2`, `Sigma=@eigenvalues.csv`. `N=1000` sets the input dimension, which gives a run the spread between runs.
+    /// A parameter with indices takes `rate=0.1*pos(i)`, `rate=[0.1, 0.2]`, or for one component `rate_2=0.2`.
     pub fn set(mut self, assignment: impl Into<String>) -> Self {
-        self.assignments.push(assignment.into());
+        self.assignments.push(without_brackets(assignment.into()));
         self
+    }
+
+    pub(crate) fn meant_for(&self, purpose: Purpose) -> Self {
+        Self { purpose, ..self.clone() }
     }
 
     /// Makes the site-symmetric form, whose cost does not depend on the sizes.
@@ -167,6 +185,19 @@ impl ModelBuilder {
     #[doc(hidden)]
     pub fn is_spectrum(&self, name: &str) -> bool {
         self.settable().iter().any(|own| own.0 == name && own.1 == compiler::Settable::Spectrum)
+    }
+
+    /// How many indices a parameter of this name has.
+    #[doc(hidden)]
+    pub fn parameter_rank(&self, name: &str) -> usize {
+        let own = self.settable().into_iter().find(|own| own.0 == name);
+        if let Some((_, compiler::Settable::Indexed(rank))) = own { rank } else { 0 }
+    }
+
+    /// What a setting of this name is for, among some that are settable. A parameter's indices make no difference.
+    pub(crate) fn kind_of(settable: &[(String, compiler::Settable)], name: &str) -> Option<compiler::Settable> {
+        let (_, kind) = settable.iter().find(|own| own.1.is_set_by(&own.0, name))?;
+        Some(if let compiler::Settable::Indexed(_) = kind { compiler::Settable::Parameter } else { *kind })
     }
 
     /// The settings that are files.
@@ -280,8 +311,7 @@ impl ModelBuilder {
     /// Adds the settings whose names the model has, and leaves out the others.
     pub(crate) fn with_known(&self, assignments: &[String]) -> Self {
         let names = self.settable();
-        let known =
-            assignments.iter().filter(|assignment| names.iter().any(|known| known.0 == Self::name_in(assignment)));
+        let known = assignments.iter().filter(|assignment| Self::kind_of(&names, Self::name_in(assignment)).is_some());
         known.fold(self.clone(), Self::set)
     }
 
@@ -326,7 +356,8 @@ impl ModelBuilder {
                 settings.assignments.iter().all(|setting| Self::name_in(setting) != Self::name_in(size))
             };
             let assignments = settings.assignments.iter().chain(self.sizes.iter().filter(is_unset)).cloned().collect();
-            Settings { assignments, listed: listed.clone(), ..Settings::default() }
+            let (purpose, site_symmetric) = (self.purpose, self.options.site_symmetric);
+            Settings { assignments, listed: listed.clone(), purpose, site_symmetric, ..Settings::default() }
         };
         if !self.start.tensors().is_empty() {
             let model = compiler::check(self.source.clone(), &with_sizes(&settings))?;

@@ -27,7 +27,7 @@ impl Cache {
     /// What [`ModelBuilder::compile`] gives. The model must be self-contained, since its files are not read again.
     pub fn compile(&self, builder: &ModelBuilder) -> Result<Model, Error> {
         let settable = builder.settable();
-        let is_parameter = |name| settable.iter().any(|entry| entry.0 == name && entry.1 == Settable::Parameter);
+        let is_parameter = |name| ModelBuilder::kind_of(&settable, name) == Some(Settable::Parameter);
         let (mut numbers, mut settings) = (Vec::new(), Vec::new());
         for assignment in &builder.assignments {
             let (name, value) = assignment.split_once('=').unwrap_or_default();

@@ -23,12 +23,23 @@ pub(crate) fn rule_programs(
     })
 }
 
+/// Refuses a rule in which a noise stands for a fast variable. It has that one's variance, but not its memory.
+pub(crate) fn require_white_noise(model: &compiler::Model) -> Result<(), Error> {
+    model.noises.iter().find(|own| own.is_derived).map_or(Ok(()), |_| {
+        Err(Error::Setting(format!(
+            "the fluctuation of `{}` lasts for several steps, so the noise of one step does not give the spread; simulate by overlaps or vectors",
+            model.fast.join("` or `")
+        )))
+    })
+}
+
 pub(crate) fn band_programs(model: &compiler::Model) -> Result<BandPrograms, Error> {
     if !model.has_updates() {
         return Err(Error::Setting(
             "the spread between runs at finite N comes from a rule, and the model has no `update`".to_owned(),
         ));
     }
+    require_white_noise(model)?;
     let states = model.tensors.iter().enumerate().filter(|own| !own.1.constant);
     let count = |(number, own): (usize, &compiler::tree::Tensor)| {
         model.shape(&model.stored_head(number, &own.head)).into_iter().map(|own| own as f64).product::<f64>()

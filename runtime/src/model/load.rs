@@ -35,7 +35,8 @@ impl ModelBuilder {
     fn system_of(&self, checked: &compiler::Model, compiled: compiler::Compiled) -> Result<System, Error> {
         let (code, model, options) = (jit::blocks(&compiled)?, checked.clone(), self.options.clone());
         let tapes = move || compiler::tapes(&compiler::lower(&model).ok()?, &options);
-        Ok(System::with_tapes(compiled.program, code, tapes))
+        let jumps = compiled.jumps.map(|own| self.system_of(&checked.of_jumps(), *own)).transpose()?;
+        Ok(System::with_tapes(compiled.program, code, tapes).with_jumps(jumps))
     }
 
     fn code_of(&self, checked: &compiler::Model, system: System) -> Code {

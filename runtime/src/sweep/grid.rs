@@ -43,7 +43,7 @@ impl Grid {
         let kinds = builder.settable();
         let axis = |assignment: &String| {
             let name = ModelBuilder::name_in(assignment);
-            Axis::parse(assignment, name, kinds.iter().find(|entry| entry.0 == name).map(|entry| entry.1))
+            Axis::parse(assignment, name, ModelBuilder::kind_of(&kinds, name))
         };
         let axes: Vec<_> = builder.assignments.iter().map(axis).try_collect()?;
         let seeds = seeds.iter().copied().unique().collect_vec();

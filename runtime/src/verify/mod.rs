@@ -16,7 +16,7 @@ mod symmetry;
 mod trial;
 
 use itertools::Itertools;
-use macrodyn_core::{self as compiler, Model};
+use macrodyn_core::{self as compiler, Model, Purpose};
 
 use self::{
     checks::{Findings, Scope},
@@ -53,7 +53,7 @@ impl ModelBuilder {
 
     /// A verification with more to choose.
     pub fn verifier(&self) -> Verifier {
-        Verifier { own: self.clone(), other: None, seed: self.seed, is_thorough: true }
+        Verifier { own: self.meant_for(Purpose::Verify), other: None, seed: self.seed, is_thorough: true }
     }
 }
 
@@ -61,7 +61,7 @@ impl Verifier {
     /// Also holds the equations and the outputs against those of the same names in another model.
     /// A setting of either model applies to both.
     pub fn against(self, other: ModelBuilder) -> Self {
-        Self { other: Some(other), ..self }
+        Self { other: Some(other.meant_for(Purpose::Verify)), ..self }
     }
 
     /// Leaves out the averages, the check of the compiler and the search for terms at fault, and ends at the first failure.

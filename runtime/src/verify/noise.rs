@@ -1,7 +1,7 @@
 //! The derived covariance of a step, held against that of real examples.
 
 use itertools::Itertools;
-use macrodyn_core::Model;
+use macrodyn_core::{Model, Purpose};
 use macrodyn_solver::{self as solver, Problem, short};
 
 use crate::{ModelBuilder, model::finite::band_programs, verdict::Check};
@@ -19,7 +19,13 @@ const EQUATIONS: usize = 60;
 /// then takes it from examples too.
 pub fn check(builder: &ModelBuilder, model: &Model, notes: &mut Vec<String>) -> Option<Check> {
     let place = model.updates.first()?.1.value.span;
-    let problem = builder.compile().ok().filter(|own| !own.code.system.layout().site_symmetric)?.problem();
+    let problem = builder
+        .meant_for(Purpose::Run)
+        .compile()
+        .ok()
+        .filter(|own| !own.code.system.layout().site_symmetric)?
+        .problem();
+    let model = &builder.meant_for(Purpose::Run).checked().ok()?;
     let names = problem.evaluator().ok()?.components();
     let programs = (names.len() <= EQUATIONS && model.levels.is_none()).then(|| band_programs(model).ok())??;
     programs.noise.as_ref()?;

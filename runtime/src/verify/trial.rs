@@ -223,6 +223,10 @@ impl<'a> Trial<'a> {
             |at: &[usize]| self.blocks.map_or_else(|| at.to_vec(), |own| own.pattern(model, &tensor.head, at));
         let (row, column) = at.split_at(if tensor.symmetric { at.len() / 2 } else { 0 });
         let at = pattern(at).min(pattern(&[column, row].concat()));
+        if let Some(own) = model.indexed_parameters.iter().find(|own| own.head.name == name) {
+            let (low, high) = own.range.unwrap_or((0.2, 0.9));
+            return low + (high - low) * self.uniform(name, &at);
+        }
         let size = if self.number < TAME {
             0.2 + 0.7 * self.uniform(name, &at)
         } else {

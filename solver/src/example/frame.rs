@@ -217,6 +217,15 @@ impl Frame {
         std::iter::once(&mut self.rule).chain(&mut self.law).for_each(|own| own.prepare(&self.inputs));
     }
 
+    /// Gives one lane other states on the way. The others keep their bases, so that no run depends on its neighbours.
+    pub fn reload(&mut self, lane: usize, stored: &[f64]) {
+        let mut rows = self.rows.clone();
+        self.load(lane..lane + 1, stored);
+        self.begin();
+        rows.iter_mut().zip(&self.rows).for_each(|(kept, new)| kept[lane] = new[lane]);
+        self.rows = rows;
+    }
+
     /// Makes the vectors that stand in the place of the steps triangular, by the modified Gram–Schmidt method.
     #[inline(always)]
     fn turn<S: Simd>(&mut self, simd: S) {

@@ -80,8 +80,8 @@ impl Machine {
     fn solve(&mut self, system: &System, number: usize, source: usize, target: usize, columns: usize) {
         let linear = &system.program().systems[number];
         let len = linear.unknowns;
-        self.workspace.copy_within(source..source + len * columns, target);
         let outcome = if let Some(matrix) = linear.matrix {
+            self.workspace.copy_within(source..source + len * columns, target);
             let (entries, sources) = self.workspace.split_at_mut(target);
             self.solvers[number].solve_matrix(
                 self.level,

@@ -35,6 +35,7 @@ struct Inner {
     blocks: Box<dyn Blocks>,
     /// By [`RoutineId::position`]. Planning waits for the first use.
     plans: Vec<Vec<OnceLock<Plans>>>,
+    jumps: Option<System>,
 }
 
 /// A compiled model. Clones share it.
@@ -58,8 +59,21 @@ impl System {
         tapes: impl FnOnce() -> Option<Tapes> + Send + 'static,
     ) -> Self {
         let plans = program.routine_counts().into_iter().map(|count| vec![OnceLock::new(); count]).collect();
-        let inner = Inner { program, tapes: LazyLock::new(Box::new(tapes)), blocks: Box::new(blocks), plans };
+        let inner =
+            Inner { program, tapes: LazyLock::new(Box::new(tapes)), blocks: Box::new(blocks), plans, jumps: None };
         Self { inner: Arc::new(inner), searched: None }
+    }
+
+    /// Gives a new one the program of its jumps, if it has events.
+    #[must_use]
+    pub fn with_jumps(mut self, jumps: Option<Self>) -> Self {
+        Arc::get_mut(&mut self.inner).expect("it is new").jumps = jumps;
+        self
+    }
+
+    /// The program whose right-hand side is the state after an event.
+    pub fn jumps(&self) -> Option<&Self> {
+        self.inner.jumps.as_ref()
     }
 
     /// Gives an optimisation a program of its own, with the same parameters, whose further states no result shows.

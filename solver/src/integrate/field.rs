@@ -67,11 +67,17 @@ impl Field {
     /// The field on the branches of an evaluator's start.
     pub fn new(evaluator: Evaluator) -> Self {
         let (alpha, state) = (evaluator.start().0, evaluator.start().1.to_vec());
-        let mut field =
-            Self { symmetry: Symmetry::of(&evaluator), evaluator, branches: Branches::default(), fault: None };
-        field.branches = Branches::on_sides_of(&field.differences((alpha, &state)));
-        field.lock(&[]);
+        let mut field = Self { symmetry: Symmetry::default(), evaluator, branches: Branches::default(), fault: None };
+        field.begin((alpha, &state));
         field
+    }
+
+    /// Takes the branches and the symmetry of a state that no step has led to.
+    pub fn begin<T: Real>(&mut self, at: At<T>) {
+        self.symmetry = Symmetry::at(&self.evaluator, &rounded(at.1));
+        self.evaluator.locks().fill(0.0);
+        self.branches = Branches::on_sides_of(&self.differences(at));
+        self.lock(&[]);
     }
 
     /// Holds each comparison on its side, but those of the numbered slides on the other.

@@ -99,7 +99,7 @@ impl<'a, P: From<Point>> Run<'a, P> {
     /// Leaves out the rows before the last, which cost a short run a fifth of its time, unless limits are checked at them.
     #[doc(hidden)]
     pub fn for_last_row(mut self) -> Self {
-        let (times, has_stop) = (&mut self.options.times, self.setup.system.program().stop.len > 0);
+        let (times, has_stop) = (&mut self.options.times, self.setup.system.program().has_stop);
         if self.setup.has_moving_limits() {
             return self;
         } else if times.until.is_some() || !has_stop {
@@ -204,7 +204,7 @@ impl<'a> Run<'a> {
         if !(0.0..f64::INFINITY).contains(&self.options.atol) {
             return refuse(format!("atol must be a number that is not negative, not {}", short(self.options.atol)));
         }
-        let has_condition = self.condition.is_some() || self.setup.system.program().stop.len > 0;
+        let has_condition = self.condition.is_some() || self.setup.system.program().has_stop;
         self.options.times.checked_end(start, 1 + layout.output_len() + layout.state_len(), has_condition)
     }
 

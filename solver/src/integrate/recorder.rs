@@ -16,7 +16,10 @@ use crate::{
         slices::{is_finite, rounded},
     },
     progress::{Progress, Watcher},
-    results::{curve::Curve, point::Point},
+    results::{
+        curve::{Curve, Occurrence},
+        point::Point,
+    },
 };
 
 /// A state with its outputs, or the name of an output that is not finite.
@@ -48,6 +51,7 @@ pub struct Recorder<'r, 'a> {
     /// The tolerance of a step, if the run must end where its overlaps stray from possible ones.
     pub overlap_tolerance: Option<f64>,
     pub stopped: bool,
+    pub events: Vec<Occurrence>,
 }
 
 impl Recorder<'_, '_> {
@@ -61,6 +65,7 @@ impl Recorder<'_, '_> {
             trajectory: None,
             overlap_tolerance: None,
             stopped: false,
+            events: Vec::new(),
         }
     }
 
@@ -138,6 +143,7 @@ impl Recorder<'_, '_> {
             densities,
             end,
             stopped: self.stopped,
+            events: std::mem::take(&mut self.events),
             statistics,
             warnings,
             rounding: Default::default(),

@@ -22,9 +22,9 @@ pub struct Class {
     pub pairs: Vec<(usize, usize)>,
 }
 
-/// Those of an evaluator's start.
-pub fn classes(evaluator: &Evaluator) -> Vec<Class> {
-    let (layout, start) = (evaluator.layout(), evaluator.start().1);
+/// Those of a state.
+pub fn classes(evaluator: &Evaluator, start: &[f64]) -> Vec<Class> {
+    let layout = evaluator.layout();
     let values = [start, &evaluator.inputs()[start.len()..layout.time_slot()]].concat();
     let exchanges = evaluator.system().program().exchanges.iter();
     let mut classes = exchanges
@@ -44,7 +44,12 @@ pub struct Symmetry {
 impl Symmetry {
     /// That of an evaluator's start.
     pub fn of(evaluator: &Evaluator) -> Self {
-        Self::new(evaluator.start().1.len(), &classes(evaluator))
+        Self::at(evaluator, evaluator.start().1)
+    }
+
+    /// That of any state.
+    pub fn at(evaluator: &Evaluator, state: &[f64]) -> Self {
+        Self::new(state.len(), &classes(evaluator, state))
     }
 
     /// Each component of a state of this length is a copy of the first that is equal to it.

@@ -20,6 +20,16 @@ pub struct Restart {
     pub crossed: Option<usize>,
     /// Those of the interval that follows.
     pub branches: Branches,
+    /// The input of the jump of each event that happens here, and the first time at which a row shows their result.
+    pub jumps: Vec<Vec<f64>>,
+    pub shown_from: f64,
+}
+
+impl Restart {
+    /// A switch is what has set an event off if it passes zero within so long of that.
+    pub fn reach(alpha: f64) -> f64 {
+        1e-8 * alpha.abs().max(1.0)
+    }
 }
 
 #[derive(Default)]

@@ -98,7 +98,11 @@ pub fn warning(setup: &Setup, transverse: Option<&LazyTransverse>, curve: &Curve
         return None;
     }
     let evaluator = Evaluator::new(setup).ok()?;
-    let classes = &symmetry::classes(&evaluator);
+    let mut classes = symmetry::classes(&evaluator, evaluator.start().1);
+    // An event may have parted some.
+    let state = curve.end.state();
+    classes.retain(|own| curve.events.is_empty() || own.pairs.iter().all(|pair| state[pair.0] == state[pair.1]));
+    let classes = &classes;
     let (end, symmetry) = (&curve.end, Symmetry::new(curve.end.state().len(), classes));
     let mut own = Linearised { evaluator, point: end };
     let speed = largest(own.evaluator.rhs(end.alpha, end.state()).ok()?);

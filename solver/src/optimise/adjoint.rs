@@ -89,8 +89,11 @@ pub fn of_sum(
         if restart.after < end {
             backward.interval(runner, restart.after, end, unit)?;
         }
-        if let Some(earlier) = number.checked_sub(1) {
-            backward.jump(&restarts[earlier], restart)?;
+        let earlier = number.checked_sub(1).map(|own| &restarts[own]);
+        if !restart.jumps.is_empty() {
+            backward.events(earlier, restart)?;
+        } else if let Some(earlier) = earlier {
+            backward.jump(earlier, restart)?;
         }
         end = restart.before;
     }
@@ -181,6 +184,37 @@ impl Backward<'_> {
         let factor = -gain / self.switch_rate(of, before, switch, count, &rhs);
         if factor.is_normal() {
             self.add(before, factor);
+        }
+        Ok(())
+    }
+
+    /// The model's own events take λ to Gᵀλ, for the Jacobian G of each jump. If they come later by δα, the state has had
+    /// that much more of the right-hand side before them, and less of the one after.
+    fn events(&mut self, earlier: Option<&Restart>, restart: &Restart) -> Result<(), String> {
+        let (alpha, len) = (restart.after, self.state.len());
+        let mut own = self.field.evaluator.jumps.take().expect("the model has events");
+        self.state = own.after(alpha, &restart.jumps[restart.jumps.len() - 1])?;
+        let mut gain = -dot(&self.rhs(alpha)?, &self.adjoint);
+        for input in restart.jumps.iter().rev() {
+            gain += dot(&own.time_derivative(alpha, input)?, &self.adjoint);
+            self.partials = own.gradient(alpha, input, &self.adjoint[..len]);
+            self.adjoint[..len].fill(0.0);
+            self.add(alpha, 1.0);
+        }
+        let truths = usize::from(self.field.evaluator.system().program().has_stop) + own.truths();
+        self.field.evaluator.jumps = Some(own);
+        let Some(earlier) = earlier else { return Ok(()) };
+        self.enter(earlier);
+        self.state.copy_from_slice(&restart.jumps[0][..len]);
+        let (before, rhs) = (restart.before, self.rhs(restart.before)?);
+        gain += dot(&rhs, &self.adjoint);
+        let values = self.field.evaluator.stop_values(before, &self.state).map_err(|error| error.to_string())?.to_vec();
+        for switch in truths..values.len() {
+            let rate = self.switch_rate(Of::Stop, before, switch, values.len(), &rhs);
+            if values[switch].abs() < Restart::reach(before) * rate.abs() {
+                self.add(before, -gain / rate);
+                break;
+            }
         }
         Ok(())
     }

@@ -204,7 +204,8 @@ impl<'a> Optimisation<'a> {
         let refuse = |why: String| Err(Error::Setting(why));
         let (mut evaluator, times) = (self.problem.evaluator()?, &self.integration.times);
         let (start, state) = (evaluator.start().0, evaluator.start().1.to_vec());
-        let holds = evaluator.stop_values(start, &state)?.first().map(|&truth| truth == 1.0);
+        let has_stop = evaluator.system().program().has_stop;
+        let holds = evaluator.stop_values(start, &state)?.first().filter(|_| has_stop).map(|&truth| truth == 1.0);
         let layout = &self.problem.setup.layout;
         let horizon = times.checked_end(start, 1 + layout.output_len() + layout.state_len(), holds.is_some())?;
         match (holds, horizon) {

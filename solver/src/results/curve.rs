@@ -47,6 +47,18 @@ pub struct Rounding {
     pub stop_uncertainty: f64,
 }
 
+/// An event that has happened.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Occurrence {
+    /// Its time.
+    pub alpha: f64,
+    /// Its condition, as that was written.
+    pub condition: String,
+    /// If that has indices, each set of their values for which it came to hold, counted from 1.
+    pub sites: Vec<Vec<usize>>,
+}
+
 /// A model's values along a run. `P` is how one row is seen.
 #[derive(Clone, Debug)]
 pub struct Curve<P = Point> {
@@ -56,6 +68,7 @@ pub struct Curve<P = Point> {
     pub(crate) densities: Vec<Vec<f64>>,
     pub(crate) end: Point,
     pub(crate) stopped: bool,
+    pub(crate) events: Vec<Occurrence>,
     /// Whether each row goes on with the standard deviation of each value.
     pub(crate) has_band: bool,
     pub(crate) statistics: Statistics,
@@ -66,8 +79,8 @@ pub struct Curve<P = Point> {
 
 impl<P: From<Point>> Curve<P> {
     pub(crate) fn cast<Q>(self) -> Curve<Q> {
-        let Self { rows, densities, end, stopped, has_band, statistics, warnings, rounding, .. } = self;
-        Curve { rows, densities, end, stopped, has_band, statistics, warnings, rounding, view: PhantomData }
+        let Self { rows, densities, end, stopped, events, has_band, statistics, warnings, rounding, .. } = self;
+        Curve { rows, densities, end, stopped, events, has_band, statistics, warnings, rounding, view: PhantomData }
     }
 
     /// The names of the columns: `alpha`, the outputs, and the stored components of the states. At finite N, each but `alpha`
@@ -112,6 +125,11 @@ impl<P: From<Point>> Curve<P> {
     /// Whether the stop condition ended the run.
     pub fn stopped(&self) -> bool {
         self.stopped
+    }
+
+    /// The model's events, in the order in which they happened.
+    pub fn events(&self) -> &[Occurrence] {
+        &self.events
     }
 
     /// What the integrator did.

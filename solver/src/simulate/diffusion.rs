@@ -11,6 +11,7 @@ use crate::{
     error::Error,
     example::{draws::Draws, moments::Sampler},
     exec::evaluator::Evaluator,
+    integrate::events::time,
     limits,
     numerics::slices::{add_multiple, dot, generic, largest},
 };
@@ -25,6 +26,8 @@ const FIRST: f64 = 0.01;
 const GROWTH: f64 = 0.1;
 /// The pairs of examples in a kick.
 const PAIRS: usize = 2 * LANES;
+/// The times that a step is halved to find a crossing in it.
+const BISECTIONS: usize = 8;
 /// A level has its full noise from so many directions for each vector.
 const THIN: f64 = 10.0;
 
@@ -183,35 +186,40 @@ impl Diffusion {
         }
     }
 
-    /// Gives the time at which it has stopped, if it has.
+    /// Goes on to a pause, or to where the run stops or the condition of an event turns. Says whether it is such a crossing.
     fn follow(
         &mut self,
-        path: &mut Path,
+        (member, path): (usize, &mut Path),
         [row, pause]: [f64; 2],
         stored: &mut Vec<f64>,
         observer: &mut Observer,
-    ) -> Result<Option<f64>, Fault> {
+    ) -> Result<bool, Fault> {
         self.equations.set_constants(&stored[self.weights.len()..]);
-        let mut before = stored.clone();
+        let timed =
+            observer.has_events().then(|| time::next(&mut self.equations, path.alpha, path.alpha, row)).flatten();
+        let (mut before, limit) = (stored.clone(), timed.map_or(row, |own| own.after.min(row)));
         while path.alpha < pause {
             let mut earlier = path.alpha;
             before.copy_from_slice(stored);
-            self.step(path, row, stored).map_err(|fault| (earlier, fault.to_string()))?;
-            if observer.has_stop() && observer.holds(path.alpha, stored)? {
-                for _ in 0..8 {
+            self.step(path, limit, stored).map_err(|fault| (earlier, fault.to_string()))?;
+            let is_timed = timed.is_some() && path.alpha == limit;
+            if (observer.has_stop() || observer.has_events()) && observer.has_crossed(member, path.alpha, stored)? {
+                for _ in 0..BISECTIONS {
                     let (alpha, between) = (
                         earlier.midpoint(path.alpha),
                         izip!(&before, &*stored).map(|own| own.0.midpoint(*own.1)).collect::<Vec<_>>(),
                     );
-                    match observer.holds(alpha, &between)? {
+                    match observer.has_crossed(member, alpha, &between)? {
                         true => (path.alpha, *stored) = (alpha, between),
                         false => (earlier, before) = (alpha, between),
                     }
                 }
-                return Ok(Some(path.alpha));
+                return Ok(true);
+            } else if is_timed {
+                return Ok(true);
             }
         }
-        Ok(None)
+        Ok(false)
     }
 }
 
@@ -219,13 +227,20 @@ impl Runs for Diffusion {
     fn advance(&mut self, row: f64, pause: f64, observer: &mut Observer) -> Result<(), Fault> {
         let mut paths = std::mem::take(&mut self.paths);
         for (member, path) in paths.iter_mut().enumerate() {
-            if observer.members[member].stopped.is_none() {
+            while observer.members[member].stopped.is_none() && path.alpha < pause {
                 let mut stored = std::mem::take(&mut observer.members[member].stored);
-                observer.members[member].stopped = self.follow(path, [row, pause], &mut stored, observer)?;
+                let has_crossed = self.follow((member, path), [row, pause], &mut stored, observer)?;
                 observer.members[member].stored = stored;
+                if has_crossed {
+                    observer.check(member, path.alpha, |_, _| Ok(()))?;
+                }
             }
         }
         self.paths = paths;
         Ok(())
+    }
+
+    fn check(&mut self, alpha: f64, observer: &mut Observer) -> Result<(), Fault> {
+        (0..self.paths.len()).try_for_each(|run| observer.check(run, alpha, |_, _| Ok(())))
     }
 }

@@ -259,6 +259,11 @@ impl Simulation<'_> {
         setup.start = Start::from(&start);
         let law = (!wiring.is_standard()).then(|| programs.rule.evaluator(1, &setup)).transpose()?;
         let seed = setup.seed.wrapping_mul(limits::MOST_RUNS as u64).wrapping_add(run as u64);
-        Ok((Learner::new(wiring.clone(), programs.rule.evaluator(0, &setup)?, law, &weights, seed), setup, start))
+        let mut learner = Learner::new(wiring.clone(), programs.rule.evaluator(0, &setup)?, law, &weights, seed);
+        if let Some((rule, jumps)) = programs.jumps.as_ref().zip(programs.start.jumps()) {
+            let wiring = Arc::new(Wiring::new(jumps.layout(), rule, dimension, setup.level));
+            learner.of_events = Some(Learner::new(wiring, rule.evaluator(0, &setup)?, None, &weights, seed).into());
+        }
+        Ok((learner, setup, start))
     }
 }

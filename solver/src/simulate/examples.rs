@@ -11,7 +11,7 @@ use crate::{
     example::{draws::Draws, frame::Frame},
 };
 
-/// The stop condition is tested so often in a unit of α, or after each example.
+/// The conditions of the stop and of the events are tested so often in a unit of α, or after each example.
 const TESTS: usize = 100;
 
 pub trait Learners: Send {
@@ -19,6 +19,9 @@ pub trait Learners: Send {
 
     /// Writes the state of each run that has not stopped.
     fn read(&mut self, members: &mut [Member]);
+
+    /// Follows one run through an event. `stored` has the numbers that its overlaps give for after the jump of this `input`.
+    fn jump(&mut self, run: usize, alpha: f64, input: &[f64], stored: &mut [f64]) -> Result<(), Error>;
 }
 
 /// A run in each lane, by its overlaps.
@@ -40,6 +43,11 @@ impl Learners for Chains {
             self.frame.read_state(lane, &mut member.stored);
         }
     }
+
+    fn jump(&mut self, lane: usize, _: f64, _: &[f64], stored: &mut [f64]) -> Result<(), Error> {
+        self.frame.reload(lane, stored);
+        Ok(())
+    }
 }
 
 impl Learners for Learner {
@@ -50,6 +58,12 @@ impl Learners for Learner {
     fn read(&mut self, members: &mut [Member]) {
         let state = self.state();
         members[0].stored[..state.len()].copy_from_slice(state);
+    }
+
+    fn jump(&mut self, _: usize, alpha: f64, input: &[f64], stored: &mut [f64]) -> Result<(), Error> {
+        let state = self.undergo(alpha, input)?;
+        stored[..state.len()].copy_from_slice(state);
+        Ok(())
     }
 }
 
@@ -63,9 +77,11 @@ pub struct Examples<L> {
 
 impl<L: Learners> Runs for Examples<L> {
     fn advance(&mut self, _: f64, pause: f64, observer: &mut Observer) -> Result<(), Fault> {
-        let time = |step: usize| self.start + step as f64 / self.dimension as f64;
+        let (start, dimension) = (self.start, self.dimension as f64);
+        let time = |step: usize| start + step as f64 / dimension;
         let wanted = ((pause - self.start) * self.dimension as f64).round() as usize;
-        let interval = if observer.has_stop() { (self.dimension / TESTS).max(1) } else { usize::MAX };
+        let interval =
+            if observer.has_stop() || observer.has_events() { (self.dimension / TESTS).max(1) } else { usize::MAX };
         while self.done < wanted {
             let active =
                 std::array::from_fn(|lane| observer.members.get(lane).is_some_and(|own| own.stopped.is_none()));
@@ -79,9 +95,15 @@ impl<L: Learners> Runs for Examples<L> {
             self.done = end;
             self.learners.read(&mut observer.members);
             if end.is_multiple_of(interval) {
-                observer.check_stops(time(end))?;
+                self.check(time(end), observer)?;
             }
         }
         Ok(())
+    }
+
+    fn check(&mut self, alpha: f64, observer: &mut Observer) -> Result<(), Fault> {
+        (0..observer.members.len()).try_for_each(|run| {
+            observer.check(run, alpha, |input, stored| self.learners.jump(run, alpha, input, stored))
+        })
     }
 }

@@ -26,6 +26,8 @@ pub struct Learner {
     /// The states of the rule's programs.
     inputs: Vec<f64>,
     multiples: Vec<(f64, usize)>,
+    /// One whose step is the jump at an event, and which borrows the weights for that.
+    pub of_events: Option<Box<Self>>,
 }
 
 /// Adds some of the `vectors` to another, each times a coefficient, which may be one for each direction.
@@ -55,6 +57,7 @@ impl Learner {
             weights: [weights.to_vec(), weights.to_vec()],
             inputs,
             multiples: Vec::new(),
+            of_events: None,
         }
     }
 
@@ -109,6 +112,17 @@ impl Learner {
         wiring.additions.iter().for_each(|&(slot, place)| self.inputs[slot] += coefficients[place]);
         self.weights.swap(0, 1);
         Ok(())
+    }
+
+    /// Makes the jump of an event on the vectors themselves, and gives the state after it.
+    pub fn undergo(&mut self, alpha: f64, input: &[f64]) -> Result<&[f64], Error> {
+        let other = self.of_events.as_mut().expect("the model has events");
+        other.weights.iter_mut().for_each(|own| own.clone_from(&self.weights[0]));
+        other.inputs[..input.len()].copy_from_slice(input);
+        other.learn(alpha)?;
+        self.weights.iter_mut().for_each(|own| own.clone_from(&other.weights[0]));
+        self.inputs[..self.wiring.state_len].copy_from_slice(&other.inputs[..self.wiring.state_len]);
+        Ok(self.state())
     }
 
     /// Goes back to the weights before the last step, which had this state.

@@ -42,6 +42,8 @@ pub struct Simulation<'a> {
     symmetric: Option<Problem>,
     /// How many of the last states stand for averages that are estimated.
     estimates: usize,
+    /// The same without the rule's fast variables, which a diffusion has no equations for.
+    limit: Option<Box<Self>>,
     by: By,
     dimension: usize,
     runs: usize,
@@ -58,6 +60,8 @@ pub struct Programs {
     pub rule: RulePrograms,
     /// A rule that adds to each estimate the value whose mean it is.
     pub estimates: Option<RulePrograms>,
+    /// A rule whose step is the jump at an event.
+    pub jumps: Option<RulePrograms>,
 }
 
 /// Makes what a simulation turns out to need.
@@ -82,6 +86,7 @@ pub fn simulation<'a>(
         compiler,
         symmetric,
         estimates,
+        limit: None,
         by: By::Auto,
         dimension,
         runs: limits::RUNS,
@@ -127,6 +132,11 @@ impl<'a> Simulation<'a> {
     /// Calls a function now and then, which may break the simulation off. Its steps are the examples of one run.
     pub fn watch(self, watcher: impl FnMut(Progress) -> ControlFlow<()> + 'a) -> Self {
         Self { watcher: Some(Box::new(watcher)), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_limit(self, limit: Self) -> Self {
+        Self { limit: Some(limit.into()), ..self }
     }
 
     /// That of the first run.
@@ -199,13 +209,18 @@ impl<'a> Simulation<'a> {
 
     /// Simulates. If a run fails on the way, [`Error::Simulation`] holds the rows up to there.
     pub fn solve(mut self) -> Result<Means, Error> {
+        if let Some(limit) = self.limit.take().filter(|_| self.by == By::Diffusion) {
+            let Self { problem, compiler, symmetric, estimates, .. } =
+                limit.seed(self.problem.setup.seed).threads(self.problem.setup.threads);
+            self = Self { problem, compiler, symmetric, estimates, ..self };
+        }
         let [full, layout] = [&self.problem, self.symmetric.as_ref().unwrap_or(&self.problem)].map(|own| {
             let mut layout = own.setup.layout.whole();
             layout.states.truncate(layout.states.len() - self.estimates);
             layout
         });
         let (start, columns) = (self.problem.setup.start.alpha, columns(&full, &layout));
-        let has_stop = self.problem.setup.system.program().stop.len > 0;
+        let has_stop = self.problem.setup.system.program().has_stop;
         let end = self.times.checked_end(start, 1 + 3 * columns.len(), has_stop)?;
         let names = self.column_names(columns.iter().map(|column| column.0.clone()).collect())?;
         let Ensemble { groups, by, note } = self.ensemble(end.map(|end| end - start))?;
@@ -258,9 +273,7 @@ impl<'a> Simulation<'a> {
         let open =
             || if self.times.points == Some(1) { Rows::listed(Vec::new()) } else { Rows::open(start, self.times.log) };
         let mut rows = self.times.rows(start, end).unwrap_or_else(open);
-        if has_stop {
-            driver.on_all(|(_, observer)| observer.check_stops(start))?;
-        }
+        driver.on_all(|(runs, observer)| runs.check(start, observer))?;
         while let Some(alpha) = rows.next().filter(|&own| own <= horizon) {
             driver.advance(alpha)?;
             if driver.last_stop().is_some() {

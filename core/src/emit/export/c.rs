@@ -6,7 +6,7 @@ use macrodyn_program::Tensor;
 use super::{
     Array, Export,
     average::Average,
-    derivative_name, float,
+    derivative_name, float, jump_name,
     library::{Calls, library},
     list, literal,
     names::{Names, Spelling},
@@ -54,10 +54,15 @@ pub fn file(export: &Export, names: Names) -> String {
         Writer { export, names, calls: Calls::default(), code: String::new(), depth: 0, sums: 0, storage: "" };
     export.averages.iter().enumerate().for_each(|(place, average)| writer.average(place, average));
     writer.data();
-    let [rhs, outputs] = &export.procedures;
+    let [rhs, outputs, conditions, jump] = &export.procedures;
     writer.function("The derivative of the state by alpha", "rhs", rhs, &export.states, derivative_name);
     if !export.outputs.is_empty() {
         writer.function("The values that output_components names", "outputs", outputs, &export.outputs, str::to_owned);
+    }
+    if !export.events.is_empty() {
+        let about = "Whether each component of each event's condition holds";
+        writer.function(about, "conditions", conditions, &export.conditions, str::to_owned);
+        writer.function("The state after the event whose mask is set", "jump", jump, &export.states, jump_name);
     }
     let [common, rectified] = [include_str!("helpers/helpers.c"), include_str!("helpers/rectified.c")].map(library);
     let quadrature = library(include_str!("helpers/quadrature.c"));

@@ -47,6 +47,8 @@ pub struct Origin<'a> {
     pub inputs: &'a [f64],
     /// The parameters that placed the levels of its spectrum.
     pub shaping: &'a [usize],
+    /// The condition of each event. If there are any, the system is that of [`crate::Model::with_jumps_as_outputs`].
+    pub events: Vec<String>,
 }
 
 /// A number or a tensor that a function takes or gives.
@@ -64,10 +66,14 @@ struct Array {
 
 struct Export<'a> {
     title: String,
-    layout: &'a Layout,
+    /// With the model's own outputs alone.
+    layout: Layout,
     start: (f64, &'a [f64]),
     states: Vec<Array>,
     outputs: Vec<Array>,
+    /// The truth of each event's condition, and a line on each event.
+    conditions: Vec<Array>,
+    events: Vec<String>,
     /// The parameters and the constants, each with all of its components.
     parameters: Vec<(Array, Vec<f64>)>,
     /// The sizes that are fixed in the file, and the size of each index.
@@ -75,8 +81,8 @@ struct Export<'a> {
     ranges: HashMap<String, String>,
     /// The parameters that placed the levels.
     shaping: Vec<String>,
-    /// The right-hand side, and the outputs.
-    procedures: [Procedure; 2],
+    /// The right-hand side, the outputs, the conditions and the jump.
+    procedures: [Procedure; 4],
     /// The listing's numerical averages, in its order.
     averages: Vec<Average>,
 }
@@ -94,6 +100,11 @@ pub fn file(system: &System, language: Language, origin: &Origin) -> Result<Stri
 /// What the derivative of a state is called until it is spelled, which no name of the user's can be.
 fn derivative_name(state: &str) -> String {
     format!("d {state}")
+}
+
+/// The same for its value after an event.
+fn jump_name(state: &str) -> String {
+    format!("new {state}")
 }
 
 impl Array {
@@ -143,7 +154,25 @@ impl<'a> Export<'a> {
         let listing = listing(system, layout.site_symmetric, STYLE, |_| false)?;
         let averages = listing.integrals.iter().map(|own| Average::new(own, listing.independent_fields(own)));
         let averages = averages.try_collect().map_err(|error| Errors::new(vec![error], &model.sources))?;
+        let arrays = |tensors: &[Tensor]| tensors.iter().flat_map(|own| Array::all(system, own)).collect_vec();
+        let (states, mut layout) = (arrays(&layout.states), layout.clone());
+        let mut added = |count: usize| layout.outputs.split_off(layout.outputs.len() - count);
+        let jumps = added(if origin.events.is_empty() { 0 } else { origin.layout.states.len() });
+        let (truths, layout) = (added(origin.events.len()), &layout);
+        let jumps: HashMap<_, _> =
+            arrays(&jumps).into_iter().zip(&states).map(|(own, state)| (own.name, jump_name(&state.name))).collect();
+        let (outputs, mut conditions) = (arrays(&layout.outputs), arrays(&truths));
+        conditions.iter_mut().for_each(|own| own.offset -= layout.output_len());
+        let masks = &model.tensors[model.tensors.len() - truths.len()..];
+        let events = itertools::izip!(&truths, masks, &origin.events).map(|(truth, mask, text)| {
+            format!("    `{}` is {text}, and its mask is `{}`.", truth.name, mask.head.name)
+        });
         let rename = |line: Line| match line {
+            Line::Value { keyword: "output", left: Formula::Symbol { name, subscripts }, value } => Some(Line::Value {
+                keyword: "output",
+                left: Formula::Symbol { name: jumps.get(&name).cloned().unwrap_or(name), subscripts },
+                value,
+            }),
             Line::Value { keyword: "d", left: Formula::Symbol { name, subscripts }, value } => Some(Line::Value {
                 keyword: "d",
                 left: Formula::Symbol { name: derivative_name(&name), subscripts },
@@ -153,11 +182,11 @@ impl<'a> Export<'a> {
             other => Some(other),
         };
         let statements = statement::nested(listing.lines.into_iter().filter_map(rename));
-        let arrays = |tensors: &[Tensor]| tensors.iter().flat_map(|own| Array::all(system, own)).collect_vec();
-        let (states, outputs) = (arrays(&layout.states), arrays(&layout.outputs));
-        let results: [HashSet<_>; 2] = [
+        let results: [HashSet<_>; 4] = [
             states.iter().map(|state| derivative_name(&state.name)).collect(),
             outputs.iter().map(|output| output.name.clone()).collect(),
+            conditions.iter().map(|own| own.name.clone()).collect(),
+            jumps.into_values().collect(),
         ];
         let procedures = results.map(|results| Procedure::giving(results, &statements));
 
@@ -187,9 +216,11 @@ impl<'a> Export<'a> {
             start: (inputs[layout.time_slot()], &inputs[..layout.state_len()]),
             ranges: indices.map(|(name, size)| (name, model.sizes[size].head.name.clone())).collect(),
             shaping: origin.shaping.iter().map(|&at| layout.parameters[at].name.clone()).collect(),
-            layout,
+            layout: layout.clone(),
+            events: events.collect(),
             states,
             outputs,
+            conditions,
             parameters,
             sizes,
             procedures,
@@ -252,6 +283,17 @@ impl<'a> Export<'a> {
                 positions.name
             ));
             lines.push(format!("The whole overlap is their sum, weighted by `{}`.", widths.name));
+        }
+        if !self.events.is_empty() {
+            lines.push(
+                "An event happens where a value of `conditions` turns from 0 to 1. The state then becomes that of"
+                    .to_owned(),
+            );
+            lines.push(
+                "`jump`, with the event's mask among the parameters set to 1 at the components that have turned."
+                    .to_owned(),
+            );
+            lines.extend(self.events.clone());
         }
         lines.extend(
             self.shaping.iter().map(|name| {

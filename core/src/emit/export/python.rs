@@ -8,7 +8,7 @@ use macrodyn_program::Tensor;
 use super::{
     Array, Export,
     average::Average,
-    derivative_name, float,
+    derivative_name, float, jump_name,
     library::{Calls, library},
     list, literal,
     names::{Names, Spelling},
@@ -47,20 +47,30 @@ struct Writer<'a> {
 }
 
 pub fn file(export: &Export, names: Names) -> Result<String, Diagnostic> {
-    let [rhs, outputs] = &export.procedures;
-    if rhs.indices().len().max(outputs.indices().len()) > AXES {
+    let [rhs, outputs, conditions, jump] = &export.procedures;
+    if export.procedures.iter().any(|own| own.indices().len() > AXES) {
         return Err(Diagnostic::new(
             None,
             format!("a model that is exported to Python may use at most {AXES} indices"),
         ));
     }
     let writer = Writer { export, names, calls: Calls::default() };
-    let functions = [
-        writer.function("rhs", "Array", "The derivative of the state by alpha", rhs)
-            + &format!("    return {}({})", writer.calls.of("pack"), writer.results(&export.states, derivative_name)),
-        writer.function("outputs", "dict[str, Array]", "The outputs, by their names", outputs)
-            + &format!("    return {}", writer.results(&export.outputs, str::to_owned)),
+    let of_state = |name, about, procedure, named| {
+        writer.function(name, "Array", about, procedure)
+            + &format!("    return {}({})", writer.calls.of("pack"), writer.results(&export.states, named))
+    };
+    let by_name = |name, about, procedure, arrays| {
+        writer.function(name, "dict[str, Array]", about, procedure)
+            + &format!("    return {}", writer.results(arrays, str::to_owned))
+    };
+    let mut functions = vec![
+        of_state("rhs", "The derivative of the state by alpha", rhs, derivative_name),
+        by_name("outputs", "The outputs, by their names", outputs, &export.outputs),
     ];
+    if !export.events.is_empty() {
+        functions.push(by_name("conditions", "Whether each event's condition holds", conditions, &export.conditions));
+        functions.push(of_state("jump", "The state after the event whose mask is set", jump, jump_name));
+    }
     let averages = export.averages.iter().enumerate().flat_map(|(place, average)| writer.average(place, average));
     let functions = functions.into_iter().chain(averages).join("\n\n\n");
     let [common, rectified] = [include_str!("helpers/helpers.py"), include_str!("helpers/rectified.py")].map(library);

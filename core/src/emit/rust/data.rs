@@ -1,7 +1,7 @@
 //! A program's data as Rust expressions that rebuild it.
 
 use macrodyn_program::{
-    Correlation, Distribution, Draw, Exchange, Function, GatheredSum, Init, Instruction, IntegralResult,
+    Correlation, Distribution, Draw, Event, Exchange, Function, GatheredSum, Init, Instruction, IntegralResult,
     IntegralTensors, Integrand, IntegrandFactor, Layout, LinearSystem, Matrix, Nest, Operand, Operation, PairSum,
     Parameter, Pass, Profile, Routine, Sites, Size, Spectra, Step, Storage, Strided, Tape, Tensor, Watch, Watched,
 };
@@ -148,7 +148,7 @@ macro_rules! plain_enums {
 plain_enums!(Function Storage Distribution Watch Profile);
 
 structs! {
-    Layout { site_symmetric, sizes, parameters, states, constants, outputs, families, random }
+    Layout { site_symmetric, sizes, parameters, states, constants, outputs, families, random, normalised }
     Size { name, value, group }
     Sites { group, fixed }
     Parameter { name, default, read_during_run }
@@ -158,6 +158,7 @@ structs! {
     Draw { distribution, target }
     Exchange { has_deltas, axes }
     Watched { name, kind, moves, routine }
+    Event { condition, is_initial }
     Routine { steps, result, len }
     LinearSystem { name, unknowns, matrix, probe, image }
     Matrix { start, row_stride, column_stride }

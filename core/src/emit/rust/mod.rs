@@ -204,6 +204,7 @@ fn system(compiled: &Compiled) -> TokenStream {
         (quote!(prepare), quote!(Vec<Step>), program.prepare.to_rust()),
         (quote!(rhs), quote!(Routine), program.rhs.to_rust()),
         (quote!(outputs), quote!(Routine), program.outputs.to_rust()),
+        (quote!(events), quote!(Vec<Event>), program.events.to_rust()),
         (quote!(stop), quote!(Routine), program.stop.to_rust()),
         (quote!(switches), quote!(Routine), program.switches.to_rust()),
         (quote!(branches), quote!(Routine), program.branches.to_rust()),
@@ -220,6 +221,8 @@ fn system(compiled: &Compiled) -> TokenStream {
     let (is_timed, needs_real_overlaps, list_macro) = (program.is_timed, program.needs_real_overlaps, list_macro());
     let [workspace, work, locks, pulses] =
         [program.workspace, program.work, program.locks, program.pulses].map(|count| count.to_rust());
+    let jumps = compiled.jumps.iter().map(|own| system(own));
+    let with_jumps = compiled.jumps.as_ref().map(|_| quote!(.with_jumps(Some(jumps::system()))));
     quote! {
         #![allow(unused_imports)]
         use ::macrodyn::internal::program::{Instruction::*, Operand::*, Step::*, *};
@@ -227,9 +230,11 @@ fn system(compiled: &Compiled) -> TokenStream {
 
         pub fn system() -> ::macrodyn::internal::System {
             let program = Program { workspace: #workspace, work: #work,
-                is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, pulses: #pulses, #(#fields,)* adjoint: Adjoint::default() };
-            ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])
+                is_timed: #is_timed, needs_real_overlaps: #needs_real_overlaps, locks: #locks, pulses: #pulses, #(#fields,)* has_stop: false, adjoint: Adjoint::default() };
+            ::macrodyn::internal::System::with_functions(program, &[#(blocks::#names),*])#with_jumps
         }
+
+        #(mod jumps { #jumps })*
 
         #(#functions)*
 

@@ -39,7 +39,7 @@ pub(super) fn implied<'e>(statements: &'e [Statement], others: impl Iterator<Ite
         CALLABLE.contains(&&*name.text) && statements.iter().all(|own| own.head.name.text != name.text)
     };
     let declaration = |name: &ast::Name| Statement {
-        head: ast::Head { name: name.clone(), indices: Vec::new(), places: Vec::new() },
+        head: ast::Head::new(name.clone(), Vec::new()),
         body: Body::Activation {
             argument: None,
             value: ast::Expr { form: ast::Form::Name(name.clone(), Vec::new()), span: name.span },

@@ -100,10 +100,10 @@ impl<'a> Checker<'a> {
 
     fn declared_head(&mut self, symbol: Symbol, head: &ast::Head) -> Checked<Head> {
         let name = &head.name;
-        let single = matches!(symbol, Symbol::Size(_) | Symbol::Parameter(_) | Symbol::Activation(_));
+        let single = matches!(symbol, Symbol::Size(_) | Symbol::Activation(_));
         self.require(!single || head.indices.is_empty(), || {
-            Diagnostic::new(name.span, "a size, a parameter or an activation takes no indices")
-                .help(format!("for a fixed number on each unit, write `const {0}[i]; init {0}[i] = …;`", name.text))
+            Diagnostic::new(name.span, "a size or an activation takes no indices")
+                .help(format!("for a number on each unit, write `param {}[i] = …;`", name.text))
         })?;
         self.head(head)
     }
@@ -128,7 +128,9 @@ impl<'a> Checker<'a> {
                 let (shape, value) = self.activation(argument.as_ref(), value)?;
                 self.model.activations.push(Activation { head, shape, value });
             }
-            (_, &Body::Vector { constant }) => self.model.families.push(Family { head, constant, random: None }),
+            (_, &Body::Vector { constant }) => {
+                self.model.families.push(Family { head, constant, random: None, is_normalised: false })
+            }
             (_, Body::Noise { distribution, argument }) => {
                 let law = match distribution.text.as_str() {
                     "variance" => NoiseLaw::Gaussian,
@@ -148,7 +150,7 @@ impl<'a> Checker<'a> {
                 })?;
                 let argument = self.fixed_scalar(argument, &mut Scope::of(&head), "the argument of a noise")?;
 
-                self.model.noises.push(Noise { head, law, argument });
+                self.model.noises.push(Noise { head, law, argument, is_derived: false });
             }
             (_, &Body::Tensor { constant, symmetric, ref overlap }) => {
                 let plain = Tensor { constant, symmetric, ..Tensor::plain(head) };
@@ -227,9 +229,20 @@ impl<'a> Checker<'a> {
 
     fn parameter(&mut self, head: Head, value: &ast::Expr, range: Option<&(ast::Expr, ast::Expr)>) -> Checked<()> {
         let value = self.fixed_scalar(value, &mut Scope::default(), "a parameter")?;
+        let range = self.range(range)?;
+        self.add_parameter(Parameter { head, value, range })
+    }
+
+    pub(super) fn add_parameter(&mut self, parameter: Parameter) -> Checked<()> {
+        let Parameter { head, value, .. } = &parameter;
         self.require(value.constant().is_none_or(f64::is_finite), || {
             Diagnostic::new(value.span, format!("the value of `{}` is not a finite number", head.name))
         })?;
+        self.model.parameters.push(parameter);
+        Ok(())
+    }
+
+    pub(super) fn range(&mut self, range: Option<&(ast::Expr, ast::Expr)>) -> Checked<Option<(f64, f64)>> {
         let range = range.map(|(low, high)| {
             let ends = all([low, high].map(|end| self.fixed_scalar(end, &mut Scope::default(), "the end of a range")))?;
             match (ends[0].constant(), ends[1].constant()) {
@@ -237,8 +250,7 @@ impl<'a> Checker<'a> {
                 _ => self.fail(Diagnostic::new(low.span.to(high.span), "a range is two numbers, the lower first")),
             }
         });
-        self.model.parameters.push(Parameter { head, value, range: range.transpose()? });
-        Ok(())
+        range.transpose()
     }
 
     pub(super) fn statement_of(&self, symbol: Symbol) -> &'a Statement {

@@ -15,7 +15,7 @@ use crate::language::{
 /// For each claim, what may have made it false.
 pub fn doubts<'a>(loaded: &Loaded, statements: &'a [Statement]) -> Vec<Option<Doubt>> {
     let motion = statements.iter().filter_map(|own| match &own.body {
-        Body::Derivative(value) | Body::Update(value) => Some(value),
+        Body::Derivative(value) | Body::Addition(value) | Body::Update(value) => Some(value),
         _ => None,
     });
     let definitions = Definitions::among(statements);

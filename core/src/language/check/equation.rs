@@ -12,7 +12,14 @@ impl Checker<'_> {
         for statement in statements {
             // The error is recorded, and the other statements are still checked.
             let _ = match &statement.body {
-                Body::Derivative(value) => self.derivative(&statement.head, value),
+                Body::Derivative(value) => self.derivative(&statement.head, value).map(|(tensor, line)| {
+                    self.model.tensors[tensor].derivative = Some(line);
+                }),
+                Body::Addition(value) => self.derivative(&statement.head, value).map(|(tensor, line)| {
+                    let own = &mut self.model.tensors[tensor].addition;
+                    *own = own.take().into_iter().chain([line]).reduce(|sum, line| sum.plus(&line));
+                }),
+                Body::Event(event) => self.event(event),
                 Body::Init(value) => self.init(&statement.head, value),
                 Body::Update(step) => self.update(&statement.head, step),
                 Body::Law { mean, covariance } => self.law(&statement.head, Some(mean), covariance),
@@ -20,6 +27,9 @@ impl Checker<'_> {
                 Body::Claim(left, right) => self.claim(&statement.head, left, right),
                 _ => Ok(()),
             };
+        }
+        for tensor in &mut self.model.tensors {
+            tensor.derivative = tensor.derivative.take().map(|line| tensor.with_addition(line));
         }
     }
 
@@ -33,7 +43,7 @@ impl Checker<'_> {
     }
 
     /// What the left side names, with indices that fit its declaration.
-    fn target(&mut self, written: &ast::Head) -> Checked<(Symbol, Head)> {
+    pub(super) fn target(&mut self, written: &ast::Head) -> Checked<(Symbol, Head)> {
         let (declared, head) = (self.symbol(&written.name), self.head(written));
         let ((symbol, declared), head) = (declared?, head?);
         self.subscript_count(&declared, written.indices.len(), head.span)?;
@@ -50,7 +60,7 @@ impl Checker<'_> {
         Ok((symbol, head))
     }
 
-    fn derivative(&mut self, written: &ast::Head, value: &ast::Expr) -> Checked<()> {
+    fn derivative(&mut self, written: &ast::Head, value: &ast::Expr) -> Checked<(usize, Equation)> {
         let (symbol, head) = self.target(written)?;
         let tensor = match symbol {
             Symbol::Tensor(tensor) if !self.is_constant(symbol) => tensor,
@@ -68,8 +78,7 @@ impl Checker<'_> {
             return self.fail(Diagnostic::new(head.span, message).help(help));
         }
         let value = self.fixed_scalar(value, &mut Scope::of(&head), "a derivative")?;
-        self.model.tensors[tensor].derivative = Some(Equation { head, value });
-        Ok(())
+        Ok((tensor, Equation { head, value }))
     }
 
     fn init(&mut self, written: &ast::Head, value: &ast::Expr) -> Checked<()> {
@@ -93,7 +102,14 @@ impl Checker<'_> {
             Body::Tensor { constant: false, overlap: None, .. } => Kind::Scalar,
             _ => {
                 let error = Diagnostic::new(head.span, format!("`{}` cannot be updated", head.name));
-                return self.fail(error.help("an `update` is for a vector that learns, or a plain state"));
+                let help = match self.statement_of(symbol).body {
+                    Body::Vector { .. } => format!(
+                        "it is fixed; declare it as `vector {};`, with `override` if it came from `use`",
+                        self.model.show(&head)
+                    ),
+                    _ => "an `update` is for a vector that learns, or a plain state".to_owned(),
+                };
+                return self.fail(error.help(help));
             }
         };
         let value = self.expression(step, &mut Scope::of(&head))?;

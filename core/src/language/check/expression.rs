@@ -76,6 +76,7 @@ impl Checker<'_> {
                 self.call(&call::Call { name, primes: *primes, arguments, subscripts, span: written.span }, scope)
             }
             ast::Form::At(inner, places) => self.at(inner, places, scope),
+            ast::Form::List(items) => self.list(items, written, scope),
             ast::Form::Sum(terms) => {
                 let terms = self.chain(terms, scope)?;
                 let kind = self.common_kind(terms.iter().map(|(_, term)| term), "added to")?;

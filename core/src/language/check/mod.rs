@@ -6,11 +6,14 @@ mod column;
 mod declaration;
 mod doubts;
 mod equation;
+mod event;
 mod expression;
 mod forms;
 mod goal;
+mod indexed;
 mod inputs;
 mod outdated;
+mod overlaps;
 mod places;
 mod random;
 mod reads;
@@ -46,6 +49,24 @@ pub struct Settings {
     pub objective: Option<String>,
     /// Comparisons that must hold at the end of an optimised run.
     pub constraints: Vec<String>,
+    /// What the tree is wanted for.
+    pub purpose: Purpose,
+    /// Whether that is in the site-symmetric form, where a parameter has no single components.
+    pub site_symmetric: bool,
+}
+
+/// What a tree is wanted for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    /// Its equations, at its own sizes.
+    #[default]
+    Run,
+    /// Its rule at finite N, which keeps its fast variables.
+    Simulate,
+    /// Its statements, for which a parameter with indices is drawn unless it is set.
+    Verify,
+    /// Its text, for all sizes.
+    Print,
 }
 
 /// Checking stopped, and the reason has been recorded.
@@ -81,6 +102,8 @@ struct Scope {
     may_draw: bool,
     may_name_columns: bool,
     may_accumulate: bool,
+    /// How many lists are open.
+    lists: usize,
     argument: Option<String>,
 }
 
@@ -104,6 +127,7 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
     if loaded.incomplete {
         return Err(Errors::new(errors, &loaded.sources));
     }
+    overlaps::complete(&mut loaded, &mut errors);
     let mut statements = replacement::surviving(&loaded, &mut errors);
     let mut earlier = Vec::new();
     for assignment in &settings.assignments {
@@ -127,6 +151,7 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
     let replaced_activation = doubts::replaced_activation(&loaded, &statements);
     let sides = constraints.iter().flat_map(|(_, sides)| sides);
     statements.extend(activation::implied(&statements, stop.iter().chain(&objective).chain(sides)));
+    let indexed = indexed::stand_in(&mut statements, settings, |name| loaded.sources[name.span.source].is_setting);
     let structure = statements.iter().find(|own| own.is_structure()).map(|own| own.head.name.span);
     let model = Model { sources: loaded.sources, units, replaced_activation, structure, ..Model::default() };
     let mut checker = Checker { model, errors, listed: &settings.listed, ..Checker::default() };
@@ -135,10 +160,16 @@ pub fn check(root: Source, settings: &Settings, units: Vec<UnitKind>) -> Result<
     if checker.errors.is_empty() {
         // It records its errors.
         let _ = checker.limit_random_starts();
+        let _ = all(indexed.iter().map(|own| checker.indexed_parameter(own, &statements, settings)));
     }
     checker.model.stop = stop.and_then(|condition| checker.stop_condition(&condition).ok());
     checker.goal(objective.as_ref(), &constraints);
     if !checker.errors.is_empty() {
+        // A fault in a vector comes again in each of its overlaps.
+        let is_own = |error: &Diagnostic| error.span.is_none_or(|own| !checker.model.sources[own.source].is_implied);
+        if checker.errors.iter().any(is_own) {
+            checker.errors.retain(is_own);
+        }
         return Err(Errors::new(checker.errors, &checker.model.sources));
     }
     checker.model.claims.iter_mut().zip(doubts).for_each(|(claim, doubt)| claim.doubt = doubt);

@@ -20,6 +20,8 @@ pub struct StandingRule<'a> {
     /// The statements that make the input other than isotropic.
     structure: Vec<&'a Statement>,
     overlaps: HashSet<&'a str>,
+    /// Each overlap of a vector that an `override` has let move and an `update` moves, with that `override`.
+    released: Vec<(&'a str, &'a Statement)>,
 }
 
 impl<'a> StandingRule<'a> {
@@ -40,6 +42,12 @@ impl<'a> StandingRule<'a> {
             Body::Tensor { overlap: Some(overlap), .. } => overlap.names().iter().any(|name| states.contains(name)),
             _ => false,
         };
+        let freed = standing.clone().filter(|own| own.overrides && matches!(own.body, Body::Vector { .. }));
+        let released = freed.filter(|own| states.contains(name(own))).flat_map(|vector| {
+            let has_it = move |own: &&Statement| matches!(&own.body, Body::Tensor { overlap: Some(own), .. } if own.names().contains(&name(vector)));
+            standing.clone().filter(has_it).map(move |own| (name(own), vector))
+        });
+        let released = released.collect();
         let moved: Vec<_> = standing.clone().filter(is_moved).map(name).collect();
         states.extend(moved);
         let overlaps =
@@ -52,7 +60,7 @@ impl<'a> StandingRule<'a> {
                     .any(|part| !loaded.holds(source, part))
         };
         let changed = (0..loaded.sources.len()).filter(has_changed).collect();
-        Self { loaded, states, changed, structure, overlaps }
+        Self { loaded, states, changed, structure, overlaps, released }
     }
 
     /// Refuses the equation of an overlap that was written for another input, and that no rule can give again.
@@ -67,6 +75,18 @@ impl<'a> StandingRule<'a> {
             format!("`d {}` was written for another input, and has no rule to be derived from", name.text),
         );
         Some(error.related(change.head.name.span, "the change is made here").help("use a model that has an `update`"))
+    }
+
+    /// Refuses the equation of an overlap that was written while one of its vectors was fixed.
+    pub fn line_of_fixed_vector(&self, line: &Statement) -> Option<Diagnostic> {
+        let name = &line.head.name;
+        let is_older = |own: &&(&str, &Statement)| own.0 == name.text && self.loaded.takes_in(own.1, line);
+        let vector =
+            &self.released.iter().find(is_older).filter(|_| matches!(line.body, Body::Derivative(_)))?.1.head.name;
+        let message =
+            format!("`d {}` was written for a fixed `{}`, and has no rule to be derived from", name.text, vector.text);
+        let error = Diagnostic::new(name.span, message).related(vector.span, "the change is made here");
+        Some(error.help("use a model that has an `update`, or `override` this line"))
     }
 
     pub fn outdates(&self, line: &Statement) -> bool {

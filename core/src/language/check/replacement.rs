@@ -2,12 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::outdated::StandingRule;
+use super::{indexed, outdated::StandingRule};
 use crate::language::{
     Diagnostic,
     syntax::{
         Loaded,
-        ast::{Body, Name, Setting, Statement},
+        ast::{Body, Head, Name, Setting, Statement},
     },
 };
 
@@ -17,6 +17,8 @@ enum Namespace {
     Value,
     Index,
     Derivative,
+    Addition,
+    Event,
     Init,
     Update,
     Claim,
@@ -24,10 +26,19 @@ enum Namespace {
     Law,
 }
 
+impl Namespace {
+    /// Whether statements of one name all stand.
+    fn accumulates(self) -> bool {
+        matches!(self, Self::Update | Self::Claim | Self::Addition | Self::Event)
+    }
+}
+
 fn namespace(statement: &Statement) -> Namespace {
     match statement.body {
         Body::Index { .. } => Namespace::Index,
         Body::Derivative(_) => Namespace::Derivative,
+        Body::Addition(_) => Namespace::Addition,
+        Body::Event(_) => Namespace::Event,
         Body::Init(_) => Namespace::Init,
         Body::Update(_) => Namespace::Update,
         Body::Claim(..) => Namespace::Claim,
@@ -51,6 +62,9 @@ fn may_replace(new: &Statement, old: &Statement) -> bool {
         | (_, Body::Broken) => true,
         (Body::Let { .. }, Body::Let { .. })
         | (Body::Derivative(_), Body::Derivative(_))
+        | (Body::Addition(_) | Body::Derivative(_), Body::Addition(_))
+        | (Body::Vector { .. }, Body::Vector { .. })
+        | (Body::Tensor { overlap: None, .. }, Body::Tensor { overlap: None, .. })
         | (Body::Update(_), Body::Update(_)) => new.overrides,
         _ => false,
     }
@@ -62,12 +76,19 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
     let mut rivals: IndexMap<_, Vec<&Statement>> = IndexMap::new();
     for statement in &loaded.statements {
         let name = &statement.head.name;
+        let mut before = 0;
+        // A new equation replaces all of the old one, with what was added to that.
+        if let (Body::Derivative(_), Some(added)) =
+            (&statement.body, rivals.get_mut(&(Namespace::Addition, &name.text)))
+        {
+            before = added.len();
+            added.retain(|old| !(loaded.takes_in(statement, old) && may_replace(statement, old)));
+        }
         let standing = rivals.entry((namespace(statement), &name.text)).or_default();
-        let before = standing.len();
+        before += standing.len();
         // The first statement of this name in a file has replaced all that the file can.
         let follows_own = standing.last().is_some_and(|last| last.head.name.span.source == name.span.source);
-        if statement.overrides || !follows_own && !matches!(namespace(statement), Namespace::Update | Namespace::Claim)
-        {
+        if statement.overrides || !follows_own && !namespace(statement).accumulates() {
             standing.retain(|old| !(loaded.takes_in(statement, old) && may_replace(statement, old)));
         }
         if statement.overrides && before == 0 {
@@ -85,8 +106,10 @@ pub fn surviving(loaded: &Loaded, errors: &mut Vec<Diagnostic>) -> Vec<Statement
             Diagnostic::new(name.span, message).help("write it in the file that changes the rule, or leave it out")
         }));
         standing.retain(|line| !rule.outdates(line));
-        errors.extend(standing.iter().filter_map(|line| rule.isotropic_line(line)));
-        if !matches!(namespace, Namespace::Update | Namespace::Claim) && standing.len() > 1 {
+        errors.extend(
+            standing.iter().filter_map(|line| rule.isotropic_line(line).or_else(|| rule.line_of_fixed_vector(line))),
+        );
+        if !namespace.accumulates() && standing.len() > 1 {
             errors.extend(standing[1..].iter().filter_map(|second| clash(loaded, standing[0], second)));
             standing.truncate(1);
         }
@@ -119,14 +142,24 @@ fn clash(loaded: &Loaded, first: &Statement, second: &Statement) -> Option<Diagn
 pub enum Settable {
     Size,
     Parameter,
+    /// A parameter with so many indices, whose components can be set too.
+    Indexed(usize),
     Activation,
     Spectrum,
+}
+
+impl Settable {
+    /// Whether a setting is for what has this kind and this name, or for a component of it.
+    pub fn is_set_by(self, own: &str, setting: &str) -> bool {
+        own == setting || matches!(self, Self::Indexed(rank) if indexed::component_named(setting, own, rank).is_some())
+    }
 }
 
 pub fn settable(statements: &[Statement]) -> Vec<(String, Settable)> {
     let entry = |statement: &Statement| {
         let kind = match statement.body {
             Body::Size(_) => Settable::Size,
+            Body::Param { .. } if indexed::is_indexed(statement) => Settable::Indexed(statement.head.indices.len()),
             Body::Param { .. } => Settable::Parameter,
             Body::Activation { .. } => Settable::Activation,
             Body::Spectrum(_) => Settable::Spectrum,
@@ -138,13 +171,21 @@ pub fn settable(statements: &[Statement]) -> Vec<(String, Settable)> {
 }
 
 /// Puts a setting in the place of the value that the model gives.
-pub fn apply(setting: Setting, statements: &mut [Statement], earlier: &mut Vec<Name>) -> Result<(), Diagnostic> {
+pub fn apply(setting: Setting, statements: &mut Vec<Statement>, earlier: &mut Vec<Name>) -> Result<(), Diagnostic> {
     let Setting { name, argument, value } = setting;
     if let Some(first) = earlier.iter().find(|first| first.text == name.text) {
         let error = Diagnostic::new(name.span, format!("`{}` is set twice", name.text));
         return Err(error.related(first.span, "first here"));
     }
     earlier.push(name.clone());
+    let has_component = |whole: &Statement| {
+        indexed::is_indexed(whole)
+            && indexed::component_named(&name.text, &whole.head.name.text, whole.head.indices.len()).is_some()
+    };
+    if statements.iter().any(has_component) && statements.iter().all(|own| own.head.name.text != name.text) {
+        let body = Body::Param { value: value.clone(), range: None };
+        statements.push(Statement { head: Head::new(name.clone(), Vec::new()), body, overrides: false });
+    }
     let settable: Vec<_> = settable(statements).into_iter().map(|own| own.0).collect();
     let refusal = |message: String| {
         let choices = if settable.is_empty() { "nothing".to_owned() } else { settable.join(", ") };

@@ -50,6 +50,8 @@ pub enum Form {
     Not(Box<Expr>),
     /// A value at some places in the spectrum: `Q[i,k](u)`. With no brackets before them, it is parsed as a call.
     At(Box<Expr>, Vec<Name>),
+    /// The components of a parameter: `[0.1, 0.2]`.
+    List(Vec<Expr>),
 }
 
 /// The left side of a statement: `Q[i,k]`, or `Q[i,k](u)`.
@@ -59,6 +61,16 @@ pub struct Head {
     pub indices: Vec<Name>,
     /// Its places in the spectrum.
     pub places: Vec<Name>,
+    /// The two vectors of an overlap that is written as `dot(J[i], B[n])`, until it has been given its name.
+    pub vectors: Vec<Head>,
+}
+
+/// `at CONDITION { … }`.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub condition: Expr,
+    /// What is set, and its new value.
+    pub assignments: Vec<(Head, Expr)>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,6 +124,9 @@ pub enum Body {
     },
     Solve(Expr, Expr),
     Derivative(Expr),
+    /// `d … += …`.
+    Addition(Expr),
+    Event(Event),
     Update(Expr),
     Init(Expr),
     Claim(Expr, Expr),
@@ -127,7 +142,22 @@ pub struct Setting {
     pub value: Expr,
 }
 
+impl Head {
+    pub fn new(name: Name, indices: Vec<Name>) -> Self {
+        Self { name, indices, places: Vec::new(), vectors: Vec::new() }
+    }
+}
+
 impl Statement {
+    /// The names of what it moves, if it is an `update` or an event.
+    pub fn moved(&self) -> Vec<&str> {
+        match &self.body {
+            Body::Update(_) => vec![&self.head.name.text],
+            Body::Event(event) => event.assignments.iter().map(|own| own.0.name.text.as_str()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it speaks of places in the spectrum.
     pub fn has_places(&self) -> bool {
         let is_integral = |name: &Name| name.text == "integral";
@@ -155,12 +185,14 @@ impl Body {
             | Self::NoiseVector(only)
             | Self::Spectrum(only)
             | Self::Derivative(only)
+            | Self::Addition(only)
             | Self::Update(only)
             | Self::Init(only) => vec![only],
             Self::Solve(left, right) | Self::Claim(left, right) | Self::Law { mean: left, covariance: right } => {
                 vec![left, right]
             }
             Self::Tensor { overlap, .. } => overlap.iter().collect(),
+            Self::Event(event) => event.assignments.iter().map(|own| &own.1).chain([&event.condition]).collect(),
             Self::Use { .. } | Self::Input | Self::Index { .. } | Self::Vector { .. } | Self::Broken => Vec::new(),
         }
     }
@@ -197,7 +229,7 @@ impl Expr {
                 },
                 Form::Sum(parts) | Form::Product(parts) => pending.extend(parts.iter().map(|(_, part)| part)),
                 Form::Power(left, right) | Form::Compare(_, left, right) => pending.extend([&**left, right]),
-                Form::All(parts) | Form::Any(parts) => pending.extend(parts),
+                Form::All(parts) | Form::Any(parts) | Form::List(parts) => pending.extend(parts),
                 Form::Not(inner) | Form::At(inner, _) => pending.push(inner),
             }
         }

@@ -97,6 +97,7 @@ impl<'a> Cursor<'a> {
                     error
                 }
             }
+            (Token::Symbol("{"), _) => error.help("group with `( )`, and write indices as in `Q[i,k]`"),
             _ => error,
         }
     }

@@ -25,6 +25,16 @@ impl<'a> Cursor<'a> {
         self.nested(|cursor| cursor.joined("or", Form::Any, |cursor| cursor.joined("and", Form::All, Self::negation)))
     }
 
+    /// An expression, or a list of such values.
+    pub fn parameter_value(&mut self) -> Parsed<Expr> {
+        let start = self.span();
+        if !self.at("[") {
+            return self.expression();
+        }
+        let items = self.list_of("[", "]", |cursor| cursor.nested(Self::parameter_value))?;
+        Ok(self.since(start, Form::List(items)))
+    }
+
     fn since(&self, start: Span, form: Form) -> Expr {
         Expr { form, span: start.to(self.last_span()) }
     }
@@ -158,11 +168,15 @@ impl<'a> Cursor<'a> {
     }
 
     fn list(&mut self, open: &str, close: &str) -> Parsed<Vec<Expr>> {
+        self.list_of(open, close, Self::expression)
+    }
+
+    fn list_of(&mut self, open: &str, close: &str, item: Production<'a>) -> Parsed<Vec<Expr>> {
         let start = self.span();
         self.expect(open)?;
         let mut items = Vec::new();
         while !self.at(close) {
-            items.push(self.expression()?);
+            items.push(item(self)?);
             if !self.eat(",") {
                 break;
             }
@@ -171,7 +185,7 @@ impl<'a> Cursor<'a> {
         Ok(items)
     }
 
-    fn close(&mut self, bracket: &str, opened: Span) -> Parsed<()> {
+    pub fn close(&mut self, bracket: &str, opened: Span) -> Parsed<()> {
         if self.eat(bracket) {
             return Ok(());
         }

@@ -48,6 +48,12 @@ impl Loaded {
         own == source || self.taken_in[source].contains(&own)
     }
 
+    /// Takes in statements that the compiler has written, as a text that no other uses.
+    pub fn imply(&mut self, source: Source, errors: &mut Vec<Diagnostic>) {
+        self.tokens_left = limits::TOKENS;
+        self.add(Source { is_implied: true, ..source }, errors);
+    }
+
     fn add(&mut self, source: Source, errors: &mut Vec<Diagnostic>) -> usize {
         let number = self.sources.len();
         let oversized = source.text.len() > limits::FILE_BYTES;

@@ -3,6 +3,7 @@
 pub mod ast;
 mod constraint;
 mod cursor;
+mod event;
 mod expression;
 mod lexer;
 mod load;

@@ -13,7 +13,7 @@ use crate::{
 /// The statements that give a name its meaning.
 const DECLARATIONS: [&str; 12] =
     ["size", "index", "param", "activation", "vector", "const", "noise", "spectrum", "state", "let", "output", "solve"];
-const OTHER_KEYWORDS: [&str; 7] = ["use", "d", "update", "init", "claim", "override", "input"];
+const OTHER_KEYWORDS: [&str; 8] = ["use", "d", "update", "init", "claim", "override", "input", "at"];
 
 /// Parses one source, going on after each error. Gives `None` if it has more tokens than are left for the model.
 pub fn parse(
@@ -44,24 +44,24 @@ pub fn parse_setting(sources: &[Source], source: usize, errors: &mut Vec<Diagnos
     let name = cursor.name("a name").ok()?;
     let argument = cursor.argument().ok()?;
     cursor.expect("=").ok()?;
-    Some(Setting { name, argument, value: cursor.whole_expression().ok()? })
+    Some(Setting { name, argument, value: cursor.whole(Cursor::parameter_value).ok()? })
 }
 
 /// Parses a source that is one condition.
 pub fn parse_expression(sources: &[Source], source: usize, errors: &mut Vec<Diagnostic>) -> Option<Expr> {
-    Cursor::new(sources, source, errors).whole_expression().ok()
+    Cursor::new(sources, source, errors).whole(Cursor::expression).ok()
 }
 
 impl Cursor<'_> {
-    fn whole_expression(&mut self) -> Parsed<Expr> {
+    fn whole(&mut self, production: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
         if self.len() > limits::TOKENS {
             return self.fail(too_long());
         }
-        let value = self.expression()?;
+        let value = production(self)?;
         if *self.peek() == Token::End { Ok(value) } else { self.fail(self.after_value("nothing more")) }
     }
 
-    fn at_next_statement(&self) -> bool {
+    pub(super) fn at_next_statement(&self) -> bool {
         let keyword = DECLARATIONS.iter().chain(&OTHER_KEYWORDS).any(|keyword| self.at(keyword));
         keyword && self.starts_line() && matches!(self.ahead(1), Token::Name(_) | Token::Text(_) | Token::Symbol("~"))
     }
@@ -75,8 +75,12 @@ impl Cursor<'_> {
     fn statement(&mut self, statements: &mut Vec<Statement>) -> Parsed<()> {
         let overrides = self.eat("override");
         let mut keyword = self.name("a statement")?;
-        if overrides && !["let", "output", "d", "update"].contains(&keyword.text.as_str()) {
-            let error = Diagnostic::new(keyword.span, "`override` is for `let`, `output`, `d` and `update`");
+        if overrides && keyword.text == "const" {
+            let error = Diagnostic::new(keyword.span, "`override` lets what is fixed move, and not the other way");
+            return self.fail(error.help("to hold a vector still, write `override update J[i] += 0 * J[i];`"));
+        } else if overrides && !["let", "output", "d", "update", "vector", "state"].contains(&keyword.text.as_str()) {
+            let error =
+                Diagnostic::new(keyword.span, "`override` is for `let`, `output`, `d`, `update`, `vector` and `state`");
             return self
                 .fail(error.help(
                     "a `size`, `param`, `activation`, `init`, `input` or `spectrum` replaces another without it",
@@ -86,9 +90,9 @@ impl Cursor<'_> {
         if (constant || is_noise) && self.at("vector") && matches!(self.ahead(1), Token::Name(_)) {
             keyword = self.name("`vector`")?;
         }
-        let first = statements.len();
+
         let mut push = |name, indices, body| {
-            statements.push(Statement { head: Head { name, indices, places: Vec::new() }, body, overrides });
+            statements.push(Statement { head: Head::new(name, indices), body, overrides });
         };
         match keyword.text.as_str() {
             "use" => {
@@ -106,6 +110,10 @@ impl Cursor<'_> {
                 self.expect("==")?;
                 push(keyword, Vec::new(), Body::Claim(left, self.expression()?));
             }
+            "at" => {
+                push(keyword, Vec::new(), Body::Event(self.event()?));
+                return Ok(());
+            }
             "input" => {
                 let name = Name { text: "xi".to_owned(), ..keyword };
                 let indices =
@@ -117,19 +125,14 @@ impl Cursor<'_> {
             }
             word if DECLARATIONS.contains(&word) || ["d", "update", "init"].contains(&word) => {
                 let name = self.name("a name")?;
-                let parts = self.head_indices().and_then(|indices| {
-                    let places = if word == "activation" { Vec::new() } else { self.places()? };
+                let parts = self.head_of(word, &name).and_then(|head| {
                     Ok((
-                        indices,
-                        places,
+                        head,
                         self.whole_body(if is_noise && word == "vector" { "noise vector" } else { word }, constant)?,
                     ))
                 });
                 match parts {
-                    Ok((indices, places, body)) => {
-                        push(name, indices, body);
-                        statements[first].head.places = places;
-                    }
+                    Ok((head, body)) => statements.push(Statement { head, body, overrides }),
                     Err(reported) => {
                         if DECLARATIONS.contains(&word) {
                             push(name, Vec::new(), Body::Broken);
@@ -141,6 +144,30 @@ impl Cursor<'_> {
             _ => return self.fail(self.unknown_statement(&keyword)),
         }
         self.end_statement()
+    }
+
+    /// What follows the name on the left of a statement.
+    fn head_of(&mut self, keyword: &str, name: &Name) -> Parsed<Head> {
+        let mut head = Head::new(name.clone(), self.head_indices()?);
+        let is_pair = self.at("(") && matches!(self.ahead(2), Token::Symbol("[" | ","));
+        if name.text == "dot" && is_pair && ["d", "init"].contains(&keyword) {
+            for bracket in ["(", ","] {
+                self.expect(bracket)?;
+                head.vectors.push(Head::new(self.name("a vector")?, self.head_indices()?));
+            }
+            self.expect(")")?;
+            head.name.span = name.span.to(self.last_span());
+        }
+        if keyword != "activation" {
+            head.places = self.places()?;
+        }
+        Ok(head)
+    }
+
+    /// The step after `+=`, or minus that after `-=`. `None` if neither follows.
+    pub(super) fn increment(&mut self) -> Option<Parsed<Expr>> {
+        let negated = |step: Expr| Expr { span: step.span, form: Form::Sum(vec![(true, step)]) };
+        self.at("+=").then(|| self.after("+=")).or_else(|| self.at("-=").then(|| self.after("-=").map(negated)))
     }
 
     fn law(&mut self) -> Parsed<Body> {
@@ -196,7 +223,7 @@ impl Cursor<'_> {
         Ok(names)
     }
 
-    fn head_indices(&mut self) -> Parsed<Vec<Name>> {
+    pub(super) fn head_indices(&mut self) -> Parsed<Vec<Name>> {
         if !self.eat("[") {
             return Ok(Vec::new());
         }
@@ -214,7 +241,7 @@ impl Cursor<'_> {
         Ok(Some(name))
     }
 
-    fn after(&mut self, symbol: &str) -> Parsed<Expr> {
+    pub(super) fn after(&mut self, symbol: &str) -> Parsed<Expr> {
         self.expect(symbol)?;
         self.expression()
     }
@@ -230,7 +257,7 @@ impl Cursor<'_> {
         Ok(match keyword {
             "size" => Body::Size(self.after("=")?),
             "param" => {
-                let value = self.after("=")?;
+                let value = self.expect("=").and_then(|()| self.parameter_value())?;
                 let range = if self.eat("in") { Some((self.expression()?, self.after("..")?)) } else { None };
                 Body::Param { value, range }
             }
@@ -256,13 +283,10 @@ impl Cursor<'_> {
             }
             "let" | "output" => Body::Let { output: keyword == "output", value: self.after("=")? },
             "solve" => Body::Solve(self.after(":")?, self.after("=")?),
+            "d" if let Some(term) = self.increment() => Body::Addition(term?),
             "d" => Body::Derivative(self.after("=")?),
             "init" => Body::Init(self.after("=")?),
-            _ if self.at("-=") => {
-                let step = self.after("-=")?;
-                Body::Update(Expr { span: step.span, form: Form::Sum(vec![(true, step)]) })
-            }
-            _ if self.at("+=") => Body::Update(self.after("+=")?),
+            _ if let Some(step) = self.increment() => Body::Update(step?),
             _ => {
                 let help = "an update gives the step: to move `J[i]` to `u[i]`, write `update J[i] += u[i] - J[i];`";
                 return self.fail(self.expected("`+=` or `-=`").help(help));

@@ -1,21 +1,24 @@
 //! The first form: a model whose names, indices and kinds have been checked.
 
 mod branches;
+mod events;
 mod expr;
 mod goal;
 mod inputs;
 mod reads;
+mod rewrite;
 mod squares;
 mod variants;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) use branches::{KnownBranches, Roughness};
+pub use events::Event;
 pub use expr::{Expr, FUNCTIONS, Form, Kind, Reduction, Subscript};
 pub use goal::Goal;
 pub use inputs::{Input, Levels};
 use itertools::Itertools;
-use macrodyn_program::{NoiseLaw, Variable};
+use macrodyn_program::{NoiseLaw, Variable, Watch};
 pub(crate) use squares::MeanSquares;
 
 use super::{Diagnostic, Errors, Source, Span};
@@ -35,15 +38,24 @@ pub struct Model {
     pub sizes: Vec<Size>,
     pub indices: Vec<IndexName>,
     pub parameters: Vec<Parameter>,
+    /// Each is also a constant, or a definition over some of the parameters.
+    pub indexed_parameters: Vec<IndexedParameter>,
     pub activations: Vec<Activation>,
     pub families: Vec<Family>,
     pub noises: Vec<Noise>,
     pub tensors: Vec<Tensor>,
     pub definitions: Vec<Definition>,
     pub updates: Vec<(Symbol, Equation)>,
+    pub events: Vec<Event>,
+    /// What must hold if its rule is to be the limit of one with fast variables.
+    pub premises: Vec<(Watch, Equation)>,
+    /// The fast variables that the rule was written with.
+    pub fast: Vec<String>,
     pub claims: Vec<Claim>,
     /// An activation that a setting or another file has replaced, for which the `d` lines may not have been written.
     pub replaced_activation: Option<Span>,
+    /// The model that it was made of, if it must have the same site-symmetric form.
+    pub origin: Option<Arc<Model>>,
     pub stop: Option<Expr>,
     pub goal: Goal,
     /// What each `limit(…)` comes to, by its place.
@@ -83,6 +95,13 @@ pub struct Parameter {
 }
 
 #[derive(Clone, Debug)]
+pub struct IndexedParameter {
+    pub head: Head,
+    pub written: Span,
+    pub range: Option<(f64, f64)>,
+}
+
+#[derive(Clone, Debug)]
 pub struct Activation {
     pub head: Head,
     pub shape: Shape,
@@ -115,6 +134,8 @@ pub struct Family {
     pub constant: bool,
     /// The mean squared length, if they start with independent Gaussian components.
     pub random: Option<Equation>,
+    /// Whether the rule gives each of them one length, which a random start then has exactly.
+    pub is_normalised: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -123,6 +144,8 @@ pub struct Noise {
     pub law: NoiseLaw,
     /// The variance of each component, or its chance to be 1.
     pub argument: Expr,
+    /// Whether it stands for the fluctuation of a fast variable, and so in no text.
+    pub is_derived: bool,
 }
 
 /// A `state` or a `const`.
@@ -135,6 +158,8 @@ pub struct Tensor {
     /// The families that own its first and its last indices.
     pub overlap: Option<(usize, usize)>,
     pub derivative: Option<Equation>,
+    /// The sum of its `d … +=` lines, which the derivative includes.
+    pub addition: Option<Equation>,
     /// Whether the derivative comes from the rule, and so stands in no text.
     pub is_derived: bool,
     pub init: Option<Equation>,
@@ -151,10 +176,16 @@ impl Tensor {
             symmetric: false,
             overlap: None,
             derivative: None,
+            addition: None,
             is_derived: false,
             init: None,
             example: None,
         }
+    }
+
+    /// An equation for it, with what the model adds to that.
+    pub fn with_addition(&self, line: Equation) -> Equation {
+        self.addition.iter().fold(line, Equation::plus)
     }
 }
 
@@ -224,7 +255,7 @@ impl Model {
     /// The same model, with no equations of motion.
     pub fn without_equations(&self) -> Self {
         let mut model = Self { underived: Vec::new(), ..self.clone() };
-        model.tensors.iter_mut().for_each(|tensor| tensor.derivative = None);
+        model.tensors.iter_mut().for_each(|tensor| (tensor.derivative, tensor.addition) = (None, None));
         model.claims.iter_mut().for_each(|claim| claim.doubt = None);
         model
     }
@@ -312,6 +343,18 @@ impl Model {
         self.updates.iter().any(|(target, _)| moves(target))
     }
 
+    /// Whether the model has left it to the compiler to declare a tensor.
+    pub fn is_implied(&self, tensor: &Tensor) -> bool {
+        self.sources[tensor.head.span.source].is_implied
+    }
+
+    /// A name that nothing has, which is the given one with as many `_` as that takes.
+    pub fn free_name(&self, stem: &str) -> String {
+        let taken = || self.declared().chain(self.definitions.iter().map(|own| &own.head));
+        let mut names = (0..).map(|count| stem.to_owned() + &"_".repeat(count));
+        names.find(|name| taken().all(|own| own.name != *name)).expect("there is no last name")
+    }
+
     /// Adds an index name over a size, like the first that the size has.
     pub fn new_index(&mut self, size: usize) -> usize {
         let stem = self.indices.iter().find(|index| index.size == size).map_or("i", |index| &index.name);
@@ -334,7 +377,10 @@ impl Model {
 
     /// The right side of every statement.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        let lines = self.tensors.iter().flat_map(|tensor| tensor.derivative.iter().chain(&tensor.init));
+        let lines =
+            self.tensors.iter().flat_map(|tensor| [&tensor.derivative, &tensor.addition, &tensor.init]).flatten();
+        let lines =
+            lines.chain(self.events.iter().flat_map(Event::lines)).chain(self.premises.iter().map(|own| &own.1));
         (lines.chain(self.updates.iter().map(|(_, update)| update)).map(|line| &line.value))
             .chain(self.parameters.iter().map(|parameter| &parameter.value))
             .chain(self.noises.iter().map(|noise| &noise.argument))

@@ -13,9 +13,9 @@ impl Model {
             .is_some_and(|(rows, columns)| [rows, columns].iter().any(|&own| self.families[own].random.is_some()))
     }
 
-    /// The model with these outputs alone, and with no equations and no stop.
+    /// The model with these outputs alone, and with no equations, no events and no stop.
     pub fn with_outputs(&self, kept: &[usize]) -> Self {
-        let mut model = Self { stop: None, goal: Goal::default(), ..self.without_equations() };
+        let mut model = Self { stop: None, goal: Goal::default(), events: Vec::new(), ..self.without_equations() };
         let others =
             model.definitions.iter_mut().enumerate().filter(|(at, own)| own.role == Role::Output && !kept.contains(at));
         others.for_each(|(_, own)| own.role = Role::Let);

@@ -37,7 +37,7 @@ impl Walk<'_> {
     }
 
     pub(super) fn noise(&mut self, noise: usize, at: &[usize]) -> Evaluated<Node> {
-        let Noise { head, law, argument } = &self.model.noises[noise];
+        let Noise { head, law, argument, .. } = &self.model.noises[noise];
         if *law == NoiseLaw::Categorical {
             return self.class(noise, at);
         }

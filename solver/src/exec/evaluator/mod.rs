@@ -1,6 +1,7 @@
 //! A model's functions of the time and the state.
 
 mod derivatives;
+pub mod jumps;
 mod levels;
 mod perturbation;
 mod precision;
@@ -11,6 +12,7 @@ use std::{marker::PhantomData, sync::Arc};
 use macrodyn_program::{DoubleDouble, Layout, Program, RoutineId, Size, Tensor, Watch};
 use macrodyn_special::VectorLevel;
 
+use self::jumps::Jumps;
 use super::{
     linear::SolveError,
     machine::Machine,
@@ -79,6 +81,7 @@ pub struct Evaluator<P = Point> {
     constant_solve_error: Option<(usize, SolveError)>,
     linearised: Linearised,
     registers: Registers,
+    pub(crate) jumps: Option<Box<Jumps>>,
     warnings: Vec<String>,
     pub(crate) statistics: Statistics,
     /// What an error puts before the name of an output.
@@ -133,12 +136,15 @@ impl<P: From<Point>> Evaluator<P> {
             constant_solve_error: None,
             linearised: Linearised::default(),
             registers: Registers::default(),
+            jumps: None,
             warnings: Vec::new(),
             statistics: Statistics::default(),
             output_prefix: "the output ",
             view: PhantomData,
         };
         evaluator.initialise(setup)?;
+        evaluator.jumps = Jumps::of(setup)?;
+        evaluator.share_constants();
         Ok(evaluator)
     }
 
@@ -294,6 +300,20 @@ impl<P: From<Point>> Evaluator<P> {
         if let Some((size, value)) = self.find_watched(Watch::Batch, |value| value < 1.0) {
             return Some(format!("the size `{size}` of a batch is {}, and must be at least 1", short(value)));
         }
+        if let Some((name, rate)) =
+            self.find_watched(Watch::Relaxation, |rate| !(f64::MIN_POSITIVE..2.0).contains(&rate))
+        {
+            return Some(format!(
+                "`{name}` does not relax: a step multiplies it by {}, which must lie between -1 and 1",
+                short(1.0 - rate)
+            ));
+        }
+        if let Some((name, factor)) = self.find_watched(Watch::Rescaling, |factor| (factor - 1.0).abs() > 1e-5) {
+            return Some(format!(
+                "`{name}` must have the length that the rule normalises it to, but one step would scale it by {}",
+                short(factor)
+            ));
+        }
         let (input, _) = self.find_watched(Watch::NegativeCovariance, |chance| chance > 0.0)?;
         Some(format!("the variance of `{input}` is negative"))
     }
@@ -360,6 +380,13 @@ impl<P: From<Point>> Evaluator<P> {
             own.copy_from_slice(constants);
             self.linearised.state.clear();
             self.prepare();
+            self.share_constants();
+        }
+    }
+
+    fn share_constants(&mut self) {
+        if let Some(jumps) = &mut self.jumps {
+            jumps.evaluator.set_constants(&self.machine.workspace[self.state_len..self.time_slot]);
         }
     }
 
@@ -446,10 +473,11 @@ impl<P: From<Point>> Evaluator<P> {
         Point::new(self.layout.clone(), self.levels.as_ref(), alpha, stored, outputs)
     }
 
-    /// Nothing if no stop condition was compiled in; else its truth value, and the switches of its branches.
+    /// The result of [`Program::stop`].
     pub(crate) fn stop_values(&mut self, alpha: f64, state: &[f64]) -> Result<&[f64], Error> {
+        let has_stop = self.system.program().has_stop;
         match self.run(RoutineId::Stop, alpha, state) {
-            &[value, ..] if value.is_nan() => {
+            &[value, ..] if has_stop && value.is_nan() => {
                 Err(Error::NotFinite { name: "a side of the stop condition".to_owned(), value })
             }
             values => Ok(values),

@@ -24,6 +24,10 @@ impl<P: From<Point>> Evaluator<P> {
                 rows.row_mut(vector).fill(0.0);
                 (0..last).for_each(|axis| rows[(vector, axis)] = scale * generator.sample::<f64, _>(StandardNormal));
                 rows[(vector, last)] = scale * generator.sample(rest).sqrt();
+                if layout.normalised.iter().any(|&own| gram::members(layout, own).contains(&vector)) {
+                    let factor = limit[(vector, vector)].sqrt() / rows.row(vector).norm().max(f64::MIN_POSITIVE);
+                    rows.row_mut(vector).scale_mut(factor);
+                }
             }
             for ([left, right], slot) in gram::declared(layout).filter(|own| own.0.iter().any(|&own| is_random[own])) {
                 self.machine.workspace[slot + level] = rows.row(left).dot(&rows.row(right));

@@ -37,7 +37,7 @@ pub struct Derivatives {
 }
 
 /// For each stored number of some tensors, its slot in a layout that has the same names.
-fn slots_in<'l>(layout: &Layout, tensors: impl Iterator<Item = &'l macrodyn_program::Tensor>) -> Vec<usize> {
+pub fn slots_in<'l>(layout: &Layout, tensors: impl Iterator<Item = &'l macrodyn_program::Tensor>) -> Vec<usize> {
     let pairs = tensors.filter_map(|own| Some((own, layout.tensors().find(|other| other.name == own.name)?)));
     pairs
         .flat_map(|(own, other)| own.stored_components().into_iter().map(|at| other.offset + other.position(&at)))
@@ -62,6 +62,12 @@ impl<'t> Linearisation<'t> {
             self.trajectory.at(alpha, &mut self.curve[..self.curve_len]);
         }
         self.places[list].iter().map(|&own| self.curve[own]).collect()
+    }
+
+    /// The evaluator's state where the curve has the one that some numbers begin with.
+    pub fn state_from(&mut self, given: &[f64]) -> Vec<f64> {
+        self.curve[..self.curve_len].copy_from_slice(&given[..self.curve_len]);
+        self.places[1].iter().map(|&own| self.curve[own]).pad_using(self.evaluator.start().1.len(), |_| 0.0).collect()
     }
 
     /// The states and the constants of the full form.

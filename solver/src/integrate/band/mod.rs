@@ -3,6 +3,7 @@
 //! N times the covariance of the states follows dS = A S + S Aᵀ + D along the curve, where A is the Jacobian and D the
 //! covariance of N times one step. Fluctuations break site symmetry, so this is always in the full form.
 
+mod jump;
 mod linear;
 mod lyapunov;
 pub mod noise;
@@ -57,13 +58,17 @@ fn failure(alpha: f64, why: &str) -> Error {
 fn of_random_start(setup: &Setup, linear: &Linearisation, is_random: &[bool], shares: &[f64]) -> DMatrix<f64> {
     let (layout, mut covariance) = (&*setup.layout, DMatrix::zeros(linear.len(), linear.len()));
     let pairs = gram::declared(layout).filter(|own| own.1 < linear.len()).collect_vec();
+    let is_normalised =
+        |vector: usize| layout.normalised.iter().any(|&own| gram::members(layout, own).contains(&vector));
     for (level, share) in shares.iter().enumerate().filter(|_| is_random.contains(&true)) {
         let all = gram::gram(&layout.whole(), &in_level(layout, linear.evaluator.inputs(), level));
         let fixed =
             all.map_with_location(|row, column, own| if is_random[row] || is_random[column] { 0.0 } else { own });
         for (&([a, b], row), &([c, d], column)) in pairs.iter().cartesian_product(&pairs) {
             let wick = |own: &DMatrix<f64>| own[(a, c)] * own[(b, d)] + own[(a, d)] * own[(b, c)];
-            covariance[(row + level, column + level)] = (wick(&all) - wick(&fixed)) / share;
+            let is_exact = [[a, b], [c, d]].iter().any(|own| own[0] == own[1] && is_normalised(own[0]));
+            covariance[(row + level, column + level)] =
+                if is_exact { 0.0 } else { (wick(&all) - wick(&fixed)) / share };
         }
     }
     covariance
@@ -107,6 +112,27 @@ impl Band<'_, '_> {
                 return Err(failure(self.alpha, "it needs too many steps"));
             }
         }
+        Ok(())
+    }
+
+    /// Goes on to a time. `panel` is the last one, with the length to try for the next.
+    fn reach(
+        &mut self,
+        alpha: f64,
+        noise: &mut Noise,
+        trajectory: &Trajectory,
+        panel: &mut (Option<Panel>, f64),
+    ) -> Result<(), Error> {
+        // An event at the start is a float later than that.
+        while self.alpha.next_up() < alpha.min(self.span[1].next_up()) && !trajectory.steps.is_empty() {
+            let own = match panel.0.take().filter(|own| own.ends[1] > self.alpha) {
+                Some(own) => own,
+                None => self.panel(noise, trajectory, &mut panel.1)?,
+            };
+            self.advance(&own, alpha.min(own.ends[1]))?;
+            panel.0 = Some(own);
+        }
+        self.alpha = self.alpha.max(alpha);
         Ok(())
     }
 
@@ -190,18 +216,20 @@ pub fn add_band(
     linear.evaluator = Evaluator::new(&with_start(&programs.sensitivities, Start::from(&curve.end)))?;
     let (span, peaks) = ([setup.start.alpha, curve.end.alpha], [covariance.diagonal().amax(), 0.0]);
     let mut band = Band { linear, covariance, alpha: span[0], step: span[1] - span[0], steps: 0, peaks, watcher, span };
-    let (mut noise, mut panel, mut length) =
-        (Noise::new(&full, programs, &shares)?, None::<Panel>, (span[1] - span[0]).min(1.0));
+    let (mut noise, mut panel) = (Noise::new(&full, programs, &shares)?, (None, (span[1] - span[0]).min(1.0)));
+    let mut events = trajectory.restarts.iter().enumerate().filter(|own| !own.1.jumps.is_empty()).peekable();
+    let mut has_rough_crossing = trajectory.restarts.iter().any(|own| own.crossed.is_some());
     let (mut deviations, mut has_digits) = (Vec::new(), Vec::new());
     for alpha in curve.rows.iter().map(|row| row[0]) {
-        while band.alpha < alpha && !trajectory.steps.is_empty() {
-            let own = match panel.take().filter(|own| own.ends[1] > band.alpha) {
-                Some(own) => own,
-                None => band.panel(&mut noise, trajectory, &mut length)?,
-            };
-            band.advance(&own, alpha.min(own.ends[1]))?;
-            panel = Some(own);
+        while let Some((number, restart)) = events.next_if(|own| own.1.shown_from <= alpha) {
+            band.reach(restart.after, &mut noise, trajectory, &mut panel)?;
+            let jumps = setup.system.jumps().expect("the model has events").layout();
+            let (matrix, is_rough) = jump::saltation(&mut band.linear, jumps, restart, number == 0)
+                .map_err(|why| failure(restart.after, &why))?;
+            band.covariance = &matrix * &band.covariance * matrix.transpose();
+            has_rough_crossing |= is_rough;
         }
+        band.reach(alpha, &mut noise, trajectory, &mut panel)?;
         let combinations = &of_outputs * band.linear.at(alpha).gradients.0 + &of_states;
         let [own, sizes] = variances(&combinations, &band.covariance, 1e-3 * band.peaks[0].min(1e-9));
         has_digits.push(
@@ -227,7 +255,7 @@ pub fn add_band(
                 .to_owned(),
         );
     }
-    if trajectory.restarts.iter().any(|own| own.crossed.is_some()) {
+    if has_rough_crossing {
         curve.warnings.push("a condition on the state has turned; if the rule jumps there, the spread leaves out that runs cross at different times".to_owned());
     }
     curve.rows.iter_mut().zip(deviations).for_each(|(row, own)| row.extend(own));

@@ -1,4 +1,5 @@
-//! The crossings that end a smooth interval of a run: of the time, of a branch that depends on the state, and of the stop condition.
+//! The crossings that end a smooth interval of a run: of the time, of a branch that depends on the state, and of the conditions of
+//! the stop and of the model's events.
 //!
 //! Those of the time are found ahead. For the others, each step is taken on the branches that held at its start, and is
 //! then searched along its interpolant.
@@ -9,6 +10,7 @@ pub mod time;
 use super::{field::Field, methods::Step, recorder::point};
 use crate::{
     error::Error,
+    exec::evaluator::jumps::Triggers,
     numerics::{
         bisection::{Outcome, Resolution, Sample, first_event},
         real::Real,
@@ -27,6 +29,8 @@ const RESOLUTION: Resolution = Resolution { relative: 4.0 * f64::EPSILON, absolu
 
 pub enum Event {
     Stop,
+    /// The condition of one of the model's own events has turned.
+    Trigger,
     /// The comparison with this lock has changed sides.
     Branch(usize),
     /// A surface no longer attracts from both sides.
@@ -46,6 +50,7 @@ pub type Condition<'a> = Box<dyn FnMut(Point) -> bool + 'a>;
 /// What is watched along a run.
 pub struct Events<'e, 'a> {
     condition: Option<&'e mut Condition<'a>>,
+    pub triggers: Triggers,
     /// The sample at the end of the last step, while that still holds.
     last: Option<Sample<Event>>,
     /// The crossings so far, and the time that the run had taken at the ends of the last two batches of them.
@@ -55,7 +60,7 @@ pub struct Events<'e, 'a> {
 
 impl<'e, 'a> Events<'e, 'a> {
     pub fn new(condition: Option<&'e mut Condition<'a>>) -> Self {
-        Self { condition, last: None, crossings: 0, batches: [0.0; 2] }
+        Self { condition, triggers: Triggers::default(), last: None, crossings: 0, batches: [0.0; 2] }
     }
 
     /// Fails where crossings accumulate, so that no number of them would reach the end.
@@ -120,7 +125,7 @@ impl<'e, 'a> Events<'e, 'a> {
     }
 
     fn holds<T: Real>(&mut self, field: &mut Field, alpha: f64, state: &[T], switches: &[T]) -> Result<bool, Error> {
-        let truth = if field.evaluator.system().program().stop.len > 0 { switches[0].rounded() } else { 0.0 };
+        let truth = if field.evaluator.system().program().has_stop { switches[0].rounded() } else { 0.0 };
         if truth.is_nan() {
             return Err(Error::NotFinite { name: "a side of the stop condition".to_owned(), value: truth });
         }
@@ -143,6 +148,7 @@ impl<'e, 'a> Events<'e, 'a> {
             .map_or_else(|error| Some(Event::Fault(error)), |holds| holds.then_some(Event::Stop));
         let mut values: Vec<_> = switches.into_iter().map(T::rounded).collect();
         let first = field.evaluator.system().program().stop.len;
+        let turned = self.triggers.have_turned(&field.evaluator, &values).then_some(Event::Trigger);
         let crossed = field.branches.crossed(&values[first..], &noise[first..]).map(Event::Branch);
         // On its surface a difference is zero but for errors, and what is watched is the weight of each side.
         field.branches.sliding().for_each(|lock| values[first + lock] = 0.0);
@@ -155,6 +161,6 @@ impl<'e, 'a> Events<'e, 'a> {
         let weights = weights.iter().flatten().map(|weight| weight.rounded());
         values.extend(weights.clone().flat_map(|weight| [weight, 1.0 - weight]));
         let released = weights.clone().any(filippov::is_released).then_some(Event::Release);
-        (values, stop.or(crossed).or(released))
+        (values, stop.or(crossed).or(turned).or(released))
     }
 }

@@ -1,5 +1,6 @@
 //! Takes a run from its start to its end, through its restarts and its changes of method.
 
+mod jump;
 mod segment;
 
 use itertools::Itertools;
@@ -164,10 +165,9 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
         diagnosis::stuck(&mut self.field, alpha, &rounded(&self.state)).into()
     }
 
-    /// Moves on to `alpha` with the state unchanged, and chooses the branches anew: at the start, across a jump in time, and
-    /// at a crossing of the state.
-    fn restart(&mut self, alpha: f64, crossed: Option<usize>) -> Result<(), Halt> {
-        let (before, field) = (self.alpha(), &mut self.field);
+    /// Chooses the branches that hold from a time on. `before` is the time of the state.
+    fn settle(&mut self, before: f64, alpha: f64, crossed: Option<usize>) -> Result<(), Halt> {
+        let field = &mut self.field;
         if !field.branches.is_empty() {
             let (differences, noise) = (field.differences((before, &self.state)), &self.tolerance.noise.observed);
             let noise = noise[noise.len() - field.evaluator.system().program().branches.len..]
@@ -176,15 +176,38 @@ impl<'r, 'a, T: Real> Integrator<'r, 'a, T> {
                 .collect_vec();
             filippov::settle(field, (alpha, &mut self.state), self.monitor.length, crossed, (&differences, &noise))?;
         }
+        Ok(())
+    }
+
+    /// Moves on to `alpha`, lets the events happen that are due, and chooses the branches anew: at the start, across a jump
+    /// in time, and at a crossing of the state.
+    fn restart(&mut self, alpha: f64, crossed: Option<usize>) -> Result<(), Halt> {
+        let before = self.alpha();
+        let jumps = self.jump(alpha)?;
+        if jumps.is_empty() {
+            self.settle(before, alpha, crossed)?
+        } else {
+            self.settle(alpha, alpha, None)?
+        }
         if alpha != before {
             self.clock.time = alpha.into();
         }
         self.digits.forget_motion();
         self.monitor.has_jumped = true;
-        let restarts = self.recorder.trajectory.iter_mut().map(|own| &mut own.restarts);
-        restarts.for_each(|restarts| {
-            restarts.push(Restart { before, after: alpha, crossed, branches: field.branches.clone() })
-        });
+        let field = &mut self.field;
+        if let Some(trajectory) = &mut self.recorder.trajectory {
+            // The state has two values at one time, and each side must find its own.
+            let after = if jumps.is_empty() { alpha } else { alpha.max(before.next_up()) };
+            let shown_from = if alpha == before { jump::coincident(alpha) } else { alpha };
+            trajectory.restarts.push(Restart {
+                before,
+                after,
+                crossed,
+                branches: field.branches.clone(),
+                jumps,
+                shown_from,
+            });
+        }
         let stops = self.events.stops(field, alpha, &self.state).map_err(|error| error.to_string())?;
         while let Some(time) = self.recorder.due(alpha) {
             self.recorder.record(field, (time, &self.state))?;

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::{Halt, Integrator};
+use super::{Halt, Integrator, jump::coincident};
 use crate::{
     integrate::{
         diagnosis, digits,
         events::Event,
-        methods::{Method, Step, bdf::Bdf, runge_kutta::RungeKutta},
+        methods::{Method, Step, bdf::Bdf, cost, runge_kutta::RungeKutta},
         tolerance::Tolerance,
         zeros,
     },
@@ -143,7 +143,8 @@ impl<T: Real> Integrator<'_, '_, T> {
         if let Some(trajectory) = &mut self.recorder.trajectory {
             trajectory.push(&step, reached)?;
         }
-        while let Some(time) = self.recorder.due(reached) {
+        let is_triggered = matches!(crossing, Some((_, Event::Trigger)));
+        while let Some(time) = self.recorder.due(if is_triggered { coincident(reached).next_down() } else { reached }) {
             self.clock.time = time.into();
             step.interpolate(step.fraction(time), &mut self.state);
             self.recorder.record(field, (time, &self.state))?;
@@ -169,10 +170,10 @@ impl<T: Real> Integrator<'_, '_, T> {
             }
             Some((_, Event::Pulse)) => unreachable!("its step is taken again"),
             Some((_, Event::Release)) => None,
-            Some((_, Event::Branch(lock))) => {
+            Some((_, event @ (Event::Branch(_) | Event::Trigger))) => {
                 // The rounding of a step far longer than the time between crossings would hide them.
                 self.length = self.length.map(|own| own.min(length * (100.0 * fraction).max(0.01)));
-                Some(lock)
+                if let Event::Branch(lock) = event { Some(lock) } else { None }
             }
         };
         field.evaluator.statistics.restarts += 1;
@@ -212,7 +213,7 @@ impl<T: Real> Integrator<'_, '_, T> {
             .stiffness
             .as_mut()
             .is_some_and(|own| own.should_switch(self.is_implicit, steps, h_rho, self.tolerance.turn))
-            && (self.is_implicit || self.cost.is_repaid_within(steps_left));
+            && (self.is_implicit || cost::is_repaid_within(steps_left));
         Ok(should_switch.then_some(Ending::SwitchMethod))
     }
 }

@@ -65,11 +65,11 @@ impl CostModel {
             break_even_products: if equations <= limits::DENSE_EQUATIONS { dense / iteration } else { f64::INFINITY },
         }
     }
+}
 
-    /// Whether so many explicit steps cost more than bdf needs to lengthen its own.
-    pub fn is_repaid_within(self, steps: f64) -> bool {
-        steps > WARM_UP
-    }
+/// Whether so many explicit steps cost more than bdf needs to lengthen its own.
+pub fn is_repaid_within(steps: f64) -> bool {
+    steps > WARM_UP
 }
 
 /// Watches bdf with no matrix for a spectrum that is too wide for GMRES.
