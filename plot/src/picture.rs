@@ -99,6 +99,11 @@ impl Figure {
             };
             let label =
                 if self.series.len() > 1 { &series.label } else { ["stable", "unstable"][usize::from(is_unstable)] };
+            if is_unstable && self.series.len() > 1 && kinds.contains(&Some(false)) {
+                // Among several, a branch is named by a solid part if it has one.
+                lines.extend([line].into_iter().chain(parts));
+                continue;
+            }
             let is_new = !named.contains(&label) && self.series.len() <= LEGEND_ENTRIES;
             named.push(label);
             lines.push(if is_new { line.with_legend(literal(label)) } else { line });

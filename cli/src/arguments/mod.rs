@@ -109,7 +109,7 @@ pub enum Command {
     #[command(alias = "optimize")]
     Optimise(OptimiseArguments),
     /// Run a model over a grid of settings: k=0.5,1.4,10 eta=0.01..1:20 K=2..1000:12:log
-    Sweep(SweepArguments),
+    Sweep(Box<SweepArguments>),
     /// Draw saved curves, branches and sweeps on one set of axes, or as a heat map
     Plot(PlotArguments),
     /// Find the eigenvalues of a data set's covariance, for a setting such as Sigma=@eigenvalues.csv
