@@ -27,7 +27,7 @@
 /// Compiles a model to a struct whose fields are its parameters.
 ///
 /// The first line names the struct and gives sizes; the statements of the equation language follow.
-/// With `(symmetric)` it is the site-symmetric form, and the number of sites is a field too.
+/// With `(symmetric)` it is the site-symmetric form, and the number of sites in each group is a field too.
 /// Write `dg(x)` and `ddg(x)` for `g'(x)` and `g''(x)`, which Rust cannot lex. The path of a
 /// `use "file.eq";` is relative to the source file.
 ///

@@ -52,7 +52,7 @@ pub use macrodyn_special::{VectorLevel, apply_to_arrays};
 pub use nalgebra;
 pub use ode::Ode;
 pub use optimise::{Constraint, Optimisation, Optimum};
-pub use problem::{Problem, problem};
+pub use problem::{LazyTransverse, Problem, problem};
 pub use progress::Progress;
 pub use results::{
     curve::{Curve, Occurrence, Statistics, deviation_names},

@@ -47,6 +47,7 @@ mod sweeps;
 mod symmetric;
 mod training;
 mod unequal_sizes;
+mod unstable_symmetry;
 mod vector;
 mod verification;
 mod verified_numerical;

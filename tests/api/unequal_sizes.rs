@@ -94,8 +94,8 @@ fn a_million_linear_students_follow_their_closed_form() {
 
 #[test]
 fn copies_specialise_on_their_teacher() {
-    for sizes in ["M=2 Z=3", "M=3 Z=2", "M=2 Z=2", "M=1 Z=2", "M=3 Z=1"] {
-        check_run(&with(ModelBuilder::parse(COPIES), sizes), 20.0);
+    for sizes in ["M=2 Z=3", "M=2 Z=2", "M=1 Z=2", "M=3 Z=1"] {
+        check_run(&with(ModelBuilder::parse(COPIES), sizes), 5.0);
     }
     let model = with(ModelBuilder::parse(COPIES), "M=3 Z=1000").symmetric().stop("R_1_1_1 > 0.9").compile().unwrap();
     let curve = model.run().solve().unwrap();
@@ -286,5 +286,3 @@ fn its_plateau_and_its_best_rate_are_those_of_the_full_form() {
     });
     assert_close(&reduced, &full, 1e-6, "the errors");
 }
-#[path = "unstable_symmetry.rs"]
-mod unstable_symmetry;

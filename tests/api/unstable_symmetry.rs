@@ -136,7 +136,12 @@ fn a_perturbed_start_is_near_and_real_and_keeps_lengths_and_constants() {
                 let start = size.into_iter().fold(equal_students(), Start::perturb);
                 let point = first_point(&full.clone().start(&first_point(&problem.clone().start(start).seed(seed))));
                 let [q, r, t] = ["Q", "R", "T"].map(|name| point.matrix(name).unwrap());
-                nalgebra::stack![q, r; r.transpose(), t]
+                let (students, side) = (q.nrows(), q.nrows() + t.nrows());
+                DMatrix::from_fn(side, side, |row, column| match (row.min(column), row.max(column)) {
+                    (low, high) if high < students => q[(low, high)],
+                    (low, high) if low < students => r[(low, high - students)],
+                    (low, high) => t[(low - students, high - students)],
+                })
             });
             let (moved, students) = (&after - &before, before.diagonal().iter().filter(|&&own| own == 0.25).count());
             assert!(moved.amax() < 0.05 && moved.diagonal().amax() < 1e-15 && other != after, "{}", model.title());

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use macrodyn_core::Source;
-use macrodyn_solver::{LazyBand, Optimisation, Problem, Run, Search, System};
+use macrodyn_solver::{LazyBand, LazyTransverse, Optimisation, Problem, Run, Search, System};
 
-use super::{builder::ModelBuilder, transverse::LazyTransverse};
+use super::builder::ModelBuilder;
 
 /// A model in machine code, with the settings that it was compiled with.
 #[derive(Clone, Debug)]

@@ -3,11 +3,9 @@
 use std::sync::{Arc, LazyLock};
 
 use macrodyn_core::{self as compiler, Options};
-use macrodyn_solver::System;
+use macrodyn_solver::LazyTransverse;
 
 use crate::jit;
-
-pub(crate) type LazyTransverse = LazyLock<Option<System>, Box<dyn FnOnce() -> Option<System> + Send>>;
 
 /// The form in which the first site of each group is held apart, once a run has come to rest. A model may be too large for it.
 pub(crate) fn lazy_transverse(model: &compiler::Model) -> Arc<LazyTransverse> {
