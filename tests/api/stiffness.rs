@@ -134,3 +134,21 @@ fn a_spectrum_too_wide_for_iteration_gets_a_matrix() {
     // Each of 200 differences is followed down to its rounding.
     assert!(curve.statistics().steps() < 10_000, "{:?}", curve.statistics());
 }
+
+/// The run ends on the edge of the possible overlaps, where the averages of ReLU units magnify rounding.
+#[test]
+fn perfect_relu_students_do_not_stall_a_run() {
+    let start = "init Q[i,k] = if(kron(i,k) > 0, 0.25, 0.24999972051165686) + kron(i,2) * kron(k,2) * 5.6e-17;
+        param r[i,n] = [[0.009929141988087958, 0.010122175526709866], [0.009978562518390598, 0.009868928271076155]];
+        init R[i,n] = r[i,n];";
+    let within_steps = |now: macrodyn::Progress| match now.steps < 20_000 {
+        true => std::ops::ControlFlow::Continue(()),
+        false => std::ops::ControlFlow::Break(()),
+    };
+    for (start, seed, eta) in [(start, 0, "eta=0.7"), ("", 2, "eta=0.6"), ("", 3, "eta=0.7"), ("", 7, "eta=0.5")] {
+        let model =
+            ModelBuilder::parse(&format!("use gd; {start}")).set("g=relu").set(eta).seed(seed).compile().unwrap();
+        let end = model.run().until(3000.0).watch(within_steps).solve().unwrap().last();
+        assert!(end.scalar("eps_g").unwrap() < 1e-12, "{seed}");
+    }
+}

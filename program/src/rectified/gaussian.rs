@@ -11,6 +11,8 @@ pub struct Gaussian<T> {
     pub covariance: [[T; FIELDS]; FIELDS],
     /// Each field's regression on the last two that were held at zero.
     pub regression: [[f64; 2]; FIELDS],
+    /// The factor by which holding fields at zero has magnified the rounding of the covariance.
+    magnification: f64,
 }
 
 impl<T: Real> Gaussian<T> {
@@ -20,7 +22,12 @@ impl<T: Real> Gaussian<T> {
             covariance[row][column] = entry(row, column);
             covariance[column][row] = covariance[row][column];
         }
-        Self { count, powers, covariance, regression: [[0.0; 2]; FIELDS] }
+        Self { count, powers, covariance, regression: [[0.0; 2]; FIELDS], magnification: 1.0 }
+    }
+
+    /// Whether the δs of other fields have made one zero.
+    pub fn has_vanished(&self, field: usize) -> bool {
+        self.covariance[field][field].plain() < T::VANISHED.max(T::MAGNIFIED * self.magnification)
     }
 
     /// The fields over their standard deviations.
@@ -79,6 +86,7 @@ impl<T: Real> Gaussian<T> {
         let mut given = Self::new(self.count - 1, powers, |row, column| {
             self.covariance[old(row)][old(column)] - own[old(row)] * own[old(column)] * reciprocal
         });
+        given.magnification = self.magnification * reciprocal.plain();
         for (kept, regression) in given.regression.iter_mut().enumerate().take(self.count - 1) {
             let coefficient = own[old(kept)].plain() * reciprocal.plain();
             *regression = [self.regression[old(kept)][1] - coefficient * self.regression[field][1], coefficient];

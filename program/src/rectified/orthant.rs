@@ -23,7 +23,7 @@ impl<T: Real> Gaussian<T> {
     /// That of four fields has only the digits of a float.
     pub fn orthant(&self) -> T::Value {
         let (half, turn) = (T::Value::from(0.5), T::Value::TAU);
-        let vanished = (0..self.count).filter(|&field| self.covariance[field][field].plain() < T::VANISHED).count();
+        let vanished = (0..self.count).filter(|&field| self.has_vanished(field)).count();
         match self.count {
             0 => 1.0.into(),
             1 => half,

@@ -16,6 +16,8 @@ pub trait Real:
     const ROUNDING: f64 = 1e-14;
     /// Below this variance, the δs of other fields have made a standard field zero.
     const VANISHED: f64 = 1e-20;
+    /// So they have below this multiple of what they magnify rounding by, which is much for two fields that are nearly parallel.
+    const MAGNIFIED: f64 = 0.0;
 
     fn of(value: Self::Value) -> Self;
     fn value(self) -> Self::Value;
@@ -66,6 +68,7 @@ impl Value for f64 {
 /// For floats whose minors would cancel.
 impl Real for Quad {
     type Value = f64;
+    const MAGNIFIED: f64 = 1e-30;
 
     fn of(value: f64) -> Self {
         value.into()

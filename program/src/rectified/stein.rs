@@ -22,7 +22,7 @@ impl<T: Real> Gaussian<T> {
         let (fields, powers, whole) = (0..self.count, &self.powers, |number: i32| T::Value::from(number.into()));
         if let Some(own) = fields.clone().filter(|&field| powers[field] < 0).max_by_key(|&field| powers[field]) {
             let covariance = self.covariance[own].map(T::value);
-            if covariance[own].plain() < T::VANISHED {
+            if self.has_vanished(own) {
                 return whole(0);
             }
             if powers[own] == -1 {

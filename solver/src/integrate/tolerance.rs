@@ -146,6 +146,11 @@ impl<T: Real> Tolerance<T> {
         self.set_weights(at.1, &next, length);
     }
 
+    /// Asks for no error below this from now on.
+    pub fn allow(&mut self, error: f64) {
+        self.atol = self.atol.max(error);
+    }
+
     /// An explicit step adds up the rounding of its stages.
     pub fn expect_rounding(&mut self, length: f64) {
         izip!(&mut self.accumulated, &self.noise.rhs).for_each(|(accumulated, noise)| *accumulated = length * noise);

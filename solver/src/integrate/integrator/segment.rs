@@ -22,6 +22,10 @@ use crate::{
 const SHORTEST: f64 = 1e-26;
 const IDLE: f64 = 1e-14;
 const IDLE_STEPS: usize = 5000;
+/// A run crawls after so many steps in a row that are below these parts of α, and of the time of its fastest mode.
+const CRAWLING: (usize, f64, f64) = (30, 1e-4, 1e-2);
+/// The part of the state that a crawling run on the edge of the possible overlaps may then err by.
+const EDGE: f64 = 1e-13;
 /// The first step of a segment frees the components that rest at zero once it has shrunk by this factor.
 const SHRUNK: f64 = 1e-7;
 
@@ -63,7 +67,7 @@ impl<T: Real> Integrator<'_, '_, T> {
     }
 
     fn steps(&mut self, method: &mut dyn Method<T>, mut length: f64) -> Result<Ending, Halt> {
-        let (mut idle_steps, mut is_first) = (0, true);
+        let (mut idle_steps, mut short_steps, mut is_first) = (0, 0, true);
         loop {
             if idle_steps == 0 {
                 self.field.fault = None;
@@ -88,6 +92,13 @@ impl<T: Real> Integrator<'_, '_, T> {
             zeros.iter().for_each(|&component| self.state[component] = T::default());
             method.advance(&mut self.field, alpha, &zeros);
             self.tolerance.advance();
+            // Perfect students lie on that edge. The averages of kinked units have roots of zero there, which turn a
+            // rounding into jumps that come too seldom to be measured as noise.
+            let is_short = taken < CRAWLING.1 * alpha.abs() && taken * self.tolerance.noise.radius < CRAWLING.2;
+            short_steps = if is_short { short_steps + 1 } else { 0 };
+            if short_steps == CRAWLING.0 && self.field.evaluator.system().program().needs_real_overlaps {
+                self.tolerance.allow(EDGE * largest(&rounded(&self.state)));
+            }
             // At the edge of a function's domain, steps too short to change the state succeed for ever.
             (idle_steps, is_first) = (if taken < IDLE * alpha.abs() { idle_steps + 1 } else { 0 }, false);
             if idle_steps > IDLE_STEPS {
