@@ -90,6 +90,8 @@ pub struct Outcome {
     pub is_numerical: bool,
     pub integrated: f64,
     tolerance: f64,
+    /// What rounding may have done to either side, which is much where an inverse is nearly singular.
+    rounding: f64,
     /// Whether the compiler's stated error leaves too few digits for agreement to mean something.
     is_coarse: bool,
 }
@@ -355,6 +357,7 @@ impl<'a> Averages<'a> {
                 is_coarse: stated > STATED * size.max(1.0),
                 integrated: dense[1][position],
                 tolerance: tolerance + stated,
+                rounding,
             };
             components(&free).cartesian_product(space).enumerate().map(outcome).collect()
         };
@@ -380,6 +383,9 @@ fn judge(outcomes: &[Outcome], last: Option<&Vec<Outcome>>, trial: &Trial) -> Op
             Finding::Agrees(outcomes.len(), trial.dimension)
         });
     };
+    if worst.miss() <= worst.rounding {
+        return Some(Finding::Skipped(Obstacle::Rounding));
+    }
     let is_settled = worst.miss() > worst.tolerance + SETTLED * change(outcomes, last?);
     is_settled.then(|| Finding::Differs(worst.clone(), trial.describe()))
 }

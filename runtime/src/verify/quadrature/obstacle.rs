@@ -28,6 +28,8 @@ pub enum Obstacle {
     NotFinite,
     #[error("the compiler states too large an error for it")]
     Coarse,
+    #[error("rounding leaves it too few digits")]
+    Rounding,
     #[error("the quadrature does not reach its tolerance")]
     Unsettled,
 }
