@@ -193,3 +193,13 @@ fn a_wrong_goal_is_refused() {
         assert!(text.contains(message), "{text}");
     }
 }
+
+#[test]
+fn two_controls_share_a_budget_that_one_meets_alone() {
+    let text = "param u = 1; param v = 1; state x; d x = u + v;";
+    for constraint in ["x == 1", "x >= 1"] {
+        let problem = builder(text, "integral(u^2 + 2 * v^2)", &[constraint]).control("v").compile().unwrap();
+        let best = problem.optimise().until(1.0).solve().unwrap();
+        assert_close(&[best.objective, multipliers(&best)[0]], &[2.0 / 3.0, 4.0 / 3.0], 1e-3, constraint);
+    }
+}

@@ -6,6 +6,7 @@ use clap::Args;
 use macrodyn_runtime::{
     ModelBuilder,
     analysis::{FixedPointOptions, OptimiseOptions, SimulateOptions},
+    io::columns,
     io::{cell::finite_number, selection::Selection},
     solver::{By, Integration, Solver, Times, cores, limits},
 };
@@ -109,10 +110,11 @@ impl RunsArguments {
 struct Control(String, Option<(f64, f64)>);
 
 fn control(text: &str) -> Result<Control, String> {
-    let Some((name, bounds)) = text.split_once('=') else { return Ok(Control(text.trim().to_owned(), None)) };
+    let plain = |name: &str| columns::listed(name).join(",");
+    let Some((name, bounds)) = text.split_once('=') else { return Ok(Control(plain(text), None)) };
     let (low, high) = bounds.split_once("..").ok_or("bounds are written LOW..HIGH, as in k=0.1..20")?;
     let bound = |text: &str, open: f64| if text.trim().is_empty() { Ok(open) } else { number(text) };
-    Ok(Control(name.trim().to_owned(), Some((bound(low, f64::NEG_INFINITY)?, bound(high, f64::INFINITY)?))))
+    Ok(Control(plain(name), Some((bound(low, f64::NEG_INFINITY)?, bound(high, f64::INFINITY)?))))
 }
 
 fn range(text: &str) -> Result<(String, [f64; 2]), String> {

@@ -89,7 +89,7 @@ pub fn refine(
             Err(reason) => warnings.push(format!("the search ended early, for want of a gradient: {reason}")),
             &Ok(predicted_gain) if predicted_gain > PREDICTED_GAIN => warnings.push(
                 "the search ended where the gradient is not small; the optimum may be at an edge, or there may be none, \
-                 so give the controls bounds"
+                 so give the controls bounds, or narrower ones"
                     .to_owned(),
             ),
             Ok(_) => {}
@@ -121,7 +121,10 @@ fn other_guesses(runner: &Runner, best: &Trial, tried: &[Tried]) -> Vec<Plan> {
     );
     let elsewhere =
         by_value.filter(|own| own.crossings != crossings).unique_by(|own| &own.crossings).take(OTHER_GUESSES);
-    let guesses = useful.into_iter().step_by(spacing).take(OTHER_GUESSES).chain(elsewhere);
+    // The scan takes one control at a time, and may press one so near to zero that no gradient brings it back.
+    let given =
+        tried.first().filter(|own| own.plan.controls.len() > 1 && own.plan.coordinates != best.plan.coordinates);
+    let guesses = useful.into_iter().step_by(spacing).take(OTHER_GUESSES).chain(elsewhere).chain(given);
     guesses.unique_by(|&own| std::ptr::from_ref(own)).map(|own| own.plan.clone()).collect()
 }
 
