@@ -17,6 +17,8 @@ const FRAME: [f64; 2] = [520.0, 420.0];
 const LEFT: f64 = 95.0;
 const BAR: [f64; 2] = [20.0, 25.0];
 const BAR_SLICES: usize = 100;
+/// A negative value within this part of the greatest is a zero, but for the error of its run.
+const ZERO: f64 = 1e-6;
 /// The characters in a line of the title.
 const TITLE_WIDTH: usize = 70;
 /// For a terminal: from low to high, what stands for a blank, and the most lines.
@@ -55,7 +57,7 @@ impl HeatMap {
         Self { title: title.into(), ..self }
     }
 
-    /// Chooses whether x, y and the colours are logarithmic. A value that is not positive then has the lowest colour.
+    /// Chooses whether x, y and the colours are logarithmic. Zero then has the lowest colour, and a negative value none.
     pub fn log(self, logarithmic: [bool; 3]) -> Self {
         Self { logarithmic, ..self }
     }
@@ -79,7 +81,9 @@ impl HeatMap {
         let [x, y] = [0, 1].map(|axis| Scale::around(edges[axis].iter().copied(), self.logarithmic[axis]));
         let colours = Scale::around(points.iter().map(|own| scaled(own.1, 2)), self.logarithmic[2]);
         let mut cells = vec![None; centres[0].len() * centres[1].len()];
-        for (place, value) in points.into_iter().filter(|own| own.1.is_finite()) {
+        let greatest = points.iter().map(|own| own.1).filter(|own| own.is_finite()).fold(0.0, f64::max);
+        let least = if self.logarithmic[2] { -ZERO * greatest } else { f64::MIN };
+        for (place, value) in points.into_iter().filter(|own| (least..=f64::MAX).contains(&own.1)) {
             let [column, row] = [0, 1].map(|axis| centres[axis].partition_point(|&own| own < place[axis]));
             cells[row * centres[0].len() + column] = Some(colours.place(scaled(value, 2)).max(0.0));
         }
@@ -224,6 +228,7 @@ mod tests {
     #[test]
     fn cells_reach_halfway_on_their_own_scale() {
         let points = [(1.0, 0.0, 1.0), (10.0, 0.0, 100.0), (1000.0, 0.0, f64::NAN), (1.0, 2.0, 10.0), (10.0, 2.0, 0.0)];
+        let points = points.into_iter().chain([(1000.0, 2.0, -0.1)]);
         let grid = HeatMap::new(["x", "y", "z"], points).log([true, false, true]).grid().unwrap();
         assert_eq!(grid.edges, [[0.0, 1.0, 2.5, 4.5].map(|own| own / 4.5).to_vec(), vec![0.0, 0.5, 1.0]]);
         assert_eq!(grid.cells, [Some(0.0), Some(1.0), None, Some(0.5), Some(0.0), None]);
