@@ -9,7 +9,7 @@ use crate::jit;
 
 /// The form in which the first site of each group is held apart, once a run has come to rest. A model may be too large for it.
 pub(crate) fn lazy_transverse(model: &compiler::Model) -> Arc<LazyTransverse> {
-    let model = model.clone();
+    let model = compiler::Model { events: Vec::new(), origin: Some(model.clone().into()), ..model.clone() };
     let options = Options { site_symmetric: true, ..Options::default() };
     Arc::new(LazyLock::new(Box::new(move || {
         jit::system(compiler::compile(&compiler::lower(&model).ok()?.with_first_sites_apart(), &options).ok()?).ok()
