@@ -29,8 +29,11 @@ fn mutant(seed: u64) -> String {
     let places: Vec<_> = (0..text.len()).filter(|&at| !text[at].trim().is_empty()).collect();
     for _ in 0..random.random_range(1..=2) {
         let [at, other] = [0; 2].map(|_| places[random.random_range(0..places.len())]);
+        // A name in the place of a name most often gets past the parser.
+        let is_name = |own: usize| text[own].starts_with(char::is_alphabetic);
+        let alike = places.iter().cycle().skip(other).find(|&&own| is_name(own) == is_name(at)).unwrap();
         text[at] =
-            [text[other], text[other], words[random.random_range(0..words.len())], ""][random.random_range(0..4)];
+            [text[*alike], text[other], words[random.random_range(0..words.len())], ""][random.random_range(0..4)];
     }
     text.concat()
 }
@@ -42,5 +45,6 @@ fn a_changed_model_compiles_or_gets_an_error() {
         std::panic::catch_unwind(|| macrodyn_fuzz::compile(&text)).unwrap_or_else(|_| panic!("seed {seed}:\n{text}"))
     });
     // Both outcomes must be common, or the search is shallow.
-    assert!((50..MUTANTS as usize / 2).contains(&compiled.count()));
+    let count = compiled.count();
+    assert!((50..MUTANTS as usize / 2).contains(&count), "{count} compiled");
 }

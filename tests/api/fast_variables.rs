@@ -142,3 +142,11 @@ fn any_normalisation_to_a_fixed_length_derives() {
     let whole = model(&format!("{stepped} update J[i] += s[i] * sqrt(K / sum(j, dot(s[j], s[j]))) - J[i];"), "eta=1");
     assert_simulated(&whole, By::Overlaps, 1000, 3.0, &["eps_g", "Q_1_1", "Q_1_2"]);
 }
+
+#[test]
+fn a_normalised_vector_starts_with_its_length_in_a_simulation() {
+    let rule = "vector w; vector B; let s = w + sign(dot(B, xi)) * xi / N; update w += s / sqrt(dot(s, s)) - w;
+        init w = random(1); output square = dot(w, w);";
+    let runs = model(rule, "N=100").simulation().unwrap().at([0.0]).runs(8).solve().unwrap();
+    assert_close(&runs.column("square").unwrap(), &[1.0], 1e-12, "the length");
+}

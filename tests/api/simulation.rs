@@ -1,12 +1,13 @@
 //! The rule on real vectors, as a check of the derived equations.
 
 use itertools::Itertools;
-use macrodyn::{Error, Means, Start, runtime::ModelBuilder};
+use macrodyn::{By, Error, Means, Start, runtime::ModelBuilder};
 use rand::{SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 
 use crate::{
     common::{SYSTEMS, assert_close, first_point, rhs, rule_alone},
+    short_forms::assert_simulated,
     states::Overlaps,
 };
 
@@ -169,8 +170,8 @@ fn a_simulation_that_diverges_keeps_its_rows() {
 }
 
 #[test]
-fn a_field_needs_the_length_of_its_vector() {
+fn a_field_gets_the_length_of_its_vector() {
+    // ΔR = y² / N, and B has the length 1.
     let rule = "vector W; const vector B; state R = dot(W, B); update W += dot(B, xi) * xi / N;";
-    let error = ModelBuilder::parse(rule).simulation().err().unwrap().to_string();
-    assert!(error.contains("the field of `B`, but its length is not known"), "{error}");
+    assert_simulated(&ModelBuilder::parse(rule), By::Overlaps, 1000, 1.0, &["R"]);
 }

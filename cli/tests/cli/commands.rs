@@ -14,7 +14,7 @@ fn json(text: &str) -> Value {
 fn every_listed_model_passes_check() {
     let folder = Folder::with(&[]);
     let list = folder.succeed("list");
-    assert_eq!(list.lines().count(), 30);
+    assert_eq!(list.lines().count(), 32);
     assert!(folder.succeed("check optimal_perceptron").contains("by series"));
     for name in list.lines().map(|line| line.split(' ').next().unwrap()) {
         // These have other sizes than K and M.

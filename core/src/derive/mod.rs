@@ -346,7 +346,7 @@ impl<'m> Derivation<'m> {
                 Diagnostic::new(updates.iter().find(&mut is_long).map_or(span, |update| update.value.span), message)
                     .help(
                         "a step must be of order 1/N, as in `eta / N * delta[i] * xi`, unless it normalises its vector \
-                     or lets its variable relax, as `(beta - 1) * Omega[i]` does",
+                     or lets a variable that starts at zero relax, as `(beta - 1) * Omega[i]` does",
                     )
             }
             (Stop::Grows(term, span), _) => {

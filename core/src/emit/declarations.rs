@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use macrodyn_program::NoiseLaw;
+use macrodyn_program::{NoiseLaw, Watch};
 
 use crate::language::{
     Span,
@@ -159,4 +159,14 @@ fn tensor(model: &Model, tensor: &Tensor) -> String {
         None => String::new(),
     };
     format!("{} {}{tail};", if tensor.constant { "const" } else { "state" }, model.show(&tensor.head))
+}
+
+/// Comments on what a model without its fast variables can no longer check.
+pub fn premises(model: &Model) -> Vec<String> {
+    let relaxations = model.premises.iter().filter(|own| own.0 == Watch::Relaxation);
+    relaxations
+        .map(|own| {
+            format!("// This holds only for settings at which `{}` relaxes, and does not check them.", own.1.head.name)
+        })
+        .collect()
 }

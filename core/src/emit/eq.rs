@@ -55,6 +55,7 @@ pub fn expanded(system: &System, site_symmetric: bool) -> Result<String, Errors>
     // Closed averages no longer follow their activation, so it must not be left for a setting to change.
     let applied = model.activations_read(declarations::as_written(model).collect());
     Ok(declarations::paragraphs([
+        declarations::premises(model),
         sizes.chain(declarations::indices(model, &listing.new_indices)).collect(),
         declarations::inputs(model, |at| applied.contains(&at) || listing.applied.contains(&at)),
         declarations::tensors(model),

@@ -9,6 +9,7 @@ mod rate;
 mod reading;
 mod relaxation;
 mod removal;
+mod uses;
 
 use itertools::Itertools;
 
@@ -54,11 +55,11 @@ pub fn without_fast_variables(written: &Model) -> Option<Result<Limit, Diagnosti
         } else {
             let chosen =
                 large.iter().map(|&own| Relaxation::of(&model, own)).flatten_ok().collect::<Result<Vec<_>, _>>();
-            let eliminated = chosen.and_then(|all| next(&model, all)).and_then(|own| {
-                let Some(own) = own else { return Ok(None) };
+            let eliminated = chosen.and_then(|mut others| {
+                let Some(own) = next(&model, &mut others)? else { return Ok(None) };
                 start = starting_event(&model, written, &own);
                 let name = model.head(own.variable).name.clone();
-                removal::eliminate(&mut model, &own, &mut history).map(|()| Some(name))
+                removal::eliminate(&mut model, &own, &others, &mut history).map(|()| Some(name))
             });
             match eliminated {
                 Ok(Some(name)) => name,
@@ -68,6 +69,10 @@ pub fn without_fast_variables(written: &Model) -> Option<Result<Limit, Diagnosti
         };
         let mut literal = limit.map_or_else(|| written.clone(), |own| own.literal);
         literal.events.splice(..0, start);
+        for family in &mut literal.families {
+            family.is_normalised |=
+                model.families.iter().any(|own| own.is_normalised && own.head.name == family.head.name);
+        }
         model.fast.push(name);
         literal.fast.clone_from(&model.fast);
         limit = Some(Limit { reduced: model, literal });
@@ -105,8 +110,8 @@ fn step_of(model: &Model, variable: Symbol) -> Equation {
     Equation { value: value.relabelled(&head.indices, &indices), head: Head { indices, ..head } }
 }
 
-/// One that no other drives. Of two that follow each other, it is the one of which the model says less.
-fn next(model: &Model, mut all: Vec<Relaxation>) -> Result<Option<Relaxation>, Diagnostic> {
+/// Takes one that no other drives. Of two that follow each other, it is the one of which the model says less.
+fn next(model: &Model, all: &mut Vec<Relaxation>) -> Result<Option<Relaxation>, Diagnostic> {
     let variables = all.iter().map(|own| own.variable).collect_vec();
     let stated = |own: &Relaxation| {
         let tensors = tensors_of(model, own.variable).into_iter().map(|own| &model.tensors[own]);

@@ -35,12 +35,19 @@ fn sum_over(indices: &[usize], term: Expr) -> Expr {
     Expr::new(Form::SumOver(indices.to_vec(), term.into()), kind, span)
 }
 
+/// 1 − β for −(β − 1).
+fn without_outer_minus(value: Expr) -> Expr {
+    let Form::Sum(outer) = &value.form else { return value };
+    let [(true, Expr { form: Form::Sum(terms), .. })] = &outer[..] else { return value };
+    Expr::sum(terms.iter().rev().map(|(subtract, term)| (!subtract, term.clone())).collect())
+}
+
 impl Rate {
     /// From the terms of a step that are linear in its own variable. `None` if they are random or have an operator.
     pub fn of(derivation: &mut Derivation, terms: &[(Term, Vec<Subscript>)], indices: &[usize]) -> Option<Self> {
         if let Some(multiple) = diagonal(terms, indices) {
             let value = derivation.value_of(multiple.scaled(&integer(-1)).terms, Kind::Scalar, indices);
-            return Some(Self { value, column: None });
+            return Some(Self { value: without_outer_minus(value), column: None });
         }
         let &[row] = indices else { return None };
         let column = derivation.model.new_index(derivation.size_of(row));

@@ -6,7 +6,7 @@ use num_traits::Zero;
 use super::{
     rate::Rate,
     reading::{Reading, is_random, marked, reads, size},
-    refusal, step_of,
+    refusal, step_of, tensors_of,
 };
 use crate::{
     derive::{Derivation, series::Term},
@@ -94,6 +94,11 @@ impl Relaxation {
             _ => Rest::Zero,
         };
 
+        // What the model starts elsewhere is not meant to vanish at once. Its step lacks a factor 1/N.
+        let starts = tensors_of(model, variable).into_iter().filter_map(|own| model.tensors[own].init.as_ref());
+        if matches!(rest, Rest::Zero) && starts.into_iter().any(|own| own.value.constant() != Some(0.0)) {
+            return Ok(None);
+        }
         if own.definitions.len() > model.definitions.len() {
             return refuse("its step holds the trace of an operator");
         }

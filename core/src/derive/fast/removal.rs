@@ -10,6 +10,7 @@ use super::{
     refusal,
     relaxation::{Relaxation, Rest},
     step_of, tensors_of,
+    uses::{require_continuity, require_no_product, require_plain_uses, require_start_at_rest},
 };
 use crate::{
     derive::{
@@ -18,7 +19,7 @@ use crate::{
     },
     language::{
         Diagnostic, Span,
-        tree::{Equation, Event, Expr, Form, Head, Kind, Model, Noise, Role, Subscript, Symbol},
+        tree::{Equation, Expr, Form, Head, Kind, Model, Noise, Role, Subscript, Symbol},
     },
     rational::{Rational, integer},
 };
@@ -26,7 +27,12 @@ use crate::{
 /// The terms of one variable's step that are linear in the remainder, each with the subscripts of that.
 type Reader = (Symbol, Vec<(Term, Vec<Subscript>)>);
 
-pub fn eliminate(model: &mut Model, relaxation: &Relaxation, history: &mut History) -> Result<(), Diagnostic> {
+pub fn eliminate(
+    model: &mut Model,
+    relaxation: &Relaxation,
+    others: &[Relaxation],
+    history: &mut History,
+) -> Result<(), Diagnostic> {
     model.indices.clone_from(&relaxation.indices);
     let (variable, written) = (relaxation.variable, model.clone());
     let refuse = |why: String| refusal(&written, variable, &why);
@@ -54,9 +60,14 @@ pub fn eliminate(model: &mut Model, relaxation: &Relaxation, history: &mut Histo
         Expr::new(form, kind, span)
     };
 
+    require_continuity(model, variable, &rest).map_err(refuse)?;
     let mut trial = marked(model, variable, &relaxation.size, &rest);
+    require_no_product(&trial, variable, others).map_err(refuse)?;
     let derivation = &mut Derivation::new(&mut trial);
     let readers = derivation.readers(relaxation).map_err(refuse)?;
+    if readers.is_empty() && matches!(relaxation.rest, Rest::Zero) {
+        return Err(refuse("it would vanish, and no other step takes it up".to_owned()));
+    }
     let strongest = readers.iter().flat_map(|own| &own.1).map(|own| &own.0.order).max();
     let is_strong = strongest.is_some_and(|own| *own > integer(-1));
     if derivation.model.definitions.len() > model.definitions.len() {
@@ -164,84 +175,6 @@ fn define_overlaps(model: &mut Model, variable: Symbol) {
         });
     }
     model.remove_tensors(&overlaps);
-}
-
-/// Refuses the uses of a variable for which its rest is not enough.
-fn require_plain_uses(model: &Model, relaxation: &Relaxation) -> Result<(), String> {
-    let (variable, is_zero) = (relaxation.variable, matches!(relaxation.rest, Rest::Zero));
-    let (own, is_read) = (tensors_of(model, variable), |value: &Expr| reads(model, value, variable));
-    let is_own =
-        |symbol: Symbol| symbol == variable || matches!(symbol, Symbol::Tensor(tensor) if own.contains(&tensor));
-    if let Some(tensor) =
-        own.iter().map(|&own| &model.tensors[own]).find(|own| own.derivative.is_some() || own.addition.is_some())
-    {
-        return Err(format!("`{}` has a `d` line", tensor.head.name));
-    }
-    let others = model.tensors.iter().enumerate().filter(|tensor| !own.contains(&tensor.0)).map(|own| own.1);
-    let given = (others.clone().filter_map(|own| Some(&own.init.as_ref()?.value)).chain(model.laws()))
-        .chain(model.parameters.iter().map(|own| &own.value))
-        .chain(model.noises.iter().filter(|own| !own.is_derived).map(|own| &own.argument))
-        .chain(model.claims.iter().flat_map(|own| [&own.left, &own.right]));
-    let is_unsafe = |part: &&Expr| match &part.form {
-        Form::Diff(inner, by, _) => is_own(*by) || !is_zero && is_read(inner),
-        Form::Limit(_) => is_read(part),
-        Form::At(inner, _) => matches!(inner.form, Form::Symbol(symbol @ Symbol::Tensor(_), _) if is_own(symbol)),
-        Form::Inverse(symbol, _) => is_own(*symbol),
-        _ => false,
-    };
-    if let Some(value) =
-        given.into_iter().find(|own| is_read(own)).or(model.expressions().flat_map(Expr::parts).find(is_unsafe))
-    {
-        return Err(format!("`{}` needs more of it than its mean", model.text(value.span)));
-    }
-    let assignments = model.assignments_to(variable);
-    if assignments.into_iter().any(|own| !is_zero || own.1.value.constant() != Some(0.0)) {
-        return Err("an event sets it".to_owned());
-    }
-    if !relaxation.fluctuates() {
-        return Ok(());
-    }
-    let declared =
-        own.iter().map(|&own| &model.tensors[own]).find(|own| own.overlap.is_some() && !model.is_implied(own));
-    let lines = others
-        .flat_map(|own| own.derivative.iter().chain(&own.addition))
-        .chain(model.events.iter().flat_map(Event::lines));
-    let outputs = model.definitions.iter().filter(|own| own.role == Role::Output).map(|own| &own.value);
-    let mut results = lines.map(|own| &own.value).chain(outputs).chain(model.stop.iter().chain(model.goal.values()));
-    match declared
-        .map(|own| own.head.name.as_str())
-        .or(results.find(|own| is_read(own)).map(|own| model.text(own.span)))
-    {
-        Some(reader) => Err(format!("it fluctuates from step to step, so `{reader}` has no limit")),
-        None => Ok(()),
-    }
-}
-
-/// Where a step takes up the remainder whole, a variable that is not at rest would make the others jump.
-fn require_start_at_rest(model: &Model, relaxation: &Relaxation, history: &History) -> Result<(), String> {
-    let name = |symbol| &model.head(symbol).name;
-    let inits = tensors_of(model, relaxation.variable).into_iter().filter_map(|own| model.tensors[own].init.as_ref());
-    let is_zero = matches!(relaxation.rest, Rest::Zero);
-    if let Some(init) = inits.into_iter().find(|own| !is_zero || own.value.constant() != Some(0.0)) {
-        return Err(format!("it must start at rest, so leave out the `init` of `{}`", init.head.name));
-    }
-    match &relaxation.rest {
-        _ if history.coupled.contains(name(relaxation.variable)) => Err("another fast variable follows it".to_owned()),
-        Rest::Zero => Ok(()),
-        Rest::Value(_) if relaxation.fluctuates() => {
-            Err("it fluctuates from step to step, and another step takes that up whole".to_owned())
-        }
-        Rest::Value(_) => {
-            Err("another step takes it up whole, so it must relax to zero or to one other variable".to_owned())
-        }
-        Rest::Follows(leader, _) if history.coupled.contains(name(*leader)) => {
-            Err(format!("another fast variable also acts back on `{}`", name(*leader)))
-        }
-        Rest::Follows(leader, _) if model.assignments_to(*leader).next().is_some() => {
-            Err(format!("an event sets `{}`, which it follows", name(*leader)))
-        }
-        Rest::Follows(..) => Ok(()),
-    }
 }
 
 /// A noise in the place of the remainder, which a new example knows nothing of. The equations are at most quadratic in it,

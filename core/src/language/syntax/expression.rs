@@ -69,7 +69,10 @@ impl<'a> Cursor<'a> {
         let Some(&(_, comparison)) = COMPARISONS.iter().find(|(symbol, _)| self.eat(symbol)) else { return Ok(left) };
         let right = self.sum()?;
         if COMPARISONS.iter().any(|(symbol, _)| self.at(symbol)) {
-            return self.fail(Diagnostic::new(self.span(), "comparisons do not chain").help("write `a < b and b < c`"));
+            return self.fail(
+                Diagnostic::new(self.span(), "comparisons do not chain")
+                    .help("write `a < b and b < c`, or in an optimisation two constraints"),
+            );
         }
         Ok(self.since(start, Form::Compare(comparison, left.into(), right.into())))
     }
