@@ -90,7 +90,7 @@ pub struct Outcome {
     pub is_numerical: bool,
     pub integrated: f64,
     tolerance: f64,
-    /// What rounding may have done to either side, which is much where an inverse is nearly singular.
+    /// What rounding may have done to a closed form, which is much where an inverse is nearly singular.
     rounding: f64,
     /// Whether the compiler's stated error leaves too few digits for agreement to mean something.
     is_coarse: bool,
@@ -383,7 +383,7 @@ fn judge(outcomes: &[Outcome], last: Option<&Vec<Outcome>>, trial: &Trial) -> Op
             Finding::Agrees(outcomes.len(), trial.dimension)
         });
     };
-    if worst.miss() <= worst.rounding {
+    if !worst.is_numerical && worst.miss() <= worst.rounding {
         return Some(Finding::Skipped(Obstacle::Rounding));
     }
     let is_settled = worst.miss() > worst.tolerance + SETTLED * change(outcomes, last?);
