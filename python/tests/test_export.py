@@ -75,12 +75,22 @@ def test_reference_values(case, language, tmp_path):
 
 
 @languages
-@pytest.mark.parametrize("name", sorted(set(macrodyn.models()) - {"committee", "momentum"}))
+@pytest.mark.parametrize("name", sorted(set(macrodyn.models()) - {"anchored", "committee", "momentum"}))
 def test_built_in_models(name, language, tmp_path):
     model = macrodyn.load(name, **({"K": 2} if name == "xor" else {}))
     # Both sides take these models' averages by quadrature, each by its own.
     numerical = {"attention", "clipped", "logistic", "lvq", "optimal_perceptron", "softmax", "xor"}
     assert_exports(model, language, tmp_path, 1e-8 if name in numerical else 1e-11, init=model.run(3).final)
+
+
+@languages
+def test_a_model_with_an_event(language, tmp_path):
+    model = macrodyn.load("anchored", switch=2)
+    start = model.run(3).final
+    slopes, _ = exported(model.expand(language, init=start), language, tmp_path)
+    # `ode` refuses events.
+    expected = model.eval(init=start).rhs
+    assert_close(slopes, [expected._column(name) for name in expected.columns], 1e-11)
 
 
 @languages
