@@ -11,8 +11,6 @@ use crate::numerics::{
     slices::{generic, largest},
 };
 
-/// A Ritz value counts as an eigenvalue if its residual is within this part of it.
-const CONVERGED: f64 = 0.1;
 /// A rate below this part of the largest is rounding.
 const LEAST_RATE: f64 = 1e-11;
 /// So is one below this part, if its opposite is a rate too: rounding splits a double zero by its square root.
@@ -50,15 +48,12 @@ pub fn find(field: &mut Field, at: At<f64>, units: &[f64], velocity: &[f64], dim
     };
     let Some(arnoldi) = Arnoldi::new(start, dimension, &mut jacobian) else { return Modes::default() };
     let values = &arnoldi.ritz_values;
-    let grows = |value: &&Complex<f64>| {
+    let grows = |value: &Complex<f64>| {
         let is_split =
-            value.norm() < SPLIT_ZERO && values.iter().any(|other| (*value + other).norm() < 0.1 * value.norm());
+            value.norm() < SPLIT_ZERO && values.iter().any(|other| (value + other).norm() < 0.1 * value.norm());
         value.re > LEAST_RATE.max(NEUTRAL * value.norm()) && !is_split
     };
-    let converged = |value: &Complex<f64>| {
-        let (vector, _) = arnoldi.ritz_vector(*value).filter(|(_, residual)| *residual <= CONVERGED * value.re)?;
-        Some(Growth { eigenvalue: value * arnoldi.scale, direction: from_units(vector.as_slice()) })
-    };
-    let growth = values.iter().filter(grows).filter(|_| !field.branches.is_sliding()).find_map(converged);
+    let growth = arnoldi.fastest_growing(|value| grows(value) && !field.branches.is_sliding());
+    let growth = growth.map(|(eigenvalue, vector)| Growth { eigenvalue, direction: from_units(vector.as_slice()) });
     Modes { radius: arnoldi.spectral_radius(), growth }
 }

@@ -25,8 +25,6 @@ const DIMENSION: usize = 48;
 /// A rate below this part of the largest is rounding. So is one below the second, if its opposite is a rate too: a double zero splits by the root of the rounding.
 const LEAST_RATE: f64 = 1e-11;
 const SPLIT_ZERO: f64 = 1e-6;
-/// A Ritz value counts as an eigenvalue if its residual is within this part of it.
-const CONVERGED: f64 = 0.1;
 /// A mode means something if the state moves by less than this part while it grows by e, and the run has lasted this part of that time.
 const AT_REST: f64 = 0.3;
 const LASTED: f64 = 0.1;
@@ -82,10 +80,8 @@ fn growing(arnoldi: &Arnoldi) -> Option<Mode> {
     let is_split = |value: &Complex<f64>| {
         value.norm() < SPLIT_ZERO * radius && values.iter().any(|other| (value + other).norm() < 0.01 * value.norm())
     };
-    values.iter().filter(|own| own.re > LEAST_RATE * radius && !is_split(own)).find_map(|&value| {
-        let (direction, _) = arnoldi.ritz_vector(value).filter(|own| own.1 <= CONVERGED * value.re)?;
-        Some(Mode { rate: value.re * arnoldi.scale, direction: direction.data.into() })
-    })
+    let (value, direction) = arnoldi.fastest_growing(|own| own.re > LEAST_RATE * radius && !is_split(own))?;
+    Some(Mode { rate: value.re, direction: direction.data.into() })
 }
 
 /// Names the units that started alike, and a start that would part them.

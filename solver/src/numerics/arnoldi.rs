@@ -7,6 +7,9 @@ use super::{
     spectrum,
 };
 
+/// A Ritz value counts as an eigenvalue if its residual is within this part of it.
+const CONVERGED: f64 = 0.1;
+
 pub struct Arnoldi {
     basis: Vec<DVector<f64>>,
     /// The largest entry of the Hessenberg matrix, which is the unit of all that follows.
@@ -48,8 +51,16 @@ impl Arnoldi {
         self.ritz_values.iter().map(|value| value.norm()).fold(0.0, f64::max) * self.scale
     }
 
+    /// The fastest growing mode that has converged, of the Ritz values that `grows` admits: its eigenvalue and its direction.
+    pub fn fastest_growing(&self, grows: impl Fn(&Complex<f64>) -> bool) -> Option<(Complex<f64>, DVector<f64>)> {
+        self.ritz_values.iter().filter(|value| grows(value)).find_map(|&value| {
+            let (vector, _) = self.ritz_vector(value).filter(|(_, residual)| *residual <= CONVERGED * value.re)?;
+            Some((value * self.scale, vector))
+        })
+    }
+
     /// The real part of a Ritz value's unit vector, by inverse iteration, and the length of its residual.
-    pub fn ritz_vector(&self, value: Complex<f64>) -> Option<(DVector<f64>, f64)> {
+    fn ritz_vector(&self, value: Complex<f64>) -> Option<(DVector<f64>, f64)> {
         let side = self.basis.len();
         let factors =
             (self.hessenberg.map(Complex::from) - DMatrix::identity(side, side) * (value * (1.0 + 1e-4))).lu();
